@@ -1,0 +1,3 @@
+from crux_contracts.cli.main import main
+
+main()

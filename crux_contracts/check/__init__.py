@@ -1,0 +1,1 @@
+"""Facts about a project, and the shapes that decide on them."""

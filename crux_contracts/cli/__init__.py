@@ -1,0 +1,1 @@
+"""One file a command; the only layer that prints or exits."""

@@ -1,0 +1,60 @@
+"""What the runner asks of an engine."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from crux_contracts.model.config import EngineSettings
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.request import Request
+
+
+class Unavailable(Exception):
+    """The engine cannot be run here, or cannot do this job. The runner records the message as a refusal."""
+
+
+class SourceWeights(NamedTuple):
+    repo: str
+    revision: str
+    dtype: str
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What an engine is made from. `workspace` is its own for as long as it lives, and is then removed."""
+
+    name: str
+    settings: EngineSettings
+    root: Path
+    workspace: Path
+    environ: Mapping[str, str]
+    offline: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Bench:
+    """This machine's side of one request. `scratch` is empty, and is removed after the cell."""
+
+    host: str
+    scratch: Path
+    timeout_s: float
+    model: Path | None = None
+    source: SourceWeights | None = None
+
+
+class Engine(Protocol):
+    def programs(self) -> list[Path]:
+        """The files whose bytes identify this build. Starts nothing. Raises `Unavailable`."""
+
+    def version(self) -> str:
+        """The engine's own version line. Raises `Unavailable`."""
+
+    def observe(self, request: Request, bench: Bench) -> Observation:
+        """Do the job and say what was seen, failures included. Raises `Unavailable` if it cannot begin."""
+
+    def release(self) -> None:
+        """Stop warm servers and free the model's memory. The engine may be used again afterwards."""
+
+
+EngineFactory = Callable[[Setup], Engine]

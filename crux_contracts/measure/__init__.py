@@ -1,0 +1,1 @@
+"""Running the owed cells and storing their receipts."""

@@ -1,0 +1,1 @@
+"""The structure of each document, one file a format."""

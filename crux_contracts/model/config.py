@@ -1,0 +1,98 @@
+"""`crux.yaml`: what is released, what it is compared with, and where."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Text
+from crux_contracts.model.derivation import Derivation
+from crux_contracts.model.own_rules import OwnRules
+
+Backend = Literal["cpu", "cuda", "rocm", "metal", "vulkan", "wgpu"]
+Family = Literal["ggml", "bf16"]
+Words = Annotated[list[Text], Field(min_length=1)]
+
+_FAMILIES: dict[str, Family] = {
+    "llama.cpp": "ggml",
+    "ollama": "ggml",
+    "llamafile": "ggml",
+    "hf": "bf16",
+    "vllm": "bf16",
+}
+
+
+class EngineSettings(Closed):
+    """How to drive an engine. Paths, URLs and keys come from the environment, never from here."""
+
+    adapter: Name | None = None
+    command: Words | None = None
+    model_name: Filled | None = None
+    threads: Positive | None = None
+
+
+class Comparator(EngineSettings):
+    """`pin` is text that the engine's version line must hold."""
+
+    pin: Filled
+    family: Family | None = None
+
+    def family_as(self, name: str) -> Family | None:
+        return self.family or _FAMILIES.get(self.adapter or name)
+
+
+class Source(Closed):
+    """Which files the subject is built from, as glob patterns."""
+
+    include: Annotated[list[Filled], Field(min_length=1)] = ["**"]
+    exclude: list[Filled] = []
+
+
+class Subject(EngineSettings):
+    """The program being released.
+
+    `surface` holds the arguments that print its command tree, and `probes` the safe arguments with
+    which to probe a verb in place of `--help`. `binary` lists, as glob patterns, the project's files
+    that make up a subject which is not one executable.
+    """
+
+    name: Name
+    version: Name | None = None
+    surface: Words | None = None
+    probes: dict[Filled, list[Text]] = {}
+    offline: list[Text] = []
+    binary: list[Filled] = []
+    source: Source | Literal["elsewhere"] = Source()
+
+
+class Host(Closed):
+    """A machine with one backend. `queue` is the command that GPU work waits in, such as `gpu-q --`."""
+
+    backend: Backend
+    queue: Words | None = None
+    workspace_bytes: Count | None = None
+
+
+class ModelSelector(Closed):
+    """Takes the model files that match on every axis given. `file` is a glob pattern."""
+
+    file: Filled | None = None
+    sha256: Sha256 | None = None
+    arch: Filled | None = None
+    quant: Filled | None = None
+    hosts: Annotated[list[Name], Field(min_length=1)] | None = None
+
+
+class Config(Closed):
+    format: Literal["crux-project/v1"] = Field(alias="schema")
+    subject: Subject
+    engines: dict[Name, Comparator] = {}
+    hosts: Annotated[dict[Name, Host], Field(min_length=1)]
+    models: dict[Name, ModelSelector] = {}
+    derive: Derivation = Derivation()
+    rules: OwnRules = OwnRules()
+
+    @model_validator(mode="after")
+    def _subject_is_no_comparator(self) -> Self:
+        if self.subject.name in self.engines:
+            raise ValueError(f"{self.subject.name} is the subject, so it cannot also be one of `engines`")
+        return self

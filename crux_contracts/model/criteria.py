@@ -1,0 +1,35 @@
+"""What a cell must show to be GREEN. The plan states it and the judge applies it."""
+
+from typing import Literal
+
+from crux_contracts.digest import digest_data
+from crux_contracts.model.base import Closed
+from crux_contracts.model.config import Family
+from crux_contracts.model.prompts import Oracle
+from crux_contracts.model.request import Corroboration, Lane
+
+
+class Criteria(Closed):
+    """What the subject owes, by `owes`:
+
+    - `exit`: it ends with `status`. With None, it ends by itself with any status but 0.
+    - `memory-refusal`: it ends by itself with any status but 0, and says that memory is short.
+    - `output`: it ends with 0, on `lane` if one is given, and its output has a digest.
+    - `answer`: `turns` replies on `lane`, the last right by `oracle`, corroborated by `comparators`.
+    - `ids`, `rendered`: that value, equal to every comparator's.
+    - `greedy`: generated ids; where they part from a comparator's is reported, not judged.
+    """
+
+    owes: Literal["exit", "memory-refusal", "output", "answer", "ids", "rendered", "greedy"]
+    subject: str
+    comparators: dict[str, Family | None] = {}
+    corroboration: Corroboration = "any"
+    status: int | None = 0
+    lane: Lane | None = None
+    oracle: Oracle | None = None
+    turns: int = 1
+    thinking: bool = False
+    min_prompt_tokens: int | None = None
+
+    def digest(self) -> str:
+        return digest_data(self.model_dump(exclude_defaults=True))

@@ -1,0 +1,50 @@
+"""`evidence/hosts/<host>.json`: what `measure` found on a host."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256
+from crux_contracts.model.request import Thinking
+
+
+class ModelFile(Closed):
+    """`quant` is the file's own label and `tensor_types` what it really holds.
+
+    `unreadable` says why a file's header could not be read; the file is listed all the same.
+    """
+
+    file: Filled
+    sha256: Sha256
+    bytes: Count
+    arch: str | None = None
+    quant: str | None = None
+    tensor_types: dict[str, Count] = {}
+    context_length: Positive | None = None
+    kv_bytes_per_token: Count | None = None
+    thinking_markers: list[str] = []
+    thinking_modes: list[Thinking] = []
+    unreadable: str | None = None
+
+
+class SubjectBuild(Closed):
+    """The build that the host last measured. Receipts of any other are stale."""
+
+    version_line: str
+    binary: Sha256
+    source: Sha256 | None = None
+    surface: Sha256 | None = None
+
+
+class Hardware(Closed):
+    isa: str
+    gpu: str | None = None
+    gpu_memory_bytes: Positive | None = None
+
+
+class Inventory(Closed):
+    format: Literal["crux-host-inventory/v1"] = Field(alias="schema")
+    host: Name
+    hardware: Hardware
+    subject: SubjectBuild
+    models: list[ModelFile]

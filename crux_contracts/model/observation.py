@@ -1,0 +1,66 @@
+"""What one engine was seen to do with one request. Nothing here is a verdict."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from crux_contracts.model.base import Closed, Count, Sha256
+from crux_contracts.model.request import Lane
+
+Seconds = Annotated[float, Field(ge=0)]
+
+
+class Device(Closed):
+    """Where the work ran. `hidden` means that the process was started with no GPU in sight."""
+
+    lane: Lane
+    known_by: Literal["report", "log", "driver", "hidden"]
+    detail: str | None = None
+    fell_back: bool = False
+
+
+class TestRun(Closed):
+    """The sandboxed run of a reply's code. `digest` covers the code and the tests that were run."""
+
+    digest: Sha256
+    outcome: Literal["passed", "tests_failed", "tests_timeout", "entry_not_defined", "sandbox_unavailable"]
+    detail: str | None = None
+
+
+class Observation(Closed):
+    """`refused` says why the engine was not run; `fault` names what broke in a protocol or a transcript.
+
+    `status` is the exit status, negative for a signal and 0 for a completed HTTP exchange. `turns` holds
+    every reply of a conversation and `text` the last, both without echo and escapes. `stdout` and
+    `stderr` are excerpts, and `raw` names the whole output where it is kept beside the receipts.
+    `output_sha256` digests the output without timings and the like, and `repeat_sha256` a second run's.
+    `key` digests all that could change a comparator's observation, which is reused while it holds.
+    """
+
+    version: str | None = None
+    pin: str | None = None
+    key: Sha256 | None = None
+    refused: str | None = None
+    command: list[str] | None = None
+    status: int | None = None
+    exceeded: Literal["time", "output"] | None = None
+    fault: str | None = None
+    text: str | None = None
+    turns: list[str] | None = None
+    reasoning: str | None = None
+    finish: Literal["stop", "length"] | None = None
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    ids: list[Count] | None = None
+    rendered: str | None = None
+    divergence_cosine: Annotated[float, Field(ge=-1, le=1)] | None = None
+    device: Device | None = None
+    tests: TestRun | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    raw: Sha256 | None = None
+    output_sha256: Sha256 | None = None
+    repeat_sha256: Sha256 | None = None
+    seconds: Seconds | None = None
+    first_token_s: Seconds | None = None
+    decode_rate: Seconds | None = None

@@ -1,0 +1,64 @@
+"""`contracts/release-readiness.yaml`: what a release owes."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from crux_contracts.model.base import Closed, Filled, Name, Positive
+from crux_contracts.model.request import Corroboration, Lane, Thinking
+from crux_contracts.model.tagging import TagRule, Weakening
+
+Names = Annotated[list[Name], Field(min_length=1)]
+Route = Literal["/v1/chat/completions", "/v1/completions", "/api/chat", "/api/generate"]
+
+
+class Profile(Closed):
+    """A named set of owed cells. An axis that is left out takes all there is; `contexts` takes none."""
+
+    verbs: Literal["surface"] | Annotated[list[Filled], Field(min_length=1)]
+    probes: Literal["surface"] | list[Filled] = []
+    hosts: Names | None = None
+    models: Names | None = None
+    engines: list[Name] | None = None
+    prompts: Names | None = None
+    thinking: Annotated[list[Thinking], Field(min_length=1)] | None = None
+    contexts: list[Name] = []
+    routes: Annotated[list[Route], Field(min_length=1)] = ["/v1/chat/completions"]
+    checks: list[Literal["tok", "tmpl", "greedy"]] = []
+    corroboration: Corroboration = "any"
+    timeout_s: Positive = 600
+
+
+class Expectation(Closed):
+    """What an argument is meant to do, where that is not "give the same answer, and change the output".
+
+    `argument` is `--flag` or `--option=value`. Without `verbs` the expectation holds for every verb.
+    """
+
+    expect: Literal["backend", "thinking", "exits", "no-change", "refused", "no-seed"]
+    reason: Filled
+    argument: Filled | None = None
+    verbs: Annotated[list[Filled], Field(min_length=1)] | None = None
+    backend: Lane | None = None
+    thinking: Thinking | None = None
+    status: Annotated[int, Field(ge=1, le=255)] | None = None
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        for key, owner in (("backend", "backend"), ("thinking", "thinking"), ("status", "refused")):
+            if (getattr(self, key) is None) == (self.expect == owner):
+                raise ValueError(f"`{key}` goes with `expect: {owner}`, and only with it")
+        if self.expect == "no-seed" and (self.argument or not self.verbs):
+            raise ValueError("`expect: no-seed` takes `verbs` and no `argument`")
+        if self.expect != "no-seed" and not self.argument:
+            raise ValueError(f"`expect: {self.expect}` needs an `argument`")
+        return self
+
+
+class Readiness(Closed):
+    format: Literal["crux-release-readiness/v1"] = Field(alias="schema")
+    default: Name
+    profiles: Annotated[dict[Name, Profile], Field(min_length=1)]
+    expectations: list[Expectation] = []
+    tags: list[TagRule] = []
+    weakenings: list[Weakening] = []

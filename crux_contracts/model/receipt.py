@@ -1,0 +1,42 @@
+"""One line of `evidence/receipts/<version>/<host>.jsonl`: one numbered attempt at one cell."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from crux_contracts.model.base import Closed, Positive, Sha256
+from crux_contracts.model.observation import Observation
+
+CellVerdict = Literal["GREEN", "RED", "UNJUDGED", "ALL_WRONG"]
+
+PROTOCOL = "1.0"
+"""How cells are measured, as major.minor. A change that can move a result takes the next major."""
+
+
+class Inputs(Closed):
+    """The digests of all that could change the subject's part in a cell.
+
+    `source` is absent for a subject built elsewhere, and `surface` for one that cannot print its own.
+    """
+
+    binary: Sha256
+    request: Sha256
+    source: Sha256 | None = None
+    surface: Sha256 | None = None
+    model: Sha256 | None = None
+
+
+class Receipt(Closed):
+    """`verdict` is what the judge said under the `criteria` of the day. It is checked, never trusted."""
+
+    format: Literal["crux-receipt/v1"] = Field(alias="schema")
+    cell: str
+    attempt: Positive
+    version: str
+    host: str
+    protocol: Annotated[str, Field(pattern=r"^[0-9]+\.[0-9]+$")]
+    measured_at: str
+    inputs: Inputs
+    observations: dict[str, Observation]
+    verdict: CellVerdict
+    criteria: Sha256

@@ -1,0 +1,72 @@
+"""What an engine is asked to do. A request's digest is part of a receipt's identity."""
+
+from typing import Literal
+
+from crux_contracts.digest import digest_data
+from crux_contracts.model.base import Closed, Count, Positive, Sha256, Text
+
+Thinking = Literal["on", "off"]
+Lane = Literal["cpu", "gpu"]
+Corroboration = Literal["any", "families", "oracle"]
+Action = Literal["command", "run", "chat", "serve", "code", "tok", "tmpl", "greedy"]
+
+
+class Message(Closed):
+    role: Literal["system", "user", "assistant"]
+    content: Text
+
+
+class Sampling(Closed):
+    temperature: float = 0.0
+    seed: Count = 42
+    top_k: Positive | None = None
+
+
+class CodeTests(Closed):
+    """Python statements to run after the reply's last fenced block, which must define `entry`."""
+
+    entry: str
+    tests: str
+    timeout_s: Positive = 10
+
+
+class Needle(Closed):
+    """Stands for a prompt of at least `tokens` tokens with `secret` in its middle."""
+
+    tokens: Positive
+    secret: str
+
+
+class Request(Closed):
+    """One job, the same on every machine: it holds no path, port or time limit.
+
+    `arguments` is the whole command line of a `command`, and further arguments for the subject
+    otherwise; `{model}`, `{input}` and `{scratch}` in it stand for the model file, a file that holds
+    the prompt, and the scratch folder. `shape` spells the subject's argument that carries the prompt.
+    `thinking` is None for a model that has no such switch. The last of `messages` is the raw text of a
+    `tok`. With `twice`, the job runs again to show whether its output repeats.
+    """
+
+    action: Action
+    lane: Lane
+    model: Sha256 | None = None
+    messages: list[Message] = []
+    needle: Needle | None = None
+    thinking: Thinking | None = None
+    max_tokens: Positive | None = None
+    context: Positive | None = None
+    sampling: Sampling = Sampling()
+    route: str | None = None
+    stream: bool = False
+    tests: CodeTests | None = None
+    arguments: list[str] = []
+    shape: str | None = None
+    twice: bool = False
+
+    def digest(self) -> str:
+        # Defaults are left out, so that a field added later makes no stored receipt stale.
+        return digest_data(self.model_dump(exclude_defaults=True))
+
+    def for_comparator(self) -> "Request":
+        """The same job without what only the subject is given, so that many cells share its result."""
+        return self.model_copy(update={"arguments": [], "shape": None, "twice": False})

@@ -1,0 +1,1 @@
+"""Formats of paiml/aprender that we read and never write."""

@@ -1,0 +1,63 @@
+"""One owed measurement. Both layouts list their cells in these terms."""
+
+from typing import Literal, NamedTuple
+
+CellKind = Literal[
+    "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "tok", "tmpl", "greedy"
+]
+
+
+class Rung(NamedTuple):
+    """A prompt size. `tokens` is None where it could not be worked out."""
+
+    id: str
+    tokens: int | None
+
+
+class OwedModel(NamedTuple):
+    """A model file on one host, with the thinking modes and the rungs that it owes there."""
+
+    file: str
+    sha256: str
+    arch: str | None
+    thinking: tuple[str, ...]
+    rungs: tuple[Rung, ...]
+    weights_bytes: int | None = None
+    kv_bytes_per_token: int | None = None
+    workspace_bytes: int | None = None
+
+
+class OwedHost(NamedTuple):
+    name: str
+    models: tuple[OwedModel, ...]
+    gpu_memory_bytes: int | None = None
+
+
+class Setting(NamedTuple):
+    """An argument that a cell sets. A flag has no value."""
+
+    spelling: str
+    value: str | None = None
+
+    def __str__(self) -> str:
+        return self.spelling if self.value is None else f"{self.spelling}={self.value}"
+
+
+class Cell(NamedTuple):
+    """`shape` spells the argument that carries the input, and `control` names a sampling control.
+
+    A cell that does not `fit` in its host's GPU memory owes a refusal instead of an answer.
+    """
+
+    id: str
+    kind: CellKind
+    verb: str
+    host: str
+    model: OwedModel | None = None
+    thinking: str | None = None
+    rung: Rung | None = None
+    shape: str | None = None
+    settings: tuple[Setting, ...] = ()
+    control: str | None = None
+    generates: bool = False
+    fits: bool = True

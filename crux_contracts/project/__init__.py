@@ -1,0 +1,1 @@
+"""Finding and loading a project, from a folder or a git commit."""

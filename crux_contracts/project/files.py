@@ -1,0 +1,51 @@
+"""Typed documents from a tree, each read once. What is wrong with them gathers in `findings`."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from crux_contracts.documents.document import Document
+from crux_contracts.documents.reader import read_documents
+from crux_contracts.errors import UnreadableFile
+from crux_contracts.findings import Finding, Location
+from crux_contracts.model.parse import Loaded, parse
+from crux_contracts.project.tree import Tree
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Files:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.findings: list[Finding] = []
+        self._documents: dict[str, list[Document]] = {}
+        self._loaded: dict[tuple[str, type[BaseModel]], list[Loaded[Any]]] = {}
+
+    def find(self, path: str) -> str | None:
+        """`path` if it exists, else its `.yml` twin if that does."""
+        twin = path.removesuffix(".yaml") + ".yml" if path.endswith(".yaml") else path
+        return next((name for name in (path, twin) if self.tree.exists(name)), None)
+
+    def documents(self, path: str) -> list[Document]:
+        """The readable documents of a file: one, or one for each line of JSONL."""
+        if path not in self._documents:
+            try:
+                documents, findings = read_documents(path, self.tree.read(path))
+            except UnreadableFile as error:
+                documents, findings = [], [Finding("file-unreadable", error.message, Location(path))]
+            self._documents[path] = documents
+            self.findings += findings
+        return self._documents[path]
+
+    def load_all(self, path: str, model: type[M]) -> list[Loaded[M]]:
+        """The well-formed documents of a file."""
+        if (path, model) not in self._loaded:
+            parsed = [parse(document, model) for document in self.documents(path)]
+            self._loaded[path, model] = [loaded for loaded, _ in parsed if loaded is not None]
+            self.findings += [finding for _, findings in parsed for finding in findings]
+        return self._loaded[path, model]
+
+    def load(self, path: str, model: type[M]) -> Loaded[M] | None:
+        """A YAML or JSON file's document. None if it is malformed (a finding) or absent (no finding)."""
+        found = self.find(path)
+        return next(iter(self.load_all(found, model)), None) if found else None

@@ -1,0 +1,1 @@
+"""The gate in git: tags, hooks, comparisons and the self-test."""

@@ -1,0 +1,1 @@
+"""Processes, pseudo-terminals, git, locks and atomic writes."""
