@@ -51,14 +51,16 @@ class Subject(EngineSettings):
     """The program being released.
 
     `surface` holds the arguments that print its command tree, and `probes` the safe arguments with
-    which to probe a verb in place of `--help`. `binary` lists, as glob patterns, the project's files
-    that make up a subject which is not one executable.
+    which to probe a verb in place of `--help`. `arguments` are what a verb needs, besides a model, to do
+    its work. `binary` lists, as glob patterns, the project's files that make up a subject which is not
+    one executable.
     """
 
     name: Name
     version: Name | None = None
     surface: Words | None = None
     probes: dict[Filled, list[Text]] = {}
+    arguments: dict[Filled, list[Text]] = {}
     offline: list[Text] = []
     binary: list[Filled] = []
     source: Source | Literal["elsewhere"] = Source()

@@ -17,6 +17,7 @@ class Inputs(Closed):
     """The digests of all that could change the subject's part in a cell.
 
     `source` is absent for a subject built elsewhere, and `surface` for one that cannot print its own.
+    `weights` digests the model's entry in hf-sources, where an engine in the cell loads that.
     """
 
     binary: Sha256
@@ -24,6 +25,7 @@ class Inputs(Closed):
     source: Sha256 | None = None
     surface: Sha256 | None = None
     model: Sha256 | None = None
+    weights: Sha256 | None = None
 
 
 class Receipt(Closed):

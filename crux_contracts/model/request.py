@@ -41,10 +41,11 @@ class Request(Closed):
     """One job, the same on every machine: it holds no path, port or time limit.
 
     `arguments` is the whole command line of a `command`, and further arguments for the subject
-    otherwise; `{model}`, `{input}` and `{scratch}` in it stand for the model file, a file that holds
-    the prompt, and the scratch folder. `shape` spells the subject's argument that carries the prompt.
-    `thinking` is None for a model that has no such switch. The last of `messages` is the raw text of a
-    `tok`. With `twice`, the job runs again to show whether its output repeats.
+    otherwise; `{model}`, `{prompt}`, `{input}` and `{scratch}` in it stand for the model file, the
+    prompt, a file that holds the prompt, and the scratch folder. `shape` spells the subject's argument
+    that carries the prompt. `thinking` is None for a model that has no such switch. The last of
+    `messages` is the raw text of a `tok`. With `twice`, the job runs again to show whether its output
+    repeats. `expose_gpus` leaves the GPUs in sight on the cpu lane, to test a flag that must shun them.
     """
 
     action: Action
@@ -62,6 +63,7 @@ class Request(Closed):
     arguments: list[str] = []
     shape: str | None = None
     twice: bool = False
+    expose_gpus: bool = False
 
     def digest(self) -> str:
         # Defaults are left out, so that a field added later makes no stored receipt stale.
@@ -69,4 +71,4 @@ class Request(Closed):
 
     def for_comparator(self) -> "Request":
         """The same job without what only the subject is given, so that many cells share its result."""
-        return self.model_copy(update={"arguments": [], "shape": None, "twice": False})
+        return self.model_copy(update={"arguments": [], "shape": None, "twice": False, "expose_gpus": False})

@@ -1,0 +1,83 @@
+"""What the commands share: their options, and the printing of a report.
+
+`-C` has changed the working directory by the time a command runs, so the project is at `Path()`.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Report
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+BASIC_FORMATS = ("text", "json")
+ALL_FORMATS = (*BASIC_FORMATS, "sarif", "junit", "github", "markdown")
+
+
+def stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
+    """Several click options as one decorator."""
+
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def report_options(formats: tuple[str, ...] = BASIC_FORMATS) -> Callable[[F], F]:
+    """Adds the parameters `output_format` and `output`."""
+    return stacked(
+        click.option(
+            "--format",
+            "output_format",
+            type=click.Choice(formats),
+            default="text",
+            help="How to write the report. The exit code does not depend on it.",
+        ),
+        click.option(
+            "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file."
+        ),
+    )
+
+
+profile_option = click.option("--profile", metavar="NAME", help="The profile, if not the contract's default.")
+
+
+def write_output(text: str, output: Path | None) -> None:
+    """Write to the file that was asked for, else to stdout."""
+    if output is None:
+        encoding = sys.stdout.encoding or "utf-8"
+        click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False, color=True)
+    else:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def emit(produce: Callable[[], Report], output_format: str, output: Path | None, **style: Any) -> int:
+    """Print the report that `produce` gives, and return its exit code. `style` goes to the renderer.
+
+    A command that cannot judge still writes a report, so that no reader takes an old or empty file for one.
+    """
+    from crux_contracts.project.tree import FolderTree
+    from crux_contracts.report.formats import render
+
+    try:
+        report = produce()
+    except CannotJudge as error:
+        if output_format == "text" and output is None:
+            raise
+        click.echo(f"error: {error.message}", err=True)
+        report = Report(declined=error.message, notes=[error.hint] if error.hint else [])
+    color = output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    width = shutil.get_terminal_size((100, 24)).columns
+    style = {"tree": FolderTree(Path()), "color": color, "width": width, **style}
+    write_output(render(report, output_format, **style), output)
+    return report.exit_code

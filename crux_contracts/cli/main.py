@@ -1,0 +1,100 @@
+"""The entry point, and the one place where failures become exit codes."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from crux_contracts import __version__
+from crux_contracts.errors import CannotJudge
+
+# The summaries stand here so that `--help` and completion import no command.
+_COMMANDS = {
+    "init": "Write a new project, or a complete example.",
+    "derive": "Regenerate the manifests from the subject's surface.",
+    "plan": "List the owed cells, their state and the projected time.",
+    "measure": "Fill in the receipts that are missing or stale.",
+    "validate": "Check documents, or the whole project.",
+    "gate": "Say whether the current version may be released.",
+    "tag": "Tag a release, if the gate passes.",
+    "hooks": "Install git hooks that refuse ungated release tags.",
+    "report": "Write the evidence as one HTML page.",
+    "explain": "Show one rule or one cell in full.",
+    "diff": "Compare two releases: cells, and the height of the bar.",
+    "selftest": "Damage a copy of the evidence and name what still passes.",
+    "judge": "Recompute the verdicts of a receipt or manifest.",
+    "parity": "Judge numerical parity, or calibrate its thresholds.",
+    "sources": "Pin and verify the source weights of models.",
+    "doctor": "Check the engines and the mappings on this machine.",
+    "schema": "Print the JSON Schema of a format.",
+}
+
+_CANNOT_JUDGE, _BUG, _INTERRUPTED, _PIPE_CLOSED = 2, 70, 130, 141
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"crux_contracts.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-C",
+    "root",
+    metavar="DIR",
+    default=".",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Run as if started in DIR.",
+)
+@click.version_option(__version__, prog_name="crux-contracts")
+def cli(root: Path) -> None:
+    """A release gate for LLM inference programs: nothing unproven passes.
+
+    Exit codes: 0 pass, 1 refused, 2 could not judge.
+    """
+    os.chdir(root)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run a command line and give its exit code."""
+    try:
+        status = cli.main(arguments, prog_name="crux-contracts", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        return _CANNOT_JUDGE
+    except CannotJudge as error:
+        click.echo(f"error: {error.message}" + (f"\nhint: {error.hint}" if error.hint else ""), err=True)
+        return _CANNOT_JUDGE
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("interrupted", err=True)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _PIPE_CLOSED
+    except OSError as error:
+        click.echo(f"error: {error}", err=True)
+        return _CANNOT_JUDGE
+    except Exception as error:
+        if os.environ.get("CRUX_DEBUG"):
+            raise
+        click.echo(f"internal error: {type(error).__name__}: {error}", err=True)
+        click.echo("This is a bug in crux-contracts. CRUX_DEBUG=1 shows where.", err=True)
+        return _BUG
+    return status if isinstance(status, int) else 0
+
+
+def main() -> NoReturn:
+    sys.exit(run())

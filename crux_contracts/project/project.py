@@ -1,0 +1,76 @@
+"""A project: its files, and the documents at their conventional paths."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from crux_contracts.findings import Finding
+from crux_contracts.model.config import Config
+from crux_contracts.model.context_rungs import ContextRungs
+from crux_contracts.model.correspondence import Correspondence
+from crux_contracts.model.hf_sources import HfSources
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.prompts import Prompts
+from crux_contracts.model.readiness import Readiness
+from crux_contracts.model.surface import Surface
+from crux_contracts.project import paths
+from crux_contracts.project.evidence import Evidence
+from crux_contracts.project.files import Files
+from crux_contracts.project.tree import Tree
+
+
+@dataclass(frozen=True)
+class Project:
+    """Each document is read when first asked for, and is None if it is absent or malformed."""
+
+    files: Files
+    evidence: Evidence
+
+    @cached_property
+    def is_own_layout(self) -> bool:
+        return self.files.find(paths.CONFIG) is not None
+
+    @cached_property
+    def config(self) -> Loaded[Config] | None:
+        return self.files.load(paths.CONFIG, Config)
+
+    @cached_property
+    def readiness(self) -> Loaded[Readiness] | None:
+        return self.files.load(paths.READINESS, Readiness)
+
+    @cached_property
+    def prompts(self) -> Loaded[Prompts] | None:
+        return self.files.load(paths.PROMPTS, Prompts)
+
+    @cached_property
+    def surface(self) -> Loaded[Surface] | None:
+        return self.files.load(paths.SURFACE, Surface)
+
+    @cached_property
+    def correspondence(self) -> Loaded[Correspondence] | None:
+        return self.files.load(paths.CORRESPONDENCE, Correspondence)
+
+    @cached_property
+    def context_rungs(self) -> Loaded[ContextRungs] | None:
+        return self.files.load(paths.CONTEXT_RUNGS, ContextRungs)
+
+    @cached_property
+    def hf_sources(self) -> Loaded[HfSources] | None:
+        return self.files.load(paths.HF_SOURCES, HfSources)
+
+    @cached_property
+    def version(self) -> str | None:
+        """The version being released: the one that `crux.yaml` declares, else the snapshot's."""
+        if self.config and self.config.value.subject.version:
+            return self.config.value.subject.version
+        return (self.surface.value.binary.version or None) if self.surface else None
+
+    @property
+    def reading_findings(self) -> list[Finding]:
+        """What was wrong with the files read so far."""
+        outside = self.evidence.files.findings if self.evidence.is_outside else []
+        return [*self.files.findings, *outside]
+
+
+def open_project(tree: Tree, receipts_tree: Tree | None = None) -> Project:
+    files = Files(tree)
+    return Project(files, Evidence(files, Files(receipts_tree) if receipts_tree else None))

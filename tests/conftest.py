@@ -1,0 +1,72 @@
+import contextlib
+import io
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from crux_contracts.cli.main import run
+from crux_contracts.rules import catalogue
+from tests.support.needs import need
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        report = json.loads(self.stdout)
+        assert {finding["rule"] for finding in report.get("findings", [])} <= set(catalogue())
+        return report
+
+    @property
+    def errors(self):
+        return [finding for finding in self.json["findings"] if finding["severity"] == "error"]
+
+    @property
+    def rules(self):
+        """The rules of the errors."""
+        return {finding["rule"] for finding in self.errors}
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("CRUX_DEBUG", "1")
+    monkeypatch.setenv("CRUX_CACHE", str(tmp_path_factory.getbasetemp() / "crux-cache"))
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs a command line in this process: `cli("-C", folder, "gate", "--format", "json").rules`."""
+
+    def invoke(*arguments):
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with (
+            contextlib.chdir(Path.cwd()),
+            contextlib.redirect_stdout(stdout),
+            contextlib.redirect_stderr(stderr),
+        ):
+            code = run([os.fspath(argument) for argument in arguments])
+        return Result(code, stdout.getvalue(), stderr.getvalue())
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The reference material beside the checkout, which holds other people's files."""
+    folder = REPOSITORY.parent / "shared"
+    need((folder / "samples").is_dir(), "samples", "there is no ../shared beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def samples(shared):
+    return shared / "samples"
