@@ -1,0 +1,75 @@
+"""`crux-report/v1`: every finding, one to a line."""
+
+import json
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from crux_contracts.findings import CellResult, Finding, Report
+from crux_contracts.report.printable import well_formed
+from crux_contracts.report.view import View
+from crux_contracts.report.wording import hint_of
+
+SCHEMA = "crux-report/v1"
+
+
+def dump(data: object, indent: int | None = None) -> str:
+    """Strict JSON in ASCII, so that any parser and any terminal takes it."""
+    return _inert(json.dumps(_portable(data), indent=indent, allow_nan=False))
+
+
+def _portable(data: object) -> object:
+    if isinstance(data, str):
+        return well_formed(data)
+    if isinstance(data, Mapping):
+        return {_portable(key): _portable(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_portable(item) for item in data]
+    return data
+
+
+def _inert(text: str) -> str:
+    # GitHub's runner obeys `##[` anywhere in a log line.
+    return text.replace("##[", "##\\u005b")
+
+
+@lru_cache(maxsize=256)
+def _string(text: str | None) -> str:
+    return "null" if text is None else _inert(json.dumps(well_formed(text)))
+
+
+def _finding(finding: Finding) -> str:
+    file, line, column = finding.location or (None, "null", "null")
+    return (
+        f'{{"rule": {_string(finding.rule)}, "severity": "{finding.severity}", '
+        f'"message": {_string(finding.message)}, "file": {_string(file)}, "line": {line}, '
+        f'"column": {column}, "cell": {_string(finding.cell)}, "hint": {_string(hint_of(finding))}, '
+        f'"cause": {_string(finding.cause)}}}'
+    )
+
+
+def _cell(cell: CellResult) -> str:
+    return (
+        f'{{"id": {_string(cell.id)}, "verdict": {_string(cell.verdict)}, "state": "{cell.state}", '
+        f'"host": {_string(cell.host)}, "verb": {_string(cell.verb)}, "model": {_string(cell.model)}}}'
+    )
+
+
+def _array(items: Iterable[str]) -> str:
+    body = ",\n    ".join(items)
+    return f"[\n    {body}\n  ]" if body else "[]"
+
+
+def render(report: Report, view: View) -> str:
+    members = {
+        "schema": dump(SCHEMA),
+        "verdict": dump(report.verdict),
+        "declined": dump(report.declined),
+        "counts": dump(report.counts),
+        "findings": _array(map(_finding, report.findings)),
+    }
+    if view.lists_cells:
+        members["cells"] = _array(map(_cell, report.cells))
+    for key, value in report.details.items():
+        members.setdefault(key, dump(value))
+    body = ",\n".join(f"  {dump(key)}: {value}" for key, value in members.items())
+    return f"{{\n{body}\n}}\n"

@@ -1,0 +1,45 @@
+"""The sentences that every format shares."""
+
+from crux_contracts.findings import Finding, Report, Verdict
+from crux_contracts.rules import catalogue
+
+# Only the gate speaks for a release: a valid project may hold failed cells, and a plan owes missing ones.
+_WORDS: dict[str, tuple[str, str]] = {"gate": ("PASS", "REFUSED"), "validate": ("VALID", "INVALID")}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def hint_of(finding: Finding) -> str | None:
+    """The next step: the finding's own, else its rule's remedy."""
+    if finding.hint:
+        return finding.hint
+    rule = catalogue().get(finding.rule)
+    return rule.remedy.strip() if rule else None
+
+
+def title_of(rule_id: str) -> str:
+    rule = catalogue().get(rule_id)
+    return rule.title if rule else rule_id
+
+
+def verdict_word(verdict: Verdict, command: str) -> str:
+    passed, failed = _WORDS.get(command, ("OK", "FAILED"))
+    return {"pass": passed, "fail": failed, "declined": "DECLINED"}[verdict]
+
+
+def summary(report: Report) -> str:
+    """What follows the verdict: the counts, or why there is none."""
+    if report.declined is not None:
+        return report.declined
+    counts = report.counts
+    text = counted(counts["errors"], "error") if counts["errors"] else "no errors"
+    if counts["warnings"]:
+        text += f", {counted(counts['warnings'], 'warning')}"
+    if report.cells:
+        text += (
+            f"; {counted(counts['cells_owed'], 'cell')} owed, {counts['cells_passed']} passed,"
+            f" {counts['cells_failed']} failed, {counts['cells_missing']} missing"
+        )
+    return text
