@@ -1,0 +1,82 @@
+"""Any plain program, and the `command` cells of every engine that has one."""
+
+import fcntl
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from crux_contracts.engines.arguments import filled, offline_switch
+from crux_contracts.engines.launcher import Launcher
+from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.model.config import EngineSettings, Subject
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.request import Request
+from crux_contracts.system.isolation import find_isolation
+
+_FICLONE = 0x40049409
+
+
+class Command:
+    def __init__(self, setup: Setup) -> None:
+        self._launcher = Launcher(setup, setup.name)
+
+    def programs(self) -> list[Path]:
+        return self._launcher.files()
+
+    def version(self) -> str:
+        return self._launcher.version("--version")
+
+    def observe(self, request: Request, bench: Bench) -> Observation:
+        if request.action != "command":
+            raise Unavailable(
+                f"the `command` adapter runs command lines and cannot do `{request.action}`; "
+                "choose another `adapter`, or write a plugin"
+            )
+        return observe_command(self._launcher, self._launcher.words(), request, bench)
+
+    def release(self) -> None:
+        """Nothing stays running."""
+
+
+def observe_command(
+    launcher: Launcher, program: Sequence[str], request: Request, bench: Bench, env: Mapping[str, str] = {}
+) -> Observation:
+    """Run a whole command line with no network, on a private copy of the model."""
+    isolation = find_isolation(launcher.search_path)
+    if isolation is None and not _is_probe(request.arguments, launcher.setup.settings):
+        raise Unavailable(
+            "this cell runs a verb for real, and neither bwrap nor unshare can cut it off from the network "
+            "here; install bubblewrap and allow user namespaces"
+        )
+    model = bench.model if any("{model}" in word for word in request.arguments) else None
+    prompt = request.messages[-1].content if request.messages else None
+    arguments = filled(request, bench, prompt, model and _private_copy(model, bench.scratch))
+    command = [*program, *offline_switch(launcher.setup.offline, arguments), *arguments]
+    if isolation is None:
+        return launcher.observe(command, request.lane, bench, env=env)
+    seen = launcher.observe(isolation.around(command, [model] if model else []), request.lane, bench, env=env)
+    return seen.model_copy(update={"command": command, "status": isolation.status(seen.status or 0)})
+
+
+def _is_probe(arguments: list[str], settings: EngineSettings) -> bool:
+    """Whether the command only asks for help or the version, or is one that the project declares safe."""
+    if arguments[-1:] == ["--help"] or arguments == ["--version"]:
+        return True
+    if not isinstance(settings, Subject):
+        return False
+    declared = [[*verb.split(), *safe] for verb, safe in settings.probes.items()]
+    return arguments in (settings.surface, *declared)
+
+
+def _private_copy(model: Path, scratch: Path) -> Path:
+    """A reflink where the file system has them, else a copy. A link would let a write reach the original."""
+    copy = scratch / model.name
+    try:
+        with model.open("rb") as original, copy.open("wb") as clone:
+            fcntl.ioctl(clone, _FICLONE, original.fileno())
+    except OSError:
+        try:
+            shutil.copyfile(model, copy)
+        except OSError as error:
+            raise Unavailable(f"cannot make a private copy of {model.name}: {error.strerror}") from error
+    return copy

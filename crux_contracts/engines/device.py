@@ -1,0 +1,31 @@
+"""Where work ran, from what the engine said and what the driver saw."""
+
+import re
+
+from crux_contracts.model.observation import Device
+from crux_contracts.model.request import Lane
+from crux_contracts.system.gpu import CAN_HIDE
+
+_GPU_NAME = re.compile(r"gpu|cuda|rocm|hip|metal|mps|vulkan|wgpu|xpu", re.IGNORECASE)
+
+
+def reported_device(name: object, asked: Lane, *, fell_back: bool = False) -> Device | None:
+    """From a name such as `cpu` or `cuda:0 NVIDIA L4`. A name that is neither kind proves nothing."""
+    if not isinstance(name, str):
+        return None
+    if name.lower().startswith("cpu"):
+        return Device(lane="cpu", known_by="report", detail=name, fell_back=fell_back or asked == "gpu")
+    if _GPU_NAME.match(name):
+        return Device(lane="gpu", known_by="report", detail=name, fell_back=fell_back)
+    return None
+
+
+def settle_device(asked: Lane, said: Device | None, seen_by_driver: str | None) -> Device | None:
+    """Evidence of having left the lane outweighs evidence of having kept it."""
+    if said and said.lane != asked:
+        return said
+    if seen_by_driver and not (said and said.lane == "gpu"):
+        return Device(lane="gpu", known_by="driver", detail=seen_by_driver)
+    if said is None and asked == "cpu" and CAN_HIDE:
+        return Device(lane="cpu", known_by="hidden")
+    return said

@@ -1,0 +1,43 @@
+"""What a child is told of the world: an allow-list of variables, a home of its own, and no credentials."""
+
+import re
+import site
+from pathlib import Path
+
+from crux_contracts.engines.protocol import Setup
+from crux_contracts.model.request import Lane
+from crux_contracts.system.gpu import HIDING
+
+_ALLOWED = re.compile(
+    r"PATH|LANG|LC_[A-Z]+|TZ|PYTHONPATH|(DY)?LD_LIBRARY_PATH|(CUDA|ROCM|HIP)_(HOME|PATH)|CUDA_DEVICE_ORDER"
+    r"|(CUDA|HIP|ROCR|GGML_VK)_VISIBLE_DEVICES|VK_DRIVER_FILES|VK_ICD_FILENAMES|HSA_OVERRIDE_GFX_VERSION"
+    r"|(OMP|MKL|RAYON)_NUM_THREADS"
+)
+_FIXED = {
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
+
+
+def variable(engine: str, suffix: str) -> str:
+    """`CRUX_LLAMA_CPP_BIN`, for `llama.cpp` and `BIN`."""
+    return f"CRUX_{re.sub(r'[^A-Za-z0-9]', '_', engine).upper()}_{suffix}"
+
+
+def child_environment(setup: Setup, folder: Path, lane: Lane) -> dict[str, str]:
+    """Makes a home and a temporary folder in `folder`. `CRUX_PASS_ENV` names further variables to pass."""
+    home, temporary = folder / ".home", folder / ".tmp"
+    for made in (home, temporary):
+        made.mkdir(parents=True, exist_ok=True)
+    passed = setup.environ.get("CRUX_PASS_ENV", "").replace(",", " ").split()
+    env = _FIXED | {"PYTHONUSERBASE": site.getuserbase()}  # `pip install --user` outlives the new home
+    env |= {
+        name: value for name, value in setup.environ.items() if name in passed or _ALLOWED.fullmatch(name)
+    }
+    env |= {"HOME": str(home), "TMPDIR": str(temporary)}
+    if threads := setup.settings.threads:
+        env |= {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "RAYON")}
+    return env | HIDING if lane == "cpu" else env
