@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from crux_contracts.documents.scalars import as_typed
+from crux_contracts.system.patterns import UserPattern
 
 
 class Closed(BaseModel):
@@ -26,14 +27,29 @@ class Tolerant(Closed):
     model_config = ConfigDict(extra="allow")
 
 
-Text = Annotated[str, BeforeValidator(as_typed)]
-Filled = Annotated[str, Field(pattern=r"\S"), BeforeValidator(as_typed)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._+-]*$"), BeforeValidator(as_typed)]
-Sha256 = Annotated[
-    str, Field(pattern=r"^[0-9a-fA-F]{64}$"), BeforeValidator(as_typed), AfterValidator(str.lower)
-]
-Commit = Annotated[
-    str, Field(pattern=r"^[0-9a-fA-F]{40}$"), BeforeValidator(as_typed), AfterValidator(str.lower)
-]
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9._+-]*$"
+_SHA256 = r"^[0-9a-fA-F]{64}$"
+_COMMIT = r"^[0-9a-fA-F]{40}$"
+
+PATTERN_MEANINGS = {
+    _NAME: "a name (a letter or digit, then letters, digits and `._+-`)",
+    _SHA256: "a SHA-256 digest (64 hexadecimal digits)",
+    _COMMIT: "a full commit id (40 hexadecimal digits)",
+}
+
+
+def _compiles(source: str) -> str:
+    UserPattern(source)
+    return source
+
+
+_AS_TYPED = BeforeValidator(as_typed)
+
+Text = Annotated[str, _AS_TYPED]
+Filled = Annotated[str, Field(pattern=r"\S"), _AS_TYPED]
+Name = Annotated[str, Field(pattern=_NAME), _AS_TYPED]
+Sha256 = Annotated[str, StringConstraints(pattern=_SHA256, to_lower=True), _AS_TYPED]
+Commit = Annotated[str, StringConstraints(pattern=_COMMIT, to_lower=True), _AS_TYPED]
+Regex = Annotated[Filled, AfterValidator(_compiles)]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(gt=0)]

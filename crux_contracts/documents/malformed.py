@@ -1,0 +1,56 @@
+"""Why a text holds no document, with the causes that YAML and JSON share."""
+
+import re
+
+from crux_contracts.findings import Finding, Location
+from crux_contracts.limits import MAX_NESTING
+
+Position = tuple[int, int]
+
+CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+
+
+class Malformed(Exception):
+    def __init__(self, rule: str, message: str, position: Position = (1, 1), hint: str | None = None) -> None:
+        super().__init__(message)
+        self.rule = rule
+        self.message = message
+        self.position = position
+        self.hint = hint
+
+    def finding(self, file: str) -> Finding:
+        return Finding(self.rule, self.message, Location(file, *self.position), hint=self.hint)
+
+
+def position_of(text: str, offset: int, first_line: int = 1) -> Position:
+    return first_line + text.count("\n", 0, offset), offset - text.rfind("\n", 0, offset)
+
+
+def shorten(text: str, length: int = 60) -> str:
+    """Part of a file, fit to be quoted on one line of a message."""
+    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:length])
+    return shown + "..." if len(text) > length else shown
+
+
+def duplicate_key(key: str, first: Position, second: Position) -> Malformed:
+    if first[0] == second[0]:
+        places = f"line {first[0]}, columns {first[1]} and {second[1]}"
+    else:
+        places = f"lines {first[0]} and {second[0]}"
+    return Malformed("key-duplicated", f"the key `{shorten(key)}` is given twice, on {places}", second)
+
+
+def too_deep(position: Position) -> Malformed:
+    return Malformed("limit-exceeded", f"nested deeper than the nesting limit of {MAX_NESTING}", position)
+
+
+def half_character(position: Position) -> Malformed:
+    return Malformed("file-encoding", "this escape is half of a surrogate pair, not a character", position)
+
+
+def refuse_conflict(text: str) -> None:
+    if "<<<<<<<" in text or ">>>>>>>" in text:
+        marker = CONFLICT_MARKER.search(text)
+        if marker:
+            position = position_of(text, marker.start())
+            raise Malformed("merge-conflict", "the file holds merge conflict markers", position)

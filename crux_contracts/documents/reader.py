@@ -1,0 +1,55 @@
+"""The one reader of YAML, JSON and JSONL. Whatever the bytes, the result is documents and findings."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from crux_contracts.documents.decode import decode
+from crux_contracts.documents.document import Document
+from crux_contracts.documents.json_lines import read_json_lines
+from crux_contracts.documents.json_text import read_json
+from crux_contracts.documents.malformed import Malformed
+from crux_contracts.findings import Finding
+
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json", *JSON_LINES_SUFFIXES)
+
+
+def read_documents(file: str, content: bytes) -> tuple[list[Document], list[Finding]]:
+    """One document, or one for each good line of JSONL. The name's extension says which; YAML by default."""
+    try:
+        with _collector_paused():
+            return _read(file, content)
+    except Malformed as malformed:
+        return [], [malformed.finding(file)]
+    except MemoryError:
+        return [], [Malformed("limit-exceeded", "the file is too large for the memory limit").finding(file)]
+
+
+def _read(file: str, content: bytes) -> tuple[list[Document], list[Finding]]:
+    name = file.lower()
+    has_lines = name.endswith(JSON_LINES_SUFFIXES)
+    text = decode(content, may_be_cut=has_lines)
+    if not text or text.isspace():
+        raise Malformed("file-empty", "the file is empty")
+    if text.startswith("version https://git-lfs.github.com/spec/"):
+        raise Malformed("file-lfs-pointer", "the file is a Git LFS pointer, not the content it stands for")
+    if has_lines:
+        return read_json_lines(file, text)
+    if name.endswith(".json"):
+        return [read_json(file, text)], []
+    from crux_contracts.documents.yaml_text import read_yaml
+
+    return [read_yaml(file, text)], []
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsed data has no cycles, and searching it for them as it grows doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

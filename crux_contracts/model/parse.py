@@ -1,0 +1,35 @@
+"""A document to a model, or to one located finding for each mistake in it."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from crux_contracts.documents.document import Document, Step
+from crux_contracts.findings import Finding, Location
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(slots=True, eq=False)
+class Loaded(Generic[M]):
+    value: M
+    document: Document
+
+    def at(self, *path: Step, key: bool = False) -> Location:
+        """`path` holds the keys as the file spells them (`schema`, not `format`) and list indexes."""
+        return self.document.locate(*path, key=key)
+
+
+def parse(document: Document, model: type[M]) -> tuple[Loaded[M] | None, list[Finding]]:
+    try:
+        return Loaded(model.model_validate(document.data), document), []
+    except ValidationError as error:
+        from crux_contracts.model.mistakes import find_mistakes
+        from crux_contracts.model.wording import describe
+
+        mistakes = find_mistakes(model, error.errors(include_url=False))
+        findings = [describe(mistake, document) for mistake in mistakes]
+    # The rest of a document of another format or version is not ours to criticise.
+    findings = [finding for finding in findings if finding.rule == "schema-unknown"] or findings
+    return None, sorted(findings, key=lambda finding: finding.location or ())

@@ -1,0 +1,114 @@
+"""Patterns that users write: regular expressions under a time limit, and globs. Neither can hang a run."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterable
+from fnmatch import translate
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from crux_contracts.errors import CannotJudge
+from crux_contracts.limits import MAX_PATTERN_SECONDS
+
+if TYPE_CHECKING:
+    import regex
+
+T = TypeVar("T")
+
+MAX_REPEATS = 100_000
+_ORDINARY_SECONDS = 0.001
+_COUNTED_REPEAT = re.compile(r"([)}]?)\s*\{\s*([0-9]{1,18})")
+
+
+class BadPattern(ValueError):
+    """The text is not a regular expression that we will run."""
+
+
+class PatternTimeout(CannotJudge):
+    """A regular expression used up its time."""
+
+
+class UserPattern:
+    """A regular expression in Python's syntax. Raises `BadPattern`; its methods raise `PatternTimeout`.
+
+    The limit covers all its uses together, beyond a millisecond each, so make one and keep it.
+    """
+
+    def __init__(self, source: str) -> None:
+        import regex
+
+        self.source = source
+        self._seconds_left = MAX_PATTERN_SECONDS
+        if _repeats(source) > MAX_REPEATS:
+            raise BadPattern(f"the pattern repeats more than the limit of {MAX_REPEATS} times")
+        try:
+            self._compiled = regex.compile(source)
+        except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+            raise BadPattern(f"not a regular expression: {error}") from error
+
+    def search(self, text: str) -> "regex.Match[str] | None":
+        return self._timed(lambda seconds: self._compiled.search(text, timeout=seconds))
+
+    def fullmatch(self, text: str) -> "regex.Match[str] | None":
+        return self._timed(lambda seconds: self._compiled.fullmatch(text, timeout=seconds))
+
+    def matches(self, text: str) -> "list[regex.Match[str]]":
+        """Every match, in order."""
+        return self._timed(lambda seconds: list(self._compiled.finditer(text, timeout=seconds)))
+
+    def _timed(self, run: Callable[[float], T]) -> T:
+        started = time.process_time()
+        try:
+            return run(max(self._seconds_left, _ORDINARY_SECONDS))
+        except (TimeoutError, MemoryError) as error:
+            raise PatternTimeout(
+                f"the pattern `{self.source}` ran past the pattern time limit of {MAX_PATTERN_SECONDS:g} s",
+                "Simplify it. The usual cause is a repeat inside a repeat, as in `(a|aa)+`.",
+            ) from error
+        finally:
+            self._seconds_left -= max(0.0, time.process_time() - started - _ORDINARY_SECONDS)
+
+
+def _repeats(source: str) -> int:
+    """An upper bound on the copies that compiling unrolls, which no timeout covers."""
+    counts = [(bool(group), max(1, int(count))) for group, count in _COUNTED_REPEAT.findall(source)]
+    nested = math.prod(count for of_group, count in counts if of_group)
+    return nested * max(1, sum(count for of_group, count in counts if not of_group))
+
+
+def glob_matches(pattern: str, path: str) -> bool:
+    """Whether the whole `/`-separated path matches, case included.
+
+    `*`, `?` and `[...]` stay within one name, and match a leading dot too. `**` as a whole name is any
+    number of folders, or at the end all that is below; a final `/` means the same.
+    """
+    parts, names = _glob_parts(pattern), path.split("/")
+    part = name = 0
+    retry: tuple[int, int] | None = None
+    while name < len(names):
+        if part < len(parts) and parts[part] is None:
+            part += 1
+            retry = (part, name)
+        elif part < len(parts) and (matcher := parts[part]) and matcher.match(names[name]):
+            part, name = part + 1, name + 1
+        elif retry:
+            part, name = retry = (retry[0], retry[1] + 1)
+        else:
+            return False
+    return all(rest is None for rest in parts[part:])
+
+
+def matching(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
+    """The paths that match any of the globs, in the order given."""
+    patterns = tuple(patterns)
+    return [path for path in paths if any(glob_matches(pattern, path) for pattern in patterns)]
+
+
+@cache
+def _glob_parts(pattern: str) -> tuple[re.Pattern[str] | None, ...]:
+    """A matcher for each name, and None for `**`. `fnmatch` writes expressions that never backtrack far."""
+    names = (pattern + "**" if pattern.endswith("/") else pattern).removeprefix("./").split("/")
+    if names[-1] == "**":
+        names.append("*")
+    return tuple(None if name == "**" else re.compile(translate(name)) for name in names)
