@@ -1,0 +1,131 @@
+"""Known-bad nodes that a shape file plants, to prove on every run that its constraints still bite.
+
+A plant is written on the node shape and not beside the constraint, so it outlives the constraint:
+
+    crux:refuses ( crux:fresh )                   no value for crux:fresh
+    crux:refuses ( crux:fresh false )             this value
+    crux:refuses ( crux:row [] [ crux:a 1 ] )     two nested nodes; several values must trip a count
+    crux:refuses ( crux:low 2 crux:high 1 )       must trip on crux:low, given crux:high
+    crux:refuses [ crux:a 1 ]                     must trip a constraint of the node shape itself
+
+`crux:accepts` has the same forms and must not trip.
+"""
+
+from collections.abc import Collection
+from decimal import Decimal
+from typing import NamedTuple
+
+from rdflib import RDF, SH, Graph, Literal, URIRef
+from rdflib.term import Node as Term
+
+from crux_contracts.check.node import Facts, Value
+from crux_contracts.check.shacl_graph import CRUX, local_name, values_of
+from crux_contracts.check.shacl_shapes import Shapes
+
+_COUNTS = {
+    SH.MinCountConstraintComponent,
+    SH.MaxCountConstraintComponent,
+    SH.QualifiedMinCountConstraintComponent,
+    SH.QualifiedMaxCountConstraintComponent,
+}
+
+
+class Plant(NamedTuple):
+    """`judges` are the shapes that must refuse the facts, or accept them.
+
+    A plant with a `kind` reaches them as real nodes do, through its class. The others are shown to
+    their judges alone, which is several times cheaper.
+    """
+
+    owner: Term
+    facts: Facts
+    predicate: str
+    refused: bool
+    judges: tuple[Term, ...]
+    kind: str | None = None
+
+    def require_outcome(self, shapes: Shapes, results: Collection[tuple[Term, Term]]) -> None:
+        """`results` are the (shape, constraint component) pairs that the plant tripped."""
+        tripped = {component for shape, component in results if shape in self.judges}
+        if self.refused and len(values_of(self.facts.get(self.predicate))) > 1:
+            tripped &= _COUNTS
+        if bool(tripped) != self.refused:
+            outcome = "accepts the known-bad" if self.refused else "refuses the known-good"
+            raise shapes.broken(f"{_name(self.owner)} {outcome} node {self.facts}")
+
+
+def plants_for(shapes: Shapes, kinds: Collection[str]) -> list[Plant]:
+    """The plants of every shape that judges these kinds of node."""
+    graph = shapes.graph
+    targeted = [shape for shape in graph.subjects() if _has_target(graph, shape)]
+    planting = {*graph.subjects(CRUX.refuses), *graph.subjects(CRUX.accepts)}
+    if unused := planting.difference(shapes.reachable(targeted)):
+        raise shapes.broken(f"nothing is judged by {min(map(_name, unused))}")
+    kind_of = {shape: kind for kind in sorted(kinds) for shape in shapes.targeting(kind)}
+    plants = []
+    for shape in shapes.reachable(kind_of):
+        own = plants_of(shapes, shape)
+        if shape in kind_of and own:
+            own[0] = own[0]._replace(kind=kind_of[shape])
+        elif shape in kind_of and shapes.default_rule is None:
+            raise shapes.broken(f"{_name(shape)} plants no known-bad node")
+        plants += own
+    return plants
+
+
+def plants_of(shapes: Shapes, owner: Term) -> list[Plant]:
+    graph = shapes.graph
+    plants = []
+    for verb, refused in ((CRUX.refuses, True), (CRUX.accepts, False)):
+        for written in graph.objects(owner, verb):
+            if (written, RDF.first, None) not in graph:
+                plants.append(Plant(owner, _facts(graph, written), "", refused, (owner,)))
+                continue
+            facts = _listed_facts(shapes, written)
+            predicate = next(iter(facts))
+            judges = tuple(
+                shape
+                for shape in graph.objects(owner, SH.property)
+                if (shape, SH.path, CRUX.term(predicate)) in graph
+            )
+            plants.append(Plant(owner, facts, predicate, refused, judges))
+    return sorted(plants, key=lambda plant: (not plant.refused, repr(plant.facts)))
+
+
+def _has_target(graph: Graph, shape: Term) -> bool:
+    targets = (SH.targetClass, SH.targetSubjectsOf, SH.targetObjectsOf, SH.targetNode)
+    return any((shape, target, None) in graph for target in targets)
+
+
+def _listed_facts(shapes: Shapes, written: Term) -> Facts:
+    facts: dict[str, tuple[Value, ...]] = {}
+    predicate = None
+    for item in shapes.graph.items(written):
+        if isinstance(item, URIRef):
+            predicate = local_name(item)
+            facts[predicate] = ()
+        elif predicate is None:
+            raise shapes.broken("a planted list must start with a predicate")
+        else:
+            facts[predicate] += (_value(shapes.graph, item),)
+    return facts
+
+
+def _facts(graph: Graph, written: Term) -> Facts:
+    return {
+        local_name(predicate): tuple(_value(graph, value) for value in graph.objects(written, predicate))
+        for predicate in sorted(set(graph.predicates(written)), key=str)
+    }
+
+
+def _value(graph: Graph, written: Term) -> Value:
+    if not isinstance(written, Literal):
+        return _facts(graph, written)
+    value = written.toPython()
+    if isinstance(value, Decimal):
+        return float(value)
+    return value if isinstance(value, bool | int | float) else str(written)
+
+
+def _name(shape: Term) -> str:
+    return f"crux:{local_name(shape)}" if local_name(shape) else "an anonymous shape"
