@@ -1,0 +1,118 @@
+"""A GGUF file's metadata and tensor list.
+
+`gguf.GGUFReader` builds an array for each word of the vocabulary, which takes seconds a model.
+This steps over them.
+"""
+
+import mmap
+import struct
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+_SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+_STRING, _ARRAY = 8, 9
+_LONGEST_KEPT_ARRAY = 1024
+_MAX_DIMENSIONS = 8
+
+
+class NotGguf(Exception):
+    pass
+
+
+class Header(NamedTuple):
+    """`metadata` leaves out arrays of strings and long arrays. `tensor_types` counts tensors by type id."""
+
+    metadata: dict[str, object]
+    tensor_types: Counter[int]
+
+
+def read_header(path: Path) -> Header:
+    """Raises `NotGguf` and `OSError`."""
+    with path.open("rb") as stream:
+        start = stream.read(64)
+        if start.startswith(b"version https://git-lfs"):
+            raise NotGguf("it is a Git LFS pointer, not the model")
+        if not start.startswith(b"GGUF"):
+            raise NotGguf("it does not start with GGUF" if start else "it is empty")
+        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            try:
+                return _Cursor(content).header()
+            except (struct.error, OverflowError):
+                raise NotGguf("its header is cut short") from None
+
+
+class _Cursor:
+    def __init__(self, content: mmap.mmap) -> None:
+        self.content = content
+        self.at = 4
+        self.order = ">" if content[4:6] == b"\0\0" else "<"
+
+    def header(self) -> Header:
+        version = self.integer("I")
+        if version not in (2, 3):
+            raise NotGguf(f"it is GGUF version {version}, and only 2 and 3 are known")
+        tensors, entries = self.integer("Q"), self.integer("Q")
+        self.require(tensors * 24 + entries * 13)
+        metadata = {self.text(): self.value(self.integer("I")) for _ in range(entries)}
+        return Header(metadata, Counter(self.tensor_type() for _ in range(tensors)))
+
+    def tensor_type(self) -> int:
+        self.text()
+        dimensions = self.integer("I")
+        if dimensions > _MAX_DIMENSIONS:
+            raise NotGguf(f"it has a tensor of {dimensions} dimensions")
+        self.skip(8 * dimensions)
+        kind, offset = self.integer("I"), self.integer("Q")
+        if self.at + offset > len(self.content):
+            raise NotGguf("it ends before its tensors do")
+        return kind
+
+    def value(self, kind: int) -> object:
+        if kind == _STRING:
+            return self.text()
+        if kind != _ARRAY:
+            return self.scalars(kind, 1)[0]
+        kind, count = self.integer("I"), self.integer("Q")
+        self.require(count)
+        if kind == _STRING:
+            self.skip_texts(count)
+        elif count > _LONGEST_KEPT_ARRAY:
+            self.skip(count * struct.calcsize(self.order + _code(kind)))
+        else:
+            return list(self.scalars(kind, count))
+        return None
+
+    def scalars(self, kind: int, count: int) -> tuple[object, ...]:
+        layout = struct.Struct(f"{self.order}{count}{_code(kind)}")
+        return layout.unpack_from(self.content, self.skip(layout.size))
+
+    def integer(self, code: str) -> int:
+        layout = self.order + code
+        return int(struct.unpack_from(layout, self.content, self.skip(struct.calcsize(layout)))[0])
+
+    def text(self) -> str:
+        start = self.skip(self.integer("Q"))
+        return self.content[start : self.at].decode(errors="replace")
+
+    def skip_texts(self, count: int) -> None:
+        length, content, at = struct.Struct(self.order + "Q").unpack_from, self.content, self.at
+        for _ in range(count):
+            at += 8 + length(content, at)[0]
+        self.skip(at - self.at)
+
+    def skip(self, size: int) -> int:
+        """Moves on by `size` bytes and returns where they start."""
+        self.require(size)
+        self.at += size
+        return self.at - size
+
+    def require(self, size: int) -> None:
+        if self.at + size > len(self.content):
+            raise NotGguf("its header is cut short")
+
+
+def _code(kind: int) -> str:
+    if kind not in _SCALARS:
+        raise NotGguf(f"its metadata holds a value of the unknown type {kind}")
+    return _SCALARS[kind]

@@ -1,0 +1,96 @@
+"""The model files on this machine."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from crux_contracts import __version__
+from crux_contracts.digest import digest_data
+from crux_contracts.errors import CannotJudge
+from crux_contracts.measure.cache import Stamp, about_files, cached_digest, stamp
+from crux_contracts.measure.model_facts import model_facts
+from crux_contracts.model.inventory import ModelFile
+
+MODELS_VARIABLE = "CRUX_MODELS"
+SUFFIXES = (".gguf", ".safetensors", ".apr")
+_PART = re.compile(r"-\d{5}-of-(\d{5}\.\w+)$")
+
+
+class LocalModel(NamedTuple):
+    """`parts` is one file, or all the files of a model that is split as `NAME-00001-of-00003.gguf`."""
+
+    entry: ModelFile
+    parts: list[Path]
+    stamps: list[Stamp]
+
+
+def find_models(folders: Sequence[Path], root: Path) -> list[LocalModel]:
+    """The models below `folders`, else below those in CRUX_MODELS, else in `root` and its `models/`."""
+    named = folders or [Path(name) for name in os.environ.get(MODELS_VARIABLE, "").split(os.pathsep) if name]
+    if named:
+        files = [found for folder in named for found in _below(folder.expanduser().absolute())]
+    else:
+        files = [(file.name, file) for file in root.glob("*") if _is_model(file.name) and not file.is_dir()]
+        files += _below(root / "models") if (root / "models").is_dir() else []
+    groups: dict[tuple[Path, str], dict[str, Path]] = {}
+    for name, file in sorted(files):
+        groups.setdefault((file.parent, _PART.sub(r"-of-\1", file.name)), {})[name] = file
+    models: dict[str, LocalModel] = {}
+    for group in groups.values():
+        model = _examine(min(group), sorted(set(group.values())))
+        twin = models.setdefault(model.entry.file, model)
+        if twin.entry.sha256 != model.entry.sha256:
+            raise CannotJudge(
+                f"{twin.parts[0]} and {model.parts[0]} differ, and both would be listed as {twin.entry.file}",
+                "Rename one, or name a folder above both.",
+            )
+    return list(models.values())
+
+
+def _is_model(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
+
+
+def _below(folder: Path) -> Iterator[tuple[str, Path]]:
+    if folder.is_file() and _is_model(folder.name):
+        yield folder.name, folder
+        return
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and Path(parent, name).resolve() not in seen
+        )
+        for name in filter(_is_model, names):
+            yield Path(parent, name).relative_to(folder).as_posix(), Path(parent, name)
+
+
+def _refuse(error: OSError) -> None:
+    raise CannotJudge(
+        f"cannot look for models in {error.filename}: {error.strerror}",
+        f"Name the folder of model files with --models DIR or {MODELS_VARIABLE}.",
+    )
+
+
+def _examine(name: str, parts: list[Path]) -> LocalModel:
+    try:
+        stamps = [stamp(part) for part in parts]
+        if irregular := next((part for part in parts if not part.is_file()), None):
+            raise CannotJudge(f"the model {irregular} is not a regular file")
+        digests = [cached_digest(part) for part in parts]
+        facts = about_files(f"models-{__version__}", parts, lambda: json.dumps(model_facts(parts)))
+    except OSError as error:
+        raise CannotJudge(
+            f"cannot read the model {error.filename or parts[0]}: {error.strerror}",
+            "Mend the file or the link, or move it out of the models folder.",
+        ) from error
+    entry = ModelFile(
+        file=os.fsencode(name).decode(errors="replace"),
+        sha256=digests[0] if len(digests) == 1 else digest_data(digests),
+        bytes=sum(size for size, *_ in stamps),
+        **json.loads(facts),
+    )
+    return LocalModel(entry, parts, stamps)

@@ -1,0 +1,95 @@
+"""The subject as it is installed here: its engine, its identity and its live surface."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from crux_contracts.digest import digest_data
+from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.engines.registry import make_engine
+from crux_contracts.errors import CannotJudge
+from crux_contracts.measure.cache import cached_digest
+from crux_contracts.model.config import Subject
+from crux_contracts.model.request import Request
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.system.locks import workspace
+from crux_contracts.system.patterns import matching
+
+_SURFACE_TIMEOUT_S = 120
+
+
+class LiveSubject:
+    """Everything here raises `Unavailable` if the subject is not installed."""
+
+    def __init__(self, root: Path, settings: Subject, folder: Path) -> None:
+        self.root = root.resolve()
+        self.settings = settings
+        self._folder = folder
+        offline = tuple(settings.offline)
+        self.engine = make_engine(Setup(settings.name, settings, self.root, folder, os.environ, offline))
+
+    def files(self) -> list[Path]:
+        """What the build is made of: the engine's programs, and what `subject.binary` matches."""
+        listed = []
+        for pattern in self.settings.binary:
+            found = matching([pattern], FolderTree(self.root).files(_fixed_folder(pattern)))
+            if not (found := [name for name in found if "__pycache__" not in name.split("/")]):
+                raise CannotJudge(
+                    f"`{pattern}` in subject.binary matches no file",
+                    "Build the subject, or correct the pattern in crux.yaml.",
+                )
+            listed += [self.root / name for name in found]
+        return list(dict.fromkeys([*self.engine.programs(), *listed]))
+
+    def surface_bytes(self) -> bytes | None:
+        """What the subject prints for `subject.surface`, or None if that is not set. Raises `CannotJudge`."""
+        if self.settings.surface is None:
+            return None
+        self.engine.programs()
+        request = Request(action="command", lane="cpu", arguments=self.settings.surface)
+        with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as scratch:
+            try:
+                seen = self.engine.observe(request, Bench("", Path(scratch), _SURFACE_TIMEOUT_S))
+            except Unavailable as error:
+                raise self._surface_failure(f"cannot be run: {error}") from error
+        if seen.exceeded:
+            raise self._surface_failure(f"went over its {seen.exceeded} limit")
+        if seen.status != 0:
+            said = "".join(f": {line}" for line in (seen.stderr or "").strip().splitlines()[-1:])
+            raise self._surface_failure(f"ended with status {seen.status}{said[:400]}")
+        return (seen.stdout or "").encode(errors="replace")
+
+    def _surface_failure(self, what: str) -> CannotJudge:
+        line = " ".join([self.settings.name, *(self.settings.surface or [])])
+        return CannotJudge(f"`{line}` {what}", "Mend the subject, or `subject.surface` in crux.yaml.")
+
+
+@contextmanager
+def open_subject(root: Path, settings: Subject) -> Iterator[LiveSubject]:
+    with workspace() as folder:
+        live = LiveSubject(root, settings, folder)
+        try:
+            yield live
+        finally:
+            live.engine.release()
+
+
+def build_digest(files: Sequence[Path]) -> str:
+    """The same wherever the files are installed. For one file, it is what `sha256sum` prints."""
+    try:
+        digests = [cached_digest(file) for file in files]
+    except OSError as error:
+        raise Unavailable(f"cannot read {error.filename}: {error.strerror}") from error
+    return digests[0] if len(digests) == 1 else digest_data(digests)
+
+
+def _fixed_folder(pattern: str) -> str:
+    """The folder that holds all that a glob can match, so that no other is walked."""
+    fixed = []
+    for name in pattern.removeprefix("./").split("/")[:-1]:
+        if name in ("", "..") or set(name) & set("*?["):
+            break
+        fixed.append(name)
+    return "/".join(fixed)
