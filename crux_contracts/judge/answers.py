@@ -1,0 +1,106 @@
+"""How one engine stands in a cell that owes an answer. The subject and the comparators are held alike."""
+
+from functools import lru_cache
+
+from crux_contracts.judge.conduct import NOT_RUN, failed_run, missing_turns, unverified_device
+from crux_contracts.judge.degenerate import degeneracy
+from crux_contracts.judge.judgement import RIGHT, Standing, no_answer, unmeasured, wrong
+from crux_contracts.judge.oracles import answer_span, why_untested, why_wrong
+from crux_contracts.judge.reply import without_escapes, without_thinking
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.prompts import Code, Contains, Oracle
+
+CUT_OFF = "cut-off"
+DEGENERATE = "degenerate"
+_UNCLOSED = no_answer("its think block never closed", CUT_OFF)
+
+
+def final_text(observation: Observation) -> str | None:
+    if observation.text is None and observation.turns:
+        return observation.turns[-1]
+    return observation.text
+
+
+@lru_cache(maxsize=1 << 14)
+def spoken(text: str) -> tuple[str | None, bool, str | None]:
+    """A reply as said (None if its thinking never ends), whether it thought, and what makes it degenerate."""
+    said, thought = without_thinking(without_escapes(text))
+    return said, thought, None if said is None else degeneracy(said)
+
+
+def answer_standing(criteria: Criteria, oracle: Oracle, observation: Observation | None) -> Standing:
+    if observation is None:
+        return NOT_RUN
+    standing = failed_run(observation, criteria.lane) or _short_prompt(criteria, observation)
+    standing = standing or _broken_conversation(criteria, observation)
+    standing = standing or _last_reply(criteria, oracle, observation)
+    if not standing.answered:
+        return standing
+    doubt = unverified_device(observation.device, criteria.lane) or _uncounted(criteria, observation)
+    if doubt is None:
+        return standing
+    # A wrong reply stays measured, so that a retry cannot make it go away.
+    return doubt if standing.correct else no_answer(f"{standing.why}; {doubt.why}")
+
+
+def _short_prompt(criteria: Criteria, observation: Observation) -> Standing | None:
+    owed, read = criteria.min_prompt_tokens, observation.prompt_tokens
+    if owed is not None and read is not None and read < owed:
+        return no_answer(f"it read {read} prompt tokens of at least {owed}")
+    return None
+
+
+def _uncounted(criteria: Criteria, observation: Observation) -> Standing | None:
+    if criteria.min_prompt_tokens is not None and observation.prompt_tokens is None:
+        return unmeasured(f"it gave no count to show that it read {criteria.min_prompt_tokens} prompt tokens")
+    return None
+
+
+def _broken_conversation(criteria: Criteria, observation: Observation) -> Standing | None:
+    """Only the last reply has to be right, but every one has to be a reply."""
+    if why := missing_turns(observation.turns, criteria.turns):
+        return no_answer(why)
+    if not observation.turns:
+        return None
+    for number, turn in enumerate(observation.turns[:-1], 1):
+        if flaw := spoken(turn)[2]:
+            return no_answer(f"degenerate reply to turn {number}: {flaw}", DEGENERATE)
+    text, last = observation.text, observation.turns[-1]
+    if (
+        text is not None
+        and text != last
+        and (spoken(text)[0] or "").strip() != (spoken(last)[0] or "").strip()
+    ):
+        return no_answer("its `text` is not the last of its `turns`")
+    return None
+
+
+def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) -> Standing:
+    text = final_text(observation)
+    if text is None:
+        return no_answer("no reply")
+    said, thought, flaw = spoken(text)
+    if said is None or (observation.reasoning and flaw == "empty"):
+        return _UNCLOSED
+    if flaw and (flaw := _flaw_not_asked_for(flaw, oracle, said)):
+        return no_answer(f"degenerate: {flaw}", DEGENERATE)
+    if observation.finish == "length":
+        return no_answer("cut off at its token budget", CUT_OFF)
+    if criteria.thinking and not (thought or observation.reasoning):
+        return no_answer("thinking was on, and it closed no think block")
+    if type(oracle) is Code:
+        if untested := why_untested(oracle, said, observation.tests):
+            return unmeasured(untested)
+    why = why_wrong(oracle, said, observation.tests)
+    return RIGHT if why is None else wrong(why)
+
+
+def _flaw_not_asked_for(flaw: str, oracle: Oracle, said: str) -> str | None:
+    """`1000000000`, or ten lines of `yes`, is no flaw where it is the very answer expected."""
+    if isinstance(oracle, Contains):
+        return None if said.strip().removesuffix(".") in oracle.any else flaw
+    span = answer_span(said)
+    if span is None or isinstance(oracle, Code) or why_wrong(oracle, said):
+        return flaw
+    return degeneracy(said[: span.start] + said[span.stop :])

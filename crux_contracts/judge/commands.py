@@ -1,0 +1,59 @@
+"""Cells that the subject passes alone: an exit status, a refusal for want of memory, some output."""
+
+import re
+
+from crux_contracts.judge.conduct import NOT_RUN, failed_run, last_words, unfinished, unverified_device
+from crux_contracts.judge.degenerate import one_character
+from crux_contracts.judge.judgement import RIGHT, Judgement, Standing, no_answer, unmeasured, wrong
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.observation import Observation
+
+# How a shell or another wrapper reports a program that it could not start, or that died of a signal.
+_NOT_ITS_OWN = frozenset((126, 127, *range(129, 160)))
+_MEMORY_IS_SHORT = re.compile(
+    r"\boom\b|out[ _-]?of[ _-]?(\w+[ _-]?)?memory|(cannot|failed to|unable to) allocate"
+    r"|(insufficient|not enough|exceeds?|too (large|big|little)|not fit|won't fit|(requires|needs) more)"
+    r"\b[^\n]{0,80}\b(memory|v?ram)\b"
+    r"|\b(memory|v?ram)\b[^\n]{0,80}\b(insufficient|not enough|short|exceed|exhausted|too (small|low))",
+    re.IGNORECASE,
+)
+
+
+def judge_command(criteria: Criteria, observation: Observation | None) -> Judgement:
+    if observation is None:
+        standing = NOT_RUN
+    elif criteria.owes == "output":
+        standing = failed_run(observation, criteria.lane) or _output(criteria, observation)
+    elif criteria.owes == "exit":
+        standing = unfinished(observation) or _exit(criteria.status, observation)
+    else:
+        standing = unfinished(observation) or _memory_refusal(observation)
+    if standing.correct:
+        return Judgement("GREEN", standing, {})
+
+    return Judgement(
+        "RED" if standing.measured else "UNJUDGED", standing, {}, (f"{criteria.subject}: {standing.why}",)
+    )
+
+
+def _exit(owed: int | None, observation: Observation) -> Standing:
+    status = observation.status
+    if status == owed or (owed is None and status != 0 and status not in _NOT_ITS_OWN):
+        return RIGHT
+    expected = "a refusal" if owed is None else owed
+    return wrong(f"exit status {status}, where {expected} is owed{last_words(observation)}")
+
+
+def _memory_refusal(observation: Observation) -> Standing:
+    standing = _exit(None, observation)
+    if standing.correct and not _MEMORY_IS_SHORT.search(f"{observation.stdout}\n{observation.stderr}"):
+        return wrong(f"it failed without saying that memory is short{last_words(observation)}")
+    return standing
+
+
+def _output(criteria: Criteria, observation: Observation) -> Standing:
+    if flaw := one_character(observation.text or ""):
+        return no_answer(f"degenerate: {flaw}")
+    if observation.output_sha256 is None:
+        return unmeasured("its output has no digest")
+    return unverified_device(observation.device, criteria.lane) or RIGHT

@@ -1,0 +1,68 @@
+"""From the engines' standings to a verdict, under the profile's policy."""
+
+from collections.abc import Mapping
+
+from crux_contracts.judge.answers import CUT_OFF
+from crux_contracts.judge.judgement import Judgement, Standing
+from crux_contracts.model.config import Family
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.receipt import CellVerdict
+
+Standings = Mapping[str, Standing]
+
+
+def corroborate(
+    criteria: Criteria, subject: Standing, comparators: Standings, same_file: Family | None
+) -> Judgement:
+    """`same_file` is the family whose engines read the very file under test."""
+    if not subject.correct:
+        right = [name for name, standing in comparators.items() if standing.correct]
+        others = [f"right: {', '.join(right)}"] if right else explained(comparators)
+        verdict = _verdict_against(criteria, subject, comparators)
+        return Judgement(verdict, subject, comparators, (f"{criteria.subject}: {subject.why}", *others))
+    dissent = explained(comparators)
+    if criteria.corroboration == "families":
+        if objection := _objection_of_families(criteria, comparators, same_file):
+            return Judgement(objection[0], subject, comparators, (*objection[1], *dissent))
+    elif criteria.corroboration == "any" and not _any_answered(comparators):
+        return Judgement("UNJUDGED", subject, comparators, ("no comparator answered", *dissent))
+    return Judgement("GREEN", subject, comparators, (), tuple(dissent))
+
+
+def explained(standings: Standings) -> list[str]:
+    return [f"{name}: {standing.why}" for name, standing in standings.items() if standing.why]
+
+
+def _any_answered(comparators: Standings) -> bool:
+    return True in [standing.answered for standing in comparators.values()]
+
+
+def _verdict_against(criteria: Criteria, subject: Standing, comparators: Standings) -> CellVerdict:
+    if not subject.measured:
+        return "UNJUDGED"
+    # A crash, a loop or the wrong device needs no witness. A wrong or long reply may be the model's own.
+    if not subject.answered and subject.spoiled != CUT_OFF:
+        return "RED"
+    if criteria.corroboration == "oracle" or any(standing.correct for standing in comparators.values()):
+        return "RED"
+    spoke = any(standing.answered or standing.spoiled for standing in comparators.values())
+    return "ALL_WRONG" if spoke else "UNJUDGED"
+
+
+def _objection_of_families(
+    criteria: Criteria, comparators: Standings, same_file: Family | None
+) -> tuple[CellVerdict, list[str]] | None:
+    """Each family is one vote, since its members share code, so it must speak and speak with one voice."""
+    silent, divided = [], []
+    if same_file is None:
+        silent.append("no comparator reads this model format")
+    for family in dict.fromkeys((same_file or "bf16", "bf16")):
+        members = [comparators[name] for name, its in criteria.comparators.items() if its == family]
+        voices = [member.correct for member in members if member.answered or member.spoiled]
+        if not voices:
+            silent.append(f"no engine of the {family} family answered")
+        elif False in voices:
+            divided.append(f"the {family} family does not bear out {criteria.subject}")
+    if divided:
+        return "RED", divided + silent
+    return ("UNJUDGED", silent) if silent else None
