@@ -1,9 +1,10 @@
 """One report, in the format asked for. A format is the module of that name, with a `render` function."""
 
+import os
 from importlib import import_module
 
 from crux_contracts.findings import Report
-from crux_contracts.project.tree import Tree
+from crux_contracts.project.tree import FolderTree, Tree
 from crux_contracts.report.view import View
 
 FORMATS = ("text", "json")
@@ -19,9 +20,18 @@ def render(
     width: int = 100,
     command: str = "",
 ) -> str:
-    """The whole output, with its final newline. Every format but text is ASCII."""
+    """The whole output, with its final newline."""
     if format not in FORMATS + CI_FORMATS:
         raise ValueError(f"{format!r} is not a report format")
     module = import_module(f"crux_contracts.report.{format}")
-    output: str = module.render(report, View(command, tree, color, width))
+    output: str = module.render(report, View(command, tree, color, width, _folder(tree)))
     return output
+
+
+def _folder(tree: Tree | None) -> str:
+    if not isinstance(tree, FolderTree):
+        return ""
+    top = next(
+        (path for path in (tree.root, *tree.root.parents) if os.path.lexists(path / ".git")), tree.root
+    )
+    return tree.root.relative_to(top).as_posix()

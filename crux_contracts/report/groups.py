@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from crux_contracts.findings import Finding, Location, Severity
@@ -11,6 +11,7 @@ from crux_contracts.report.wording import hint_of, title_of
 NAMED_IN_FULL = 10
 """A group of up to this many names every member."""
 
+_SAMPLE = 3
 _WORD = re.compile(r"\s+|[^\s]+")
 
 
@@ -27,11 +28,16 @@ class Group(NamedTuple):
 
     @property
     def hints(self) -> list[str]:
-        return [hint for hint in dict.fromkeys(map(hint_of, self.findings)) if hint]
+        """Each distinct hint; where they are many, those of the first members."""
+        hints = [hint for hint in dict.fromkeys(map(hint_of, self.findings)) if hint]
+        return hints if len(hints) <= NAMED_IN_FULL else hints[:_SAMPLE]
 
     @property
     def locations(self) -> list[Location]:
         return [place for place in dict.fromkeys(finding.location for finding in self.findings) if place]
+
+    def singly(self) -> list["Group"]:
+        return [self._replace(findings=[finding]) for finding in self.findings]
 
 
 def grouped(findings: Iterable[Finding]) -> list[Group]:
@@ -50,13 +56,30 @@ def statement(finding: Finding) -> str:
     return f"{finding.cell}: {finding.message}"
 
 
+def named(group: Group) -> tuple[Sequence[Finding], str | None]:
+    """The members to name, and what to say of the rest."""
+    findings = group.findings
+    if len(findings) <= NAMED_IN_FULL:
+        return findings, None
+    return findings[:_SAMPLE], f"and {len(findings) - _SAMPLE} more; --format json lists them all"
+
+
+def placed(finding: Finding) -> str:
+    return f"{finding.location}: {statement(finding)}" if finding.location else statement(finding)
+
+
+def _shared(sentences: Sequence[Sequence[str]]) -> int:
+    """How many words all of them begin with."""
+    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*sentences, strict=False))))
+
+
 def merged(texts: Sequence[str]) -> str | None:
     """One sentence for several that differ in one word: `{a, b} has no receipt`. Else None."""
     words = [_WORD.findall(text) for text in dict.fromkeys(texts)]
     if len(words) == 1:
         return texts[0]
-    head = len(commonprefix(words))
-    tail = len(commonprefix([each[head:][::-1] for each in words]))
+    head = _shared(words)
+    tail = _shared([each[head:][::-1] for each in words])
     if any(len(each) != head + 1 + tail for each in words):
         return None
     names = [each[head] for each in words]

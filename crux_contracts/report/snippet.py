@@ -2,6 +2,8 @@
 
 import re
 
+from crux_contracts.documents.decode import decode
+from crux_contracts.documents.malformed import Malformed
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Location
 from crux_contracts.project.tree import Tree
@@ -23,11 +25,14 @@ class Sources:
         if place.file not in self._lines:
             self._lines[place.file] = self._read(place.file)
         lines = self._lines[place.file]
-        return lines[place.line - 1].removesuffix("\r") if 0 < place.line <= len(lines) else None
+        return lines[place.line - 1] if 0 < place.line <= len(lines) else None
 
     def _read(self, file: str) -> list[str]:
         try:
-            return self._tree.read(file).decode("utf-8-sig", "replace").split("\n") if self._tree else []
+            content = self._tree.read(file) if self._tree else b""
+            return decode(content, may_be_cut=True).split("\n")
+        except Malformed:
+            return content.decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n")
         except UnreadableFile:
             return []
 

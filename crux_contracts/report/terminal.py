@@ -6,6 +6,7 @@ from typing import Literal
 
 from crux_contracts.report.printable import one_line
 from crux_contracts.report.view import View
+from crux_contracts.report.wording import is_command
 
 Tone = Literal["error", "warning", "good", "frame", "strong"]
 
@@ -44,7 +45,7 @@ class Terminal:
         return [self.paint(label, tone) + lines[0][len(label) :], *lines[1:]]
 
     def advice(self, hint: str, label: str) -> list[str]:
-        """A hint. One that holds a command of ours is never broken, so that it can be pasted."""
-        if "crux-contracts " in hint and not hint.rstrip().endswith("."):
+        """A hint, wrapped unless it is a command."""
+        if is_command(hint):
             return [self.paint(label, "frame") + one_line(hint)]
         return self.wrap(" ".join(hint.split()), label)

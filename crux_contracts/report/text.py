@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from crux_contracts.findings import CellResult, CellState, Finding, Location, Report, Verdict
-from crux_contracts.report.groups import NAMED_IN_FULL, Group, grouped, merged, statement
+from crux_contracts.findings import CellResult, CellState, Location, Report, Verdict
+from crux_contracts.report.groups import NAMED_IN_FULL, Group, grouped, merged, named, placed, statement
 from crux_contracts.report.matrix import Matrix, matrix
 from crux_contracts.report.printable import inert_in_logs, one_line
 from crux_contracts.report.snippet import Sources, marked
@@ -90,14 +90,14 @@ class _Writer:
         lines: list[str] = []
         for group in groups:
             apart = len(group.locations) == len(group.findings) <= _ONE_BY_ONE
-            for block in [group._replace(findings=[one]) for one in group.findings] if apart else [group]:
+            for block in group.singly() if apart else [group]:
                 lines += [*self._block(block), ""]
         return lines
 
     def in_brief(self, groups: Sequence[Group]) -> list[str]:
         lines: list[str] = []
         for group in groups:
-            lines += self._heading(group) + self._members(group, placed=False) + self._help(group, "  ")
+            lines += self._heading(group) + self._members(group, with_places=False) + self._help(group, "  ")
         return lines
 
     def _block(self, group: Group) -> list[str]:
@@ -106,7 +106,7 @@ class _Writer:
         lines = self._heading(group)
         if one_place:
             lines += self._source(places[0], group.severity)
-        return lines + self._members(group, placed=not one_place) + self._help(group, "  = ")
+        return lines + self._members(group, with_places=not one_place) + self._help(group, "  = ")
 
     def _heading(self, group: Group) -> list[str]:
         count = len(group.findings)
@@ -124,23 +124,16 @@ class _Writer:
             lines.append(f"{gutter} {paint('|', 'frame')} {' ' * offset}{paint('^' * length, tone)}")
         return lines
 
-    def _members(self, group: Group, *, placed: bool) -> list[str]:
-        findings = group.findings
-        if len(findings) == 1:
+    def _members(self, group: Group, *, with_places: bool) -> list[str]:
+        if len(group.findings) == 1:
             return []
-        shown = findings if len(findings) <= NAMED_IN_FULL else findings[:_ONE_BY_ONE]
-        texts = [_placed(finding) if placed else statement(finding) for finding in shown]
-        if len(shown) < len(findings):
-            texts.append(f"and {len(findings) - len(shown)} more; --format json lists them all")
-        elif not placed and (sentence := merged(texts)):
+        shown, rest = named(group)
+        texts = [placed(finding) if with_places else statement(finding) for finding in shown]
+        if rest:
+            texts.append(rest)
+        elif not with_places and (sentence := merged(texts)):
             texts = [sentence]
         return [line for text in texts for line in self.terminal.wrap(text, "  - ")]
 
     def _help(self, group: Group, indent: str) -> list[str]:
-        hints = group.hints
-        shown = hints if len(hints) <= NAMED_IN_FULL else hints[:_ONE_BY_ONE]
-        return [line for hint in shown for line in self.terminal.advice(hint, f"{indent}help: ")]
-
-
-def _placed(finding: Finding) -> str:
-    return f"{finding.location}: {statement(finding)}" if finding.location else statement(finding)
+        return [line for hint in group.hints for line in self.terminal.advice(hint, f"{indent}help: ")]

@@ -19,6 +19,11 @@ def hint_of(finding: Finding) -> str | None:
     return rule.remedy.strip() if rule else None
 
 
+def is_command(hint: str) -> bool:
+    """Whether a hint ends in a command of ours, which must reach the user whole to be pasted."""
+    return "crux-contracts " in hint and not hint.rstrip().endswith((".", "`"))
+
+
 def title_of(rule_id: str) -> str:
     rule = catalogue().get(rule_id)
     return rule.title if rule else rule_id
