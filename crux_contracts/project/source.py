@@ -1,0 +1,122 @@
+"""The subject's source, to which receipts are bound.
+
+A commit cannot hold results that name it, so they name this listing instead. It leaves out what the
+gate judges afresh and what is generated from receipts, and it is the same for a folder and for the
+commit of that folder. A file's id is its git mode and blob id, so a commit's files need not be read.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from crux_contracts.digest import digest_bytes, digest_data
+from crux_contracts.documents.markers import without_blocks
+from crux_contracts.errors import UnreadableFile
+from crux_contracts.model.config import Source
+from crux_contracts.project import paths
+from crux_contracts.project.commit import CommitTree
+from crux_contracts.project.tree import FolderTree, Tree
+from crux_contracts.system import git
+from crux_contracts.system.atomic import DRAFT
+from crux_contracts.system.git import Entry
+from crux_contracts.system.patterns import glob_matches
+from crux_contracts.system.worktree import blob_id, working_entries
+
+_CONFIGS = (paths.CONFIG, paths.CONFIG.replace(".yaml", ".yml"))
+_JUDGED_AFRESH = (f"{paths.CONTRACTS}/", f"{paths.EVIDENCE}/")
+_NAMES_SHOWN = 3
+
+
+@runtime_checkable
+class KnowsSource(Protocol):
+    """A tree that can list its source without being read file by file."""
+
+    def source_files(self, source: Source) -> dict[str, str]: ...
+
+
+class Changes(NamedTuple):
+    """How two listings differ. As text it reads "changed a.py, b.py; added c.py"."""
+
+    changed: list[str]
+    added: list[str]
+    removed: list[str]
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+    def __str__(self) -> str:
+        return "; ".join(f"{how} {some(names)}" for how, names in self._asdict().items() if names)
+
+
+def some(names: list[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+def is_litter(path: str) -> bool:
+    return "__pycache__/" in path or path.endswith((".DS_Store", DRAFT))
+
+
+def is_source(path: str, source: Source) -> bool:
+    """A pattern that names a folder takes all that is below it."""
+    if path in _CONFIGS or path.startswith(_JUDGED_AFRESH) or is_litter(path):
+        return False
+    return _selects(source.include, path) and not _selects(source.exclude, path)
+
+
+def _selects(patterns: list[str], path: str) -> bool:
+    return any(
+        pattern == "**" or glob_matches(pattern, path) or glob_matches(f"{pattern.rstrip('/')}/**", path)
+        for pattern in patterns
+    )
+
+
+def source_files(tree: Tree, source: Source) -> dict[str, str]:
+    """The id of each source file, in order of path."""
+    if isinstance(tree, KnowsSource):
+        return tree.source_files(source)
+    entries = _entries(tree, source)
+    pages = [
+        path
+        for path, entry in entries.items()
+        if path.lower().endswith((".md", ".markdown")) and entry.mode in (git.FILE, git.EXECUTABLE)
+    ]
+    if isinstance(tree, CommitTree):
+        tree.read_ahead(pages)
+    entries |= {path: _without_generated(tree, path, entries[path]) for path in pages}
+    return {path: ":".join(entries[path]) for path in sorted(entries)}
+
+
+def _entries(tree: Tree, source: Source) -> dict[str, Entry]:
+    if isinstance(tree, CommitTree):
+        return {path: entry for path, entry in tree.entries.items() if is_source(path, source)}
+    if isinstance(tree, FolderTree):
+        return working_entries(tree.root, lambda path: is_source(path, source))
+    return {
+        path: Entry(git.FILE, blob_id(tree.read(path))) for path in tree.files() if is_source(path, source)
+    }
+
+
+def _without_generated(tree: Tree, path: str, entry: Entry) -> Entry:
+    try:
+        page = tree.read(path).replace(b"\r\n", b"\n")
+    except UnreadableFile:
+        return entry
+    written = without_blocks(page)
+    return entry if written == page else entry._replace(oid=digest_bytes(written))
+
+
+def source_digest(files: Mapping[str, str]) -> str:
+    return digest_data(dict(files))
+
+
+def changes(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
+    return Changes(
+        changed=sorted(path for path in old.keys() & new.keys() if old[path] != new[path]),
+        added=sorted(new.keys() - old.keys()),
+        removed=sorted(old.keys() - new.keys()),
+    )
+
+
+def idle_patterns(files: Mapping[str, str], source: Source) -> list[str]:
+    """The `include` patterns that take no file of a listing. What they were meant to take goes unwatched."""
+    return [pattern for pattern in source.include if not any(_selects([pattern], path) for path in files)]
