@@ -6,7 +6,7 @@ from crux_contracts.judge.conduct import NOT_RUN, failed_run, missing_turns, unv
 from crux_contracts.judge.degenerate import degeneracy
 from crux_contracts.judge.judgement import RIGHT, Standing, no_answer, unmeasured, wrong
 from crux_contracts.judge.oracles import answer_span, why_untested, why_wrong
-from crux_contracts.judge.reply import without_escapes, without_thinking
+from crux_contracts.judge.reply import without_echo, without_escapes, without_thinking
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.prompts import Code, Contains, Oracle
@@ -92,6 +92,8 @@ def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) ->
     if type(oracle) is Code:
         if untested := why_untested(oracle, said, observation.tests):
             return unmeasured(untested)
+    elif not (said := without_echo(said, criteria.asked)).strip("> \n"):
+        return no_answer("degenerate: only an echo of the prompt", DEGENERATE)
     why = why_wrong(oracle, said, observation.tests)
     return RIGHT if why is None else wrong(why)
 

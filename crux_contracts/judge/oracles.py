@@ -10,7 +10,7 @@ from crux_contracts.model.observation import TestRun
 from crux_contracts.model.prompts import Code, Contains, Oracle, Structure, Tagged
 
 _ANSWER_TAG = re.compile(r"<(/?)answer>", re.IGNORECASE)
-_FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})([^`]*)")
+_FENCE = re.compile(r"[^`]*(`{3,})[^`]*")
 _INTEGER = re.compile(r"([+-]?)([0-9]+)")
 
 
@@ -52,18 +52,18 @@ def answer_span(reply: str) -> slice | None:
     return span
 
 
+@lru_cache(maxsize=4096)
 def last_code_block(reply: str) -> str | None:
     """The content of the last closed fenced block."""
     block = fence = None
     lines: list[str] = []
     for line in reply.split("\n"):
-        mark = _FENCE.fullmatch(line)
         if fence is None:
+            mark = _FENCE.fullmatch(line) if "```" in line else None
             fence, lines = (mark[1] if mark else None), []
-        elif mark and mark[1].startswith(fence) and not mark[2].strip():
-            block, fence = lines, None
         elif line.rstrip().endswith(fence):
-            block, fence = [*lines, line.rstrip().removesuffix(fence)], None
+            rest = line.rstrip().rstrip("`")
+            block, fence = [*lines, rest] if rest.strip() else lines, None
         else:
             lines.append(line)
     return None if block is None else dedent("\n".join(block)) + "\n"

@@ -1,0 +1,39 @@
+import pytest
+
+from crux_contracts.judge.controls import Control, negative_passes, why_declined
+from crux_contracts.measure.code_tests import negative_control_passes, with_tests
+from tests.support.judging import ADD, judged, owing, seen
+from tests.support.needs import need
+
+SUM = "```python\ndef add(a, b):\n    return a + b\n```"
+
+
+@pytest.mark.parametrize("thinking", [False, True])
+def test_a_negative_that_the_oracle_accepts_is_caught(thinking):
+    criteria = owing(turns=2, thinking=thinking)
+    observations = {"apr": seen("</think>Paris", turns=["Hello", "</think>Paris"])}
+    assert not negative_passes(criteria, observations, "Rome")
+    assert negative_passes(criteria, observations, "Not Paris but Rome")
+
+
+def test_code_is_really_run_for_replies_and_for_the_negative():
+    right = with_tests(seen(f"<think>```\nx\n```</think>\n{SUM}"), ADD)
+    need(right.tests.outcome != "sandbox_unavailable", "sandbox", "there is no sandbox here")
+    assert judged(right, right, oracle=ADD).verdict == "GREEN"
+    assert judged(with_tests(seen(SUM.replace("+", "*")), ADD), right, oracle=ADD).verdict == "RED"
+    assert not negative_control_passes(owing(oracle=ADD), {"apr": right}, SUM.replace("+", "-"))
+    assert negative_control_passes(owing(oracle=ADD), {"apr": right}, SUM.replace("a + b", "5"))
+
+
+@pytest.mark.parametrize(
+    ("controls", "reasons"),
+    [
+        ([Control("c", "m", "GREEN")], []),
+        ([Control("c", "m", "RED")], []),
+        ([Control("c", "other", "GREEN")], ["m has no positive control"]),
+        ([Control("c", "m", "ALL_WRONG")], ["every engine got the control c wrong"]),
+        ([Control("c", "m", "GREEN", True)], ["the negative control of c passes"]),
+    ],
+)
+def test_a_run_without_working_controls_is_declined(controls, reasons):
+    assert why_declined(["m", "m"], controls) == reasons

@@ -1,0 +1,37 @@
+"""Builders of criteria and observations, for tests of the judge."""
+
+from crux_contracts.judge.cell import judge_cell
+from crux_contracts.judge.oracles import last_code_block, tests_digest
+from crux_contracts.model import observation as observed
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.prompts import Code, Contains
+
+PARIS = Contains(type="contains", any=["Paris"])
+ADD = Code(type="code_tests", entry="add", tests="assert add(2, 3) == 5")
+COMPARATORS = {"llama.cpp": "ggml", "ollama": "ggml", "hf": "bf16"}
+GPU = observed.Device(lane="gpu", known_by="log", detail="offloaded 31/31 layers")
+CPU = observed.Device(lane="cpu", known_by="report")
+
+
+def seen(text=None, **fields):
+    return observed.Observation(**{"status": 0, "text": text, **fields})
+
+
+def program(reply, outcome="passed"):
+    digest = tests_digest(last_code_block(reply), ADD.entry, ADD.tests)
+    return seen(reply, tests=observed.TestRun(digest=digest, outcome=outcome))
+
+
+def owing(owes="answer", **fields):
+    defaults = {"oracle": PARIS, "lane": "cpu"} if owes == "answer" else {}
+    return Criteria(**{"owes": owes, "subject": "apr", "comparators": COMPARATORS, **defaults, **fields})
+
+
+def judged(*engines, **criteria):
+    """The engines are apr, llama.cpp, ollama and hf, in that order: an observation, a reply, or None."""
+    observations = {
+        name: seen(given) if isinstance(given, str) else given
+        for name, given in zip(("apr", *COMPARATORS), engines, strict=False)
+        if given is not None
+    }
+    return judge_cell(owing(**criteria), observations)
