@@ -7,14 +7,12 @@ from crux_contracts.documents.document import Document
 from crux_contracts.documents.json_text import ends_early, explain_syntax, load_json, refuse_too_many
 from crux_contracts.documents.malformed import CONFLICT_MARKER, Malformed
 from crux_contracts.findings import Finding, Location
-
-MAX_LINES = 1_000_000
-MAX_BROKEN_LINES = 100
+from crux_contracts.limits import MAX_BROKEN_LINES, MAX_JSON_LINES
 
 
 def read_json_lines(file: str, text: str) -> tuple[list[Document], list[Finding]]:
-    if text.count("\n") > MAX_LINES:
-        raise Malformed("limit-exceeded", f"the file has more than the limit of {MAX_LINES} lines")
+    if text.count("\n") > MAX_JSON_LINES:
+        raise Malformed("limit-exceeded", f"the file has more than the limit of {MAX_JSON_LINES} lines")
     refuse_too_many(text.count(",") + text.count("[") + text.count("{"))
     # A power cut can leave the end of an appended file filled with zeros.
     written = text.rstrip("\0 \t\n")

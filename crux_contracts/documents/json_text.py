@@ -15,9 +15,8 @@ from crux_contracts.documents.malformed import (
     shorten,
     too_deep,
 )
-from crux_contracts.limits import MAX_NESTING
+from crux_contracts.limits import MAX_JSON_VALUES, MAX_NESTING
 
-MAX_JSON_VALUES = 10_000_000
 _MAX_DIGITS = 4300  # Python converts no longer integer.
 
 _TOKEN = re.compile(

@@ -7,8 +7,7 @@ from ruamel.yaml.reader import Reader
 from crux_contracts.documents.document import Document
 from crux_contracts.documents.malformed import Malformed, position_of, refuse_conflict, shorten
 from crux_contracts.documents.yaml_tree import YamlNode, build_documents
-
-MAX_YAML_CHARACTERS = 8 << 20
+from crux_contracts.limits import MAX_YAML_CHARACTERS
 
 _HINTS = {
     "mapping values are not allowed": "Put quotes around a value that holds `: `, or mend the indentation.",

@@ -16,9 +16,8 @@ from crux_contracts.documents.malformed import (
     too_deep,
 )
 from crux_contracts.documents.scalars import SpelledInt, resolve
-from crux_contracts.limits import MAX_ALIAS_NODES, MAX_NESTING
+from crux_contracts.limits import MAX_ALIAS_NODES, MAX_NESTING, MAX_YAML_NODES
 
-MAX_YAML_NODES = 500_000
 _CHARACTERS_A_NODE = 100
 _CORE = "tag:yaml.org,2002:"
 _TAGGED_TYPES = {"int": int, "float": int | float, "bool": bool, "null": type(None)}

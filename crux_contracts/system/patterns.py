@@ -9,14 +9,13 @@ from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 from crux_contracts.errors import CannotJudge
-from crux_contracts.limits import MAX_PATTERN_SECONDS
+from crux_contracts.limits import MAX_PATTERN_REPEATS, MAX_PATTERN_SECONDS
 
 if TYPE_CHECKING:
     import regex
 
 T = TypeVar("T")
 
-MAX_REPEATS = 100_000
 _ORDINARY_SECONDS = 0.001
 _COUNTED_REPEAT = re.compile(r"([)}]?)\s*\{\s*([0-9]{1,18})")
 
@@ -40,8 +39,8 @@ class UserPattern:
 
         self.source = source
         self._seconds_left = MAX_PATTERN_SECONDS
-        if _repeats(source) > MAX_REPEATS:
-            raise BadPattern(f"the pattern repeats more than the limit of {MAX_REPEATS} times")
+        if _repeats(source) > MAX_PATTERN_REPEATS:
+            raise BadPattern(f"the pattern repeats more than the limit of {MAX_PATTERN_REPEATS} times")
         try:
             self._compiled = regex.compile(source)
         except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:

@@ -1,0 +1,45 @@
+"""One file, recognised by its content and held to its format's rules."""
+
+from dataclasses import replace
+from importlib import import_module
+
+from crux_contracts.check.machine_paths import machine_paths
+from crux_contracts.findings import Finding
+from crux_contracts.model.formats import Format, recognise
+from crux_contracts.project.files import Files
+
+_WRITTEN_AS_PROSE = ("contract", "prompts")
+
+
+def check_file(files: Files, path: str, *, gate: bool = False, named: bool = True) -> list[Finding]:
+    """What the format's rules find. Faults of syntax and structure gather in `files.findings`, once.
+
+    A file that was `named` must be in a known format. One met while walking a folder may be in none.
+    """
+    documents = files.documents(path)
+    if not documents:
+        _use_upstream_id_for_repeated_key(files, path)
+        return []
+    # Of the lines of a JSONL file, the first that shows a format speaks for all.
+    format = next((found for found in map(recognise, documents) if isinstance(found, Format)), None)
+    if format is None:
+        unknown = recognise(documents[0])
+        return [unknown] if named and isinstance(unknown, Finding) else []
+    model = format.model()
+    loaded = files.load_all(path, model)
+    findings: list[Finding] = []
+    if format.checker and loaded:
+        check = import_module(f"crux_contracts.check.{format.checker}").check
+        findings += [finding for document in loaded for finding in check(document, files, gate=gate)]
+    if format.name not in _WRITTEN_AS_PROSE:
+        is_ours = model.model_config.get("extra") == "forbid"
+        findings += machine_paths(files, path, "error" if is_ours else "warning")
+    return findings
+
+
+def _use_upstream_id_for_repeated_key(files: Files, path: str) -> None:
+    """The reader stops at a repeated key, so here a contract can be known only by its text."""
+    for index, finding in enumerate(files.findings):
+        is_here = finding.rule == "key-duplicated" and finding.location and finding.location.file == path
+        if is_here and b"\nmetadata:" in b"\n" + files.tree.read(path):
+            files.findings[index] = replace(finding, rule="SCHEMA-020")

@@ -1,0 +1,58 @@
+"""Evidence names no home directory."""
+
+import re
+from collections.abc import Iterator
+
+from crux_contracts.documents.document import Document, Step, spell_path
+from crux_contracts.findings import Finding, Severity
+from crux_contracts.project.files import Files
+
+HOME = re.compile(
+    r"(?:(?<![\w.~/}>)-])|(?<=file://))"
+    r"(?:(?:/[\w.-]+){0,2}?/(?:home|Users)/\w[\w.@-]*|/root(?![\w.-]))"
+    r"|\b[A-Za-z]:[\\/]+Users[\\/]+\w[\w.@-]*"
+)
+# A model may write any path it likes in a reply, and a reply has to be kept as it was.
+_REPLY_KEYS = ("text", "turns", "reasoning", "rendered")
+
+
+def machine_paths(files: Files, path: str, severity: Severity) -> list[Finding]:
+    """One finding for each home directory in a file, at the first place that names it."""
+    documents = files.documents(path)
+    if not documents or not _may_name_a_home(files.tree.read(path)):
+        return []
+    places: dict[str, list[tuple[Document, tuple[Step, ...]]]] = {}
+    for document in documents:
+        for home, where in _homes(document.data, (), frozenset()):
+            places.setdefault(home, []).append((document, where))
+    findings = []
+    for home, ((document, where), *others) in places.items():
+        message = f"`{spell_path(where)}` names the home directory {home}"
+        message += f", as do {len(others)} more values" if others else ""
+        findings.append(Finding("machine-path", message, document.locate(*where), severity))
+    return findings
+
+
+def _may_name_a_home(content: bytes) -> bool:
+    """Most evidence is cleared by this alone. Without its zeros, UTF-16 spells these words as UTF-8 does."""
+    content = content.replace(b"\0", b"")
+    return any(word in content for word in (b"/home", b"/root", b"Users"))
+
+
+def _homes(
+    value: object, where: tuple[Step, ...], said: frozenset[str]
+) -> Iterator[tuple[str, tuple[Step, ...]]]:
+    """`said` holds the homes in a reply, which the output beside it repeats."""
+    if isinstance(value, str):
+        if "/" in value or "\\" in value:
+            yield from ((home, where) for home in dict.fromkeys(HOME.findall(value)) if home not in said)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _homes(item, (*where, index), said)
+    elif isinstance(value, dict):
+        is_observation = len(where) == 2 and where[0] == "observations"
+        replies = [value[key] for key in _REPLY_KEYS if key in value] if is_observation else []
+        in_replies = frozenset(home for home, _ in _homes(replies, (), said)) if replies else said
+        for key, item in value.items():
+            yield from _homes(key, (*where, key), said)
+            yield from _homes(item, (*where, key), in_replies if key in (*_REPLY_KEYS, "stdout") else said)

@@ -1,0 +1,75 @@
+"""Every format that is read, and how a document shows which one it is in. Models load on demand."""
+
+from importlib import import_module
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from crux_contracts.documents.document import Document
+from crux_contracts.documents.malformed import shorten
+from crux_contracts.findings import Finding
+from crux_contracts.model.wording import did_you_mean
+
+
+class Format(NamedTuple):
+    """`model_name` is a class below `model/`, and `checker` a module below `check/`.
+
+    A document that has a `schema` is recognised by `schemas`. One that has none is recognised by holding
+    every key of `marks`, so a forgotten `schema` line is reported as just that.
+    """
+
+    name: str
+    model_name: str
+    schemas: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+    checker: str | None = None
+
+    def model(self) -> type[BaseModel]:
+        module, _, name = self.model_name.rpartition(".")
+        model: type[BaseModel] = getattr(import_module(f"crux_contracts.model.{module}"), name)
+        return model
+
+
+def _format(name: str, model: str, schemas: str = "", marks: str = "", checker: str | None = None) -> Format:
+    return Format(name, model, tuple(schemas.split()), tuple(marks.split()), checker)
+
+
+FORMATS = (
+    _format("project", "config.Config", "crux-project/v1", "subject hosts"),
+    _format("release-readiness", "readiness.Readiness", "crux-release-readiness/v1", "profiles"),
+    _format("prompts", "prompts.Prompts", "crux-prompts/v1", "prompts"),
+    _format("receipt", "receipt.Receipt", "crux-receipt/v1", "cell observations"),
+    _format("host-inventory", "inventory.Inventory", "crux-host-inventory/v1", "host hardware"),
+    _format("surface", "surface.Surface", "apr-cli-surface/v1.1 apr-cli-surface/v1", "binary commands"),
+    _format("verb-correspondence", "correspondence.Correspondence", "crux-verb-correspondence/v1"),
+    _format("hf-sources", "hf_sources.HfSources", "crux-hf-sources/v1", "sources"),
+    _format("supported-models", "supported.Supported", "apr-supported-models/v1"),
+    _format("context-rungs", "context_rungs.ContextRungs", "apr-release-context-rungs/v1", "consumers rungs"),
+    _format("surface-ratchet", "ratchet.Ratchet", "apr-release-surface-ratchet/v1", "unknown_args"),
+    _format("contract", "contract.Contract", marks="metadata", checker="contract"),
+)
+_BY_SCHEMA = {schema: format for format in FORMATS for schema in format.schemas}
+
+
+def recognise(document: Document) -> Format | Finding:
+    """The document's format, or the finding that says why it has none."""
+    data = document.data if isinstance(document.data, dict) else {}
+    schema = data.get("schema")
+    if isinstance(schema, str):
+        return _BY_SCHEMA.get(schema) or _unknown_schema(document, schema)
+    for format in FORMATS:
+        if format.marks and all(mark in data for mark in format.marks):
+            return format
+    message = "the document has no `schema`, and its keys are those of no known format"
+    return Finding("document-unrecognised", message, document.locate())
+
+
+def _unknown_schema(document: Document, schema: str) -> Finding:
+    family = schema.partition("/")[0]
+    versions = [known for known in _BY_SCHEMA if known.partition("/")[0] == family]
+    ending = (
+        f"; this release reads {' and '.join(versions)}" if versions else did_you_mean(schema, _BY_SCHEMA)
+    )
+    return Finding(
+        "schema-unknown", f"the schema `{shorten(schema)}` is unknown{ending}", document.locate("schema")
+    )

@@ -1,0 +1,75 @@
+import json
+
+import pytest
+
+from tests.support.reading import checked, place
+
+DIGEST = "0" * 64
+
+
+def receipt(**observed):
+    line = {
+        "schema": "crux-receipt/v1",
+        "cell": "box/probe/run",
+        "attempt": 1,
+        "version": "1.0",
+        "host": "box",
+        "protocol": "1.0",
+        "measured_at": "2026-01-02T03:04:05Z",
+        "inputs": {"binary": DIGEST, "request": DIGEST},
+        "observations": {"tool": observed},
+        "verdict": "GREEN",
+        "criteria": DIGEST,
+    }
+    return json.dumps(line) + "\n"
+
+
+def homes(folder, content):
+    return [finding for finding in checked(folder, "box.jsonl", content) if finding.rule == "machine-path"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/home/ada/models/a.gguf",
+        "--model=/Users/ada/a.gguf",
+        "loading '/root/.cache/a'",
+        "C:\\Users\\ada\\a.gguf",
+        "/mnt/c/Users/ada",
+        "PATH=/usr/bin:/var/home/ada/bin",
+        "file:///home/ada/a",
+    ],
+)
+def test_a_home_directory_in_our_evidence_is_one_error_at_its_first_place(tmp_path, text):
+    line = receipt(command=["tool", text])
+    (finding,) = homes(tmp_path, receipt() + line + line)
+    assert place(finding) == ("machine-path", 2, line.index('"tool", "') + 9)
+    assert finding.severity == "error"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "~/models",
+        "https://example.org/home/page",
+        "docs/home/a.md",
+        "{scratch}/home/a",
+        "/rootfs/a",
+        "/home/",
+    ],
+)
+def test_what_names_no_home_passes(tmp_path, text):
+    assert homes(tmp_path, receipt(stderr=text)) == []
+
+
+def test_a_reply_may_name_any_path_but_excuses_no_other_value(tmp_path):
+    said = {"text": "Try /home/ada/a", "stdout": "> Try /home/ada/a"}
+    assert homes(tmp_path, receipt(**said)) == []
+    assert len(homes(tmp_path, receipt(**said, stderr="opened /home/ada/a"))) == 1
+
+
+def test_in_upstreams_formats_it_is_a_warning(tmp_path):
+    ratchet = {"schema": "apr-release-surface-ratchet/v1", "unknown_args": 0, "stdin_undeclared": 0}
+    text = json.dumps(ratchet | {"_doc": "/home/ada/a"}).replace("/", "\\/")
+    (tmp_path / "a.json").write_bytes(text.encode("utf-16"))
+    assert [(f.rule, f.severity) for f in checked(tmp_path, "a.json")] == [("machine-path", "warning")]
