@@ -49,6 +49,12 @@ def report_options(formats: tuple[str, ...] = BASIC_FORMATS) -> Callable[[F], F]
 
 
 profile_option = click.option("--profile", metavar="NAME", help="The profile, if not the contract's default.")
+receipts_option = click.option(
+    "--receipts",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Read receipts from this folder, such as downloaded CI artifacts.",
+)
 
 
 def write_output(text: str, output: Path | None) -> None:
@@ -59,6 +65,10 @@ def write_output(text: str, output: Path | None) -> None:
     else:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def _wants_color() -> bool:
+    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def emit(produce: Callable[[], Report], output_format: str, output: Path | None, **style: Any) -> int:
@@ -76,8 +86,9 @@ def emit(produce: Callable[[], Report], output_format: str, output: Path | None,
             raise
         click.echo(f"error: {error.message}", err=True)
         report = Report(declined=error.message, notes=[error.hint] if error.hint else [])
-    color = output is None and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    color = output is None and sys.stdout.isatty() and _wants_color()
     width = shutil.get_terminal_size((100, 24)).columns
-    style = {"tree": FolderTree(Path()), "color": color, "width": width, **style}
+    command = click.get_current_context().command_path.partition(" ")[2]
+    style = {"tree": FolderTree(Path()), "color": color, "width": width, "command": command, **style}
     write_output(render(report, output_format, **style), output)
     return report.exit_code

@@ -1,5 +1,6 @@
 """The entry point, and the one place where failures become exit codes."""
 
+import gc
 import importlib
 import os
 import sys
@@ -97,4 +98,6 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    # Parsed evidence is large and has no cycles; at the default rate the collector walks it over and over.
+    gc.set_threshold(2_000_000)
     sys.exit(run())

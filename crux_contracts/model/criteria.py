@@ -16,6 +16,7 @@ class Criteria(Closed):
     - `memory-refusal`: it ends by itself with any status but 0, and says that memory is short.
     - `output`: it ends with 0, on `lane` if one is given, and its output has a digest.
     - `answer`: `turns` replies on `lane`, the last right by `oracle`, corroborated by `comparators`.
+      An echo of the user's turns, `asked`, is no part of a reply.
     - `ids`, `rendered`: that value, equal to every comparator's.
     - `greedy`: generated ids; where they part from a comparator's is reported, not judged.
     """
@@ -27,6 +28,7 @@ class Criteria(Closed):
     status: int | None = 0
     lane: Lane | None = None
     oracle: Oracle | None = None
+    asked: list[str] = []
     turns: int = 1
     thinking: bool = False
     min_prompt_tokens: int | None = None

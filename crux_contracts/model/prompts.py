@@ -1,8 +1,9 @@
 """`contracts/prompts.yaml`: what the engines are asked, and how a right answer is known."""
 
-from typing import Annotated, Literal
+from collections import Counter
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from crux_contracts.model.base import Closed, Filled, Name, Positive, Text
 from crux_contracts.model.request import Message
@@ -55,6 +56,24 @@ class Prompt(Closed):
     max_tokens: Positive = 128
     max_tokens_thinking: Positive = 4096
 
+    @property
+    def asked(self) -> list[str]:
+        return [message.content for message in self.messages if message.role == "user"]
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        if self.messages[-1].role != "user":
+            raise ValueError("the last message must be the user's")
+        if len(self.asked) > 1 and self.verbs != ["chat"]:
+            raise ValueError("a prompt with several user turns is for `verbs: [chat]` alone")
+        if self.oracle.type == "state_recall" and len(self.asked) < 2:
+            raise ValueError("`state_recall` needs two user turns or more")
+        if self.control and self.negative is None:
+            raise ValueError(
+                "a control needs `negative`, a wrong reply which proves that its oracle can fail"
+            )
+        return self
+
 
 class Prompts(Closed):
     """`texts` are the raw strings of `tok` cells, by name."""
@@ -62,3 +81,11 @@ class Prompts(Closed):
     format: Literal["crux-prompts/v1"] = Field(alias="schema")
     prompts: list[Prompt]
     texts: dict[Name, Text] = {}
+
+    @field_validator("prompts")
+    @classmethod
+    def _have_distinct_ids(cls, prompts: list[Prompt]) -> list[Prompt]:
+        for name, count in Counter(prompt.id for prompt in prompts).items():
+            if count > 1:
+                raise ValueError(f"{count} prompts have the id {name}")
+        return prompts

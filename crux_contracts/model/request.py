@@ -23,11 +23,15 @@ class Sampling(Closed):
 
 
 class CodeTests(Closed):
-    """Python statements to run after the reply's last fenced block, which must define `entry`."""
+    """Python statements to run after the reply's last fenced block, which must define `entry`.
+
+    They are also run on `negative`, a wrong reply, because the gate runs nothing itself.
+    """
 
     entry: str
     tests: str
     timeout_s: Positive = 10
+    negative: str | None = None
 
 
 class Needle(Closed):

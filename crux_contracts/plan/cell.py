@@ -25,6 +25,7 @@ class OwedModel(NamedTuple):
     weights_bytes: int | None = None
     kv_bytes_per_token: int | None = None
     workspace_bytes: int | None = None
+    switches_thinking: bool = False
 
 
 class OwedHost(NamedTuple):

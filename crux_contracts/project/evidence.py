@@ -39,6 +39,10 @@ class Evidence:
         return roles
 
     @property
+    def receipt_files(self) -> list[str]:
+        return self._by_role["receipts"]
+
+    @property
     def strays(self) -> list[str]:
         """Files among the receipts that are neither receipts nor blobs."""
         return self._by_role["strays"]
@@ -46,7 +50,7 @@ class Evidence:
     @cached_property
     def receipts(self) -> list[Loaded[Receipt]]:
         """The well-formed receipts of every version."""
-        return [line for path in self._by_role["receipts"] for line in self.files.load_all(path, Receipt)]
+        return [line for path in self.receipt_files for line in self.files.load_all(path, Receipt)]
 
     def attempts(self, version: str) -> dict[str, list[Loaded[Receipt]]]:
         """One version's receipts by cell, in the order of their numbers."""

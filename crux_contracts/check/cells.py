@@ -1,0 +1,70 @@
+"""The facts about each owed cell: whether it has a fresh receipt and, at the gate, its verdict."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+
+from crux_contracts.check.ledger import Ledger, Record
+from crux_contracts.check.node import Facts, Node
+from crux_contracts.findings import Location
+from crux_contracts.project.source import changes
+
+
+def measure_command(ledger: Ledger, host: str) -> str:
+    """`measure` does only what is missing, so the host and the profile say it all."""
+    readiness, profile = ledger.project.readiness, ledger.plan.profile_name
+    is_default = readiness is None or profile is None or profile == readiness.value.default
+    return shlex.join(
+        ["crux-contracts", "measure", "--host", host, *(() if is_default else ("--profile", str(profile)))]
+    )
+
+
+def cell_nodes(ledger: Ledger, source: Mapping[str, str] | None, *, gate: bool) -> Iterator[Node]:
+    """`source` is today's listing, against which a stale receipt's is compared."""
+    commands = {host: measure_command(ledger, host) for host in ledger.plan.hosts}
+    source_change = cache(partial(_source_change, ledger, source))
+    for record in ledger.records:
+        cell, verdict = record.obligation.cell, record.verdict
+        notes = None
+        if "source" in record.stale:
+            notes = {"changed": source_change(record.attempts[-1].value.inputs.source)}
+        elif gate and record.current and verdict != "GREEN":
+            notes = {"verdict": why_not_green(record)}
+        yield Node(
+            "ReleaseCell" if gate else "RecordedCell",
+            cell.id,
+            _facts(bool(record.attempts), record.stale, verdict if gate and record.current else None),
+            partial(_locate, record),
+            cell.id,
+            notes,
+            commands[cell.host] if verdict in ("MISSING", "STALE") else None,
+        )
+
+
+def why_not_green(record: Record) -> str:
+    if record.flake:
+        return f"the same build failed at attempt {record.flake.value.attempt}"
+    return "; ".join(record.judgement.reasons) if record.judgement else ""
+
+
+@cache
+def _facts(has_receipt: bool, changed: tuple[str, ...], verdict: str | None) -> Facts:
+    return {"hasReceipt": has_receipt, "changed": changed} | ({"verdict": verdict} if verdict else {})
+
+
+def _locate(record: Record, _predicate: str) -> Location:
+    """A failure is at its receipt; a cell that is yet to be measured, at the line that owes it."""
+    receipt = record.flake or record.current
+    return receipt.at() if receipt else record.obligation.owed_by
+
+
+def _source_change(ledger: Ledger, source: Mapping[str, str] | None, measured: str | None) -> str:
+    blob = ledger.project.evidence.blob(measured) if measured else None
+    try:
+        listing = json.loads(blob) if blob else None
+    except (ValueError, RecursionError):
+        listing = None
+    if source is None or not isinstance(listing, dict):
+        return "the listing of the measured source was not kept"
+    return str(changes(listing, source))

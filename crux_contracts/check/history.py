@@ -1,0 +1,69 @@
+"""The facts that make a cell's receipts a true record, whatever they say of the subject."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+
+from crux_contracts.check.ledger import Ledger, Record
+from crux_contracts.check.node import Facts, Node
+from crux_contracts.findings import Location
+from crux_contracts.judge.cell import judge_cell
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.receipt import Receipt
+from crux_contracts.project import paths
+
+_Faults = dict[str, tuple[Loaded[Receipt], str]]
+
+_PREDICATES = ("numberedInOrder", "verdictsSupported", "modelHeld", "outputsKept", "filedByVersion")
+
+
+def history_nodes(ledger: Ledger) -> Iterator[Node]:
+    """One for each cell that has receipts of the current version, owed by this profile or not."""
+    project = ledger.project
+    hosts = project.config.value.hosts if project.config else {}
+    inventories = filter(None, map(project.evidence.inventory, hosts))
+    held = {file.sha256 for inventory in inventories for file in inventory.value.models}
+    records = {record.obligation.cell.id: record for record in ledger.records}
+    folder = "" if project.evidence.is_outside else f"{paths.RECEIPTS}/{project.version}/"
+    holds_output = cache(project.evidence.holds_output)
+    for cell_id, attempts in ledger.attempts.items():
+        faults: _Faults = {}
+        record, last = records.get(cell_id), attempts[-1]
+        for number, line in enumerate(attempts, 1):
+            receipt = line.value
+            if receipt.attempt != number:
+                faults.setdefault("numberedInOrder", (line, f"found {_numbers(attempts)}"))
+            if not line.document.file.startswith(folder):
+                faults["filedByVersion"] = (line, f"it says {receipt.version}")
+            if record and (verdict := _recomputed(record, line)) != receipt.verdict:
+                faults["verdictsSupported"] = (line, f"stored {receipt.verdict}, recomputed {verdict}")
+            for engine, observation in receipt.observations.items():
+                if observation.raw and not holds_output(observation.raw):
+                    faults["outputsKept"] = (line, f"{engine}'s, {observation.raw[:12]}")
+        # An owed cell whose model changed is stale instead, and measuring it again mends that.
+        if record is None and last.value.inputs.model and last.value.inputs.model not in held:
+            faults["modelHeld"] = (last, last.value.inputs.model[:12])
+        notes = {predicate: note for predicate, (_, note) in faults.items()}
+        yield Node("History", cell_id, _facts(tuple(faults)), partial(_locate, faults), cell_id, notes)
+
+
+def _recomputed(record: Record, line: Loaded[Receipt]) -> str:
+    """A verdict given under other criteria cannot be checked, and is never used."""
+    job, receipt = record.obligation.job, line.value
+    if receipt.criteria != job.criteria_digest:
+        return receipt.verdict
+    if line is record.current and record.judgement:
+        return record.judgement.verdict
+    return judge_cell(job.criteria, receipt.observations).verdict
+
+
+def _numbers(attempts: Sequence[Loaded[Receipt]]) -> str:
+    return ", ".join(str(line.value.attempt) for line in attempts)
+
+
+@cache
+def _facts(broken: tuple[str, ...]) -> Facts:
+    return {predicate: predicate not in broken for predicate in _PREDICATES}
+
+
+def _locate(faults: _Faults, predicate: str) -> Location | None:
+    return faults[predicate][0].at() if predicate in faults else None

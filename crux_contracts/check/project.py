@@ -1,0 +1,124 @@
+"""A whole project in our own layout: `validate`, and the gate, which is that and more."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from crux_contracts.check.cells import cell_nodes
+from crux_contracts.check.controls import broken_controls
+from crux_contracts.check.drift import drift
+from crux_contracts.check.file import check_file
+from crux_contracts.check.history import history_nodes
+from crux_contracts.check.hosts import host_nodes, underived_cells
+from crux_contracts.check.ledger import Ledger, open_ledger, source_listing
+from crux_contracts.check.named import documents_below
+from crux_contracts.check.node import Node
+from crux_contracts.check.outputs import Outputs
+from crux_contracts.check.own_rules import check_own_rules
+from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.summary import describe
+from crux_contracts.findings import Finding, Location, Report
+from crux_contracts.plan.owed import Plan, plan_release
+from crux_contracts.project import paths
+from crux_contracts.project.project import Project
+from crux_contracts.project.source import idle_patterns
+
+SHAPES = "release-readiness.ttl"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    report: Report
+    ledger: Ledger
+
+
+def assess(project: Project, profile: str | None = None, *, gate: bool) -> Assessment:
+    """`validate` asks for a true receipt of each cell; the gate also that it is GREEN, and of today's source."""
+    listing = source_listing(project) if gate else None
+    ledger = open_ledger(project, profile, listing)
+    plan = ledger.plan
+    findings = [*_document_findings(project, gate=gate), *plan.findings]
+    nodes: list[Node] = []
+    if plan.profile is not None:
+        nodes = [
+            _release_node(ledger, listing),
+            *host_nodes(ledger),
+            *cell_nodes(ledger, listing, gate=gate),
+            *history_nodes(ledger),
+        ]
+        findings += [*drift(project), *underived_cells(ledger)]
+    if gate:
+        outputs = Outputs(ledger)
+        nodes += outputs.nodes()
+        findings += outputs.findings()
+    findings += [*apply_shapes(SHAPES, nodes), *check_own_rules(project, nodes)]
+    others = _other_plans(project, plan)
+    findings += [one for other in others for one in other.findings if one.rule == "name-unknown"]
+    details, notes = describe(ledger)
+    if gate:
+        details["unmeasured_in_wider_profiles"] = wider = _unmeasured_beyond(ledger, others)
+        notes += [
+            f"profile {name} owes {count} more cells that are not measured" for name, count in wider.items()
+        ]
+    report = Report(
+        findings=list(dict.fromkeys([*project.reading_findings, *findings])),
+        cells=[record.result for record in ledger.records],
+        declined=_why_declined(ledger) if gate else None,
+        details=details,
+        notes=notes,
+    )
+    return Assessment(report, ledger)
+
+
+def _document_findings(project: Project, *, gate: bool) -> Iterator[Finding]:
+    files, evidence = project.files, project.evidence
+    listed = [*documents_below(files, paths.CONTRACTS), *documents_below(files, paths.EVIDENCE)]
+    for path in filter(None, [files.find(paths.CONFIG), *listed]):
+        if not path.startswith(f"{paths.RECEIPTS}/"):
+            yield from check_file(files, path, gate=gate, named=False)
+    for path in evidence.receipt_files:
+        yield from check_file(evidence.files, path, gate=gate, named=False)
+    for path in evidence.strays:
+        yield Finding("file-stray", f"{path} is among the receipts but is not one", Location(path), "warning")
+
+
+def _release_node(ledger: Ledger, listing: Mapping[str, str] | None) -> Node:
+    project, plan = ledger.project, ledger.plan
+    assert project.config and project.readiness and plan.profile_name
+    source = project.config.value.subject.source
+    idle = idle_patterns(listing, source) if listing is not None and source != "elsewhere" else []
+    facts = {
+        "version": project.version,
+        "owesCells": bool(plan.obligations),
+        "idleSourcePattern": tuple(idle),
+    }
+    places = {
+        "version": project.config.at("subject"),
+        "owesCells": project.readiness.at("profiles", plan.profile_name),
+        "idleSourcePattern": project.config.at("subject", "source"),
+    }
+    return Node("Release", "the release", facts, places.get)
+
+
+def _other_plans(project: Project, plan: Plan) -> list[Plan]:
+    names = project.readiness.value.profiles if project.readiness and plan.profile else {}
+    return [plan_release(project, name) for name in names if name != plan.profile_name]
+
+
+def _unmeasured_beyond(ledger: Ledger, others: list[Plan]) -> dict[str, int]:
+    """For each profile that owes cells which this one does not, how many of those have no fresh receipt."""
+    owed = {obligation.cell.id for obligation in ledger.plan.obligations}
+    counts = {}
+    for other in others:
+        records = Ledger(ledger.project, other, source=ledger.source).records
+        if beyond := [record for record in records if record.obligation.cell.id not in owed]:
+            counts[str(other.profile_name)] = sum(record.current is None for record in beyond)
+    return counts
+
+
+def _why_declined(ledger: Ledger) -> str | None:
+    """A RED cell is a verdict whatever the controls say: the subject failed where it should not."""
+    if any(record.verdict == "RED" for record in ledger.records):
+        return None
+    reasons = broken_controls(ledger)
+    more = f" (and {len(reasons) - 3} more)" if len(reasons) > 3 else ""
+    return "; ".join(reasons[:3]) + more if reasons else None

@@ -1,0 +1,77 @@
+"""How long the cells still to be measured will take, from the times that receipts of any version record."""
+
+from collections import defaultdict
+from statistics import median
+from typing import NamedTuple
+
+from crux_contracts.check.ledger import Ledger
+from crux_contracts.plan.obligation import Obligation
+
+
+class Projection(NamedTuple):
+    """`seconds` covers the cells that have a precedent, and is None if none has."""
+
+    host: str
+    cells: int
+    cells_without_precedent: int
+    seconds: float | None
+
+    def __str__(self) -> str:
+        if not self.cells:
+            return f"{self.host}: nothing to measure"
+        todo = f"{self.host}: {self.cells} to measure"
+        if self.seconds is None:
+            return f"{todo}; no measured times to project from"
+        rest = (
+            f", and {self.cells_without_precedent} with no measured time"
+            if self.cells_without_precedent
+            else ""
+        )
+        return f"{todo}; about {_duration(self.seconds)}{rest}"
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 3600:
+        return f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{max(seconds, 1):.0f} s"
+
+
+def project_time(ledger: Ledger) -> list[Projection]:
+    """Medians of like cells. Comparators count only in a cell never measured, since their results are reused."""
+    owed = {obligation.cell.id: obligation for obligation in ledger.plan.obligations}
+    times: dict[tuple[object, ...], list[float]] = defaultdict(list)
+    measured = set()
+    for line in ledger.project.evidence.receipts:
+        if obligation := owed.get(line.value.cell):
+            measured.add(obligation.cell.id)
+            for engine, observation in line.value.observations.items():
+                for likeness in _likenesses(obligation, engine) if observation.seconds is not None else ():
+                    times[likeness].append(observation.seconds or 0.0)
+    medians = {likeness: median(values) for likeness, values in times.items()}
+
+    def estimate(obligation: Obligation) -> float | None:
+        criteria = obligation.job.criteria
+        engines = [criteria.subject, *(() if obligation.cell.id in measured else criteria.comparators)]
+        each = [
+            next((medians[key] for key in _likenesses(obligation, name) if key in medians), None)
+            for name in engines
+        ]
+        return None if each[0] is None else sum(filter(None, each))
+
+    projections = []
+    for host in ledger.plan.hosts:
+        todo = [
+            one.obligation
+            for one in ledger.records
+            if one.needs_measuring and one.obligation.cell.host == host
+        ]
+        known = [seconds for seconds in map(estimate, todo) if seconds is not None]
+        projections.append(Projection(host, len(todo), len(todo) - len(known), sum(known) if known else None))
+    return projections
+
+
+def _likenesses(obligation: Obligation, engine: str) -> tuple[tuple[object, ...], ...]:
+    """What makes two cells take about as long, the closest likeness first."""
+    cell, request = obligation.cell, obligation.job.request
+    loose = (cell.host, engine, request.action, request.model is None, cell.rung)
+    return (*loose, cell.verb, request.model, request.thinking), loose

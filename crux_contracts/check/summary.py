@@ -1,0 +1,25 @@
+"""The heading of a report on our own layout."""
+
+from crux_contracts.check.ledger import Ledger
+
+
+def describe(ledger: Ledger) -> tuple[dict[str, object], list[str]]:
+    """What is being judged, as keys for JSON and as lines for people."""
+    project, plan = ledger.project, ledger.plan
+    if plan.profile is None or project.config is None:
+        return {}, []
+    subject, corroboration = project.config.value.subject.name, plan.profile.corroboration
+    details: dict[str, object] = {
+        "subject": subject,
+        "version": project.version,
+        "profile": plan.profile_name,
+        "corroboration": corroboration,
+        "unselected_models": plan.unselected,
+    }
+    notes = [
+        f"{subject} {project.version or '(no version)'}, profile {plan.profile_name}, corroboration {corroboration}"
+    ]
+    notes += [
+        f"on {host} but taken by no selector: {', '.join(files)}" for host, files in plan.unselected.items()
+    ]
+    return details, notes

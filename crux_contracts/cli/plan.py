@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import click
+
+from crux_contracts import api
+from crux_contracts.cli.common import emit, report_options
+from crux_contracts.cli.release_options import release_options
+
+
+@click.command("plan")
+@release_options
+@report_options()
+def command(
+    profile: str | None,
+    receipts: Path | None,
+    output_format: str,
+    output: Path | None,
+    **upstream: str | None,
+) -> int:
+    """List the owed cells, how each stands, and the projected time for each host.
+
+    Text gives a summary by host and verb; JSON lists every cell.
+    """
+    options = api.UpstreamOptions(**upstream)
+    return emit(lambda: api.plan(profile=profile, receipts=receipts, upstream=options), output_format, output)

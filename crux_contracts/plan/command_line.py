@@ -1,0 +1,74 @@
+"""The arguments with which a cell runs the subject, worked out from its surface."""
+
+from collections.abc import Sequence
+
+from crux_contracts.model.config import Subject
+from crux_contracts.model.surface import Argument, Command
+from crux_contracts.plan.cell import Cell, Setting
+
+_BY_ROLE = {"model": "{model}", "prompt": "{prompt}", "input-file": "{input}"}
+
+
+def probe_arguments(subject: Subject, verb: str) -> list[str]:
+    """A probe asks for help, unless the project has declared something safe to run instead."""
+    return [*verb.split(), *subject.probes.get(verb, ["--help"])]
+
+
+def setting_words(settings: Sequence[Setting]) -> list[str]:
+    words: list[str] = []
+    for setting in settings:
+        if setting.value is None or setting.spelling.startswith("--"):
+            words.append(str(setting))
+        else:
+            words += (
+                [setting.value] if setting.spelling.startswith("<") else [setting.spelling, setting.value]
+            )
+    return words
+
+
+def command_arguments(subject: Subject, command: Command, cell: Cell) -> list[str]:
+    """The verb, its model, its input, whatever else it requires, and the cell's settings."""
+    chosen = {setting.spelling: setting for setting in cell.settings}
+    declared = [word for word in _by_option(subject.arguments.get(cell.verb, [])) if word[0] not in chosen]
+    spelled = {word[0] for word in declared}
+    model = next(iter(command.with_role("model")), None)
+    filled = [
+        chosen.pop(argument.spelling, None) or Setting(argument.spelling, _stand_in(argument))
+        for argument in sorted(
+            command.args, key=lambda argument: (not argument.positional, argument.index or 0)
+        )
+        if spelled.isdisjoint(argument.spellings)
+        and (argument is model or argument.spelling == cell.shape or _must_fill(argument, declared))
+    ]
+    given = [word for _, words in declared for word in words]
+    return [*command.path, *setting_words(filled), *given, *setting_words(list(chosen.values()))]
+
+
+def _must_fill(argument: Argument, declared: list[tuple[str, list[str]]]) -> bool:
+    """Declared positionals come after the models, and stand for all the others."""
+    is_declared = argument.positional and argument.role != "model" and any(not name for name, _ in declared)
+    return argument.required and not is_declared
+
+
+def _by_option(words: list[str]) -> list[tuple[str, list[str]]]:
+    """Words in runs, each under the option that starts it. Leading positionals have no name."""
+    runs: list[tuple[str, list[str]]] = []
+    for word in words:
+        if word.startswith("-") or not runs:
+            runs.append((word.partition("=")[0] if word.startswith("-") else "", []))
+        runs[-1][1].append(word)
+    return runs
+
+
+def _stand_in(argument: Argument) -> str | None:
+    if argument.role in _BY_ROLE:
+        return _BY_ROLE[argument.role]
+    if argument.is_flag:
+        return None
+    if argument.values:
+        return argument.values[0]
+    if argument.value_type in ("int", "float"):
+        return "1"
+    if argument.marker == "DirPath":
+        return "{scratch}"
+    return f"{{scratch}}/{argument.id}" if argument.value_type == "path" else "crux"

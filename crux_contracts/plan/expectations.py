@@ -1,0 +1,52 @@
+"""The contract's statements about what single arguments do."""
+
+from crux_contracts.model.readiness import Expectation
+from crux_contracts.model.surface import Command, Surface
+from crux_contracts.plan.cell import Setting
+from crux_contracts.plan.scope import Scope, unknown_name
+
+
+def covers(expectation: Expectation, verb: str, setting: Setting) -> bool:
+    """`--option` covers each of its values, and `--option=value` only that one."""
+    is_for_verb = expectation.verbs is None or verb in expectation.verbs
+    return is_for_verb and expectation.argument in (setting.spelling, str(setting))
+
+
+def expected_of(
+    expectations: list[Expectation], verb: str, settings: tuple[Setting, ...]
+) -> dict[str, Expectation]:
+    """By kind, what is expected of a cell. Of two that disagree, the earlier in the contract holds."""
+    found: dict[str, Expectation] = {}
+    for expectation in expectations:
+        if any(covers(expectation, verb, setting) for setting in settings):
+            found.setdefault(expectation.expect, expectation)
+    return found
+
+
+def refuse_stray_expectations(scope: Scope) -> None:
+    """Each expectation must name verbs that exist, and an argument that they have."""
+    surface = scope.surface or Surface(schema="apr-cli-surface/v1.1")
+    leaves = {leaf.key: leaf for leaf in surface.leaves}
+    for index, expectation in enumerate(scope.readiness.value.expectations):
+        location = scope.readiness.at("expectations", index)
+        named = expectation.verbs or []
+        scope.findings += [
+            unknown_name("verb", verb, leaves, location) for verb in named if verb not in leaves
+        ]
+        groups = [[leaves[verb]] for verb in named if verb in leaves] if named else [surface.leaves]
+        for commands in groups:
+            known = {name for command in commands for name in _settings(surface, command)}
+            if expectation.argument and expectation.argument not in known:
+                what = f"mode argument of `{commands[0].key}` called" if named else "mode argument"
+                scope.findings.append(unknown_name(what, expectation.argument, known, location))
+            elif not expectation.argument and commands[0].sampling("seed"):
+                scope.refuse("expectation-untrue", f"`{commands[0].key}` does have a seed", location)
+
+
+def _settings(surface: Surface, command: Command) -> list[str]:
+    return [
+        name
+        for argument in surface.mode_arguments(command)
+        for name in (argument.spelling, *(f"{argument.spelling}={value}" for value in argument.values))
+        if not argument.is_flag or name == argument.spelling
+    ]

@@ -1,0 +1,181 @@
+"""From a cell to its job: what the engines are asked, and what the subject must show."""
+
+from typing import Any, Literal
+
+from crux_contracts.model.config import Family
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.prompts import Code, Prompt, PromptVerb
+from crux_contracts.model.request import CodeTests, Lane, Message, Needle, Request
+from crux_contracts.model.surface import Command
+from crux_contracts.plan import needles
+from crux_contracts.plan.cell import Cell
+from crux_contracts.plan.command_line import command_arguments, probe_arguments, setting_words
+from crux_contracts.plan.expectations import expected_of
+from crux_contracts.plan.obligation import Job
+from crux_contracts.plan.scope import Scope
+
+_ACTIONS: dict[str, PromptVerb] = {
+    "run": "run",
+    "chat": "chat",
+    "serve": "serve",
+    "serve run": "serve",
+    "code": "code",
+}
+_COMPARES_OUTPUT = ("base", "effect", "sampling")
+_FALLBACK_INPUT = [Message(role="user", content="What is the largest planet in the solar system?")]
+_GREEDY_STEPS = 32
+
+
+class Jobs:
+    """Makes the jobs of one profile. Equal criteria are made once and shared."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._config = scope.config.value
+        self._criteria: dict[tuple[object, ...], Criteria] = {}
+        self._comparators: dict[str, dict[str, Family | None]] = {}
+
+    def action(self, verb: str) -> PromptVerb | None:
+        """How the engines are driven for a verb, if it answers prompts."""
+        command = self._command(verb)
+        return _ACTIONS.get(verb) if command is None or command.takes_model else None
+
+    def comparators(self, verb: str) -> dict[str, Family | None]:
+        """The profile's engines, without those that the correspondence excuses from this verb."""
+        if verb not in self._comparators:
+            correspondence = self._scope.project.correspondence if self._scope.engines else None
+            entry = correspondence.value.entry(verb) if correspondence else None
+            self._comparators[verb] = {
+                name: self._config.engines[name].family_as(name)
+                for name in self._scope.engines
+                if not (entry and (answer := entry.answer(name)) and answer.is_none)
+            }
+        return self._comparators[verb]
+
+    def probe(self, cell: Cell) -> Job:
+        arguments = probe_arguments(self._config.subject, cell.verb)
+        return Job(Request(action="command", lane="cpu", arguments=arguments), self._owing("exit"))
+
+    def on_model(
+        self, cell: Cell, prompt: Prompt | None, route: str | None = None, stream: bool = False
+    ) -> Job:
+        """The job of a cell that has a model. A cell with a rung is asked the needle, not `prompt`."""
+        expected = expected_of(self._scope.readiness.value.expectations, cell.verb, cell.settings)
+        host_lane = self._lane(cell.host)
+        lane = (expected["backend"].backend if "backend" in expected else None) or host_lane
+        thinking = expected["thinking"].thinking if "thinking" in expected else cell.thinking
+        fields = _input_fields(cell, prompt, thinking)
+        fields |= {"lane": host_lane, "twice": cell.kind == "base"}
+        action = self.action(cell.verb)
+        if "refused" in expected or (lane, host_lane) == ("gpu", "cpu"):
+            status = expected["refused"].status if "refused" in expected else None
+            return Job(self._command_request(cell, fields), self._owing("exit", status=status))
+        fields |= {"lane": lane, "expose_gpus": lane != host_lane}
+        if action is None or "exits" in expected:
+            request = self._command_request(cell, fields)
+        else:
+            tests = _code_tests(prompt) if cell.rung is None else None
+            words = setting_words(cell.settings)
+            request = Request(
+                action=action,
+                route=route,
+                stream=stream,
+                tests=tests,
+                arguments=words,
+                shape=cell.shape,
+                **fields,
+            )
+        if not cell.fits and lane == "gpu" and "exits" not in expected:
+            return Job(request, self._owing("memory-refusal"))
+        if cell.kind in _COMPARES_OUTPUT:
+            return Job(request, self._owing("output", lane=None if request.action == "command" else lane))
+        if request.action == "command":
+            return Job(request, self._owing("exit"))
+        return Job(request, self._owing_answer(cell, request, prompt))
+
+    def tokens(self, cell: Cell, text: str) -> Job:
+        fields = _input_fields(cell, None, None) | {"messages": [Message(role="user", content=text)]}
+        return Job(Request(action="tok", lane="cpu", **fields), self._compared("ids"))
+
+    def template(self, cell: Cell, prompt: Prompt) -> Job:
+        fields = _input_fields(cell, prompt, cell.thinking) | {"max_tokens": None}
+        return Job(Request(action="tmpl", lane="cpu", **fields), self._compared("rendered"))
+
+    def greedy(self, cell: Cell, prompt: Prompt) -> Job:
+        fields = _input_fields(cell, prompt, cell.thinking) | {"max_tokens": _GREEDY_STEPS}
+        lane = self._lane(cell.host)
+        return Job(Request(action="greedy", lane=lane, **fields), self._compared("greedy", lane=lane))
+
+    def _command(self, verb: str) -> Command | None:
+        return self._scope.surface.command(verb) if self._scope.surface else None
+
+    def _lane(self, host: str) -> Lane:
+        return "cpu" if self._config.hosts[host].backend == "cpu" else "gpu"
+
+    def _command_request(self, cell: Cell, fields: dict[str, Any]) -> Request:
+        command = self._command(cell.verb)
+        subject = self._config.subject
+        if command is None:
+            arguments = [*cell.verb.split(), *subject.arguments[cell.verb]]
+        else:
+            arguments = command_arguments(subject, command, cell)
+        has_input = "messages" in fields or "needle" in fields
+        if not has_input and any("{prompt}" in word or "{input}" in word for word in arguments):
+            fields = fields | {"messages": _FALLBACK_INPUT}
+        return Request(action="command", arguments=arguments, **fields)
+
+    def _owing(self, owes: Literal["exit", "memory-refusal", "output"], **fields: Any) -> Criteria:
+        key = (owes, *fields.items())
+        if key not in self._criteria:
+            self._criteria[key] = Criteria(owes=owes, subject=self._config.subject.name, **fields)
+        return self._criteria[key]
+
+    def _compared(self, owes: Literal["ids", "rendered", "greedy"], lane: Lane | None = None) -> Criteria:
+        key = (owes, lane)
+        if key not in self._criteria:
+            subject, comparators = self._config.subject.name, self.comparators("")
+            self._criteria[key] = Criteria(owes=owes, subject=subject, comparators=comparators, lane=lane)
+        return self._criteria[key]
+
+    def _owing_answer(self, cell: Cell, request: Request, prompt: Prompt | None) -> Criteria:
+        asked = None if cell.rung else prompt
+        key = (cell.verb, request.lane, request.thinking, cell.rung, asked and asked.id)
+        if key not in self._criteria:
+            self._criteria[key] = Criteria(
+                owes="answer",
+                subject=self._config.subject.name,
+                comparators=self.comparators(cell.verb),
+                corroboration=self._scope.profile.corroboration,
+                lane=request.lane,
+                oracle=asked.oracle if asked else needles.ORACLE,
+                asked=asked.asked if asked else [],
+                turns=len(asked.asked) if asked else 1,
+                thinking=request.thinking == "on",
+                min_prompt_tokens=cell.rung.tokens if cell.rung else None,
+            )
+        return self._criteria[key]
+
+
+def _input_fields(cell: Cell, prompt: Prompt | None, thinking: str | None) -> dict[str, Any]:
+    """The fields of a request that name its model and say what to ask."""
+    assert cell.model is not None
+    thinks = thinking == "on" and (cell.model.switches_thinking or "on" in cell.model.thinking)
+    fields: dict[str, Any] = {"model": cell.model.sha256}
+    if thinks or (thinking and cell.model.switches_thinking):
+        fields["thinking"] = thinking
+    if cell.rung and cell.rung.tokens:
+        fields["needle"] = Needle(tokens=cell.rung.tokens, secret=needles.SECRET)
+        fields["max_tokens"] = needles.reply_budget(thinking=thinks)
+        fields["context"] = needles.context_for(cell.rung.tokens, thinking=thinks)
+    elif prompt:
+        fields["messages"] = prompt.messages
+        fields["max_tokens"] = prompt.max_tokens_thinking if thinks else prompt.max_tokens
+    return fields
+
+
+def _code_tests(prompt: Prompt | None) -> CodeTests | None:
+    if prompt is None or not isinstance(oracle := prompt.oracle, Code):
+        return None
+    return CodeTests(
+        entry=oracle.entry, tests=oracle.tests, timeout_s=oracle.timeout_s, negative=prompt.negative
+    )

@@ -1,0 +1,196 @@
+"""The one list of what a release owes in our own layout, for `plan`, `measure`, `validate` and `gate`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding, Location
+from crux_contracts.model.readiness import Profile
+from crux_contracts.model.surface import Surface
+from crux_contracts.plan.cell import Cell, OwedHost
+from crux_contracts.plan.derived import derived_cells, within_limit
+from crux_contracts.plan.expectations import refuse_stray_expectations
+from crux_contracts.plan.holdings import owed_hosts, unselected_files
+from crux_contracts.plan.jobs import Jobs
+from crux_contracts.plan.listed import check_cells, model_cells, probe_cells, prompt_cells
+from crux_contracts.plan.obligation import Obligation
+from crux_contracts.plan.scope import Scope, listing, unknown_name
+from crux_contracts.project import paths
+from crux_contracts.project.project import Project
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`findings` say where the contract cannot be followed. Without a usable contract there is no `profile`.
+
+    `unselected` lists, by host, the model files that are present but owe nothing.
+    """
+
+    profile_name: str | None = None
+    profile: Profile | None = None
+    hosts: list[str] = field(default_factory=list)
+    obligations: list[Obligation] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unselected: dict[str, list[str]] = field(default_factory=dict)
+
+
+def plan_release(project: Project, profile: str | None = None, *, surface: Surface | None = None) -> Plan:
+    """What a profile owes, by default the contract's own. `surface` stands in for the snapshot."""
+    config, readiness = project.config, project.readiness
+    if config is None or readiness is None:
+        return Plan(findings=_absent(project, paths.CONFIG, paths.READINESS))
+    profiles = readiness.value.profiles
+    if profile is not None and profile not in profiles:
+        raise CannotJudge(f"there is no profile `{profile}` (known: {listing(profiles)})")
+    name = profile or readiness.value.default
+    if name not in profiles:
+        return Plan(findings=[unknown_name("profile", name, profiles, readiness.at("default"))])
+    surface = surface or (project.surface.value if project.surface else None)
+    if surface is None and config.value.subject.surface:
+        return Plan(name, profiles[name], findings=_absent(project, paths.SURFACE))
+
+    scope = Scope(project, config, readiness, name, surface)
+    obligations = within_limit(_Planner(scope).obligations())
+    _refuse_stray_names(scope)
+    _refuse_shared_ids(scope, obligations)
+    findings = list(dict.fromkeys(scope.findings))
+    return Plan(name, scope.profile, scope.hosts, obligations, findings, unselected_files(scope))
+
+
+def _absent(project: Project, *needed: str) -> list[Finding]:
+    return [
+        Finding(
+            "file-missing",
+            f"the project has no {path}",
+            Location(path),
+            hint="crux-contracts derive" if path == paths.SURFACE else None,
+        )
+        for path in needed
+        if project.files.find(path) is None
+    ]
+
+
+class _Planner:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._jobs = Jobs(scope)
+        self._leaves = {leaf.key: leaf for leaf in scope.surface.leaves} if scope.surface else None
+
+    @cached_property
+    def _hosts(self) -> list[OwedHost]:
+        return owed_hosts(self._scope)
+
+    def obligations(self) -> Iterator[Obligation]:
+        scope = self._scope
+        probed: set[str] = set()
+        for obligation in self._surface_cells() if scope.profile.verbs == "surface" else self._listed_cells():
+            if obligation.cell.kind == "probe":
+                probed.add(obligation.cell.verb)
+            yield obligation
+        for verb, owed_by in self._verbs("probes").items():
+            if verb not in probed:
+                yield from probe_cells(scope, self._jobs, verb, owed_by)
+        if scope.profile.checks:
+            self._need_witness(
+                scope.engines, "`checks` compare the subject with other engines", scope.at("checks")
+            )
+            yield from check_cells(scope, self._jobs, self._hosts)
+
+    def _verbs(self, axis: str) -> dict[str, Location]:
+        """The verbs on an axis of the profile, each with the place that names it."""
+        scope, leaves = self._scope, self._leaves
+        chosen = getattr(scope.profile, axis)
+        if chosen == "surface":
+            if not leaves:
+                scope.refuse(
+                    "selector-empty", f"`{axis}: surface` needs a surface with verbs", scope.at(axis)
+                )
+            return dict.fromkeys(leaves or {}, scope.at(axis))
+        found = {}
+        for index, verb in enumerate(chosen):
+            if leaves is not None and verb == "serve" and verb not in leaves and "serve run" in leaves:
+                verb = "serve run"
+            if leaves is None or verb in leaves:
+                found[verb] = scope.at(axis, index)
+            else:
+                scope.findings.append(unknown_name("verb", verb, leaves, scope.at(axis, index)))
+        return found
+
+    def _listed_cells(self) -> Iterator[Obligation]:
+        scope, jobs = self._scope, self._jobs
+        declared = scope.config.value.subject.arguments
+        for verb, owed_by in self._verbs("verbs").items():
+            if jobs.action(verb):
+                yield from self._prompt_cells(verb, self._hosts, owed_by)
+            elif self._leaves[verb].takes_model if self._leaves else verb in declared:
+                yield from model_cells(jobs, verb, self._hosts, owed_by)
+            else:
+                yield from probe_cells(scope, jobs, verb, owed_by)
+
+    def _surface_cells(self) -> Iterator[Obligation]:
+        """The derived cells, after the prompts of each verb that answers any. The matrix has the rungs."""
+        scope, verbs = self._scope, self._verbs("verbs")
+        if scope.surface is None:
+            return
+        if any(leaf.takes_model for leaf in scope.surface.leaves):
+            hosts = self._hosts
+        else:
+            hosts = [OwedHost(name, ()) for name in scope.hosts]
+        rungless = [
+            host._replace(models=tuple(one._replace(rungs=()) for one in host.models)) for host in hosts
+        ]
+        for verb, owed_by in verbs.items():
+            if self._jobs.action(verb):
+                yield from self._prompt_cells(verb, rungless, owed_by)
+        for cell in derived_cells(scope.surface, hosts):
+            yield self._derived(cell, verbs[cell.verb])
+
+    def _derived(self, cell: Cell, owed_by: Location) -> Obligation:
+        if cell.model is None:
+            return Obligation(cell, self._jobs.probe(cell), owed_by)
+        action = self._jobs.action(cell.verb)
+        fitting = [prompt for prompt in self._scope.prompts if action in prompt.verbs]
+        prompt = max(fitting, key=lambda prompt: prompt.control, default=None) if cell.rung is None else None
+        route = self._scope.profile.routes[0] if action == "serve" else None
+        return Obligation(cell, self._jobs.on_model(cell, prompt, route), owed_by, prompt)
+
+    def _prompt_cells(self, verb: str, hosts: list[OwedHost], owed_by: Location) -> Iterator[Obligation]:
+        corroboration = self._scope.profile.corroboration
+        if corroboration != "oracle":
+            why = f"corroboration `{corroboration}` needs another engine that does `{verb}`"
+            self._need_witness(list(self._jobs.comparators(verb)), why, owed_by)
+        return prompt_cells(self._scope, self._jobs, verb, hosts, owed_by)
+
+    def _need_witness(self, engines: list[str], why: str, location: Location) -> None:
+        if not engines:
+            self._scope.refuse("comparator-missing", f"{why}, and the profile has none", location)
+
+
+def _refuse_stray_names(scope: Scope) -> None:
+    refuse_stray_expectations(scope)
+    readiness, config = scope.readiness, scope.config
+    profiles = readiness.value.profiles
+    named = [(readiness.value.default, readiness.at("default"))]
+    named += [
+        (rule.profile, readiness.at("tags", i, "profile")) for i, rule in enumerate(readiness.value.tags)
+    ]
+    scope.findings += [
+        unknown_name("profile", name, profiles, at) for name, at in named if name not in profiles
+    ]
+    if scope.surface:
+        verbs = {leaf.key for leaf in scope.surface.leaves}
+        scope.findings += [
+            unknown_name("verb", verb, verbs, config.at("subject", table, verb, key=True))
+            for table in ("probes", "arguments")
+            for verb in getattr(config.value.subject, table)
+            if verb not in verbs
+        ]
+
+
+def _refuse_shared_ids(scope: Scope, obligations: list[Obligation]) -> None:
+    """Two model files of one name would make one receipt stand for two cells."""
+    for cell_id, count in Counter(obligation.cell.id for obligation in obligations).items():
+        if count > 1:
+            scope.refuse("cell-id-shared", f"{count} cells would have the id {cell_id}", scope.at())
