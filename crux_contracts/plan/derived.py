@@ -69,7 +69,7 @@ def _refuse_too_many(count: int) -> None:
 
 
 def _levels(argument: Argument) -> list[Setting | None]:
-    """None leaves the argument off. It comes first, except on a required argument, which has no such level."""
+    """None leaves the argument off. It comes first; a required argument has no such level."""
     values: Iterable[str | None] = [None] if argument.is_flag else dict.fromkeys(argument.values)
     settings: list[Setting | None] = [Setting(argument.spelling, value) for value in values]
     return settings if argument.required else [None, *settings]

@@ -12,7 +12,7 @@ def rung_tokens(document: ContextRungs, rung: ContextRung) -> int | None:
 
 
 def owed_rungs(document: ContextRungs | None, context_length: int | None, *, long: bool) -> tuple[Rung, ...]:
-    """In file order, those that fit the model's length; a `long` model also owes the long ones and `declared`.
+    """Those within the model's length, in file order. A `long` model also owes long ones and `declared`.
 
     An unknown size or length drops nothing.
     """

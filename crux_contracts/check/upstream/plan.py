@@ -1,0 +1,76 @@
+"""The owed cells, how each stands, and the time that the rest would take on each host."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from statistics import median
+from typing import NamedTuple
+
+from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.upstream.cells import cell_nodes, cell_results
+from crux_contracts.check.upstream.facts import SHAPES
+from crux_contracts.check.upstream.gate import release_details
+from crux_contracts.check.upstream.rows import OwedCell, join_rows
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import CellResult, Report
+from crux_contracts.plan.upstream import owed_cells, required_hosts
+from crux_contracts.project.files import Files
+from crux_contracts.project.upstream import Release, UpstreamOptions
+
+_LONGEST_CELL_MS = 7 * 24 * 3600 * 1000
+
+
+def plan_upstream(files: Files, options: UpstreamOptions) -> Report:
+    """Only what is wrong with the files is a finding here: a missing cell is work to do."""
+    release = Release(files, options)
+    hosts = required_hosts(release)
+    join = join_rows(release, hosts, owed_cells(release, hosts))
+    if not join.cells and not Report(release.findings).counts["errors"]:
+        raise CannotJudge("the release owes no cell", "`crux-contracts gate` says what is lacking.")
+    measured = [owed for owed in join.cells if owed.rows]
+    results = cell_results(join.cells, apply_shapes(SHAPES, cell_nodes(measured)))
+    projection = _projection(join.cells, results)
+    details = {**release_details(release, join), "hosts": [host._asdict() for host in projection]}
+    return Report(release.findings, results, details=details, notes=[*map(str, projection)])
+
+
+class _Projection(NamedTuple):
+    """Of the cells to measure, the `untimed` ones have no like cell with a time, and add no `seconds`."""
+
+    host: str
+    cells: int
+    to_measure: int
+    seconds: int
+    untimed: int
+
+    def __str__(self) -> str:
+        text = f"{self.host}: {self.to_measure} of {self.cells} cells to measure"
+        if self.untimed == self.to_measure:
+            return f"{text}, with no recorded times to project from" if self.untimed else text
+        text += f", about {timedelta(seconds=self.seconds)}"
+        return f"{text} without the {self.untimed} that have no recorded times" if self.untimed else text
+
+
+def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> list[_Projection]:
+    """A cell takes the median `wall_ms` of the rows of its verb and rung. Nothing is guessed."""
+    times = defaultdict(list)
+    waiting: dict[str, Counter[object]] = defaultdict(Counter)
+    for (cell, _, rows), result in zip(cells, results, strict=True):
+        like = cell.verb, cell.rung.id if cell.rung else None
+        waiting[cell.host][like] += result.state != "passed"
+        for row in rows:
+            spent = row.values.get("wall_ms")
+            if type(spent) in (int, float) and 0 <= spent <= _LONGEST_CELL_MS:
+                times[like].append(spent)
+    medians: dict[object, float] = {like: median(spent) for like, spent in times.items()}
+    owed = Counter(result.host for result in results)
+    return [
+        _Projection(
+            host,
+            owed[host],
+            counts.total(),
+            round(sum(count * medians.get(like, 0) for like, count in counts.items()) / 1000),
+            sum(count for like, count in counts.items() if like not in medians),
+        )
+        for host, counts in waiting.items()
+    ]

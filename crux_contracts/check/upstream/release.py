@@ -1,0 +1,74 @@
+"""The facts of the release as a whole, and of its context rungs."""
+
+from collections.abc import Iterator, Sequence
+
+from crux_contracts.check.node import Facts, Node
+from crux_contracts.check.upstream.facts import build, is_stated
+from crux_contracts.findings import Location
+from crux_contracts.model.context_rungs import CONSUMER_MAX, ContextRungs
+from crux_contracts.model.parse import Loaded
+from crux_contracts.plan.rungs import rung_tokens
+from crux_contracts.plan.upstream import RequiredHost
+from crux_contracts.project import paths
+from crux_contracts.project.upstream import Release
+
+
+def release_node(release: Release, hosts: Sequence[RequiredHost], cell_count: int) -> Node:
+    rungs, dogfood, surface = release.context_rungs, release.dogfood_receipt, release.surface
+    ladders = [contract.value.ladder for contract in release.ladders]
+    declared = {host.id for ladder in ladders for host in ladder.hosts}
+    named = {name for ladder in ladders for model in ladder.rungs for name in model.hosts}
+    named |= {receipt.value.host for receipt in release.host_receipts}
+    surface_version = surface.value.binary.version if surface else ""
+    facts: Facts = {
+        "hasHost": bool(hosts),
+        "hasContextRung": bool(rungs and rungs.value.rungs),
+        # With no host or no readable surface, the lack of cells is the same fault again.
+        "owesCell": bool(cell_count) if hosts and (surface or release.options.surface is None) else None,
+        "dogfoodReceipt": _dogfood_facts(release),
+        "undeclaredHost": tuple(sorted(named - declared)) if declared else (),
+        "otherSurfaceVersion": surface_version if surface_version not in ("", release.version) else None,
+    }
+
+    def locate(predicate: str) -> Location | None:
+        if predicate == "hasContextRung":
+            return rungs.at("rungs") if rungs else Location(paths.CONTEXT_RUNGS)
+        if predicate == "dogfoodReceipt" and dogfood:
+            return dogfood.at("verdict" if dogfood.value.verdict != "GO" else "commit")
+        if predicate == "otherSurfaceVersion" and surface:
+            return surface.at("binary", "version")
+        return release.ladders[0].at("ladder", key=True) if release.ladders else None
+
+    notes = {"hasContextRung": paths.CONTEXT_RUNGS, "dogfoodReceipt": release.options.dogfood_receipt or ""}
+    if dogfood:
+        notes |= {
+            "dogfoodReceipt": "",
+            "verdict": dogfood.value.verdict,
+            "fresh": build(dogfood.value.version, dogfood.value.commit),
+        }
+    return Node("Release", f"release {release.version}", facts, locate, notes=notes)
+
+
+def _dogfood_facts(release: Release) -> Facts | None:
+    if release.dogfood_receipt is None:
+        return None
+    receipt = release.dogfood_receipt.value
+    fresh = receipt.version == release.version and receipt.commit.lower() == release.commit
+    return {"verdict": receipt.verdict, "fresh": fresh}
+
+
+def context_rung_nodes(loaded: Loaded[ContextRungs] | None) -> Iterator[Node]:
+    if loaded is not None:
+        yield from (_context_rung_node(loaded, index) for index in range(len(loaded.value.rungs)))
+
+
+def _context_rung_node(loaded: Loaded[ContextRungs], index: int) -> Node:
+    rung = loaded.value.rungs[index]
+    consumers = loaded.value.consumers if rung.id == CONSUMER_MAX else []
+    sources = [consumer.source for consumer in consumers] if rung.id == CONSUMER_MAX else rung.derived_from
+    facts: Facts = {
+        "sized": rung_tokens(loaded.value, rung) is not None,
+        "sourced": any(map(is_stated, sources)),
+        "unsizedConsumer": tuple(each.consumer for each in consumers if each.max_prompt_tokens is None),
+    }
+    return Node("ContextRung", f"context rung {rung.id}", facts, lambda _: loaded.at("rungs", index))

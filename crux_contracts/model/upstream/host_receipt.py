@@ -1,0 +1,67 @@
+"""A host receipt: the models found on one host, and the rows measured there."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, StringConstraints, with_config
+from typing_extensions import TypedDict
+
+from crux_contracts.model.base import Count, Filled, Positive, Sha256, Text, Tolerant
+from crux_contracts.model.upstream.stamp import Stamped
+
+# As written, in either case: rows are too many to pay for a Python validator on each.
+_Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$")]
+
+
+class HeldModel(Tolerant):
+    """Without a `sha256` the file was seen and not measured. `owes_long_rungs` is only a claim."""
+
+    file: Filled
+    sha256: Sha256 | None = None
+    arch: Text | None = None
+    context_length: Positive | None = None
+    thinking_modes: list[Text] | None = None
+    thinking_markers: list[Text] | None = None
+    weights_bytes: Count | None = None
+    kv_bytes_per_token: Count | None = None
+    workspace_bytes: Count | None = None
+    owes_long_rungs: bool | None = None
+
+
+@with_config(ConfigDict(strict=True, extra="allow", allow_inf_nan=False))
+class CellRow(TypedDict, total=False):
+    """A plain dict, which takes a third of a model's memory. What is absent or null never passes.
+
+    Derived cells are keyed by `cell_id`; fixed ones by `sha256`, `verb`, `thinking` and `context`.
+    """
+
+    cell_id: str | None
+    sha256: _Digest | None
+    file: str | None
+    verb: str | None
+    thinking: str | None
+    context: str | None
+    verdict: str | None
+    backend: str | None
+    fallback: bool | None
+    prompt_tokens: Count | None
+    max_tokens: Count | None
+    answer_chars: Count | None
+    think_closed: bool | None
+    required_bytes: Count | None
+    output_sha256: _Digest | None
+    f2_source: str | None
+    f2_receipt_binary_sha: str | None
+    rc: Any
+    reason: Any
+    wall_ms: Any
+
+
+class HostReceipt(Stamped):
+    """Both versions are read, and only v2 passes the gate. `apr_version` is the binary's own word."""
+
+    format: Literal["apr-model-ladder-receipt/v1", "apr-model-ladder-receipt/v2"] = Field(alias="schema")
+    host: Filled
+    apr_version: Text | None = None
+    gpu_mem_total_bytes: Positive | None = None
+    inventory: list[HeldModel] = []
+    cells: list[CellRow] = []

@@ -1,0 +1,142 @@
+"""What a release owes in upstream's layout: each required host, the models that it holds, their cells."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from crux_contracts.findings import Location
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.upstream.host_receipt import HeldModel, HostReceipt
+from crux_contracts.model.upstream.ladder import LadderContract, PinnedModel
+from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
+from crux_contracts.plan.derived import derived_cells, within_limit
+from crux_contracts.plan.memory import fits
+from crux_contracts.plan.rungs import owed_rungs
+from crux_contracts.project.upstream import Release
+
+FIXED_VERBS = ("run", "chat", "serve", "code")
+THINKING_MODES = ("on", "off")
+
+
+@dataclass(frozen=True)
+class Holding:
+    """One entry for a model on a host: in a receipt's inventory, or failing that in the ladder.
+
+    `owed_by` is the ladder's line for the model if it is pinned there, else its line for the host.
+    """
+
+    entry: HeldModel
+    owed: OwedModel
+    long: bool
+    owed_by: Location
+    listed: tuple[Loaded[HostReceipt], int] | None
+
+    def locate(self, *keys: str) -> Location:
+        return self.listed[0].at("inventory", self.listed[1], *keys) if self.listed else self.owed_by
+
+
+@dataclass(frozen=True)
+class RequiredHost:
+    name: str
+    declared_at: Location
+    receipts: Sequence[Loaded[HostReceipt]]
+    holdings: Sequence[Holding]
+
+    @cached_property
+    def models(self) -> dict[str, Holding]:
+        """By digest, in its order. The first entry wins, so two names for one file are one model."""
+        firsts = {holding.owed.sha256: holding for holding in reversed(self.holdings)}
+        return dict(sorted(firsts.items()))
+
+    @cached_property
+    def owed(self) -> OwedHost:
+        memory = next(filter(None, (receipt.value.gpu_mem_total_bytes for receipt in self.receipts)), None)
+        return OwedHost(self.name, tuple(holding.owed for holding in self.models.values()), memory)
+
+    def owed_by(self, cell: Cell) -> Location:
+        return self.models[cell.model.sha256].owed_by if cell.model else self.declared_at
+
+
+def required_hosts(release: Release) -> list[RequiredHost]:
+    """By name. The ladders of all contracts count as one."""
+    declared: dict[str, Location] = {}
+    for contract in release.ladders:
+        for index, host in enumerate(contract.value.ladder.hosts):
+            if host.required:
+                declared.setdefault(host.id, contract.at("ladder", "hosts", index))
+    return [_required_host(release, name, declared[name]) for name in sorted(declared)]
+
+
+def owed_cells(release: Release, hosts: Sequence[RequiredHost]) -> list[Cell]:
+    """Derived from the surface if one is named, else the four fixed verbs."""
+    if release.options.surface is None:
+        return within_limit(cell for host in hosts for cell in _fixed_cells(host.owed))
+    return derived_cells(release.surface.value, [host.owed for host in hosts]) if release.surface else []
+
+
+def _fixed_cells(host: OwedHost) -> Iterator[Cell]:
+    name = host.name
+    for model in host.models:
+        rungs = [(rung, fits(host, model, rung)) for rung in model.rungs]
+        for verb in FIXED_VERBS:
+            for mode in model.thinking:
+                head = f"{name}/{model.file}/{verb}/think-{mode}/"
+                for rung, fitting in rungs:
+                    yield Cell(
+                        head + rung.id, "fixed", verb, name, model, mode, rung, None, (), None, True, fitting
+                    )
+
+
+def _required_host(release: Release, name: str, declared_at: Location) -> RequiredHost:
+    receipts = [receipt for receipt in release.host_receipts if receipt.value.host == name]
+    pinned: dict[str, tuple[PinnedModel, Location]] = {}
+    for contract in release.ladders:
+        for index, model in enumerate(contract.value.ladder.rungs):
+            if "cuda" in model.backends and (not model.hosts or name in model.hosts):
+                pinned.setdefault(model.sha256, (model, contract.at("ladder", "rungs", index)))
+
+    def hold(entry: HeldModel, digest: str, listed: tuple[Loaded[HostReceipt], int] | None) -> Holding:
+        long = _owes_long_rungs(release.ladders, entry)
+        owed_by = pinned[digest][1] if digest in pinned else declared_at
+        return Holding(entry, _owed_model(release, entry, digest, long=long), long, owed_by, listed)
+
+    holdings = [
+        hold(entry, entry.sha256, (receipt, index))
+        for receipt in receipts
+        for index, entry in enumerate(receipt.value.inventory)
+        if entry.sha256
+    ]
+    listed = {holding.owed.sha256 for holding in holdings}
+    holdings += [
+        hold(HeldModel(file=model.gguf, sha256=digest, arch=model.arch), digest, None)
+        for digest, (model, _) in pinned.items()
+        if digest not in listed
+    ]
+    return RequiredHost(name, declared_at, receipts, holdings)
+
+
+def _owes_long_rungs(ladders: Sequence[Loaded[LadderContract]], entry: HeldModel) -> bool:
+    blocks = (contract.value.ladder.cells for contract in ladders)
+    rules = [block.long_rungs_for for block in blocks if block and block.long_rungs_for]
+    return not rules or any(
+        entry.arch in rule.families or rule.representatives.get(entry.arch or "") == entry.file
+        for rule in rules
+    )
+
+
+def _owed_model(release: Release, entry: HeldModel, digest: str, *, long: bool) -> OwedModel:
+    # A list that names no known mode owes both, so that it cannot make the model vanish.
+    thinking = (
+        tuple(mode for mode in THINKING_MODES if mode in (entry.thinking_modes or ())) or THINKING_MODES
+    )
+    document = release.context_rungs.value if release.context_rungs else None
+    return OwedModel(
+        entry.file,
+        digest,
+        entry.arch,
+        thinking,
+        owed_rungs(document, entry.context_length, long=long),
+        entry.weights_bytes,
+        entry.kv_bytes_per_token,
+        entry.workspace_bytes,
+    )
