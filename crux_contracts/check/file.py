@@ -4,18 +4,26 @@ from dataclasses import replace
 from importlib import import_module
 
 from crux_contracts.check.machine_paths import machine_paths
+from crux_contracts.documents.document import Document
 from crux_contracts.findings import Finding
-from crux_contracts.model.formats import Format, recognise
+from crux_contracts.model.formats import Format, recognise, resembles_a_format
+from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 
-_WRITTEN_AS_PROSE = ("contract", "prompts")
+_CONVENTIONAL = {value for name, value in vars(paths).items() if name.isupper()}
+_WRITTEN_AS_PROSE = ("contract", "prompts", "own-shapes")
 
 
 def check_file(files: Files, path: str, *, gate: bool = False, named: bool = True) -> list[Finding]:
     """What the format's rules find. Faults of syntax and structure gather in `files.findings`, once.
 
-    A file that was `named` must be in a known format. One met while walking a folder may be in none.
+    A file that was `named` must be in a known format. One met while walking a folder may be in none,
+    unless its path or its `schema` shows that it was meant to be.
     """
+    if path.lower().endswith(".ttl"):
+        from crux_contracts.check.own_rules_shapes import vet_shapes
+
+        return vet_shapes(files, path) if named else []
     documents = files.documents(path)
     if not documents:
         _use_upstream_id_for_repeated_key(files, path)
@@ -23,8 +31,10 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
     # Of the lines of a JSONL file, the first that shows a format speaks for all.
     format = next((found for found in map(recognise, documents) if isinstance(found, Format)), None)
     if format is None:
-        unknown = recognise(documents[0])
-        return [unknown] if named and isinstance(unknown, Finding) else []
+        is_expected = (
+            named or path.replace(".yml", ".yaml") in _CONVENTIONAL or resembles_a_format(documents[0])
+        )
+        return _without_format(documents[0]) if is_expected else []
     model = format.model()
     loaded = files.load_all(path, model)
     findings: list[Finding] = []
@@ -35,6 +45,15 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
         is_ours = model.model_config.get("extra") == "forbid"
         findings += machine_paths(files, path, "error" if is_ours else "warning")
     return findings
+
+
+def _without_format(document: Document) -> list[Finding]:
+    if isinstance(document.data, dict) and "json-schema.org" in str(document.data.get("$schema")):
+        from crux_contracts.check.own_rules_schemas import vet_schema
+
+        return vet_schema(document)
+    unknown = recognise(document)
+    return [unknown] if isinstance(unknown, Finding) else []
 
 
 def _use_upstream_id_for_repeated_key(files: Files, path: str) -> None:

@@ -82,7 +82,9 @@ def _too_nested(text: str) -> bool:
     """Exact for valid JSON. It works on the brackets and commas alone, and refuses too many values."""
     if len(text) < MAX_JSON_VALUES and text.count("[") + text.count("{") <= MAX_NESTING:
         return False
-    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
+    unescaped = text.encode()
+    if "\\" in text:
+        unescaped = unescaped.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = unescaped.translate(_SQUARE, _NOT_STRUCTURE).replace(b'""', b"")
     structure = re.sub(rb'"[^"]*+"?', b"", structure)
     refuse_too_many(structure.count(b",") + structure.count(b"["))

@@ -118,7 +118,7 @@ def _scalar(event: Any, position: Position) -> YamlNode:
         data = text
     else:
         data = resolve(text)
-        if not isinstance(data, _TAGGED_TYPES.get(tag.removeprefix(_CORE), ())):  # type: ignore[arg-type]
+        if not isinstance(data, _TAGGED_TYPES.get(tag.removeprefix(_CORE), ())):
             raise _unknown_tag(tag, position)
     return YamlNode(data, position, text, None, 1 + len(text) // _CHARACTERS_A_NODE)
 

@@ -1,5 +1,6 @@
 """Every format that is read, and how a document shows which one it is in. Models load on demand."""
 
+from difflib import get_close_matches
 from importlib import import_module
 from typing import NamedTuple
 
@@ -15,13 +16,13 @@ class Format(NamedTuple):
     """`model_name` is a class below `model/`, and `checker` a module below `check/`.
 
     A document that has a `schema` is recognised by `schemas`. One that has none is recognised by holding
-    every key of `marks`, so a forgotten `schema` line is reported as just that.
+    every key of one of the `marks`, so a forgotten `schema` line is reported as just that.
     """
 
     name: str
     model_name: str
     schemas: tuple[str, ...] = ()
-    marks: tuple[str, ...] = ()
+    marks: tuple[frozenset[str], ...] = ()
     checker: str | None = None
 
     def model(self) -> type[BaseModel]:
@@ -31,7 +32,8 @@ class Format(NamedTuple):
 
 
 def _format(name: str, model: str, schemas: str = "", marks: str = "", checker: str | None = None) -> Format:
-    return Format(name, model, tuple(schemas.split()), tuple(marks.split()), checker)
+    key_sets = tuple(frozenset(keys.split()) for keys in marks.split("|") if keys)
+    return Format(name, model, tuple(schemas.split()), key_sets, checker)
 
 
 FORMATS = (
@@ -39,6 +41,7 @@ FORMATS = (
     _format("release-readiness", "readiness.Readiness", "crux-release-readiness/v1", "profiles"),
     _format("prompts", "prompts.Prompts", "crux-prompts/v1", "prompts"),
     _format("receipt", "receipt.Receipt", "crux-receipt/v1", "cell observations"),
+    _format("parity-record", "parity.ParityRecord", "crux-parity-record/v1"),
     _format("host-inventory", "inventory.Inventory", "crux-host-inventory/v1", "host hardware"),
     _format(
         "surface",
@@ -75,9 +78,18 @@ FORMATS = (
         "upstream.tokenizer_receipt.TokenizerReceipt",
         "apr-tokenizer-parity-receipt/v1",
     ),
-    _format("upstream-dogfood-receipt", "upstream.dogfood_receipt.DogfoodReceipt", marks="verdict commit"),
+    _format(
+        "upstream-dogfood-receipt",
+        "upstream.dogfood_receipt.DogfoodReceipt",
+        marks="crate gates | verdict commit | verdict gates | verdict crate",
+    ),
     _format("upstream-ladder", "upstream.ladder.LadderContract", marks="ladder"),
-    _format("contract", "contract.Contract", marks="metadata", checker="contract"),
+    _format(
+        "contract",
+        "contract.Contract",
+        marks="metadata | proof_obligations | falsification_tests",
+        checker="contract",
+    ),
     _format("own-shapes", "own_shapes.OwnShapes", marks="shapes", checker="own_rules_shapes"),
 )
 _BY_SCHEMA = {schema: format for format in FORMATS for schema in format.schemas}
@@ -90,10 +102,19 @@ def recognise(document: Document) -> Format | Finding:
     if isinstance(schema, str):
         return _BY_SCHEMA.get(schema) or _unknown_schema(document, schema)
     for format in FORMATS:
-        if format.marks and all(mark in data for mark in format.marks):
+        if any(keys <= data.keys() for keys in format.marks):
             return format
     message = "the document has no `schema`, and its keys are those of no known format"
     return Finding("document-unrecognised", message, document.locate())
+
+
+def resembles_a_format(document: Document) -> bool:
+    """Whether its `schema` is one of ours, misspelt or of another version."""
+    schema = document.data.get("schema") if isinstance(document.data, dict) else None
+    families = {known.partition("/")[0] for known in _BY_SCHEMA}
+    return isinstance(schema, str) and bool(
+        get_close_matches(schema.partition("/")[0][:100], families, cutoff=0.9)
+    )
 
 
 def _unknown_schema(document: Document, schema: str) -> Finding:

@@ -2,8 +2,11 @@
 
 import math
 import re
+import signal
+import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from fnmatch import translate
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
@@ -61,12 +64,46 @@ class UserPattern:
         try:
             return run(max(self._seconds_left, _ORDINARY_SECONDS))
         except (TimeoutError, MemoryError) as error:
-            raise PatternTimeout(
-                f"the pattern `{self.source}` ran past the pattern time limit of {MAX_PATTERN_SECONDS:g} s",
-                "Simplify it. The usual cause is a repeat inside a repeat, as in `(a|aa)+`.",
-            ) from error
+            raise _timeout(f"the pattern `{self.source}`") from error
         finally:
             self._seconds_left -= max(0.0, time.process_time() - started - _ORDINARY_SECONDS)
+
+
+@contextmanager
+def pattern_time_limit(extra_seconds: float) -> Iterator[None]:
+    """For a library that runs a user's patterns with `re`, which has no timeout but does heed signals.
+
+    The block gets the limit plus `extra_seconds` of CPU time. Only the main thread can be held to it.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def expire(_signal: int, _frame: object) -> None:
+        raise _Expired
+
+    previous = signal.signal(signal.SIGVTALRM, expire)
+    try:
+        try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, MAX_PATTERN_SECONDS + extra_seconds)
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    except _Expired:
+        raise _timeout("a pattern") from None
+    finally:
+        signal.signal(signal.SIGVTALRM, previous)
+
+
+class _Expired(BaseException):
+    """Not an `Exception`, so that no library on the way out swallows it."""
+
+
+def _timeout(what: str) -> PatternTimeout:
+    return PatternTimeout(
+        f"{what} ran past the pattern time limit of {MAX_PATTERN_SECONDS:g} s",
+        "Simplify it. The usual cause is a repeat inside a repeat, as in `(a|aa)+`.",
+    )
 
 
 def _repeats(source: str) -> int:

@@ -2,26 +2,7 @@ import json
 
 import pytest
 
-from tests.support.reading import checked, place
-
-DIGEST = "0" * 64
-
-
-def receipt(**observed):
-    line = {
-        "schema": "crux-receipt/v1",
-        "cell": "box/probe/run",
-        "attempt": 1,
-        "version": "1.0",
-        "host": "box",
-        "protocol": "1.0",
-        "measured_at": "2026-01-02T03:04:05Z",
-        "inputs": {"binary": DIGEST, "request": DIGEST},
-        "observations": {"tool": observed},
-        "verdict": "GREEN",
-        "criteria": DIGEST,
-    }
-    return json.dumps(line) + "\n"
+from tests.support.reading import checked, place, receipt_line
 
 
 def homes(folder, content):
@@ -41,8 +22,8 @@ def homes(folder, content):
     ],
 )
 def test_a_home_directory_in_our_evidence_is_one_error_at_its_first_place(tmp_path, text):
-    line = receipt(command=["tool", text])
-    (finding,) = homes(tmp_path, receipt() + line + line)
+    line = receipt_line(command=["tool", text])
+    (finding,) = homes(tmp_path, receipt_line() + line + line)
     assert place(finding) == ("machine-path", 2, line.index('"tool", "') + 9)
     assert finding.severity == "error"
 
@@ -59,13 +40,13 @@ def test_a_home_directory_in_our_evidence_is_one_error_at_its_first_place(tmp_pa
     ],
 )
 def test_what_names_no_home_passes(tmp_path, text):
-    assert homes(tmp_path, receipt(stderr=text)) == []
+    assert homes(tmp_path, receipt_line(stderr=text)) == []
 
 
 def test_a_reply_may_name_any_path_but_excuses_no_other_value(tmp_path):
     said = {"text": "Try /home/ada/a", "stdout": "> Try /home/ada/a"}
-    assert homes(tmp_path, receipt(**said)) == []
-    assert len(homes(tmp_path, receipt(**said, stderr="opened /home/ada/a"))) == 1
+    assert homes(tmp_path, receipt_line(**said)) == []
+    assert len(homes(tmp_path, receipt_line(**said, stderr="opened /home/ada/a"))) == 1
 
 
 def test_in_upstreams_formats_it_is_a_warning(tmp_path):

@@ -2,7 +2,7 @@
 
     python -m tests.fuzz.fuzz_reader yaml|json|jsonl [CORPUS_DIR] -max_total_time=120
 
-Keep each input that it finds in test_reader_finds.py.
+Keep each input that it finds as a case in tests/documents/test_reader.py.
 """
 
 import sys

@@ -55,3 +55,21 @@ def assert_sound_reading(name, content):
         json.dumps(document.data, ensure_ascii=False, allow_nan=name.endswith("yaml")).encode()
         for path, _ in zip(paths_in(document.data), range(200), strict=False):
             assert min(document.locate(*path)[1:]) >= 1
+
+
+def receipt_line(cell="box/probe/run", attempt=1, **observed):
+    """A well-formed line that no run stands behind."""
+    line = {
+        "schema": "crux-receipt/v1",
+        "cell": cell,
+        "attempt": attempt,
+        "version": "1.0",
+        "host": "box",
+        "protocol": "1.0",
+        "measured_at": "2026-01-02T03:04:05Z",
+        "inputs": {"binary": "0" * 64, "request": "0" * 64},
+        "observations": {"tool": observed},
+        "verdict": "GREEN",
+        "criteria": "0" * 64,
+    }
+    return json.dumps(line) + "\n"
