@@ -34,6 +34,11 @@ class Answer(Tolerant):
         return "none" in self.model_fields_set
 
     @property
+    def is_blank(self) -> bool:
+        """Whether this is a `none` whose reason is still to be written."""
+        return self.is_none and not (self.none or "").strip()
+
+    @property
     def locators(self) -> list[str]:
         return [name for name in (self.binary, self.subcommand, self.api) if name is not None]
 

@@ -4,9 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from crux_contracts.model.base import Closed, Filled, Name
-
-Patterns = Annotated[list[Filled], Field(min_length=1)]
+from crux_contracts.model.base import Closed, Filled, Name, Regex
 
 UPSTREAM_SOURCES = [
     "README.md",
@@ -26,7 +24,7 @@ class ReasonRule(Closed):
 
     reason: Filled
     foreign: bool | None = None
-    keys: Patterns | None = None
+    keys: Annotated[list[Filled], Field(min_length=1)] | None = None
     engines: Annotated[list[Name], Field(min_length=1)] | None = None
 
     @model_validator(mode="after")
@@ -44,7 +42,7 @@ class Citations(Closed):
     """
 
     sources: list[Filled] = UPSTREAM_SOURCES
-    patterns: Patterns = [UPSTREAM_NAME]
+    patterns: Annotated[list[Regex], Field(min_length=1)] = [UPSTREAM_NAME]
 
 
 class Derivation(Closed):

@@ -1,0 +1,75 @@
+"""The manifests and generated blocks against the snapshot and the documents. Nothing is run."""
+
+from functools import cache
+
+from crux_contracts.derive import figures
+from crux_contracts.derive.blocks import blocks_manifest
+from crux_contracts.derive.manifest import Manifest
+from crux_contracts.derive.manifests import Manifests
+from crux_contracts.derive.snapshot import load_snapshot
+from crux_contracts.findings import Finding
+from crux_contracts.model.supported import Supported
+from crux_contracts.project import paths
+from crux_contracts.project.project import Project, open_project
+
+
+def drift(project: Project) -> list[Finding]:
+    """What `derive --check` would say of the snapshot. A malformed file is in `project.files.findings`."""
+    if project.is_own_layout and project.config is None:
+        return []
+    manifests, snapshot = Manifests(project.files), load_snapshot(project.files)
+    found = [*(manifests.of_surface(snapshot) if snapshot else []), *manifests.of_documents()]
+    found += block_manifests(project, manifests)
+    return [*unwritten(found), *manifests.idle_rules]
+
+
+def unwritten(manifests: list[Manifest]) -> list[Finding]:
+    """The findings of manifests that are checked and left as they are."""
+    return [
+        finding
+        for manifest in manifests
+        for finding in (
+            *(change.finding for change in manifest.changes),
+            *manifest.faults,
+            *manifest.if_unwritten,
+        )
+    ]
+
+
+def block_manifests(project: Project, manifests: Manifests) -> list[Manifest]:
+    """Blocks speak of the files as they stand, so those are derived first."""
+    files = project.files
+
+    def surface() -> list[str]:
+        loaded = load_snapshot(files)
+        return figures.surface_figures(loaded.value if loaded else None)
+
+    def correspondence() -> list[str]:
+        return figures.correspondence_figures(
+            project.correspondence.value if project.correspondence else None
+        )
+
+    def supported() -> list[str]:
+        loaded = files.load(paths.SUPPORTED, Supported)
+        return figures.supported_figures(loaded.value if loaded else None)
+
+    def receipts() -> list[str]:
+        return _receipt_figures(open_project(files.tree) if project.evidence.is_outside else project)
+
+    # Upstream's receipts are judged only for a release that is named, so its layout has no such block.
+    kinds = (surface, correspondence, supported, *([receipts] if project.is_own_layout else []))
+    by_name = {kind.__name__: cache(kind) for kind in kinds}
+    return [blocks_manifest(path, content, by_name) for path, content in manifests.markdown().items()]
+
+
+def _receipt_figures(project: Project) -> list[str]:
+    """Source is not judged, or every commit would change the block."""
+    from crux_contracts.check.ledger import Ledger
+    from crux_contracts.plan.owed import plan_release
+
+    plan = plan_release(project)
+    cells = []
+    for record in Ledger(project, plan).records:
+        cell = record.obligation.cell
+        cells.append((cell.verb if cell.kind in ("prompt", "fixed") else cell.kind, record.result))
+    return figures.receipt_figures(project.version, plan.profile_name, cells)

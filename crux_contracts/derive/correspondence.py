@@ -1,0 +1,257 @@
+"""The verb correspondence, made to follow the surface.
+
+Deriving owns the list of entries, what they copy from the surface, and the `surface` header. Answers are
+people's: one that is absent or blank gets a rule's reason or stays to do, and no other is touched.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crux_contracts.derive.manifest import Change, Manifest, absent
+from crux_contracts.digest import digest_bytes
+from crux_contracts.findings import Finding, Location
+from crux_contracts.model.correspondence import Answer, Correspondence, Entry
+from crux_contracts.model.derivation import ReasonRule
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.surface import Command, Surface
+from crux_contracts.project import paths
+from crux_contracts.project.tree import Tree
+from crux_contracts.system.patterns import glob_matches
+
+_HEADER = """For each verb: what does the same job in each engine, or why nothing does.
+`crux-contracts derive` adds and removes entries as the surface changes. The answers and
+comments are yours, and it keeps them. An answer is `none: <reason>`, or else one of
+`binary`, `subcommand` and `api`, with `args` from the subject's flags to the engine's."""
+
+_COPIED = ("aliases", "foreign", "hidden")
+
+
+def rule_takes(rule: ReasonRule, command: Command) -> bool:
+    return rule.foreign in (None, command.foreign) and (
+        rule.keys is None or any(glob_matches(pattern, command.key) for pattern in rule.keys)
+    )
+
+
+def repeated_entries(loaded: Loaded[Correspondence]) -> list[Finding]:
+    first: dict[str, int] = {}
+    return [
+        Finding(
+            "verb-repeated",
+            f"`{entry.name}` already has an entry, on line {loaded.at('verbs', first[entry.name]).line}",
+            loaded.at("verbs", index),
+        )
+        for index, entry in enumerate(loaded.value.verbs)
+        if first.setdefault(entry.name, index) != index
+    ]
+
+
+def entry_changes(loaded: Loaded[Correspondence] | None, surface: Loaded[Surface]) -> list[Change]:
+    """Leaves with no entry, entries with no leaf, and a header that describes another surface."""
+    leaves = {command.key for command in surface.value.leaves}
+    where = loaded.at("verbs", key=True) if loaded else Location(paths.CORRESPONDENCE)
+    changes = [
+        Change("missing", leaf.key, f"`{leaf.key}` has no entry", "a verb has no correspondence entry", where)
+        for leaf in surface.value.leaves
+        if loaded is None or loaded.value.entry(leaf.key) is None
+    ]
+    if loaded is None:
+        return changes
+    changes += [
+        Change(
+            "extra",
+            entry.name,
+            f"`{entry.name}` is no verb of the surface; its entry holds {_holdings(entry)}",
+            "a correspondence entry has no verb",
+            loaded.at("verbs", index),
+        )
+        for index, entry in enumerate(loaded.value.verbs)
+        if entry.name not in leaves
+    ]
+    return changes + _header_changes(loaded, surface)
+
+
+def _header_changes(loaded: Loaded[Correspondence], surface: Loaded[Surface]) -> list[Change]:
+    note, leaves, digest = loaded.value.surface, len(surface.value.leaves), surface.value.tree_digest()
+    stale = {}
+    if note and note.leaves not in (None, leaves):
+        stale["leaves"] = f"says {note.leaves}, and the surface has {leaves}"
+    if note and note.sha256 not in (None, digest) and note.sha256 != _printed_digest(surface):
+        stale["sha256"] = f"says {str(note.sha256)[:12]}, and the surface's is {digest[:12]}"
+    cause = "the correspondence describes another surface"
+    return [
+        Change("changed", f"surface.{name}", f"surface.{name} {how}", cause, loaded.at("surface", name))
+        for name, how in stale.items()
+    ]
+
+
+def _printed_digest(surface: Loaded[Surface]) -> str:
+    """Upstream quotes the digest of what `apr` printed. It is as true as ours, until the next build."""
+    return digest_bytes((json.dumps(surface.document.data, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def _holdings(entry: Entry) -> str:
+    engines_by_answer: dict[str, list[str]] = {}
+    for engine, answer in entry.comparators.items():
+        engines_by_answer.setdefault(_spelled(answer), []).append(engine)
+    if entry.reason:
+        engines_by_answer.setdefault(_spelled(Answer(none=entry.reason)), []).append("any engine")
+    held = [f"{answer} for {', '.join(engines)}" for answer, engines in engines_by_answer.items()]
+    return "; ".join(held) or "no answer"
+
+
+def _spelled(answer: Answer) -> str:
+    if answer.is_none:
+        return f'the reason "{answer.none}"' if answer.none else "a blank reason"
+    flags = ", ".join(f"{ours} as {theirs}" for ours, theirs in answer.args.items())
+    return f"`{' '.join(answer.locators)}`" + (f" ({flags})" if flags else "")
+
+
+@dataclass(frozen=True)
+class _Deriver:
+    surface: Surface
+    engines: list[str]
+    reasons: Sequence[ReasonRule]
+
+    def reason(self, command: Command, engine: str) -> str:
+        rules = (rule for rule in self.reasons if rule.engines is None or engine in rule.engines)
+        return next((rule.reason for rule in rules if rule_takes(rule, command)), "")
+
+    def new_answers(self, entry: Entry | None, command: Command) -> dict[str, str]:
+        """The reason to write for each engine that needs one. A blank one is a to-do."""
+        found = {}
+        for engine in self.engines:
+            answer = entry.answer(engine) if entry else None
+            if answer is None:
+                found[engine] = self.reason(command, engine)
+            elif answer.is_blank and (reason := self.reason(command, engine)):
+                found[engine] = reason
+        return found
+
+    def entry(self, old: dict[str, Any], entry: Entry | None, command: Command) -> dict[str, Any]:
+        stale = _stale_copies(entry, command)
+        copies = {name: getattr(command, name) for name in stale if getattr(command, name)}
+        name = {key: old[key] for key in ("key", "verb") if key in old}
+        new = name | copies | {key: value for key, value in old.items() if key not in stale}
+        if reasons := self.new_answers(entry, command):
+            answers = old.get("comparators", {})
+            filled = {engine: answers.get(engine, {}) | {"none": why} for engine, why in reasons.items()}
+            new["comparators"] = answers | filled
+        return new
+
+    def document(self, loaded: Loaded[Correspondence] | None) -> dict[str, Any]:
+        old = loaded.document.data if loaded else {"schema": "crux-verb-correspondence/v1"}
+        header = old.get("surface") or {}
+        note = loaded.value.surface if loaded else None
+        if note is None or note.sha256 != self.surface.tree_digest():
+            binary = self.surface.binary
+            source = f"{binary.name} {binary.version}".strip() or "the subject"
+            header = header | {"source": source, "sha256": self.surface.tree_digest()}
+        listed = old.get("engines", [])
+        return (
+            {"schema": old["schema"], "surface": None}
+            | old
+            | {
+                "surface": header | {"leaves": len(self.surface.leaves)},
+                "engines": listed + self.engines[len(listed) :],
+                "verbs": self._entries(old.get("verbs", []), loaded.value.verbs if loaded else []),
+            }
+        )
+
+    def _entries(self, written: list[dict[str, Any]], entries: list[Entry]) -> list[dict[str, Any]]:
+        """In the order that people left them, each new one after the leaf before it."""
+        name_key = "verb" if entries and all(entry.key is None for entry in entries) else "key"
+        known = {entry.name for entry in entries}
+        followers: dict[str | None, list[dict[str, Any]]] = {}
+        previous = None
+        for leaf in self.surface.leaves:
+            if leaf.key in known:
+                previous = leaf.key
+            else:
+                followers.setdefault(previous, []).append(self.entry({name_key: leaf.key}, None, leaf))
+        result = followers.get(None, [])
+        for old, entry in zip(written, entries, strict=True):
+            if (command := self.surface.command(entry.name)) and command.leaf:
+                result += [self.entry(old, entry, command), *followers.get(entry.name, [])]
+        return result
+
+    def changes(self, loaded: Loaded[Correspondence]) -> list[Change]:
+        changes = []
+        for index, entry in enumerate(loaded.value.verbs):
+            if (command := self.surface.command(entry.name)) is None or not command.leaf:
+                continue
+            for name in _stale_copies(entry, command):
+                message = f"`{entry.name}` must say `{name}: {json.dumps(getattr(command, name))}`"
+                cause = "an entry disagrees with the surface"
+                changes.append(Change("changed", entry.name, message, cause, loaded.at("verbs", index, name)))
+            if engines := [name for name in self.new_answers(entry, command) if name in loaded.value.engines]:
+                message = f"`{entry.name}` has no answer for {', '.join(engines)}"
+                cause = "an entry lacks an answer that `derive` would add"
+                changes.append(Change("changed", entry.name, message, cause, loaded.at("verbs", index)))
+        return changes
+
+    def to_do(self, loaded: Loaded[Correspondence] | None, path: str) -> list[Finding]:
+        findings = []
+        for leaf in self.surface.leaves:
+            reasons = self.new_answers(loaded.value.entry(leaf.key) if loaded else None, leaf)
+            if blank := [engine for engine, reason in reasons.items() if not reason]:
+                message = f"`{leaf.key}` is still to do for {', '.join(blank)}"
+                findings.append(Finding("answer-to-do", message, Location(path), "warning"))
+        return findings
+
+
+def _stale_copies(entry: Entry | None, command: Command) -> list[str]:
+    if entry is None:
+        return list(_COPIED)
+    return [name for name in _COPIED if getattr(entry, name) != getattr(command, name)]
+
+
+def engine_changes(loaded: Loaded[Correspondence], engines: Sequence[str]) -> list[Change]:
+    """The project's comparators that the file does not list."""
+    cause = "the correspondence leaves out a comparator"
+    return [
+        Change("missing", name, f"`engines` does not list {name}", cause, loaded.at("engines", key=True))
+        for name in engines
+        if name not in loaded.value.engines
+    ]
+
+
+def correspondence_manifest(
+    tree: Tree,
+    loaded: Loaded[Correspondence] | None,
+    surface: Loaded[Surface],
+    engines: Sequence[str],
+    reasons: Sequence[ReasonRule],
+) -> Manifest:
+    """`engines` are added to those that the file lists. None is ever taken away."""
+    listed = loaded.value.engines if loaded else []
+    deriver = _Deriver(surface.value, listed + [name for name in engines if name not in listed], reasons)
+    path = loaded.document.file if loaded else paths.CORRESPONDENCE
+
+    def content() -> bytes:
+        from crux_contracts.documents.edit import edited, new_document
+
+        wanted = deriver.document(loaded)
+        if loaded is None:
+            return new_document(_HEADER, wanted)
+        return edited(
+            path, tree.read(path), wanted, lambda entry: repr(entry.get("key") or entry.get("verb"))
+        )
+
+    if loaded is None:
+        return Manifest(path, [absent(path)], content, if_written=deriver.to_do(None, path))
+    changes = entry_changes(loaded, surface) + engine_changes(loaded, engines) + deriver.changes(loaded)
+    removals = [
+        Finding(
+            "verb-removed",
+            change.message.replace("its entry holds", "its entry held"),
+            Location(path),
+            "warning",
+        )
+        for change in changes
+        if change.kind == "extra"
+    ]
+    return Manifest(
+        path, changes, content, if_written=removals + deriver.to_do(loaded, path) if changes else []
+    )

@@ -1,0 +1,131 @@
+"""The snapshot of the surface: where it is kept, and how a surface differs from it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from crux_contracts.derive.manifest import Change, Manifest, absent, listed
+from crux_contracts.documents.decode import decode
+from crux_contracts.findings import Finding, Location
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.surface import Argument, Command, Surface
+from crux_contracts.project import paths
+from crux_contracts.project.files import Files
+
+_UPSTREAM_FOLDER = "evidence/release/surface"
+_UPSTREAM_FILE = re.compile(rf"{_UPSTREAM_FOLDER}/([0-9]+)\.([0-9]+)\.([0-9]+)([-+][\w.+-]+)?\.json")
+
+
+def snapshot_path(files: Files, version: str | None = None) -> str:
+    """Upstream's layout keeps one snapshot for each version. Without a `version`, the newest."""
+    if files.find(paths.CONFIG) or files.tree.exists(paths.SURFACE):
+        return paths.SURFACE
+    if version is not None:
+        path = f"{_UPSTREAM_FOLDER}/{version}.json"
+        return path if _UPSTREAM_FILE.fullmatch(path) else paths.SURFACE
+    found = filter(None, map(_UPSTREAM_FILE.fullmatch, files.tree.files(_UPSTREAM_FOLDER)))
+    newest = max(found, key=_precedence, default=None)
+    return newest[0] if newest else paths.SURFACE
+
+
+def load_snapshot(files: Files) -> Loaded[Surface] | None:
+    return files.load(snapshot_path(files), Surface)
+
+
+def snapshot_beside(files: Files, path: str, place: str, *, gate: bool) -> Loaded[Surface] | None:
+    """The snapshot to hold a manifest against: none unless the manifest is in its `place` in the project.
+
+    Upstream's gate reads only the surface that it is given.
+    """
+    if path != files.find(place) or (gate and not files.find(paths.CONFIG)):
+        return None
+    return load_snapshot(files)
+
+
+def _precedence(file: re.Match[str]) -> tuple[list[int], bool, list[str]]:
+    suffix = file[4] or ""
+    parts = [part.zfill(20) if part.isdigit() else part for part in suffix.split(".")]
+    return [int(file[number]) for number in (1, 2, 3)], not suffix.startswith("-"), parts
+
+
+def snapshot_manifest(files: Files, surface: Loaded[Surface], printed: bytes) -> Manifest:
+    """`printed` is what `surface` was read from. A rebuild of the same version rewrites nothing."""
+    new = surface.value
+    path = snapshot_path(files, new.binary.version)
+
+    def anew() -> bytes:
+        return decode(printed).encode()
+
+    if not files.tree.exists(path):
+        return Manifest(path, [absent(path)], anew)
+    kept = files.tree.read(path)
+    # Nothing in a snapshot is people's, so a malformed one is only drift: it is read apart from the project.
+    snapshot = surface if kept == printed else Files(files.tree).load(path, Surface)
+    if snapshot is None:
+        cause = "the snapshot is malformed"
+        return Manifest(path, [Change("changed", path, f"{path} is no surface", cause, Location(path))], anew)
+    old = snapshot.value
+    changes = [] if old.tree_digest() == new.tree_digest() else list(_changes(snapshot, new))
+    warnings = []
+    if old.binary.version != new.binary.version:
+        message = f"the snapshot is of version {old.binary.version}, and the subject is {new.binary.version}"
+        warnings.append(Finding("snapshot-version", message, snapshot.at("binary", "version"), "warning"))
+    is_current = not changes and not warnings and old.format == new.format
+    return Manifest(path, changes, (lambda: kept) if is_current else anew, if_unwritten=warnings)
+
+
+def _changes(snapshot: Loaded[Surface], new: Surface) -> Iterator[Change]:
+    old = snapshot.value
+    changes = []
+    for command in new.commands:
+        if old.command(command.key) is None:
+            message = f"the subject has `{command.key}`, which the snapshot lacks"
+            cause = "a command is not in the snapshot"
+            changes.append(Change("missing", command.key, message, cause, snapshot.at("commands", key=True)))
+    for index, command in enumerate(old.commands):
+        current = new.command(command.key)
+        if current is None:
+            message = f"the snapshot has `{command.key}`, which the subject lacks"
+            cause = "a command of the snapshot is gone"
+            changes.append(Change("extra", command.key, message, cause, snapshot.at("commands", index)))
+        elif _printed(current) != _printed(command):
+            message = f"`{command.key}` has changed: {_command_difference(command, current)}"
+            cause = "a command differs from the snapshot"
+            changes.append(Change("changed", command.key, message, cause, snapshot.at("commands", index)))
+    yield from changes
+    cause = "the surface differs from the snapshot"
+    if list(map(_printed, old.global_args)) != list(map(_printed, new.global_args)):
+        message = (
+            f"the global arguments have changed: {_argument_difference(old.global_args, new.global_args)}"
+        )
+        yield Change("changed", "global_args", message, cause, snapshot.at("global_args", key=True))
+    elif not changes:
+        message = "the commands are listed in another order, or one is listed twice"
+        yield Change("changed", "commands", message, cause, snapshot.at("commands", key=True))
+
+
+def _printed(part: Command | Argument) -> dict[str, Any]:
+    return part.model_dump(exclude_unset=True)
+
+
+def _changed_fields(old: Command | Argument, new: Command | Argument) -> list[str]:
+    before, after = _printed(old), _printed(new)
+    return [name for name in before | after if before.get(name, ...) != after.get(name, ...)]
+
+
+def _command_difference(old: Command, new: Command) -> str:
+    return "; ".join(
+        _argument_difference(old.args, new.args) if name == "args" else f"its `{name}`"
+        for name in _changed_fields(old, new)
+    )
+
+
+def _argument_difference(old: list[Argument], new: list[Argument]) -> str:
+    before, after = ({argument.spelling: argument for argument in side} for side in (old, new))
+    altered = {name: _changed_fields(before[name], after[name]) for name in before if name in after}
+    parts = {
+        "new": [name for name in after if name not in before],
+        "gone": [name for name in before if name not in after],
+        "altered": [f"{name} ({', '.join(fields)})" for name, fields in altered.items() if fields],
+    }
+    return "; ".join(f"{word} {listed(names)}" for word, names in parts.items() if names) or "their order"

@@ -1,0 +1,81 @@
+"""Where each YAML node starts and ends in its text, so that an edit can leave all else alone."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
+
+
+@dataclass(eq=False)
+class Span:
+    """`start` takes in the anchor. A mapping's `children` are its keys and values in turn.
+
+    `style` is a scalar's quote or block indicator, and `target` the node that an alias names.
+    """
+
+    kind: Literal["scalar", "alias", "list", "mapping"]
+    start: int
+    end: int
+    anchor: str | None = None
+    text: str = ""
+    style: str = ""
+    flow: bool = False
+    children: list["Span"] = field(default_factory=list)
+    target: "Span | None" = None
+
+    @property
+    def members(self) -> list["Member"]:
+        if self.kind == "list":
+            return [Member(item, item) for item in self.children]
+        return [Member(*pair) for pair in zip(self.children[::2], self.children[1::2], strict=True)]
+
+    def walk(self) -> Iterator["Span"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class Member(NamedTuple):
+    """A mapping's key and value, or a list's item twice."""
+
+    head: Span
+    value: Span
+
+
+def read_spans(text: str) -> Span:
+    """The root of a text that the reader has accepted. The C parser refuses some valid YAML."""
+    try:
+        return _root(text, YAML(typ="safe").parse(text))
+    except YAMLError:
+        return _root(text, YAML(typ="safe", pure=True).parse(text))
+
+
+def _root(text: str, stream: Iterable[Any]) -> Span:
+    opened = [Span("list", 0, len(text))]
+    anchors: dict[str, Span] = {}
+    for event in stream:
+        if isinstance(event, events.CollectionEndEvent):
+            span = opened.pop()
+            # A block collection's end mark is where the next token starts, past other nodes' comments.
+            span.end = event.end_mark.index if span.flow else span.children[-1].end
+        elif isinstance(event, events.NodeEvent):
+            span = _span(text, event, anchors)
+            opened[-1].children.append(span)
+            if span.anchor:
+                anchors[span.anchor] = span
+            if isinstance(event, events.CollectionStartEvent):
+                opened.append(span)
+    return next(root for root in opened[0].children if root.kind != "scalar")
+
+
+def _span(text: str, event: Any, anchors: dict[str, Span]) -> Span:
+    start, end = event.start_mark.index, event.end_mark.index
+    if isinstance(event, events.AliasEvent):
+        return Span("alias", start, end, target=anchors[event.anchor])
+    if isinstance(event, events.ScalarEvent):
+        end = start + len(text[start:end].rstrip(" \t\r\n"))
+        return Span("scalar", start, end, event.anchor, event.value, event.style or "")
+    is_list = isinstance(event, events.SequenceStartEvent)
+    return Span("list" if is_list else "mapping", start, end, event.anchor, flow=bool(event.flow_style))
