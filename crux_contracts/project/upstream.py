@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -27,6 +27,7 @@ from crux_contracts.model.upstream.stamp import Stamped
 from crux_contracts.model.upstream.tokenizer_receipt import TokenizerReceipt
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
+from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.project.tree import FolderTree
 
 if TYPE_CHECKING:
@@ -36,21 +37,6 @@ M = TypeVar("M", bound=BaseModel)
 
 _LADDER_KEY = re.compile(r"""(?:^|[{,])[ \t]*["']?ladder["']?[ \t]*:""", re.MULTILINE)
 _ROW_LISTS = ("cells", "rows", "inventory", "dispatch")
-
-
-@dataclass(frozen=True)
-class UpstreamOptions:
-    """Upstream's flags. Paths start at the project, and may lead out of it."""
-
-    release_version: str | None = None
-    release_commit: str | None = None
-    receipts_commit: str | None = None
-    receipts: str | None = None
-    kernel_receipts: str | None = None
-    tokenizer_receipts: str | None = None
-    crux_receipts: str | None = None
-    dogfood_receipt: str | None = None
-    surface: str | None = None
 
 
 class Release:

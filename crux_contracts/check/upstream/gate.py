@@ -17,7 +17,8 @@ from crux_contracts.check.upstream.tokenizers import tokenizer_nodes
 from crux_contracts.findings import Report
 from crux_contracts.plan.upstream import RequiredHost, owed_cells, required_hosts
 from crux_contracts.project.files import Files
-from crux_contracts.project.upstream import Release, UpstreamOptions
+from crux_contracts.project.options import UpstreamOptions
+from crux_contracts.project.upstream import Release
 
 
 class Judged(NamedTuple):

@@ -15,7 +15,8 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Report
 from crux_contracts.plan.upstream import owed_cells, required_hosts
 from crux_contracts.project.files import Files
-from crux_contracts.project.upstream import Release, UpstreamOptions
+from crux_contracts.project.options import UpstreamOptions
+from crux_contracts.project.upstream import Release
 
 _LONGEST_CELL_MS = 7 * 24 * 3600 * 1000
 
