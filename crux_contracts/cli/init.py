@@ -1,0 +1,49 @@
+"""`crux-contracts init`."""
+
+from pathlib import Path
+
+import click
+
+from crux_contracts.cli.common import emit, report_options
+from crux_contracts.findings import Report
+
+
+@click.command("init")
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--example", is_flag=True, help="Write a toy subject too. It needs no engine, model or network."
+)
+@click.option(
+    "--models",
+    "model_folders",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="Where the GGUF files are, if not in CRUX_MODELS or the project's folder.",
+)
+@click.option("--subject", metavar="ENGINE", help="Which of the engines found is the one to release.")
+@report_options()
+def command(
+    folder: Path,
+    example: bool,
+    model_folders: tuple[Path, ...],
+    subject: str | None,
+    output_format: str,
+    output: Path | None,
+) -> int:
+    """Write a new project in DIR. It overwrites nothing.
+
+    It looks for apr, llama.cpp, ollama and llamafile on the PATH. The first that it finds is the subject,
+    and the others are its comparators.
+    """
+    if example and (model_folders or subject):
+        raise click.UsageError(
+            "--example has its own subject and no model, so it takes no --models or --subject"
+        )
+
+    def produce() -> Report:
+        from crux_contracts.measure.scaffold import write_example, write_project
+
+        return write_example(folder) if example else write_project(folder, model_folders, subject)
+
+    return emit(produce, output_format, output, command="init")

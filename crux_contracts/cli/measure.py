@@ -1,0 +1,108 @@
+"""`crux-contracts measure`."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from crux_contracts.cli.common import emit, profile_option, report_options
+from crux_contracts.findings import Report
+
+if TYPE_CHECKING:
+    from crux_contracts.measure.progress import Progress
+
+
+@click.command("measure")
+@click.option(
+    "--host", "hosts", metavar="NAME", multiple=True, help="Which host of crux.yaml this machine is."
+)
+@click.option(
+    "--model", "models", metavar="NAME", multiple=True, help="Only this model: entry, file or digest."
+)
+@click.option("--verb", "verbs", metavar="VERB", multiple=True, help="Only this verb.")
+@click.option("--cell", "cells", metavar="ID", multiple=True, help="Only this cell; `*` matches any text.")
+@click.option(
+    "--shard", metavar="I/N", help="Only part I of N, split by model, in a receipts file of its own."
+)
+@profile_option
+@click.option("--again", is_flag=True, help="Measure fresh cells too, and ask the comparators anew.")
+@click.option(
+    "--models",
+    "model_folders",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="Where the model files are, if not in CRUX_MODELS.",
+)
+@click.option(
+    "--receipts",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write to this folder in place of evidence/.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+@click.option(
+    "--worker-wait",
+    metavar="SECONDS",
+    type=click.IntRange(0, 86400),
+    help="With --scheduler: how long a host may be without a worker.  [default: 60]",
+)
+@report_options()
+def command(
+    hosts: tuple[str, ...],
+    models: tuple[str, ...],
+    verbs: tuple[str, ...],
+    cells: tuple[str, ...],
+    shard: str | None,
+    profile: str | None,
+    again: bool,
+    model_folders: tuple[Path, ...],
+    receipts: Path | None,
+    scheduler: str | None,
+    worker_wait: int | None,
+    output_format: str,
+    output: Path | None,
+) -> int:
+    """Fill in the receipts that are missing or stale.
+
+    Exits 0 when every selected cell is measured, even as a failure, and 1 when some could not be.
+    It can be stopped at any time, and run again to go on.
+    """
+    if scheduler is None and worker_wait is not None:
+        raise click.UsageError("--worker-wait goes with --scheduler")
+    if scheduler is not None and model_folders:
+        raise click.UsageError("with --scheduler, each worker finds its models through its own CRUX_MODELS")
+
+    def produce() -> Report:
+        from crux_contracts.measure.runner import WORKER_WAIT_S, Options, measure
+        from crux_contracts.measure.selection import Selection, Shard
+
+        selection = Selection(hosts, models, verbs, cells, None if shard is None else Shard.parse(shard))
+        wait_s = WORKER_WAIT_S if worker_wait is None else worker_wait
+        options = Options(selection, profile, again, model_folders, receipts, scheduler, wait_s)
+        return measure(Path(), options, _show)
+
+    return emit(produce, output_format, output, command="measure")
+
+
+def _show(progress: "Progress") -> None:
+    from crux_contracts.report.printable import inert_in_logs, one_line
+
+    due = str(progress.cells_due)
+    line = (
+        f"[{progress.cells_done:>{len(due)}}/{due}] {progress.verdict or progress.engine:<9} {progress.cell}"
+    )
+    if progress.seconds_left >= 1:
+        line += f"  ({_duration(progress.seconds_left)} left)"
+    if progress.why:
+        line += f": {progress.why[:300]}"
+    with suppress(OSError):  # A closed terminal is no reason to drop hours of work.
+        click.echo(inert_in_logs(one_line(line)), err=True)
+
+
+def _duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{round(seconds)} s"
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"

@@ -1,0 +1,200 @@
+"""From the cells that are due to their receipts, each stored the moment that it is complete."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from crux_contracts.check.ledger import Ledger, Record
+from crux_contracts.engines.protocol import SourceWeights
+from crux_contracts.judge.cell import judge_cell
+from crux_contracts.judge.judgement import Judgement
+from crux_contracts.judge.sequences import first_difference
+from crux_contracts.measure.machine import Lost, Machine, Outcome, Survey, Task
+from crux_contracts.measure.order import batches, in_turns
+from crux_contracts.measure.progress import Forecast, Listener, Progress
+from crux_contracts.measure.store import Store
+from crux_contracts.measure.witnesses import Witnesses, keep_logits, observation_key, recall_logits
+from crux_contracts.model.config import Config
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.receipt import PROTOCOL, Receipt
+from crux_contracts.model.request import Request
+
+
+@dataclass(eq=False)
+class _Sheet:
+    """A cell on its way to a receipt."""
+
+    record: Record
+    tasks: dict[str, Task] = field(default_factory=dict)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+
+
+class Campaign:
+    """With `again`, comparators are asked anew and nothing that they said before is used."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        config: Config,
+        surveys: Mapping[str, Survey],
+        machine: Machine,
+        store: Store,
+        *,
+        timeout_s: float,
+        again: bool,
+    ) -> None:
+        self.measured: set[str] = set()
+        self.lost: dict[str, Lost] = {}
+        self.reused: set[str] = set()
+        self._ledger = ledger
+        self._config = config
+        self._surveys = surveys
+        self._machine = machine
+        self._store = store
+        self._timeout_s = timeout_s
+        self._again = again
+        self._witnesses = Witnesses(ledger.project.evidence, store.folder.parent)
+        self._asked: dict[str, Task] = {}
+        self._keys: dict[Task, str] = {}
+        self._awaiting: dict[Task, list[_Sheet]] = defaultdict(list)
+
+    def run(self, due: Sequence[Record], listener: Listener) -> None:
+        tasks = [task for batch in batches(due) for task in self._prepare(batch)]
+        forecast = Forecast(tasks)
+
+        def tell(sheet: _Sheet, task: Task, judgement: Judgement | None) -> None:
+            verdict, why = (judgement.verdict, "; ".join(judgement.reasons)) if judgement else (None, None)
+            counts = len(self.measured), len(due), forecast.seconds_left()
+            listener(Progress(sheet.record.obligation.cell.id, task.engine, verdict, why, *counts))
+
+        for task, outcome in self._machine.run(tasks):
+            sheets = self._awaiting.pop(task)
+            if isinstance(outcome, Lost):
+                forecast.note(task, 0)
+                self.lost |= {sheet.record.obligation.cell.id: outcome for sheet in sheets}
+                continue
+            forecast.note(task, (outcome.observation.seconds or 0) * (1 + task.request.twice))
+            if task in self._keys:
+                outcome = self._stamped(task, outcome)
+                self._witnesses.hold(self._keys[task], outcome)
+                tell(sheets[0], task, None)
+            for sheet in sheets:
+                sheet.outcomes[task.engine] = outcome
+                if len(sheet.outcomes) == len(sheet.tasks):
+                    tell(sheet, task, self._close(sheet))
+
+    def _prepare(self, batch: Sequence[Record]) -> list[Task]:
+        comparators, subject = [], []
+        for record in batch:
+            sheet, job = _Sheet(record), record.obligation.job
+            own = sheet.tasks[job.criteria.subject] = self._task(record, job.criteria.subject, job.request)
+            subject.append(own)
+            self._awaiting[own].append(sheet)
+            for name in job.criteria.comparators:
+                comparators += self._call_witness(sheet, name)
+        return in_turns(comparators, subject)
+
+    def _call_witness(self, sheet: _Sheet, name: str) -> list[Task]:
+        """The task that this adds to the run: none if its result is known, or is asked for already."""
+        record = sheet.record
+        task = self._task(record, name, record.obligation.job.request.for_comparator())
+        key = observation_key(task, self._config.engines[name], self._surveys[task.host].hardware)
+        if task.build:
+            task = replace(task, version=self._witnesses.version(key))
+        is_new = key not in self._asked
+        task = sheet.tasks[name] = self._asked.get(key, task)
+        self._keys[task] = key
+        if is_new and (known := self._known(record, name, key)):
+            sheet.outcomes[name] = known
+            self.reused.add(key)
+            return []
+        self._asked[key] = task
+        self._awaiting[task].append(sheet)
+        return [task] if is_new else []
+
+    def _known(self, record: Record, name: str, key: str) -> Outcome | None:
+        if self._again:
+            return None
+        standing = record.judgement.comparators.get(name) if record.judgement else None
+        failed_this_cell = standing is not None and not standing.answered and record.verdict == "UNJUDGED"
+        return self._witnesses.waiting(key) or (None if failed_this_cell else self._witnesses.recorded(key))
+
+    def _task(self, record: Record, engine: str, request: Request) -> Task:
+        host, sources = record.obligation.cell.host, self._ledger.project.hf_sources
+        pinned = sources.value.pinned(request.model) if sources and request.model else None
+        settings = self._config.engines.get(engine, self._config.subject)
+        loads_source = (settings.adapter or engine) not in (
+            "apr",
+            "llama.cpp",
+            "llamafile",
+            "ollama",
+            "openai",
+        )
+        weights = SourceWeights(*pinned) if pinned and loads_source else None
+        return Task(host, engine, self._surveys[host].builds.get(engine), request, self._timeout_s, weights)
+
+    def _stamped(self, task: Task, outcome: Outcome) -> Outcome:
+        stamps = {
+            "pin": self._config.engines[task.engine].pin,
+            "key": self._keys[task] if outcome.asked else None,
+        }
+        return replace(outcome, observation=outcome.observation.model_copy(update=stamps))
+
+    def _close(self, sheet: _Sheet) -> Judgement:
+        obligation = sheet.record.obligation
+        criteria = obligation.job.criteria
+        observations = {name: sheet.outcomes[name].observation for name in sheet.tasks}
+        if criteria.owes == "greedy":
+            observations |= self._with_cosines(sheet, criteria.subject, observations)
+        judgement = judge_cell(criteria, observations)
+        receipt = {
+            "schema": "crux-receipt/v1",
+            "cell": obligation.cell.id,
+            "attempt": sheet.record.next_attempt,
+            "version": self._store.folder.name,
+            "host": obligation.cell.host,
+            "protocol": PROTOCOL,
+            "measured_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "inputs": self._ledger.inputs(obligation),
+            "observations": observations,
+            "verdict": judgement.verdict,
+            "criteria": obligation.job.criteria_digest,
+        }
+        for outcome in sheet.outcomes.values():
+            self._store.write_blobs(outcome.blobs)
+        self._store.append(Receipt.model_validate(receipt))
+        self.measured.add(obligation.cell.id)
+        for name in criteria.comparators:
+            self._witnesses.drop(self._keys[sheet.tasks[name]])
+        return judgement
+
+    def _with_cosines(
+        self, sheet: _Sheet, subject: str, observations: Mapping[str, Observation]
+    ) -> dict[str, Observation]:
+        """The comparators' observations, with the cosine where each parts from the subject."""
+        from crux_contracts.engines.divergence import cosine
+
+        own = observations[subject].ids or []
+        partings = {
+            name: at
+            for name, seen in observations.items()
+            if (at := first_difference(tuple(own), tuple(seen.ids or ()))) is not None
+            and at < min(len(own), len(seen.ids or ()))
+        }
+        ours = {at: self._logits(sheet.tasks[subject], own[:at]) for at in sorted(set(partings.values()))}
+        found = {}
+        for name, at in partings.items():
+            task, left = sheet.tasks[name], ours[at]
+            key = self._keys[task]
+            right = recall_logits(key, at)
+            # The cosine decides nothing, so a comparator that this run did not need is not started for it.
+            if left and right is None and key in self._asked and (right := self._logits(task, own[:at])):
+                keep_logits(key, at, right)
+            if left and right:
+                found[name] = observations[name].model_copy(update={"divergence_cosine": cosine(left, right)})
+        return found
+
+    def _logits(self, task: Task, generated: list[int]) -> list[float] | None:
+        [(_, outcome)] = self._machine.run([replace(task, logits_after=generated)])
+        return None if isinstance(outcome, Lost) else outcome.logits

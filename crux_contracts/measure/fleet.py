@@ -1,0 +1,216 @@
+"""A fleet on dask.distributed. Dask places and carries the tasks; receipts are judged and written here."""
+
+import ipaddress
+import itertools
+import queue
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from crux_contracts import __version__
+from crux_contracts.errors import CannotJudge
+from crux_contracts.measure import worker
+from crux_contracts.measure.machine import Lost, Outcome, Statement, Survey, Task
+from crux_contracts.model.config import Config
+from crux_contracts.project.source import changes, source_files
+from crux_contracts.project.tree import FolderTree
+
+_CONNECT_S = 15
+_POLL_S = 0.25
+_DOCS_HINT = "docs/fleet.md shows how to start a fleet with TLS."
+
+
+def resource(host: str) -> str:
+    """What a worker declares, as `--resources crux:HOST=1`. A task takes all of it, so one runs at a time."""
+    return f"crux:{host}"
+
+
+def is_encrypted(address: str) -> bool:
+    """Raises `CannotJudge` for an address beyond loopback without TLS: whoever reaches Dask can run code."""
+    try:
+        parts = urlsplit(address if "://" in address else f"tcp://{address}")
+        machine, port = parts.hostname, parts.port
+    except ValueError:
+        machine = port = None
+    if (
+        not (machine and port and parts.scheme in ("tcp", "tls"))
+        or parts.netloc.count("@")
+        or parts.path.strip("/")
+    ):
+        raise CannotJudge(f"--scheduler {address} is not tls://HOST:PORT, or tcp://127.0.0.1:PORT")
+    if parts.scheme != "tls" and not _is_loopback(machine):
+        raise CannotJudge(f"{address} is not on loopback, so it must be a tls:// address", _DOCS_HINT)
+    return parts.scheme == "tls"
+
+
+def _is_loopback(machine: str) -> bool:
+    try:
+        return ipaddress.ip_address(machine).is_loopback
+    except ValueError:
+        return machine == "localhost"
+
+
+@contextmanager
+def open_fleet(root: Path, config: Config, address: str, wait_s: float) -> Iterator["Fleet"]:
+    encrypted = is_encrypted(address)
+    try:
+        from distributed import Client, Security
+    except ImportError as error:
+        raise CannotJudge("--scheduler needs Dask", "pip install 'crux-contracts[fleet]'") from error
+    security = Security(require_encryption=True) if encrypted else None
+    if security and not (security.tls_ca_file and security.tls_client_cert):
+        raise CannotJudge("Dask is given no CA file or no client certificate for TLS", _DOCS_HINT)
+    try:
+        client = Client(
+            address, security=security, timeout=_CONNECT_S, set_as_default=False, direct_to_workers=False
+        )
+    except (OSError, RuntimeError) as error:
+        raise CannotJudge(
+            f"the scheduler at {address} cannot be reached: {error.__cause__ or error}"
+        ) from error
+    with client:
+        fleet = Fleet(client, root, config, wait_s)
+        try:
+            yield fleet
+        finally:
+            fleet.close()
+
+
+class Fleet:
+    def __init__(self, client: Any, root: Path, config: Config, wait_s: float) -> None:
+        self._client = client
+        self._root = root
+        self._config = config
+        self._wait_s = wait_s
+        self._order = worker.Order(
+            uuid.uuid4().hex, __version__, config.model_dump_json(exclude_defaults=True)
+        )
+        self._numbers = itertools.count()
+        self._used: set[str] = set()
+
+    def survey(self, hosts: Sequence[str]) -> Mapping[str, Survey | Lost]:
+        deadline = time.monotonic() + self._wait_s
+        while not all((present := self._workers(hosts)).values()) and time.monotonic() < deadline:
+            time.sleep(_POLL_S)
+        # Each worker is asked, and not one for each host, so that one that differs is named before any work.
+        asked = {
+            host: {
+                address: self._submit(worker.survey, host, host, workers=[address]) for address in addresses
+            }
+            for host, addresses in present.items()
+        }
+        source = self._config.subject.source
+        own = None if source == "elsewhere" else source_files(FolderTree(self._root), source)
+        return {host: self._agreed(host, futures, own) for host, futures in asked.items()}
+
+    def statement(self, host: str) -> Statement | Lost:
+        [(_, answer)] = self._answers({self._submit(worker.statement, host, host): host})
+        said: Statement | Lost = answer
+        return said
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome | Lost]]:
+        by_future = {
+            self._submit(worker.do, task.host, task, priority=-index): task
+            for index, task in enumerate(tasks)
+        }
+        for future, answer in self._answers({future: task.host for future, task in by_future.items()}):
+            yield by_future.pop(future), answer
+            future.release()
+
+    def close(self) -> None:
+        with suppress(Exception):  # A worker that cannot be reached frees its GPU by itself.
+            if present := [one for listed in self._workers(list(self._used)).values() for one in listed]:
+                self._client.run(worker.finish, self._order, workers=list(set(present)), on_error="ignore")
+
+    def _submit(self, function: Callable[..., object], host: str, argument: object, **placing: object) -> Any:
+        self._used.add(host)
+        key = f"crux-{function.__name__}-{self._order.run}-{next(self._numbers)}"
+        parcel = worker.Parcel(self._order, argument)
+        return self._client.submit(function, parcel, key=key, resources={resource(host): 1}, **placing)
+
+    def _workers(self, hosts: Sequence[str]) -> dict[str, list[str]]:
+        try:
+            workers = self._client.scheduler_info(n_workers=-1)["workers"]
+        except (OSError, KeyError) as error:
+            raise self._scheduler_gone() from error
+        if self._client.status != "running":
+            raise self._scheduler_gone()
+        return {
+            host: sorted(
+                name for name, facts in workers.items() if facts["resources"].get(resource(host), 0) >= 1
+            )
+            for host in hosts
+        }
+
+    def _scheduler_gone(self) -> CannotJudge:
+        return CannotJudge(
+            "the scheduler was lost", "The receipts so far are kept. Restart it, and measure again."
+        )
+
+    def _answers(self, hosts: Mapping[Any, str], only: str | None = None) -> Iterator[tuple[Any, Any]]:
+        """Each future with its result as it ends, or with `Lost` once its host is too long without a worker.
+
+        `only` is the one worker that the futures may run on.
+        """
+        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        open_futures = dict(hosts)
+        for future in open_futures:
+            future.add_done_callback(ended.put)
+        checked = time.monotonic()
+        last_seen = dict.fromkeys(hosts.values(), checked)
+        while open_futures:
+            with suppress(queue.Empty):
+                future = ended.get(timeout=_POLL_S)
+                if future.status == "pending":  # Its worker died with the result, so Dask runs it again.
+                    future.add_done_callback(ended.put)
+                elif future in open_futures and (answer := self._result(future)) is not None:
+                    del open_futures[future]
+                    yield future, answer
+                elif future in open_futures:
+                    future.add_done_callback(ended.put)
+            if (now := time.monotonic()) - checked < 4 * _POLL_S:
+                continue
+            checked = now
+            for host, addresses in self._workers(list(last_seen)).items():
+                if only in addresses if only else addresses:
+                    last_seen[host] = now
+                elif only or now - last_seen[host] > self._wait_s:
+                    for future in [one for one, its_host in open_futures.items() if its_host == host]:
+                        del open_futures[future]
+                        yield future, self._no_worker(host)
+
+    def _result(self, future: Any) -> object:
+        """None if it has to be waited for again."""
+        try:
+            return future.result(timeout=_CONNECT_S)
+        except TimeoutError:
+            return None
+        except Exception as error:
+            self._workers([])
+            return Lost("worker-unfit", f"a worker failed: {type(error).__name__}: {error}"[:400])
+
+    def _no_worker(self, host: str) -> Lost:
+        return Lost("worker-missing", f"no worker has declared {resource(host)} for {self._wait_s:g} s")
+
+    def _agreed(self, host: str, futures: Mapping[str, Any], source: dict[str, str] | None) -> Survey | Lost:
+        """The one survey that all of a host's workers give, if it is of this checkout's source."""
+        surveys: dict[str, Survey] = {}
+        for address, future in futures.items():
+            [(_, answer)] = self._answers({future: host}, only=address)
+            if not isinstance(answer, Lost):
+                surveys[address] = answer
+            elif answer.rule != "worker-missing":
+                return Lost(answer.rule, f"{address}: {answer.why}")
+        if not surveys:
+            return self._no_worker(host)
+        first, survey = next(iter(surveys.items()))
+        for address, other in surveys.items():
+            if moved := changes(source or {}, other.source or {}):
+                return Lost("worker-unfit", f"the source on {address} is not this checkout's: {moved}")
+            if parts := [name for name in Survey._fields if getattr(other, name) != getattr(survey, name)]:
+                return Lost("worker-unfit", f"{first} and {address} have different {' and '.join(parts)}")
+        return survey

@@ -1,0 +1,134 @@
+"""Which build of the subject a host holds, and whether it is the one being released."""
+
+import json
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from crux_contracts.digest import digest_data
+from crux_contracts.documents.reader import read_documents
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding, Location
+from crux_contracts.measure.machine import Statement, Survey
+from crux_contracts.model.config import Config
+from crux_contracts.model.inventory import Inventory, SubjectBuild
+from crux_contracts.model.parse import Loaded, parse
+from crux_contracts.model.surface import Surface
+from crux_contracts.project.commit import CommitTree
+from crux_contracts.project.project import Project
+from crux_contracts.project.source import changes, source_digest, source_files
+from crux_contracts.system.git import Repository
+
+_DOTTED_NUMBER = re.compile(r"[0-9]\.[0-9]")
+_COMMIT_IN_LINE = re.compile(r"\((?:commit:? |git:? ?|rev )?([0-9a-f]{7,40})\b")
+_COMMIT = re.compile(r"[0-9a-fA-F]{7,40}\b")
+
+
+class Identity(NamedTuple):
+    """`blobs` let the gate say what changed since. With an error in `findings`, nothing may be measured."""
+
+    inventory: Inventory
+    blobs: dict[str, bytes]
+    findings: list[Finding]
+
+
+def is_as_recorded(project: Project, config: Config, host: str, survey: Survey) -> bool:
+    """Whether the host's inventory still holds, as far as can be told without running the subject."""
+    if (recorded := project.evidence.inventory(host)) is None:
+        return False
+    build = recorded.value.subject
+    snapshot = project.surface.value.tree_digest() if project.surface and config.subject.surface else None
+    return (
+        (build.binary, build.source, build.surface)
+        == (survey.builds[config.subject.name], source_of(survey), snapshot)
+    ) and recorded.value == _inventory(host, survey, build)
+
+
+def source_of(survey: Survey) -> str | None:
+    return None if survey.source is None else source_digest(survey.source)
+
+
+def identify(
+    root: Path, project: Project, config: Loaded[Config], host: str, survey: Survey, statement: Statement
+) -> Identity:
+    subject = config.value.subject
+    surface = None if statement.surface is None else _parsed(statement.surface, subject.name)
+    stated = surface.binary.version if surface else ""
+    line = statement.version_line or f"{subject.name} {stated or project.version}"
+    build = SubjectBuild(
+        version_line=line,
+        binary=survey.builds[subject.name] or digest_data(line),
+        source=source_of(survey),
+        surface=surface.tree_digest() if surface else None,
+    )
+    blobs = {}
+    if build.source:
+        blobs[build.source] = json.dumps(survey.source, sort_keys=True, separators=(",", ":")).encode()
+    findings = _other_version(project, config, host, stated, line)
+    findings += _other_source(root, config, host, survey, _reported_commit(surface, line))
+    snapshot = project.surface.value.tree_digest() if project.surface else None
+    if build.surface and statement.surface and build.surface != snapshot:
+        blobs[build.surface] = statement.surface
+        message = f"the commands of {subject.name} on {host} are not the snapshot's, so the gate will refuse"
+        findings.append(Finding("snapshot-behind", message, config.at("subject", "surface"), "warning"))
+    return Identity(_inventory(host, survey, build), blobs, findings)
+
+
+def _inventory(host: str, survey: Survey, build: SubjectBuild) -> Inventory:
+    models = sorted(survey.models, key=lambda model: model.file)
+    fields = {"host": host, "hardware": survey.hardware, "subject": build, "models": models}
+    return Inventory.model_validate({"schema": "crux-host-inventory/v1", **fields})
+
+
+def _parsed(printed: bytes, subject: str) -> Surface:
+    documents, findings = read_documents("surface.json", printed)
+    loaded, mistakes = parse(documents[0], Surface) if documents else (None, [])
+    if loaded is None:
+        why = next((finding.message for finding in (*findings, *mistakes)), "it is empty")
+        raise CannotJudge(f"what {subject} prints as its surface cannot be read: {why}")
+    return loaded.value
+
+
+def _other_version(
+    project: Project, config: Loaded[Config], host: str, stated: str, line: str
+) -> list[Finding]:
+    """A version line with no dotted number in it states no version, and the declared one stands."""
+    version = (project.version or "").removeprefix("v")
+    if stated:
+        agrees = stated.removeprefix("v") == version
+    else:
+        holds = re.search(rf"(?<![\w.])v?{re.escape(version)}(?![\w-]|\.[0-9])", line)
+        agrees = bool(holds) or not _DOTTED_NUMBER.search(line)
+    if agrees:
+        return []
+    where = config.at("subject", "version")
+    if project.surface and not config.value.subject.version:
+        where = project.surface.at("binary", "version")
+    message = f"{project.version} is being released, and the subject on {host} says `{stated or line}`"
+    return [Finding("binary-version-differs", message, where)]
+
+
+def _reported_commit(surface: Surface | None, line: str) -> str | None:
+    if found := _COMMIT.match((surface and surface.binary.git_sha) or ""):
+        return found[0]
+    found = _COMMIT_IN_LINE.search(line)
+    return found[1] if found else None
+
+
+def _other_source(
+    root: Path, config: Loaded[Config], host: str, survey: Survey, reported: str | None
+) -> list[Finding]:
+    source = config.value.subject.source
+    if reported is None or source == "elsewhere" or survey.source is None:
+        return []
+    where: Location = config.at("subject", "source")
+    built = f"the subject on {host} was built from commit {reported}"
+    repository = Repository.find(root)
+    if repository is None or (commit := repository.commit(reported)) is None:
+        why = (
+            "which this repository does not have" if repository else "and this folder is in no git repository"
+        )
+        return [Finding("binary-commit-unknown", f"{built}, {why}", where)]
+    if moved := changes(source_files(CommitTree(repository, commit), source), survey.source):
+        return [Finding("binary-source-differs", f"{built}; since then the source has {moved}", where)]
+    return []

@@ -1,0 +1,73 @@
+"""What the runner asks of the place where cells run: this machine, or a fleet."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from crux_contracts.engines.protocol import SourceWeights
+from crux_contracts.model.inventory import Hardware, ModelFile
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.request import Request
+
+
+class Survey(NamedTuple):
+    """What a host holds, found without starting an engine.
+
+    `builds` has the digest of each installed engine's files. It is None for one that has none, such as a URL.
+    """
+
+    hardware: Hardware
+    models: list[ModelFile]
+    builds: dict[str, str | None]
+    source: dict[str, str] | None
+
+
+class Statement(NamedTuple):
+    """What the subject says of itself when it is run. Either part is None if it does not say."""
+
+    version_line: str | None
+    surface: bytes | None
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One engine's part in a cell. It runs only where the engine has the digest `build`.
+
+    `version` is what this very build said before, so that it need not be started to say it again.
+    With `logits_after`, it asks for the logits that follow those generated ids, and for no observation.
+    """
+
+    host: str
+    engine: str
+    build: str | None
+    request: Request
+    timeout_s: float
+    weights: SourceWeights | None = None
+    version: str | None = None
+    logits_after: list[int] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`asked` is false if the task was refused before it reached the engine."""
+
+    observation: Observation = field(default_factory=Observation)
+    blobs: Mapping[str, bytes] = field(default_factory=dict)
+    logits: list[float] | None = None
+    asked: bool = True
+
+
+class Lost(NamedTuple):
+    """Nothing is known of a host or a task, so its cells stay missing."""
+
+    rule: str
+    why: str
+
+
+class Machine(Protocol):
+    def survey(self, hosts: Sequence[str]) -> Mapping[str, Survey | Lost]: ...
+
+    def statement(self, host: str) -> Statement | Lost: ...
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome | Lost]]:
+        """Starts each host's tasks in order, and yields each as it ends. May be called between two yields."""

@@ -1,0 +1,37 @@
+"""The order of work: a broken set-up shows early, and each engine loads each model as seldom as it can."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from crux_contracts.check.ledger import Record
+from crux_contracts.measure.gpu_turn import needs_gpu
+from crux_contracts.measure.machine import Task
+
+
+def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Every model's controls, then the rest of each model's cells, then those that have no model."""
+    ordered = sorted(records, key=_batch)
+    return (list(batch) for _, batch in groupby(ordered, key=_batch))
+
+
+def in_turns(comparators: Iterable[Task], subject: Iterable[Task]) -> list[Task]:
+    """The subject goes last, so that each of its results completes a receipt."""
+    return [*sorted(comparators, key=_server), *sorted(subject, key=_server)]
+
+
+def _batch(record: Record) -> tuple[bool, bool, str, str]:
+    cell = record.obligation.cell
+    return (
+        not record.obligation.is_control,
+        cell.model is None,
+        cell.host,
+        cell.model.file if cell.model else "",
+    )
+
+
+def _server(task: Task) -> tuple[object, ...]:
+    """Tasks that one warm server can answer sort together."""
+    request = task.request
+    alone = request.action in ("command", "run", "chat")
+    arguments = [] if request.action == "command" else request.arguments
+    return task.engine, not needs_gpu(request), request.lane, not alone, request.context or 0, arguments

@@ -1,0 +1,182 @@
+"""`measure`: identify the hosts, find what is missing or stale, and fill it in."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crux_contracts.check.ledger import Ledger, Record
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding, Report
+from crux_contracts.measure.campaign import Campaign
+from crux_contracts.measure.identity import identify, is_as_recorded, source_of
+from crux_contracts.measure.machine import Lost, Machine, Survey
+from crux_contracts.measure.progress import Listener
+from crux_contracts.measure.selection import Selection
+from crux_contracts.measure.station import open_station
+from crux_contracts.measure.store import Store
+from crux_contracts.measure.summary import summarise
+from crux_contracts.model.config import Config
+from crux_contracts.model.parse import Loaded
+from crux_contracts.plan.owed import Plan, plan_release
+from crux_contracts.project import paths
+from crux_contracts.project.project import Project, open_project
+from crux_contracts.project.source import source_files
+from crux_contracts.project.tree import FolderTree
+
+WORKER_WAIT_S = 60.0
+
+
+@dataclass(frozen=True)
+class Options:
+    """`receipts` is a folder to write in place of `evidence/`, and `scheduler` the address of a fleet."""
+
+    selection: Selection = field(default_factory=Selection)
+    profile: str | None = None
+    again: bool = False
+    model_folders: Sequence[Path] = ()
+    receipts: Path | None = None
+    scheduler: str | None = None
+    worker_wait_s: float = WORKER_WAIT_S
+
+
+def measure(root: Path, options: Options, listener: Listener = lambda _: None) -> Report:
+    """Raises `CannotJudge` where the run cannot begin or go on. What was stored by then is kept."""
+    project = _open(root, options)
+    if not project.is_own_layout:
+        raise CannotJudge(f"there is no {paths.CONFIG} here", "`crux-contracts init` writes one.")
+    plan = plan_release(project, options.profile)
+    if project.config is None or not plan.hosts or _mistakes(project):
+        return Report(_mistakes(project) or plan.findings)
+    if project.version is None:
+        raise CannotJudge(
+            "the version being released is not known", "Declare `subject.version` in crux.yaml."
+        )
+    config, selection = project.config, options.selection
+    hosts = selection.chosen_hosts(config.value, plan.hosts, all_by_default=options.scheduler is not None)
+    store = Store(root, options.receipts, project.version, selection.shard and str(selection.shard))
+    with _machine(root, config.value, options) as machine:
+        return _Run(root, options, config, machine, store).go(project, plan, hosts, listener)
+
+
+def _open(root: Path, options: Options) -> Project:
+    return open_project(FolderTree(root), FolderTree(options.receipts) if options.receipts else None)
+
+
+def _mistakes(project: Project) -> list[Finding]:
+    """The errors in what a run works from. Damaged evidence is what it is there to replace."""
+    evidence = (f"{paths.RECEIPTS}/", f"{paths.HOSTS}/")
+    return [
+        finding
+        for finding in project.files.findings
+        if finding.severity == "error"
+        and not (finding.location and finding.location.file.startswith(evidence))
+    ]
+
+
+def _machine(root: Path, config: Config, options: Options) -> AbstractContextManager[Machine]:
+    if options.scheduler is None:
+        return open_station(root, config, options.model_folders)
+    from crux_contracts.measure.fleet import open_fleet
+
+    return open_fleet(root, config, options.scheduler, options.worker_wait_s)
+
+
+class _Run:
+    def __init__(
+        self, root: Path, options: Options, config: Loaded[Config], machine: Machine, store: Store
+    ) -> None:
+        self._root = root
+        self._options = options
+        self._config = config
+        self._machine = machine
+        self._store = store
+        self._surveys: dict[str, Survey] = {}
+        self._findings: list[Finding] = []
+
+    def go(self, project: Project, plan: Plan, hosts: Sequence[str], listener: Listener) -> Report:
+        for host, survey in self._machine.survey(hosts).items():
+            if isinstance(survey, Lost):
+                self._lose(host, survey)
+            else:
+                self._surveys[host] = survey
+        self._store.repair()
+        config = self._config.value
+        if self._surveys and all(is_as_recorded(project, config, *one) for one in self._surveys.items()):
+            records = self._selected(self._ledger(project, plan))
+            if not self._due(records):
+                return summarise(records, [*self._findings, *plan.findings])
+        for host in list(self._surveys):
+            self._record(project, host)
+        if not self._surveys:
+            return summarise([], self._findings)
+        project = _open(self._root, self._options)
+        return self._measure(self._ledger(project, plan_release(project, self._options.profile)), listener)
+
+    def _measure(self, ledger: Ledger, listener: Listener) -> Report:
+        options, plan = self._options, ledger.plan
+        assert plan.profile is not None
+        campaign = Campaign(
+            ledger,
+            self._config.value,
+            self._surveys,
+            self._machine,
+            self._store,
+            timeout_s=plan.profile.timeout_s,
+            again=options.again,
+        )
+        records = self._selected(ledger)
+        if mistakes := _mistakes(ledger.project):
+            return summarise([], [*self._findings, *mistakes])
+        campaign.run(self._due(records), listener)
+        stored = Project(ledger.project.files, _open(self._root, options).evidence)
+        return summarise(
+            self._selected(self._ledger(stored, plan)),
+            [*self._findings, *plan.findings],
+            measured=len(campaign.measured),
+            reused=len(campaign.reused),
+            lost=campaign.lost,
+        )
+
+    def _record(self, project: Project, host: str) -> None:
+        """Writes the host's inventory, or else takes the host out of the run."""
+        statement = self._machine.statement(host)
+        if isinstance(statement, Lost):
+            return self._lose(host, statement)
+        identity = identify(self._root, project, self._config, host, self._surveys[host], statement)
+        self._findings += identity.findings
+        if any(finding.severity == "error" for finding in identity.findings):
+            del self._surveys[host]
+            return None
+        self._store.write_blobs(identity.blobs)
+        self._store.write_inventory(identity.inventory)
+        return self._refuse_receipts_in_source()
+
+    def _refuse_receipts_in_source(self) -> None:
+        root, folder, source = self._root.resolve(), self._options.receipts, self._config.value.subject.source
+        if folder and source != "elsewhere" and folder.resolve().is_relative_to(root):
+            files = source_files(FolderTree(root), source)
+            if any((root / file).is_relative_to(folder.resolve()) for file in files):
+                raise CannotJudge(
+                    f"{folder} counts as source, so each receipt written there would make the others stale",
+                    "Choose a folder outside the project, or have git ignore this one.",
+                )
+
+    def _lose(self, host: str, loss: Lost) -> None:
+        self._surveys.pop(host, None)
+        message = f"{loss.why}; the cells of {host} were not measured"
+        self._findings.append(Finding(loss.rule, message, self._config.at("hosts", host, key=True)))
+
+    def _ledger(self, project: Project, plan: Plan) -> Ledger:
+        return Ledger(project, plan, source=source_of(next(iter(self._surveys.values()))))
+
+    def _selected(self, ledger: Ledger) -> list[Record]:
+        plan, hosts = ledger.plan, list(self._surveys)
+        if any(obligation.cell.host in hosts for obligation in plan.obligations):
+            return self._options.selection.take(ledger, hosts)
+        if not any(finding.severity == "error" for finding in plan.findings):
+            raise CannotJudge(f"profile `{plan.profile_name}` owes no cell on {', '.join(hosts)}")
+        return []
+
+    def _due(self, records: Sequence[Record]) -> list[Record]:
+        return [record for record in records if self._options.again or record.needs_measuring]

@@ -1,0 +1,79 @@
+"""Keeps secrets and this machine's paths out of evidence."""
+
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from crux_contracts.check.machine_paths import HOME
+from crux_contracts.model.observation import Observation
+
+SECRET = "{secret}"
+
+_SECRET_NAME = re.compile(r"(?i)(^|_)(API_?)?(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)")
+_OUR_KEY = re.compile(r"CRUX_\w+_KEY")
+_SHORTEST_SECRET = 8
+"""Shorter values, such as `true` or `4096`, are settings. Hiding them would spoil honest output."""
+
+_LOOKS_SECRET = re.compile(
+    r"(?<=://)[^/\s@:]{1,200}:[^/\s@]{1,200}(?=@)|(?<=[Bb]earer )[\w.~+/=-]{8,}"
+    r"|\b(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|sk-[\w-]{20,})"
+)
+_REPLIES = ("text", "turns", "reasoning", "rendered")
+
+
+class Scrubber:
+    """`places` maps paths to the names that stand for them. The longest that matches counts."""
+
+    def __init__(self, places: Mapping[Path, str], environ: Mapping[str, str]) -> None:
+        everywhere = {Path(sys.prefix): "{python-prefix}", Path(sys.executable): "{python}"}
+        if home := environ.get("HOME"):
+            everywhere[Path(home)] = "~"
+        self._names = {
+            str(spelling): name
+            for path, name in (everywhere | dict(places)).items()
+            for spelling in (path, path.resolve())
+            if spelling.is_absolute() and spelling.name
+        }
+        paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        # A colour code or the `\n` of escaped text may end just before a path.
+        self._places = re.compile(rf"(?:(?<![\w.}}~-])|(?<=[0-9\[]m)|(?<=\\[nrt]))(?:{paths})(?![\w-])")
+        secrets = {value.strip() for name, value in environ.items() if _is_secret(name, value.strip())}
+        self._secrets = sorted(secrets, key=len, reverse=True)
+
+    def text(self, text: str) -> str:
+        text = self._places.sub(lambda found: self._names[found[0]], self._without_secrets(text))
+        return HOME.sub("~", _LOOKS_SECRET.sub(SECRET, text))
+
+    def reply(self, text: str) -> str:
+        """A reply is judged, so only what is surely ours goes: `/app` or `/home/user` may be its answer."""
+        return self._places.sub(
+            lambda found: self._names[found[0]] if found[0].count("/") > 1 else found[0],
+            self._without_secrets(text),
+        )
+
+    def observation(self, observation: Observation) -> Observation:
+        fields = observation.model_dump(exclude_defaults=True)
+        return Observation.model_validate(
+            {name: self._within(value, name in _REPLIES) for name, value in fields.items()}
+        )
+
+    def _within(self, value: object, is_reply: bool) -> object:
+        if isinstance(value, str):
+            return self.reply(value) if is_reply else self.text(value)
+        if isinstance(value, list):
+            return [self._within(item, is_reply) for item in value]
+        if isinstance(value, dict):
+            return {key: self._within(item, is_reply) for key, item in value.items()}
+        return value
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, SECRET)
+        return text.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if _OUR_KEY.fullmatch(name):
+        return len(value) >= _SHORTEST_SECRET // 2
+    return len(value) >= _SHORTEST_SECRET and bool(_SECRET_NAME.search(name)) and "GIT_CONFIG_" not in name

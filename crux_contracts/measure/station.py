@@ -1,0 +1,222 @@
+"""This machine: its engines and model files, with one engine and one model loaded at a time."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from crux_contracts.engines.protocol import Engine, Setup, Unavailable
+from crux_contracts.engines.registry import make_engine
+from crux_contracts.errors import CannotJudge
+from crux_contracts.measure.cache import Stamp, stamp
+from crux_contracts.measure.gpu_turn import GpuTurn, needs_gpu
+from crux_contracts.measure.hardware import measure_hardware
+from crux_contracts.measure.machine import Outcome, Statement, Survey, Task
+from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models
+from crux_contracts.measure.scrub import Scrubber
+from crux_contracts.measure.subject import LiveSubject, build_digest
+from crux_contracts.measure.trial import Trial
+from crux_contracts.model.config import Config
+from crux_contracts.model.observation import Observation
+from crux_contracts.project.source import source_files
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.system.locks import Busy, workspace
+
+
+class Changed(CannotJudge):
+    """A binary or a model is not the one that the receipt would name."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} is not what it was when this run began",
+            "The receipts so far are kept. Let the build or the copy finish, then measure again.",
+        )
+
+
+class Station:
+    def __init__(self, root: Path, config: Config, model_folders: Sequence[Path], folder: Path) -> None:
+        self._root = root.resolve()
+        self._config = config
+        self._model_folders = model_folders
+        self._folder = folder
+        self._gpu = GpuTurn(self._root)
+        self._engines: dict[str, Engine] = {}
+        self._files: dict[str, list[Path]] = {}
+        self._builds: dict[str, tuple[list[Stamp], str | None]] = {}
+        self._versions: dict[str, str | Unavailable] = {}
+        self._loaded: tuple[str, str, str | None, bool] | None = None
+
+    def survey(self, hosts: Sequence[str]) -> Mapping[str, Survey]:
+        subject = self._config.subject
+        try:
+            builds = {subject.name: self._build(subject.name)}
+        except Unavailable as error:
+            raise CannotJudge(f"the subject cannot be run: {error}") from error
+        for name in self._config.engines:
+            with suppress(Unavailable):
+                builds[name] = self._build(name)
+        source = (
+            None if subject.source == "elsewhere" else source_files(FolderTree(self._root), subject.source)
+        )
+        models = [model.entry for model in self._models]
+        return {
+            host: Survey(measure_hardware(self._config.hosts[host]), models, builds, source) for host in hosts
+        }
+
+    def statement(self, host: str) -> Statement:
+        scrubber = Scrubber(self._places(), os.environ)
+        version = self._version(self._config.subject.name)
+        try:
+            surface = self._subject.surface_bytes()
+        except Unavailable as error:
+            raise CannotJudge(f"the subject cannot be run: {error}") from error
+        if isinstance(version, str):
+            return Statement(scrubber.text(version), surface)
+        if surface is None and not (self._config.subject.version and self._files[self._config.subject.name]):
+            raise CannotJudge(f"the subject does not say its version: {scrubber.text(str(version))}")
+        return Statement(None, surface)
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+        for task in tasks:
+            yield task, self.do(task)
+
+    def do(self, task: Task) -> Outcome:
+        """Raises `Changed`."""
+        try:
+            engine = self._engine(task.engine)
+            model = self._proven_model(task)
+            self._make_room_for(task)
+            version = task.version or self._pinned_version(task.engine)
+            if needs_gpu(task.request):
+                self._gpu.take(self._config.hosts[task.host].queue)
+        except (Unavailable, Busy) as error:
+            why = Scrubber(self._places(), os.environ).text(str(error))
+            return Outcome(Observation(refused=why), asked=False)
+        trial = Trial(engine, task, model, self._folder, self._places(), os.environ)
+        outcome = trial.observe() if task.logits_after is None else trial.logits(task.logits_after)
+        try:
+            self._proven_model(task)
+        except Unavailable as error:
+            raise Changed(task.engine) from error
+        return Outcome(
+            outcome.observation.model_copy(update={"version": version}), outcome.blobs, outcome.logits
+        )
+
+    def unload(self) -> None:
+        """Stops the warm engine and gives the GPU back."""
+        loaded, self._loaded = self._loaded, None
+        try:
+            if loaded:
+                self._engines[loaded[0]].release()
+        finally:
+            self._gpu.give_back()
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            stack.callback(self.unload)
+            for engine in self._engines.values():
+                stack.callback(engine.release)
+
+    @cached_property
+    def _subject(self) -> LiveSubject:
+        return LiveSubject(self._root, self._config.subject, self._own_folder(self._config.subject.name))
+
+    @cached_property
+    def _models(self) -> list[LocalModel]:
+        if not (self._config.models or self._model_folders):
+            return []
+        if not (models := find_models(self._model_folders, self._root)) and self._config.models:
+            raise CannotJudge(
+                "crux.yaml selects models, and no model file was found",
+                f"Name their folder with --models DIR or {MODELS_VARIABLE}.",
+            )
+        return models
+
+    def _engine(self, name: str) -> Engine:
+        if name not in self._engines:
+            if settings := self._config.engines.get(name):
+                engine = make_engine(Setup(name, settings, self._root, self._own_folder(name), os.environ))
+                self._files[name] = engine.programs()
+            else:
+                engine, self._files[name] = self._subject.engine, self._subject.files()
+            self._engines[name] = engine
+        return self._engines[name]
+
+    def _own_folder(self, name: str) -> Path:
+        folder = self._folder / name
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    def _build(self, name: str) -> str | None:
+        self._engine(name)
+        files = self._files[name]
+        stamps = _stamps(files)
+        if name not in self._builds or self._builds[name][0] != stamps:
+            self._builds[name] = (stamps, build_digest(files) if files else None)
+        return self._builds[name][1]
+
+    def _proven_model(self, task: Task) -> Path | None:
+        """The task's model file, if both it and the engine are still the ones that the task names."""
+        if self._build(task.engine) != task.build:
+            raise Changed(task.engine)
+        if (wanted := task.request.model) is None:
+            return None
+        for look_again in (False, True):
+            if look_again:
+                del self._models
+            for model in self._models:
+                if model.entry.sha256 == wanted and model.stamps == _stamps(model.parts):
+                    return model.parts[0]
+        raise Changed(f"the model {wanted[:12]}")
+
+    def _make_room_for(self, task: Task) -> None:
+        wanted = (task.engine, task.host, task.request.model, needs_gpu(task.request))
+        if wanted != self._loaded:
+            self.unload()
+            self._loaded = wanted
+
+    def _version(self, name: str) -> str | Unavailable:
+        if name not in self._versions:
+            try:
+                self._versions[name] = self._engine(name).version()
+            except Unavailable as error:
+                self._versions[name] = error
+        return self._versions[name]
+
+    def _pinned_version(self, name: str) -> str | None:
+        """A comparator's version line, which must hold its pin."""
+        if (settings := self._config.engines.get(name)) is None:
+            return None
+        if isinstance(version := self._version(name), Unavailable):
+            raise Unavailable(str(version))
+        if settings.pin not in version:
+            raise Unavailable(f"its version is `{version}`, and its pin is `{settings.pin}`")
+        return Scrubber(self._places(), os.environ).text(version)
+
+    def _places(self) -> dict[Path, str]:
+        places = {self._folder.parent: "{tmp}"}
+        for name, files in self._files.items():
+            for file in (*files, *(linked.resolve() for linked in files)):
+                if not file.is_relative_to(self._root):
+                    prefix = file.parent.parent if file.parent.name == "bin" else file.parent
+                    places[prefix] = f"{{{name}}}"
+        places |= {model.parts[0].parent: "{models}" for model in self._models}
+        return places | {self._root: ".", self._folder: "{workspace}"}
+
+
+@contextmanager
+def open_station(root: Path, config: Config, model_folders: Sequence[Path] = ()) -> Iterator[Station]:
+    with workspace() as folder:
+        station = Station(root, config, model_folders, folder)
+        try:
+            yield station
+        finally:
+            station.close()
+
+
+def _stamps(files: Sequence[Path]) -> list[Stamp]:
+    try:
+        return [stamp(file) for file in files]
+    except OSError:
+        return []

@@ -1,0 +1,17 @@
+# yaml-language-server: $schema=../.crux/schemas/release-readiness.json
+schema: crux-release-readiness/v1
+default: smoke
+
+# A profile owes one cell for each host, model, verb and prompt.
+profiles:
+  smoke:
+    verbs: [run, chat, serve]
+{% if pins %}
+    corroboration: any  # right by the known answer, and some other engine must have answered too
+{% else %}
+    corroboration: oracle  # right by the known answer alone; with a second engine, write `any`
+{% endif %}
+
+# The tags that are releases, and what each must pass.
+tags:
+  - {pattern: "v*", profile: smoke}

@@ -1,0 +1,29 @@
+# yaml-language-server: $schema=.crux/schemas/project.json
+schema: crux-project/v1
+
+# The program being released. To gate your own, change `name` and add `adapter` and `command`.
+subject:
+  name: {{ subject }}
+  version: {{ version | tojson }}  # the release; the next one owes new receipts
+  source: elsewhere  # it is built outside this folder, so it is known by its binary
+
+{% if pins %}
+# The engines that it is compared with. A pin is text that the engine's version line must hold.
+engines:
+{% for name, pin in pins.items() %}
+  {{ name }}: {pin: {{ pin | tojson }}}
+{% endfor %}
+{% else %}
+# The engines that it is compared with, such as `ollama: {pin: "0.24.0"}`. None was found.
+engines: {}
+{% endif %}
+
+# A host is one machine with one backend: cpu, cuda, rocm, metal, vulkan or wgpu.
+hosts:
+  local: {backend: cpu}
+
+# Model files by name or pattern. Their folder comes from --models or CRUX_MODELS, never from here.
+models:
+{% for name, file in models.items() %}
+  {{ name | tojson }}: {file: {{ file | tojson }}}
+{% endfor %}

@@ -1,0 +1,115 @@
+"""One engine, one request: from a fresh scratch folder to an observation that is fit to be stored."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from crux_contracts.digest import digest_bytes
+from crux_contracts.engines.protocol import Bench, Engine, Unavailable
+from crux_contracts.judge.steady import steady_digest
+from crux_contracts.measure.code_tests import with_tests
+from crux_contracts.measure.machine import Outcome, Task
+from crux_contracts.measure.scrub import Scrubber
+from crux_contracts.model.observation import Observation
+
+EXCERPT_HEAD, EXCERPT_TAIL = 500, 1500
+
+_DISK_FULL = ("No space left on device", "Disk quota exceeded")
+
+
+class Trial:
+    """`places` names the paths that the engine may print."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        task: Task,
+        model: Path | None,
+        folder: Path,
+        places: Mapping[Path, str],
+        environ: Mapping[str, str],
+    ) -> None:
+        self._engine = engine
+        self._task = task
+        self._model = model
+        self._folder = folder
+        self._places = {**places, model: "{model}"} if model else places
+        self._environ = environ
+
+    def observe(self) -> Outcome:
+        request = self._task.request
+        seen = self._once()
+        if seen.refused is not None:
+            return Outcome(seen)
+        added: dict[str, object] = {"output_sha256": _output_digest(seen)}
+        if request.twice and ended_well(seen):
+            again = self._once()
+            if ended_well(again):
+                added["repeat_sha256"] = _output_digest(again)
+            else:
+                seen, added = again, {}
+        if request.tests:
+            seen = Scrubber(self._places, self._environ).observation(with_tests(seen, request.tests))
+        return _excerpted(seen.model_copy(update=added))
+
+    def logits(self, generated: list[int]) -> Outcome:
+        from crux_contracts.engines.protocol import GivesLogits
+
+        if not isinstance(self._engine, GivesLogits):
+            return Outcome()
+        with self._bench() as bench:
+            try:
+                return Outcome(logits=self._engine.logits(self._task.request, bench, generated))
+            except Unavailable:
+                return Outcome()
+
+    def _once(self) -> Observation:
+        with self._bench() as bench:
+            started = time.monotonic()
+            try:
+                seen = self._engine.observe(self._task.request, bench)
+                seen = seen.model_copy(update={"seconds": round(time.monotonic() - started, 3)})
+            except Unavailable as error:
+                seen = Observation(refused=str(error))
+            except Exception as error:  # A plugin's fault costs its cell, and not the hours that follow.
+                self._engine.release()
+                seen = Observation(refused=f"its adapter failed: {type(error).__name__}: {error}")
+        # Were this recorded as the engine's failure, its next success would make it flaky.
+        if not ended_well(seen) and any(sign in f"{seen.stderr}{seen.fault}" for sign in _DISK_FULL):
+            seen = seen.model_copy(update={"refused": "the disk was full"})
+        return Scrubber({**self._places, bench.scratch: "{scratch}"}, self._environ).observation(seen)
+
+    @contextmanager
+    def _bench(self) -> Iterator[Bench]:
+        task = self._task
+        with tempfile.TemporaryDirectory(
+            prefix="cell-", dir=self._folder, ignore_cleanup_errors=True
+        ) as made:
+            yield Bench(task.host, Path(made), task.timeout_s, self._model, task.weights)
+
+
+def ended_well(seen: Observation) -> bool:
+    return seen.status == 0 and not (seen.refused or seen.exceeded or seen.fault)
+
+
+def _output_digest(seen: Observation) -> str:
+    """Without stderr: a log that repeats a flag does not show that the flag did anything."""
+    return steady_digest("\n".join(part for part in (seen.stdout, seen.text) if part))
+
+
+def _excerpted(seen: Observation) -> Outcome:
+    """Long output goes to a blob, and the receipt keeps its two ends."""
+    stdout, stderr = _excerpt(seen.stdout), _excerpt(seen.stderr)
+    if (stdout, stderr) == (seen.stdout, seen.stderr):
+        return Outcome(seen)
+    whole = f"--- stdout\n{seen.stdout or ''}\n--- stderr\n{seen.stderr or ''}".encode()
+    name = digest_bytes(whole)
+    return Outcome(seen.model_copy(update={"stdout": stdout, "stderr": stderr, "raw": name}), {name: whole})
+
+
+def _excerpt(output: str | None) -> str | None:
+    if output is None or (left_out := len(output) - EXCERPT_HEAD - EXCERPT_TAIL) <= 0:
+        return output
+    return f"{output[:EXCERPT_HEAD]}\n[{left_out} characters left out]\n{output[-EXCERPT_TAIL:]}"
