@@ -41,12 +41,13 @@ class Group(NamedTuple):
 
 
 def grouped(findings: Iterable[Finding]) -> list[Group]:
-    """Errors before warnings, and otherwise in the order in which they were found."""
+    """Errors before warnings, a rule's groups together, and otherwise in the order of finding."""
     members: dict[tuple[Severity, str, str | None], list[Finding]] = {}
     for finding in findings:
         members.setdefault((finding.severity, finding.rule, finding.cause), []).append(finding)
     groups = [Group(*key, found) for key, found in members.items()]
-    return sorted(groups, key=lambda group: group.severity != "error")
+    rank = {rule: index for index, rule in enumerate(dict.fromkeys(group.rule for group in groups))}
+    return sorted(groups, key=lambda group: (group.severity != "error", rank[group.rule]))
 
 
 def statement(finding: Finding) -> str:
@@ -56,12 +57,20 @@ def statement(finding: Finding) -> str:
     return f"{finding.cell}: {finding.message}"
 
 
+def subject(finding: Finding) -> str | None:
+    """What a finding is about: its cell, or the name before its cause in a message `name: cause...`."""
+    name, found, _ = finding.message.partition(f": {finding.cause}")
+    return finding.cell or (name if found and finding.cause else None)
+
+
 def named(group: Group) -> tuple[Sequence[Finding], str | None]:
     """The members to name, and what to say of the rest."""
     findings = group.findings
     if len(findings) <= NAMED_IN_FULL:
         return findings, None
-    return findings[:_SAMPLE], f"and {len(findings) - _SAMPLE} more; --format json lists them all"
+    # Cells with one cause are alike; other findings each have to be mended by hand.
+    shown = findings[: _SAMPLE if findings[0].cell else NAMED_IN_FULL]
+    return shown, f"and {len(findings) - len(shown)} more; --format json lists them all"
 
 
 def placed(finding: Finding) -> str:

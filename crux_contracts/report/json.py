@@ -47,6 +47,11 @@ def _finding(finding: Finding) -> str:
     )
 
 
+def finding_data(finding: Finding) -> object:
+    """A finding as the report gives it."""
+    return json.loads(_finding(finding))
+
+
 def _cell(cell: CellResult) -> str:
     return (
         f'{{"id": {_string(cell.id)}, "verdict": {_string(cell.verdict)}, "state": "{cell.state}", '

@@ -8,7 +8,7 @@ from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Location
 from crux_contracts.project.tree import Tree
 from crux_contracts.report.printable import one_line
-from crux_contracts.report.terminal import columns
+from crux_contracts.report.terminal import Terminal, Tone, columns
 
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|(?:[^\s,:\[\]{}]|:(?=[^\s"]))+""")
 _CUT = "..."
@@ -37,7 +37,19 @@ class Sources:
             return []
 
 
-def marked(line: str, column: int, width: int) -> tuple[str, int, int]:
+def source_lines(place: Location, tone: Tone, terminal: Terminal, sources: Sources) -> list[str]:
+    paint = terminal.paint
+    gutter = " " * len(str(place.line))
+    lines = [f"{gutter}{paint('-->', 'frame')} {one_line(str(place))}"]
+    source = sources.line(place)
+    if source and source.strip():
+        shown, offset, length = _marked(source, place.column, terminal.width - len(gutter) - 3)
+        lines.append(f"{paint(f'{place.line} |', 'frame')} {shown}".rstrip())
+        lines.append(f"{gutter} {paint('|', 'frame')} {' ' * offset}{paint('^' * length, tone)}")
+    return lines
+
+
+def _marked(line: str, column: int, width: int) -> tuple[str, int, int]:
     """The part of `line` around `column` that fits `width`, and the marker's offset and length."""
     start = min(max(column - 1, 0), len(line))
     before = _shown(line[max(start - width, 0) : start])

@@ -2,16 +2,26 @@
 
 import textwrap
 import unicodedata
+from collections.abc import Iterable
 from typing import Literal
 
+from crux_contracts.findings import CellState, Verdict
 from crux_contracts.report.printable import one_line
-from crux_contracts.report.view import View
 from crux_contracts.report.wording import is_command
 
 Tone = Literal["error", "warning", "good", "frame", "strong"]
 
+TONES: dict[CellState | Verdict, Tone] = {
+    "passed": "good",
+    "failed": "error",
+    "missing": "warning",
+    "pass": "good",
+    "fail": "error",
+    "declined": "warning",
+}
 _SGR: dict[Tone, str] = {"error": "1;31", "warning": "1;33", "good": "1;32", "frame": "36", "strong": "1"}
 _NARROWEST = 30
+_GLUE = "\0"
 
 
 def columns(text: str) -> int:
@@ -25,24 +35,39 @@ def columns(text: str) -> int:
 
 
 class Terminal:
-    def __init__(self, view: View) -> None:
-        self.color = view.color
-        self.width = max(view.width, _NARROWEST)
+    def __init__(self, color: bool, width: int) -> None:
+        self.color = color
+        self.width = max(width, _NARROWEST)
 
     def paint(self, text: str, tone: Tone) -> str:
         return f"\x1b[{_SGR[tone]}m{text}\x1b[0m" if self.color and text else text
 
-    def wrap(self, text: str, label: str = "", tone: Tone = "frame", hang: int | None = None) -> list[str]:
-        """`label`, then `text` broken at spaces only, so that an id or a path can be copied whole."""
+    def wrap(
+        self,
+        text: str,
+        label: str = "",
+        tone: Tone = "frame",
+        *,
+        hang: int | None = None,
+        whole: Iterable[str | None] = (),
+    ) -> list[str]:
+        """`label`, then `text` broken only at spaces, and never inside one of `whole`, such as a cell id."""
+        text = one_line(text)
+        for part in map(one_line, filter(None, whole)):
+            text = text.replace(part, part.replace(" ", _GLUE))
+        # The label is wrapped as one word, so that a long first word can go to the next line.
+        head = label.replace(" ", _GLUE)
+        if hang is not None and label.endswith(" "):
+            head = f"{head[:-1]} "
         lines = textwrap.wrap(
-            one_line(text),
+            head + text,
             self.width,
-            initial_indent=label,
             subsequent_indent=" " * (len(label) if hang is None else hang),
             break_long_words=False,
             break_on_hyphens=False,
-        ) or [label]
-        return [self.paint(label, tone) + lines[0][len(label) :], *lines[1:]]
+        )
+        first, *rest = [line.replace(_GLUE, " ") for line in lines] or [""]
+        return [self.paint(first[: len(label)], tone) + first[len(label) :], *rest]
 
     def advice(self, hint: str, label: str) -> list[str]:
         """A hint, wrapped unless it is a command."""

@@ -1,0 +1,53 @@
+"""One cell in full, in the same terms for both layouts: why it is owed, what was seen, why this verdict."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from crux_contracts.findings import CellResult, Location
+
+Outcome = Literal["right", "wrong", "no answer", "not measured", "not judged", "not accepted"]
+
+
+class Answer(NamedTuple):
+    """What one engine did. `differs_at` is where in `text` it parts from the other side."""
+
+    engine: str
+    outcome: Outcome
+    why: str | None
+    text: str | None
+    facts: Mapping[str, str]
+    device: str | None = None
+    command: str | None = None
+    stderr: str | None = None
+    differs_at: int | None = None
+
+
+class Turn(NamedTuple):
+    role: str
+    content: str
+
+
+class CellDetail(NamedTuple):
+    """The subject's answer comes first. `repeat` is the command that measures the cell."""
+
+    owed_because: str
+    owed_by: Location | None
+    must_show: str
+    prompt: Sequence[Turn] = ()
+    receipt: Location | None = None
+    answers: Sequence[Answer] = ()
+    differences: Sequence[str] = ()
+    reasons: Sequence[str] = ()
+    repeat: str | None = None
+
+
+Describe = Callable[[CellResult], CellDetail]
+
+
+def facts(pairs: Mapping[str, object]) -> dict[str, str]:
+    """The pairs that have a value, as text. Zero and false are values."""
+    return {
+        label: ("yes" if value else "no") if isinstance(value, bool) else str(value)
+        for label, value in pairs.items()
+        if value is not None
+    }

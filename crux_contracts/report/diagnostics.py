@@ -1,0 +1,87 @@
+"""Findings for a terminal, in full like a compiler's, or in brief when a screen would not hold that."""
+
+from collections.abc import Sequence
+
+from crux_contracts.findings import Finding
+from crux_contracts.report.groups import NAMED_IN_FULL, Group, merged, named, placed, statement, subject
+from crux_contracts.report.snippet import Sources, source_lines
+from crux_contracts.report.terminal import Terminal
+
+_ONE_BY_ONE = 3
+
+
+def in_full(groups: Sequence[Group], terminal: Terminal, sources: Sources) -> list[str]:
+    """Each finding with its source line. Those that share a line, or are many, share a block."""
+    lines: list[str] = []
+    for group in groups:
+        apart = len(group.locations) == len(group.findings) <= _ONE_BY_ONE
+        for block in group.singly() if apart else [group]:
+            lines += _heading(block, _plainly(block), terminal)
+            for place in block.locations[:1]:
+                lines += source_lines(place, block.severity, terminal, sources)
+            lines += _members(block, terminal, with_places=len(block.locations) > 1)
+            lines += [line for hint in block.hints for line in terminal.advice(hint, "  = help: ")]
+            lines.append("")
+    return lines
+
+
+def in_brief(groups: Sequence[Group], terminal: Terminal) -> list[str]:
+    """A line or two for each cause, and each next step once."""
+    lines: list[str] = []
+    listed: dict[tuple[str, ...], str] = {}
+    for group, following in zip(groups, [*groups[1:], None], strict=True):
+        lines += _briefly(group, terminal, listed)
+        if following is None or following.hints != group.hints:
+            lines += [line for hint in group.hints for line in terminal.advice(hint, "  help: ")]
+    return lines + terminal.wrap("folded by cause; --format json gives every finding in full", "note: ")
+
+
+def _briefly(group: Group, terminal: Terminal, listed: dict[tuple[str, ...], str]) -> list[str]:
+    """`listed` holds the lists of names that were given so far, with the rule that gave each."""
+    count, text = len(group.findings), _plainly(group)
+    shown, _ = named(group)
+    names = tuple(filter(None, map(subject, shown)))
+    if len(names) < len(shown):
+        # With no name to go by, only its place tells the user what a finding is about.
+        heading = _heading(group, placed(shown[0]) if count == 1 else text, terminal)
+        return heading + _members(group, terminal, with_places=True)
+    if count > NAMED_IN_FULL:
+        text += f", such as {names[0]}"
+    elif count > 1:
+        listing = (shown[0].cell is None and merged(names)) or ", ".join(names)
+        if len(listing) > terminal.width and names in listed:
+            listing = f"the same {count} as in {listed[names]}"
+        listed.setdefault(names, group.rule)
+        text += f": {listing}"
+    places = group.locations
+    return _heading(group, f"{text} ({places[0]})" if len(places) == 1 else text, terminal)
+
+
+def _plainly(group: Group) -> str:
+    count = len(group.findings)
+    return statement(group.findings[0]) if count == 1 else f"{count} x {group.headline}"
+
+
+def _heading(group: Group, text: str, terminal: Terminal) -> list[str]:
+    cells = [finding.cell for finding in group.findings[:NAMED_IN_FULL]]
+    return terminal.wrap(text, f"{group.severity}[{group.rule}]: ", group.severity, hang=2, whole=cells)
+
+
+def _members(group: Group, terminal: Terminal, *, with_places: bool) -> list[str]:
+    if len(group.findings) == 1:
+        return []
+    shown, rest = named(group)
+    lines = [
+        line
+        for finding in shown
+        for line in terminal.wrap(_member(finding, with_place=with_places), "  - ", whole=[finding.cell])
+    ]
+    return lines + (terminal.wrap(rest, "  - ") if rest else [])
+
+
+def _member(finding: Finding, *, with_place: bool) -> str:
+    """The heading has given the cause, so a message that says no more is cut down to its subject."""
+    text = statement(finding)
+    if finding.cause:
+        text = text.removesuffix(f": {finding.cause}")
+    return f"{finding.location}: {text}" if with_place and finding.location else text

@@ -1,0 +1,138 @@
+"""The evidence as one page that needs no server and no network."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from crux_contracts import __version__
+from crux_contracts.findings import Finding, Report
+from crux_contracts.report import plot
+from crux_contracts.report.detail import Answer, CellDetail, Describe
+from crux_contracts.report.groups import Group, grouped, statement
+from crux_contracts.report.printable import many_lines
+from crux_contracts.report.wording import counted, hint_of, is_command, summary, verdict_word
+from crux_contracts.rules import catalogue
+
+_PAGE = Path(__file__).with_name("page")
+_SCRIPTS = ("dom.js", "cell.js", "matrix.js")
+_MOST_MEMBERS = 50
+
+
+def page(report: Report, describe: Describe, *, title: str, parity: Sequence[plot.Series] = ()) -> str:
+    groups = grouped(report.findings)
+    style = (_PAGE / "page.css").read_text(encoding="utf-8")
+    script = "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    index, pool = _data(report, groups, describe)
+    owed = {cell.id for cell in report.cells}
+    environment = Environment(
+        loader=FileSystemLoader(_PAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: many_lines(value) if type(value) is str else value,
+    )
+    environment.globals.update(
+        counted=counted, is_command=is_command, statement=statement, rules=catalogue(), frame=plot
+    )
+    return environment.get_template("page.html").render(
+        title=title,
+        report=report,
+        counts=report.counts,
+        word=verdict_word(report.verdict, "gate"),
+        summary=summary(report),
+        groups=groups,
+        has_cells=[any(finding.cell in owed for finding in group.findings) for group in groups],
+        owed=owed,
+        most_members=_MOST_MEMBERS,
+        plots=[plot.plot(series) for series in parity],
+        policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
+        style=Markup(style),
+        script=Markup(script),
+        index=_embedded(index),
+        pool=_embedded(pool),
+        version=__version__,
+    )
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _embedded(text: str) -> Markup:
+    """JSON for a script element, which only `<` can end."""
+    return Markup(text.replace("<", "\\u003c"))
+
+
+class _Pool:
+    """Values stored once each, a line apiece: cells share most of theirs, and the page parses on demand."""
+
+    def __init__(self) -> None:
+        self.lines: dict[str, int] = {}
+
+    def add(self, value: object) -> int:
+        return self.lines.setdefault(json.dumps(_shown(value), separators=(",", ":")), len(self.lines))
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, str):
+        return many_lines(value)
+    if isinstance(value, Mapping):
+        return {many_lines(key): _shown(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_shown(item) for item in value]
+    return value
+
+
+def _data(report: Report, groups: Sequence[Group], describe: Describe) -> tuple[str, str]:
+    """The index that the matrix is drawn from, and the pool that holds each cell's detail."""
+    found: dict[str | None, list[tuple[int, Finding]]] = {}
+    for number, group in enumerate(groups):
+        for finding in group.findings:
+            found.setdefault(finding.cell, []).append((number, finding))
+    pool, names = _Pool(), _Pool()
+    rows = []
+    for cell in report.cells:
+        own = found.get(cell.id, [])
+        labels = map(names.add, (cell.state, cell.verdict, cell.host, cell.verb, cell.model))
+        detail = _detail(describe(cell), [finding for _, finding in own], pool)
+        rows.append([many_lines(cell.id), *labels, detail, *(number for number, _ in own)])
+    index = f'{{"names":[{",".join(names.lines)}],"cells":{json.dumps(rows, separators=(",", ":"))}}}'
+    return index, "\n".join(pool.lines)
+
+
+def _detail(detail: CellDetail, findings: Sequence[Finding], pool: _Pool) -> int:
+    owed = {
+        "because": detail.owed_because,
+        "by": detail.owed_by and str(detail.owed_by),
+        "mustShow": detail.must_show,
+        "prompt": detail.prompt,
+    }
+    return pool.add(
+        {
+            "owed": pool.add(owed),
+            "receipt": detail.receipt and str(detail.receipt),
+            "answers": [pool.add(_answer(answer)) for answer in detail.answers],
+            "differences": detail.differences,
+            "reasons": detail.reasons,
+            "findings": [pool.add(_finding(finding)) for finding in findings],
+            "repeat": detail.repeat,
+        }
+    )
+
+
+def _answer(answer: Answer) -> dict[str, object]:
+    # The text is split here because escapes and UTF-16 would both move an offset.
+    text, at = answer.text, answer.differs_at
+    parts = None if text is None else [text] if at is None else [text[:at], text[at:]]
+    return answer._asdict() | {"text": parts, "differs_at": None}
+
+
+def _finding(finding: Finding) -> dict[str, object]:
+    message = finding.message.removeprefix(f"{finding.cell}: ")
+    return {"rule": finding.rule, "severity": finding.severity, "message": message, "hint": hint_of(finding)}

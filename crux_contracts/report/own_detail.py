@@ -1,0 +1,226 @@
+"""A cell of our own layout in full, from the ledger."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from crux_contracts.check.ledger import Ledger, Record
+from crux_contracts.findings import CellResult
+from crux_contracts.judge.judgement import Judgement, Standing
+from crux_contracts.judge.sequences import first_difference
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.observation import Device, Observation
+from crux_contracts.model.prompts import Code, Contains, Oracle, Structure
+from crux_contracts.model.request import Request
+from crux_contracts.plan.cell import CellKind
+from crux_contracts.plan.obligation import Obligation
+from crux_contracts.report.detail import Answer, CellDetail, Outcome, Turn, facts
+
+_PURPOSES: dict[CellKind, str] = {
+    "fixed": "`{verb}` for this model",
+    "prompt": "`{verb}` for this model and prompt",
+    "probe": "a probe of `{verb}`",
+    "matrix": "every pair of the arguments of `{verb}` for this model",
+    "base": "a plain `{verb}`, against which its arguments' effects are measured",
+    "effect": "proof that this argument of `{verb}` has its effect",
+    "sampling": "proof that the sampling controls of `{verb}` work",
+    "tok": "a comparison of this model's token ids",
+    "tmpl": "a comparison of this model's rendered chat template",
+    "greedy": "a comparison of this model's greedy tokens",
+}
+_KNOWN_BY = {
+    "report": "the engine's own report",
+    "log": "the engine's log",
+    "driver": "the driver's process list",
+    "hidden": "the GPUs being hidden",
+}
+_CORROBORATION = {
+    "any": ", corroborated by any comparator",
+    "families": ", corroborated by each family of comparators",
+    "oracle": "",
+}
+
+
+class OwnDetails:
+    def __init__(self, ledger: Ledger) -> None:
+        self._profile = ledger.plan.profile_name or ""
+        self._records = {record.obligation.cell.id: record for record in ledger.records}
+
+    def __call__(self, result: CellResult) -> CellDetail:
+        """A stale cell shows its last attempt, not judged."""
+        record = self._records[result.id]
+        obligation, judgement = record.obligation, record.judgement
+        cell, criteria = obligation.cell, obligation.job.criteria
+        receipt = record.current or (record.attempts[-1] if record.attempts else None)
+        answers, differences = _answers(criteria, receipt.value.observations if receipt else {}, judgement)
+        return CellDetail(
+            owed_because=self._because(obligation),
+            owed_by=obligation.owed_by,
+            must_show=_must_show(criteria),
+            prompt=_prompt(obligation.job.request),
+            receipt=receipt.at() if receipt else None,
+            answers=answers,
+            differences=differences,
+            reasons=_reasons(record),
+            repeat=shlex.join(
+                [
+                    "crux-contracts",
+                    "measure",
+                    "--profile",
+                    self._profile,
+                    "--host",
+                    cell.host,
+                    "--cell",
+                    cell.id,
+                ]
+            ),
+        )
+
+    def _because(self, obligation: Obligation) -> str:
+        cell = obligation.cell
+        text = f"profile `{self._profile}` asks for {_PURPOSES[cell.kind].format(verb=cell.verb)}"
+        return text + ("; the prompt is a control" if obligation.is_control else "")
+
+
+def _must_show(criteria: Criteria) -> str:
+    lane = f" on the {criteria.lane.upper()}" if criteria.lane else ""
+    if criteria.owes == "answer" and criteria.oracle:
+        size = f", from a prompt of {criteria.min_prompt_tokens} tokens or more"
+        return (
+            f"a reply{lane} {_right_by(criteria.oracle)}"
+            f"{size if criteria.min_prompt_tokens else ''}{_CORROBORATION[criteria.corroboration]}"
+        )
+    return {
+        "exit": "a refusal: any exit status but 0"
+        if criteria.status is None
+        else f"exit status {criteria.status}",
+        "memory-refusal": "a refusal that says memory is short",
+        "output": f"exit status 0 and some output{lane}",
+        "answer": "a right reply",
+        "ids": "the same token ids as every comparator",
+        "rendered": "the same rendered prompt as every comparator",
+        "greedy": f"generated tokens{lane}; where they part from a comparator's is reported, not judged",
+    }[criteria.owes]
+
+
+def _right_by(oracle: Oracle) -> str:
+    if isinstance(oracle, Contains):
+        return "that holds " + " or ".join(f"`{text}`" for text in oracle.any)
+    if isinstance(oracle, Structure):
+        return "whose <answer> tag holds the lines " + ", ".join(f"`{line}`" for line in oracle.lines)
+    if isinstance(oracle, Code):
+        return f"whose code defines `{oracle.entry}` and passes the tests"
+    return f"whose <answer> tag holds `{oracle.expect}`"
+
+
+def _prompt(request: Request) -> list[Turn]:
+    if needle := request.needle:
+        return [
+            Turn("needle", f"{needle.secret}, in the middle of at least {needle.tokens} tokens of filler")
+        ]
+    return [Turn(message.role, message.content) for message in request.messages]
+
+
+def _reasons(record: Record) -> list[str]:
+    if record.judgement is None:
+        return [f"changed since the last attempt: {', '.join(record.stale)}"] if record.attempts else []
+    judgement = record.judgement
+    reasons = [*judgement.reasons, *judgement.remarks]
+    if record.flake:
+        reasons.append(f"the same build failed at attempt {record.flake.value.attempt} ({record.flake.at()})")
+    elif judgement.verdict == "GREEN":
+        agreed = [name for name, standing in judgement.comparators.items() if standing.correct]
+        reasons.insert(
+            0, "the subject showed what is owed" + (f", as did {', '.join(agreed)}" if agreed else "")
+        )
+    return reasons
+
+
+def _answers(
+    criteria: Criteria, seen: Mapping[str, Observation], judgement: Judgement | None
+) -> tuple[list[Answer], list[str]]:
+    standings = {criteria.subject: judgement.subject, **judgement.comparators} if judgement else {}
+    answers = [
+        _answer(name, seen[name], standings.get(name))
+        for name in (criteria.subject, *criteria.comparators)
+        if name in seen
+    ]
+    if criteria.subject not in seen:
+        return answers, []
+    differences = []
+    for position, other in enumerate(answers[1:], 1):
+        own = answers[0]
+        if own.text is None or other.text is None:
+            continue
+        at = first_difference(_numbers(own.text), _numbers(other.text))
+        if at is None:
+            differences.append(f"{other.engine}: the same as {own.engine}")
+            continue
+        ids = seen[own.engine].ids, seen[other.engine].ids
+        place = f"character {at}"
+        if ids[0] is not None and ids[1] is not None:
+            place = f"token {first_difference(tuple(ids[0]), tuple(ids[1]))}"
+            at = own.text.rfind(" ", 0, at) + 1
+        differences.append(
+            f"{other.engine} parts from {own.engine} at {place}: "
+            f"{_ahead(other.text, at)} against {_ahead(own.text, at)}"
+        )
+        answers[position] = other._replace(differs_at=at)
+        if own.differs_at is None or at < own.differs_at:
+            answers[0] = own._replace(differs_at=at)
+    return answers, differences
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(ord, text))
+
+
+def _ahead(text: str, at: int) -> str:
+    return repr(text[at : at + 24]) if at < len(text) else "the end"
+
+
+def _answer(engine: str, seen: Observation, standing: Standing | None) -> Answer:
+    earlier: Sequence[str] = (seen.turns or [])[:-1]
+    return Answer(
+        engine,
+        _outcome(standing),
+        (standing and standing.why) or seen.refused or seen.fault,
+        _text(seen),
+        facts(
+            {
+                "version": seen.version,
+                "exit status": seen.status,
+                "limit exceeded": seen.exceeded,
+                **{f"reply {number}": reply for number, reply in enumerate(earlier, 1)},
+                "reasoning": seen.reasoning,
+                "finish": seen.finish,
+                "prompt tokens": seen.prompt_tokens,
+                "reply tokens": seen.completion_tokens,
+                "tests": seen.tests and ": ".join(filter(None, (seen.tests.outcome, seen.tests.detail))),
+                "cosine at parting": seen.divergence_cosine,
+                "seconds": seen.seconds,
+                "whole output": seen.raw and f"blobs/{seen.raw}",
+            }
+        ),
+        device=_device(seen.device) if seen.device else None,
+        command=shlex.join(seen.command) if seen.command else None,
+        stderr=seen.stderr or None,
+    )
+
+
+def _text(seen: Observation) -> str | None:
+    if seen.ids is not None:
+        return " ".join(map(str, seen.ids))
+    return next((text for text in (seen.rendered, seen.text, seen.stdout) if text is not None), None)
+
+
+def _outcome(standing: Standing | None) -> Outcome:
+    if standing is None:
+        return "not judged"
+    if not standing.measured:
+        return "not measured"
+    return "right" if standing.correct else "wrong" if standing.answered else "no answer"
+
+
+def _device(device: Device) -> str:
+    text = f"{device.lane.upper()}{' after a fallback' if device.fell_back else ''}"
+    return f"{text}, known by {_KNOWN_BY[device.known_by]}" + (f" ({device.detail})" if device.detail else "")

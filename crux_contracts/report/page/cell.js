@@ -1,0 +1,126 @@
+// The viewer: one cell in full, beside the other cells of its tile.
+
+const OUTCOMES = { right: "passed", wrong: "failed", "no answer": "failed", "not accepted": "failed" };
+const WORST_FIRST = { failed: 0, missing: 1, passed: 2 };
+
+let poolLines;
+const pooled = (number) => JSON.parse((poolLines ??= $("pool").textContent.split("\n"))[number]);
+
+const part = (title, ...children) => el("section", {}, el("h4", {}, title), children);
+const pairs = (entries) => el("dl", {}, entries.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+
+function replyText([same, rest]) {
+  if (rest === undefined) return el("pre", { className: same ? "reply" : "reply muted" }, same || "(empty)");
+  const word = rest.match(/^\s*\S{0,24}/u)[0];
+  const mark = el("mark", { title: "First difference", className: rest ? "" : "end" }, word);
+  return el("pre", { className: "reply" }, same, mark, rest.slice(word.length));
+}
+
+function answerCard(answer, position) {
+  const facts = Object.entries({ ...(answer.device && { device: answer.device }), ...answer.facts });
+  return box(
+    "answer",
+    el(
+      "header",
+      {},
+      el("b", {}, answer.engine),
+      position === 0 && span("muted", "subject"),
+      span(`badge ${OUTCOMES[answer.outcome] ?? "missing"}`, answer.outcome),
+    ),
+    answer.text && replyText(answer.text),
+    answer.why && el("p", { className: "why" }, answer.why),
+    facts.length > 0 && pairs(facts),
+    answer.stderr && el("details", {}, el("summary", {}, "stderr"), el("pre", {}, answer.stderr)),
+    answer.command && commandLine(answer.command),
+  );
+}
+
+function findingNote(finding, repeat) {
+  return box(
+    `finding ${finding.severity}`,
+    el("p", {}, el("code", { className: "rule" }, finding.rule), " ", finding.message),
+    finding.hint && finding.hint !== repeat && el("p", { className: "muted" }, finding.hint),
+  );
+}
+
+function showCell(cell) {
+  const detail = pooled(cell.detail);
+  const owed = pooled(detail.owed);
+  const findings = detail.findings.map(pooled);
+  const reasons = detail.reasons.filter((reason) => !findings.some(({ message }) => message.includes(reason)));
+  const verdict = span(`badge ${cell.state}`, `${GLYPHS[cell.state]} ${cell.verdict}`);
+  const content = [
+    el("h3", { id: "cell-title" }, verdict, " ", el("code", {}, cell.id)),
+    findings.map((finding) => findingNote(finding, detail.repeat)),
+    reasons.map((reason) => el("p", { className: "muted" }, reason)),
+    owed.prompt.length > 0 &&
+      part("Prompt", box("prompt", pairs(owed.prompt.map(([role, text]) => [role, el("pre", {}, text)])))),
+    part(
+      "What was seen",
+      detail.answers.length ? box("answers", detail.answers.map(pooled).map(answerCard)) : "No receipt.",
+    ),
+    detail.differences.length > 0 && part("First difference", detail.differences.map((text) => el("p", {}, text))),
+    part(
+      "Why it is owed",
+      pairs(
+        [
+          ["because", owed.because],
+          ["must show", owed.mustShow],
+          ["owed at", owed.by && el("code", {}, owed.by)],
+          ["receipt", detail.receipt && el("code", {}, detail.receipt)],
+        ].filter(([, value]) => value),
+      ),
+    ),
+    detail.repeat && part("Repeat it", commandLine(detail.repeat)),
+  ];
+  $("cell").replaceChildren(box("", content));
+  $("cell").scrollTop = 0;
+  history.replaceState(null, "", `#cell=${encodeURIComponent(cell.id)}`);
+}
+
+// The parts of an id that tell a cell from its siblings.
+function shortNames(cells) {
+  const ids = cells.map((cell) => cell.id.split("/"));
+  const varies = ids[0].map((word, at) => ids.some((id) => id[at] !== word));
+  return ids.map((id) => id.filter((_, at) => varies[at] ?? true).join(" / ") || id.join("/"));
+}
+
+function openCells(cells, first) {
+  const sorted = [...cells].sort((a, b) => WORST_FIRST[a.state] - WORST_FIRST[b.state]);
+  const names = shortNames(sorted);
+  const options = sorted.map((cell, at) => {
+    const properties = { type: "button", role: "option", ariaSelected: "false", tabIndex: -1, title: cell.id };
+    const option = el("button", properties, span(`glyph ${cell.state}`, GLYPHS[cell.state]), names[at]);
+    option.ariaLabel = `${names[at]}, ${cell.state}`;
+    option.addEventListener("click", () => {
+      const previous = $("siblings").querySelector('[aria-selected="true"]');
+      if (previous) Object.assign(previous, { ariaSelected: "false", tabIndex: -1 });
+      Object.assign(option, { ariaSelected: "true", tabIndex: 0 }).focus();
+      showCell(cell);
+    });
+    return option;
+  });
+  $("siblings").replaceChildren(el("div", { role: "presentation" }, options));
+  $("siblings").hidden = cells.length === 1;
+  if (!$("viewer").open) $("viewer").showModal();
+  options[Math.max(sorted.indexOf(first), 0)].click();
+  if (cells.length === 1) $("cell").focus();
+}
+
+$("siblings").addEventListener("keydown", (event) => {
+  const { previousElementSibling, nextElementSibling, parentElement } = event.target;
+  const moves = {
+    ArrowUp: previousElementSibling,
+    ArrowDown: nextElementSibling,
+    Home: parentElement.firstElementChild,
+    End: parentElement.lastElementChild,
+  };
+  if (!(event.key in moves)) return;
+  event.preventDefault();
+  moves[event.key]?.click();
+});
+$("close").addEventListener("click", () => $("viewer").close());
+$("viewer").addEventListener("mousedown", ({ target }) => target === $("viewer") && $("viewer").close());
+$("viewer").addEventListener("close", () => {
+  if (!$("viewer").open) history.replaceState(null, "", location.href.split("#")[0]);
+});

@@ -1,0 +1,52 @@
+// Building blocks. Text reaches the page only as text nodes, never as markup.
+
+const $ = (id) => document.getElementById(id);
+const GLYPHS = { passed: "✓", failed: "✕", missing: "○" };
+
+function el(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
+  return element;
+}
+
+const box = (className, ...children) => el("div", { className }, children);
+const span = (className, ...children) => el("span", { className }, children);
+
+function groupBy(items, key) {
+  const groups = new Map();
+  for (const item of items) {
+    const name = key(item);
+    if (groups.has(name)) groups.get(name).push(item);
+    else groups.set(name, [item]);
+  }
+  return groups;
+}
+
+function commandLine(text) {
+  const button = el("button", { type: "button" }, "Copy");
+  button.dataset.copy = "";
+  return box("command", el("code", {}, text), button);
+}
+
+document.addEventListener("click", async ({ target }) => {
+  if (!target.matches("[data-copy]")) return;
+  const code = target.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    target.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(code);
+    target.textContent = "Selected";
+  }
+  setTimeout(() => (target.textContent = "Copy"), 1500);
+});
+
+function showTheme(dark) {
+  document.documentElement.dataset.theme = dark ? "dark" : "light";
+  $("theme").textContent = dark ? "Light mode" : "Dark mode";
+}
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+showTheme(prefersDark.matches);
+prefersDark.addEventListener("change", () => showTheme(prefersDark.matches));
+$("theme").addEventListener("click", () => showTheme(document.documentElement.dataset.theme !== "dark"));
