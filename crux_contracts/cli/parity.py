@@ -1,0 +1,78 @@
+"""`crux-contracts parity`"""
+
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from crux_contracts.cli.common import emit, report_options
+from crux_contracts.project.paths import THRESHOLDS
+
+_thresholds_option = click.option(
+    "--thresholds", metavar="FILE", default=THRESHOLDS, show_default=True, help="The thresholds file."
+)
+
+
+@click.group("parity")
+def command() -> None:
+    """Judge numerical parity, or calibrate its thresholds."""
+
+
+@command.command()
+@click.argument("records", metavar="RECORD...", nargs=-1, required=True)
+@_thresholds_option
+@click.option("--model", metavar="NAME", help="Refuse a record of any other model.")
+@report_options()
+def judge(
+    records: tuple[str, ...], thresholds: str, model: str | None, output_format: str, output: Path | None
+) -> int:
+    """Recompute the verdict of parity records from their figures.
+
+    Records of one model from several hosts must also agree with each other.
+    """
+    from crux_contracts.measure.parity_judge import judge_parity
+
+    return emit(
+        lambda: judge_parity(records, thresholds, model), output_format, output, command="parity judge"
+    )
+
+
+@command.command()
+@click.option(
+    "--good", metavar="PATH", multiple=True, required=True, help="A known-good record, or a folder."
+)
+@click.option("--bad", metavar="PATH", multiple=True, required=True, help="A known-bad record, or a folder.")
+@click.option(
+    "--model", metavar="NAME", help="The entry's name, if not that of the good records' model file."
+)
+@click.option(
+    "--metric",
+    "metrics",
+    type=click.Choice(("cosine", "kl")),
+    multiple=True,
+    default=("cosine",),
+    show_default=True,
+    help="The figure to put a limit on. Give it twice for both.",
+)
+@_thresholds_option
+@click.option("--write", is_flag=True, help="Put the threshold and its basis in the thresholds file.")
+@report_options()
+def calibrate(
+    good: tuple[str, ...],
+    bad: tuple[str, ...],
+    model: str | None,
+    metrics: tuple[Literal["cosine", "kl"], ...],
+    thresholds: str,
+    write: bool,
+    output_format: str,
+    output: Path | None,
+) -> int:
+    """Propose a threshold from at least five good and five bad records."""
+    from crux_contracts.measure.calibrate import calibrate as run
+
+    return emit(
+        lambda: run(good, bad, thresholds, model=model, metrics=metrics, write=write),
+        output_format,
+        output,
+        command="parity calibrate",
+    )

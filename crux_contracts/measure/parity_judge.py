@@ -1,0 +1,52 @@
+"""`parity judge`: records against a thresholds file, with no project around them."""
+
+from collections.abc import Sequence
+
+from crux_contracts.check import thresholds as thresholds_rules
+from crux_contracts.check.parity import check_agreement, check_parity, place_of
+from crux_contracts.check.parity_record import read_comparison
+from crux_contracts.findings import Report
+from crux_contracts.judge.comparison import Comparison
+from crux_contracts.model.thresholds import Threshold, Thresholds, model_names
+from crux_contracts.project.typed_paths import typed_files
+
+
+def judge_parity(paths: Sequence[str], thresholds_path: str, model: str | None = None) -> Report:
+    files = typed_files(*paths, thresholds_path)
+    records = [record for path in dict.fromkeys(paths) if (record := read_comparison(files, path))]
+    loaded = files.load(thresholds_path, Thresholds)
+    if loaded is None:
+        return Report(files.findings)
+    findings = thresholds_rules.check(loaded, files, gate=False)
+    figures = []
+    for record in records:
+        against = check_parity(record, loaded.value, model)
+        findings += against
+        figures.append(_figures(record, loaded.value) | {"verdict": "RED" if against else "GREEN"})
+    findings += check_agreement(records, loaded.value)
+    notes = [_summary(record) for record in records]
+    return Report([*files.findings, *findings], details={"records": figures}, notes=notes)
+
+
+def _figures(record: Comparison, thresholds: Thresholds) -> dict[str, object]:
+    name, threshold = thresholds.for_model(record.model or "") or (None, Threshold())
+    worst = record.worst
+    return {
+        "file": record.file,
+        "model": record.model and model_names(record.model)[0],
+        "positions": len({row.position for row in record.rows}),
+        "min_cosine": record.min_cosine,
+        "worst_position": worst and worst.position,
+        "worst_token": worst and worst.token,
+        "mean_kl": record.mean_kl,
+        "same_top1": sum(row.same_top1 is True for row in record.rows),
+        "threshold": {"name": name, "min_cosine": threshold.min_cosine, "max_mean_kl": threshold.max_mean_kl},
+    }
+
+
+def _summary(record: Comparison) -> str:
+    worst, mean_kl = record.worst, record.mean_kl
+    lowest = f"min cosine {worst.cosine:.4f} at {place_of(worst)}" if worst else "no cosine"
+    return f"{record.file}: {lowest}; {len(record.rows)} rows" + (
+        "" if mean_kl is None else f"; mean KL {mean_kl:.4g}"
+    )
