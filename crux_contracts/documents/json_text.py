@@ -9,6 +9,7 @@ from crux_contracts.documents.json_positions import JsonPositions
 from crux_contracts.documents.malformed import (
     Malformed,
     duplicate_key,
+    false_space,
     half_character,
     position_of,
     refuse_conflict,
@@ -127,13 +128,16 @@ def _is_usable(number: str) -> bool:
 
 def explain_syntax(error: json.JSONDecodeError, first_line: int = 1) -> Malformed:
     text, offset = error.doc, error.pos
+    position = position_of(text, offset, first_line)
+    rest = text[offset : offset + 100].partition("\n")[0]
+    cause = "JSON has no comments" if rest.startswith(("//", "/*", "#")) else false_space(rest[:1])
+    if cause:
+        return Malformed("json-syntax", f"not valid JSON: {cause}", position)
     later = _LATER_DOCUMENT.search(text, offset + 1)
     if later and not text[: later.start()].lstrip().startswith(("{", "[\n", "[{")):
         first = shorten(text[: later.start()].strip().partition("\n")[0])
         message = f"a log line or other text comes before the JSON: `{first}`"
         return Malformed("text-outside-json", message, (first_line, 1))
-    position = position_of(text, offset, first_line)
-    rest = text[offset : offset + 100].partition("\n")[0]
     if not text[:offset].strip() or (
         error.msg == "Extra data" and not rest.startswith(("{", "[", "]", "}", ","))
     ):
@@ -151,8 +155,6 @@ def _syntax_cause(error: json.JSONDecodeError, rest: str) -> str:
         return "the text ends before the document does, so it was probably cut short"
     if "trailing comma" in error.msg or (before.endswith(",") and rest.startswith(("]", "}"))):
         return "a comma follows the last item"
-    if rest.startswith(("//", "/*", "#")):
-        return "JSON has no comments"
     if rest.startswith(("'", "\u201c", "\u2018")):
         return "text needs straight double quotes"
     if before.endswith(",") and before[-2:-1].isdigit() and rest[:1].isdigit():

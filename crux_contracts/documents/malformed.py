@@ -1,6 +1,7 @@
 """Why a text holds no document, with the causes that YAML and JSON share."""
 
 import re
+import unicodedata
 
 from crux_contracts.findings import Finding, Location
 from crux_contracts.limits import MAX_NESTING
@@ -8,6 +9,7 @@ from crux_contracts.limits import MAX_NESTING
 Position = tuple[int, int]
 
 CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+_FALSE_SPACE = re.compile(r"[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]")
 
 
 class Malformed(Exception):
@@ -46,6 +48,16 @@ def too_deep(position: Position) -> Malformed:
 
 def half_character(position: Position) -> Malformed:
     return Malformed("file-encoding", "this escape is half of a surrogate pair, not a character", position)
+
+
+def false_space(text: str) -> str | None:
+    """What to say of a character in `text` that looks like a space, or like nothing, and is neither."""
+    found = _FALSE_SPACE.search(text)
+    return (
+        f"U+{ord(found[0]):04X} ({unicodedata.name(found[0]).lower()}) is not a plain space"
+        if found
+        else None
+    )
 
 
 def refuse_conflict(text: str) -> None:

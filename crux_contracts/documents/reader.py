@@ -34,6 +34,11 @@ def _read(file: str, content: bytes) -> tuple[list[Document], list[Finding]]:
         raise Malformed("file-empty", "the file is empty")
     if text.startswith("version https://git-lfs.github.com/spec/"):
         raise Malformed("file-lfs-pointer", "the file is a Git LFS pointer, not the content it stands for")
+    if text.startswith("```"):
+        rule = "text-outside-json" if has_lines or name.endswith(".json") else "yaml-syntax"
+        raise Malformed(
+            rule, "the file starts with a Markdown code fence", hint="Remove the lines of backticks."
+        )
     if has_lines:
         return read_json_lines(file, text)
     if name.endswith(".json"):

@@ -1,14 +1,17 @@
 """One YAML document from a text, by ruamel's event stream."""
 
+import re
+
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import Reader
 
 from crux_contracts.documents.document import Document
-from crux_contracts.documents.malformed import Malformed, position_of, refuse_conflict, shorten
+from crux_contracts.documents.malformed import Malformed, false_space, position_of, refuse_conflict, shorten
 from crux_contracts.documents.yaml_tree import YamlNode, build_documents
 from crux_contracts.limits import MAX_YAML_CHARACTERS
 
+_BESIDE_SYNTAX = re.compile(r"^ *-?[^\x00-\x7f]|:[^\x00-\x7f]")
 _HINTS = {
     "mapping values are not allowed": "Put quotes around a value that holds `: `, or mend the indentation.",
     "cannot start any token": "Put quotes around a value that starts with `@`, `%` or a backtick.",
@@ -60,6 +63,10 @@ def _explain(text: str, error: MarkedYAMLError) -> Malformed:
     if "\t" in indentation:
         position = (position[0], indentation.index("\t") + 1)
         return Malformed("tab-indentation", "this line is indented with a tab, which YAML forbids", position)
+    for number in (position[0], position[0] - 1):
+        suspect = _BESIDE_SYNTAX.search("".join(text.split("\n", number)[number - 1 : number]))
+        if suspect and (cause := false_space(suspect[0])):
+            return Malformed("yaml-syntax", f"not valid YAML: {cause}", (number, suspect.end()))
     message = f"not valid YAML: {shorten(str(error.problem), 120)}"
     if error.context and error.context_mark and error.context_mark.line + 1 != position[0]:
         message += f", {error.context} that starts on line {error.context_mark.line + 1}"

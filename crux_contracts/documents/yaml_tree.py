@@ -11,6 +11,7 @@ from crux_contracts.documents.malformed import (
     Malformed,
     Position,
     duplicate_key,
+    false_space,
     half_character,
     shorten,
     too_deep,
@@ -145,6 +146,9 @@ def _mapping(children: list[YamlNode], position: Position) -> YamlNode:
         if key.text is None:
             hint = "If this is text that holds `{`, `[` or `?`, put it in quotes."
             raise Malformed("yaml-syntax", "a key must be text, not a list or a mapping", key.position, hint)
+        # Indented with no-break spaces, a key is valid YAML, under another name and in another mapping.
+        if not key.text.isascii() and (cause := false_space(key.text)):
+            raise Malformed("yaml-syntax", f"in the key `{shorten(key.text)}`, {cause}", key.position)
         if key.text in members:
             raise duplicate_key(key.text, members[key.text][0], key.position)
         if value.data is None and previous is not None:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
+from unicodedata import normalize
 
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
@@ -36,9 +37,13 @@ class Mistake:
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is probably a misspelling of."""
-    by_folded = {choice.lower().replace("-", "_"): choice for choice in choices}
-    matches = get_close_matches(word[:100].lower().replace("-", "_"), by_folded, n=1, cutoff=0.7)
+    by_folded = {_folded(choice): choice for choice in choices}
+    matches = get_close_matches(_folded(word[:100]), by_folded, n=1, cutoff=0.7)
     return by_folded[matches[0]] if matches else None
+
+
+def _folded(word: str) -> str:
+    return normalize("NFKC", word).casefold().replace("-", "_")
 
 
 def find_mistakes(model: type[BaseModel], errors: list[ErrorDetails]) -> list[Mistake]:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from fnmatch import translate
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
+from unicodedata import normalize
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.limits import MAX_PATTERN_REPEATS, MAX_PATTERN_SECONDS
@@ -114,12 +115,12 @@ def _repeats(source: str) -> int:
 
 
 def glob_matches(pattern: str, path: str) -> bool:
-    """Whether the whole `/`-separated path matches, case included.
+    """Whether the whole `/`-separated path matches, case included, however its accents are composed.
 
     `*`, `?` and `[...]` stay within one name, and match a leading dot too. `**` as a whole name is any
     number of folders, or at the end all that is below; a final `/` means the same.
     """
-    parts, names = _glob_parts(pattern), path.split("/")
+    parts, names = _glob_parts(pattern), normalize("NFC", path).split("/")
     part = name = 0
     retry: tuple[int, int] | None = None
     while name < len(names):
@@ -144,6 +145,7 @@ def matching(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
 @cache
 def _glob_parts(pattern: str) -> tuple[re.Pattern[str] | None, ...]:
     """A matcher for each name, and None for `**`. `fnmatch` writes expressions that never backtrack far."""
+    pattern = normalize("NFC", pattern)
     names = (pattern + "**" if pattern.endswith("/") else pattern).removeprefix("./").split("/")
     if names[-1] == "**":
         names.append("*")

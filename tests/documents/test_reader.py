@@ -120,6 +120,11 @@ LFS = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n
         ("a.yaml", "a: &a [*a]", ("yaml-syntax", 1, 8), "*a"),
         ("a.yaml", "a: !!python/object/apply:os.getcwd []", ("yaml-syntax", 1, 4), "!!python"),
         ("a.yaml", "a: {{ name }}", ("yaml-syntax", 1, 5), "key must be text"),
+        ("a.yaml", "```yaml\na: 1\n```", ("yaml-syntax", 1, 1), "code fence"),
+        ("a.json", "// exported\n{}", ("json-syntax", 1, 1), "comments"),
+        ("a.yaml", "a:\xa01\nb: 2", ("yaml-syntax", 1, 3), "no-break space"),
+        ("a.yaml", "a:\n\xa0\xa0b: 2", ("yaml-syntax", 2, 1), "no-break space"),
+        ("a.json", '{"a":\xa01}', ("json-syntax", 1, 6), "no-break space"),
         ("a.yaml", "<<: 1", ("yaml-syntax", 1, 5), "<<"),
     ],
 )

@@ -2,6 +2,7 @@ import pkgutil
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -106,3 +107,11 @@ def test_a_file_that_cannot_be_read_is_a_finding(tmp_path):
 def test_real_documents_are_recognised_by_content(samples, sample, name):
     path = samples / "aprender" / sample
     assert recognise(document_of(f"renamed{path.suffix}", path.read_bytes())).name == name
+
+
+def test_the_manual_lists_every_format():
+    manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
+    rows = [
+        f"| `{format.name}` | {f'`{format.schemas[0]}`' if format.schemas else 'none'}" for format in FORMATS
+    ]
+    assert [row for row in rows if row not in manual] == []

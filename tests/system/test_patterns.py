@@ -46,6 +46,11 @@ def test_globs(pattern, matched):
     assert matching([pattern], ["a.md", ".hidden", "docs/a.md", "docs/x/b.md", "docs.md"]) == matched
 
 
+def test_an_accent_matches_as_macos_stores_it():
+    assert glob_matches("caf\u00e9/?", "cafe\u0301/e\u0301")
+    assert glob_matches("cafe\u0301/*", "caf\u00e9/a")
+
+
 def test_a_glob_of_many_stars_ends():
     assert not glob_matches("**/a/" * 40 + "b", "a/" * 200 + "c")
     assert not glob_matches("*a" * 40 + "b", "a" * 200)
