@@ -4,31 +4,26 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from crux_contracts.engines.protocol import Bench, Unavailable
-from crux_contracts.model.request import Request
+from crux_contracts.engines.job import Job
 
-_PLACEHOLDER = re.compile(r"\{(model|input|scratch)\}")
-
-
-def filled(request: Request, bench: Bench, prompt: str | None, model: Path | None) -> list[str]:
-    """The request's arguments, with `{model}`, `{input}` and `{scratch}` replaced."""
-
-    def value(match: re.Match[str]) -> str:
-        if match[1] == "scratch":
-            return str(bench.scratch)
-        if match[1] == "input":
-            return str(input_file(bench, prompt or ""))
-        if model is None:
-            raise Unavailable("the arguments hold {model}, but the cell has no model")
-        return str(model)
-
-    return [_PLACEHOLDER.sub(value, word) for word in request.arguments]
+_PLACEHOLDER = re.compile(r"\{(model|prompt|input|scratch)\}")
 
 
-def input_file(bench: Bench, prompt: str) -> Path:
-    path = bench.scratch / "input.txt"
-    path.write_bytes(prompt.encode())
-    return path
+def filled(job: Job, model: Path | None = None) -> list[str]:
+    """The request's arguments without their placeholders. `model` stands in for the user's own file."""
+
+    def value(found: re.Match[str]) -> str:
+        match found[1]:
+            case "model":
+                return str(model or job.model)
+            case "prompt":
+                return job.text
+            case "input":
+                return str(job.file("input.txt", job.text))
+            case _:
+                return str(job.bench.scratch)
+
+    return [_PLACEHOLDER.sub(value, word) for word in job.request.arguments]
 
 
 def sets(arguments: Sequence[str], *spellings: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from crux_contracts.engines.arguments import filled, offline_switch
+from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.model.config import EngineSettings, Subject
@@ -32,30 +33,29 @@ class Command:
                 f"the `command` adapter runs command lines and cannot do `{request.action}`; "
                 "choose another `adapter`, or write a plugin"
             )
-        return observe_command(self._launcher, self._launcher.words(), request, bench)
+        return observe_command(self._launcher, self._launcher.words(), Job(request, bench))
 
     def release(self) -> None:
         """Nothing stays running."""
 
 
 def observe_command(
-    launcher: Launcher, program: Sequence[str], request: Request, bench: Bench, env: Mapping[str, str] = {}
+    launcher: Launcher, program: Sequence[str], job: Job, env: Mapping[str, str] = {}
 ) -> Observation:
     """Run a whole command line with no network, on a private copy of the model."""
     isolation = find_isolation(launcher.search_path)
-    if isolation is None and not _is_probe(request.arguments, launcher.setup.settings):
+    if isolation is None and not _is_probe(job.request.arguments, launcher.setup.settings):
         raise Unavailable(
             "this cell runs a verb for real, and neither bwrap nor unshare can cut it off from the network "
             "here; install bubblewrap and allow user namespaces"
         )
-    model = bench.model if any("{model}" in word for word in request.arguments) else None
-    prompt = request.messages[-1].content if request.messages else None
-    arguments = filled(request, bench, prompt, model and _private_copy(model, bench.scratch))
+    model = job.model if any("{model}" in word for word in job.request.arguments) else None
+    arguments = filled(job, model and _private_copy(model, job.bench.scratch))
     command = [*program, *offline_switch(launcher.setup.offline, arguments), *arguments]
     if isolation is None:
-        return launcher.observe(command, request.lane, bench, env=env)
-    seen = launcher.observe(isolation.around(command, [model] if model else []), request.lane, bench, env=env)
-    return seen.model_copy(update={"command": command, "status": isolation.status(seen.status or 0)})
+        return launcher.observe(command, job, env=env)
+    seen = launcher.observe(isolation.around(command, [model.resolve()] if model else []), job, env=env)
+    return amended(seen, command=command, status=isolation.status(seen.status or 0))
 
 
 def _is_probe(arguments: list[str], settings: EngineSettings) -> bool:

@@ -1,12 +1,23 @@
 """Where work ran, from what the engine said and what the driver saw."""
 
 import re
+from typing import NamedTuple
 
 from crux_contracts.model.observation import Device
 from crux_contracts.model.request import Lane
 from crux_contracts.system.gpu import CAN_HIDE
 
 _GPU_NAME = re.compile(r"gpu|cuda|rocm|hip|metal|mps|vulkan|wgpu|xpu", re.IGNORECASE)
+
+
+class Placement(NamedTuple):
+    """The lane that was asked for, and whether the child is started with no GPU in sight."""
+
+    lane: Lane
+    hides_gpus: bool
+
+
+NO_GPU = Placement("cpu", hides_gpus=True)
 
 
 def reported_device(name: object, asked: Lane, *, fell_back: bool = False) -> Device | None:
@@ -20,12 +31,12 @@ def reported_device(name: object, asked: Lane, *, fell_back: bool = False) -> De
     return None
 
 
-def settle_device(asked: Lane, said: Device | None, seen_by_driver: str | None) -> Device | None:
+def settle_device(placement: Placement, said: Device | None, seen_by_driver: str | None) -> Device | None:
     """Evidence of having left the lane outweighs evidence of having kept it."""
-    if said and said.lane != asked:
+    if said and said.lane != placement.lane:
         return said
     if seen_by_driver and not (said and said.lane == "gpu"):
         return Device(lane="gpu", known_by="driver", detail=seen_by_driver)
-    if said is None and asked == "cpu" and CAN_HIDE:
+    if said is None and placement.hides_gpus and CAN_HIDE:
         return Device(lane="cpu", known_by="hidden")
     return said

@@ -4,8 +4,8 @@ import re
 import site
 from pathlib import Path
 
+from crux_contracts.engines.device import Placement
 from crux_contracts.engines.protocol import Setup
-from crux_contracts.model.request import Lane
 from crux_contracts.system.gpu import HIDING
 
 _ALLOWED = re.compile(
@@ -27,7 +27,7 @@ def variable(engine: str, suffix: str) -> str:
     return f"CRUX_{re.sub(r'[^A-Za-z0-9]', '_', engine).upper()}_{suffix}"
 
 
-def child_environment(setup: Setup, folder: Path, lane: Lane) -> dict[str, str]:
+def child_environment(setup: Setup, folder: Path, placement: Placement) -> dict[str, str]:
     """Makes a home and a temporary folder in `folder`. `CRUX_PASS_ENV` names further variables to pass."""
     home, temporary = folder / ".home", folder / ".tmp"
     for made in (home, temporary):
@@ -40,4 +40,4 @@ def child_environment(setup: Setup, folder: Path, lane: Lane) -> dict[str, str]:
     env |= {"HOME": str(home), "TMPDIR": str(temporary)}
     if threads := setup.settings.threads:
         env |= {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "RAYON")}
-    return env | HIDING if lane == "cpu" else env
+    return env | HIDING if placement.hides_gpus else env

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from crux_contracts.engines.device import settle_device
+from crux_contracts.engines.device import NO_GPU, Placement, settle_device
 from crux_contracts.engines.environment import child_environment, variable
-from crux_contracts.engines.protocol import Bench, Setup, Unavailable
-from crux_contracts.model.observation import Observation
-from crux_contracts.model.request import Lane
+from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.protocol import Setup, Unavailable
+from crux_contracts.model.observation import Device, Observation
 from crux_contracts.system.gpu import GpuWatch
 from crux_contracts.system.process import CannotStart, Child, Completed
 
@@ -42,13 +42,13 @@ class Launcher:
         self,
         command: Sequence[str],
         folder: Path,
-        lane: Lane,
+        placement: Placement,
         *,
         env: Mapping[str, str] = {},
         terminal: bool = False,
     ) -> Child:
         try:
-            whole = child_environment(self.setup, folder, lane) | dict(env)
+            whole = child_environment(self.setup, folder, placement) | dict(env)
             return Child(command, cwd=folder, env=whole, terminal=terminal)
         except CannotStart as error:
             raise Unavailable(error.message) from error
@@ -57,23 +57,18 @@ class Launcher:
         return GpuWatch(child.group, {"PATH": self.search_path})
 
     def observe(
-        self,
-        command: Sequence[str],
-        lane: Lane,
-        bench: Bench,
-        *,
-        stdin: bytes = b"",
-        env: Mapping[str, str] = {},
+        self, command: Sequence[str], job: Job, *, stdin: str = "", env: Mapping[str, str] = {}
     ) -> Observation:
         """Run to the end in the cell's scratch folder. Reading an answer out of it is the caller's part."""
-        with self.start(command, bench.scratch, lane, env=env) as child, self.watch(child) as watch:
-            child.send(stdin, close=True)
-            completed = child.finish(bench.timeout_s)
-        return observed(command, completed, lane, watch.seen)
+        with self.start(command, job.bench.scratch, job.placement, env=env) as child:
+            with self.watch(child) as watch:
+                child.send(stdin.encode(), close=True)
+                completed = child.finish(job.remaining_s)
+            return placed(observed(command, completed), job, watch.seen)
 
     def ask(self, command: Sequence[str], *, env: Mapping[str, str] = {}) -> str:
         """The output of a command that needs no GPU and must succeed, such as `--version`."""
-        with self.start(command, self.setup.workspace, "cpu", env=env) as child:
+        with self.start(command, self.setup.workspace, NO_GPU, env=env) as child:
             child.send(b"", close=True)
             completed = child.finish(_ASK_TIMEOUT_S)
         output = (completed.stdout + b"\n" + completed.stderr).decode(errors="replace").strip()
@@ -112,15 +107,24 @@ class Launcher:
         return str(path.absolute()) if _is_file(path) else word
 
 
-def observed(command: Sequence[str], completed: Completed, lane: Lane, seen: str | None) -> Observation:
+def observed(command: Sequence[str], completed: Completed) -> Observation:
     return Observation(
         command=list(command),
         status=completed.status,
         exceeded=completed.exceeded,
         stdout=completed.stdout.decode(errors="replace"),
         stderr=completed.stderr.decode(errors="replace"),
-        device=settle_device(lane, None, seen),
     )
+
+
+def placed(seen: Observation, job: Job, by_driver: str | None) -> Observation:
+    return amended(seen, device=settle_device(job.placement, seen.device, by_driver))
+
+
+def with_device(seen: Observation, job: Job, said: Device | None) -> Observation:
+    """Weigh what the engine itself said against what is already known."""
+    by_driver = seen.device.detail if seen.device and seen.device.known_by == "driver" else None
+    return amended(seen, device=settle_device(job.placement, said, by_driver))
 
 
 def ending(completed: Completed) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.observation import Observation
@@ -55,6 +55,12 @@ class Engine(Protocol):
 
     def release(self) -> None:
         """Stop warm servers and free the model's memory. The engine may be used again afterwards."""
+
+
+@runtime_checkable
+class GivesLogits(Protocol):
+    def logits(self, request: Request, bench: Bench, generated: list[int]) -> list[float]:
+        """The next token's logits, up to a constant, after the prompt and these ids. Raises `Unavailable`."""
 
 
 EngineFactory = Callable[[Setup], Engine]

@@ -3,6 +3,7 @@
 import importlib
 from importlib.metadata import entry_points
 
+from crux_contracts.engines.plugin import Plugin
 from crux_contracts.engines.protocol import Engine, EngineFactory, Setup, Unavailable
 
 ENTRY_POINT_GROUP = "crux_contracts.engines"
@@ -32,6 +33,6 @@ def make_engine(setup: Setup) -> Engine:
         raise Unavailable(f"there is no adapter named {adapter}; set `adapter` to one of {known}")
     try:
         factory = plugins[adapter].load()
-        return factory(setup)
+        return Plugin(adapter, factory(setup))
     except Exception as error:
         raise Unavailable(f"the plugin {adapter} did not load: {error!r}") from error

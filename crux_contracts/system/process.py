@@ -40,7 +40,7 @@ class Completed(NamedTuple):
 
 
 class Child:
-    """A running program. With `terminal`, a pseudo-terminal is its input and its only output stream.
+    """A running program. With `terminal`, a pseudo-terminal is its stdin and its stdout.
 
     `prepare` runs in the child just before the program does, to set resource limits.
     """
@@ -69,7 +69,7 @@ class Child:
             reason = getattr(error, "strerror", None) or error
             raise CannotStart(f"cannot start {command[0]}: {reason}") from error
         self.group = self._process.pid
-        self._pumps = [_background(self._pump, *pair) for pair in zip(outputs, self._streams, strict=False)]
+        self._pumps = [_background(self._pump, *pair) for pair in zip(outputs, self._streams, strict=True)]
         _background(self._reap)
 
     def __enter__(self) -> Self:
@@ -147,11 +147,10 @@ class Child:
             if terminal:
                 master, slave = channel(*os.openpty())
                 termios.tcsetwinsize(slave, (50, 4096))  # so wide that no echo or reply is wrapped
-                ours, streams = [os.dup(master), master], [slave] * 3
-                on_failure.callback(os.close, ours[0])
+                ends = [channel(os.dup(master), os.dup(slave)), (master, slave)]
             else:
-                pipes = [channel(*reversed(os.pipe())), channel(*os.pipe()), channel(*os.pipe())]
-                ours, streams = [pipe[0] for pipe in pipes], [pipe[1] for pipe in pipes]
+                ends = [channel(*reversed(os.pipe())), channel(*os.pipe())]
+            ours, streams = zip(*ends, channel(*os.pipe()), strict=True)
 
             def enrol() -> None:
                 # The child names itself to the guard, so at no moment does it run unguarded.
@@ -172,7 +171,7 @@ class Child:
                 preexec_fn=enrol,
             )
             on_failure.pop_all()
-        return ours[0], ours[1:]
+        return ours[0], list(ours[1:])
 
     def _write(self, content: bytes, close: bool) -> None:
         with self._sending:

@@ -1,0 +1,138 @@
+"""What apr prints, in each of its output formats."""
+
+import json
+import re
+from itertools import pairwise
+from typing import Any
+
+from crux_contracts.engines.device import reported_device
+from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.launcher import with_device
+from crux_contracts.engines.values import as_count, as_ids, as_text, dig, last_count
+from crux_contracts.judge.reply import without_escapes
+from crux_contracts.model.observation import Device, Observation
+
+# apr logs the first 200 bytes of a prompt, less a character that would be split.
+_WHOLE_PROMPT_BYTES = 196
+_FORMATTED_PROMPT = re.compile(r'^\[DEBUG\] formatted_prompt="(.*)"$', re.MULTILINE)
+_RUST_ESCAPE = re.compile(r"\\(?:u\{([0-9a-f]{1,6})\}|(.))")
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
+_TURN = re.compile(r"^You: ", re.MULTILINE)
+_REPLY = re.compile(r"(?:^|^You: )Assistant: ?", re.MULTILINE)
+_INSPECTION = "\n\n[DEBUG] Session info:"
+_FELL_BACK = re.compile(r"falling back to CPU|will use CPU", re.IGNORECASE)
+_LAYERS = re.compile(r"gpu-layers: requested=\S+ resolved=([0-9]{1,6}) [^\n]*")
+
+
+def last_object(stdout: str, key: str) -> Any:
+    """The last JSON object that starts a line and has `key`: traces may come before it, or after."""
+    decoder = json.JSONDecoder()
+    for start in reversed([found.start() for found in re.finditer(r"^\{", stdout, re.MULTILINE)][-8:]):
+        try:
+            data = decoder.raw_decode(stdout, start)[0]
+        except (ValueError, RecursionError):
+            continue
+        if key in data and data.get("event") != "token":
+            return data
+    return None
+
+
+def read_run(seen: Observation, job: Job) -> Observation:
+    stdout = seen.stdout or ""
+    _, is_text, rest = without_escapes(stdout).partition("\nOutput:\n")
+    if is_text:
+        text, ended, _ = rest.rpartition("\n\nCompleted in ")
+        generated = last_count(r"generated_count=#", seen.stderr or "")
+        prompt_tokens = last_count(r"encoded # tokens", seen.stderr or "")
+        seen = amended(seen, prompt_tokens=prompt_tokens, finish=job.finish(None, generated))
+        return _answered(seen, job, text if ended else None, None)
+    result = last_object(stdout, "text")
+    generated = as_count(dig(result, "tokens_generated"))
+    seen = amended(
+        seen,
+        ids=as_ids(dig(result, "tokens")) if job.request.action == "greedy" else None,
+        prompt_tokens=as_count(dig(result, "prompt_tokens")),
+        completion_tokens=generated,
+        finish=job.finish(dig(result, "finish_reason"), generated),
+    )
+    return _answered(seen, job, as_text(dig(result, "text")), dig(result, "backend"))
+
+
+def read_chat(seen: Observation, job: Job) -> Observation:
+    """A reply that itself holds a line `You: ` would shift the turns, so the prompts must add up."""
+    stdout = without_escapes(seen.stdout or "")
+    starts = [found.start() for found in _TURN.finditer(stdout)]
+    replies = []
+    for start, end in pairwise(starts):
+        part = stdout[start:end]
+        if found := _REPLY.search(part):
+            replies.append(part[found.end() :].partition(_INSPECTION)[0].strip())
+        elif replies:
+            replies[-1] += f"\n{part.rstrip()}"
+    whole = len(replies) == len(job.typed_turns())
+    seen = amended(
+        seen,
+        turns=job.kept(replies),
+        prompt_tokens=last_count(r"Prompt tokens \(# tokens", seen.stderr or ""),
+    )
+    report = last_object(stdout[starts[-1] :], "backend") if starts else None
+    return _answered(seen, job, replies[-1] if whole else None, dig(report, "backend"))
+
+
+def read_code(seen: Observation, job: Job) -> Observation:
+    result = last_object(seen.stdout or "", "is_error")
+    if result is None:
+        is_text = "json" not in (seen.command or []) and "--output-format=json" not in (seen.command or [])
+        return _answered(seen, job, (is_text and (seen.stdout or "").strip()) or None, None)
+    generated = as_count(result.get("tokens_out")) or None
+    seen = amended(
+        seen,
+        prompt_tokens=as_count(result.get("tokens_in")) or None,
+        completion_tokens=generated,
+        finish=job.finish(None, generated),
+    )
+    seen = _answered(seen, job, as_text(result.get("result")), result.get("backend"))
+    if result["is_error"] is not False and seen.status == 0:
+        return amended(seen, fault=f"error: {as_text(dig(result, 'error', 'message')) or 'no message'}")
+    return seen
+
+
+def logged_prompt(stderr: str) -> tuple[str, bool] | None:
+    """The rendered prompt that `--verbose` logs, and whether it is surely whole."""
+    found = _FORMATTED_PROMPT.search(stderr)
+    if found is None:
+        return None
+    prompt = as_text(_RUST_ESCAPE.sub(_unescaped, found[1])) or ""
+    return prompt, len(prompt.encode()) <= _WHOLE_PROMPT_BYTES
+
+
+def served_device(health: object, log: str, job: Job) -> Device | None:
+    """The server's own report, unless its log says that it gave up the GPU."""
+    layers = _LAYERS.search(log)
+    if job.request.lane == "gpu" and layers and int(layers[1]) == 0:
+        return Device(lane="cpu", known_by="log", detail=layers[0], fell_back=True)
+    return _logged_fallback(log, job) or reported_device(dig(health, "compute_mode"), job.request.lane)
+
+
+def _answered(seen: Observation, job: Job, text: str | None, backend: object) -> Observation:
+    """An argument such as `--benchmark` may rightly leave no reply. The judge says if the cell owes one."""
+    said = reported_device(dig(backend, "ran"), job.request.lane, fell_back=dig(backend, "fell_back") is True)
+    log = seen.stderr or ""
+    seen = with_device(seen, job, said or _logged_fallback(log, job) or _logged_backend(log, job))
+    unreadable = text is None and seen.status == 0 and not job.request.arguments
+    return amended(seen, text=text, fault="unparseable" if unreadable else None)
+
+
+def _logged_fallback(log: str, job: Job) -> Device | None:
+    found = _FELL_BACK.search(log) if job.request.lane == "gpu" else None
+    return Device(lane="cpu", known_by="log", detail=found[0], fell_back=True) if found else None
+
+
+def _logged_backend(log: str, job: Job) -> Device | None:
+    named = re.findall(r"^Backend: (.*)", log, re.MULTILINE)
+    device = reported_device(named[-1], job.request.lane) if named else None
+    return device and device.model_copy(update={"known_by": "log"})
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(min(int(escape[1], 16), 0x10FFFF)) if escape[1] else _ESCAPED.get(escape[2], escape[2])

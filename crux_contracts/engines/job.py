@@ -1,0 +1,107 @@
+"""A request on a bench, with the defaults and the clock that every engine shares."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from crux_contracts.engines.device import Placement
+from crux_contracts.engines.protocol import Bench, Unavailable
+from crux_contracts.judge.needle import needle_messages
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.request import Request
+
+DEFAULT_BUDGET = 128
+DEFAULT_CONTEXT = 4096
+
+History = list[dict[str, str]]
+
+
+class Job:
+    def __init__(self, request: Request, bench: Bench) -> None:
+        self.request = request
+        self.bench = bench
+        self.placement = Placement(request.lane, request.lane == "cpu" and not request.expose_gpus)
+        self.budget = request.max_tokens or DEFAULT_BUDGET
+        self.context = request.context or DEFAULT_CONTEXT
+        self.thinks = None if request.thinking is None else request.thinking == "on"
+        self._deadline = time.monotonic() + bench.timeout_s
+
+    @property
+    def remaining_s(self) -> float:
+        return max(0.0, self._deadline - time.monotonic())
+
+    @property
+    def model(self) -> Path:
+        if self.bench.model is None:
+            raise Unavailable(f"`{self.request.action}` needs a model, and the cell has none")
+        return self.bench.model.absolute()
+
+    @cached_property
+    def messages(self) -> History:
+        needle = self.request.needle
+        messages = needle_messages(needle) if needle else self.request.messages
+        if not messages or messages[-1].role != "user":
+            # Engines disagree: llama-server continues a trailing reply, and others open a new turn.
+            raise Unavailable("the prompt must end with a user message")
+        return [{"role": message.role, "content": message.content} for message in messages]
+
+    @property
+    def text(self) -> str:
+        return self.messages[-1]["content"]
+
+    @property
+    def system(self) -> str | None:
+        return self.messages[0]["content"] if self.messages[0]["role"] == "system" else None
+
+    def typed_turns(self) -> list[str]:
+        """What a person would type, for an interface that takes no scripted history."""
+        turns = self.messages[self.system is not None :]
+        if any(turn["role"] != "user" for turn in turns):
+            raise Unavailable("a command line takes user turns only, after one optional system message")
+        return [turn["content"] for turn in turns]
+
+    def only_turn(self) -> str:
+        turns = self.typed_turns()
+        if len(turns) > 1:
+            raise Unavailable(f"`{self.request.action}` takes one user turn, and the prompt has {len(turns)}")
+        return turns[0]
+
+    def file(self, name: str, content: str) -> Path:
+        path = self.bench.scratch / name
+        path.write_bytes(content.encode())
+        return path
+
+    def finish(self, said: object, generated: int | None) -> Literal["stop", "length"] | None:
+        """A reply that fills its budget counts as cut off, whatever the engine calls it."""
+        if said == "length" or (generated is not None and generated >= self.budget):
+            return "length"
+        return "stop" if said or generated is not None else None
+
+    def converse(self, ask: Callable[[History], Observation]) -> Observation:
+        """Ask for a reply to each user turn that has no scripted one. Stops at the first that fails."""
+        history: History = []
+        turns: list[str] = []
+        output: list[str] = []
+        for message, following in zip(self.messages, [*self.messages[1:], None], strict=True):
+            history.append(message)
+            if message["role"] == "assistant":
+                turns.append(message["content"])
+            if message["role"] != "user" or (following and following["role"] == "assistant"):
+                continue
+            seen = ask(list(history))
+            output.append(seen.stdout or "")
+            if seen.text is None or seen.fault or seen.exceeded or seen.status:
+                break
+            turns.append(seen.text)
+            history.append({"role": "assistant", "content": seen.text})
+        return amended(seen, turns=self.kept(turns), stdout="\n".join(output) or None)
+
+    def kept(self, turns: list[str]) -> list[str] | None:
+        """A single reply is already in `text`."""
+        return turns if sum(message["role"] == "user" for message in self.messages) > 1 else None
+
+
+def amended(seen: Observation, **fields: Any) -> Observation:
+    return seen.model_copy(update=fields)

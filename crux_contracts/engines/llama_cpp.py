@@ -1,0 +1,117 @@
+"""llama.cpp: `llama-cli` for `run` and `chat`, and `llama-server` for the rest."""
+
+import shutil
+from pathlib import Path
+
+from crux_contracts.engines.arguments import default, filled, offline_switch
+from crux_contracts.engines.command import observe_command
+from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.launcher import Launcher, with_device
+from crux_contracts.engines.llama_server import LlamaServer, logged_device
+from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.engines.server import LOOPBACK, PORT
+from crux_contracts.engines.terminal import chat, screen
+from crux_contracts.engines.transcripts import LLAMA_CLI, llama_single_reply
+from crux_contracts.engines.values import last_count
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.request import Request
+
+_LIBRARIES = ("libllama*", "libggml*")
+
+
+class LlamaCpp:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._launcher = Launcher(setup, "llama-cli")
+        self._server = LlamaServer(self._launcher, self._server_command)
+
+    def programs(self) -> list[Path]:
+        """With the libraries beside them: a rebuild can change those alone."""
+        tools = [Path(self._tool(name)[0]).resolve() for name in ("llama-cli", "llama-server")]
+        folders = (tools[0].parent, tools[0].parent.parent / "lib")
+        found = {file.resolve() for folder in folders for name in _LIBRARIES for file in folder.glob(name)}
+        return [*tools, *sorted(file for file in found if file.is_file())]
+
+    def version(self) -> str:
+        output = self._launcher.ask([*self._tool("llama-cli"), "--version"])
+        for line in output.splitlines():
+            if line.startswith("version:"):  # lines about devices may come first
+                return line.strip()
+        raise Unavailable("`llama-cli --version` printed no version")
+
+    def observe(self, request: Request, bench: Bench) -> Observation:
+        job = Job(request, bench)
+        if request.action not in ("command", "run", "chat"):
+            return self._server.observe(job)
+        if not job.placement.hides_gpus:
+            self._server.stop()
+        if request.action == "command":
+            return observe_command(self._launcher, self._launcher.words(), job)
+        if request.action == "chat":
+            return read_log(chat(self._launcher, self._cli_command(job), job, LLAMA_CLI), job)
+        prompt = job.file("prompt.txt", job.only_turn())
+        command = [*self._cli_command(job), "--single-turn", "--simple-io", "--file", str(prompt)]
+        return read_log(read_single_turn(self._launcher.observe(command, job), job), job)
+
+    def logits(self, request: Request, bench: Bench, generated: list[int]) -> list[float]:
+        return self._server.logits(Job(request, bench), generated)
+
+    def release(self) -> None:
+        self._server.stop()
+
+    def _tool(self, name: str) -> list[str]:
+        program, *fixed = self._launcher.words()
+        found = shutil.which(Path(program).with_name(name))
+        if found is None:
+            raise Unavailable(f"{name} is not beside {Path(program).name}")
+        return [found, *fixed]
+
+    def _command(self, tool: str, job: Job) -> list[str]:
+        own = filled(job)
+        on_gpu = job.request.lane == "gpu"
+        return [
+            *self._tool(tool),
+            *offline_switch(self._setup.offline or ["--offline"], own),
+            *("--model", str(job.model)),
+            *default(own, "--ctx-size -c", job.context),
+            *default(own, "--threads -t", self._setup.settings.threads),
+            *default(own, "--gpu-layers -ngl --n-gpu-layers", 999 if on_gpu else 0),
+            *default(own, "--device -dev", None if on_gpu else "none"),  # with 0 layers it still uses a GPU
+            *default(own, "--verbosity -lv --log-verbosity", 4),  # the least that says where the weights are
+            *own,
+        ]
+
+    def _server_command(self, job: Job) -> list[str]:
+        return [*self._command("llama-server", job), "--parallel", "1", "--host", LOOPBACK, "--port", PORT]
+
+    def _cli_command(self, job: Job) -> list[str]:
+        own, sampling = job.request.arguments, job.request.sampling
+        return [
+            *self._command("llama-cli", job),
+            *default(own, "--no-escape --escape -e"),
+            *default(own, "--n-predict -n --predict", job.budget),
+            *default(own, "--temp --temperature", sampling.temperature),
+            *default(own, "--seed -s", sampling.seed),
+            *default(own, "--top-k", sampling.top_k),
+            *default(own, "--reasoning -rea", job.request.thinking),
+            *default(own, "--system-prompt -sys", job.system),
+        ]
+
+
+def read_single_turn(seen: Observation, job: Job) -> Observation:
+    text = llama_single_reply(screen((seen.stdout or "").encode()), job.text)
+    unreadable = text is None and seen.status == 0 and not job.request.arguments
+    return amended(seen, text=text, fault="no_reply" if unreadable else None)
+
+
+def read_log(seen: Observation, job: Job) -> Observation:
+    """The counts are those of the last turn."""
+    log = seen.stderr or ""
+    generated = last_count(r"^ +eval time = +[0-9.]+ ms / +# tokens", log)
+    out_of_context = last_count(r"stop processing: .*truncated = #", log)
+    return amended(
+        with_device(seen, job, logged_device(log, job.request.lane)),
+        prompt_tokens=last_count(r"task\.n_tokens = #", log),
+        completion_tokens=generated,
+        finish=job.finish("length" if out_of_context else None, generated),
+    )

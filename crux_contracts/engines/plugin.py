@@ -1,0 +1,45 @@
+"""An engine from a Python entry point. Its faults refuse a cell and never end the run."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from crux_contracts.engines.protocol import Bench, Engine, GivesLogits, Unavailable
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.request import Request
+
+T = TypeVar("T")
+
+
+class Plugin:
+    def __init__(self, name: str, engine: Engine) -> None:
+        self._name = name
+        self._engine = engine
+
+    def programs(self) -> list[Path]:
+        return self._guarded(lambda: [Path(program) for program in self._engine.programs()])
+
+    def version(self) -> str:
+        return self._guarded(lambda: self._engine.version().strip())
+
+    def observe(self, request: Request, bench: Bench) -> Observation:
+        return self._guarded(
+            lambda: Observation.model_validate(self._engine.observe(request, bench).model_dump())
+        )
+
+    def logits(self, request: Request, bench: Bench, generated: list[int]) -> list[float]:
+        engine = self._engine
+        if not isinstance(engine, GivesLogits):
+            raise Unavailable(f"the plugin {self._name} gives no logits")
+        return self._guarded(lambda: [float(value) for value in engine.logits(request, bench, generated)])
+
+    def release(self) -> None:
+        self._engine.release()
+
+    def _guarded(self, call: Callable[[], T]) -> T:
+        try:
+            return call()
+        except Unavailable:
+            raise
+        except Exception as error:
+            raise Unavailable(f"the plugin {self._name} failed: {error!r}") from error

@@ -1,0 +1,133 @@
+"""A server of ours on loopback, kept warm for as long as cells ask for the same one."""
+
+import shutil
+import socket
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crux_contracts.engines.device import Placement
+from crux_contracts.engines.endpoint import Endpoint, Failed
+from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.launcher import Launcher, observed, placed
+from crux_contracts.engines.protocol import Unavailable
+from crux_contracts.model.observation import Observation
+from crux_contracts.system.gpu import gpu_holder
+from crux_contracts.system.process import Child, Completed
+
+LOOPBACK = "127.0.0.1"
+PORT = "{port}"
+
+_POLL_S = 0.05
+_GRACE_S = 5
+_PORT_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`{port}` stands for the port, as a word of `command` or within a value of `env`."""
+
+    command: list[str]
+    placement: Placement
+    model: tuple[Path, str | None]
+    health: str = "/health"
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Running:
+    """`log` is what it wrote until it was ready. `folder` holds its home, and goes when it stops."""
+
+    launch: Launch
+    child: Child
+    endpoint: Endpoint
+    folder: Path
+    env: dict[str, str]
+    log: str = ""
+
+
+class WarmServer:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._running: Running | None = None
+
+    def observe(self, launch: Launch, job: Job, work: Callable[[Running], Observation]) -> Observation:
+        """Do `work` on a ready server. A server that dies, at the start or later, is what was observed."""
+        try:
+            running = self.ready(launch, job)
+        except Failed as failure:
+            return failure.seen
+        try:
+            seen = work(running)
+        except Failed as failure:
+            seen = failure.seen
+        seen = amended(seen, command=seen.command or launch.command)
+        seen = placed(seen, job, gpu_holder(running.child.group, {"PATH": self._launcher.search_path}))
+        if seen.fault and seen.fault.startswith(("unreachable", "stream_truncated")):
+            running.child.wait(0.5)
+        log = _text(running.child.take())
+        if running.child.ended:
+            seen = amended(seen, status=running.child.stop(), exceeded=running.child.exceeded)
+        if running.child.ended or seen.exceeded:  # one that is still generating would slow the next cell
+            self.stop(grace_s=0)
+        return amended(seen, stderr=seen.stderr or log or None) if seen.fault or seen.exceeded else seen
+
+    def ready(self, launch: Launch, job: Job) -> Running:
+        """Raises `Failed`."""
+        if self._running and self._running.launch == launch and not self._running.child.ended:
+            return self._running
+        for tries_left in reversed(range(_PORT_TRIES)):
+            self.stop()
+            running = self._running = self._start(launch)
+            if _answers(running, job):
+                running.log = _text(running.child.take())
+                return running
+            completed = running.child.finish(0)
+            self.stop()
+            if not (tries_left and _port_was_taken(completed)):
+                break
+        raise Failed(observed(launch.command, completed))
+
+    def stop(self, grace_s: float = _GRACE_S) -> None:
+        running, self._running = self._running, None
+        if running:
+            running.endpoint.close()
+            running.child.stop(grace_s)
+            shutil.rmtree(running.folder, ignore_errors=True)
+
+    def _start(self, launch: Launch) -> Running:
+        port = str(_free_port())
+        self._launcher.setup.workspace.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="server-", dir=self._launcher.setup.workspace))
+        command = [port if word == PORT else word for word in launch.command]
+        env = {name: value.replace(PORT, port) for name, value in launch.env.items()}
+        try:
+            child = self._launcher.start(command, folder, launch.placement, env=env)
+        except Unavailable:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        child.send(b"", close=True)
+        return Running(launch, child, Endpoint(f"http://{LOOPBACK}:{port}", local=True), folder, env)
+
+
+def _answers(running: Running, job: Job) -> bool:
+    while job.remaining_s and not running.child.wait(_POLL_S):
+        if not running.endpoint.exchange(running.launch.health, None, min(5, job.remaining_s)).broken:
+            return True
+    return False
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def _port_was_taken(completed: Completed) -> bool:
+    said = (completed.stdout + completed.stderr).lower()
+    return b"address already in use" in said or b"couldn't bind" in said
+
+
+def _text(streams: tuple[bytes, bytes]) -> str:
+    return b"".join(streams).decode(errors="replace")

@@ -1,0 +1,114 @@
+"""Hold a conversation with a program on a pseudo-terminal. Over a pipe, such programs loop or merge turns."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.launcher import Launcher, observed, placed
+from crux_contracts.engines.protocol import Unavailable
+from crux_contracts.judge.reply import without_escapes
+from crux_contracts.model.observation import Observation
+from crux_contracts.system.process import Child, Completed
+
+_WHERE_IS_THE_CURSOR, _TOP_LEFT = b"\x1b[6n", b"\x1b[1;1R"
+_TAIL_BYTES = 512
+_ECHO_S = 60
+_LEAVING_S = 10
+
+
+class Dialect(NamedTuple):
+    """`opening` ends the screen when the first turn is awaited, and `answered` after each reply."""
+
+    opening: re.Pattern[str]
+    answered: re.Pattern[str]
+    keys: Callable[[str], str]
+    reply: Callable[[str], str | None]
+    leave: str
+
+
+def screen(output: bytes) -> str:
+    return without_escapes(output.decode(errors="replace"))
+
+
+def echoes(shown: str, turn: str) -> bool:
+    """Only letters and digits are compared, since a line editor adds its own prompts and breaks."""
+    return _letters(turn) in _letters(shown)
+
+
+def chat(
+    launcher: Launcher, command: Sequence[str], job: Job, dialect: Dialect, env: Mapping[str, str] = {}
+) -> Observation:
+    turns = job.typed_turns()
+    if any(turn.lstrip().startswith("/") or not turn.strip() or _CONTROL.search(turn) for turn in turns):
+        raise Unavailable("a turn that is empty, starts with / or holds a control character cannot be typed")
+    with launcher.start(command, job.bench.scratch, job.placement, env=env, terminal=True) as child:
+        session = _Session(child, job, dialect)
+        with launcher.watch(child) as watch:
+            fault = session.converse(turns)
+        seen = placed(observed(command, session.end(fault)), job, watch.seen)
+    replies = session.replies
+    if fault:
+        return amended(seen, turns=job.kept(replies), fault=None if seen.exceeded else fault)
+    return amended(seen, turns=job.kept(replies), text=replies[-1])
+
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+
+
+class _Session:
+    def __init__(self, child: Child, job: Job, dialect: Dialect) -> None:
+        self.replies: list[str] = []
+        self._child = child
+        self._job = job
+        self._dialect = dialect
+        self._stdout, self._stderr = bytearray(), bytearray()
+
+    def converse(self, turns: Sequence[str]) -> str | None:
+        """Returns what broke, if anything did."""
+        self._child.wait(self._job.remaining_s, self._opened_or_asking)
+        if self._until(lambda output: _ends(self._dialect.opening, output)) is None:
+            return "no_prompt"
+        for turn in turns:
+            # Enter is pressed only after the echo is read, so no echo can be taken for a reply.
+            self._child.send(self._dialect.keys(turn).encode())
+            if self._until(lambda output, typed=turn: echoes(screen(output), typed), _ECHO_S) is None:
+                return "no_echo"
+            self._child.send(b"\r")
+            shown = self._until(lambda output: _ends(self._dialect.answered, output))
+            reply = None if shown is None else self._dialect.reply(screen(shown))
+            if reply is None:
+                return "no_reply"
+            self.replies.append(reply)
+        return None
+
+    def end(self, fault: str | None) -> Completed:
+        if not fault:
+            self._child.send(f"{self._dialect.leave}\r".encode())
+        if fault and self._job.remaining_s:
+            completed = Completed(self._child.stop(), *self._child.take(), self._child.exceeded)
+        else:
+            completed = self._child.finish(0 if fault else _LEAVING_S)
+        stdout, stderr = self._stdout + completed.stdout, self._stderr + completed.stderr
+        return completed._replace(stdout=bytes(stdout), stderr=bytes(stderr))
+
+    def _opened_or_asking(self, output: bytes) -> bool:
+        if _WHERE_IS_THE_CURSOR in output:  # unanswered, ollama waits for seconds
+            self._child.send(_TOP_LEFT)
+            return True
+        return _ends(self._dialect.opening, output)
+
+    def _until(self, holds: Callable[..., bool], at_most_s: float = float("inf")) -> bytes | None:
+        self._child.wait(min(at_most_s, self._job.remaining_s), holds)
+        stdout, stderr = self._child.take()
+        self._stdout += stdout
+        self._stderr += stderr
+        return stdout if holds(stdout) else None
+
+
+def _ends(marker: re.Pattern[str], output: bytes) -> bool:
+    return marker.search(screen(output[-_TAIL_BYTES:])) is not None
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "", text)

@@ -1,0 +1,43 @@
+"""Values out of an engine's JSON, which may hold anything. What is of the wrong type is absent."""
+
+import json
+import re
+from typing import Any
+
+
+def loaded(content: str | bytes) -> Any:
+    """None for what is not JSON."""
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+
+
+def dig(data: Any, *path: str | int) -> Any:
+    for step in path:
+        if isinstance(step, str):
+            data = data.get(step) if isinstance(data, dict) else None
+        else:
+            data = data[step] if isinstance(data, list) and step < len(data) else None
+    return data
+
+
+def as_text(value: object) -> str | None:
+    """JSON can spell half of a surrogate pair, which no receipt could hold."""
+    if not isinstance(value, str):
+        return None
+    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def as_count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < 1 << 63 else None
+
+
+def as_ids(value: object) -> list[int] | None:
+    return value if isinstance(value, list) and all(as_count(item) is not None for item in value) else None
+
+
+def last_count(pattern: str, log: str) -> int | None:
+    """The number that `pattern`, in which `#` stands for it, last matches."""
+    found = re.findall(pattern.replace("#", r"([0-9]{1,12})(?![0-9])"), log, re.MULTILINE)
+    return int(found[-1]) if found else None

@@ -1,0 +1,98 @@
+"""Install the pinned engines and build the test models: `python tests/engines/setup/install.py [FOLDER]`.
+
+What is already in the folder is kept. Afterwards, `. FOLDER/env` points the runner and the tests at it.
+"""
+
+import argparse
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+from convert import convert
+from huggingface_hub import snapshot_download
+
+ENVIRONMENTS = {
+    "llama.cpp": ("bin/llama-server", ["llama.cpp=9222=cpu*"]),
+    "ollama": ("bin/ollama", ["ollama=0.24.0=cpu*"]),
+    "hf": ("bin/bwrap", ["python=3.11", "pytorch-cpu=2.13.0", "transformers=5.17.0", "bubblewrap=0.11.1"]),
+}
+MODELS = {
+    "SmolLM2-135M-Instruct": ("12fd25f77366fa6b3b4b768ec3050bf629380bac", ["F16", "Q8_0", "Q4_K_M"]),
+    "SmolLM2-360M-Instruct": ("a10cc1512eabd3dde888204e902eca88bddb4951", ["Q8_0"]),
+}
+CHECKPOINT_FILES = ["config.json", "generation_config.json", "model.safetensors", "*token*.json"]
+
+
+def install_programs(folder):
+    for name, (proof, packages) in ENVIRONMENTS.items():
+        if (folder / name / proof).exists():
+            continue
+        if shutil.which("micromamba") is None:
+            raise SystemExit("micromamba is not on the PATH. It installs the engines from conda-forge.")
+        print(f"installing {name}")
+        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", folder / name]
+        subprocess.run([*create, "--override-channels", "--channel", "conda-forge", *packages], check=True)
+    # A folder of its own, so that the PATH gains bwrap and not another Python.
+    link = folder / "bin/bwrap"
+    link.parent.mkdir(exist_ok=True)
+    if not link.is_symlink():
+        link.symlink_to("../hf/bin/bwrap")
+
+
+def fetch_checkpoint(folder, name, revision):
+    repo = f"HuggingFaceTB/{name}"
+    snapshot = folder / "hub" / f"models--{repo.replace('/', '--')}" / "snapshots" / revision
+    if not all(any(snapshot.glob(pattern)) for pattern in [*CHECKPOINT_FILES, "tokenizer.json"]):
+        snapshot_download(repo, revision=revision, cache_dir=folder / "hub", allow_patterns=CHECKPOINT_FILES)
+    return snapshot
+
+
+def build_models(folder):
+    (folder / "models").mkdir(exist_ok=True)
+    for name, (revision, quants) in MODELS.items():
+        checkpoint = fetch_checkpoint(folder, name, revision)
+        targets = {quant: folder / "models" / f"{name}-{quant}.gguf".lower() for quant in quants}
+        if all(target.exists() for target in targets.values()):
+            continue
+        print(f"building {name}: {', '.join(quants)}")
+        # Built aside and then renamed, so that an interrupted run leaves no half of a model.
+        full, quantized = folder / "f16.partial", folder / "quantized.partial"
+        convert(checkpoint, full, name)
+        for quant in targets.keys() - {"F16"}:
+            quantize = [folder / "llama.cpp/bin/llama-quantize", full, quantized, quant, "2"]
+            done = subprocess.run(quantize, capture_output=True, text=True)
+            if done.returncode:
+                raise SystemExit(f"llama-quantize failed:\n{done.stderr[-2000:]}")
+            quantized.replace(targets[quant])
+        if "F16" in targets:
+            full.replace(targets["F16"])
+        full.unlink(missing_ok=True)
+
+
+def write_environment(folder):
+    values = {
+        "CRUX_LLAMA_CPP_BIN": "llama.cpp/bin",
+        "CRUX_OLLAMA_BIN": "ollama/bin/ollama",
+        "CRUX_HF_PYTHON": "hf/bin/python",
+        "CRUX_MODELS": "models",
+        "HF_HUB_CACHE": "hub",
+    }
+    lines = [f"export {name}={shlex.quote(str(folder / path))}" for name, path in values.items()]
+    lines.append(f'export PATH="$PATH":{shlex.quote(str(folder / "bin"))}')
+    (folder / "env").write_text("\n".join(lines) + "\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(".engines"))
+    folder = parser.parse_args().folder.absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    install_programs(folder)
+    build_models(folder)
+    write_environment(folder)
+    print(f"ready: . {shlex.quote(str(folder / 'env'))}")
+
+
+if __name__ == "__main__":
+    main()
