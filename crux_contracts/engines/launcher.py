@@ -86,12 +86,14 @@ class Launcher:
         name = variable(self.setup.name, "BIN")
         if chosen := self.setup.environ.get(name):
             path = Path(chosen).absolute()
-            found = shutil.which(path / Path(word).name if path.is_dir() else chosen, path=self.search_path)
+            found = shutil.which(
+                str(path / Path(word).name) if path.is_dir() else chosen, path=self.search_path
+            )
             missing = f"{name} does not lead to a program"
         elif word == "{python}":
             return sys.executable
         elif os.sep in word:
-            found = shutil.which(self.setup.root / word)
+            found = shutil.which(str(self.setup.root.absolute() / word))
             missing = f"{word} is not an executable file; build it, or set {name}"
         else:
             found = shutil.which(word, path=self.search_path)

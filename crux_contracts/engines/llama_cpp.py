@@ -61,7 +61,7 @@ class LlamaCpp:
 
     def _tool(self, name: str) -> list[str]:
         program, *fixed = self._launcher.words()
-        found = shutil.which(Path(program).with_name(name))
+        found = shutil.which(str(Path(program).with_name(name)))
         if found is None:
             raise Unavailable(f"{name} is not beside {Path(program).name}")
         return [found, *fixed]

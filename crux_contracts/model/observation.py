@@ -35,6 +35,7 @@ class Observation(Closed):
     `stderr` are excerpts, and `raw` names the whole output where it is kept beside the receipts.
     `output_sha256` digests the output without timings and the like, and `repeat_sha256` a second run's.
     `key` digests all that could change a comparator's observation, which is reused while it holds.
+    `negative_tests` is the run of the same tests on a control prompt's `negative` reply.
     """
 
     version: str | None = None
@@ -56,6 +57,7 @@ class Observation(Closed):
     divergence_cosine: Annotated[float, Field(ge=-1, le=1)] | None = None
     device: Device | None = None
     tests: TestRun | None = None
+    negative_tests: TestRun | None = None
     stdout: str | None = None
     stderr: str | None = None
     raw: Sha256 | None = None
