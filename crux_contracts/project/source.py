@@ -60,10 +60,10 @@ def is_source(path: str, source: Source) -> bool:
     """A pattern that names a folder takes all that is below it."""
     if path in _CONFIGS or path.startswith(_JUDGED_AFRESH) or is_litter(path):
         return False
-    return _selects(source.include, path) and not _selects(source.exclude, path)
+    return selects(source.include, path) and not selects(source.exclude, path)
 
 
-def _selects(patterns: list[str], path: str) -> bool:
+def selects(patterns: list[str], path: str) -> bool:
     return any(
         pattern == "**" or glob_matches(pattern, path) or glob_matches(f"{pattern.rstrip('/')}/**", path)
         for pattern in patterns
@@ -119,4 +119,4 @@ def changes(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
 
 def idle_patterns(files: Mapping[str, str], source: Source) -> list[str]:
     """The `include` patterns that take no file of a listing. What they were meant to take goes unwatched."""
-    return [pattern for pattern in source.include if not any(_selects([pattern], path) for path in files)]
+    return [pattern for pattern in source.include if not any(selects([pattern], path) for path in files)]

@@ -1,0 +1,84 @@
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from crux_contracts.cli.common import emit, report_options, stacked
+from crux_contracts.errors import CannotJudge
+
+if TYPE_CHECKING:
+    from crux_contracts.release.push import Update
+
+_where = stacked(
+    click.option("--project", metavar="DIR", help="The project's folder, counted from the repository's top."),
+    click.option(
+        "--receipts",
+        metavar="DIR",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Have the hook take the receipts from this folder.",
+    ),
+)
+
+
+@click.group("hooks")
+def command() -> None:
+    """Install git hooks that refuse ungated release tags."""
+
+
+@command.command()
+@click.option("--server", is_flag=True, help="In a bare repository, write an `update` hook.")
+@_where
+@report_options()
+def install(
+    server: bool, project: str | None, receipts: Path | None, output_format: str, output: Path | None
+) -> int:
+    """Write a pre-push hook that judges every release tag at its own commit.
+
+    A hook that is there is kept, and still runs. Branches and other tags are left alone.
+    """
+    from crux_contracts.release import hooks
+
+    return emit(
+        lambda: hooks.install(Path(), server=server, project=project, receipts=receipts),
+        output_format,
+        output,
+    )
+
+
+@command.command("pre-push", hidden=True)
+@_where
+@click.argument("remote", nargs=-1, expose_value=False)
+def pre_push(project: str | None, receipts: Path | None) -> int:
+    """What the pre-push hook runs."""
+    from crux_contracts.release.push import read_updates
+
+    return _judge(read_updates(os.fsdecode(sys.stdin.buffer.read())), project, receipts)
+
+
+@command.command(hidden=True)
+@_where
+@click.argument("ref")
+@click.argument("old", expose_value=False)
+@click.argument("new")
+def update(project: str | None, receipts: Path | None, ref: str, new: str) -> int:
+    """What the update hook runs."""
+    from crux_contracts.release.push import Update
+
+    return _judge([Update(ref, new)], project, receipts)
+
+
+def _judge(updates: "list[Update]", project: str | None, receipts: Path | None) -> int:
+    from crux_contracts.release.push import judge_push
+    from crux_contracts.system.git import Repository
+
+    git_dir = os.environ.get("GIT_DIR")
+    repository = Repository(Path(git_dir).resolve(), None) if git_dir else Repository.find(Path())
+    if repository is None:
+        raise CannotJudge("this folder is in no git repository")
+    status = 0
+    for tag, report, tree in judge_push(repository.at(project or ""), updates, receipts):
+        click.echo(f"crux-contracts: release tag {tag}" + (f" at {tree.commit[:12]}" if tree else ""))
+        status = max(status, emit(lambda: report, "text", None, tree=tree, command="gate"))  # noqa: B023
+    return status

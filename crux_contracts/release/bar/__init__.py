@@ -1,0 +1,1 @@
+"""The ways in which one release asks for less than another."""

@@ -1,0 +1,55 @@
+"""One lowering of the bar, and the two projects between which it is found."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self, TypeVar
+
+from crux_contracts.digest import digest_data
+from crux_contracts.findings import Location
+from crux_contracts.model.config import Config
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.readiness import Readiness
+from crux_contracts.plan.scope import Scope
+from crux_contracts.project.project import Project
+
+T = TypeVar("T")
+
+
+class Lowering(NamedTuple):
+    """`change` is what a contract must quote to explain it, so its wording is part of the format."""
+
+    change: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A project whose configuration and contract are both well formed."""
+
+    project: Project
+    config: Loaded[Config]
+    readiness: Loaded[Readiness]
+
+    @classmethod
+    def of(cls, project: Project) -> Self | None:
+        config, readiness = project.config, project.readiness
+        return cls(project, config, readiness) if config and readiness else None
+
+    def scope(self, profile: str) -> Scope:
+        surface = self.project.surface
+        return Scope(self.project, self.config, self.readiness, profile, surface.value if surface else None)
+
+    @cached_property
+    def leaves(self) -> list[str]:
+        return [leaf.key for leaf in self.project.surface.value.leaves] if self.project.surface else []
+
+
+def lost(old: Iterable[T], new: Iterable[T]) -> list[T]:
+    kept = set(new)
+    return [one for one in dict.fromkeys(old) if one not in kept]
+
+
+def fingerprint(data: object) -> str:
+    """Names the new state of something whose direction cannot be told, so one reason covers one edit."""
+    return digest_data(data)[:8]

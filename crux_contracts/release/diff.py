@@ -1,0 +1,70 @@
+"""Two revisions compared: how their cells stand, and how high their bars are."""
+
+from pathlib import Path
+
+from crux_contracts.check.project import assess
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import CellResult, Finding, Report, Severity
+from crux_contracts.project import paths
+from crux_contracts.project.project import Project, open_project
+from crux_contracts.project.source import some
+from crux_contracts.release.bar.lowering import Bar
+from crux_contracts.release.gate import implied_profile, open_tree
+from crux_contracts.release.weakenings import weakenings
+
+Cells = dict[str, CellResult]
+
+
+def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str | None = None) -> Report:
+    """Without `new_rev`, the newer side is the working folder."""
+    old, new = (open_project(open_tree(root, rev)) for rev in (old_rev, new_rev))
+    bar, newer = Bar.of(new), new_rev or "the working folder"
+    if not old.is_own_layout or bar is None:
+        side = newer if bar is None else old_rev
+        raise CannotJudge(f"{side} has no well-formed {paths.CONFIG} and {paths.READINESS} to compare")
+    weakened = weakenings(old, bar, old_rev)
+    before, after = _cells(old, old_rev, profile), _cells(new, new_rev, profile)
+    moved = _moved(before, after)
+    findings = [
+        *(_regression(before[cell], after[cell]) for cell in moved["regressed"]),
+        *(one.finding for one in weakened),
+        *_protocol_findings(old, new),
+    ]
+    notes = [f"from {old_rev} ({old.version}) to {newer} ({new.version})"]
+    notes += [f"{how}: {len(cells)}" + (f" ({some(cells)})" if cells else "") for how, cells in moved.items()]
+    details = {"from": old_rev, "to": new_rev, **moved, "weakenings": [one.data for one in weakened]}
+    return Report(findings, list(after.values()), details=details, notes=notes)
+
+
+def _cells(project: Project, rev: str | None, profile: str | None) -> Cells:
+    report = assess(project, profile or implied_profile(project, rev), gate=True).report
+    return {cell.id: cell for cell in report.cells}
+
+
+def _moved(before: Cells, after: Cells) -> dict[str, list[str]]:
+    passed = [{cell.id for cell in side.values() if cell.state == "passed"} for side in (before, after)]
+    both = [cell for cell in after if cell in before]
+    return {
+        "regressed": [cell for cell in both if cell in passed[0] and cell not in passed[1]],
+        "recovered": [cell for cell in both if cell in passed[1] and cell not in passed[0]],
+        "appeared": [cell for cell in after if cell not in before],
+        "vanished": [cell for cell in before if cell not in after],
+    }
+
+
+def _regression(was: CellResult, now: CellResult) -> Finding:
+    """A cell that is only waiting to be measured is not known to be worse."""
+    severity: Severity = "error" if now.state == "failed" else "warning"
+    message = f"{now.id} was {was.verdict} and is {now.verdict}"
+    return Finding("cell-regressed", message, None, severity, now.id, cause=f"was passing, now {now.verdict}")
+
+
+def _protocol_findings(old: Project, new: Project) -> list[Finding]:
+    before, after = (
+        sorted({line.value.protocol.partition(".")[0] for lines in attempts for line in lines})
+        for attempts in (project.evidence.attempts(project.version or "").values() for project in (old, new))
+    )
+    if not before or not after or before == after:
+        return []
+    message = f"measured under protocol {' and '.join(before)}, then {' and '.join(after)}"
+    return [Finding("protocol-differs", message, severity="warning")]

@@ -1,0 +1,151 @@
+"""The gate of a release: a project's own check, its tag's demands, and its bar against the previous one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from crux_contracts.check.project import assess
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding, Location, Report
+from crux_contracts.model.tagging import TagRule
+from crux_contracts.project import paths
+from crux_contracts.project.commit import CommitTree
+from crux_contracts.project.project import Project, open_project
+from crux_contracts.project.source import is_litter
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.release.bar.lowering import Bar
+from crux_contracts.release.history import History, Previous
+from crux_contracts.release.identity import digests
+from crux_contracts.release.names import names_version, rule_for, rules_of
+from crux_contracts.release.weakenings import weakenings
+from crux_contracts.system.git import Repository
+from crux_contracts.system.worktree import uncommitted
+
+
+def open_tree(root: Path, rev: str | None) -> FolderTree | CommitTree:
+    return FolderTree(root) if rev is None else CommitTree.open(root, rev)
+
+
+def open_receipts(receipts: Path | None) -> FolderTree | None:
+    if receipts is not None and not receipts.is_dir():
+        raise CannotJudge(f"there is no folder of receipts at {receipts}")
+    return FolderTree(receipts) if receipts else None
+
+
+def edited(folder: Path, head: CommitTree) -> list[str]:
+    """The project's files that are not as `head` has them."""
+    return [path for path in uncommitted(folder, head.entries) if not is_litter(path)]
+
+
+def implied_profile(project: Project, rev: str | None) -> str | None:
+    """A revision that is spelt as a release tag is held to that tag's profile."""
+    if rev is None or project.readiness is None:
+        return None
+    name = rev.partition(":")[0].removeprefix("refs/").removeprefix("tags/")
+    rule = rule_for(name, rules_of(project.readiness.value))
+    return rule.profile if rule and rule.profile in project.readiness.value.profiles else None
+
+
+def gate_release(
+    root: Path,
+    *,
+    rev: str | None = None,
+    profile: str | None = None,
+    receipts: Path | None = None,
+    tag: str | None = None,
+) -> Report:
+    """Judge the folder, or the commit `rev`. With `tag`, judge it as the release of that name."""
+    if tag is not None and profile is not None:
+        raise CannotJudge("a tag's profile is the contract's to say", "Leave out --profile.")
+    tree = open_tree(root, rev)
+    project = open_project(tree, open_receipts(receipts))
+    if tag is not None:
+        return gate_tag(project, tag)
+    if not project.is_own_layout and project.files.find(paths.READINESS) is None:
+        raise CannotJudge(f"there is no {paths.CONFIG} {f'at {rev}' if rev else 'here'}")
+    return _gate(project, profile or implied_profile(project, rev), None)
+
+
+def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) -> Report:
+    """`earlier_rules` make `tag` a release even if the project's own no longer do."""
+    if not project.is_own_layout:
+        message = f"{tag} is a release tag, and its commit has no {paths.CONFIG}"
+        return Report([Finding("tag-project-missing", message, Location(paths.CONFIG))], details={"tag": tag})
+    if project.readiness is None:
+        return _gate(project, None, tag)
+    contract, at = project.readiness.value, project.readiness.at("tags")
+    rule = rule_for(tag, [*rules_of(contract), *earlier_rules])
+    if rule is None:
+        patterns = ", ".join(one.pattern for one in rules_of(contract))
+        finding = Finding("tag-not-a-release", f"{tag} matches no release pattern ({patterns})", at)
+        return Report([finding], details={"tag": tag})
+    if rule.profile not in contract.profiles:
+        message = f"{tag} needs the profile `{rule.profile}`, which the contract does not have"
+        return Report([Finding("tag-profile-missing", message, at)], details={"tag": tag})
+    return _gate(project, rule.profile, tag)
+
+
+def _gate(project: Project, profile: str | None, tag: str | None) -> Report:
+    report = assess(project, profile, gate=True).report
+    tree = project.files.tree
+    details = {
+        "commit": tree.commit if isinstance(tree, CommitTree) else None,
+        "tag": tag,
+        "digests": digests(project, {cell.host for cell in report.cells}),
+    }
+    past = _against_previous(project, tag)
+    return replace(
+        report,
+        findings=[*_name_findings(project, tag), *report.findings, *past.findings],
+        details={**report.details, **details, **past.details},
+        notes=[*report.notes, *past.notes],
+    )
+
+
+def _name_findings(project: Project, tag: str | None) -> list[Finding]:
+    if tag is None or project.version is None or names_version(tag, project.version):
+        return []
+    declared = project.config and project.config.value.subject.version
+    at = project.config.at("subject", "version") if project.config and declared else None
+    at = at or (project.surface.at("binary", "version") if project.surface else None)
+    return [Finding("tag-version-mismatch", f"{tag} does not name the version, {project.version}", at)]
+
+
+def _against_previous(project: Project, tag: str | None) -> Report:
+    tree, bar = project.files.tree, Bar.of(project)
+    repository = tree.repository if isinstance(tree, CommitTree) else None
+    if isinstance(tree, FolderTree):
+        repository = Repository.find(tree.root)
+    if bar is None or repository is None:
+        return Report(details={"previous_releases": [], "weakenings": []})
+    previous = _previous(project, repository)
+    found = [
+        weakened
+        for release in previous.releases
+        for weakened in weakenings(
+            open_project(CommitTree(repository, release.commit)), bar, release.name, tag
+        )
+    ]
+    findings = [weakened.finding for weakened in found]
+    names = [release.name for release in previous.releases]
+    if previous.hidden:
+        message = "this shallow clone hides the previous release, so a lowered bar would go unseen"
+        findings.append(Finding("history-shallow", message, severity="error" if tag else "warning"))
+    if not names:
+        notes = [] if previous.hidden else ["no earlier release tag to compare the bar with"]
+    else:
+        notes = [] if found else [f"the bar is no lower than at {' and '.join(names)}"]
+    details = {"previous_releases": names, "weakenings": [weakened.data for weakened in found]}
+    return Report(findings, details=details, notes=notes)
+
+
+def _previous(project: Project, repository: Repository) -> Previous:
+    tree, history = project.files.tree, History(repository)
+    if isinstance(tree, CommitTree):
+        return history.previous(tree.commit, project.version)
+    head = repository.commit("HEAD")
+    if head is None or not isinstance(tree, FolderTree):
+        return Previous([])
+    is_released = any(release.commit == head for release in history.releases)
+    itself = is_released and bool(edited(tree.root, CommitTree(repository, head)))
+    return history.previous(head, project.version, itself=itself)

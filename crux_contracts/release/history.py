@@ -1,0 +1,95 @@
+"""What a repository's past says of a commit: the releases before it, and which tags are releases."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from crux_contracts.documents.reader import read_documents
+from crux_contracts.limits import MAX_FILE_BYTES
+from crux_contracts.model.parse import parse
+from crux_contracts.model.tagging import TagRule
+from crux_contracts.project import paths
+from crux_contracts.project.commit import CommitTree
+from crux_contracts.project.files import Files
+from crux_contracts.release.names import TagContract, rule_for, rules_of, version_key
+from crux_contracts.system.git import Repository, Tag
+
+_CONTRACT_PATHS = (paths.READINESS, paths.READINESS.replace(".yaml", ".yml"))
+
+
+class Previous(NamedTuple):
+    """`hidden` means that a shallow clone may be keeping the previous release out of sight."""
+
+    releases: list[Tag]
+    hidden: bool = False
+
+
+class History:
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+        self._rules_by_blob: dict[str, list[TagRule]] = {}
+
+    def rules_at(self, commits: Sequence[str]) -> list[list[TagRule]]:
+        """Each commit's own tag rules. A commit without a readable contract has none."""
+        names = [f"{commit}:{self.repository.prefix}{path}" for commit in commits for path in _CONTRACT_PATHS]
+        blobs = self.repository.blobs_named(names)
+        return [
+            self._rules(commit, yaml or yml)
+            for commit, yaml, yml in zip(commits, blobs[::2], blobs[1::2], strict=True)
+        ]
+
+    def _rules(self, commit: str, blob: tuple[str, int] | None) -> list[TagRule]:
+        if blob is None or blob[1] > MAX_FILE_BYTES:
+            return []
+        oid = blob[0]
+        if oid not in self._rules_by_blob:
+            documents, _ = read_documents(paths.READINESS, self.repository.contents([oid])[oid])
+            loaded = parse(documents[0], TagContract)[0] if documents else None
+            # The blob may be a link, which only the commit's whole tree can follow.
+            loaded = loaded or Files(CommitTree(self.repository, commit)).load(paths.READINESS, TagContract)
+            self._rules_by_blob[oid] = rules_of(loaded.value) if loaded else []
+        return self._rules_by_blob[oid]
+
+    @cached_property
+    def releases(self) -> list[Tag]:
+        """The tags that are releases by the rules of their own commits, lowest version first."""
+        keyed = sorted((key, tag) for tag in self.repository.tags() if (key := version_key(tag.name)))
+        rules = self.rules_at([tag.commit for _, tag in keyed])
+        return [tag for (_, tag), its in zip(keyed, rules, strict=True) if rule_for(tag.name, its)]
+
+    def previous(self, commit: str, version: str | None, *, itself: bool = False) -> Previous:
+        """The latest releases in the commit's history, and the highest one up to `version` on any branch.
+
+        The second matters where releases are tagged on branches that are never merged. A tag on the
+        commit counts only with `itself`: the bar that is judged is then not the commit's, but an edit of it.
+        """
+        others = [tag for tag in self.releases if itself or tag.commit != commit]
+        merged = set(self.repository.tags(merged_into=commit)) if others else set()
+        found = [tag for tag in others if tag in merged]
+        hidden = not found and self.repository.history_is_cut(commit)
+        limit = version_key(version or "")
+        for tag in reversed(others):
+            key = version_key(tag.name)
+            if limit and key and key <= limit and not self._follows(tag.commit, commit):
+                found.append(tag)
+                break
+        by_commit = {tag.commit: tag for tag in found}
+        newest = self.repository.newest(by_commit)
+        return Previous([tag for tag in by_commit.values() if tag.commit in newest], hidden)
+
+    def _follows(self, later: str, earlier: str) -> bool:
+        return later != earlier and self.repository.newest([later, earlier]) == [later]
+
+    def rules_in_force(self, commit: str | None) -> list[TagRule]:
+        """The commit's own rules, then all that it might have dropped in order to slip by.
+
+        Those are the rules of HEAD, of the highest release, and of every commit since the previous release.
+        A pattern therefore lapses only once a release has been made without it.
+        """
+        witnesses = [commit, self.repository.commit("HEAD")]
+        if commit:
+            since = [tag.commit for tag in self.previous(commit, None).releases]
+            witnesses += [*self.repository.commits_changing(_CONTRACT_PATHS, commit, since), *since]
+        witnesses += [tag.commit for tag in self.releases if tag.commit != commit][-1:]
+        known = [witness for witness in dict.fromkeys(witnesses) if witness]
+        return [rule for rules in self.rules_at(known) for rule in rules]

@@ -1,0 +1,81 @@
+"""Writes the git hook that refuses ungated release tags."""
+
+import os
+import shlex
+import sys
+from itertools import count
+from pathlib import Path
+
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Report
+from crux_contracts.project import paths
+from crux_contracts.project.files import Files
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.system.atomic import write_atomic
+from crux_contracts.system.git import Repository
+
+_SIGNATURE = b"# Written by `crux-contracts hooks install`."
+
+
+def install(root: Path, *, server: bool, project: str | None, receipts: Path | None) -> Report:
+    """Installing again is harmless, and each project of a repository adds itself to the one hook."""
+    repository = _repository(root, server, project)
+    kind = "update" if server else "pre-push"
+    hook = _folder(repository) / kind
+    ours = hook.is_file() and _SIGNATURE in hook.read_bytes()
+    selector = shlex.join(["judge", "--project", repository.prefix or "."]) + " "
+    outside = shlex.join(["--receipts", str(receipts.resolve())]) + " " if receipts else ""
+    earlier = os.fsdecode(hook.read_bytes()).splitlines() if ours else []
+    calls = [line for line in earlier if line.startswith("judge --") and not line.startswith(selector)]
+    calls.append(f'{selector}{outside}-- "$@" || exit')
+
+    kept = _keep(hook) if os.path.lexists(hook) and not ours else None
+    template = Path(__file__).with_name("hook.sh").read_text(encoding="utf-8")
+    script = template.replace("@KIND@", kind).replace("@PYTHON@", shlex.quote(sys.executable))
+    write_atomic(hook, os.fsencode(script + "".join(f"{call}\n" for call in sorted(calls))))
+    hook.chmod(0o755)
+
+    notes = [f"installed {hook}"]
+    if kept:
+        notes.append(f"the hook that was there is now {kept.name}, and still runs first")
+    if not server:
+        notes.append("`git push --no-verify` skips it; only `hooks install --server` holds against that")
+    return Report(details={"hook": str(hook), "kept": kept and str(kept)}, notes=notes)
+
+
+def _repository(root: Path, server: bool, project: str | None) -> Repository:
+    repository = Repository.find(root)
+    if repository is None:
+        raise CannotJudge("this folder is in no git repository")
+    if server and repository.work_tree:
+        raise CannotJudge("--server is for the bare repository that is pushed to, and this is a checkout")
+    if not server and not repository.work_tree:
+        raise CannotJudge("this repository has no checkout", "crux-contracts hooks install --server")
+    repository = repository if project is None else repository.at(project)
+    if repository.work_tree and not Files(FolderTree(repository.work_tree / repository.prefix)).find(
+        paths.CONFIG
+    ):
+        raise CannotJudge(f"there is no {paths.CONFIG} here", "Run this in the project's folder.")
+    return repository
+
+
+def _folder(repository: Repository) -> Path:
+    folder = repository.path("hooks").resolve()
+    own = (repository.path("objects").parent.resolve(), repository.work_tree)
+    if not any(place and folder.is_relative_to(place) for place in own):
+        raise CannotJudge(
+            f"git takes its hooks from {folder}, which other repositories may share",
+            "Give this one its own: git config core.hooksPath FOLDER",
+        )
+    return folder
+
+
+def _keep(hook: Path) -> Path:
+    names = (f"{hook.name}.before-crux{f'.{number}' if number > 1 else ''}" for number in count(1))
+    for kept in map(hook.with_name, names):
+        # A hook manager that installs itself again must not come to run twice.
+        if not os.path.lexists(kept) or (
+            kept.is_file() and hook.is_file() and kept.read_bytes() == hook.read_bytes()
+        ):
+            break
+    return hook.replace(kept)

@@ -1,0 +1,68 @@
+"""Makes a release tag, and only through the gate."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from crux_contracts import __version__
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding, Location, Report
+from crux_contracts.project.commit import CommitTree
+from crux_contracts.project.project import open_project
+from crux_contracts.project.source import some
+from crux_contracts.release.gate import edited, gate_tag, open_receipts
+
+
+def tag_release(root: Path, name: str, *, sign: bool = False, receipts: Path | None = None) -> Report:
+    """The tag goes on the very commit that was judged, even if HEAD moves meanwhile."""
+    head = CommitTree.open(root, "HEAD")
+    repository = head.repository
+    if not repository.is_tag_name(name):
+        raise CannotJudge(f"git does not allow {name!r} as the name of a tag")
+    if obstacles := [*_taken(head, name), *_dirt(root, head, receipts)]:
+        return Report(obstacles, details={"tag": name, "tagged": False}, notes=["no tag was made"])
+    report = gate_tag(open_project(head, open_receipts(receipts)), name)
+    tagged = report.verdict == "pass"
+    if tagged:
+        repository.make_tag(name, head.commit, _message(name, report), sign=sign)
+    note = f"tagged {head.commit[:12]} as {name}" if tagged else "no tag was made"
+    return replace(report, details={**report.details, "tagged": tagged}, notes=[*report.notes, note])
+
+
+def _taken(head: CommitTree, name: str) -> list[Finding]:
+    taken = [tag for tag in head.repository.tags() if tag.name == name]
+    return [Finding("tag-exists", f"{name} is already a tag, of {tag.commit[:12]}") for tag in taken]
+
+
+def _dirt(root: Path, head: CommitTree, receipts: Path | None) -> list[Finding]:
+    if head.repository.work_tree is None:
+        return []
+    folder = root.resolve()
+    dirty = [
+        path
+        for path in edited(folder, head)
+        if path in head.entries or not (receipts and (folder / path).is_relative_to(receipts.resolve()))
+    ]
+    return [Finding("tag-tree-dirty", f"not committed: {some(dirty)}", Location(dirty[0]))] if dirty else []
+
+
+def _message(name: str, report: Report) -> str:
+    """The last paragraph is made of git trailers, for `git tag --format='%(trailers)'`."""
+    details: dict[str, Any] = dict(report.details)
+    counts = report.counts
+    trailers = [
+        ("Profile", details["profile"]),
+        ("Corroboration", details["corroboration"]),
+        ("Cells-Owed", counts["cells_owed"]),
+        ("Cells-Passed", counts["cells_passed"]),
+        *(
+            ("Not-Measured", f"{count} of {wider}")
+            for wider, count in details["unmeasured_in_wider_profiles"].items()
+        ),
+        ("Warnings", counts["warnings"]),
+        *(("Weakening", f"{one['change']}: {one['reason']}") for one in details["weakenings"]),
+        ("Evidence", f"sha256:{details['digests']['evidence']}"),
+        ("Gate", f"crux-contracts {__version__}"),
+    ]
+    lines = [f"Crux-{key}: {' '.join(str(value).split())}" for key, value in trailers]
+    return "\n".join([f"Release {name}", "", *lines, ""])

@@ -1,0 +1,60 @@
+"""Each lowering of the bar between two projects, held against the reasons that the contract gives."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crux_contracts.findings import Finding, Location
+from crux_contracts.project import paths
+from crux_contracts.project.project import Project
+from crux_contracts.release.bar import config, manifests, profiles, prompts
+from crux_contracts.release.bar.lowering import Bar, Lowering
+
+
+class Weakened(NamedTuple):
+    """`since` names the older side. `reason` is None where the contract gives none."""
+
+    change: str
+    since: str
+    reason: str | None
+    location: Location
+
+    @property
+    def finding(self) -> Finding:
+        message = f"{self.change}, since {self.since}"
+        if self.reason is not None:
+            return Finding("weakening-explained", f"{message}: {self.reason}", self.location, "warning")
+        entry = f"- {{change: {json.dumps(self.change, ensure_ascii=False)}, reason: }}"
+        hint = f"Undo it, or give the reason under `weakenings:` in {paths.READINESS}: {entry}"
+        return Finding("weakening-unexplained", message, self.location, hint=hint)
+
+    @property
+    def data(self) -> dict[str, str | None]:
+        return {"change": self.change, "since": self.since, "reason": self.reason}
+
+
+def weakenings(old: Project, new: Bar, since: str, tag: str | None = None) -> list[Weakened]:
+    """A reason that `old` already held was written for an earlier change, and does not explain this one."""
+    earlier = _reasons(old)
+    reasons = {change: reason for change, reason in _reasons(new.project) if (change, reason) not in earlier}
+    found: dict[str, Weakened] = {}
+    for change, location in _lowerings(old, new, since, tag):
+        found.setdefault(change, Weakened(change, since, reasons.get(change), location))
+    return sorted(found.values())
+
+
+def _reasons(project: Project) -> list[tuple[str, str]]:
+    written = project.readiness.value.weakenings if project.readiness else []
+    return [(change, entry.reason) for entry in written for change in entry.changes]
+
+
+def _lowerings(project: Project, new: Bar, since: str, tag: str | None) -> Iterator[Lowering]:
+    if old := Bar.of(project):
+        yield from profiles.lowered(old, new, tag)
+        for part in (config, prompts, manifests):
+            yield from part.lowered(old, new)
+    # What cannot be read cannot be compared, and might have asked for anything.
+    broken = {finding.location.file for finding in project.files.findings if finding.location}
+    absent = {path for path in (paths.CONFIG, paths.READINESS) if not project.files.find(path)}
+    for file in broken | absent:
+        yield Lowering(f"{file} cannot be read at {since}", new.readiness.at())
