@@ -18,6 +18,10 @@ def read_json_lines(file: str, text: str) -> tuple[list[Document], list[Finding]
     written = text.rstrip("\0 \t\n")
     zero_filled = "\0" in text[len(written) :]
     lines = written.split("\n")
+    if lines[0].strip() in ("[", "{") and len(lines) > 1:
+        raise Malformed(
+            "json-syntax", "this is JSON spread over many lines, but JSONL has one document a line"
+        )
     documents: list[Document] = []
     findings: list[Finding] = []
     for number, line in enumerate(lines, 1):

@@ -12,6 +12,14 @@ from crux_contracts.documents.yaml_tree import YamlNode, build_documents
 from crux_contracts.limits import MAX_YAML_CHARACTERS
 
 _BESIDE_SYNTAX = re.compile(r"^ *-?[^\x00-\x7f]|:[^\x00-\x7f]")
+_SLOW_TO_RETRY = 200_000
+_WRONG_IN_ANY_VERSION = (
+    "mapping values are not allowed",
+    "could not find expected ':'",
+    "did not find expected key",
+    "did not find expected '-'",
+    "found unexpected end of stream",
+)
 _HINTS = {
     "mapping values are not allowed": "Put quotes around a value that holds `: `, or mend the indentation.",
     "cannot start any token": "Put quotes around a value that starts with `@`, `%` or a backtick.",
@@ -48,6 +56,8 @@ def _roots(text: str) -> list[YamlNode]:
             return build_documents(YAML(typ="safe", pure=pure).parse(text))
         except MarkedYAMLError as error:
             faults.append(_explain(text, error))
+            if len(text) > _SLOW_TO_RETRY and str(error.problem).startswith(_WRONG_IN_ANY_VERSION):
+                break
         except (YAMLError, ValueError, OverflowError, AssertionError) as error:
             # ruamel lets these out for an escape beyond Unicode and for an unknown `%YAML` version.
             faults.append(Malformed("yaml-syntax", f"not valid YAML: {shorten(str(error))}"))

@@ -41,7 +41,7 @@ FORMATS = (
     _format("release-readiness", "readiness.Readiness", "crux-release-readiness/v1", "profiles"),
     _format("prompts", "prompts.Prompts", "crux-prompts/v1", "prompts"),
     _format("receipt", "receipt.Receipt", "crux-receipt/v1", "cell observations"),
-    _format("parity-record", "parity.ParityRecord", "crux-parity-record/v1"),
+    _format("parity-record", "parity.ParityRecord", "crux-parity-record/v1", checker="parity_record"),
     _format("host-inventory", "inventory.Inventory", "crux-host-inventory/v1", "host hardware"),
     _format(
         "surface",
@@ -82,6 +82,26 @@ FORMATS = (
         "upstream-dogfood-receipt",
         "upstream.dogfood_receipt.DogfoodReceipt",
         marks="crate gates | verdict commit | verdict gates | verdict crate",
+    ),
+    _format(
+        "parity-thresholds",
+        "thresholds.Thresholds",
+        "apr-parity-thresholds/v1",
+        "min_positions | default models",
+        checker="thresholds",
+    ),
+    _format(
+        "upstream-parity-receipt",
+        "upstream.parity_record.ParityReceipt",
+        "apr-parity-receipt/v2",
+        "raw",
+        checker="parity_record",
+    ),
+    _format(
+        "upstream-parity-record",
+        "upstream.parity_record.RawRecord",
+        marks="metrics | parity",
+        checker="parity_record",
     ),
     _format("upstream-ladder", "upstream.ladder.LadderContract", marks="ladder"),
     _format(

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
@@ -37,8 +38,14 @@ class Mistake:
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is probably a misspelling of."""
+    return _closest(word[:100], tuple(choices))
+
+
+@lru_cache(maxsize=256)
+def _closest(word: str, choices: tuple[str, ...]) -> str | None:
+    """A generated file makes the same mistake in every row."""
     by_folded = {_folded(choice): choice for choice in choices}
-    matches = get_close_matches(_folded(word[:100]), by_folded, n=1, cutoff=0.7)
+    matches = get_close_matches(_folded(word), by_folded, n=1, cutoff=0.7)
     return by_folded[matches[0]] if matches else None
 
 

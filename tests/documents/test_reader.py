@@ -125,6 +125,7 @@ LFS = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n
         ("a.yaml", "a:\xa01\nb: 2", ("yaml-syntax", 1, 3), "no-break space"),
         ("a.yaml", "a:\n\xa0\xa0b: 2", ("yaml-syntax", 2, 1), "no-break space"),
         ("a.json", '{"a":\xa01}', ("json-syntax", 1, 6), "no-break space"),
+        ("a.jsonl", '[\n{"a": 1},\n{"a": 2}\n]', ("json-syntax", 1, 1), "one document a line"),
         ("a.yaml", "<<: 1", ("yaml-syntax", 1, 5), "<<"),
     ],
 )

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from crux_contracts import limits
-from crux_contracts.documents import json_positions
+from crux_contracts.documents import json_positions, yaml_text
 from tests.support.reading import document_of, read
 
 
@@ -65,6 +65,17 @@ def test_the_nesting_limit_is_exact_and_brackets_in_text_do_not_count(name):
 
     assert read(name, nested(limits.MAX_NESTING))[1] == []
     assert [finding.rule for finding in read(name, nested(limits.MAX_NESTING + 1))[1]] == ["limit-exceeded"]
+
+
+def test_a_large_yaml_file_is_retried_only_for_what_the_c_parser_does_not_know(monkeypatch):
+    parsers, make = [], yaml_text.YAML
+    monkeypatch.setattr(
+        yaml_text, "YAML", lambda **options: parsers.append(options["pure"]) or make(**options)
+    )
+    padding = "# padding\n" * 25_000
+    assert read("a.yaml", padding + "a: b: c")[1][0].location[1:] == (25_001, 5)
+    assert parsers == [False]
+    assert document_of("a.yaml", padding + "a: {m: x:1}").data == {"a": {"m": "x:1"}}
 
 
 @pytest.mark.parametrize("indent", [None, 1])
