@@ -77,7 +77,7 @@ def _unknown(what: str, term: Term, known: Iterable[Term], ending: str = "") -> 
 
 def _term_faults(graph: Graph, predicate: Term, value: Term) -> Iterator[_Unusable]:
     if predicate not in _PREDICATES:
-        is_shacl = str(predicate).startswith(str(SH)) and predicate in dir(SH)
+        is_shacl = str(predicate) in map(str, dir(SH))
         yield _unknown("a term that can be used here", predicate, () if is_shacl else _PREDICATES)
     elif predicate in _CHOICES and value not in _CHOICES[predicate]:
         yield _unknown(f"a value of {spell(predicate)}", value, _CHOICES[predicate])

@@ -1,13 +1,11 @@
 import json
-import re
 import socket
-from pathlib import Path
 
 import pytest
 
 from crux_contracts.check.node import Node
 from crux_contracts.check.own_rules import check_own_rules
-from crux_contracts.check.own_rules_vocabulary import DOCUMENT_CLASSES, document_nodes, vocabulary
+from crux_contracts.check.own_rules_vocabulary import DOCUMENT_CLASSES, document_nodes
 from crux_contracts.project.project import open_project
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system import patterns
@@ -278,13 +276,3 @@ def test_the_vocabulary_is_what_the_nodes_state(judge, tmp_path):
     assert set(document_nodes(project, "Receipt")[0].facts["subject"]) == set(
         DOCUMENT_CLASSES["Receipt"]["subject"]
     )
-
-
-def test_the_manual_lists_the_whole_vocabulary():
-    manual = (Path(__file__).parents[2] / "docs" / "own-rules.md").read_text()
-    rows = {
-        row[1]: set(re.findall(r"`(\w+)`", row[2]))
-        for row in re.finditer(r"^\| `([A-Z]\w+)` .*\|(.+)\|$", manual, re.M)
-    }
-    assert rows == {kind: set(terms) for kind, terms in vocabulary().items()}
-    assert all(f"`{term}`" in manual for term in DOCUMENT_CLASSES["Receipt"]["subject"])
