@@ -25,7 +25,7 @@ def check(loaded: Loaded[HfSources], files: Files, *, gate: bool) -> list[Findin
     return apply_shapes("hf-sources.ttl", nodes)
 
 
-def _is_repo(name: str | None) -> bool:
+def is_repo(name: str | None) -> bool:
     return re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name or "", re.ASCII) is not None
 
 
@@ -42,10 +42,10 @@ def _nodes(loaded: Loaded[HfSources], spellings: list[str], source: ModelSource)
     facts = {"namesWeights": source.hf is not None, "spellings": len(spellings)}
     yield Node("ModelSource", name, facts, lambda _: loaded.at("sources", key, key=True))
     if hf := source.hf:
-        yield block("Weights", "hf", hf, {"namesRepo": _is_repo(hf.repo), "isPinned": is_commit(hf.revision)})
+        yield block("Weights", "hf", hf, {"namesRepo": is_repo(hf.repo), "isPinned": is_commit(hf.revision)})
     if gguf := source.gguf:
         published = {
-            "namesRepo": None if gguf.repo is None else _is_repo(gguf.repo),
+            "namesRepo": None if gguf.repo is None else is_repo(gguf.repo),
             "isPinned": None if gguf.revision is None else is_commit(gguf.revision),
             "digestMatches": gguf.lfs_sha256_matches,
         }

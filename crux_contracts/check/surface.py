@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crux_contracts.findings import Finding
+from crux_contracts.findings import Finding, Severity
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.surface import Command, Surface
 from crux_contracts.project.files import Files
@@ -11,15 +11,15 @@ from crux_contracts.project.files import Files
 def check(loaded: Loaded[Surface], files: Files, *, gate: bool) -> list[Finding]:
     findings = unsound(loaded)
     surface = loaded.value
+    severity: Severity = "error" if gate else "warning"
     for index, command in enumerate(surface.commands):
         if command.leaf and command.takes_model and command.generates is None:
             message = f"`{command.key}` takes a model and does not say whether it `generates`"
-            severity = "error" if gate else "warning"
             findings.append(Finding("generates-unstated", message, loaded.at("commands", index), severity))
         if lost := [name for name in command.subcommands if not surface.command(f"{command.key} {name}")]:
             message = f"`{command.key}` has subcommands that are not among the commands: {', '.join(lost)}"
             location = loaded.at("commands", index, "subcommands")
-            findings.append(Finding("subcommand-unlisted", message, location, "error" if gate else "warning"))
+            findings.append(Finding("subcommand-unlisted", message, location, severity))
     return findings
 
 

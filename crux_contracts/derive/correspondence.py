@@ -49,7 +49,6 @@ def repeated_entries(loaded: Loaded[Correspondence]) -> list[Finding]:
 
 def entry_changes(loaded: Loaded[Correspondence] | None, surface: Loaded[Surface]) -> list[Change]:
     """Leaves with no entry, entries with no leaf, and a header that describes another surface."""
-    leaves = {command.key for command in surface.value.leaves}
     where = loaded.at("verbs", key=True) if loaded else Location(paths.CORRESPONDENCE)
     changes = [
         Change("missing", leaf.key, f"`{leaf.key}` has no entry", "a verb has no correspondence entry", where)
@@ -66,10 +65,14 @@ def entry_changes(loaded: Loaded[Correspondence] | None, surface: Loaded[Surface
             "a correspondence entry has no verb",
             loaded.at("verbs", index),
         )
-        for index, entry in enumerate(loaded.value.verbs)
-        if entry.name not in leaves
+        for index, entry in _orphans(loaded.value, surface.value)
     ]
     return changes + _header_changes(loaded, surface)
+
+
+def _orphans(correspondence: Correspondence, surface: Surface) -> list[tuple[int, Entry]]:
+    leaves = {command.key for command in surface.leaves}
+    return [(index, entry) for index, entry in enumerate(correspondence.verbs) if entry.name not in leaves]
 
 
 def _header_changes(loaded: Loaded[Correspondence], surface: Loaded[Surface]) -> list[Change]:
@@ -141,7 +144,7 @@ class _Deriver:
         return new
 
     def document(self, loaded: Loaded[Correspondence] | None) -> dict[str, Any]:
-        old = loaded.document.data if loaded else {"schema": "crux-verb-correspondence/v1"}
+        old: Any = loaded.document.data if loaded else {"schema": "crux-verb-correspondence/v1"}
         header = old.get("surface") or {}
         note = loaded.value.surface if loaded else None
         if note is None or note.sha256 != self.surface.tree_digest():
@@ -191,15 +194,6 @@ class _Deriver:
                 changes.append(Change("changed", entry.name, message, cause, loaded.at("verbs", index)))
         return changes
 
-    def to_do(self, loaded: Loaded[Correspondence] | None, path: str) -> list[Finding]:
-        findings = []
-        for leaf in self.surface.leaves:
-            reasons = self.new_answers(loaded.value.entry(leaf.key) if loaded else None, leaf)
-            if blank := [engine for engine, reason in reasons.items() if not reason]:
-                message = f"`{leaf.key}` is still to do for {', '.join(blank)}"
-                findings.append(Finding("answer-to-do", message, Location(path), "warning"))
-        return findings
-
 
 def _stale_copies(entry: Entry | None, command: Command) -> list[str]:
     if entry is None:
@@ -240,18 +234,23 @@ def correspondence_manifest(
         )
 
     if loaded is None:
-        return Manifest(path, [absent(path)], content, if_written=deriver.to_do(None, path))
+        return Manifest(path, [absent(path)], content)
     changes = entry_changes(loaded, surface) + engine_changes(loaded, engines) + deriver.changes(loaded)
     removals = [
+        Finding("verb-removed", f"the entry of `{entry.name}` held {_holdings(entry)}", severity="warning")
+        for _, entry in _orphans(loaded.value, surface.value)
+    ]
+    return Manifest(path, changes, content, if_written=removals)
+
+
+def answers_to_do(loaded: Loaded[Correspondence]) -> list[Finding]:
+    return [
         Finding(
-            "verb-removed",
-            change.message.replace("its entry holds", "its entry held"),
-            Location(path),
+            "answer-to-do",
+            f"`{entry.name}` is still to do for {', '.join(blank)}",
+            loaded.at("verbs", index),
             "warning",
         )
-        for change in changes
-        if change.kind == "extra"
+        for index, entry in enumerate(loaded.value.verbs)
+        if (blank := [engine for engine, answer in entry.comparators.items() if answer.is_blank])
     ]
-    return Manifest(
-        path, changes, content, if_written=removals + deriver.to_do(loaded, path) if changes else []
-    )

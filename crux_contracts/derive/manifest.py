@@ -25,8 +25,8 @@ class Change(NamedTuple):
 class Manifest(NamedTuple):
     """`content` may refresh details that are not drift, such as line numbers, so call it in any case.
 
-    `faults` are what deriving cannot mend. `if_unwritten` and `if_written` are warnings for a run that
-    only checks, and for one that writes.
+    `faults` are reported by every run, `if_unwritten` by one that only checks, and `if_written` by one
+    that writes.
     """
 
     path: str

@@ -18,7 +18,7 @@ from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.system.patterns import UserPattern
 
-_UPSTREAM_ENGINES = ("llama.cpp", "ollama", "hf", "llamafile")
+UPSTREAM_ENGINES = ("llama.cpp", "ollama", "hf", "llamafile")
 
 
 class Manifests:
@@ -49,7 +49,7 @@ class Manifests:
         if self._config:
             engines = tuple(self._config.value.engines)
         else:
-            engines = () if loaded and loaded.value.engines else _UPSTREAM_ENGINES
+            engines = () if loaded and loaded.value.engines else UPSTREAM_ENGINES
         reasons = self._derivation.reasons
         for index, rule in enumerate(reasons):
             if not any(rule_takes(rule, leaf) for leaf in surface.value.leaves):

@@ -1,6 +1,7 @@
 """The ratchet: ceilings on what the surface leaves undeclared. Deriving only ever lowers them."""
 
 import json
+from dataclasses import replace
 
 from crux_contracts.derive.manifest import Change, Manifest, absent
 from crux_contracts.findings import Finding
@@ -64,4 +65,6 @@ def ratchet_manifest(tree: Tree, ratchet: Loaded[Ratchet] | None, surface: Surfa
 
         return edited(paths.RATCHET, tree.read(paths.RATCHET), ratchet.document.data | lowered)
 
-    return Manifest(paths.RATCHET, changes, content, excesses(ratchet, surface))
+    errors = excesses(ratchet, surface)
+    warnings = [replace(error, severity="warning") for error in errors]
+    return Manifest(paths.RATCHET, changes, content, if_unwritten=errors, if_written=warnings)

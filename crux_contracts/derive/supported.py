@@ -82,7 +82,7 @@ def supported_manifest(tree: Tree, loaded: Loaded[Supported] | None, cited: dict
     def content() -> bytes:
         from crux_contracts.documents.edit import edited, new_document
 
-        old = loaded.document.data if loaded else {"schema": "apr-supported-models/v1", "models": []}
+        old: Any = loaded.document.data if loaded else {"schema": "apr-supported-models/v1", "models": []}
         entries = {entry["name"]: entry for entry in reversed(old["models"])}
         wanted = old | {
             "models": [_entry(name, found, entries.get(name, {})) for name, found in cited.items()]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from crux_contracts.check.drift import block_manifests, unwritten
+from crux_contracts.derive.correspondence import answers_to_do
 from crux_contracts.derive.manifest import Manifest, listed
 from crux_contracts.derive.manifests import Manifests
 from crux_contracts.derive.snapshot import snapshot_manifest
@@ -43,6 +44,7 @@ def _write_all(root: Path, manifests: list[Manifest], findings: list[Finding]) -
     project, source = _reopen(root)
     blocks = block_manifests(project, source)
     findings += [*project.reading_findings, *source.idle_rules]
+    findings += answers_to_do(project.correspondence) if project.correspondence else []
     if changed := _write(root, blocks):
         # A block that grew or shrank has moved the citations below it.
         written += changed + _write(root, _reopen(root)[1].of_documents())

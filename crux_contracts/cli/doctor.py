@@ -1,0 +1,18 @@
+from pathlib import Path
+
+import click
+
+from crux_contracts.cli.common import emit, report_options
+
+
+@click.command("doctor")
+@report_options()
+def command(output_format: str, output: Path | None) -> int:
+    """Check the engines and the mappings on this machine.
+
+    Says what is missing and how to get it, holds each engine's version against its pin, and asks each
+    engine whether it has the binaries, subcommands and flags that the correspondence maps to it.
+    """
+    from crux_contracts.measure.doctor import doctor
+
+    return emit(lambda: doctor(Path()), output_format, output)
