@@ -4,7 +4,6 @@ llama.cpp tokenizes the text and transformers is fed those very ids, so a tokeni
 """
 
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +12,13 @@ import numpy as np
 from gguf import GGUFReader
 from numpy.typing import NDArray
 
+from crux_contracts.engines.hf import Transformers
+from crux_contracts.engines.hub_cache import cache_folder, verified_snapshot
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, last_lines
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.model.observation import Device, Observation
-from crux_contracts.model.request import Lane
+from crux_contracts.model.request import Lane, Request
 
 _HF_CHILD = Path(__file__).with_name("logits_hf_child.py")
 
@@ -31,16 +33,15 @@ class Logits(NamedTuple):
 
 def llama_logits(setup: Setup, bench: Bench, text: str, lane: Lane) -> Logits:
     """Runs `llama-results`, which lies beside the engine's other programs. Raises `Unavailable`."""
-    launcher = Launcher(setup, "llama-cli")
-    program = Path(launcher.words()[0]).with_name("llama-results")
-    prompt, results = bench.scratch / "parity.txt", bench.scratch / "results.gguf"
-    prompt.write_bytes(text.encode() + b"\n")  # it drops one final newline
+    launcher, job = Launcher(setup, "llama-cli"), Job(Request(action="command", lane=lane), bench)
+    program, results = Path(launcher.words()[0]).with_name("llama-results"), bench.scratch / "results.gguf"
+    prompt = job.file("parity.txt", text + "\n")  # it drops one final newline
     context = str(len(text.encode()) + 8)  # no text has more tokens than bytes
-    command = [str(program), "-m", str(bench.model), "-f", str(prompt), "-o", str(results), "--no-escape"]
+    command = [str(program), "-m", str(job.model), "-f", str(prompt), "-o", str(results), "--no-escape"]
     command += ["-c", context, "-b", context, *(["--device", "none"] if lane == "cpu" else ["-ngl", "999"])]
     if setup.settings.threads:
         command += ["-t", str(setup.settings.threads)]
-    seen = launcher.observe(command, lane, bench)
+    seen = launcher.observe(command, job)
     _require(results, seen, program.name)
     try:
         tensors = {tensor.name: np.array(tensor.data) for tensor in GGUFReader(results).tensors}
@@ -54,20 +55,16 @@ def hf_logits(setup: Setup, bench: Bench, tokens: Sequence[int]) -> Logits:
     """The reference: `bench.source` in float32 on the CPU. Raises `Unavailable`."""
     if bench.source is None:
         raise Unavailable("the model has no pinned source weights in hf-sources.yaml")
-    results = bench.scratch / "logits.npy"
-    job = {"repo": bench.source.repo, "revision": bench.source.revision, "tokens": list(tokens)}
-    command = [setup.environ.get("CRUX_HF_PYTHON", sys.executable), "-P", str(_HF_CHILD), str(results)]
-    seen = Launcher(setup, "python").observe(
-        command, "cpu", bench, stdin=json.dumps(job).encode(), env={"HF_HUB_CACHE": _hub_cache(setup)}
+    weights, results = (
+        verified_snapshot(cache_folder(setup.environ), bench.source),
+        bench.scratch / "logits.npy",
     )
+    python = Transformers(setup).programs()[0]
+    command = [str(python), "-c", _HF_CHILD.read_text(encoding="utf-8"), str(weights), str(results)]
+    job = Job(Request(action="command", lane="cpu"), bench)
+    seen = Launcher(setup, "{python}").observe(command, job, stdin=json.dumps(list(tokens)))
     _require(results, seen, "transformers")
     return Logits(list(tokens), np.load(results), seen.device)
-
-
-def _hub_cache(setup: Setup) -> str:
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    return setup.environ.get("HF_HUB_CACHE", HF_HUB_CACHE)
 
 
 def _require(results: Path, seen: Observation, program: str) -> None:

@@ -9,10 +9,10 @@ def main() -> None:
     import torch
     from transformers import AutoModelForCausalLM
 
-    job = json.load(sys.stdin)
-    model = AutoModelForCausalLM.from_pretrained(job["repo"], revision=job["revision"], dtype=torch.float32)
+    weights, results = sys.argv[1:]
+    model = AutoModelForCausalLM.from_pretrained(weights, dtype=torch.float32)
     with torch.no_grad():
-        np.save(sys.argv[1], model.eval()(torch.tensor([job["tokens"]])).logits[0].numpy())
+        np.save(results, model.eval()(torch.tensor([json.load(sys.stdin)])).logits[0].numpy())
 
 
 if __name__ == "__main__":

@@ -1,11 +1,8 @@
 """The one step of judging that runs something: a reply's program, in the sandbox, when it is measured."""
 
-from collections.abc import Mapping
 
 from crux_contracts.judge.answers import final_text, spoken
-from crux_contracts.judge.controls import negative_passes
 from crux_contracts.judge.oracles import last_code_block, tests_digest
-from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation, TestRun
 from crux_contracts.model.prompts import Code
 from crux_contracts.model.request import CodeTests
@@ -17,18 +14,11 @@ _settled: dict[str, TestRun] = {}
 
 def with_tests(observation: Observation, tests: CodeTests | Code) -> Observation:
     """The observation with the test run of its reply. Call it on the text as it will be stored."""
-    return observation.model_copy(update={"tests": _run(final_text(observation), tests)})
+    return observation.model_copy(update={"tests": run_reply(final_text(observation), tests)})
 
 
-def negative_control_passes(
-    criteria: Criteria, observations: Mapping[str, Observation], negative: str
-) -> bool:
-    """Whether the oracle accepts the reply that it must refuse."""
-    run = _run(negative, criteria.oracle) if isinstance(criteria.oracle, Code) else None
-    return negative_passes(criteria, observations, negative, run)
-
-
-def _run(reply: str | None, tests: CodeTests | Code) -> TestRun | None:
+def run_reply(reply: str | None, tests: CodeTests | Code) -> TestRun | None:
+    """None if the reply holds no program."""
     code = last_code_block(spoken(reply or "")[0] or "")
     if code is None:
         return None

@@ -28,7 +28,8 @@ _HARNESS = """
 import json, os, resource, sys, types
 job = json.loads(sys.stdin.read())
 report = os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace", buffering=1)
-for name, most in (("CPU", job["seconds"] + 1), ("AS", 1 << 30), ("FSIZE", 16 << 20), ("NPROC", 64), ("CORE", 0)):
+limits = ("CPU", job["seconds"] + 1), ("AS", 1 << 30), ("FSIZE", 16 << 20), ("NPROC", 64), ("CORE", 0)
+for name, most in limits:
     limit = getattr(resource, "RLIMIT_" + name)
     hard = resource.getrlimit(limit)[1]
     resource.setrlimit(limit, (most if hard < 0 else min(most, hard),) * 2)

@@ -1,7 +1,7 @@
 import pytest
 
 from crux_contracts.judge.controls import Control, negative_passes, why_declined
-from crux_contracts.measure.code_tests import negative_control_passes, with_tests
+from crux_contracts.measure.code_tests import run_reply, with_tests
 from tests.support.judging import ADD, judged, owing, seen
 from tests.support.needs import need
 
@@ -21,8 +21,11 @@ def test_code_is_really_run_for_replies_and_for_the_negative():
     need(right.tests.outcome != "sandbox_unavailable", "sandbox", "there is no sandbox here")
     assert judged(right, right, oracle=ADD).verdict == "GREEN"
     assert judged(with_tests(seen(SUM.replace("+", "*")), ADD), right, oracle=ADD).verdict == "RED"
-    assert not negative_control_passes(owing(oracle=ADD), {"apr": right}, SUM.replace("+", "-"))
-    assert negative_control_passes(owing(oracle=ADD), {"apr": right}, SUM.replace("a + b", "5"))
+    for body, passes in (("a - b", False), ("5", True)):
+        negative = SUM.replace("a + b", body)
+        assert (
+            negative_passes(owing(oracle=ADD), {"apr": right}, negative, run_reply(negative, ADD)) == passes
+        )
 
 
 @pytest.mark.parametrize(

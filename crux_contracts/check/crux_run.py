@@ -1,0 +1,121 @@
+"""A run of upstream's CRUX once its cells are judged again: what is found, and whether it has a verdict."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from crux_contracts.findings import Finding, Location
+from crux_contracts.judge.controls import Control, negative_passes, why_declined
+from crux_contracts.judge.judgement import Standing
+from crux_contracts.judge.upstream_rules import SUBJECT, judge_as_upstream
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.observation import Observation, TestRun
+from crux_contracts.model.prompts import Code
+from crux_contracts.model.receipt import CellVerdict
+from crux_contracts.model.request import Lane
+from crux_contracts.model.upstream.crux_receipt import Key
+
+Tester = Callable[[str | None, Code], TestRun | None]
+"""Runs the program in a reply. Inert checks have none."""
+
+
+class Rejudged(NamedTuple):
+    """`lacking` says what the judge needed and did not have. Such a cell is UNJUDGED, whatever is stored.
+
+    `scope` is what must have a positive control, for a cell that owes an answer.
+    """
+
+    key: Key
+    verb: str
+    verdict: CellVerdict
+    location: Location
+    reasons: Sequence[str] = ()
+    engines: Mapping[str, Standing] = {}
+    lacking: str | None = None
+    stored: CellVerdict | None = None
+    scope: str | None = None
+    control: bool = False
+    negative_passed: bool = False
+    device_unverified: bool = False
+
+    @property
+    def id(self) -> str:
+        return self.key.id_as(self.verb)
+
+
+class Recomputed(NamedTuple):
+    """`findings` are faults of the record itself, and `declined` the reasons why it proves nothing."""
+
+    cells: Sequence[Rejudged]
+    findings: Sequence[Finding]
+    declined: Sequence[str]
+    notes: Sequence[str] = ()
+
+
+def rejudged(
+    key: Key,
+    verb: str,
+    location: Location,
+    criteria: Criteria,
+    observations: Mapping[str, Observation],
+    *,
+    lane: Lane | None,
+    lacking: str | None = None,
+    negative: str | None = None,
+    tester: Tester | None = None,
+    model_format: str | None = None,
+) -> Rejudged:
+    oracle, planted_run = criteria.oracle, None
+    if isinstance(oracle, Code) and tester:
+        runs = {name: tester(seen.text, oracle) for name, seen in observations.items()}
+        observations = {
+            name: seen.model_copy(update={"tests": runs[name]}) for name, seen in observations.items()
+        }
+        planted_run = tester(negative, oracle)
+        if run := next((run for run in runs.values() if run and run.outcome == "sandbox_unavailable"), None):
+            lacking = f"there is no sandbox for its code: {run.detail}"
+    if criteria.owes == "answer" and oracle is None:
+        lacking = lacking or f"nothing says what a right answer to `{key.prompt_id}` is"
+    judgement = judge_as_upstream(criteria, observations, model_format)
+    own, scope = observations.get(SUBJECT), key.model_sha256[:12]
+    if criteria.corroboration == "families":
+        scope += f" on {key.host} for {verb} with thinking {key.thinking}"
+    return Rejudged(
+        key,
+        verb,
+        "UNJUDGED" if lacking else judgement.verdict,
+        location,
+        (lacking,) if lacking else judgement.reasons,
+        {SUBJECT: judgement.subject, **judgement.comparators},
+        lacking,
+        device_unverified=lane == "gpu" and not (own and own.device),
+        scope=scope if criteria.owes == "answer" else None,
+        negative_passed=negative is not None
+        and negative_passes(criteria, observations, negative, planted_run),
+    )
+
+
+def record_findings(cells: Sequence[Rejudged]) -> Iterator[Finding]:
+    counts: Counter[tuple[str, str | None]] = Counter()
+    for cell in cells:
+        counts[cell.id, cell.key.rung] += 1
+        if counts[cell.id, cell.key.rung] == 2:
+            yield Finding("crux-row-repeated", f"{cell.id} is there twice", cell.location, cell=cell.id)
+        if cell.stored not in (None, cell.verdict) and not cell.lacking:
+            why = f": {'; '.join(cell.reasons)}" if cell.reasons else ""
+            message = f"{cell.id}: stored {cell.stored}, recomputed {cell.verdict}{why}"
+            yield Finding("crux-verdict-unsupported", message, cell.location, cell=cell.id)
+
+
+def reasons_to_decline(cells: Sequence[Rejudged]) -> list[str]:
+    scopes = [cell.scope for cell in cells if cell.scope]
+    controls = [
+        Control(cell.id, cell.scope, cell.verdict, cell.negative_passed)
+        for cell in cells
+        if cell.control and cell.scope
+    ]
+    unjudged = sum(cell.verdict == "UNJUDGED" for cell in cells)
+    return [
+        *([f"{unjudged} of {len(cells)} cells cannot be judged"] if unjudged else []),
+        *(why_declined(scopes, controls) if scopes else ["no cell holds an answer, so none is a control"]),
+    ]

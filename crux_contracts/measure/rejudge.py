@@ -1,0 +1,96 @@
+"""`judge FILE`: the verdicts of a receipt or a manifest, worked out again from the answers."""
+
+import posixpath
+from collections.abc import Iterator
+
+from crux_contracts.check.crux_receipt import recompute
+from crux_contracts.check.crux_run import Recomputed, Rejudged
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import CellResult, CellState, Finding, Report
+from crux_contracts.judge.upstream_rules import SUBJECT
+from crux_contracts.measure.code_tests import run_reply
+from crux_contracts.model.upstream.crux_prompts import CruxPrompt, CruxPrompts
+from crux_contracts.model.upstream.crux_receipt import CruxReceipt
+from crux_contracts.project.files import Files
+from crux_contracts.project.typed_paths import typed_files
+
+
+def rejudge(path: str, prompts_path: str | None = None) -> Report:
+    """A manifest needs prompts, which without `prompts_path` are sought in `prompts.json` beside it."""
+    files = typed_files(path, *filter(None, [prompts_path]))
+    heads = [document.data for document in files.documents(path) if isinstance(document.data, dict)]
+    if not files.documents(path):
+        return Report(files.findings)
+    if any("observations" in head for head in heads):
+        from crux_contracts.measure.rejudge_own import rejudge_own
+
+        if prompts_path:
+            raise CannotJudge("receipts of a project are judged by its own prompts, so leave out --prompts")
+        return rejudge_own(files, path)
+    if any("kind" in head and "engine" in head for head in heads):
+        from crux_contracts.measure.rejudge_manifest import recompute_manifest
+
+        prompts = _prompts(files, prompts_path or posixpath.join(posixpath.dirname(path), "prompts.json"))
+        if (
+            not prompts
+            and not _is_refused(files.findings)
+            and any(head.get("kind") == "gen" for head in heads)
+        ):
+            raise CannotJudge(f"{path} holds answers, and no prompts", "Give its prompt set with --prompts.")
+        return _report(files, recompute_manifest(files, path, prompts))
+    prompts = _prompts(files, prompts_path) if prompts_path else {}
+    runs = [recompute(loaded, prompts, run_reply) for loaded in files.load_all(path, CruxReceipt)]
+    return _report(files, *runs)
+
+
+def _prompts(files: Files, path: str) -> dict[str, CruxPrompt]:
+    loaded = files.load(path, CruxPrompts)
+    prompts: dict[str, CruxPrompt] = {}
+    for index, prompt in enumerate(loaded.value.prompts if loaded else ()):
+        if loaded and prompts.setdefault(prompt.id, prompt) is not prompt:
+            message = f"the prompt `{prompt.id}` is there twice"
+            files.findings.append(Finding("crux-row-repeated", message, loaded.at("prompts", index, "id")))
+    return prompts
+
+
+def _report(files: Files, *runs: Recomputed) -> Report:
+    """As upstream has it, a RED cell refuses the run even where it would otherwise be declined."""
+    cells = [cell for run in runs for cell in run.cells]
+    findings = [*files.findings, *(one for run in runs for one in run.findings)]
+    findings += [finding for cell in cells for finding in _cell_findings(cell)]
+    declined = [] if _is_refused(findings) else [reason for run in runs for reason in run.declined]
+    engines = {
+        cell.id: {
+            name: {"answered": standing.answered, "correct": standing.correct, "why": standing.why}
+            for name, standing in cell.engines.items()
+        }
+        for cell in cells
+    }
+    return Report(
+        findings,
+        [_result(cell) for cell in cells],
+        "; ".join(declined) or None,
+        {"engines": engines},
+        [note for run in runs for note in run.notes],
+    )
+
+
+def _is_refused(findings: list[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
+def _result(cell: Rejudged) -> CellResult:
+    state: CellState = "passed" if cell.verdict == "GREEN" else "missing" if cell.lacking else "failed"
+    return CellResult(cell.id, state, cell.verdict, cell.key.host, cell.verb, cell.key.model_sha256[:12])
+
+
+def _cell_findings(cell: Rejudged) -> Iterator[Finding]:
+    message = f"{cell.id}: {'; '.join(cell.reasons)}"
+    if cell.verdict == "RED":
+        yield Finding("crux-cell-red", message, cell.location, cell=cell.id)
+    elif cell.verdict != "GREEN":
+        rule = "crux-cell-undecidable" if cell.verdict == "UNJUDGED" else "crux-cell-all-wrong"
+        yield Finding(rule, message, cell.location, "warning", cell.id)
+    elif cell.device_unverified:
+        message = f"{cell.id}: nothing shows that {SUBJECT} ran on the GPU"
+        yield Finding("crux-device-unverified", message, cell.location, "warning", cell.id)
