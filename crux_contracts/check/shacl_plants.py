@@ -22,6 +22,7 @@ from crux_contracts.check.node import Facts, Value
 from crux_contracts.check.shacl_graph import CRUX, local_name, values_of
 from crux_contracts.check.shacl_shapes import Shapes
 
+_TARGETS = (SH.targetClass, SH.targetSubjectsOf, SH.targetObjectsOf, SH.targetNode)
 _COUNTS = {
     SH.MinCountConstraintComponent,
     SH.MaxCountConstraintComponent,
@@ -57,23 +58,22 @@ class Plant(NamedTuple):
 def plants_for(shapes: Shapes, kinds: Collection[str]) -> list[Plant]:
     """The plants of every shape that judges these kinds of node."""
     graph = shapes.graph
-    targeted = [shape for shape in graph.subjects() if _has_target(graph, shape)]
+    targeted = [shape for target in _TARGETS for shape in graph.subjects(target)]
     planting = {*graph.subjects(CRUX.refuses), *graph.subjects(CRUX.accepts)}
     if unused := planting.difference(shapes.reachable(targeted)):
         raise shapes.broken(f"nothing is judged by {min(map(_name, unused))}")
-    kind_of = {shape: kind for kind in sorted(kinds) for shape in shapes.targeting(kind)}
-    plants = []
-    for shape in shapes.reachable(kind_of):
-        own = plants_of(shapes, shape)
-        if shape in kind_of and own:
-            own[0] = own[0]._replace(kind=kind_of[shape])
-        elif shape in kind_of and shapes.default_rule is None:
+    targets = [(shape, kind) for kind in sorted(kinds) for shape in shapes.targeting(kind)]
+    planted = {shape: _plants_of(shapes, shape) for shape in shapes.reachable(shape for shape, _ in targets)}
+    plants = [plant for own in planted.values() for plant in own]
+    for shape, kind in targets:
+        if planted[shape]:
+            plants.append(planted[shape][0]._replace(kind=kind))
+        elif shapes.default_rule is None:
             raise shapes.broken(f"{_name(shape)} plants no known-bad node")
-        plants += own
     return plants
 
 
-def plants_of(shapes: Shapes, owner: Term) -> list[Plant]:
+def _plants_of(shapes: Shapes, owner: Term) -> list[Plant]:
     graph = shapes.graph
     plants = []
     for verb, refused in ((CRUX.refuses, True), (CRUX.accepts, False)):
@@ -90,11 +90,6 @@ def plants_of(shapes: Shapes, owner: Term) -> list[Plant]:
             )
             plants.append(Plant(owner, facts, predicate, refused, judges))
     return sorted(plants, key=lambda plant: (not plant.refused, repr(plant.facts)))
-
-
-def _has_target(graph: Graph, shape: Term) -> bool:
-    targets = (SH.targetClass, SH.targetSubjectsOf, SH.targetObjectsOf, SH.targetNode)
-    return any((shape, target, None) in graph for target in targets)
 
 
 def _listed_facts(shapes: Shapes, written: Term) -> Facts:

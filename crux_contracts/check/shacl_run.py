@@ -11,7 +11,7 @@ from rdflib.term import Node as Term
 
 from crux_contracts.check.node import Node
 from crux_contracts.check.shacl_graph import CRUX, FactGraph, local_name
-from crux_contracts.check.shacl_plants import Plant, plants_for
+from crux_contracts.check.shacl_plants import plants_for
 from crux_contracts.check.shacl_shapes import Shapes
 from crux_contracts.findings import Severity
 
@@ -37,12 +37,9 @@ class _Result(NamedTuple):
     details: tuple["_Result", ...]
 
 
-def run_shapes(
-    shapes: Shapes, nodes: Sequence[Node], plants: Sequence[Plant] | None = None
-) -> list[list[Violation]]:
+def run_shapes(shapes: Shapes, nodes: Sequence[Node]) -> list[list[Violation]]:
     """The violations of each node. Raises `CannotJudge` unless every plant has its outcome."""
-    if plants is None:
-        plants = plants_for(shapes, {node.kind for node in nodes})
+    plants = plants_for(shapes, {node.kind for node in nodes})
     data = FactGraph()
     roots = [data.add(node.facts, node.kind) for node in nodes]
     planted = [data.add(plant.facts, plant.kind) for plant in plants]

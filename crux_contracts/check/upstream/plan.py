@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
 from statistics import median
-from typing import NamedTuple
 
+from crux_contracts.check.projection import Projection
 from crux_contracts.check.shacl import apply_shapes
 from crux_contracts.check.upstream.cells import cell_nodes, cell_results
 from crux_contracts.check.upstream.facts import SHAPES
@@ -31,28 +30,11 @@ def plan_upstream(files: Files, options: UpstreamOptions) -> Report:
     measured = [owed for owed in join.cells if owed.rows]
     results = cell_results(join.cells, apply_shapes(SHAPES, cell_nodes(measured)))
     projection = _projection(join.cells, results)
-    details = {**release_details(release, join), "hosts": [host._asdict() for host in projection]}
+    details = {**release_details(release, join), "projection": [host._asdict() for host in projection]}
     return Report(release.findings, results, details=details, notes=[*map(str, projection)])
 
 
-class _Projection(NamedTuple):
-    """Of the cells to measure, the `untimed` ones have no like cell with a time, and add no `seconds`."""
-
-    host: str
-    cells: int
-    to_measure: int
-    seconds: int
-    untimed: int
-
-    def __str__(self) -> str:
-        text = f"{self.host}: {self.to_measure} of {self.cells} cells to measure"
-        if self.untimed == self.to_measure:
-            return f"{text}, with no recorded times to project from" if self.untimed else text
-        text += f", about {timedelta(seconds=self.seconds)}"
-        return f"{text} without the {self.untimed} that have no recorded times" if self.untimed else text
-
-
-def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> list[_Projection]:
+def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> list[Projection]:
     """A cell takes the median `wall_ms` of the rows of its verb and rung. Nothing is guessed."""
     times = defaultdict(list)
     waiting: dict[str, Counter[object]] = defaultdict(Counter)
@@ -64,14 +46,9 @@ def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> lis
             if type(spent) in (int, float) and 0 <= spent <= _LONGEST_CELL_MS:
                 times[like].append(spent)
     medians: dict[object, float] = {like: median(spent) for like, spent in times.items()}
-    owed = Counter(result.host for result in results)
-    return [
-        _Projection(
-            host,
-            owed[host],
-            counts.total(),
-            round(sum(count * medians.get(like, 0) for like, count in counts.items()) / 1000),
-            sum(count for like, count in counts.items() if like not in medians),
-        )
-        for host, counts in waiting.items()
-    ]
+    projections = []
+    for host, counts in waiting.items():
+        timed = {like: count for like, count in counts.items() if count and like in medians}
+        seconds = sum(count * medians[like] for like, count in timed.items()) / 1000 if timed else None
+        projections.append(Projection(host, counts.total(), counts.total() - sum(timed.values()), seconds))
+    return projections

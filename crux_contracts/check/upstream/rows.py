@@ -1,6 +1,7 @@
 """The join of owed cells and receipt rows. It starts from the cells: a row that fits none is not graded."""
 
 from collections.abc import Hashable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from crux_contracts.findings import Location
@@ -40,30 +41,45 @@ class Join(NamedTuple):
 
 def join_rows(release: Release, hosts: Sequence[RequiredHost], cells: Sequence[Cell]) -> Join:
     is_derived = release.options.surface is not None
-    keyed = {host.name: _rows_by_key(release, host, is_derived=is_derived) for host in hosts}
-    unkeyed = {name: rows.pop(None, []) for name, rows in keyed.items()}
-    by_name = {host.name: host for host in hosts}
-    joined = []
-    for cell in cells:
-        key: Hashable = cell.id
-        if not is_derived and cell.model and cell.rung:
-            key = cell.model.sha256, cell.verb, cell.thinking, cell.rung.id
-        # A row is taken, not shared: it is evidence for one cell at most.
-        rows = tuple(keyed[cell.host].pop(key, ()))
-        joined.append(OwedCell(cell, by_name[cell.host].owed_by(cell), rows))
+    indexes = {host.name: _RowIndex(release, host, is_derived=is_derived) for host in hosts}
+    joined = [indexes[cell.host].claim(cell) for cell in cells]
     written = sum(len(receipt.value.cells) for host in hosts for receipt in host.receipts)
-    return Join(joined, unkeyed, written - sum(len(owed.rows) for owed in joined))
+    unkeyed = {name: index.unkeyed for name, index in indexes.items()}
+    return Join(joined, unkeyed, written - sum([len(owed.rows) for owed in joined]))
 
 
-def _rows_by_key(release: Release, host: RequiredHost, *, is_derived: bool) -> dict[Hashable, list[Row]]:
-    rows: dict[Hashable, list[Row]] = {}
-    for receipt in host.receipts:
-        fresh = release.is_fresh(receipt.value)
+class _RowIndex:
+    """One host's rows by key. Few keys have a second row, so those are kept apart and the rest need no list."""
+
+    def __init__(self, release: Release, host: RequiredHost, *, is_derived: bool) -> None:
+        self._host = host
+        self._is_derived = is_derived
+        self._first: dict[Hashable, Row] = {}
+        self._further: dict[Hashable, list[Row]] = {}
+        self.unkeyed: list[Row] = []
+        for receipt in host.receipts:
+            self._add(receipt, release.is_fresh(receipt.value))
+
+    def claim(self, cell: Cell) -> OwedCell:
+        """A row is taken, not shared: it is evidence for one cell at most."""
+        model, rung = cell.model, cell.rung
+        key: Hashable = cell.id
+        if model and rung and not self._is_derived:
+            key = model.sha256, cell.verb, cell.thinking, rung.id
+        row = self._first.pop(key, None)
+        rows = () if row is None else (row, *self._further[key]) if key in self._further else (row,)
+        return OwedCell(cell, self._host.owed_by(cell), rows)
+
+    def _add(self, receipt: Loaded[HostReceipt], fresh: bool) -> None:
+        lower = cache(str.lower)
         for position, values in enumerate(receipt.value.cells):
+            row = Row(values, receipt, position, fresh)
             key: Hashable = None
-            if is_derived:
-                key = values.get("cell_id") or None
+            if self._is_derived:
+                key = values.get("cell_id")
             elif digest := values.get("sha256"):
-                key = digest.lower(), values.get("verb"), values.get("thinking"), values.get("context")
-            rows.setdefault(key, []).append(Row(values, receipt, position, fresh))
-    return rows
+                key = lower(digest), values.get("verb"), values.get("thinking"), values.get("context")
+            if not key:
+                self.unkeyed.append(row)
+            elif self._first.setdefault(key, row) is not row:
+                self._further.setdefault(key, []).append(row)

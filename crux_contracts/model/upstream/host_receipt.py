@@ -2,12 +2,21 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, StringConstraints, with_config
+from pydantic import (
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    with_config,
+)
 from typing_extensions import TypedDict
 
 from crux_contracts.model.base import Count, Filled, Positive, Sha256, Text, Tolerant
 from crux_contracts.model.upstream.stamp import Stamped
 
+_BATCH = 256
 # As written, in either case: rows are too many to pay for a Python validator on each.
 _Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$")]
 
@@ -27,7 +36,7 @@ class HeldModel(Tolerant):
     owes_long_rungs: bool | None = None
 
 
-@with_config(ConfigDict(strict=True, extra="allow", allow_inf_nan=False))
+@with_config(ConfigDict(strict=True))
 class CellRow(TypedDict, total=False):
     """A plain dict, which takes a third of a model's memory. What is absent or null never passes.
 
@@ -56,6 +65,18 @@ class CellRow(TypedDict, total=False):
     wall_ms: Any
 
 
+def _checked_in_place(rows: object, check: ValidatorFunctionWrapHandler) -> object:
+    """Pydantic copies what it checks. Taking the rows in batches and keeping the originals saves the copy."""
+    if not isinstance(rows, list):
+        return check(rows)
+    try:
+        for start in range(0, len(rows), _BATCH):
+            check(rows[start : start + _BATCH])
+    except ValidationError:
+        return check(rows)  # so that the error counts rows from the first
+    return rows
+
+
 class HostReceipt(Stamped):
     """Both versions are read, and only v2 passes the gate. `apr_version` is the binary's own word."""
 
@@ -64,4 +85,4 @@ class HostReceipt(Stamped):
     apr_version: Text | None = None
     gpu_mem_total_bytes: Positive | None = None
     inventory: list[HeldModel] = []
-    cells: list[CellRow] = []
+    cells: Annotated[list[CellRow], WrapValidator(_checked_in_place)] = []
