@@ -136,7 +136,9 @@ def ending(completed: Completed) -> str:
 
 
 def last_lines(output: str) -> str:
-    return " | ".join(output.strip().splitlines()[-3:])[-400:] or "it printed nothing"
+    return (
+        " | ".join([line for line in output.splitlines() if line.strip()][-3:])[-400:] or "it printed nothing"
+    )
 
 
 def _is_file(path: Path) -> bool:

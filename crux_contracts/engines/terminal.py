@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from crux_contracts.engines.job import Job, amended
-from crux_contracts.engines.launcher import Launcher, observed, placed
+from crux_contracts.engines.launcher import Launcher, last_lines, observed, placed
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.model.observation import Observation
 from crux_contracts.system.process import Child, Completed
 
 _WHERE_IS_THE_CURSOR, _TOP_LEFT = b"\x1b[6n", b"\x1b[1;1R"
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _TAIL_BYTES = 512
 _ECHO_S = 60
 _LEAVING_S = 10
@@ -32,8 +33,14 @@ def screen(output: bytes) -> str:
 
 
 def echoes(shown: str, turn: str) -> bool:
-    """Only letters and digits are compared, since a line editor adds its own prompts and breaks."""
-    return _letters(turn) in _letters(shown)
+    """Line by line, and by letters and digits alone, since a line editor adds prompts and breaks."""
+    letters, position = _letters(shown), 0
+    for line in map(_letters, turn.split("\n")):
+        position = letters.find(line, position)
+        if position < 0:
+            return False
+        position += len(line)
+    return True
 
 
 def chat(
@@ -51,9 +58,6 @@ def chat(
     if fault:
         return amended(seen, turns=job.kept(replies), fault=None if seen.exceeded else fault)
     return amended(seen, turns=job.kept(replies), text=replies[-1])
-
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 
 class _Session:
@@ -78,7 +82,7 @@ class _Session:
             shown = self._until(lambda output: _ends(self._dialect.answered, output))
             reply = None if shown is None else self._dialect.reply(screen(shown))
             if reply is None:
-                return "no_reply"
+                return f"no_reply: {last_lines(screen(shown))}" if shown else "no_reply"
             self.replies.append(reply)
         return None
 

@@ -8,6 +8,7 @@ _LLAMA_TIMINGS = re.compile(r"\n\[ Prompt: [^\]\n]{1,40} \| Generation: [^\]\n]{
 _LLAMA_ECHO_BYTES = 500
 _LLAMA_ERROR = re.compile(r"^Error: ", re.MULTILINE)
 _OLLAMA_PROMPT = re.compile(r">>> Send a message \(/\? for help\)\Z")
+_PASTED = "\x1b[200~{}\x1b[201~"
 _OLLAMA_THINKING = re.compile(r"\AThinking\.\.\.\n")
 
 
@@ -51,7 +52,7 @@ LLAMA_CLI = Dialect(
 OLLAMA_RUN = Dialect(
     opening=_OLLAMA_PROMPT,
     answered=_OLLAMA_PROMPT,
-    keys=lambda turn: '"""' + turn.replace("\n", "\r") + '"""' if "\n" in turn else turn,
+    keys=lambda turn: _PASTED.format(turn.replace("\n", "\r")) if "\n" in turn else turn,
     reply=ollama_reply,
     leave="/bye",
 )
