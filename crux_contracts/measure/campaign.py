@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from crux_contracts.check.ledger import Ledger, Record
+from crux_contracts.engines.divergence import cosine
 from crux_contracts.engines.protocol import SourceWeights
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
@@ -98,7 +99,12 @@ class Campaign:
     def _call_witness(self, sheet: _Sheet, name: str) -> list[Task]:
         """The task that this adds to the run: none if its result is known, or is asked for already."""
         record = sheet.record
-        task = self._task(record, name, record.obligation.job.request.for_comparator())
+        request = record.obligation.job.request.for_comparator()
+        if request.tests:  # The negative control is run with the subject's tests alone.
+            request = request.model_copy(
+                update={"tests": request.tests.model_copy(update={"negative": None})}
+            )
+        task = self._task(record, name, request)
         key = observation_key(task, self._config.engines[name], self._surveys[task.host].hardware)
         if task.build:
             task = replace(task, version=self._witnesses.version(key))
@@ -173,8 +179,6 @@ class Campaign:
         self, sheet: _Sheet, subject: str, observations: Mapping[str, Observation]
     ) -> dict[str, Observation]:
         """The comparators' observations, with the cosine where each parts from the subject."""
-        from crux_contracts.engines.divergence import cosine
-
         own = observations[subject].ids or []
         partings = {
             name: at

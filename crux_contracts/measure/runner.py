@@ -56,7 +56,7 @@ def measure(root: Path, options: Options, listener: Listener = lambda _: None) -
     hosts = selection.chosen_hosts(config.value, plan.hosts, all_by_default=options.scheduler is not None)
     store = Store(root, options.receipts, project.version, selection.shard and str(selection.shard))
     with _machine(root, config.value, options) as machine:
-        return _Run(root, options, config, machine, store).go(project, plan, hosts, listener)
+        return _Run(root, options, config, machine, store).go(project, hosts, listener)
 
 
 def _open(root: Path, options: Options) -> Project:
@@ -94,7 +94,7 @@ class _Run:
         self._surveys: dict[str, Survey] = {}
         self._findings: list[Finding] = []
 
-    def go(self, project: Project, plan: Plan, hosts: Sequence[str], listener: Listener) -> Report:
+    def go(self, project: Project, hosts: Sequence[str], listener: Listener) -> Report:
         for host, survey in self._machine.survey(hosts).items():
             if isinstance(survey, Lost):
                 self._lose(host, survey)
@@ -103,6 +103,7 @@ class _Run:
         self._store.repair()
         config = self._config.value
         if self._surveys and all(is_as_recorded(project, config, *one) for one in self._surveys.items()):
+            plan = plan_release(project, self._options.profile)  # anew: another run may be at work
             records = self._selected(self._ledger(project, plan))
             if not self._due(records):
                 return summarise(records, [*self._findings, *plan.findings])

@@ -86,7 +86,7 @@ def _with_schemas(names: Mapping[str, object]) -> list[str]:
 def _write(folder: Path, files: Mapping[str, bytes], found: list[str], measure_flags: list[str]) -> Report:
     for name in _with_schemas(files):
         write_atomic(folder / name, files.get(name) or (shipped("schemas") / Path(name).name).read_bytes())
-    derived = derive(folder, check=False, surface_file=None, require_live=True)
+    derived = derive(folder)
     tool = ["crux-contracts", *([] if folder.resolve() == Path.cwd() else ["-C", str(folder)])]
     steps = [f"  {shlex.join([*tool, *words])}" for words in (["measure", *measure_flags], ["gate"])]
     notes = [f"wrote {', '.join(files)} and the manifests in {paths.EVIDENCE}/", *found, "next:", *steps]

@@ -196,11 +196,10 @@ class Station:
 
     def _places(self) -> dict[Path, str]:
         places = {self._folder.parent: "{tmp}"}
-        for name, files in self._files.items():
+        for files in self._files.values():
             for file in (*files, *(linked.resolve() for linked in files)):
-                if not file.is_relative_to(self._root):
-                    prefix = file.parent.parent if file.parent.name == "bin" else file.parent
-                    places[prefix] = f"{{{name}}}"
+                if not (file.is_relative_to(self._root) or file.is_relative_to("/usr")):
+                    places[file.parents[file.parent.name in ("bin", "lib")]] = "{prefix}"
         places |= {model.parts[0].parent: "{models}" for model in self._models}
         return places | {self._root: ".", self._folder: "{workspace}"}
 

@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from crux_contracts.digest import digest_bytes
-from crux_contracts.engines.protocol import Bench, Engine, Unavailable
+from crux_contracts.engines.protocol import Bench, Engine, GivesLogits, Unavailable
+from crux_contracts.judge.oracles import tests_digest
 from crux_contracts.judge.steady import steady_digest
 from crux_contracts.measure.code_tests import with_tests
 from crux_contracts.measure.machine import Outcome, Task
 from crux_contracts.measure.scrub import Scrubber
-from crux_contracts.model.observation import Observation
+from crux_contracts.model.observation import Observation, TestRun
+from crux_contracts.model.request import CodeTests
 
 EXCERPT_HEAD, EXCERPT_TAIL = 500, 1500
 
@@ -51,12 +53,10 @@ class Trial:
             else:
                 seen, added = again, {}
         if request.tests:
-            seen = Scrubber(self._places, self._environ).observation(with_tests(seen, request.tests))
+            seen = Scrubber(self._places, self._environ).observation(_tested(seen, request.tests))
         return _excerpted(seen.model_copy(update=added))
 
     def logits(self, generated: list[int]) -> Outcome:
-        from crux_contracts.engines.protocol import GivesLogits
-
         if not isinstance(self._engine, GivesLogits):
             return Outcome()
         with self._bench() as bench:
@@ -92,6 +92,15 @@ class Trial:
 
 def ended_well(seen: Observation) -> bool:
     return seen.status == 0 and not (seen.refused or seen.exceeded or seen.fault)
+
+
+def _tested(seen: Observation, tests: CodeTests) -> Observation:
+    seen = with_tests(seen, tests)
+    if tests.negative is None:
+        return seen
+    no_code = TestRun(digest=tests_digest("", tests.entry, tests.tests), outcome="entry_not_defined")
+    run = with_tests(Observation(text=tests.negative), tests).tests
+    return seen.model_copy(update={"negative_tests": run or no_code})
 
 
 def _output_digest(seen: Observation) -> str:

@@ -55,8 +55,9 @@ class Witnesses:
         return self._versions.get(key)
 
     def recorded(self, key: str) -> Outcome | None:
-        seen = self._reusable.get(key)
-        return seen and _with_output(seen, self._evidence.blob(seen.raw) if seen.raw else None)
+        if (seen := self._reusable.get(key)) is None:
+            return None
+        return _with_output(seen, self._evidence.blob(seen.raw) if seen.raw else None)
 
     def waiting(self, key: str) -> Outcome | None:
         line, _, output = (recall(self._waiting / key) or b"").partition(b"\n")
