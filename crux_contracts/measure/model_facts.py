@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
 
+from crux_contracts.documents.gguf_header import NotGguf, read_header
 from crux_contracts.limits import MAX_FILE_BYTES
-from crux_contracts.measure.gguf_header import NotGguf, read_header
 from crux_contracts.model.request import Thinking
 
 _THINKING_MARKERS = ("enable_thinking", "<think>", "</think>")
