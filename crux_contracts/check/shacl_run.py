@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import pyshacl
@@ -11,7 +12,7 @@ from rdflib.term import Node as Term
 
 from crux_contracts.check.node import Node
 from crux_contracts.check.shacl_graph import CRUX, FactGraph, local_name
-from crux_contracts.check.shacl_plants import plants_for
+from crux_contracts.check.shacl_plants import Plant, plants_for
 from crux_contracts.check.shacl_shapes import Shapes
 from crux_contracts.findings import Severity
 
@@ -39,15 +40,10 @@ class _Result(NamedTuple):
 
 def run_shapes(shapes: Shapes, nodes: Sequence[Node]) -> list[list[Violation]]:
     """The violations of each node. Raises `CannotJudge` unless every plant has its outcome."""
-    plants = plants_for(shapes, {node.kind for node in nodes})
+    plants, aimed = _aimed_at_plants(shapes, frozenset(node.kind for node in nodes))
     data = FactGraph()
+    planted = _plant(data, plants)
     roots = [data.add(node.facts, node.kind) for node in nodes]
-    planted = [data.add(plant.facts, plant.kind) for plant in plants]
-    aimed = Graph(bind_namespaces="none")
-    aimed += shapes.graph
-    for plant, root in zip(plants, planted, strict=True):
-        for judge in plant.judges if plant.kind is None else ():
-            aimed.add((judge, SH.targetNode, root))
 
     by_root: dict[Term, list[_Result]] = defaultdict(list)
     for result in _validate(shapes, data.graph, aimed):
@@ -57,6 +53,22 @@ def run_shapes(shapes: Shapes, nodes: Sequence[Node]) -> list[list[Violation]]:
     for plant, root in zip(plants, planted, strict=True):
         plant.require_outcome(shapes, [(result.shape, result.component) for result in by_root[root]])
     return [_violations(shapes, data.graph, by_root[root]) for root in roots]
+
+
+@lru_cache(maxsize=16)
+def _aimed_at_plants(shapes: Shapes, kinds: frozenset[str]) -> tuple[list[Plant], Graph]:
+    """The plants, and the shapes with them as targets. They are added first, so their IRIs never vary."""
+    plants = plants_for(shapes, kinds)
+    aimed = Graph(bind_namespaces="none")
+    aimed += shapes.graph
+    for plant, root in zip(plants, _plant(FactGraph(), plants), strict=True):
+        for judge in plant.judges if plant.kind is None else ():
+            aimed.add((judge, SH.targetNode, root))
+    return plants, aimed
+
+
+def _plant(data: FactGraph, plants: Sequence[Plant]) -> list[Term]:
+    return [data.add(plant.facts, plant.kind) for plant in plants]
 
 
 def _validate(shapes: Shapes, data: Graph, aimed: Graph) -> list[_Result]:

@@ -135,7 +135,8 @@ class _Verb:
     def _matrix(self, model: OwedModel) -> list[tuple[_Variant, str]]:
         modes, rungs = (model.thinking, model.rungs) if self.generates else ((), ())
         if (modes, rungs) not in self._matrices:
-            levels = tuple(len(factor) for factor in (*self.factors, self.shapes, modes, rungs) if factor)
+            sizes = (*map(len, self.factors), len(self.shapes), len(modes), len(rungs))
+            levels = tuple(filter(None, sizes))
             _refuse_too_many(prod(sorted(levels)[-2:]))
             variants = [self._variant(row, modes, rungs) for row in covering_array(levels, self.conflicts)]
             self._matrices[modes, rungs] = [(variant, variant.tail) for variant in variants]

@@ -37,7 +37,7 @@ class MemoryTree:
 
 
 class SyntheticRelease:
-    """What the reference workload `bench/release.py` writes: two hosts, and 48 cells for each model on each."""
+    """What the reference workload `bench/release.py` writes: two hosts, 48 cells a model on each."""
 
     def __init__(self, shared, models=2):
         workload = runpy.run_path(str(shared / "bench" / "release.py"))

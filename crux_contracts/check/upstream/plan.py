@@ -43,7 +43,7 @@ def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> lis
         waiting[cell.host][like] += result.state != "passed"
         for row in rows:
             spent = row.values.get("wall_ms")
-            if type(spent) in (int, float) and 0 <= spent <= _LONGEST_CELL_MS:
+            if isinstance(spent, int | float) and 0 <= spent <= _LONGEST_CELL_MS:
                 times[like].append(spent)
     medians: dict[object, float] = {like: median(spent) for like, spent in times.items()}
     projections = []

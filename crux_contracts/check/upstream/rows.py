@@ -49,7 +49,7 @@ def join_rows(release: Release, hosts: Sequence[RequiredHost], cells: Sequence[C
 
 
 class _RowIndex:
-    """One host's rows by key. Few keys have a second row, so those are kept apart and the rest need no list."""
+    """One host's rows by key. Few keys have a second row, so only those get a list."""
 
     def __init__(self, release: Release, host: RequiredHost, *, is_derived: bool) -> None:
         self._host = host

@@ -1,7 +1,7 @@
 """`validate` of a whole checkout in upstream's layout. No release is named, so no cell is owed."""
 
 from crux_contracts.check.file import check_file
-from crux_contracts.documents.reader import DOCUMENT_SUFFIXES
+from crux_contracts.check.named import documents_below
 from crux_contracts.findings import Report
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.project import paths
@@ -11,12 +11,7 @@ from crux_contracts.project.upstream import no_project
 
 def validate_upstream(files: Files) -> Report:
     """Every document below `contracts/` and `evidence/` that is in a known format, each by itself."""
-    documents = [
-        path
-        for folder in (paths.CONTRACTS, paths.EVIDENCE)
-        for path in files.tree.files(folder)
-        if path.lower().endswith(DOCUMENT_SUFFIXES)
-    ]
+    documents = [*documents_below(files, paths.CONTRACTS), *documents_below(files, paths.EVIDENCE)]
     findings = [finding for path in documents for finding in check_file(files, path, named=False)]
     known = sum(
         any(isinstance(recognise(each), Format) for each in files.documents(path)) for path in documents

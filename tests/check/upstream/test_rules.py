@@ -107,7 +107,7 @@ def test_every_spoiled_or_missing_row_is_named(release):
         ("answer_chars", 0), ("answer_chars", ABSENT),
     ]  # fmt: skip
     rows = release[ALPHA]["cells"]
-    for index, row in enumerate(rows):
+    for index in range(len(rows)):
         key, value = spoils[index % len(spoils)]
         release.change(ALPHA, "cells", index, key, to=value)
     removed, release[BETA]["cells"] = release[BETA]["cells"][::2], release[BETA]["cells"][1::2]
