@@ -11,7 +11,7 @@ from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 
 _CONVENTIONAL = {value for name, value in vars(paths).items() if name.isupper()}
-_WRITTEN_AS_PROSE = ("contract", "prompts", "own-shapes")
+_WRITTEN_AS_PROSE = ("contract", "prompts", "upstream-crux-prompts", "own-shapes")
 
 
 def check_file(files: Files, path: str, *, gate: bool = False, named: bool = True) -> list[Finding]:

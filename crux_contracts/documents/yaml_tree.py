@@ -34,6 +34,7 @@ class YamlNode:
     members: "dict[Step, tuple[Position, YamlNode]] | None" = None
     size: int = 1
     height: int = 0
+    is_quoted: bool = False
 
     def find(self, path: Sequence[Step], key: bool) -> Position:
         node, key_position = self, self.position
@@ -121,7 +122,7 @@ def _scalar(event: Any, position: Position) -> YamlNode:
         data = resolve(text)
         if not isinstance(data, _TAGGED_TYPES.get(tag.removeprefix(_CORE), ())):
             raise _unknown_tag(tag, position)
-    return YamlNode(data, position, text, None, 1 + len(text) // _CHARACTERS_A_NODE)
+    return YamlNode(data, position, text, None, 1 + len(text) // _CHARACTERS_A_NODE, 0, bool(event.style))
 
 
 def _unknown_tag(tag: str, position: Position) -> Malformed:
@@ -147,7 +148,7 @@ def _mapping(children: list[YamlNode], position: Position) -> YamlNode:
             hint = "If this is text that holds `{`, `[` or `?`, put it in quotes."
             raise Malformed("yaml-syntax", "a key must be text, not a list or a mapping", key.position, hint)
         # Indented with no-break spaces, a key is valid YAML, under another name and in another mapping.
-        if not key.text.isascii() and (cause := false_space(key.text)):
+        if not (key.text.isascii() or key.is_quoted) and (cause := false_space(_edges(key.text))):
             raise Malformed("yaml-syntax", f"in the key `{shorten(key.text)}`, {cause}", key.position)
         if key.text in members:
             raise duplicate_key(key.text, members[key.text][0], key.position)
@@ -158,6 +159,11 @@ def _mapping(children: list[YamlNode], position: Position) -> YamlNode:
     if "<<" in members:
         members = _merged(members.pop("<<")[1]) | members
     return YamlNode({name: value.data for name, (_, value) in members.items()}, position, None, members)
+
+
+def _edges(key: str) -> str:
+    """The characters of a key that stand where YAML's own spaces would."""
+    return key[0] + key[-1] + key.partition(":")[2][:1]
 
 
 def _refuse_decimal_comma(value: YamlNode, key: YamlNode) -> None:

@@ -103,6 +103,18 @@ FORMATS = (
         marks="metrics | parity",
         checker="parity_record",
     ),
+    _format(
+        "upstream-crux-receipt",
+        "upstream.crux_receipt.CruxReceipt",
+        "crux-inference-receipt/v1",
+        checker="crux_receipt",
+    ),
+    _format(
+        "upstream-crux-prompts",
+        "upstream.crux_prompts.CruxPrompts",
+        "crux-inference-prompts/v2 crux-inference-prompts/v1",
+    ),
+    _format("upstream-crux-manifest", "upstream.crux_manifest.ManifestRow", marks="kind engine"),
     _format("upstream-ladder", "upstream.ladder.LadderContract", marks="ladder"),
     _format(
         "contract",

@@ -55,6 +55,7 @@ def test_so_does_jsonl(form):
         ("---\na: 1\n---\n# nothing more\n", {"a": 1}),
         ('a: "\\ud83d\\ude00"', {"a": "\U0001f600"}),
         ("a: |\n  <<<<<<< quoted\n", {"a": "<<<<<<< quoted\n"}),
+        ('{"\xa0": 1, a\u3000b: 2}', {"\xa0": 1, "a\u3000b": 2}),
         ("a: [0,98]", {"a": [0, 98]}),
     ],
 )
@@ -126,6 +127,7 @@ LFS = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n
         ("a.yaml", "a:\n\xa0\xa0b: 2", ("yaml-syntax", 2, 1), "no-break space"),
         ("a.json", '{"a":\xa01}', ("json-syntax", 1, 6), "no-break space"),
         ("a.jsonl", '[\n{"a": 1},\n{"a": 2}\n]', ("json-syntax", 1, 1), "one document a line"),
+        ("a.yaml", "{a:\xa01}", ("yaml-syntax", 1, 2), "no-break space"),
         ("a.yaml", "<<: 1", ("yaml-syntax", 1, 5), "<<"),
     ],
 )
