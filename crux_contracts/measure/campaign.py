@@ -21,6 +21,9 @@ from crux_contracts.model.observation import Observation
 from crux_contracts.model.receipt import PROTOCOL, Receipt
 from crux_contracts.model.request import Request
 
+_READ_THE_FILE = ("apr", "llama.cpp", "llamafile", "ollama", "openai")
+"""Adapters that never load source weights, so a change in hf-sources does not have them asked again."""
+
 
 @dataclass(eq=False)
 class _Sheet:
@@ -64,8 +67,7 @@ class Campaign:
         tasks = [task for batch in batches(due) for task in self._prepare(batch)]
         forecast = Forecast(tasks)
 
-        def tell(sheet: _Sheet, task: Task, judgement: Judgement | None) -> None:
-            verdict, why = (judgement.verdict, "; ".join(judgement.reasons)) if judgement else (None, None)
+        def tell(sheet: _Sheet, task: Task, verdict: str | None, why: str | None) -> None:
             counts = len(self.measured), len(due), forecast.seconds_left()
             listener(Progress(sheet.record.obligation.cell.id, task.engine, verdict, why, *counts))
 
@@ -79,11 +81,12 @@ class Campaign:
             if task in self._keys:
                 outcome = self._stamped(task, outcome)
                 self._witnesses.hold(self._keys[task], outcome)
-                tell(sheets[0], task, None)
+                tell(sheets[0], task, None, outcome.observation.refused)
             for sheet in sheets:
                 sheet.outcomes[task.engine] = outcome
                 if len(sheet.outcomes) == len(sheet.tasks):
-                    tell(sheet, task, self._close(sheet))
+                    judgement = self._close(sheet)
+                    tell(sheet, task, judgement.verdict, "; ".join(judgement.reasons))
 
     def _prepare(self, batch: Sequence[Record]) -> list[Task]:
         comparators, subject = [], []
@@ -130,13 +133,7 @@ class Campaign:
         host, sources = record.obligation.cell.host, self._ledger.project.hf_sources
         pinned = sources.value.pinned(request.model) if sources and request.model else None
         settings = self._config.engines.get(engine, self._config.subject)
-        loads_source = (settings.adapter or engine) not in (
-            "apr",
-            "llama.cpp",
-            "llamafile",
-            "ollama",
-            "openai",
-        )
+        loads_source = (settings.adapter or engine) not in _READ_THE_FILE
         weights = SourceWeights(*pinned) if pinned and loads_source else None
         return Task(host, engine, self._surveys[host].builds.get(engine), request, self._timeout_s, weights)
 

@@ -1,8 +1,9 @@
 """Keeps secrets and this machine's paths out of evidence."""
 
+import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from crux_contracts.check.machine_paths import HOME
@@ -19,6 +20,7 @@ _LOOKS_SECRET = re.compile(
     r"(?<=://)[^/\s@:]{1,200}:[^/\s@]{1,200}(?=@)|(?<=[Bb]earer )[\w.~+/=-]{8,}"
     r"|\b(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|sk-[\w-]{20,})"
 )
+_PROGRAM_VARIABLE = re.compile(r"CRUX_\w+_(BIN|PYTHON)")
 _REPLIES = ("text", "turns", "reasoning", "rendered")
 
 
@@ -71,6 +73,19 @@ class Scrubber:
         for secret in self._secrets:
             text = text.replace(secret, SECRET)
         return text.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
+
+
+def installation_places(programs: Sequence[Path], root: Path, environ: Mapping[str, str]) -> dict[Path, str]:
+    """Where engines are installed, also as the environment spells it, which may be through a link."""
+    named = [Path(value) for name, value in environ.items() if _PROGRAM_VARIABLE.fullmatch(name)]
+    folders = [path if os.path.isdir(path) else path.parent for path in (*programs, *named)]  # noqa: PTH112
+    folders += map(Path, environ.get("PATH", "").split(os.pathsep))
+    places = {
+        folder.parent if folder.name in ("bin", "lib") else folder: "{prefix}"
+        for folder in folders
+        if not any(map(folder.is_relative_to, (root, "/usr", "/bin", "/sbin")))
+    }
+    return places | {Path(environ[name]): "{hub}" for name in ("HF_HOME", "HF_HUB_CACHE") if name in environ}
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -14,7 +14,7 @@ from crux_contracts.measure.gpu_turn import GpuTurn, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
 from crux_contracts.measure.machine import Outcome, Statement, Survey, Task
 from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models
-from crux_contracts.measure.scrub import Scrubber
+from crux_contracts.measure.scrub import Scrubber, installation_places
 from crux_contracts.measure.subject import LiveSubject, build_digest
 from crux_contracts.measure.trial import Trial
 from crux_contracts.model.config import Config
@@ -195,11 +195,8 @@ class Station:
         return Scrubber(self._places(), os.environ).text(version)
 
     def _places(self) -> dict[Path, str]:
-        places = {self._folder.parent: "{tmp}"}
-        for files in self._files.values():
-            for file in (*files, *(linked.resolve() for linked in files)):
-                if not (file.is_relative_to(self._root) or file.is_relative_to("/usr")):
-                    places[file.parents[file.parent.name in ("bin", "lib")]] = "{prefix}"
+        programs = [file for files in self._files.values() for file in files]
+        places = {self._folder.parent: "{tmp}", **installation_places(programs, self._root, os.environ)}
         places |= {model.parts[0].parent: "{models}" for model in self._models}
         return places | {self._root: ".", self._folder: "{workspace}"}
 

@@ -17,19 +17,15 @@ def summarise(
     lost: Mapping[str, Lost] = {},
 ) -> Report:
     """`records` are the selected cells as they stand afterwards."""
-    fresh = sum(not record.needs_measuring for record in records)
     if measured:
-        note = f"measured {measured} of the {len(records)} selected cells"
+        note = f"wrote a receipt for {measured} of the {len(records)} selected cells"
         note += f", reusing {reused} comparator observations" if reused else ""
-    elif fresh == len(records) and not any(finding.severity == "error" for finding in findings):
-        note = f"nothing to measure: all {fresh} selected cells have a fresh receipt"
-        note = (
-            note
-            if records
-            else "nothing to measure: there are more shards than models, and this one has none"
-        )
-    else:
+    elif lost or any(finding.severity == "error" for finding in findings):
         note = "nothing was measured"
+    elif records:
+        note = f"nothing to measure: all {len(records)} selected cells have a fresh receipt"
+    else:
+        note = "nothing to measure: the selected cells are all in other shards"
     return Report(
         findings=[*findings, *_losses(records, lost), *_outcomes(records, lost)],
         cells=[record.result for record in records],
@@ -49,10 +45,12 @@ def _outcomes(records: Sequence[Record], lost: Mapping[str, Lost]) -> Iterator[F
         cell, verdict = record.obligation.cell.id, record.verdict
         if verdict == "GREEN" or cell in lost:
             continue
-        where = record.current.at() if record.current else record.obligation.owed_by
-        why = "; ".join(record.judgement.reasons) if record.judgement else "it has no fresh receipt"
+        where, judgement = record.obligation.owed_by, record.judgement
+        why = "; ".join(judgement.reasons) if judgement else "it has no fresh receipt"
         if record.needs_measuring:
-            yield Finding("measurement-incomplete", f"{cell}: {why}", where, cell=cell)
+            lacks_witness = judgement is not None and judgement.subject.measured
+            cause = "lacks a comparator's answer" if lacks_witness else "the subject could not be measured"
+            yield Finding("measurement-incomplete", f"{cell}: {why}", where, cell=cell, cause=cause)
         else:
             why = "it passes, but failed before with this same build" if record.flake else why
             message = f"{cell} is {verdict}: {why}"

@@ -141,4 +141,6 @@ def test_a_folder_with_a_gguf_reaches_a_green_gate(tmp_path, cli, monkeypatch, e
     for command in ("init", "measure", "gate"):
         result = cli("-C", tmp_path, command)
         assert result.code == 0, result.stdout + result.stderr
+    stored = "".join(file.read_text() for file in (tmp_path / "evidence").rglob("*") if file.is_file())
+    assert [path for path in (str(tmp_path), os.environ["CRUX_LLAMA_CPP_BIN"]) if path in stored] == []
     assert {len(one["observations"]) for one in stored_receipts(tmp_path / "evidence")} == {len(engines)}
