@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from crux_contracts.check.node import Node
+from crux_contracts.check.node import Facts, Node
 from crux_contracts.check.shacl import apply_shapes
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.comparison import AnyRecord, Comparison, comparison_of
@@ -59,7 +59,7 @@ def soundness_nodes(record: Comparison) -> list[Node]:
         }
         return record.loaded.at(*paths.get(predicate, record.rows_path))
 
-    facts = {
+    facts: Facts = {
         "outOfRange": tuple(f"position {row.position}" for row in outside),
         "repeatedPosition": tuple(repeated),
         "absentPosition": tuple(absent),

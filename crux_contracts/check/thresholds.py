@@ -52,7 +52,7 @@ def _node(loaded: Loaded[Thresholds], kind: str, path: Path, facts: Facts, named
 
 def _file_node(loaded: Loaded[Thresholds], has_entries: bool) -> Node:
     names = [model_names(name)[0] for name in loaded.value.models or {}]
-    facts = {
+    facts: Facts = {
         "hasEntries": has_entries,
         "minPositions": loaded.value.min_positions,
         "repeatedModel": tuple(sorted({name for name in names if names.count(name) > 1})),

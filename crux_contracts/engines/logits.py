@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from crux_contracts.engines.hf import Transformers
 from crux_contracts.engines.hub_cache import cache_folder, verified_snapshot
 from crux_contracts.engines.job import Job
-from crux_contracts.engines.launcher import Launcher, last_lines
+from crux_contracts.engines.launcher import Launcher, last_lines, with_device
+from crux_contracts.engines.llama_server import logged_device
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.request import Lane, Request
@@ -38,10 +39,12 @@ def llama_logits(setup: Setup, bench: Bench, text: str, lane: Lane) -> Logits:
     prompt = job.file("parity.txt", text + "\n")  # it drops one final newline
     context = str(len(text.encode()) + 8)  # no text has more tokens than bytes
     command = [str(program), "-m", str(job.model), "-f", str(prompt), "-o", str(results), "--no-escape"]
+    command += ["-lv", "4"]  # the level at which it logs where the weights were put
     command += ["-c", context, "-b", context, *(["--device", "none"] if lane == "cpu" else ["-ngl", "999"])]
     if setup.settings.threads:
         command += ["-t", str(setup.settings.threads)]
     seen = launcher.observe(command, job)
+    seen = with_device(seen, job, logged_device(seen.stderr or "", lane))
     _require(results, seen, program.name)
     try:
         tensors = {tensor.name: np.array(tensor.data) for tensor in GGUFReader(results).tensors}

@@ -48,5 +48,5 @@ def _position(
 
 
 def _log_softmax(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    shifted = logits - logits.max()
+    shifted: NDArray[np.float64] = logits - logits.max()
     return shifted - math.log(np.exp(shifted).sum())

@@ -47,7 +47,7 @@ def criteria_for(
     oracle: Oracle | None = None,
     asked: Sequence[str] = (),
 ) -> Criteria:
-    families = {name: Comparator.model_construct().family_as(name) for name in engines if name != SUBJECT}
+    families = {name: Comparator(pin="any").family_as(name) for name in engines if name != SUBJECT}
     policy = "families" if later_rules else "any"
     fields = {"comparators": families, "corroboration": policy, "oracle": oracle, "asked": list(asked)}
     return Criteria.model_validate({"owes": owes, "subject": SUBJECT, **fields})

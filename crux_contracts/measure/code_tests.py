@@ -1,6 +1,5 @@
 """The one step of judging that runs something: a reply's program, in the sandbox, when it is measured."""
 
-
 from crux_contracts.judge.answers import final_text, spoken
 from crux_contracts.judge.oracles import last_code_block, tests_digest
 from crux_contracts.model.observation import Observation, TestRun

@@ -1,8 +1,8 @@
 """Upstream's manifest: rows gathered into cells, in the order in which they first appear, and judged."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from crux_contracts.check.crux_manifest import read_row
 from crux_contracts.check.crux_run import Recomputed, Rejudged, reasons_to_decline, rejudged
 from crux_contracts.findings import Finding
 from crux_contracts.judge.cell import judge_cell
@@ -10,12 +10,12 @@ from crux_contracts.judge.upstream_rules import SUBJECT, criteria_for
 from crux_contracts.measure.code_tests import run_reply
 from crux_contracts.measure.rejudge_outputs import Outputs
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.parse import Loaded, parse
-from crux_contracts.model.upstream.crux_manifest import GenerationRow, ManifestRow
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.upstream.crux_manifest import ManifestRow
 from crux_contracts.model.upstream.crux_prompts import CruxPrompt
 from crux_contracts.project.files import Files
 
-Rows = dict[str, Loaded[Any]]
+Rows = dict[str, Loaded[ManifestRow]]
 Address = tuple[tuple[str | None, ...], str | None, str | None]
 
 _OWES = {"gen": "answer", "tok": "ids", "tmpl": "rendered", "greedy": "greedy"}
@@ -48,15 +48,10 @@ def recompute_manifest(files: Files, path: str, prompts: Mapping[str, CruxPrompt
 
 
 def _gather(files: Files, path: str) -> tuple[dict[Address, Rows], list[Finding]]:
-    """Other kinds of row say nothing of a cell, and nor does a `tok` of a templated prompt."""
     gathered: dict[Address, Rows] = {}
     findings: list[Finding] = []
     for document in files.documents(path):
-        kind = document.data.get("kind") if isinstance(document.data, dict) else None
-        if isinstance(kind, str) and (kind not in _OWES or (kind == "tok" and "input" not in document.data)):
-            continue
-        model: type[ManifestRow] = GenerationRow if kind == "gen" else ManifestRow
-        loaded, mistakes = parse(document, model)
+        loaded, mistakes = read_row(document)
         findings += mistakes
         if loaded is None:
             continue

@@ -114,7 +114,12 @@ FORMATS = (
         "upstream.crux_prompts.CruxPrompts",
         "crux-inference-prompts/v2 crux-inference-prompts/v1",
     ),
-    _format("upstream-crux-manifest", "upstream.crux_manifest.ManifestRow", marks="kind engine"),
+    _format(
+        "upstream-crux-manifest",
+        "upstream.crux_manifest.ManifestLine",
+        marks="kind engine",
+        checker="crux_manifest",
+    ),
     _format("upstream-ladder", "upstream.ladder.LadderContract", marks="ladder"),
     _format(
         "contract",

@@ -2,9 +2,15 @@
 
 from typing import Literal
 
-from crux_contracts.model.base import Filled
+from crux_contracts.model.base import Filled, Tolerant
 from crux_contracts.model.request import Lane
 from crux_contracts.model.upstream.crux_receipt import Key
+
+
+class ManifestLine(Tolerant):
+    """Any row. What else it must hold depends on its kind."""
+
+    kind: Filled
 
 
 class ManifestRow(Key):

@@ -34,8 +34,9 @@ class Key(Tolerant):
 
 
 class CellKey(Key):
+    """A verb that generates nothing has no `thinking`."""
+
     verb: Filled
-    thinking: Filled
 
 
 class Backend(Tolerant):
