@@ -13,7 +13,7 @@ import pytest
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.fleet import is_encrypted
-from tests.support.measuring import Lab, prompt, stored_receipts, tiny_gguf
+from tests.support.measuring import REPOSITORY, Lab, prompt, stored_receipts, tiny_gguf
 from tests.support.needs import need
 
 QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -149,16 +149,16 @@ def test_hosts_without_a_fit_worker_are_named_and_their_cells_stay_missing(lab, 
     assert run.returncode == 1
 
 
-def test_over_tls(lab, cluster, monkeypatch):
+def test_over_tls_as_the_manual_sets_it_up(lab, cluster, monkeypatch):
     need(shutil.which("openssl"), "fleet", "openssl is not installed")
-    key, certificate = str(lab.folder / "key.pem"), str(lab.folder / "cert.pem")
+    key, certificate = str(lab.folder / "fleet.key"), str(lab.folder / "fleet.pem")
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=fleet".split()  # noqa: SIM905
     subprocess.run([*request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     assert "no CA file" in lab.measure("--scheduler", "tls://127.0.0.1:1").stderr
-    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TLS__CA_FILE", certificate)
-    for part in ("CLIENT", "SCHEDULER", "WORKER"):
-        monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{part}__CERT", certificate)
-        monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{part}__KEY", key)
+    page = (REPOSITORY / "docs/fleet.md").read_text()
+    settings = page.partition("```yaml\n")[2].partition("```")[0].replace("/etc/crux", str(lab.folder))
+    (lab.folder / "fleet.yaml").write_text(settings)
+    monkeypatch.setenv("DASK_CONFIG", str(lab.folder / "fleet.yaml"))
     cluster.scheduler("--protocol", "tls")
     cluster.worker("lab")
     assert cluster.address.startswith("tls://")

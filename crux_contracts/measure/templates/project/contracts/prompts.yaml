@@ -9,17 +9,17 @@ prompts:
     verbs: [run, serve]
     control: true
     messages:
-      - {role: user, content: "What is the capital of France?"}
-    oracle: {type: contains, any: [Paris]}
-    negative: The capital of France is Lyon.
+      - {role: user, content: "What is the capital of Japan? Answer in one word."}
+    oracle: {type: contains, any: [Tokyo]}
+    negative: The capital of Japan is Kyoto.
     max_tokens: 256
 
   - id: recall
     verbs: [chat]
     control: true
     messages:
-      - {role: user, content: "I have a dog named Biscuit."}
-      - {role: user, content: "What is the name of my dog?"}
+      - {role: user, content: "My name is Biscuit. Hello!"}
+      - {role: user, content: "What is my name?"}
     oracle: {type: contains, any: [Biscuit]}
-    negative: I do not know the name of your dog.
+    negative: I do not know your name.
     max_tokens: 256
