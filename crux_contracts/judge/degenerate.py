@@ -5,6 +5,7 @@ little, and anything else is a loop only if it is very long or the reply never c
 """
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -59,30 +60,30 @@ def _loop(text: str) -> str | None:
         words = text.split()
         if len(words) >= 4 and len(set(words)) == 1:
             return f"a loop of {quoted(words[0])}, {len(words)} times"
+    fences = [found.start() for found in re.finditer("```", text)] if "```" in text else []
     for run in _runs(text):
-        if _is_loop(run, text):
+        before = bisect(fences, run.start)
+        if _is_loop(run, text, fenced=before % 2 == 1 and before < len(fences) and fences[-1] >= run.end):
             return f"a loop of {quoted(run.unit)}, {run.repeats} times"
     return None
 
 
-def _is_loop(run: _Run, text: str) -> bool:
+def _is_loop(run: _Run, text: str, *, fenced: bool) -> bool:
     span = run.end - run.start
     if run.unit.isspace() or span < _MIN_SPAN:
         return False
     if run.repeats >= 64 and span >= 400:
         return True
-    fenced = text.count("```", 0, run.start) % 2 == 1 and "```" in text[run.end :]
     if fenced:
         return False
     if _PROSE_PUNCTUATION.sub("", run.unit).isalpha():
         return run.repeats >= 5 or (run.repeats >= 3 and span >= 32)
-    line_start, line_end = text.rfind("\n", 0, run.start) + 1, text.find("\n", run.end)
-    lines = text[line_start : line_end if line_end >= 0 else None]
+    if run.end < len(text):
+        return run.unit in ("!", "?", "\ufffd")
     if "\n" in run.unit:
-        return run.repeats >= 16 and run.end == len(text)
-    if _RULE_LINE.fullmatch(lines) or (lines.startswith("|") and lines.endswith("|")):
-        return False
-    return run.repeats >= 6 and (run.end == len(text) or (len(run.unit) == 1 and run.unit in "!?\ufffd"))
+        return run.repeats >= 16
+    line = text.rpartition("\n")[2]
+    return run.repeats >= 6 and not (_RULE_LINE.fullmatch(line) or line[0] == line[-1] == "|")
 
 
 def _runs(text: str) -> Iterator[_Run]:

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -10,10 +11,11 @@ from crux_contracts.digest import digest_file
 from crux_contracts.engines.logits import hf_logits, llama_logits
 from crux_contracts.engines.protocol import Bench, Setup
 from crux_contracts.engines.registry import make_engine
+from crux_contracts.judge.calibration import MIN_MARGIN
 from crux_contracts.judge.logit_figures import PARITY_TEXT, compare_logits
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.parity import MeasuredModel, ParityRecord, Side
-from tests.support.damage import KINDS, damaged_copy
+from tests.support.damage import KINDS, SUBTLE_KINDS, damaged_copy
 from tests.support.engines import need_engine, real_model, real_source
 
 pytestmark = pytest.mark.engines
@@ -83,3 +85,21 @@ def test_calibrated_thresholds_pass_the_healthy_file_and_fail_all_damage(cli, ri
         assert verdicts == {"healthy": "GREEN", **dict.fromkeys(KINDS, "RED")}
         for one in figures:
             print(quant, Path(one["file"]).stem, one["min_cosine"], one["mean_kl"], one["threshold"])
+
+
+@pytest.mark.parametrize("quant", ["q8_0", "q4_k_m"])
+def test_subtle_damage_stays_within_the_margin_on_kl(rig, tmp_path, quant):
+    """The limits that docs/parity.md states."""
+
+    def figures(model):
+        positions = rig.record(model, model.name).positions
+        return min(one.cosine for one in positions), fmean(one.kl for one in positions)
+
+    healthy = real_model(quant=quant)
+    good_cosine, good_kl = figures(healthy)
+    for kind in SUBTLE_KINDS:
+        cosine, kl = figures(damaged_copy(healthy, kind, tmp_path / "damaged.gguf"))
+        print(quant, kind, cosine, kl)
+        assert kl < good_kl + MIN_MARGIN
+        assert kind == "rope-base-low" or cosine < good_cosine - MIN_MARGIN
+    (tmp_path / "damaged.gguf").unlink()
