@@ -14,7 +14,9 @@ def statement(report: Report) -> dict[str, object]:
     digests = details.get("digests")
     named = digests if isinstance(digests, dict) else {}
     commit = details.get("commit")
-    subjects = [{"name": "commit", "digest": {"gitCommit": commit}}] if commit else []
+    subjects: list[dict[str, object]] = (
+        [{"name": "commit", "digest": {"gitCommit": commit}}] if commit else []
+    )
     subjects += _descriptors(named.get("subjects", {}))
     if report.declined is not None or not subjects:
         raise CannotJudge(f"there is nothing to attest: {report.declined or 'nothing has been measured'}")

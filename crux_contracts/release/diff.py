@@ -7,12 +7,13 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Finding, Report, Severity
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project
-from crux_contracts.project.source import some
 from crux_contracts.release.bar.lowering import Bar
 from crux_contracts.release.gate import implied_profile, open_tree
 from crux_contracts.release.weakenings import weakenings
 
 Cells = dict[str, CellResult]
+
+_CELLS_SHOWN = 20
 
 
 def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str | None = None) -> Report:
@@ -31,7 +32,7 @@ def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str
         *_protocol_findings(old, new),
     ]
     notes = [f"from {old_rev} ({old.version}) to {newer} ({new.version})"]
-    notes += [f"{how}: {len(cells)}" + (f" ({some(cells)})" if cells else "") for how, cells in moved.items()]
+    notes += [line for how, cells in moved.items() for line in _listed(how, cells)]
     details = {"from": old_rev, "to": new_rev, **moved, "weakenings": [one.data for one in weakened]}
     return Report(findings, list(after.values()), details=details, notes=notes)
 
@@ -50,6 +51,12 @@ def _moved(before: Cells, after: Cells) -> dict[str, list[str]]:
         "appeared": [cell for cell in after if cell not in before],
         "vanished": [cell for cell in before if cell not in after],
     }
+
+
+def _listed(how: str, cells: list[str]) -> list[str]:
+    more = len(cells) - _CELLS_SHOWN
+    rest = [f"  and {more} more, which --format json lists"] if more > 0 else []
+    return [f"{how}: {len(cells)}", *(f"  {cell}" for cell in cells[:_CELLS_SHOWN]), *rest]
 
 
 def _regression(was: CellResult, now: CellResult) -> Finding:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from crux_contracts.check.project import assess
+from crux_contracts.check.project import Assessment, assess
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.model.tagging import TagRule
@@ -39,11 +39,13 @@ def edited(folder: Path, head: CommitTree) -> list[str]:
 
 def implied_profile(project: Project, rev: str | None) -> str | None:
     """A revision that is spelt as a release tag is held to that tag's profile."""
-    if rev is None or project.readiness is None:
+    tree = project.files.tree
+    if rev is None or project.readiness is None or not isinstance(tree, CommitTree):
         return None
     name = rev.partition(":")[0].removeprefix("refs/").removeprefix("tags/")
     rule = rule_for(name, rules_of(project.readiness.value))
-    return rule.profile if rule and rule.profile in project.readiness.value.profiles else None
+    is_tag = rule is not None and tree.repository.commit(f"refs/tags/{name}") == tree.commit
+    return rule.profile if rule and is_tag and rule.profile in project.readiness.value.profiles else None
 
 
 def gate_release(
@@ -55,12 +57,18 @@ def gate_release(
     tag: str | None = None,
 ) -> Report:
     """Judge the folder, or the commit `rev`. With `tag`, judge it as the release of that name."""
-    if tag is not None and profile is not None:
+    if tag is None:
+        return assess_release(root, rev=rev, profile=profile, receipts=receipts).report
+    if profile is not None:
         raise CannotJudge("a tag's profile is the contract's to say", "Leave out --profile.")
-    tree = open_tree(root, rev)
-    project = open_project(tree, open_receipts(receipts))
-    if tag is not None:
-        return gate_tag(project, tag)
+    return gate_tag(open_project(open_tree(root, rev), open_receipts(receipts)), tag)
+
+
+def assess_release(
+    root: Path, *, rev: str | None = None, profile: str | None = None, receipts: Path | None = None
+) -> Assessment:
+    """The gate's report, with the ledger behind it."""
+    project = open_project(open_tree(root, rev), open_receipts(receipts))
     if not project.is_own_layout and project.files.find(paths.READINESS) is None:
         raise CannotJudge(f"there is no {paths.CONFIG} {f'at {rev}' if rev else 'here'}")
     return _gate(project, profile or implied_profile(project, rev), None)
@@ -72,7 +80,7 @@ def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) 
         message = f"{tag} is a release tag, and its commit has no {paths.CONFIG}"
         return Report([Finding("tag-project-missing", message, Location(paths.CONFIG))], details={"tag": tag})
     if project.readiness is None:
-        return _gate(project, None, tag)
+        return _gate(project, None, tag).report
     contract, at = project.readiness.value, project.readiness.at("tags")
     rule = rule_for(tag, [*rules_of(contract), *earlier_rules])
     if rule is None:
@@ -82,24 +90,25 @@ def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) 
     if rule.profile not in contract.profiles:
         message = f"{tag} needs the profile `{rule.profile}`, which the contract does not have"
         return Report([Finding("tag-profile-missing", message, at)], details={"tag": tag})
-    return _gate(project, rule.profile, tag)
+    return _gate(project, rule.profile, tag).report
 
 
-def _gate(project: Project, profile: str | None, tag: str | None) -> Report:
-    report = assess(project, profile, gate=True).report
-    tree = project.files.tree
+def _gate(project: Project, profile: str | None, tag: str | None) -> Assessment:
+    assessment = assess(project, profile, gate=True)
+    report, tree = assessment.report, project.files.tree
     details = {
         "commit": tree.commit if isinstance(tree, CommitTree) else None,
         "tag": tag,
         "digests": digests(project, {cell.host for cell in report.cells}),
     }
     past = _against_previous(project, tag)
-    return replace(
+    whole = replace(
         report,
         findings=[*_name_findings(project, tag), *report.findings, *past.findings],
         details={**report.details, **details, **past.details},
         notes=[*report.notes, *past.notes],
     )
+    return replace(assessment, report=whole)
 
 
 def _name_findings(project: Project, tag: str | None) -> list[Finding]:

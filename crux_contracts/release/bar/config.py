@@ -1,14 +1,12 @@
 """What `crux.yaml` no longer asks for."""
 
-import re
 from collections.abc import Iterator
 
 from crux_contracts.digest import digest_bytes
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.project import paths
-from crux_contracts.project.source import selects
-from crux_contracts.release.bar.lowering import Bar, Lowering, fingerprint, lost
+from crux_contracts.release.bar.lowering import Bar, Lowering, covers, fingerprint, lost
 
 
 def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
@@ -55,7 +53,7 @@ def _subject(old: Bar, new: Bar) -> Iterator[Lowering]:
     if was.surface and not now.surface:
         yield Lowering("subject no longer prints its surface", new.config.at("subject", key=True))
     for pattern in was.binary:
-        if not _covers(now.binary, pattern):
+        if not covers(now.binary, pattern):
             yield Lowering(f"subject binary no longer includes {pattern}", new.config.at("subject", "binary"))
     for key, before, after in (
         ("probes", was.probes, now.probes),
@@ -67,12 +65,6 @@ def _subject(old: Bar, new: Bar) -> Iterator[Lowering]:
                 yield Lowering(change, new.config.at("subject", key, verb))
 
 
-def _covers(patterns: list[str], pattern: str) -> bool:
-    """Whether `patterns` take all that `pattern` does, tried on a shallow and a deep path with odd names."""
-    samples = [re.sub(r"[*?]|\[[^]]*\]", "\0~\0", re.sub(r"\*\*/?", deep, pattern)) for deep in ("", "*/*/")]
-    return pattern in patterns or all(selects(patterns, re.sub(r"(^|/)$", r"\1~", path)) for path in samples)
-
-
 def _source(old: Bar, new: Bar) -> Iterator[Lowering]:
     was, now = old.config.value.subject.source, new.config.value.subject.source
     at = new.config.at("subject", "source")
@@ -82,7 +74,7 @@ def _source(old: Bar, new: Bar) -> Iterator[Lowering]:
         yield Lowering("source is declared to be elsewhere", at)
         return
     for pattern in was.include:
-        if not _covers(now.include, pattern):
+        if not covers(now.include, pattern):
             yield Lowering(f"source narrowed from {pattern} to {' '.join(now.include)}", at)
     for pattern in lost(now.exclude, was.exclude):
         yield Lowering(f"source excludes {pattern}", at)

@@ -1,5 +1,6 @@
 """One lowering of the bar, and the two projects between which it is found."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from crux_contracts.model.parse import Loaded
 from crux_contracts.model.readiness import Readiness
 from crux_contracts.plan.scope import Scope
 from crux_contracts.project.project import Project
+from crux_contracts.project.source import selects
 
 T = TypeVar("T")
 
@@ -48,6 +50,12 @@ class Bar:
 def lost(old: Iterable[T], new: Iterable[T]) -> list[T]:
     kept = set(new)
     return [one for one in dict.fromkeys(old) if one not in kept]
+
+
+def covers(patterns: list[str], pattern: str) -> bool:
+    """Whether `patterns` take all that `pattern` does, tried on a shallow and a deep path with odd names."""
+    samples = [re.sub(r"[*?]|\[[^]]*\]", "\0~\0", re.sub(r"\*\*/?", deep, pattern)) for deep in ("", "*/*/")]
+    return pattern in patterns or all(selects(patterns, re.sub(r"(^|/)$", r"\1~", path)) for path in samples)
 
 
 def fingerprint(data: object) -> str:

@@ -10,11 +10,19 @@ from crux_contracts.plan.rungs import rung_tokens
 from crux_contracts.project import paths
 from crux_contracts.release.bar.lowering import Bar, Lowering, lost
 
+MANIFESTS = (
+    paths.SURFACE,
+    paths.CORRESPONDENCE,
+    paths.RATCHET,
+    paths.SUPPORTED,
+    paths.HF_SOURCES,
+    paths.THRESHOLDS,
+)
 _ROLES_THAT_OWE_NOTHING = ("other", "unknown")
 
 
 def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
-    for path in (paths.SURFACE, paths.CORRESPONDENCE, paths.RATCHET, paths.SUPPORTED, paths.HF_SOURCES):
+    for path in MANIFESTS:
         if old.project.files.find(path) and not new.project.files.find(path):
             yield Lowering(f"{path} dropped", Location(path))
     for part in (_correspondence, _ratchet, _rungs, _surface):

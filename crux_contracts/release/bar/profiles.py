@@ -1,13 +1,14 @@
 """Profiles that owe less, and tags that need less."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from itertools import product
 
+from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.inventory import ModelFile
 from crux_contracts.plan.holdings import select
 from crux_contracts.plan.scope import Scope
-from crux_contracts.release.bar.lowering import Bar, Lowering, lost
+from crux_contracts.release.bar.lowering import Bar, Lowering, covers, lost
 from crux_contracts.release.names import rule_for, rules_of
 
 _STRICTNESS = {"oracle": 0, "any": 1, "families": 2}
@@ -42,7 +43,7 @@ def _shrinkage(old: Bar, was: str, new: Bar, now: str) -> Iterator[Lowering]:
     before, after = old.scope(was), new.scope(now)
     config, prompts = new.config.value, new.project.prompts
     both_modes = ["on", "off"]
-    axes = [
+    axes: list[tuple[str, Sequence[str], Sequence[str], Container[str]]] = [
         ("host", before.hosts, after.hosts, config.hosts),
         ("engine", before.engines, after.engines, config.engines),
         (
@@ -109,7 +110,7 @@ def _models(before: Scope, after: Scope) -> Iterator[Lowering]:
         if not held:
             kept = [after.config.value.models[name] for name in _selectors(after, host, after.selectors)]
             for name in _selectors(before, host, before.selectors):
-                if before.config.value.models[name] not in kept:
+                if not any(_takes_all(one, before.config.value.models[name]) for one in kept):
                     yield Lowering(f"profile {after.name} drops model {name} on {host}", after.at("models"))
             continue
         owed = _marks(_taken(after, host, after.selectors, held[-1]))
@@ -119,6 +120,13 @@ def _models(before: Scope, after: Scope) -> Iterator[Lowering]:
                 yield Lowering(f"model {file.file} dropped on {host}", after.config.at("models", key=True))
             elif not _marks([file]) & owed:
                 yield Lowering(f"profile {after.name} drops model {file.file} on {host}", after.at("models"))
+
+
+def _takes_all(wider: ModelSelector, narrower: ModelSelector) -> bool:
+    axes = wider.model_dump(exclude={"hosts"}, exclude_none=True)
+    if wider.file and narrower.file and covers([wider.file], narrower.file):
+        del axes["file"]
+    return all(getattr(narrower, axis) == value for axis, value in axes.items())
 
 
 def _selectors(scope: Scope, host: str, names: list[str]) -> list[str]:

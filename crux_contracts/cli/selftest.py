@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import click
+
+from crux_contracts import api
+from crux_contracts.cli.common import emit, report_options
+from crux_contracts.cli.release_options import release_options
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Report
+
+
+@click.command("selftest")
+@click.option("--seed", type=int, default=0, show_default=True, help="Chooses what is damaged.")
+@click.option(
+    "--samples",
+    type=click.IntRange(min=1),
+    default=2,
+    show_default=True,
+    help="How many damages of each kind to try.",
+)
+@release_options
+@report_options()
+def command(
+    seed: int,
+    samples: int,
+    profile: str | None,
+    receipts: Path | None,
+    output_format: str,
+    output: Path | None,
+    **upstream: str | None,
+) -> int:
+    """Damage a copy of the project, one change at a time, and name any damage that raises no new finding.
+
+    The copy is held in memory. Nothing is run and nothing is written, and the project may be red already.
+    """
+    from crux_contracts.release.selftest.run import Sampling, selftest, selftest_upstream
+
+    def produce() -> Report:
+        sampling, options = Sampling(seed, samples), api.UpstreamOptions(**upstream)
+        if not api.is_own_layout(Path()):
+            return selftest_upstream(
+                Path(), sampling, api.upstream_options(options, receipts, profile=profile)
+            )
+        if options != api.UpstreamOptions():
+            raise CannotJudge("the flags of aprender's layout cannot be used in a project with a crux.yaml")
+        return selftest(Path(), sampling, profile=profile, receipts=receipts)
+
+    return emit(produce, output_format, output)

@@ -1,0 +1,84 @@
+"""Parity that may be further off, and parity that is no longer shown."""
+
+from collections.abc import Iterator, Sequence
+
+from crux_contracts.check.named import documents_below
+from crux_contracts.findings import Location
+from crux_contracts.model.formats import Format, recognise
+from crux_contracts.model.parity import ParityRecord
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.thresholds import Calibration, Thresholds
+from crux_contracts.project import paths
+from crux_contracts.release.bar.lowering import Bar, Lowering, lost
+
+_FLOORS = ("min_cosine", "min_top1", "min_positions")
+_RECORDS = paths.THRESHOLDS.rpartition("/")[0]
+
+
+def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
+    for record in lost(_records(old), _records(new)):
+        yield Lowering(f"parity of {record} is no longer recorded", Location(paths.THRESHOLDS))
+    before, after = (bar.project.files.load(paths.THRESHOLDS, Thresholds) for bar in (old, new))
+    if before and after:
+        yield from _limits(before.value, after)
+        yield from _drift(before.value, after)
+
+
+def _records(bar: Bar) -> list[str]:
+    """A record is judged wherever one is found, so deleting one that fails would turn the gate green."""
+    files, found = bar.project.files, []
+    for path in documents_below(files, _RECORDS):
+        formats = [one.name for one in map(recognise, files.documents(path)) if isinstance(one, Format)]
+        if "parity-record" in formats:
+            records = [loaded.value for loaded in files.load_all(path, ParityRecord)]
+            found += [f"{one.model.file} on {one.host} with {one.reference.engine}" for one in records]
+    return found
+
+
+def _eased(name: str, was: object, now: object, keys: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for key in keys:
+        before, after = getattr(was, key), getattr(now, key, None)
+        if before is not None and after is None:
+            yield key, f"{name} drops {key}"
+        elif (
+            before is not None
+            and after is not None
+            and (after < before if key in _FLOORS else after > before)
+        ):
+            yield key, f"{name} {'lowers' if key in _FLOORS else 'raises'} {key} from {before} to {after}"
+
+
+def _limits(was: Thresholds, after: Loaded[Thresholds]) -> Iterator[Lowering]:
+    """An entry replaces the default, so a new one can ask for less, and so can the loss of one."""
+    now = after.value
+    for key, change in _eased("parity", was, now, ("min_positions", "host_tolerance")):
+        yield Lowering(change, after.at(key))
+    for model in dict.fromkeys(["default", *(was.models or {}), *(now.models or {})]):
+        if (held := was.for_model(model)) is None:
+            continue
+        entry, threshold = now.for_model(model) or ("default", None)
+        place = ("default",) if entry == "default" else ("models", entry)
+        for key, change in _eased(f"threshold {model}", held[1], threshold, ("min_cosine", "max_mean_kl")):
+            yield Lowering(change, after.at(*place, key))
+        if (
+            isinstance(held[1].basis, Calibration)
+            and threshold
+            and not isinstance(threshold.basis, Calibration)
+        ):
+            yield Lowering(f"threshold {model} is no longer calibrated", after.at(*place, "basis"))
+    kept = [(sentinel.sha256, sentinel.expect) for sentinel in now.sentinels]
+    for sentinel in was.sentinels:
+        if (sentinel.sha256, sentinel.expect) not in kept:
+            yield Lowering(f"sentinel {sentinel.file} dropped", after.at("sentinels"))
+
+
+def _drift(was: Thresholds, after: Loaded[Thresholds]) -> Iterator[Lowering]:
+    now = after.value
+    named = [(model, name) for one in (was, now) for model, budgets in one.drift.items() for name in budgets]
+    for model, name in dict.fromkeys(named):
+        if budget := was.drift_budget(model, name):
+            keys = ("max_kl", "max_perplexity_ratio", "min_top1")
+            for key, change in _eased(
+                f"drift of {model} on {name}", budget, now.drift_budget(model, name), keys
+            ):
+                yield Lowering(change, after.at("drift", model, name, key))

@@ -1,0 +1,80 @@
+"""Damage to what the receipts of our own layout are held against: source, inventories and contracts."""
+
+from collections.abc import Iterator
+
+from crux_contracts.check.ledger import Ledger, source_listing
+from crux_contracts.model.prompts import Contains, Tagged
+from crux_contracts.release.selftest.damage import DELETED, OTHER_DIGEST, Damage, replace_file, set_value
+
+
+def contract_damages(ledger: Ledger) -> Iterator[Damage]:
+    if any(record.current for record in ledger.records):
+        for path in source_listing(ledger.project) or {}:
+            if ledger.project.files.tree.exists(path):
+                yield replace_file("source-edited", path, b"edited after it was measured\n")
+    for part in (_inventories, _readiness, _oracles):
+        yield from part(ledger)
+
+
+def _inventories(ledger: Ledger) -> Iterator[Damage]:
+    for host in ledger.plan.hosts:
+        inventory = ledger.project.evidence.inventory(host)
+        measured = [
+            one.obligation.cell for one in ledger.records if one.current and one.obligation.cell.host == host
+        ]
+        if inventory is None or not measured:
+            continue
+        document = inventory.document
+        yield replace_file("inventory-deleted", document.file, None)
+        yield set_value("subject-rebuilt", host, document, ["subject", "binary"], OTHER_DIGEST)
+        used = {cell.model.sha256 for cell in measured if cell.model}
+        for index, model in enumerate(inventory.value.models):
+            if model.sha256 in used:
+                target = f"{model.file} on {host}"
+                yield set_value("model-replaced", target, document, ["models", index, "sha256"], OTHER_DIGEST)
+                yield set_value("model-unlisted", target, document, ["models", index], DELETED, lowers=True)
+
+
+def _readiness(ledger: Ledger) -> Iterator[Damage]:
+    config, readiness = ledger.project.config, ledger.project.readiness
+    profile, name = ledger.plan.profile, ledger.plan.profile_name
+    if not (config and readiness and profile and name):
+        return
+    document = readiness.document
+    yield replace_file("contract-deleted", document.file, None)
+    if profile.corroboration != "oracle":
+        path = ["profiles", name, "corroboration"]
+        yield set_value("corroboration-loosened", name, document, path, "oracle", lowers=True)
+    for index, verb in enumerate([] if profile.verbs == "surface" else profile.verbs):
+        yield set_value(
+            "verb-dropped", verb, document, ["profiles", name, "verbs", index], DELETED, lowers=True
+        )
+    for key, names in (("host", config.value.hosts), ("engine", config.value.engines)):
+        for dropped in names:
+            yield set_value(
+                f"{key}-dropped", dropped, config.document, [f"{key}s", dropped], DELETED, lowers=True
+            )
+    if ledger.source is not None:
+        path = ["subject", "source"]
+        yield set_value("source-disowned", "the subject", config.document, path, "elsewhere", lowers=True)
+
+
+def _oracles(ledger: Ledger) -> Iterator[Damage]:
+    prompts = ledger.project.prompts
+    if prompts is None:
+        return
+    answered = {
+        record.obligation.prompt.id
+        for record in ledger.records
+        if record.verdict == "GREEN" and record.obligation.prompt and record.obligation.job.criteria.oracle
+    }
+    for index, prompt in enumerate(prompts.value.prompts):
+        path: list[str | int] = ["prompts", index, "oracle"]
+        if prompt.id in answered and isinstance(prompt.oracle, Contains | Tagged):
+            oracle = {"type": "contains", "any": ["an answer that nobody gave"]}
+            yield set_value("expected-answer-changed", prompt.id, prompts.document, path, oracle)
+        if isinstance(prompt.oracle, Contains):
+            looser = [*prompt.oracle.any, "any other answer"]
+            yield set_value(
+                "oracle-loosened", prompt.id, prompts.document, [*path, "any"], looser, lowers=True
+            )

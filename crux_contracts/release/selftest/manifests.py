@@ -1,0 +1,108 @@
+"""Damage to the manifests and thresholds, which both layouts keep at the same paths."""
+
+from collections.abc import Iterator
+
+from crux_contracts.model.correspondence import Correspondence
+from crux_contracts.model.hf_sources import HfSources
+from crux_contracts.model.ratchet import Ratchet
+from crux_contracts.model.supported import Supported
+from crux_contracts.model.surface import Surface
+from crux_contracts.model.thresholds import Threshold, Thresholds
+from crux_contracts.project import paths
+from crux_contracts.project.files import Files
+from crux_contracts.release.bar.manifests import MANIFESTS
+from crux_contracts.release.selftest.damage import DELETED, Damage, replace_file, set_value
+
+
+def malformations(files: Files) -> Iterator[Damage]:
+    """What is wrong within one document."""
+    for part in (_answers, _revisions, _limits):
+        yield from part(files)
+
+
+def _answers(files: Files) -> Iterator[Damage]:
+    if correspondence := files.load(paths.CORRESPONDENCE, Correspondence):
+        document, entries = correspondence.document, correspondence.document.data["verbs"]
+        for index, entry in enumerate(correspondence.value.verbs):
+            yield set_value("entry-duplicated", entry.name, document, ["verbs"], [*entries, entries[index]])
+            for engine in entry.comparators:
+                target, path = f"{entry.name} in {engine}", ("verbs", index, "comparators", engine)
+                if entry.comparator is None:
+                    yield set_value("answer-deleted", target, document, path, DELETED)
+                if entry.comparators[engine].none != "":
+                    yield set_value("reason-blanked", target, document, path, {"none": ""})
+
+
+def _revisions(files: Files) -> Iterator[Damage]:
+    if sources := files.load(paths.HF_SOURCES, HfSources):
+        for digest in sources.document.data["sources"]:
+            if sources.value.pinned(digest):
+                where = ["sources", digest, "hf", "revision"]
+                yield set_value("revision-unpinned", digest[:12], sources.document, where, "main")
+
+
+def _limits(files: Files) -> Iterator[Damage]:
+    if thresholds := files.load(paths.THRESHOLDS, Thresholds):
+        for place, entry in _entries(thresholds.value):
+            name, document = place[-1], thresholds.document
+            yield set_value("threshold-impossible", name, document, [*place, "min_cosine"], 1.5)
+            if entry.basis:
+                yield set_value("threshold-basis-deleted", name, document, [*place, "basis"], DELETED)
+            if entry.min_cosine is not None and entry.max_mean_kl is None:
+                yield set_value("threshold-null", name, document, [*place, "min_cosine"], None)
+
+
+def _entries(thresholds: Thresholds) -> list[tuple[list[str], Threshold]]:
+    default = [(["default"], thresholds.default)] if thresholds.default else []
+    return default + [(["models", name], entry) for name, entry in (thresholds.models or {}).items()]
+
+
+def drifts(files: Files) -> Iterator[Damage]:
+    """What is well formed, and wrong only beside the rest of a project in our own layout."""
+    for path in MANIFESTS:
+        if found := files.find(path):
+            yield replace_file("manifest-deleted", found, None, lowers=True, variety=path)
+    surface = files.load(paths.SURFACE, Surface)
+    if surface:
+        commands = surface.document.data.get("commands", [])
+        phantom = {"key": "zz-phantom", "path": ["zz-phantom"], "leaf": True, "generates": False, "args": []}
+        yield set_value(
+            "surface-verb-added", "zz-phantom", surface.document, ["commands"], [*commands, phantom]
+        )
+        for index, command in enumerate(surface.value.commands):
+            if command.leaf:
+                yield set_value(
+                    "surface-verb-deleted", command.key, surface.document, ["commands", index], DELETED
+                )
+    if correspondence := files.load(paths.CORRESPONDENCE, Correspondence):
+        document = correspondence.document
+        for index, entry in enumerate(correspondence.value.verbs):
+            if surface and surface.value.command(entry.name):
+                yield set_value("entry-deleted", entry.name, document, ["verbs", index], DELETED)
+            for engine in entry.counterparts:
+                place, none = ("verbs", index, "comparators", engine), {"none": "nothing does this"}
+                yield set_value(
+                    "mapping-unmade", f"{entry.name} in {engine}", document, place, none, lowers=True
+                )
+    yield from _lowered_figures(files)
+
+
+def _lowered_figures(files: Files) -> Iterator[Damage]:
+    if ratchet := files.load(paths.RATCHET, Ratchet):
+        for name, ceiling in ratchet.value.ceilings.items():
+            yield set_value("ratchet-raised", name, ratchet.document, [name], ceiling + 1, lowers=True)
+    if supported := files.load(paths.SUPPORTED, Supported):
+        for index, model in enumerate(supported.value.models):
+            yield set_value(
+                "supported-model-deleted", model.name, supported.document, ["models", index], DELETED
+            )
+    if thresholds := files.load(paths.THRESHOLDS, Thresholds):
+        document = thresholds.document
+        for place, entry in _entries(thresholds.value):
+            name, floor = place[-1], entry.min_cosine
+            if floor:
+                yield set_value(
+                    "threshold-lowered", name, document, [*place, "min_cosine"], floor * 0.99, lowers=True
+                )
+            if "[U]" not in str(entry.basis):
+                yield set_value("threshold-unverified", name, document, [*place, "basis"], "[U] a guess")

@@ -1,0 +1,177 @@
+"""Damage to the receipts of our own layout: deleted, duplicated, stale, swapped and falsified."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from crux_contracts.check.ledger import Ledger, Record
+from crux_contracts.documents.document import Step
+from crux_contracts.judge.cell import judge_cell
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.receipt import Receipt
+from crux_contracts.project.files import Files
+from crux_contracts.release.selftest.damage import DELETED, OTHER_DIGEST, Damage, changed, encode
+from crux_contracts.release.selftest.overlay import Edits
+
+Data = dict[str, Any]
+Rewrite = Callable[[Data], list[Data]]
+"""What stands in place of one line of a receipts file."""
+
+Rewrites = Mapping[Loaded[Receipt], Rewrite]
+
+_WRONG_REPLY = "That is not something I know about."
+
+
+def receipt_damages(ledger: Ledger) -> Iterator[Damage]:
+    files = ledger.project.evidence.files
+    for record in ledger.records:
+        for kind, rewrites in _rewrites(ledger, record):
+            yield _damage(kind, record, partial(_edits, files, rewrites))
+        yield from _lost_outputs(record, files)
+    for one, other in pairwise(record for record in ledger.records if record.current):
+        if _asked(one) != _asked(other):
+            rewrites = {
+                **_each(one, ["cell"], other.obligation.cell.id),
+                **_each(other, ["cell"], one.obligation.cell.id),
+            }
+            yield _damage("receipts-swapped", one, partial(_edits, files, rewrites))
+
+
+def _asked(record: Record) -> tuple[str, str]:
+    return record.obligation.cell.host, record.obligation.job.request_digest
+
+
+def _damage(kind: str, record: Record, edits: Callable[[], Edits]) -> Damage:
+    cell, line = record.obligation.cell, record.current or record.attempts[-1]
+    variety = f"{cell.kind} {record.obligation.job.criteria.owes} {record.verdict}"
+    return Damage(kind, cell.id, edits, line.at, cell.id, variety=variety)
+
+
+def _edits(files: Files, rewrites: Rewrites) -> Edits:
+    by_document = {line.document: rewrite for line, rewrite in rewrites.items()}
+    return {
+        file: encode(
+            file,
+            [
+                data
+                for document in files.documents(file)
+                for data in by_document.get(document, lambda same: [same])(document.data)
+            ],
+        )
+        for file in {document.file for document in by_document}
+    }
+
+
+def _setting(path: Sequence[Step], value: Any) -> Rewrite:
+    return lambda data: [changed(data, path, value)]
+
+
+def _each(record: Record, path: Sequence[Step], value: Any) -> Rewrites:
+    return dict.fromkeys(record.attempts, _setting(path, value))
+
+
+def _rewrites(ledger: Ledger, record: Record) -> Iterator[tuple[str, Rewrites]]:
+    if not record.attempts:
+        return
+    first, last = record.attempts[0], record.attempts[-1]
+    yield "receipt-deleted", dict.fromkeys(record.attempts, lambda _: [])
+    yield "receipt-duplicated", {last: lambda data: [data, data]}
+    yield "receipt-renumbered", {last: _setting(["attempt"], last.value.attempt + 1)}
+    yield "receipt-of-another-version", _each(record, ["version"], f"{last.value.version}.1")
+    yield "receipt-without-observations", {last: _setting(["observations"], DELETED)}
+    if first is not last and first.value.attempt == 1:
+        yield "earlier-attempt-deleted", {first: lambda _: []}
+    if record.current is None:
+        return
+    yield from _staled(ledger, record, record.current.value)
+    if record.current.value.criteria == record.obligation.job.criteria_digest and record.judgement:
+        lie = "RED" if record.judgement.verdict == "GREEN" else "GREEN"
+        if record.current.value.verdict != lie:
+            yield "verdict-flipped", {record.current: _setting(["verdict"], lie)}
+    if record.verdict == "GREEN":
+        yield from _falsified(record, record.current)
+
+
+def _staled(ledger: Ledger, record: Record, receipt: Receipt) -> Iterator[tuple[str, Rewrites]]:
+    for name, digest in receipt.inputs:
+        if digest is not None and (name != "source" or ledger.source is not None):
+            yield f"stale-{name}", _each(record, ["inputs", name], OTHER_DIGEST)
+    yield "stale-protocol", _each(record, ["protocol"], "0.1")
+    yield "receipt-of-another-host", _each(record, ["host"], f"not-{receipt.host}")
+    for engine in record.obligation.job.criteria.comparators:
+        lines = [line for line in record.attempts if engine in line.value.observations]
+        yield "stale-pin", dict.fromkeys(lines, _setting(["observations", engine, "pin"], "another build"))
+        yield "comparator-deleted", dict.fromkeys(lines, _setting(["observations", engine], DELETED))
+
+
+def _falsified(record: Record, line: Loaded[Receipt]) -> Iterator[tuple[str, Rewrites]]:
+    criteria = record.obligation.job.criteria
+    for kind, fields in _failures(criteria, line.value.observations[criteria.subject]):
+        yield kind, {line: partial(_observed, criteria, {criteria.subject: fields})}
+    if criteria.owes in ("answer", "ids", "rendered") and criteria.corroboration != "oracle":
+        silence = {engine: {"refused": "not installed"} for engine in criteria.comparators}
+        yield "comparators-silent", {line: partial(_observed, criteria, silence)}
+    if criteria.owes == "answer" and criteria.comparators:
+        everyone = dict.fromkeys(line.value.observations, _reply(criteria, _WRONG_REPLY))
+        yield "everyone-wrong", {line: partial(_observed, criteria, everyone)}
+
+    def crashed(data: Data) -> Data:
+        return _observed(criteria, {criteria.subject: {"status": -11}}, data)[0]
+
+    # With other criteria named, the stored verdict cannot be shown false. It must still not be believed.
+    yield "pass-forged", {line: lambda data: [crashed(data) | {"verdict": "GREEN", "criteria": OTHER_DIGEST}]}
+    if line is record.attempts[-1]:
+        yield (
+            "retried-until-green",
+            {line: lambda data: [crashed(data), data | {"attempt": data["attempt"] + 1}]},
+        )
+
+
+def _observed(criteria: Criteria, changes: Mapping[str, Data], data: Data) -> list[Data]:
+    """The receipt of a run that went this way, with the verdict that `measure` would have stored."""
+    seen = {engine: fields | changes.get(engine, {}) for engine, fields in data["observations"].items()}
+    judged = judge_cell(criteria, {engine: Observation.model_validate(one) for engine, one in seen.items()})
+    return [data | {"observations": seen, "verdict": judged.verdict}]
+
+
+def _reply(criteria: Criteria, text: str) -> Data:
+    return {"text": text, "turns": [text] * criteria.turns, "tests": None}
+
+
+def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data]]:
+    yield "subject-crashed", {"status": -11}
+    yield "exit-status-changed", {"status": 0 if seen.status else 1}
+    yield "exit-status-null", {"status": None}
+    yield "subject-timed-out", {"exceeded": "time"}
+    yield "subject-skipped", {"refused": "skipped"}
+    if criteria.owes == "answer":
+        yield "answer-wrong", _reply(criteria, _WRONG_REPLY)
+        yield "answer-degenerate", _reply(criteria, "!" * 32)
+        yield "answer-empty", _reply(criteria, "")
+        yield "answer-cut-off", {"finish": "length"}
+        if criteria.min_prompt_tokens:
+            yield "prompt-truncated", {"prompt_tokens": criteria.min_prompt_tokens - 1}
+        if seen.tests:
+            yield "code-tests-failed", {"tests": {"digest": seen.tests.digest, "outcome": "tests_failed"}}
+    if criteria.owes in ("answer", "output", "greedy") and criteria.lane == "gpu":
+        yield "fell-back-to-cpu", {"device": {"lane": "cpu", "known_by": "log", "fell_back": True}}
+        yield "device-unknown", {"device": None}
+    if criteria.owes == "output":
+        yield "output-digest-null", {"output_sha256": None}
+    if criteria.owes == "ids":
+        yield "token-ids-changed", {"ids": [*(seen.ids or []), 0]}
+    if criteria.owes == "rendered":
+        yield "template-changed", {"rendered": f"{seen.rendered} "}
+
+
+def _lost_outputs(record: Record, files: Files) -> Iterator[Damage]:
+    for line in record.attempts[-1:]:
+        for raw in filter(None, (seen.raw for seen in line.value.observations.values())):
+            blob = posixpath.join(posixpath.dirname(line.document.file), "blobs", raw)
+            if files.tree.exists(blob):
+                yield _damage("raw-output-deleted", record, partial(dict, {blob: None}))
+                yield _damage("raw-output-altered", record, partial(dict, {blob: b"altered"}))

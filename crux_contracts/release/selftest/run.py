@@ -1,0 +1,187 @@
+"""Tries a seeded sample of each kind of damage, and names whatever raises no new finding."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from crux_contracts.check.project import assess
+from crux_contracts.check.upstream import gate_upstream, judge_upstream, validate_upstream
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding, Report
+from crux_contracts.project.evidence import Evidence
+from crux_contracts.project.files import Files
+from crux_contracts.project.options import UpstreamOptions
+from crux_contracts.project.project import Project
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.project.upstream import Release
+from crux_contracts.release.bar.lowering import Bar
+from crux_contracts.release.gate import open_receipts
+from crux_contracts.release.selftest.contracts import contract_damages
+from crux_contracts.release.selftest.damage import Damage, encode
+from crux_contracts.release.selftest.manifests import drifts, malformations
+from crux_contracts.release.selftest.overlay import Edits, Original
+from crux_contracts.release.selftest.receipts import receipt_damages
+from crux_contracts.release.selftest.upstream import row_damages
+from crux_contracts.release.weakenings import weakenings
+
+Judge = Callable[[Edits, bool], Sequence[Finding]]
+"""The findings under some edits; and, if asked, the lowerings of the bar that they make."""
+
+
+class Sampling(NamedTuple):
+    """`samples` is how many damages of each kind to try."""
+
+    seed: int = 0
+    samples: int = 2
+
+
+class Trial(NamedTuple):
+    """`rules` are those of the new findings. A damage with none has survived."""
+
+    damage: Damage
+    rules: list[str]
+
+
+def selftest(
+    root: Path, sampling: Sampling, *, profile: str | None = None, receipts: Path | None = None
+) -> Report:
+    outside = open_receipts(receipts)
+    tree, evidence = Original(FolderTree(root)), outside and Original(outside)
+
+    def project(edits: Edits) -> Project:
+        files = tree.files(edits)
+        return Project(files, Evidence(files, evidence.files(edits) if evidence else None))
+
+    def judge(edits: Edits, compare: bool) -> list[Finding]:
+        damaged = project(edits)
+        bar = Bar.of(damaged) if compare else None
+        lowered = weakenings(project({}), bar, "the undamaged project") if bar else []
+        return [*assess(damaged, profile, gate=True).report.findings, *(one.finding for one in lowered)]
+
+    whole = project({})
+    ledger = assess(whole, profile, gate=True).ledger
+    if ledger.plan.profile is None:
+        raise CannotJudge("the project owes nothing that could be damaged", "crux-contracts validate")
+    damages = chain(
+        receipt_damages(ledger), contract_damages(ledger), malformations(whole.files), drifts(whole.files)
+    )
+    notes = []
+    if not any(record.verdict == "GREEN" for record in ledger.records):
+        notes.append(
+            "no cell passes, so no passing receipt could be falsified: measure first, to test that too"
+        )
+    trials = _Bench(judge, [whole.files, whole.evidence.files]).trials(_sample(damages, sampling))
+    return _report(list(trials), sampling, notes)
+
+
+def selftest_upstream(root: Path, sampling: Sampling, options: UpstreamOptions) -> Report:
+    """The manifests are held to `validate` and, if a release is named, the receipts to the gate."""
+    tree = Original(FolderTree(root))
+    files = tree.files({})
+    bench = _Bench(lambda edits, _: validate_upstream(tree.files(edits)).findings, [files])
+    trials = list(bench.trials(_sample(malformations(files), sampling)))
+    if options == UpstreamOptions():
+        return _report(trials, sampling, ["no release is named, so no receipt was damaged"])
+    options = _relative(options, root)
+    damages = row_damages(judge_upstream(files, options), Release(files, options))
+    bench = _Bench(lambda edits, _: gate_upstream(tree.files(edits), options).findings, [files])
+    return _report([*trials, *bench.trials(_sample(damages, sampling))], sampling, [])
+
+
+def _relative(options: UpstreamOptions, root: Path) -> UpstreamOptions:
+    """Only the project's own files are copied, so those that the flags name must be among them."""
+    inside = {}
+    for name, typed in vars(options).items():
+        if typed is not None and name.endswith(("receipts", "receipt", "surface")):
+            place = (root / typed).resolve()
+            if not place.is_relative_to(root.resolve()):
+                raise CannotJudge(f"{typed} is outside the project, where selftest damages nothing")
+            inside[name] = place.relative_to(root.resolve()).as_posix()
+    return UpstreamOptions(**vars(options) | inside)
+
+
+def _sample(damages: Iterable[Damage], sampling: Sampling) -> Iterator[Damage]:
+    by_kind: dict[str, list[Damage]] = {}
+    for damage in damages:
+        by_kind.setdefault(damage.kind, []).append(damage)
+    for kind, candidates in sorted(by_kind.items()):
+        random.Random(f"{sampling.seed} {kind}").shuffle(candidates)
+        drawn: Counter[str] = Counter()
+        rounds = []
+        for damage in candidates:
+            drawn[damage.variety] += 1
+            rounds.append((drawn[damage.variety], damage))
+        rounds.sort(key=lambda pair: pair[0])
+        yield from (damage for _, damage in rounds[: sampling.samples])
+
+
+def _errors(findings: Iterable[Finding]) -> dict[tuple[str, str | None, str], Finding]:
+    return {(one.rule, one.cell, one.message): one for one in findings if one.severity == "error"}
+
+
+class _Bench:
+    def __init__(self, judge: Judge, readers: Sequence[Files]) -> None:
+        self._judge = judge
+        self._readers = readers
+        self._controls: dict[frozenset[str], set[object]] = {}
+
+    @cached_property
+    def _known(self) -> set[object]:
+        return set(_errors(self._judge({}, True)))
+
+    def trials(self, damages: Iterable[Damage]) -> Iterator[Trial]:
+        return (Trial(damage, self._new_rules(damage)) for damage in damages)
+
+    def _new_rules(self, damage: Damage) -> list[str]:
+        edits = damage.edits()
+        known = self._known | self._control(edits)
+        try:
+            found = _errors(self._judge(edits, damage.lowers))
+        except CannotJudge:
+            return ["declined"]
+        new = [finding for key, finding in found.items() if key not in known]
+        if damage.cell is not None:
+            new = [one for one in new if one.cell == damage.cell or (not one.cell and _is_in(one, edits))]
+        return sorted({finding.rule for finding in new})
+
+    def _control(self, edits: Edits) -> set[object]:
+        """What is found when the same files are written again unharmed. It is no sign of the damage."""
+        names = frozenset(path for path, content in edits.items() if content and content.startswith(b"{"))
+        if names and names not in self._controls:
+            unharmed = {
+                path: encode(path, [document.data for document in files.documents(path)])
+                for files in self._readers
+                for path in names
+                if files.tree.exists(path)
+            }
+            self._controls[names] = set(_errors(self._judge(unharmed, False)))
+        return self._controls.get(names, set())
+
+
+def _is_in(finding: Finding, edits: Edits) -> bool:
+    return finding.location is not None and finding.location.file in edits
+
+
+def _report(trials: list[Trial], sampling: Sampling, notes: list[str]) -> Report:
+    if not trials:
+        raise CannotJudge("there is nothing here to damage", "Run it in a project, after `measure`.")
+    survivors = [
+        Finding(
+            "selftest-survivor",
+            f"{damage.kind} of {damage.target} raised no new finding",
+            damage.locate(),
+            cell=damage.cell,
+            cause=f"{damage.kind} goes unnoticed",
+        )
+        for damage, rules in trials
+        if not rules
+    ]
+    kinds = {trial.damage.kind for trial in trials}
+    summary = f"{len(trials)} damages of {len(kinds)} kinds, seed {sampling.seed}: {len(survivors)} survived"
+    damages = [{"kind": one.kind, "target": one.target, "noticed_by": rules} for one, rules in trials]
+    details = {"seed": sampling.seed, "damages": damages, "survivors": len(survivors)}
+    return Report(survivors, details=details, notes=[*notes, summary])

@@ -1,0 +1,91 @@
+import shutil
+
+import pytest
+
+from crux_contracts.check.shacl import shacl_settings
+from crux_contracts.resources import shipped
+from tests.conftest import REPOSITORY
+from tests.support.project import CELL, PROBE, ProjectDouble, model_file
+
+PROOF = "evidence/release/proof-0.69.0"
+
+
+def selftest(cli, root, *arguments):
+    return cli("-C", root, "selftest", "--samples", "1", *arguments, "--format", "json")
+
+
+def kinds(result):
+    return {damage["kind"] for damage in result.json["damages"]}
+
+
+def snapshot(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_the_example_has_no_survivor_and_is_left_as_it_was(cli, checkout):
+    before = snapshot(checkout.folder)
+    result = selftest(cli, checkout.folder)
+    assert (result.code, result.json["findings"]) == (0, [])
+    assert kinds(result) >= {"receipt-deleted", "receipt-duplicated", "stale-source", "receipts-swapped"}
+    assert snapshot(checkout.folder) == before
+
+
+def test_this_repository_has_no_survivor(cli):
+    result = selftest(cli, REPOSITORY)
+    assert (result.code, result.json["findings"]) == (0, [])
+    assert "receipt-deleted" in kinds(result)
+
+
+def test_a_red_project_with_a_gpu_comparators_and_thresholds_has_no_survivor(cli, tmp_path):
+    project = ProjectDouble(tmp_path / "project")
+    project.config["hosts"]["lab"]["backend"] = "cuda"
+    project.models.append(model_file("large.gguf"))
+    project.profile["checks"] = ["tok", "tmpl"]
+    project.rungs(long=512)
+    project.put("evidence/parity/thresholds.yaml", "default: {min_cosine: 0.980, basis: measured twice}\n")
+    project.build({(CELL, "tool"): {"text": "It is Saturn."}}).measure(again=[PROBE])
+    project.put("contracts/broken.yaml", "a: [")
+    assert cli("-C", project.root, "gate").code == 1
+    result = selftest(cli, project.root)
+    assert (result.code, result.json["findings"]) == (0, [])
+    assert kinds(result) >= {
+        *("answer-degenerate", "fell-back-to-cpu", "prompt-truncated", "token-ids-changed", "stale-pin"),
+        *("earlier-attempt-deleted", "mapping-unmade", "threshold-lowered", "threshold-basis-deleted"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("predicate", "survivors"),
+    [
+        ("hasReceipt", {"receipt-deleted", "receipt-of-another-version"}),
+        ("numberedInOrder", {"receipt-duplicated", "receipt-renumbered"}),
+    ],
+)
+def test_a_loosened_shape_leaves_survivors(cli, checkout, tmp_path, predicate, survivors):
+    shapes = shutil.copytree(shipped("shapes"), tmp_path / "shapes")
+    file = shapes / "release-readiness.ttl"
+    loosened = file.read_text().replace(f"{predicate} ; sh:hasValue true", f"{predicate} ; sh:minCount 1")
+    file.write_text(loosened.replace(f"( crux:{predicate} false )", f"( crux:{predicate} )"))
+    with shacl_settings(folder=shapes):
+        result = selftest(cli, checkout.folder)
+    assert (result.code, result.rules) == (1, {"selftest-survivor"})
+    assert {finding["message"].split()[0] for finding in result.errors} == survivors
+
+
+def test_the_seed_alone_chooses_what_is_damaged(cli, samples):
+    first, again, other = (selftest(cli, samples / "aprender", "--seed", seed).json for seed in "112")
+    assert first["damages"] == again["damages"] != other["damages"]
+
+
+def test_upstream_s_red_release_has_no_survivor(cli, samples):
+    release = ["--release-version", "0.69.0", "--release-commit", "225b2a9abbd171b3249794722f8da5fc8027e565"]
+    release += ["--receipts", f"{PROOF}/models", "--dogfood-receipt", f"{PROOF}/dogfood-receipt.json"]
+    result = selftest(cli, samples / "aprender", *release)
+    assert (result.code, result.json["findings"]) == (0, [])
+    assert kinds(result) >= {"row-deleted", "host-receipt-deleted", "reason-blanked", "revision-unpinned"}
+
+
+def test_nothing_to_damage_is_no_pass(cli, tmp_path):
+    assert selftest(cli, tmp_path).code == 2
+    (tmp_path / "crux.yaml").write_text("schema: crux-project/v1\n")
+    assert selftest(cli, tmp_path).code == 2
