@@ -1,5 +1,6 @@
 """Findings for a terminal, in full like a compiler's, or in brief when a screen would not hold that."""
 
+import shlex
 from collections.abc import Sequence
 
 from crux_contracts.findings import Finding
@@ -20,9 +21,16 @@ def in_full(groups: Sequence[Group], terminal: Terminal, sources: Sources) -> li
             for place in block.locations[:1]:
                 lines += source_lines(place, block.severity, terminal, sources)
             lines += _members(block, terminal, with_places=len(block.locations) > 1)
-            lines += [line for hint in block.hints for line in terminal.advice(hint, "  = help: ")]
-            lines.append("")
+            lines += [*_help(block, terminal), ""]
     return lines
+
+
+def _help(group: Group, terminal: Terminal) -> list[str]:
+    """A remedy's `explain CELL` is given the first cell, ready to be pasted."""
+    cell = group.findings[0].cell
+    command = f"crux-contracts explain {shlex.quote(cell) if cell else 'CELL'}"
+    hints = [hint.replace("crux-contracts explain CELL", command) for hint in group.hints]
+    return [line for hint in hints for line in terminal.advice(hint, "  = help: ")]
 
 
 def in_brief(groups: Sequence[Group], terminal: Terminal) -> list[str]:
@@ -54,7 +62,7 @@ def _briefly(group: Group, terminal: Terminal, listed: dict[tuple[str, ...], str
         listed.setdefault(names, group.rule)
         text += f": {listing}"
     places = group.locations
-    return _heading(group, f"{text} ({places[0]})" if len(places) == 1 else text, terminal)
+    return _heading(group, f"{text} ({places[0]})" if count > 1 and len(places) == 1 else text, terminal)
 
 
 def _plainly(group: Group) -> str:

@@ -7,9 +7,6 @@ from crux_contracts.findings import Report
 from crux_contracts.project.tree import FolderTree, Tree
 from crux_contracts.report.view import View
 
-FORMATS = ("text", "json")
-CI_FORMATS = ("sarif", "junit", "github", "markdown")
-
 
 def render(
     report: Report,
@@ -21,8 +18,6 @@ def render(
     command: str = "",
 ) -> str:
     """The whole output, with its final newline."""
-    if format not in FORMATS + CI_FORMATS:
-        raise ValueError(f"{format!r} is not a report format")
     module = import_module(f"crux_contracts.report.{format}")
     output: str = module.render(report, View(command, tree, color, width, _folder(tree)))
     return output

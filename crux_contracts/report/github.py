@@ -4,7 +4,7 @@ from crux_contracts.findings import Report
 from crux_contracts.report.groups import NAMED_IN_FULL, Group, grouped, named, placed, statement
 from crux_contracts.report.printable import inert_in_logs, one_line
 from crux_contracts.report.view import View
-from crux_contracts.report.wording import summary, verdict_word
+from crux_contracts.report.wording import verdict_line
 
 
 def render(report: Report, view: View) -> str:
@@ -12,7 +12,7 @@ def render(report: Report, view: View) -> str:
     if len(report.findings) <= NAMED_IN_FULL:
         groups = [single for group in groups for single in group.singly()]
     lines = [_annotation(group, view) for group in groups]
-    verdict = f"{verdict_word(report.verdict, view.command)}: {summary(report)}"
+    verdict = verdict_line(report, view.command)
     if report.declined is not None:
         lines.insert(0, _command("error", {"title": "crux-contracts could not judge"}, [verdict]))
     lines += [inert_in_logs(one_line(text)) for text in (*report.notes, verdict)]

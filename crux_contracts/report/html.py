@@ -13,7 +13,7 @@ from crux_contracts import __version__
 from crux_contracts.findings import Finding, Report
 from crux_contracts.report import plot
 from crux_contracts.report.detail import Answer, CellDetail, Describe
-from crux_contracts.report.groups import Group, grouped, statement
+from crux_contracts.report.groups import Group, grouped, statement, subject
 from crux_contracts.report.printable import many_lines
 from crux_contracts.report.wording import counted, hint_of, is_command, summary, verdict_word
 from crux_contracts.rules import catalogue
@@ -23,11 +23,14 @@ _SCRIPTS = ("dom.js", "cell.js", "matrix.js")
 _MOST_MEMBERS = 50
 
 
-def page(report: Report, describe: Describe, *, title: str, parity: Sequence[plot.Series] = ()) -> str:
+def page(report: Report, describe: Describe | None = None, parity: Sequence[plot.Series] = ()) -> str:
+    """`describe` is needed if the report has cells."""
+    details = report.details
+    title = f"{details.get('subject', 'release')} {details.get('version') or ''}".strip()
     groups = grouped(report.findings)
     style = (_PAGE / "page.css").read_text(encoding="utf-8")
     script = "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    index, pool = _data(report, groups, describe)
+    index, pool = _data(report, groups, describe) if describe else ('{"cells":[]}', "")
     owed = {cell.id for cell in report.cells}
     environment = Environment(
         loader=FileSystemLoader(_PAGE),
@@ -38,7 +41,13 @@ def page(report: Report, describe: Describe, *, title: str, parity: Sequence[plo
         finalize=lambda value: many_lines(value) if type(value) is str else value,
     )
     environment.globals.update(
-        counted=counted, is_command=is_command, statement=statement, rules=catalogue(), frame=plot
+        counted=counted,
+        is_command=is_command,
+        shown=many_lines,
+        statement=statement,
+        subject=subject,
+        rules=catalogue(),
+        frame=plot,
     )
     return environment.get_template("page.html").render(
         title=title,

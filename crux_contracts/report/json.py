@@ -1,7 +1,7 @@
 """`crux-report/v1`: every finding, one to a line."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from crux_contracts.findings import CellResult, Finding, Report
@@ -59,22 +59,26 @@ def _cell(cell: CellResult) -> str:
     )
 
 
-def _array(items: Iterable[str]) -> str:
-    body = ",\n    ".join(items)
-    return f"[\n    {body}\n  ]" if body else "[]"
+def _array(items: Iterable[str]) -> Iterator[str]:
+    opening = "["
+    for item in items:
+        yield f"{opening}\n    {item}"
+        opening = ","
+    yield "[]" if opening == "[" else "\n  ]"
 
 
 def render(report: Report, view: View) -> str:
-    members = {
-        "schema": dump(SCHEMA),
-        "verdict": dump(report.verdict),
-        "declined": dump(report.declined),
-        "counts": dump(report.counts),
-        "findings": _array(map(_finding, report.findings)),
-    }
+    head = {"schema": SCHEMA, "verdict": report.verdict, "declined": report.declined, "counts": report.counts}
+    members: dict[str, Iterable[str]] = {key: [dump(value)] for key, value in head.items()}
+    members["findings"] = _array(map(_finding, report.findings))
     if view.lists_cells:
         members["cells"] = _array(map(_cell, report.cells))
     for key, value in report.details.items():
-        members.setdefault(key, dump(value))
-    body = ",\n".join(f"  {dump(key)}: {value}" for key, value in members.items())
-    return f"{{\n{body}\n}}\n"
+        members.setdefault(key, [dump(value)])
+    # Joined once, since a copy of a large report is tens of megabytes.
+    pieces: list[str] = []
+    for key, value_pieces in members.items():
+        pieces.append(f"{',' if pieces else '{'}\n  {dump(key)}: ")
+        pieces += value_pieces
+    pieces.append("\n}\n")
+    return "".join(pieces)

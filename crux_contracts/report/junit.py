@@ -8,7 +8,7 @@ from crux_contracts.findings import CellResult, Finding, Report
 from crux_contracts.report.groups import placed
 from crux_contracts.report.printable import inert_in_logs, one_line
 from crux_contracts.report.view import View
-from crux_contracts.report.wording import hint_of, summary, verdict_word
+from crux_contracts.report.wording import hint_of, verdict_line
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -49,7 +49,7 @@ def _case(suite: Element, classname: str, name: str) -> Element:
 
 def _verdict_case(suite: Element, report: Report, view: View) -> None:
     case = _case(suite, "verdict", view.command or "verdict")
-    message = one_line(f"{verdict_word(report.verdict, view.command)}: {summary(report)}")
+    message = one_line(verdict_line(report, view.command))
     if report.verdict != "pass":
         tag = "error" if report.verdict == "declined" else "failure"
         SubElement(case, tag, type=report.verdict, message=message)

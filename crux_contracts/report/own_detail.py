@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
+from crux_contracts.check.cells import measure_command
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.findings import CellResult
 from crux_contracts.judge.judgement import Judgement, Standing
@@ -43,6 +44,7 @@ _CORROBORATION = {
 class OwnDetails:
     def __init__(self, ledger: Ledger) -> None:
         self._profile = ledger.plan.profile_name or ""
+        self._commands = {host: measure_command(ledger, host) for host in ledger.plan.hosts}
         self._records = {record.obligation.cell.id: record for record in ledger.records}
 
     def __call__(self, result: CellResult) -> CellDetail:
@@ -61,18 +63,8 @@ class OwnDetails:
             answers=answers,
             differences=differences,
             reasons=_reasons(record),
-            repeat=shlex.join(
-                [
-                    "crux-contracts",
-                    "measure",
-                    "--profile",
-                    self._profile,
-                    "--host",
-                    cell.host,
-                    "--cell",
-                    cell.id,
-                ]
-            ),
+            repeat=f"{self._commands[cell.host]} --cell {shlex.quote(cell.id)}"
+            + ("" if record.needs_measuring else " --again"),
         )
 
     def _because(self, obligation: Obligation) -> str:
@@ -151,15 +143,11 @@ def _answers(
         own = answers[0]
         if own.text is None or other.text is None:
             continue
-        at = first_difference(_numbers(own.text), _numbers(other.text))
-        if at is None:
+        parting = _parting(seen[own.engine], seen[other.engine])
+        if parting is None:
             differences.append(f"{other.engine}: the same as {own.engine}")
             continue
-        ids = seen[own.engine].ids, seen[other.engine].ids
-        place = f"character {at}"
-        if ids[0] is not None and ids[1] is not None:
-            place = f"token {first_difference(tuple(ids[0]), tuple(ids[1]))}"
-            at = own.text.rfind(" ", 0, at) + 1
+        place, at = parting
         differences.append(
             f"{other.engine} parts from {own.engine} at {place}: "
             f"{_ahead(other.text, at)} against {_ahead(own.text, at)}"
@@ -170,8 +158,13 @@ def _answers(
     return answers, differences
 
 
-def _numbers(text: str) -> tuple[int, ...]:
-    return tuple(map(ord, text))
+def _parting(own: Observation, other: Observation) -> tuple[str, int] | None:
+    """Where two outputs first differ: in words, and as an offset into their text."""
+    if own.ids is not None and other.ids is not None:
+        at = first_difference(tuple(own.ids), tuple(other.ids))
+        return None if at is None else (f"token {at}", sum(len(f"{token} ") for token in own.ids[:at]))
+    at = first_difference(*(tuple(map(ord, _text(seen) or "")) for seen in (own, other)))
+    return None if at is None else (f"character {at}", at)
 
 
 def _ahead(text: str, at: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 WIDTH, HEIGHT = 520, 210
-LEFT, RIGHT, TOP, BOTTOM = 54, 508, 12, 176
+LEFT, RIGHT, TOP, BOTTOM = 62, 508, 12, 176
 
 
 class Series(NamedTuple):
@@ -16,6 +16,7 @@ class Series(NamedTuple):
     threshold: float | None
     passed: bool
     summary: str
+    source: str = ""
 
 
 class Mark(NamedTuple):

@@ -35,13 +35,16 @@ def render(report: Report, view: View) -> str:
         invocation["toolExecutionNotifications"] = [{"level": "error", "message": _message(report.declined)}]
     # An empty `results` says that all was examined and nothing found, which closes a code host's alerts.
     if report.findings or report.declined is None:
-        # A code host drops a result that has no location.
-        project = Location(CONFIG if view.tree and view.tree.exists(CONFIG) else ".")
-        run["results"] = [
-            _result(finding, rules[finding.rule], finding.location or project, view)
-            for finding in report.findings
-        ]
-    return dump({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}) + "\n"
+        run["results"] = []
+    # A code host drops a result that has no location.
+    project = Location(CONFIG if view.tree and view.tree.exists(CONFIG) else ".")
+    results = ",\n".join(
+        dump(_result(finding, rules[finding.rule], finding.location or project, view))
+        for finding in report.findings
+    )
+    # Results are written one by one and spliced in: as one tree, a large report takes three times the memory.
+    log = dump({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+    return log.replace('"results": []', f'"results": [{results}]') + "\n"
 
 
 def _message(text: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Colour and line width. Colour only ever repeats what the words say."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable
@@ -73,4 +74,5 @@ class Terminal:
         """A hint, wrapped unless it is a command."""
         if is_command(hint):
             return [self.paint(label, "frame") + one_line(hint)]
-        return self.wrap(" ".join(hint.split()), label)
+        text = " ".join(hint.split())
+        return self.wrap(text, label, whole=re.findall("`crux-contracts [^`]*`", text))

@@ -34,6 +34,10 @@ def verdict_word(verdict: Verdict, command: str) -> str:
     return {"pass": passed, "fail": failed, "declined": "DECLINED"}[verdict]
 
 
+def verdict_line(report: Report, command: str) -> str:
+    return f"{verdict_word(report.verdict, command)}: {summary(report)}"
+
+
 def summary(report: Report) -> str:
     """What follows the verdict: the counts, or why there is none."""
     if report.declined is not None:

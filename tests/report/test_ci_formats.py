@@ -10,9 +10,10 @@ import pytest
 from cmarkgfm.cmark import Options
 from junitparser import Error, Failure, JUnitXml, Skipped
 
+from crux_contracts.cli.common import ALL_FORMATS
 from crux_contracts.findings import Finding, Report
 from crux_contracts.project.tree import FolderTree
-from crux_contracts.report.formats import CI_FORMATS, FORMATS, render
+from crux_contracts.report.formats import render
 from tests.support.reports import MEASURE, cell, hostile, missing, refused
 
 DECLINED = Report(declined="no release is named")
@@ -186,7 +187,7 @@ def test_markdown_fits_a_job_summary():
     assert len(render(Report(findings), "markdown").encode()) < 1 << 20
 
 
-@pytest.mark.parametrize("name", FORMATS + CI_FORMATS)
+@pytest.mark.parametrize("name", ALL_FORMATS)
 def test_no_format_lets_a_reply_act_on_a_terminal_or_a_log(name):
     output = render(hostile(), name, command="plan", width=30)
     assert "alert(1)" in output

@@ -39,7 +39,7 @@ function findingNote(finding, repeat) {
   return box(
     `finding ${finding.severity}`,
     el("p", {}, el("code", { className: "rule" }, finding.rule), " ", finding.message),
-    finding.hint && finding.hint !== repeat && el("p", { className: "muted" }, finding.hint),
+    finding.hint && finding.hint !== repeat && el("p", { className: "muted" }, prose(finding.hint)),
   );
 }
 
@@ -64,8 +64,8 @@ function showCell(cell) {
       "Why it is owed",
       pairs(
         [
-          ["because", owed.because],
-          ["must show", owed.mustShow],
+          ["because", prose(owed.because)],
+          ["must show", prose(owed.mustShow)],
           ["owed at", owed.by && el("code", {}, owed.by)],
           ["receipt", detail.receipt && el("code", {}, detail.receipt)],
         ].filter(([, value]) => value),

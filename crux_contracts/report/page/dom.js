@@ -12,6 +12,9 @@ function el(tag, properties, ...children) {
 const box = (className, ...children) => el("div", { className }, children);
 const span = (className, ...children) => el("span", { className }, children);
 
+// Our own sentences mark code with backticks.
+const prose = (text) => text.split("`").map((piece, at) => (at % 2 ? el("code", {}, piece) : piece));
+
 function groupBy(items, key) {
   const groups = new Map();
   for (const item of items) {

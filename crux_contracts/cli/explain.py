@@ -1,0 +1,69 @@
+import shutil
+import sys
+from pathlib import Path
+
+import click
+
+from crux_contracts import api
+from crux_contracts.cli.common import _wants_color, report_options, write_output
+from crux_contracts.cli.release_options import release_options
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.report import rule_pages
+from crux_contracts.report.lookup import find_cell, find_rule
+from crux_contracts.report.terminal import Terminal
+from crux_contracts.rules import catalogue
+
+
+def _rule_ids(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    return [rule for rule in catalogue() if rule.startswith(typed)]
+
+
+@click.command("explain")
+@click.argument("name", metavar="[RULE | CELL]", required=False, shell_complete=_rule_ids)
+@release_options
+@report_options(("text", "json", "markdown"))
+def command(
+    name: str | None,
+    profile: str | None,
+    receipts: Path | None,
+    output_format: str,
+    output: Path | None,
+    **upstream: str | None,
+) -> int:
+    """Show one rule or one cell in full, or list the rules.
+
+    For a rule: its reason, an example and the remedy. For a cell: why it is owed, what was seen, and why
+    it has its verdict. A cell is looked up with the options that `gate` takes. Markdown is for rules.
+    """
+    color = output is None and sys.stdout.isatty() and _wants_color()
+    terminal = Terminal(color, shutil.get_terminal_size((100, 24)).columns)
+    if name is None or "/" not in name:
+        write_output(_rules(name, output_format, terminal), output)
+        return 0
+    if output_format == "markdown":
+        raise click.UsageError("a cell is explained as text or json")
+
+    from crux_contracts.cli.examined import examine
+    from crux_contracts.report.cell_pages import cell_json, cell_text
+    from crux_contracts.report.snippet import Sources
+
+    report, describe = examine(None, profile, receipts, api.UpstreamOptions(**upstream))
+    cell = find_cell(name, report)
+    detail = describe(cell)
+    findings = [finding for finding in report.findings if finding.cell == cell.id]
+    if output_format == "json":
+        write_output(cell_json(cell, detail, findings), output)
+    else:
+        write_output(cell_text(cell, detail, findings, terminal, Sources(FolderTree(Path()))), output)
+    return 0
+
+
+def _rules(name: str | None, output_format: str, terminal: Terminal) -> str:
+    rules = list(catalogue().values()) if name is None else [find_rule(name)]
+    if output_format == "json":
+        return rule_pages.rules_json(rules)
+    if output_format == "markdown":
+        return rule_pages.rules_markdown(rules) if name is None else rule_pages.rule_markdown(rules[0])
+    return (
+        rule_pages.index_text(rules, terminal) if name is None else rule_pages.rule_text(rules[0], terminal)
+    )

@@ -1,0 +1,54 @@
+"""The parity records that a project keeps, as series to plot, each judged as `parity judge` would."""
+
+from crux_contracts.check.named import documents_below
+from crux_contracts.check.parity import check_parity, place_of
+from crux_contracts.check.parity_record import read_comparison
+from crux_contracts.judge.comparison import Comparison
+from crux_contracts.model.formats import Format, recognise
+from crux_contracts.model.thresholds import Thresholds, model_names
+from crux_contracts.project import paths
+from crux_contracts.project.files import Files
+from crux_contracts.project.tree import Tree
+from crux_contracts.report.plot import Series
+
+_FOLDER = paths.THRESHOLDS.rpartition("/")[0]
+
+
+def recorded_series(tree: Tree) -> list[Series]:
+    """A record that cannot be judged is shown as failing, never left out."""
+    files = Files(tree)
+    thresholds = files.load(paths.THRESHOLDS, Thresholds)
+    series = []
+    for path in documents_below(files, _FOLDER):
+        documents = files.documents(path)
+        kind = recognise(documents[0]) if documents else None
+        if path == files.find(paths.THRESHOLDS) or (documents and not _is_parity(kind)):
+            continue
+        record = read_comparison(files, path)
+        if record is None:
+            series.append(Series(path, [], None, False, "malformed; `validate` says how", path))
+        else:
+            series.append(_series(record, thresholds.value if thresholds else None))
+    return series
+
+
+def _is_parity(kind: object) -> bool:
+    return isinstance(kind, Format) and kind.checker == "parity_record"
+
+
+def _series(record: Comparison, thresholds: Thresholds | None) -> Series:
+    entry = thresholds.for_model(record.model or "") if thresholds else None
+    faults = [f"there is no usable {paths.THRESHOLDS}"]
+    if thresholds:
+        faults = [finding.cause or finding.message for finding in check_parity(record, thresholds)]
+    worst = record.worst
+    figures = f"lowest {worst.cosine:.4f} at {place_of(worst)}" if worst else "no cosine"
+    name = model_names(record.model)[0] if record.model else record.file
+    return Series(
+        name + (f" on {record.host}" if record.host else ""),
+        [row.cosine for row in sorted(record.rows, key=lambda row: row.position)],
+        entry[1].min_cosine if entry else None,
+        not faults,
+        "; ".join([figures, *faults]),
+        record.file,
+    )
