@@ -144,7 +144,7 @@ class _Deriver:
         return new
 
     def document(self, loaded: Loaded[Correspondence] | None) -> dict[str, Any]:
-        old: Any = loaded.document.data if loaded else {"schema": "crux-verb-correspondence/v1"}
+        old: dict[str, Any] = loaded.document.data if loaded else {"schema": "crux-verb-correspondence/v1"}
         header = old.get("surface") or {}
         note = loaded.value.surface if loaded else None
         if note is None or note.sha256 != self.surface.tree_digest():

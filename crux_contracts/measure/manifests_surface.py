@@ -11,7 +11,6 @@ from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.limits import MAX_FILE_BYTES
-from crux_contracts.measure.subject import open_subject
 from crux_contracts.model.config import Subject
 from crux_contracts.model.parse import Loaded, parse
 from crux_contracts.model.surface import Surface
@@ -66,6 +65,8 @@ def find_surface(
 
 
 def _live(root: Path, subject: Subject) -> FoundSurface:
+    from crux_contracts.measure.subject import open_subject
+
     with open_subject(root, subject) as live:
         found = _parsed("surface.json", live.surface_bytes() or b"")
     if found.surface is None:

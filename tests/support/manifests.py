@@ -45,7 +45,7 @@ class Demo:
     """The subject is `cat`, so its surface is whatever `prints` last wrote."""
 
     def __init__(self, root, cli, config=ENGINES + REASONS, commands=("list", "run")):
-        self.root, self._cli = root, cli
+        self.root, self.cli = root, cli
         self.configure(config)
         self.prints(*commands)
 
@@ -73,7 +73,7 @@ class Demo:
         return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
 
     def run(self, *arguments):
-        return self._cli("-C", self.root, *arguments, "--format", "json")
+        return self.cli("-C", self.root, *arguments, "--format", "json")
 
     def derive(self, *arguments):
         result = self.run("derive", *arguments)
