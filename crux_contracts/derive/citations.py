@@ -1,13 +1,11 @@
 """The models that a project's documents name, and where."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from crux_contracts.documents.edit_text import saved_text
 from crux_contracts.documents.markers import find_blocks
-from crux_contracts.project.tree import Tree
-from crux_contracts.system.patterns import UserPattern, matching
+from crux_contracts.system.patterns import UserPattern
 
 
 @dataclass
@@ -17,17 +15,6 @@ class Cited:
     family: str | None
     size: str | None
     places: list[tuple[str, int]] = field(default_factory=list)
-
-
-def files_matching(tree: Tree, pattern: str) -> list[str]:
-    """Only the folder that the pattern names is listed, for a checkout may hold a vast build folder."""
-    pattern = pattern.removeprefix("./")
-    fixed = re.split(r"[*?[]", pattern)[0]
-    if fixed.startswith("/") or ".." in pattern.split("/"):
-        return []
-    if fixed == pattern and not pattern.endswith("/"):
-        return [pattern] if tree.exists(pattern) else []
-    return matching([pattern], tree.files(fixed.rpartition("/")[0]))
 
 
 def cited_models(documents: Mapping[str, bytes], patterns: list[UserPattern]) -> dict[str, Cited]:

@@ -1,6 +1,6 @@
 """Every manifest of a project, in either layout. With no `crux.yaml`, upstream's settings apply."""
 
-from crux_contracts.derive.citations import cited_models, files_matching
+from crux_contracts.derive.citations import cited_models
 from crux_contracts.derive.correspondence import correspondence_manifest, repeated_entries, rule_takes
 from crux_contracts.derive.manifest import Manifest
 from crux_contracts.derive.ratchet import ratchet_manifest
@@ -16,6 +16,7 @@ from crux_contracts.model.supported import Supported
 from crux_contracts.model.surface import Surface
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
+from crux_contracts.project.globs import files_matching
 from crux_contracts.system.patterns import UserPattern
 
 UPSTREAM_ENGINES = ("llama.cpp", "ollama", "hf", "llamafile")
