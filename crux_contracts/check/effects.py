@@ -49,12 +49,11 @@ def coverage_nodes(cells: Iterable[Cell], locate: Locate) -> Iterator[Node]:
     """One for each model and rung. Refusals on every host would prove nothing of that rung."""
     witnesses: dict[tuple[str, str], Cell] = {}
     for cell in cells:
-        if cell.model and cell.rung:
-            known = witnesses.setdefault((cell.model.sha256, cell.rung.id), cell)
-            if cell.fits and not known.fits:
-                witnesses[cell.model.sha256, cell.rung.id] = cell
-    for (_, rung), cell in witnesses.items():
-        yield _node("Coverage", f"{_file(cell)} at {rung}", {"fitsSomeHost": cell.fits}, cell, locate)
+        model, rung = cell.model, cell.rung
+        if model and rung and not witnesses.setdefault((model.sha256, rung.id), cell).fits and cell.fits:
+            witnesses[model.sha256, rung.id] = cell
+    for (_, rung_id), cell in witnesses.items():
+        yield _node("Coverage", f"{_file(cell)} at {rung_id}", {"fitsSomeHost": cell.fits}, cell, locate)
 
 
 def effect_nodes(

@@ -5,13 +5,13 @@ What it says of that node is then said of every member. Shapes that could tell t
 are run on the whole graph. rdflib and pySHACL are imported only when there is something to judge.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from crux_contracts.check.node import Node
+from crux_contracts.check.node import Facts, Node
 from crux_contracts.findings import Finding
 from crux_contracts.resources import shipped
 
@@ -20,6 +20,14 @@ if TYPE_CHECKING:
 
     from crux_contracts.check.shacl_run import Violation
     from crux_contracts.check.shacl_shapes import Shapes
+
+
+class Alike(NamedTuple):
+    """Many nodes with one `kind` and equal `facts`. They are built only for their findings."""
+
+    kind: str
+    facts: Facts
+    members: Callable[[], Iterable[Node]]
 
 
 class _Settings(NamedTuple):
@@ -41,7 +49,7 @@ def shacl_settings(*, folder: Path | None = None, quotient: bool = True) -> Iter
         _settings.reset(token)
 
 
-def apply_shapes(shape_file: str, nodes: Sequence[Node]) -> list[Finding]:
+def apply_shapes(shape_file: str, nodes: Sequence[Node | Alike]) -> list[Finding]:
     """What a shipped shape file finds, in the order of `nodes`.
 
     Raises `CannotJudge` if a planted known-bad node passes, or if a node has a kind or a predicate
@@ -64,7 +72,7 @@ def apply_own_shapes(graph: "Graph", nodes: Sequence[Node], *, rule: str, origin
     return _findings(Shapes(graph, origin, default_rule=rule), nodes, *_classes(nodes))
 
 
-def _classes(nodes: Sequence[Node]) -> tuple[list[Node], list[int]]:
+def _classes(nodes: Sequence[Node | Alike]) -> tuple[list[Node], list[int]]:
     """The first node of each class, and the class of each node."""
     firsts: list[Node] = []
     membership = []
@@ -77,24 +85,31 @@ def _classes(nodes: Sequence[Node]) -> tuple[list[Node], list[int]]:
             # repr, like RDF and unlike ==, tells True from 1 and 1 from 1.0.
             index = by_identity[identity] = by_value.setdefault((node.kind, repr(node.facts)), len(firsts))
             if index == len(firsts):
-                firsts.append(node)
+                firsts.append(next(iter(_members(node))))
         membership.append(index)
     return firsts, membership
 
 
 def _findings(
-    shapes: "Shapes", nodes: Sequence[Node], classes: Sequence[Node], membership: Sequence[int]
+    shapes: "Shapes", nodes: Sequence[Node | Alike], classes: Sequence[Node], membership: Sequence[int]
 ) -> list[Finding]:
     from crux_contracts.check.shacl_run import run_shapes
 
     if not (_settings.get().quotient and shapes.cannot_tell_members_apart(classes)):
-        classes, membership = nodes, range(len(nodes))
+        nodes = classes = [member for node in nodes for member in _members(node)]
+        membership = range(len(nodes))
     violations = run_shapes(shapes, classes)
     return [
-        _finding(node, violation)
+        _finding(member, violation)
         for node, index in zip(nodes, membership, strict=True)
+        if violations[index]
+        for member in _members(node)
         for violation in violations[index]
     ]
+
+
+def _members(node: Node | Alike) -> Iterable[Node]:
+    return node.members() if isinstance(node, Alike) else (node,)
 
 
 def _finding(node: Node, violation: "Violation") -> Finding:

@@ -47,7 +47,7 @@ class Shapes:
         self.origin = origin
         self.default_rule = default_rule
         self.graph = _normalised(source)
-        self._terms = {term for term in self.graph.predicates() if str(term).startswith(str(SH))}
+        self._terms = {term for term in set(self.graph.predicates()) if str(term).startswith(str(SH))}
         if beyond := sorted(str(term).removeprefix(str(SH)) for term in self._terms & _BEYOND_CORE):
             raise CannotJudge(f"{origin} uses sh:{beyond[0]}, and only SHACL Core is run")
         self._readers: dict[Term, dict[str, list[Term]]] = {}
@@ -135,6 +135,11 @@ def _nesting_predicates(facts: Facts) -> Iterator[str]:
                 yield from _nesting_predicates(value)
 
 
+def _light_graph() -> Graph:
+    """Half the cost of the default store, which only the graphs that pySHACL sees must have."""
+    return Graph(store="SimpleMemory", bind_namespaces="none")
+
+
 def _normalised(source: Graph) -> Graph:
     """A copy whose bounds compare exactly with facts, and whose anonymous shapes are named.
 
@@ -145,7 +150,7 @@ def _normalised(source: Graph) -> Graph:
     names: dict[Term, Term] = {
         shape: URIRef(f"urn:crux-shape:{shape}") for shape in anonymous if isinstance(shape, BNode)
     }
-    graph = Graph(bind_namespaces="none")
+    graph = _light_graph()
     for subject, predicate, value in source:
         if predicate in _RANGES and isinstance(value, Literal) and isinstance(value.value, float):
             value = literal(value.value)
@@ -162,4 +167,4 @@ def read_shapes(path: Path) -> Shapes:
 
 @cache
 def _parse(turtle: str, origin: str) -> Shapes:
-    return Shapes(Graph(bind_namespaces="none").parse(data=turtle, format="turtle"), origin)
+    return Shapes(_light_graph().parse(data=turtle, format="turtle"), origin)

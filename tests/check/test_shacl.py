@@ -2,7 +2,7 @@ import pytest
 from rdflib import Graph
 
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl import apply_own_shapes, apply_shapes, shacl_settings
+from crux_contracts.check.shacl import Alike, apply_own_shapes, apply_shapes, shacl_settings
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Location
 
@@ -130,3 +130,10 @@ def test_a_shape_that_reads_an_iri_sees_the_whole_graph():
 def test_sparql_is_not_run():
     with pytest.raises(CannotJudge, match="only SHACL Core"):
         own('sh:sparql [ sh:select "SELECT $this WHERE {}" ]', cell())
+
+
+@pytest.mark.parametrize("quotient", [True, False])
+def test_like_nodes_are_judged_as_if_each_were_listed(judge, quotient):
+    good, bad = [cell(name, row=GOOD) for name in "ab"], [cell(name, row=None) for name in "cd"]
+    groups = [Alike("Cell", nodes[0].facts, nodes.copy) for nodes in (good, bad)]
+    assert judge(*groups, quotient=quotient) == judge(*good, *bad) != []

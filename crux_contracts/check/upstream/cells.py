@@ -1,12 +1,13 @@
-"""The facts of each owed cell. There may be a million cells, so equal facts are one shared object."""
+"""The facts of each owed cell. There may be a million cells, so those with equal facts are grouped."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
 
-from crux_contracts.check.node import Facts, Node
+from crux_contracts.check.node import Node
+from crux_contracts.check.shacl import Alike
 from crux_contracts.check.upstream.facts import lowered
 from crux_contracts.check.upstream.rows import OwedCell, Row
-from crux_contracts.findings import CellResult, Finding, Location
+from crux_contracts.findings import CellResult, Finding
 from crux_contracts.model.context_rungs import DECLARED
 from crux_contracts.model.upstream.host_receipt import CellRow
 from crux_contracts.plan.cell import Cell
@@ -25,19 +26,26 @@ _MEASURE = "Add each cell's row to its host's receipt; `crux-contracts plan` lis
 _RowFacts = tuple[str | bool | None, ...]
 
 
-def cell_nodes(cells: Sequence[OwedCell]) -> list[Node]:
-    @cache
-    def locator(location: Location) -> Callable[[str], Location]:
-        return lambda _: location
-
-    nodes = []
+def cell_nodes(cells: Sequence[OwedCell]) -> list[Alike]:
+    groups: dict[tuple[str, tuple[_RowFacts, ...]], list[OwedCell]] = defaultdict(list)
     for owed in cells:
-        cell, owed_by, rows = owed
+        cell, _, rows = owed
         kind = _kind(cell)
-        facts = _shared(kind, tuple([_row_facts(kind, cell, row) for row in rows]))
-        notes = _Notes(owed) if rows else None
-        nodes.append(Node(kind, cell.id, facts, locator(owed_by), cell.id, notes, None if rows else _MEASURE))
-    return nodes
+        if len(rows) == 1:
+            groups[kind, (_row_facts(kind, cell, rows[0]),)].append(owed)
+        else:
+            groups[kind, tuple(_row_facts(kind, cell, row) for row in rows)].append(owed)
+    return [_alike(kind, rows, members) for (kind, rows), members in groups.items()]
+
+
+def _alike(kind: str, rows: Sequence[_RowFacts], cells: Sequence[OwedCell]) -> Alike:
+    facts = {"row": tuple(dict(zip(_PREDICATES[kind], row, strict=True)) for row in rows)}
+
+    def member(owed: OwedCell) -> Node:
+        notes, hint = (_Notes(owed), None) if rows else (None, _MEASURE)
+        return Node(kind, owed.cell.id, facts, lambda _: owed.owed_by, owed.cell.id, notes, hint)
+
+    return Alike(kind, facts, lambda: map(member, cells))
 
 
 def cell_results(cells: Sequence[OwedCell], findings: Sequence[Finding]) -> list[CellResult]:
@@ -63,11 +71,6 @@ def _kind(cell: Cell) -> str:
     if cell.kind in ("base", "effect", "sampling"):
         return "EffectCell"
     return "GeneratingCell" if cell.generates else "ProbeCell"
-
-
-@lru_cache(maxsize=1024)
-def _shared(kind: str, rows: tuple[_RowFacts, ...]) -> Facts:
-    return {"row": tuple(dict(zip(_PREDICATES[kind], row, strict=True)) for row in rows)}
 
 
 def _row_facts(kind: str, cell: Cell, row: Row) -> _RowFacts:

@@ -41,7 +41,8 @@ def judge_upstream(files: Files, options: UpstreamOptions) -> Judged:
     results = cell_results(join.cells, findings)
 
     by_name = {host.name: host for host in hosts}
-    findings += check_effects(cells, _outputs(join.cells), lambda cell: by_name[cell.host].owed_by(cell))
+    outputs = _outputs(join.cells) if release.surface else {}
+    findings += check_effects(cells, outputs, lambda cell: by_name[cell.host].owed_by(cell))
     declined = None
     if release.surface is not None:
         from crux_contracts.check.upstream.surface import check_surface

@@ -152,3 +152,18 @@ def test_without_a_fresh_control_there_is_no_verdict(release):
 def test_subfolders_of_the_crux_receipts_are_not_read(release):
     release.change("evidence/crux/1.2.0/work/raw.json", to=b"{")
     assert list(release.run().findings) == []
+
+
+def test_a_mapped_verb_that_generates_nothing_is_compared_without_a_rung(release):
+    release[CORRESPONDENCE]["verbs"][0].update(
+        judged_by="task", comparators={"llama.cpp": {"binary": "llama-gguf"}}
+    )
+    assert [finding.message for finding in release.run().findings] == [
+        f"{host}/{FILE}/inspect/-/-: no CRUX cell" for host in ("alpha", "beta")
+    ]
+    for path in (CRUX, BETA_CRUX):
+        cell = release[path]["cells"][1]
+        release[path]["cells"].append(
+            {**cell, "key": {**cell["key"], "verb": "inspect", "thinking": None, "rung": None}}
+        )
+    assert list(release.run().findings) == []
