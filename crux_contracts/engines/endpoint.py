@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-import httpx
-
 from crux_contracts.engines.job import History, Job, amended
 from crux_contracts.engines.protocol import Setup, Unavailable
 from crux_contracts.engines.replies import (
@@ -52,6 +50,8 @@ class Endpoint:
     """No proxy is used for a `local` server. No redirect is followed, so a key goes nowhere else."""
 
     def __init__(self, url: str, *, local: bool, key: str | None = None) -> None:
+        import httpx
+
         self._client = httpx.Client(
             base_url=url,
             headers={"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {}),
@@ -71,6 +71,8 @@ class Endpoint:
         limit: int = MAX_ENGINE_OUTPUT_BYTES,
     ) -> Exchange:
         """A GET where there is no body. An exception's text is left out, as it can hold the URL or a key."""
+        import httpx
+
         chunks: list[Chunk] = []
         started, size = time.monotonic(), 0
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from crux_contracts.engines.arguments import default, filled, offline_switch
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.job import Job, amended
-from crux_contracts.engines.launcher import Launcher, with_device
+from crux_contracts.engines.launcher import Launcher, last_lines, with_device
 from crux_contracts.engines.llama_server import LlamaServer, logged_device
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
@@ -99,9 +99,10 @@ class LlamaCpp:
 
 
 def read_single_turn(seen: Observation, job: Job) -> Observation:
-    text = llama_single_reply(screen((seen.stdout or "").encode()), job.text)
+    shown = screen((seen.stdout or "").encode())
+    text = llama_single_reply(shown, job.text)
     unreadable = text is None and seen.status == 0 and not job.request.arguments
-    return amended(seen, text=text, fault="no_reply" if unreadable else None)
+    return amended(seen, text=text, fault=f"no_reply: {last_lines(shown)}" if unreadable else None)
 
 
 def read_log(seen: Observation, job: Job) -> Observation:

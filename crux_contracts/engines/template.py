@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
+from crux_contracts.documents.gguf_header import NotGguf, read_header
 from crux_contracts.engines.job import History, Job
 from crux_contracts.engines.protocol import Unavailable
 
@@ -50,8 +51,6 @@ def default_system_prompt(job: Job) -> str | None:
 
 @functools.lru_cache(maxsize=8)
 def _template(model: Path, _digest: str | None) -> tuple[str, str]:
-    from crux_contracts.documents.gguf_header import NotGguf, read_header
-
     try:
         metadata = read_header(model).metadata
     except (NotGguf, OSError) as error:
