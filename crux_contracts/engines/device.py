@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from crux_contracts.engines.values import as_text
 from crux_contracts.model.observation import Device
 from crux_contracts.model.request import Lane
 from crux_contracts.system.gpu import CAN_HIDE
@@ -20,9 +21,10 @@ class Placement(NamedTuple):
 NO_GPU = Placement("cpu", hides_gpus=True)
 
 
-def reported_device(name: object, asked: Lane, *, fell_back: bool = False) -> Device | None:
+def reported_device(said: object, asked: Lane, *, fell_back: bool = False) -> Device | None:
     """From a name such as `cpu` or `cuda:0 NVIDIA L4`. A name that is neither kind proves nothing."""
-    if not isinstance(name, str):
+    name = as_text(said)
+    if name is None:
         return None
     if name.lower().startswith("cpu"):
         return Device(lane="cpu", known_by="report", detail=name, fell_back=fell_back or asked == "gpu")

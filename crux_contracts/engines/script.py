@@ -120,7 +120,7 @@ def _read_answer(seen: Observation, row: dict[str, Any], job: Job) -> Observatio
     fault = dig(answer, "protocol_fault")
     unreadable = "unparseable" if text is None and status == 0 else None
     return amended(
-        with_device(seen, job, reported_device(as_text(dig(reported, "device")), job.request.lane)),
+        with_device(seen, job, reported_device(dig(reported, "device"), job.request.lane)),
         status=status if seen.status == 0 else seen.status,
         fault=(as_text(fault) or "protocol_fault") if fault else unreadable,
         text=text,
