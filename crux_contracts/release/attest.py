@@ -9,7 +9,7 @@ _CONTEXT = ("version", "profile", "corroboration", "tag", "weakenings", "unmeasu
 
 
 def statement(report: Report) -> dict[str, object]:
-    """The subjects are the commit, if one was judged, and the source and binaries that were measured."""
+    """The subjects are the commit, if one was judged, and the binaries that were measured."""
     details = report.details
     digests = details.get("digests")
     named = digests if isinstance(digests, dict) else {}
@@ -18,8 +18,10 @@ def statement(report: Report) -> dict[str, object]:
         [{"name": "commit", "digest": {"gitCommit": commit}}] if commit else []
     )
     subjects += _descriptors(named.get("subjects", {}))
+    if named and not subjects:
+        subjects = _descriptors({"evidence": named["evidence"]})
     if report.declined is not None or not subjects:
-        raise CannotJudge(f"there is nothing to attest: {report.declined or 'nothing has been measured'}")
+        raise CannotJudge(f"there is nothing to attest: {report.declined or 'no project was judged'}")
     passed = [cell.id for cell in report.cells if cell.state == "passed"]
     warned = {finding.cell for finding in report.findings if finding.severity == "warning"}.intersection(
         passed

@@ -11,15 +11,10 @@ from crux_contracts.model.tagging import TagRule
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import Project, open_project
-from crux_contracts.project.source import is_litter
 from crux_contracts.project.tree import FolderTree
-from crux_contracts.release.bar.lowering import Bar
-from crux_contracts.release.history import History, Previous
 from crux_contracts.release.identity import digests
 from crux_contracts.release.names import names_version, rule_for, rules_of
-from crux_contracts.release.weakenings import weakenings
-from crux_contracts.system.git import Repository
-from crux_contracts.system.worktree import uncommitted
+from crux_contracts.release.previous import against_previous
 
 
 def open_tree(root: Path, rev: str | None) -> FolderTree | CommitTree:
@@ -30,11 +25,6 @@ def open_receipts(receipts: Path | None) -> FolderTree | None:
     if receipts is not None and not receipts.is_dir():
         raise CannotJudge(f"there is no folder of receipts at {receipts}")
     return FolderTree(receipts) if receipts else None
-
-
-def edited(folder: Path, head: CommitTree) -> list[str]:
-    """The project's files that are not as `head` has them."""
-    return [path for path in uncommitted(folder, head.entries) if not is_litter(path)]
 
 
 def implied_profile(project: Project, rev: str | None) -> str | None:
@@ -101,7 +91,7 @@ def _gate(project: Project, profile: str | None, tag: str | None) -> Assessment:
         "tag": tag,
         "digests": digests(project, {cell.host for cell in report.cells}),
     }
-    past = _against_previous(project, tag)
+    past = against_previous(project, tag)
     whole = replace(
         report,
         findings=[*_name_findings(project, tag), *report.findings, *past.findings],
@@ -118,43 +108,3 @@ def _name_findings(project: Project, tag: str | None) -> list[Finding]:
     at = project.config.at("subject", "version") if project.config and declared else None
     at = at or (project.surface.at("binary", "version") if project.surface else None)
     return [Finding("tag-version-mismatch", f"{tag} does not name the version, {project.version}", at)]
-
-
-def _against_previous(project: Project, tag: str | None) -> Report:
-    tree, bar = project.files.tree, Bar.of(project)
-    repository = tree.repository if isinstance(tree, CommitTree) else None
-    if isinstance(tree, FolderTree):
-        repository = Repository.find(tree.root)
-    if bar is None or repository is None:
-        return Report(details={"previous_releases": [], "weakenings": []})
-    previous = _previous(project, repository)
-    found = [
-        weakened
-        for release in previous.releases
-        for weakened in weakenings(
-            open_project(CommitTree(repository, release.commit)), bar, release.name, tag
-        )
-    ]
-    findings = [weakened.finding for weakened in found]
-    names = [release.name for release in previous.releases]
-    if previous.hidden:
-        message = "this shallow clone hides the previous release, so a lowered bar would go unseen"
-        findings.append(Finding("history-shallow", message, severity="error" if tag else "warning"))
-    if not names:
-        notes = [] if previous.hidden else ["no earlier release tag to compare the bar with"]
-    else:
-        notes = [] if found else [f"the bar is no lower than at {' and '.join(names)}"]
-    details = {"previous_releases": names, "weakenings": [weakened.data for weakened in found]}
-    return Report(findings, details=details, notes=notes)
-
-
-def _previous(project: Project, repository: Repository) -> Previous:
-    tree, history = project.files.tree, History(repository)
-    if isinstance(tree, CommitTree):
-        return history.previous(tree.commit, project.version)
-    head = repository.commit("HEAD")
-    if head is None or not isinstance(tree, FolderTree):
-        return Previous([])
-    is_released = any(release.commit == head for release in history.releases)
-    itself = is_released and bool(edited(tree.root, CommitTree(repository, head)))
-    return history.previous(head, project.version, itself=itself)

@@ -14,6 +14,8 @@ from crux_contracts.project.files import Files
 from crux_contracts.release.names import TagContract, rule_for, rules_of, version_key
 from crux_contracts.system.git import Repository, Tag
 
+GATE_TRAILER = "Crux-Gate"
+
 _CONTRACT_PATHS = (paths.READINESS, paths.READINESS.replace(".yaml", ".yml"))
 
 
@@ -56,6 +58,15 @@ class History:
         keyed = sorted((key, tag) for tag in self.repository.tags() if (key := version_key(tag.name)))
         rules = self.rules_at([tag.commit for _, tag in keyed])
         return [tag for (_, tag), its in zip(keyed, rules, strict=True) if rule_for(tag.name, its)]
+
+    @cached_property
+    def _gated(self) -> set[str]:
+        return self.repository.tags_with_trailer(GATE_TRAILER)
+
+    def follows_gated_release(self, release: Tag) -> bool:
+        """Whether `tag` made a lower release, and did not make this one."""
+        lower = self.releases[: self.releases.index(release)]
+        return release.name not in self._gated and any(one.name in self._gated for one in lower)
 
     def previous(self, commit: str, version: str | None, *, itself: bool = False) -> Previous:
         """The latest releases in the commit's history, and the highest one up to `version` on any branch.

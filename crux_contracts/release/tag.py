@@ -10,7 +10,9 @@ from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import open_project
 from crux_contracts.project.source import some
-from crux_contracts.release.gate import edited, gate_tag, open_receipts
+from crux_contracts.release.gate import gate_tag, open_receipts
+from crux_contracts.release.history import GATE_TRAILER
+from crux_contracts.release.previous import edited
 
 
 def tag_release(root: Path, name: str, *, sign: bool = False, receipts: Path | None = None) -> Report:
@@ -51,18 +53,18 @@ def _message(name: str, report: Report) -> str:
     details: dict[str, Any] = dict(report.details)
     counts = report.counts
     trailers = [
-        ("Profile", details["profile"]),
-        ("Corroboration", details["corroboration"]),
-        ("Cells-Owed", counts["cells_owed"]),
-        ("Cells-Passed", counts["cells_passed"]),
+        ("Crux-Profile", details["profile"]),
+        ("Crux-Corroboration", details["corroboration"]),
+        ("Crux-Cells-Owed", counts["cells_owed"]),
+        ("Crux-Cells-Passed", counts["cells_passed"]),
         *(
-            ("Not-Measured", f"{count} of {wider}")
+            ("Crux-Not-Measured", f"{count} of {wider}")
             for wider, count in details["unmeasured_in_wider_profiles"].items()
         ),
-        ("Warnings", counts["warnings"]),
-        *(("Weakening", f"{one['change']}: {one['reason']}") for one in details["weakenings"]),
-        ("Evidence", f"sha256:{details['digests']['evidence']}"),
-        ("Gate", f"crux-contracts {__version__}"),
+        ("Crux-Warnings", counts["warnings"]),
+        *(("Crux-Weakening", f"{one['change']}: {one['reason']}") for one in details["weakenings"]),
+        ("Crux-Evidence", f"sha256:{details['digests']['evidence']}"),
+        (GATE_TRAILER, f"crux-contracts {__version__}"),
     ]
-    lines = [f"Crux-{key}: {' '.join(str(value).split())}" for key, value in trailers]
+    lines = [f"{key}: {' '.join(str(value).split())}" for key, value in trailers]
     return "\n".join([f"Release {name}", "", *lines, ""])

@@ -213,6 +213,11 @@ class Repository:
             Tag(name, said[0]) for (_, name), said in zip(refs, peeled, strict=True) if said[1] == "commit"
         ]
 
+    def tags_with_trailer(self, key: str) -> set[str]:
+        form = f"--format=%(refname:strip=2) %(trailers:key={key},unfold,separator=%x20)"
+        lines = [line.split() for line in split(self.read("for-each-ref", form, "refs/tags"), "\n")]
+        return {words[0] for words in lines if len(words) > 1}
+
     def newest(self, commits: Iterable[str]) -> list[str]:
         """Those of `commits` that are in the history of no other."""
         wanted = sorted(set(commits))

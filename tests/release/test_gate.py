@@ -94,6 +94,20 @@ def test_a_release_on_a_branch_that_was_never_merged_is_a_baseline(checkout):
     assert checkout.report("tag", TAG).rules == {"weakening-unexplained"}
 
 
+@pytest.mark.parametrize("is_explained", [False, True])
+def test_a_tag_made_without_the_gate_settles_only_what_it_explained(checkout, is_explained):
+    assert checkout.run("tag", f"{TAG}-rc1").code == 0
+    narrow(checkout)
+    unexplained = (checkout.folder / READINESS).read_text()
+    if is_explained:
+        explain(checkout)
+    checkout.git("tag", f"{TAG}-rc2", checkout.commit())
+    (checkout.folder / READINESS).write_text(unexplained)
+    checkout.git("tag", f"{TAG}-rc3", checkout.commit())
+    checkout.commit()
+    assert checkout.report("tag", TAG).rules == (set() if is_explained else {"weakening-unexplained"})
+
+
 def test_a_later_release_is_no_baseline(checkout):
     narrow(checkout)
     checkout.git("tag", f"{TAG}-rc1", checkout.commit())
@@ -136,5 +150,8 @@ def test_the_attestation_binds_the_verdict_to_the_commit_and_the_binary(checkout
 
 
 def test_an_attestation_of_a_folder_names_no_commit(checkout, tmp_path):
-    checkout.run("gate", "--attest", tmp_path / "statement.json")
-    assert "gitCommit" not in (tmp_path / "statement.json").read_text()
+    shutil.rmtree(checkout.folder / "evidence/hosts")
+    assert checkout.run("gate", "--attest", tmp_path / "statement.json").code == 1
+    statement = json.loads((tmp_path / "statement.json").read_text())
+    assert [subject["name"] for subject in statement["subject"]] == ["evidence"]
+    assert statement["predicate"]["result"] == "FAILED"

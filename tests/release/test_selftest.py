@@ -72,8 +72,9 @@ def test_a_loosened_shape_leaves_survivors(cli, checkout, tmp_path, predicate, s
     assert {finding["message"].split()[0] for finding in result.errors} == survivors
 
 
-def test_the_seed_alone_chooses_what_is_damaged(cli, samples):
-    first, again, other = (selftest(cli, samples / "aprender", "--seed", seed).json for seed in "112")
+def test_the_seed_alone_chooses_what_is_damaged(cli, checkout):
+    (checkout.folder / "crux.yaml").unlink()  # with the manifests alone to damage, this is quick
+    first, again, other = (selftest(cli, checkout.folder, "--seed", seed).json for seed in "112")
     assert first["damages"] == again["damages"] != other["damages"]
 
 

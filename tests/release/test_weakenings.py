@@ -338,7 +338,8 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
         (Readiness, "format default profiles expectations tags weakenings"),
         (
             Profile,
-            "verbs probes hosts models engines prompts thinking contexts routes checks corroboration timeout_s",
+            "verbs probes hosts models engines prompts thinking contexts routes checks corroboration"
+            " timeout_s",
         ),
         (Prompt, "id verbs messages oracle control negative max_tokens max_tokens_thinking"),
         (Thresholds, "format min_positions host_tolerance default models sentinels drift"),
