@@ -3,12 +3,10 @@
 from pathlib import Path
 
 from crux_contracts import api
-from crux_contracts.check.ledger import open_ledger, source_listing
 from crux_contracts.check.upstream import judge_upstream
 from crux_contracts.findings import Report
 from crux_contracts.project.files import Files
-from crux_contracts.project.project import open_project
-from crux_contracts.release.gate import implied_profile, open_receipts, open_tree
+from crux_contracts.release.gate import assess_release, open_tree
 from crux_contracts.report.detail import Describe
 from crux_contracts.report.own_detail import OwnDetails
 from crux_contracts.report.upstream_detail import UpstreamDetails
@@ -21,7 +19,6 @@ def examine(
         options = api.upstream_options(upstream, receipts, profile=profile)
         judged = judge_upstream(Files(open_tree(Path(), None)), options)
         return judged.report, UpstreamDetails(judged.cells)
-    report = api.gate(rev=rev, profile=profile, receipts=receipts, upstream=upstream)
-    project = open_project(open_tree(Path(), rev), open_receipts(receipts))
-    ledger = open_ledger(project, profile or implied_profile(project, rev), source_listing(project))
-    return report, OwnDetails(ledger)
+    api._refuse_upstream(upstream)
+    assessment = assess_release(Path(), rev=rev, profile=profile, receipts=receipts)
+    return assessment.report, OwnDetails(assessment.ledger)

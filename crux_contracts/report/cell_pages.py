@@ -1,14 +1,14 @@
 """One cell for `explain`, as text or JSON."""
 
 from collections.abc import Sequence
+from textwrap import TextWrapper
 
 from crux_contracts.findings import CellResult, Finding, Location
-from crux_contracts.report.detail import Answer, CellDetail
+from crux_contracts.report.detail import Answer, CellDetail, said
 from crux_contracts.report.json import dump, finding_data
 from crux_contracts.report.printable import inert_in_logs, many_lines, one_line
 from crux_contracts.report.snippet import Sources, source_lines
 from crux_contracts.report.terminal import TONES, Terminal
-from crux_contracts.report.wording import hint_of
 
 
 def cell_json(cell: CellResult, detail: CellDetail, findings: Sequence[Finding]) -> str:
@@ -40,7 +40,9 @@ def cell_text(
     unsaid = [reason for reason in detail.reasons if not any(reason in each.message for each in findings)]
     sections = {
         "Why it is owed": owed,
-        "Prompt": [line for turn in detail.prompt for line in [f"  {turn.role}", *_quoted(turn.content)]],
+        "Prompt": [
+            line for turn in detail.prompt for line in [f"  {turn.role}", *_quoted(turn.content, terminal)]
+        ],
         "What was seen": seen + [line for answer in detail.answers for line in _answer(answer, terminal)],
         "First difference": [
             line for text in detail.differences for line in terminal.wrap(text, "  ", hang=4)
@@ -56,26 +58,28 @@ def cell_text(
 
 
 def _finding(finding: Finding, detail: CellDetail, terminal: Terminal) -> list[str]:
-    message = finding.message.removeprefix(f"{finding.cell}: ")
+    message, hint = said(finding, detail)
     lines = terminal.wrap(message, f"  {finding.severity}[{finding.rule}]: ", finding.severity, hang=4)
-    hint = hint_of(finding)
-    return lines + (terminal.advice(hint, "    help: ") if hint and hint != detail.repeat else [])
+    return lines + (terminal.advice(hint, "    help: ") if hint else [])
 
 
 def _answer(answer: Answer, terminal: Terminal) -> list[str]:
     outcome = f"{answer.outcome} ({answer.why})" if answer.why else answer.outcome
     lines = terminal.wrap(outcome, f"  {one_line(answer.engine)}: ", "strong", hang=4)
     if answer.text is not None:
-        lines += _quoted(answer.text)
+        lines += _quoted(answer.text, terminal)
     for label, value in {"device": answer.device, **answer.facts}.items():
         if value is not None:
             lines += terminal.wrap(value, f"    {one_line(label)}: ", hang=6)
     if answer.command:
         lines.append(f"    {terminal.paint('command:', 'frame')} {one_line(answer.command)}")
     if answer.stderr and answer.outcome != "right":
-        lines += [f"    {terminal.paint('stderr:', 'frame')}", *_quoted(answer.stderr)]
+        lines += [f"    {terminal.paint('stderr:', 'frame')}", *_quoted(answer.stderr, terminal)]
     return lines
 
 
-def _quoted(text: str) -> list[str]:
-    return [f"    | {line}".rstrip() for line in many_lines(text).rstrip("\n").split("\n")]
+def _quoted(text: str, terminal: Terminal) -> list[str]:
+    """A line that had to be broken goes on after `:`, so that the text's own line breaks can be told."""
+    wrapper = TextWrapper(terminal.width, "    | ", "    : ", break_on_hyphens=False)
+    lines = many_lines(text).rstrip("\n").split("\n")
+    return [piece for line in lines for piece in wrapper.wrap(line) or ["    |"]]

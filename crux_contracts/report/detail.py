@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from crux_contracts.findings import CellResult, Location
+from crux_contracts.findings import CellResult, Finding, Location
+from crux_contracts.report.wording import EXPLAIN_CELL, hint_of
 
 Outcome = Literal["right", "wrong", "no answer", "not measured", "not judged", "not accepted"]
 
@@ -42,6 +43,13 @@ class CellDetail(NamedTuple):
 
 
 Describe = Callable[[CellResult], CellDetail]
+
+
+def said(finding: Finding, detail: CellDetail) -> tuple[str, str | None]:
+    """A finding's message and hint, without what the cell's own page says anyway."""
+    hint = hint_of(finding)
+    is_circular = hint is not None and (EXPLAIN_CELL in hint or (detail.repeat or "").startswith(hint))
+    return finding.message.removeprefix(f"{finding.cell}: "), None if is_circular else hint
 
 
 def facts(pairs: Mapping[str, object]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from crux_contracts.findings import Finding
 from crux_contracts.report.groups import NAMED_IN_FULL, Group, merged, named, placed, statement, subject
 from crux_contracts.report.snippet import Sources, source_lines
 from crux_contracts.report.terminal import Terminal
+from crux_contracts.report.wording import EXPLAIN_CELL
 
 _ONE_BY_ONE = 3
 
@@ -28,8 +29,8 @@ def in_full(groups: Sequence[Group], terminal: Terminal, sources: Sources) -> li
 def _help(group: Group, terminal: Terminal) -> list[str]:
     """A remedy's `explain CELL` is given the first cell, ready to be pasted."""
     cell = group.findings[0].cell
-    command = f"crux-contracts explain {shlex.quote(cell) if cell else 'CELL'}"
-    hints = [hint.replace("crux-contracts explain CELL", command) for hint in group.hints]
+    command = EXPLAIN_CELL.replace("CELL", shlex.quote(cell)) if cell else EXPLAIN_CELL
+    hints = [hint.replace(EXPLAIN_CELL, command) for hint in group.hints]
     return [line for hint in hints for line in terminal.advice(hint, "  = help: ")]
 
 

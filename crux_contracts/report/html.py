@@ -12,10 +12,10 @@ from markupsafe import Markup
 from crux_contracts import __version__
 from crux_contracts.findings import Finding, Report
 from crux_contracts.report import plot
-from crux_contracts.report.detail import Answer, CellDetail, Describe
+from crux_contracts.report.detail import Answer, CellDetail, Describe, said
 from crux_contracts.report.groups import Group, grouped, statement, subject
 from crux_contracts.report.printable import many_lines
-from crux_contracts.report.wording import counted, hint_of, is_command, summary, verdict_word
+from crux_contracts.report.wording import counted, is_command, summary, verdict_word
 from crux_contracts.rules import catalogue
 
 _PAGE = Path(__file__).with_name("page")
@@ -129,7 +129,7 @@ def _detail(detail: CellDetail, findings: Sequence[Finding], pool: _Pool) -> int
             "answers": [pool.add(_answer(answer)) for answer in detail.answers],
             "differences": detail.differences,
             "reasons": detail.reasons,
-            "findings": [pool.add(_finding(finding)) for finding in findings],
+            "findings": [pool.add(_finding(finding, detail)) for finding in findings],
             "repeat": detail.repeat,
         }
     )
@@ -142,6 +142,6 @@ def _answer(answer: Answer) -> dict[str, object]:
     return answer._asdict() | {"text": parts, "differs_at": None}
 
 
-def _finding(finding: Finding) -> dict[str, object]:
-    message = finding.message.removeprefix(f"{finding.cell}: ")
-    return {"rule": finding.rule, "severity": finding.severity, "message": message, "hint": hint_of(finding)}
+def _finding(finding: Finding, detail: CellDetail) -> dict[str, object]:
+    message, hint = said(finding, detail)
+    return {"rule": finding.rule, "severity": finding.severity, "message": message, "hint": hint}

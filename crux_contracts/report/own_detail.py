@@ -7,6 +7,7 @@ from crux_contracts.check.cells import measure_command
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.findings import CellResult
 from crux_contracts.judge.judgement import Judgement, Standing
+from crux_contracts.judge.reply import without_escapes
 from crux_contracts.judge.sequences import first_difference
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Device, Observation
@@ -196,7 +197,7 @@ def _answer(engine: str, seen: Observation, standing: Standing | None) -> Answer
         ),
         device=_device(seen.device) if seen.device else None,
         command=shlex.join(seen.command) if seen.command else None,
-        stderr=seen.stderr or None,
+        stderr=without_escapes(seen.stderr) if seen.stderr else None,
     )
 
 
@@ -216,4 +217,4 @@ def _outcome(standing: Standing | None) -> Outcome:
 
 def _device(device: Device) -> str:
     text = f"{device.lane.upper()}{' after a fallback' if device.fell_back else ''}"
-    return f"{text}, known by {_KNOWN_BY[device.known_by]}" + (f" ({device.detail})" if device.detail else "")
+    return f"{text}, known by {_KNOWN_BY[device.known_by]}" + (f": {device.detail}" if device.detail else "")

@@ -3,6 +3,8 @@
 from crux_contracts.findings import Finding, Report, Verdict
 from crux_contracts.rules import catalogue
 
+EXPLAIN_CELL = "crux-contracts explain CELL"
+
 # Only the gate speaks for a release: a valid project may hold failed cells, and a plan owes missing ones.
 _WORDS: dict[str, tuple[str, str]] = {"gate": ("PASS", "REFUSED"), "validate": ("VALID", "INVALID")}
 

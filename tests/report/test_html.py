@@ -9,6 +9,7 @@ from crux_contracts.findings import Report
 from crux_contracts.report.detail import Answer, CellDetail, Turn
 from crux_contracts.report.html import page
 from crux_contracts.report.printable import many_lines
+from tests.support.git import commit, plain_git  # noqa: F401
 from tests.support.needs import need
 from tests.support.pages import GREEN, MISSING, PROOF, PROOF_CELL, RED, WRONG_REPLY, mixed_project
 from tests.support.project import ProjectDouble
@@ -75,6 +76,21 @@ def test_a_green_project_says_pass_and_a_declined_run_replaces_its_page(cli, tmp
     assert "<title>PASS: tool 1.0.0</title>" in file.read_text()
     assert cli("-C", root, "report", "--output", file, "--profile", "absent").code == 2
     assert "<title>DECLINED" in file.read_text() and "there is no profile" in file.read_text()
+
+
+def test_a_revision_is_shown_as_it_was_committed(cli, tmp_path):
+    project, file = ProjectDouble(tmp_path / "project").build(), tmp_path / "report.html"
+    commit(project.root)
+    project.receipts_file().unlink()
+    assert cli("-C", project.root, "report", "--rev", "HEAD", "--output", file).code == 0
+    assert "It is Jupiter." in file.read_text()
+    assert cli("-C", project.root, "report", "--output", file).code == 1
+    assert "It is Jupiter." not in file.read_text()
+
+
+def test_an_option_of_the_other_layout_is_refused(cli, mixed, tmp_path):
+    result = cli("-C", mixed.with_name("project"), "report", *PROOF[:1], "--output", tmp_path / "report.html")
+    assert result.code == 2 and "--release-version cannot be used" in result.stderr
 
 
 def test_a_declined_page_opens(visit, tmp_path):
@@ -203,4 +219,4 @@ def test_15000_cells_open_in_under_two_seconds_of_processor_time(visit, tmp_path
     metrics = {
         metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]
     }
-    assert 0 < metrics["ThreadTime"] < 2
+    assert 0.05 < metrics["ProcessTime"] < 2

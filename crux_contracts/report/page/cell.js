@@ -35,11 +35,11 @@ function answerCard(answer, position) {
   );
 }
 
-function findingNote(finding, repeat) {
+function findingNote(finding) {
   return box(
     `finding ${finding.severity}`,
     el("p", {}, el("code", { className: "rule" }, finding.rule), " ", finding.message),
-    finding.hint && finding.hint !== repeat && el("p", { className: "muted" }, prose(finding.hint)),
+    finding.hint && el("p", { className: "muted" }, prose(finding.hint)),
   );
 }
 
@@ -51,7 +51,7 @@ function showCell(cell) {
   const verdict = span(`badge ${cell.state}`, `${GLYPHS[cell.state]} ${cell.verdict}`);
   const content = [
     el("h3", { id: "cell-title" }, verdict, " ", el("code", {}, cell.id)),
-    findings.map((finding) => findingNote(finding, detail.repeat)),
+    findings.map(findingNote),
     reasons.map((reason) => el("p", { className: "muted" }, reason)),
     owed.prompt.length > 0 &&
       part("Prompt", box("prompt", pairs(owed.prompt.map(([role, text]) => [role, el("pre", {}, text)])))),
@@ -60,6 +60,7 @@ function showCell(cell) {
       detail.answers.length ? box("answers", detail.answers.map(pooled).map(answerCard)) : "No receipt.",
     ),
     detail.differences.length > 0 && part("First difference", detail.differences.map((text) => el("p", {}, text))),
+    detail.repeat && part("Repeat it", commandLine(detail.repeat)),
     part(
       "Why it is owed",
       pairs(
@@ -71,7 +72,6 @@ function showCell(cell) {
         ].filter(([, value]) => value),
       ),
     ),
-    detail.repeat && part("Repeat it", commandLine(detail.repeat)),
   ];
   $("cell").replaceChildren(box("", content));
   $("cell").scrollTop = 0;

@@ -70,7 +70,7 @@ function chips(host, shown) {
   const tiles = [...groupBy(shown, (cell) => cell.verb)].map(([verb, listed]) =>
     tile(host.tiles.get(tileKey(verb)), listed, verb, verb),
   );
-  return [el("h4", {}, "Verbs that take no model"), box("tiles chips", tiles)];
+  return [el("h4", {}, "Cells with no model"), box("tiles chips", tiles)];
 }
 
 function draw() {
