@@ -22,6 +22,7 @@ THINKING_MODES = ("on", "off")
 class Holding:
     """One entry for a model on a host: in a receipt's inventory, or failing that in the ladder.
 
+    `long` is what the ladder says of this entry's own name.
     `owed_by` is the ladder's line for the model if it is pinned there, else its line for the host.
     """
 
@@ -95,10 +96,15 @@ def _required_host(release: Release, name: str, declared_at: Location) -> Requir
             if "cuda" in model.backends and (not model.hosts or name in model.hosts):
                 pinned.setdefault(model.sha256, (model, contract.at("ladder", "rungs", index)))
 
+    # Else a second name, listed first, would excuse the representative of its long rungs.
+    entries = (entry for receipt in receipts for entry in receipt.value.inventory)
+    long_by_any_name = {entry.sha256 for entry in entries if _owes_long_rungs(release.ladders, entry)}
+
     def hold(entry: HeldModel, digest: str, listed: tuple[Loaded[HostReceipt], int] | None) -> Holding:
         long = _owes_long_rungs(release.ladders, entry)
         owed_by = pinned[digest][1] if digest in pinned else declared_at
-        return Holding(entry, _owed_model(release, entry, digest, long=long), long, owed_by, listed)
+        owed = _owed_model(release, entry, digest, long=long or digest in long_by_any_name)
+        return Holding(entry, owed, long, owed_by, listed)
 
     holdings = [
         hold(entry, entry.sha256, (receipt, index))
@@ -116,8 +122,7 @@ def _required_host(release: Release, name: str, declared_at: Location) -> Requir
 
 
 def _owes_long_rungs(ladders: Sequence[Loaded[LadderContract]], entry: HeldModel) -> bool:
-    blocks = (contract.value.ladder.cells for contract in ladders)
-    rules = [block.long_rungs_for for block in blocks if block and block.long_rungs_for]
+    rules = [rule for contract in ladders if (rule := contract.value.ladder.long_rungs_for)]
     return not rules or any(
         entry.arch in rule.families or rule.representatives.get(entry.arch or "") == entry.file
         for rule in rules

@@ -58,6 +58,8 @@ def model_node(holdings: Sequence[Holding]) -> Node:
     entries = [holding.entry for holding in holdings]
     lengths = sorted({entry.context_length for entry in entries if entry.context_length})
     architectures = sorted({entry.arch for entry in entries if entry.arch})
+    # An entry with no architecture owes no long rung, so another host's word cannot stand in for it.
+    unnamed = [holding for holding in holdings if not holding.entry.arch]
     contradicted = [holding for holding in holdings if _thinking_is_contradicted(holding.entry)]
     misclaimed = [
         holding for holding in holdings if holding.entry.owes_long_rungs not in (None, holding.long)
@@ -65,11 +67,14 @@ def model_node(holdings: Sequence[Holding]) -> Node:
     facts: Facts = {
         # Numbered, not quoted: only how many there are is judged, and models then fall into few classes.
         "contextLength": tuple(range(len(lengths))),
-        "arch": tuple(range(len(architectures))),
+        "arch": tuple(range(len(architectures))) if not unnamed else (),
         "thinkingAgrees": not contradicted,
         "longRungsAgree": not misclaimed,
     }
-    notes = {"contextLength": ", ".join(map(str, lengths)), "arch": ", ".join(architectures)}
+    notes = {
+        "contextLength": ", ".join(map(str, lengths)),
+        "arch": "" if unnamed else ", ".join(architectures),
+    }
     if contradicted:
         entry = contradicted[0].entry
         notes["thinkingAgrees"] = f"modes {entry.thinking_modes}, markers {entry.thinking_markers}"
@@ -81,7 +86,9 @@ def model_node(holdings: Sequence[Holding]) -> Node:
             return contradicted[0].locate("thinking_modes")
         if predicate == "longRungsAgree":
             return misclaimed[0].locate("owes_long_rungs")
-        return holdings[0].locate("arch" if predicate == "arch" else "context_length")
+        if predicate == "arch":
+            return (unnamed or holdings)[0].locate("arch")
+        return holdings[0].locate("context_length")
 
     return Node("Model", f"model {entries[0].file}", facts, locate, notes=notes)
 

@@ -7,6 +7,7 @@ from crux_contracts.check.upstream.facts import build, is_stated
 from crux_contracts.findings import Location
 from crux_contracts.model.context_rungs import CONSUMER_MAX, ContextRungs
 from crux_contracts.model.parse import Loaded
+from crux_contracts.model.upstream.ladder import Ladder
 from crux_contracts.plan.rungs import rung_tokens
 from crux_contracts.plan.upstream import RequiredHost
 from crux_contracts.project import paths
@@ -27,6 +28,7 @@ def release_node(release: Release, hosts: Sequence[RequiredHost], cell_count: in
         "owesCell": bool(cell_count) if hosts and (surface or release.options.surface is None) else None,
         "dogfoodReceipt": _dogfood_facts(release),
         "undeclaredHost": tuple(sorted(named - declared)) if declared else (),
+        "absentRepresentative": _absent_representatives(ladders, hosts),
         "otherSurfaceVersion": surface_version if surface_version not in ("", release.version) else None,
     }
 
@@ -47,6 +49,14 @@ def release_node(release: Release, hosts: Sequence[RequiredHost], cell_count: in
             "fresh": build(dogfood.value.version, dogfood.value.commit),
         }
     return Node("Release", f"release {release.version}", facts, locate, notes=notes)
+
+
+def _absent_representatives(ladders: Sequence[Ladder], hosts: Sequence[RequiredHost]) -> tuple[str, ...]:
+    """Those of an architecture that some host holds, and that no model is then measured long for."""
+    holdings = [holding for host in hosts for holding in host.holdings]
+    short_only = {each.entry.arch for each in holdings} - {each.entry.arch for each in holdings if each.long}
+    rules = [ladder.long_rungs_for for ladder in ladders if ladder.long_rungs_for]
+    return tuple(file for rule in rules for arch, file in rule.representatives.items() if arch in short_only)
 
 
 def _dogfood_facts(release: Release) -> Facts | None:

@@ -41,6 +41,10 @@ class Ladder(Tolerant):
     rungs: list[PinnedModel] = []
     cells: LadderCells | None = None
 
+    @property
+    def long_rungs_for(self) -> LongRungsFor | None:
+        return self.cells.long_rungs_for if self.cells else None
+
 
 class LadderContract(Tolerant):
     ladder: Ladder

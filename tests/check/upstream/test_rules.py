@@ -34,6 +34,7 @@ DAMAGE = [
     ((ALPHA, "apr_version"), "apr 1.2.0 (3f9c2ab42)", "host-receipt-contradicted", "3f9c2ab42"),
     ((*HELD, "sha256"), None, "model-unmeasured", MODEL),
     ((*HELD, "context_length"), 262_100, "model-contradicted", "262100, 262144"),
+    ((*HELD, "arch"), None, "model-undescribed", "no arch"),
     ((*HELD, "arch"), "llama", "model-contradicted", "llama, qwen3"),
     ((*HELD, "thinking_modes"), ["off"], "model-contradicted", "thinking_modes"),
     ((*HELD, "thinking_modes"), [], "model-contradicted", "thinking_modes"),
@@ -225,3 +226,15 @@ def test_a_misspelt_host_is_named(release):
     [finding] = release.run().findings
     assert (finding.rule, finding.severity) == ("ladder-host-undeclared", "warning")
     assert finding.message.endswith("betta")
+
+
+def test_a_representative_owes_the_long_rungs_under_any_of_its_names(release):
+    release[LADDER]["ladder"]["cells"] = {"long_rungs_for": {"representatives": {"qwen3": "copy.gguf"}}}
+    for entry in (*release[ALPHA]["inventory"], *release[BETA]["inventory"]):
+        entry["owes_long_rungs"] = False
+    report = release.run()
+    assert (report.counts["cells_owed"], rules(report, "warning")) == (96, {"representative-absent"})
+    inventory = release[ALPHA]["inventory"]
+    inventory.append({**inventory[1], "file": "copy.gguf", "owes_long_rungs": True})
+    report = release.run()
+    assert (report.counts["cells_owed"], list(report.findings)) == (120, [])
