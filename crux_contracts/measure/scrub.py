@@ -54,20 +54,19 @@ class Scrubber:
             self._without_secrets(text),
         )
 
-    def observation(self, observation: Observation) -> Observation:
-        fields = observation.model_dump(exclude_defaults=True)
-        return Observation.model_validate(
-            {name: self._within(value, name in _REPLIES) for name, value in fields.items()}
-        )
+    def observation(self, observation: Observation, scratch: Path | None = None) -> Observation:
+        def clean(value: object, is_reply: bool) -> object:
+            if isinstance(value, str):
+                text = value.replace(str(scratch), "{scratch}") if scratch else value
+                return self.reply(text) if is_reply else self.text(text)
+            if isinstance(value, list):
+                return [clean(item, is_reply) for item in value]
+            if isinstance(value, dict):
+                return {key: clean(item, is_reply) for key, item in value.items()}
+            return value
 
-    def _within(self, value: object, is_reply: bool) -> object:
-        if isinstance(value, str):
-            return self.reply(value) if is_reply else self.text(value)
-        if isinstance(value, list):
-            return [self._within(item, is_reply) for item in value]
-        if isinstance(value, dict):
-            return {key: self._within(item, is_reply) for key, item in value.items()}
-        return value
+        fields = observation.model_dump(exclude_defaults=True)
+        return Observation.model_validate({name: clean(fields[name], name in _REPLIES) for name in fields})
 
     def _without_secrets(self, text: str) -> str:
         for secret in self._secrets:
@@ -83,7 +82,7 @@ def installation_places(programs: Sequence[Path], root: Path, environ: Mapping[s
     places = {
         folder.parent if folder.name in ("bin", "lib") else folder: "{prefix}"
         for folder in folders
-        if not any(map(folder.is_relative_to, (root, "/usr", "/bin", "/sbin")))
+        if not any(folder.is_relative_to(common) for common in (str(root), "/usr", "/bin", "/sbin"))
     }
     return places | {Path(environ[name]): "{hub}" for name in ("HF_HOME", "HF_HUB_CACHE") if name in environ}
 

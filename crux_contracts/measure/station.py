@@ -45,6 +45,7 @@ class Station:
         self._files: dict[str, list[Path]] = {}
         self._builds: dict[str, tuple[list[Stamp], str | None]] = {}
         self._versions: dict[str, str | Unavailable] = {}
+        self._scrubbers: dict[Path | None, Scrubber] = {}
         self._loaded: tuple[str, str, str | None, bool] | None = None
 
     def survey(self, hosts: Sequence[str]) -> Mapping[str, Survey]:
@@ -65,8 +66,8 @@ class Station:
         }
 
     def statement(self, host: str) -> Statement:
-        scrubber = Scrubber(self._places(), os.environ)
         version = self._version(self._config.subject.name)
+        scrubber = self._scrubber()
         try:
             surface = self._subject.surface_bytes()
         except Unavailable as error:
@@ -91,9 +92,9 @@ class Station:
             if needs_gpu(task.request):
                 self._gpu.take(self._config.hosts[task.host].queue)
         except (Unavailable, Busy) as error:
-            why = Scrubber(self._places(), os.environ).text(str(error))
+            why = self._scrubber().text(str(error))
             return Outcome(Observation(refused=why), asked=False)
-        trial = Trial(engine, task, model, self._folder, self._places(), os.environ)
+        trial = Trial(engine, task, model, self._folder, self._scrubber(model))
         outcome = trial.observe() if task.logits_after is None else trial.logits(task.logits_after)
         try:
             self._proven_model(task)
@@ -141,6 +142,7 @@ class Station:
             else:
                 engine, self._files[name] = self._subject.engine, self._subject.files()
             self._engines[name] = engine
+            self._scrubbers.clear()
         return self._engines[name]
 
     def _own_folder(self, name: str) -> Path:
@@ -192,13 +194,16 @@ class Station:
             raise Unavailable(str(version))
         if settings.pin not in version:
             raise Unavailable(f"its version is `{version}`, and its pin is `{settings.pin}`")
-        return Scrubber(self._places(), os.environ).text(version)
+        return self._scrubber().text(version)
 
-    def _places(self) -> dict[Path, str]:
-        programs = [file for files in self._files.values() for file in files]
-        places = {self._folder.parent: "{tmp}", **installation_places(programs, self._root, os.environ)}
-        places |= {model.parts[0].parent: "{models}" for model in self._models}
-        return places | {self._root: ".", self._folder: "{workspace}"}
+    def _scrubber(self, model: Path | None = None) -> Scrubber:
+        if model not in self._scrubbers:
+            programs = [file for files in self._files.values() for file in files]
+            places = {self._folder.parent: "{tmp}", **installation_places(programs, self._root, os.environ)}
+            places |= {found.parts[0].parent: "{models}" for found in self._models}
+            places |= {self._root: ".", self._folder: "{workspace}"} | ({model: "{model}"} if model else {})
+            self._scrubbers[model] = Scrubber(places, os.environ)
+        return self._scrubbers[model]
 
 
 @contextmanager

@@ -13,9 +13,9 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.cache import cached_digest
 from crux_contracts.model.config import Subject
 from crux_contracts.model.request import Request
+from crux_contracts.project.globs import files_matching
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system.locks import workspace
-from crux_contracts.system.patterns import matching
 
 _SURFACE_TIMEOUT_S = 120
 
@@ -34,7 +34,7 @@ class LiveSubject:
         """What the build is made of: the engine's programs, and what `subject.binary` matches."""
         listed = []
         for pattern in self.settings.binary:
-            found = matching([pattern], FolderTree(self.root).files(_fixed_folder(pattern)))
+            found = files_matching(FolderTree(self.root), pattern)
             if not (found := [name for name in found if "__pycache__" not in name.split("/")]):
                 raise CannotJudge(
                     f"`{pattern}` in subject.binary matches no file",
@@ -83,13 +83,3 @@ def build_digest(files: Sequence[Path]) -> str:
     except OSError as error:
         raise Unavailable(f"cannot read {error.filename}: {error.strerror}") from error
     return digests[0] if len(digests) == 1 else digest_data(digests)
-
-
-def _fixed_folder(pattern: str) -> str:
-    """The folder that holds all that a glob can match, so that no other is walked."""
-    fixed = []
-    for name in pattern.removeprefix("./").split("/")[:-1]:
-        if name in ("", "..") or set(name) & set("*?["):
-            break
-        fixed.append(name)
-    return "/".join(fixed)

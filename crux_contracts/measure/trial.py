@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,23 +22,16 @@ _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 
 
 class Trial:
-    """`places` names the paths that the engine may print."""
+    """Scratch folders are made in `folder`."""
 
     def __init__(
-        self,
-        engine: Engine,
-        task: Task,
-        model: Path | None,
-        folder: Path,
-        places: Mapping[Path, str],
-        environ: Mapping[str, str],
+        self, engine: Engine, task: Task, model: Path | None, folder: Path, scrubber: Scrubber
     ) -> None:
         self._engine = engine
         self._task = task
         self._model = model
         self._folder = folder
-        self._places = {**places, model: "{model}"} if model else places
-        self._environ = environ
+        self._scrubber = scrubber
 
     def observe(self) -> Outcome:
         request = self._task.request
@@ -53,7 +46,7 @@ class Trial:
             else:
                 seen, added = again, {}
         if request.tests:
-            seen = Scrubber(self._places, self._environ).observation(_tested(seen, request.tests))
+            seen = self._scrubber.observation(_tested(seen, request.tests))
         return _excerpted(seen.model_copy(update=added))
 
     def logits(self, generated: list[int]) -> Outcome:
@@ -79,7 +72,7 @@ class Trial:
         # Were this recorded as the engine's failure, its next success would make it flaky.
         if not ended_well(seen) and any(sign in f"{seen.stderr}{seen.fault}" for sign in _DISK_FULL):
             seen = seen.model_copy(update={"refused": "the disk was full"})
-        return Scrubber({**self._places, bench.scratch: "{scratch}"}, self._environ).observation(seen)
+        return self._scrubber.observation(seen, bench.scratch)
 
     @contextmanager
     def _bench(self) -> Iterator[Bench]:

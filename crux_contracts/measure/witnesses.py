@@ -43,6 +43,7 @@ class Witnesses:
         self._waiting = cache_file("waiting", digest_data(str(owner)))
         self._reusable: dict[str, Observation] = {}
         self._versions: dict[str, str] = {}
+        self._read: dict[str, Outcome | None] = {}
         for receipt in sorted((line.value for line in evidence.receipts), key=lambda one: one.measured_at):
             for seen in receipt.observations.values():
                 if seen.key and seen.version:
@@ -57,7 +58,9 @@ class Witnesses:
     def recorded(self, key: str) -> Outcome | None:
         if (seen := self._reusable.get(key)) is None:
             return None
-        return _with_output(seen, self._evidence.blob(seen.raw) if seen.raw else None)
+        if key not in self._read:
+            self._read[key] = _with_output(seen, self._evidence.blob(seen.raw) if seen.raw else None)
+        return self._read[key]
 
     def waiting(self, key: str) -> Outcome | None:
         line, _, output = (recall(self._waiting / key) or b"").partition(b"\n")

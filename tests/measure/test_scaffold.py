@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from crux_contracts.digest import digest_file
+from crux_contracts.system.isolation import find_isolation
 from tests.support.measuring import stored_receipts, tiny_gguf
 from tests.support.needs import need
 
@@ -47,6 +48,32 @@ def test_a_new_verb_is_owed_even_if_derive_is_skipped(example, run):
     assert [finding["rule"] for finding in run("measure").json["findings"]] == ["snapshot-behind"]
     assert "extra/local" in run("gate").stdout
     assert (run("derive").code, run("measure").json["measured"], run("gate").code) == (0, 1, 0)
+
+
+MODEL_VERB = """
+@cli.command()
+@role("model", "model")
+@click.argument("model", type=click.Path(exists=True, path_type=__import__("pathlib").Path))
+@click.option("--loud", is_flag=True)
+def shred(model, loud):
+    click.echo(f"shredded {model}" + "!" * loud)
+    model.write_bytes(b"")
+
+cli.add_command("""
+
+
+def test_a_verb_that_takes_a_model_has_its_flags_tried_on_a_copy(example, run, tmp_path):
+    need(find_isolation(os.environ["PATH"]), "sandbox", "there is no sandbox here")
+    (tmp_path / "m.gguf").write_bytes(tiny_gguf())
+    edit(example, "cli.add_command(", MODEL_VERB)
+    with (example / "crux.yaml").open("a") as config:
+        config.write("models: {m: {file: m.gguf}}\n")
+    (example / "evidence/release/surface-ratchet.json").unlink()
+    assert (run("derive").code, run("measure", "--models", tmp_path / "m.gguf").code) == (0, 0)
+    assert (run("gate").errors, (tmp_path / "m.gguf").read_bytes()) == ([], tiny_gguf())
+    edit(example, ' + "!" * loud', "")
+    assert run("measure", "--models", tmp_path / "m.gguf").code == 0
+    assert ["--loud" in error["message"] for error in run("gate").errors] == [True]
 
 
 def test_a_new_version_is_measured_only_once_it_is_the_one_being_released(example, run):
