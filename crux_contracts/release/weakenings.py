@@ -24,8 +24,8 @@ class Weakened(NamedTuple):
         message = f"{self.change}, since {self.since}"
         if self.reason is not None:
             return Finding("weakening-explained", f"{message}: {self.reason}", self.location, "warning")
-        entry = f"- {{change: {json.dumps(self.change, ensure_ascii=False)}, reason: }}"
-        hint = f"Undo it, or give the reason under `weakenings:` in {paths.READINESS}: {entry}"
+        entry = f"{{change: {json.dumps(self.change, ensure_ascii=False)}, reason: }}"
+        hint = f"Undo it, or add this to `weakenings:` in {paths.READINESS}, with a reason: {entry}"
         return Finding("weakening-unexplained", message, self.location, hint=hint)
 
     @property

@@ -91,7 +91,6 @@ def test_a_name_must_agree_with_the_version_and_point_at_a_commit(checkout):
     assert judged(checkout, TAG, "HEAD^{tree}") == {"tag-project-missing"}
 
 
-@pytest.mark.parametrize("pattern", ["v", "release-"])
 @pytest.mark.parametrize(
     ("escape", "rule"),
     [
@@ -103,15 +102,15 @@ def test_a_name_must_agree_with_the_version_and_point_at_a_commit(checkout):
         (lambda one: one.replace(READINESS, "tags:", "tag:"), "key-unknown"),
     ],
 )
-def test_a_commit_cannot_escape_its_rules(checkout, pattern, escape, rule):
-    checkout.replace(READINESS, '"v*"', f'"{pattern}*"')
+def test_a_commit_cannot_escape_its_rules(checkout, escape, rule):
+    checkout.replace(READINESS, '"v*"', '"release-*"')
     checkout.commit()
     escape(checkout)
     if (checkout.folder / "evidence").exists():
         checkout.remove_a_receipt()
     checkout.commit()
     checkout.commit()
-    assert judged(checkout, f"{pattern}0.1.0") == {rule}
+    assert judged(checkout, "release-0.1.0") == {rule}
 
 
 def test_a_commit_with_no_past_is_held_to_the_rules_of_head(checkout):

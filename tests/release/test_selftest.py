@@ -42,7 +42,8 @@ def test_a_red_project_with_a_gpu_comparators_and_thresholds_has_no_survivor(cli
     project.models.append(model_file("large.gguf"))
     project.profile["checks"] = ["tok", "tmpl"]
     project.rungs(long=512)
-    project.put("evidence/parity/thresholds.yaml", "default: {min_cosine: 0.980, basis: measured twice}\n")
+    limits = "schema: apr-parity-thresholds/v1\ndefault: {min_cosine: 0.980, basis: measured twice}\n"
+    project.put("evidence/parity/thresholds.yaml", limits)
     project.build({(CELL, "tool"): {"text": "It is Saturn."}}).measure(again=[PROBE])
     project.put("contracts/broken.yaml", "a: [")
     assert cli("-C", project.root, "gate").code == 1
@@ -84,6 +85,12 @@ def test_upstream_s_red_release_has_no_survivor(cli, samples):
     result = selftest(cli, samples / "aprender", *release)
     assert (result.code, result.json["findings"]) == (0, [])
     assert kinds(result) >= {"row-deleted", "host-receipt-deleted", "reason-blanked", "revision-unpinned"}
+
+
+def test_receipts_from_outside_are_damaged_too(cli, checkout, tmp_path):
+    artifacts = shutil.move(checkout.folder / "evidence/receipts", tmp_path / "artifacts")
+    result = selftest(cli, checkout.folder, "--receipts", artifacts)
+    assert (result.code, "subject-crashed" in kinds(result)) == (0, True)
 
 
 def test_nothing_to_damage_is_no_pass(cli, tmp_path):

@@ -301,6 +301,11 @@ def test_a_profile_may_be_renamed_but_not_replaced_by_less():
     ]
 
 
+def test_a_calibrated_threshold_may_not_become_prose():
+    old = changed(FILES, (LIMITS, "default", "basis"), {"good": [], "bad": []})
+    assert changes(FILES, old) == ["threshold default is no longer calibrated"]
+
+
 def test_a_rule_made_for_the_very_tag_is_seen():
     new = changed(FILES, (CONTRACT, "tags"), [{"pattern": "[!x]2.[!x].0", "profile": "smoke"}, CANDIDATES[1]])
     assert changes(new, tag="v2.0.0") == ["tags like [!x]2.[!x].0 need profile smoke in place of full"]
