@@ -15,7 +15,11 @@ from huggingface_hub import snapshot_download
 ENVIRONMENTS = {
     "llama.cpp": ("bin/llama-server", ["llama.cpp=9222=cpu*"]),
     "ollama": ("bin/ollama", ["ollama=0.24.0=cpu*"]),
-    "hf": ("bin/bwrap", ["python=3.11", "pytorch-cpu=2.13.0", "transformers=5.17.0", "bubblewrap=0.11.1"]),
+    # transformers' command line imports requests, which its conda package does not bring.
+    "hf": (
+        "bin/bwrap",
+        ["requests", "python=3.11", "pytorch-cpu=2.13.0", "transformers=5.17.0", "bubblewrap=0.11.1"],
+    ),
 }
 MODELS = {
     "SmolLM2-135M-Instruct": ("12fd25f77366fa6b3b4b768ec3050bf629380bac", ["F16", "Q8_0", "Q4_K_M"]),
