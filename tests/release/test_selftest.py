@@ -5,7 +5,7 @@ import pytest
 from crux_contracts.check.shacl import shacl_settings
 from crux_contracts.resources import shipped
 from tests.conftest import REPOSITORY
-from tests.support.project import CELL, PROBE, ProjectDouble, model_file
+from tests.support.project import CELL, PROBE, VERSION, ProjectDouble, model_file, sha
 
 PROOF = "evidence/release/proof-0.69.0"
 
@@ -44,7 +44,9 @@ def test_a_red_project_with_a_gpu_comparators_and_thresholds_has_no_survivor(cli
     project.rungs(long=512)
     limits = "schema: apr-parity-thresholds/v1\ndefault: {min_cosine: 0.980, basis: measured twice}\n"
     project.put("evidence/parity/thresholds.yaml", limits)
-    project.build({(CELL, "tool"): {"text": "It is Saturn."}}).measure(again=[PROBE])
+    project.build({(CELL, "tool"): {"text": "It is Saturn."}})
+    project.put(f"evidence/receipts/{VERSION}/blobs/{sha('long output')}", "long output")
+    project.measure({(PROBE, "tool"): {"raw": sha("long output")}}, again=[PROBE])
     project.put("contracts/broken.yaml", "a: [")
     assert cli("-C", project.root, "gate").code == 1
     result = selftest(cli, project.root)
@@ -52,6 +54,7 @@ def test_a_red_project_with_a_gpu_comparators_and_thresholds_has_no_survivor(cli
     assert kinds(result) >= {
         *("answer-degenerate", "fell-back-to-cpu", "prompt-truncated", "token-ids-changed", "stale-pin"),
         *("earlier-attempt-deleted", "mapping-unmade", "threshold-lowered", "threshold-basis-deleted"),
+        *("raw-output-deleted", "raw-output-altered"),
     }
 
 
