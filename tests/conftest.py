@@ -70,3 +70,17 @@ def shared():
 @pytest.fixture(scope="session")
 def samples(shared):
     return shared / "samples"
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A project yet to be built: change it, then call `build()`."""
+    from tests.support.project import ProjectDouble
+
+    return ProjectDouble(tmp_path / "project")
+
+
+@pytest.fixture
+def judged(cli, project):
+    """Runs a command on `project` and asks for JSON."""
+    return lambda *arguments: cli("-C", project.root, *arguments, "--format", "json")

@@ -60,7 +60,7 @@ class Outputs:
         return expected_of(self._expectations, cell.verb, cell.settings)
 
     def _excused_controls(self, verb: str) -> Collection[str]:
-        """Sampling cannot be told from chance without a seed, so such a verb owes only what it can express."""
+        """Without a seed, sampling cannot be told from chance. Such a verb owes only what it can express."""
         has_no_seed = any(one.expect == "no-seed" and verb in (one.verbs or ()) for one in self._expectations)
         return SAMPLING_CONTROLS if has_no_seed else ()
 

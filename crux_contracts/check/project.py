@@ -32,7 +32,7 @@ class Assessment:
 
 
 def assess(project: Project, profile: str | None = None, *, gate: bool) -> Assessment:
-    """`validate` asks for a true receipt of each cell; the gate also that it is GREEN, and of today's source."""
+    """`validate` asks for a true receipt of each cell; the gate, that it is GREEN and of today's source."""
     listing = source_listing(project) if gate else None
     ledger = open_ledger(project, profile, listing)
     plan = ledger.plan

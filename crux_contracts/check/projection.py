@@ -37,7 +37,7 @@ def _duration(seconds: float) -> str:
 
 
 def project_time(ledger: Ledger) -> list[Projection]:
-    """Medians of like cells. Comparators count only in a cell never measured, since their results are reused."""
+    """Medians of like cells. Comparators are reused, so they count only in a cell never measured."""
     owed = {obligation.cell.id: obligation for obligation in ledger.plan.obligations}
     times: dict[tuple[object, ...], list[float]] = defaultdict(list)
     measured = set()

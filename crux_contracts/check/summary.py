@@ -16,9 +16,8 @@ def describe(ledger: Ledger) -> tuple[dict[str, object], list[str]]:
         "corroboration": corroboration,
         "unselected_models": plan.unselected,
     }
-    notes = [
-        f"{subject} {project.version or '(no version)'}, profile {plan.profile_name}, corroboration {corroboration}"
-    ]
+    version = project.version or "(no version)"
+    notes = [f"{subject} {version}, profile {plan.profile_name}, corroboration {corroboration}"]
     notes += [
         f"on {host} but taken by no selector: {', '.join(files)}" for host, files in plan.unselected.items()
     ]

@@ -1,4 +1,4 @@
-"""Which models each host owes cells for: its measured inventory, seen through the selectors of `crux.yaml`."""
+"""Which models each host owes cells for: its inventory, seen through the selectors of `crux.yaml`."""
 
 from collections.abc import Callable
 

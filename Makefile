@@ -1,0 +1,40 @@
+# Each target does its own set-up, in .venv and .engines.
+PYTHON ?= python3
+VENV ?= .venv
+ENGINES ?= .engines
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+
+.PHONY: install test lint demo engines test-engines test-wheel bench
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml .ci/constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "crux-contracts needs Python 3.11 or later")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint .ci/constraints.txt --editable '.[dev]'
+	touch $@
+
+test: $(INSTALLED)
+	$(BIN)/pytest -q --numprocesses auto -m 'not engines and not wheel'
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: $(INSTALLED)
+	PATH="$(abspath $(BIN)):$$PATH" sh docs/demo.sh
+
+engines: $(INSTALLED)
+	$(BIN)/python tests/engines/setup/install.py $(ENGINES)
+
+test-engines: engines
+	. $(abspath $(ENGINES))/env && CRUX_TEST_REQUIRE=engines,$$CRUX_TEST_REQUIRE $(BIN)/pytest -q -m engines
+
+test-wheel: $(INSTALLED)
+	$(BIN)/pytest -q -m wheel
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.peers
