@@ -6,14 +6,13 @@ Only `derive` runs anything or writes anything.
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Finding, Location, Report
-from crux_contracts.project import paths as conventional
 from crux_contracts.project.options import UpstreamOptions
+from crux_contracts.project.selection import refuse_options, upstream_options
 from crux_contracts.project.tree import FolderTree
 
 if TYPE_CHECKING:
@@ -47,12 +46,12 @@ def validate(
     if paths:
         from crux_contracts.check.named import check_paths
 
-        _refuse_options("with paths", profile=profile, receipts=receipts)
-        return check_paths(_folder(root), [Path(path) for path in paths])
-    if not is_own_layout(root):
+        refuse_options("with paths", profile=profile, receipts=receipts)
+        return check_paths(Path(root), [Path(path) for path in paths])
+    if upstream_options(Path(root), profile=profile):
         from crux_contracts.check.upstream import validate_upstream
 
-        _refuse_options("without a crux.yaml", profile=profile, receipts=receipts)
+        refuse_options("without a crux.yaml", receipts=receipts)
         return validate_upstream(_files(root))
     from crux_contracts.check.project import assess
 
@@ -65,8 +64,10 @@ def derive(
     """Regenerate the manifests or, with `check`, say how they differ from what would be written."""
     from crux_contracts.measure.manifests import derive as derive_manifests
 
-    surface_file = None if surface is None else Path(root, surface)
-    return derive_manifests(_folder(root), check=check, surface_file=surface_file, require_live=require_live)
+    if not Path(root).is_dir():
+        raise CannotJudge(f"there is no folder {root}")
+    surface_file = _below(root, surface)
+    return derive_manifests(Path(root), check=check, surface_file=surface_file, require_live=require_live)
 
 
 def plan(
@@ -77,13 +78,12 @@ def plan(
     upstream: UpstreamOptions | None = None,
 ) -> Report:
     """List the owed cells and how each stands. Only a contract that cannot be followed is an error."""
-    if not is_own_layout(root):
+    if options := upstream_options(Path(root), upstream, profile=profile, receipts=_below("", receipts)):
         from crux_contracts.check.upstream import plan_upstream
 
-        return plan_upstream(_files(root), upstream_options(upstream, receipts, profile=profile))
+        return plan_upstream(_files(root), options)
     from crux_contracts.check.listing import list_cells
 
-    _refuse_upstream(upstream)
     return list_cells(_project(root, receipts), profile)
 
 
@@ -96,38 +96,18 @@ def gate(
     upstream: UpstreamOptions | None = None,
 ) -> Report:
     """Say whether the working tree, or the commit `rev`, may be released."""
-    if rev is None and not is_own_layout(root):
+    as_typed = _below("", receipts)
+    if options := upstream_options(Path(root), upstream, rev=rev, profile=profile, receipts=as_typed):
         from crux_contracts.check.upstream import gate_upstream
 
-        return gate_upstream(_files(root), upstream_options(upstream, receipts, profile=profile))
+        return gate_upstream(_files(root), options)
     from crux_contracts.release.gate import gate_release
 
-    _refuse_upstream(upstream)
-    return gate_release(_folder(root), rev=rev, profile=profile, receipts=_receipts_folder(root, receipts))
+    return gate_release(Path(root), rev=rev, profile=profile, receipts=_below(root, receipts))
 
 
-def is_own_layout(root: AnyPath) -> bool:
-    """Whether the folder has a `crux.yaml`. Without one it is read as an aprender checkout."""
-    tree = FolderTree(_folder(root))
-    return tree.exists(conventional.CONFIG) or tree.exists(conventional.CONFIG.replace(".yaml", ".yml"))
-
-
-def upstream_options(
-    given: UpstreamOptions | None, receipts: AnyPath | None, **ours: object
-) -> UpstreamOptions:
-    _refuse_options("without a crux.yaml", **ours)
-    options = given or UpstreamOptions()
-    return options if receipts is None else replace(options, receipts=os.fspath(receipts))
-
-
-def _folder(path: AnyPath) -> Path:
-    if not Path(path).is_dir():
-        raise CannotJudge(f"there is no folder {os.fspath(path)}")
-    return Path(path)
-
-
-def _receipts_folder(root: AnyPath, receipts: AnyPath | None) -> Path | None:
-    return None if receipts is None else _folder(Path(root, receipts))
+def _below(root: AnyPath, path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(root, path)
 
 
 def _files(root: AnyPath) -> "Files":
@@ -137,17 +117,6 @@ def _files(root: AnyPath) -> "Files":
 
 
 def _project(root: AnyPath, receipts: AnyPath | None) -> "Project":
-    from crux_contracts.project.project import open_project
+    from crux_contracts.project.project import open_project, open_receipts
 
-    outside = _receipts_folder(root, receipts)
-    return open_project(FolderTree(Path(root)), FolderTree(outside) if outside else None)
-
-
-def _refuse_upstream(options: UpstreamOptions | None) -> None:
-    _refuse_options("in a project with a crux.yaml, or with --rev", **vars(options or UpstreamOptions()))
-
-
-def _refuse_options(where: str, **options: object) -> None:
-    """An option that would be ignored could make someone trust a check that never ran."""
-    if given := [f"--{name.replace('_', '-')}" for name, value in options.items() if value is not None]:
-        raise CannotJudge(f"{', '.join(given)} cannot be used {where}")
+    return open_project(FolderTree(Path(root)), open_receipts(_below(root, receipts)))

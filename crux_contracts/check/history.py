@@ -20,8 +20,8 @@ def history_nodes(ledger: Ledger) -> Iterator[Node]:
     """One for each cell that has receipts of the current version, owed by this profile or not."""
     project = ledger.project
     hosts = project.config.value.hosts if project.config else {}
-    inventories = filter(None, map(project.evidence.inventory, hosts))
-    held = {file.sha256 for inventory in inventories for file in inventory.value.models}
+    inventories = {host: inventory for host in hosts if (inventory := project.evidence.inventory(host))}
+    held = {(host, file.sha256) for host, inventory in inventories.items() for file in inventory.value.models}
     records = {record.obligation.cell.id: record for record in ledger.records}
     folder = "" if project.evidence.is_outside else f"{paths.RECEIPTS}/{project.version}/"
     holds_output = cache(project.evidence.holds_output)
@@ -40,8 +40,9 @@ def history_nodes(ledger: Ledger) -> Iterator[Node]:
                 if observation.raw and not holds_output(observation.raw):
                     faults["outputsKept"] = (line, f"{engine}'s, {observation.raw[:12]}")
         # An owed cell whose model changed is stale instead, and measuring it again mends that.
-        if record is None and last.value.inputs.model and last.value.inputs.model not in held:
-            faults["modelHeld"] = (last, last.value.inputs.model[:12])
+        model = last.value.inputs.model
+        if record is None and model and (last.value.host, model) not in held:
+            faults["modelHeld"] = (last, model[:12])
         notes = {predicate: note for predicate, (_, note) in faults.items()}
         yield Node("History", cell_id, _facts(tuple(faults)), partial(_locate, faults), cell_id, notes)
 

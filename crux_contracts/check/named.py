@@ -6,22 +6,21 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from crux_contracts.check.file import check_file
+from crux_contracts.documents.reader import DOCUMENT_SUFFIXES
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.project.files import Files
-from crux_contracts.project.tree import FolderTree
-
-_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
+from crux_contracts.project.tree import FolderTree, has_config
 
 
 def documents_below(files: Files, folder: str) -> list[str]:
     names = map(PurePosixPath, files.tree.files(folder))
-    return [str(name) for name in names if name.suffix in _SUFFIXES and not name.name.startswith(".")]
+    return [str(name) for name in names if name.suffix.lower() in DOCUMENT_SUFFIXES and name.name[0] != "."]
 
 
 def check_paths(root: Path, paths: Sequence[Path]) -> Report:
-    """A folder stands for the documents below it. A path outside `root` is read from its own folder."""
+    """A folder stands for the documents below it. Each is read in the nearest project that holds it."""
     root = root.resolve()
     by_base: dict[Path, Files] = {}
     found: dict[Path, list[Finding]] = {}
@@ -31,7 +30,7 @@ def check_paths(root: Path, paths: Sequence[Path]) -> Report:
         is_folder = (base / relative).is_dir()
         for name in documents_below(files, relative) if is_folder else [relative]:
             found.setdefault(base, []).extend(check_file(files, name, named=not is_folder))
-            if any(isinstance(recognise(document), Format) for document in files.documents(name)[:1]):
+            if not is_folder or any(isinstance(recognise(one), Format) for one in files.documents(name)[:1]):
                 checked.add((base, name))
     findings = [
         finding if base == root else _moved(finding, os.path.relpath(base, root))
@@ -49,7 +48,12 @@ def _placed(root: Path, paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
         if not os.path.lexists(target):
             raise CannotJudge(f"there is no file or folder {path}")
         target = target.resolve() if target.is_dir() else target.parent.resolve() / target.name
-        base = root if target.is_relative_to(root) else target if target.is_dir() else target.parent
+        folder = target if target.is_dir() else target.parent
+        project = next((one for one in (folder, *folder.parents) if has_config(FolderTree(one))), None)
+        if target.is_relative_to(root):
+            base = project if project and project.is_relative_to(root) else root
+        else:
+            base = project or folder
         yield base, target.relative_to(base).as_posix()
 
 

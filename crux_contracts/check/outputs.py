@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from crux_contracts.check.effects import check_effects
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.check.node import Node
+from crux_contracts.digest import digest_data
 from crux_contracts.findings import Finding
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.readiness import Expectation
@@ -75,7 +76,9 @@ def _steady_output(record: Record) -> str | None:
     seen = _seen(record)
     if seen is None or (record.obligation.job.request.twice and seen.repeat_sha256 != seen.output_sha256):
         return None
-    return seen.output_sha256
+    # A subject that merely prints its seed would otherwise seem to obey it.
+    is_reply = record.obligation.cell.kind == "sampling" and seen.text is not None
+    return digest_data(seen.text) if is_reply else seen.output_sha256
 
 
 def _node(kind: str, record: Record, **facts: bool) -> Node:

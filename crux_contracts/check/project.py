@@ -75,10 +75,13 @@ def _document_findings(project: Project, *, gate: bool) -> Iterator[Finding]:
     for path in filter(None, [files.find(paths.CONFIG), *listed]):
         if not path.startswith(f"{paths.RECEIPTS}/"):
             yield from check_file(files, path, gate=gate, named=False)
-    for path in evidence.receipt_files:
-        yield from check_file(evidence.files, path, gate=gate, named=False)
-    for path in evidence.strays:
-        yield Finding("file-stray", f"{path} is among the receipts but is not one", Location(path), "warning")
+    for store in evidence.stores:
+        for path in (*store.receipt_files, *store.inventories):
+            yield from check_file(store.files, path, gate=gate, named=False)
+        for path in store.strays:
+            yield Finding(
+                "file-stray", f"{path} is among the receipts but is not one", Location(path), "warning"
+            )
 
 
 def _release_node(ledger: Ledger, listing: Mapping[str, str] | None) -> Node:

@@ -1,11 +1,14 @@
 """How long the cells still to be measured will take, from the times that receipts of any version record."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from statistics import median
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from crux_contracts.check.ledger import Ledger
-from crux_contracts.plan.obligation import Obligation
+if TYPE_CHECKING:
+    from crux_contracts.check.ledger import Ledger
+    from crux_contracts.plan.obligation import Obligation
 
 
 class Projection(NamedTuple):
@@ -27,10 +30,10 @@ class Projection(NamedTuple):
             if self.cells_without_precedent
             else ""
         )
-        return f"{todo}; about {_duration(self.seconds)}{rest}"
+        return f"{todo}; about {duration(self.seconds)}{rest}"
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds >= 3600:
         return f"{seconds / 3600:.1f} h"
     return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{max(seconds, 1):.0f} s"

@@ -67,8 +67,10 @@ def write_output(text: str, output: Path | None) -> None:
         output.write_bytes(text.encode(errors="backslashreplace"))
 
 
-def _wants_color() -> bool:
-    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+def terminal_style(output: Path | None) -> tuple[bool, int]:
+    """Whether to use colour, and the width."""
+    wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return wanted and output is None and sys.stdout.isatty(), shutil.get_terminal_size((100, 24)).columns
 
 
 def emit(produce: Callable[[], Report], output_format: str, output: Path | None, **style: Any) -> int:
@@ -86,8 +88,7 @@ def emit(produce: Callable[[], Report], output_format: str, output: Path | None,
             raise
         click.echo(f"error: {error.message}", err=True)
         report = Report(declined=error.message, notes=[error.hint] if error.hint else [])
-    color = output is None and sys.stdout.isatty() and _wants_color()
-    width = shutil.get_terminal_size((100, 24)).columns
+    color, width = terminal_style(output)
     command = click.get_current_context().command_path.partition(" ")[2]
     style = {"tree": FolderTree(Path()), "color": color, "width": width, "command": command, **style}
     write_output(render(report, output_format, **style), output)

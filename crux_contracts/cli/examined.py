@@ -6,6 +6,7 @@ from crux_contracts import api
 from crux_contracts.check.upstream import judge_upstream
 from crux_contracts.findings import Report
 from crux_contracts.project.files import Files
+from crux_contracts.project.selection import upstream_options
 from crux_contracts.release.gate import assess_release, open_tree
 from crux_contracts.report.detail import Describe
 from crux_contracts.report.own_detail import OwnDetails
@@ -15,10 +16,8 @@ from crux_contracts.report.upstream_detail import UpstreamDetails
 def examine(
     rev: str | None, profile: str | None, receipts: Path | None, upstream: api.UpstreamOptions
 ) -> tuple[Report, Describe]:
-    if rev is None and not api.is_own_layout("."):
-        options = api.upstream_options(upstream, receipts, profile=profile)
+    if options := upstream_options(Path(), upstream, rev=rev, profile=profile, receipts=receipts):
         judged = judge_upstream(Files(open_tree(Path(), None)), options)
         return judged.report, UpstreamDetails(judged.cells)
-    api._refuse_upstream(upstream)
     assessment = assess_release(Path(), rev=rev, profile=profile, receipts=receipts)
     return assessment.report, OwnDetails(assessment.ledger)

@@ -1,11 +1,9 @@
-import shutil
-import sys
 from pathlib import Path
 
 import click
 
 from crux_contracts import api
-from crux_contracts.cli.common import _wants_color, report_options, write_output
+from crux_contracts.cli.common import report_options, terminal_style, write_output
 from crux_contracts.cli.release_options import release_options
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.report import rule_pages
@@ -35,8 +33,7 @@ def command(
     For a rule: its reason, an example and the remedy. For a cell: why it is owed, what was seen, and why
     it has its verdict. A cell is looked up with the options that `gate` takes. Markdown is for rules.
     """
-    color = output is None and sys.stdout.isatty() and _wants_color()
-    terminal = Terminal(color, shutil.get_terminal_size((100, 24)).columns)
+    terminal = Terminal(*terminal_style(output))
     if name is None or "/" not in name:
         write_output(_rules(name, output_format, terminal), output)
         return 0

@@ -99,5 +99,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 def main() -> NoReturn:
     # Parsed evidence is large and has no cycles; at the default rate the collector walks it over and over.
-    gc.set_threshold(2_000_000)
-    sys.exit(run())
+    gc.set_threshold(10_000_000 if {"gate", "validate", "plan"}.intersection(sys.argv) else 100_000)
+    status = run()
+    gc.freeze()  # nor need it walk everything once more on the way out
+    sys.exit(status)

@@ -1,10 +1,8 @@
 """The options that say which release is meant, for `gate`, `plan`, `report` and `explain`."""
 
-from typing import Any
-
 import click
 
-from crux_contracts.cli.common import profile_option, receipts_option, stacked
+from crux_contracts.cli.common import F, profile_option, receipts_option
 
 _UPSTREAM = (
     ("--release-version", "VERSION", "the version being released"),
@@ -17,12 +15,9 @@ _UPSTREAM = (
     ("--surface", "FILE", "owe the cells derived from this surface, not the four fixed verbs"),
 )
 
-release_options: Any = stacked(
-    profile_option,
-    receipts_option,
-    *(
-        click.option(name, metavar=metavar, help=f"aprender layout: {text}.")
-        for name, metavar, text in _UPSTREAM
-    ),
-)
-"""Adds `profile`, `receipts`, and keywords for `UpstreamOptions`."""
+
+def release_options(command: F) -> F:
+    """Adds `profile`, `receipts`, and keywords for `UpstreamOptions`."""
+    for name, metavar, text in reversed(_UPSTREAM):
+        command = click.option(name, metavar=metavar, help=f"aprender layout: {text}.")(command)
+    return profile_option(receipts_option(command))

@@ -5,8 +5,8 @@ import click
 from crux_contracts import api
 from crux_contracts.cli.common import emit, report_options
 from crux_contracts.cli.release_options import release_options
-from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
+from crux_contracts.project.selection import upstream_options
 
 
 @click.command("selftest")
@@ -36,13 +36,9 @@ def command(
     from crux_contracts.release.selftest.run import Sampling, selftest, selftest_upstream
 
     def produce() -> Report:
-        sampling, options = Sampling(seed, samples), api.UpstreamOptions(**upstream)
-        if not api.is_own_layout(Path()):
-            return selftest_upstream(
-                Path(), sampling, api.upstream_options(options, receipts, profile=profile)
-            )
-        if options != api.UpstreamOptions():
-            raise CannotJudge("the flags of aprender's layout cannot be used in a project with a crux.yaml")
+        sampling, given = Sampling(seed, samples), api.UpstreamOptions(**upstream)
+        if options := upstream_options(Path(), given, profile=profile, receipts=receipts):
+            return selftest_upstream(Path(), sampling, options)
         return selftest(Path(), sampling, profile=profile, receipts=receipts)
 
     return emit(produce, output_format, output)

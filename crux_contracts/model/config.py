@@ -63,7 +63,7 @@ class Subject(EngineSettings):
     arguments: dict[Filled, list[Text]] = {}
     offline: list[Text] = []
     binary: list[Filled] = []
-    source: Source | Literal["elsewhere"] = Source()
+    source: Source | Literal["elsewhere"] = Field(default_factory=Source)
 
 
 class Host(Closed):
@@ -90,8 +90,8 @@ class Config(Closed):
     engines: dict[Name, Comparator] = {}
     hosts: Annotated[dict[Name, Host], Field(min_length=1)]
     models: dict[Name, ModelSelector] = {}
-    derive: Derivation = Derivation()
-    rules: OwnRules = OwnRules()
+    derive: Derivation = Field(default_factory=Derivation)
+    rules: OwnRules = Field(default_factory=OwnRules)
 
     @model_validator(mode="after")
     def _subject_is_no_comparator(self) -> Self:

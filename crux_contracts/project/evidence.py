@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from crux_contracts.digest import digest_bytes
 from crux_contracts.errors import UnreadableFile
+from crux_contracts.findings import Finding
 from crux_contracts.model.inventory import Inventory
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.receipt import Receipt
@@ -12,10 +13,38 @@ from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 
 
-class Evidence:
-    """Reads the project's own evidence, or a folder given in its place.
+class Store:
+    """A folder of receipts. Its files may lie at any depth, as downloaded CI artifacts do."""
 
-    Such a folder may hold its files at any depth, as downloaded CI artifacts do.
+    def __init__(self, files: Files, folder: str) -> None:
+        self.files = files
+        self.receipt_files: list[str] = []
+        self.inventories: list[str] = []
+        self.blobs: dict[str, str] = {}
+        self.strays: list[str] = []
+        for path in files.tree.files(folder):
+            file = PurePosixPath(path)
+            if file.name.startswith("."):
+                continue
+            if file.suffix.lower() == ".jsonl":
+                self.receipt_files.append(path)
+            elif file.parent.name == "blobs":
+                self.blobs[file.name] = path
+            elif file.parent.name == "hosts" and not folder:
+                self.inventories.append(path)
+            else:
+                self.strays.append(path)
+
+    @cached_property
+    def receipts(self) -> list[Loaded[Receipt]]:
+        return [line for path in self.receipt_files for line in self.files.load_all(path, Receipt)]
+
+
+class Evidence:
+    """The project's own evidence, and that of a folder outside it.
+
+    Both count, or a green run kept outside could hide a failure of the same build that is committed.
+    `files` is the one that `measure` writes to.
     """
 
     def __init__(self, project_files: Files, outside: Files | None = None) -> None:
@@ -24,33 +53,25 @@ class Evidence:
         self.files = outside or project_files
 
     @cached_property
-    def _by_role(self) -> dict[str, list[str]]:
-        roles: dict[str, list[str]] = {"blobs": [], "hosts": [], "receipts": [], "strays": []}
-        for path in self.files.tree.files("" if self.is_outside else paths.RECEIPTS):
-            file = PurePosixPath(path)
-            if file.name.startswith("."):
-                continue
-            if file.suffix == ".jsonl":
-                roles["receipts"].append(path)
-            elif file.parent.name == "blobs" or (file.parent.name == "hosts" and self.is_outside):
-                roles[file.parent.name].append(path)
-            else:
-                roles["strays"].append(path)
-        return roles
+    def own(self) -> Store:
+        return Store(self._project_files, paths.RECEIPTS)
 
-    @property
-    def receipt_files(self) -> list[str]:
-        return self._by_role["receipts"]
-
-    @property
-    def strays(self) -> list[str]:
-        """Files among the receipts that are neither receipts nor blobs."""
-        return self._by_role["strays"]
+    @cached_property
+    def stores(self) -> list[Store]:
+        return [self.own, Store(self.files, "")] if self.is_outside else [self.own]
 
     @cached_property
     def receipts(self) -> list[Loaded[Receipt]]:
-        """The well-formed receipts of every version."""
-        return [line for path in self.receipt_files for line in self.files.load_all(path, Receipt)]
+        """The well-formed receipts of every version. One that is both inside and outside counts once."""
+        if not self.is_outside:
+            return self.own.receipts
+        outside = self.stores[-1].receipts
+        copies = {(line.value.version, line.value.cell, line.value.attempt): line.value for line in outside}
+        return outside + [
+            line
+            for line in self.own.receipts
+            if copies.get((line.value.version, line.value.cell, line.value.attempt)) != line.value
+        ]
 
     def attempts(self, version: str) -> dict[str, list[Loaded[Receipt]]]:
         """One version's receipts by cell, in the order of their numbers."""
@@ -64,19 +85,26 @@ class Evidence:
         return by_cell
 
     def inventory(self, host: str) -> Loaded[Inventory] | None:
-        for path in self._by_role["hosts"]:
-            if PurePosixPath(path).name == f"{host}.json":
-                return self.files.load(path, Inventory)
-        return self._project_files.load(f"{paths.HOSTS}/{host}.json", Inventory)
+        """The one outside if there is one, else the project's."""
+        outside = self._outside_inventories.get(f"{host}.json")
+        return outside or self._project_files.load(f"{paths.HOSTS}/{host}.json", Inventory)
 
     @cached_property
-    def _blob_paths(self) -> dict[str, str]:
-        return {PurePosixPath(path).name: path for path in self._by_role["blobs"]}
+    def _outside_inventories(self) -> dict[str, Loaded[Inventory]]:
+        found: dict[str, Loaded[Inventory]] = {}
+        for path in self.stores[-1].inventories if self.is_outside else ():
+            if inventory := self.files.load(path, Inventory):
+                first = found.setdefault(PurePosixPath(path).name, inventory)
+                if first.value != inventory.value:
+                    message = f"{path} and {first.document.file} disagree about one host"
+                    self.files.findings.append(Finding("inventory-ambiguous", message, inventory.at()))
+        return found
 
     def blob(self, name: str) -> bytes | None:
         """A blob's bytes, or None if it is absent or unreadable."""
+        store = next((store for store in self.stores if name in store.blobs), None)
         try:
-            return self.files.tree.read(self._blob_paths[name]) if name in self._blob_paths else None
+            return store.files.tree.read(store.blobs[name]) if store else None
         except UnreadableFile:
             return None
 

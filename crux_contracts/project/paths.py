@@ -1,6 +1,7 @@
 """Where a project keeps each file."""
 
 CONFIG = "crux.yaml"
+CONFIGS = (CONFIG, "crux.yml")
 CONTRACTS = "contracts"
 READINESS = "contracts/release-readiness.yaml"
 PROMPTS = "contracts/prompts.yaml"

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding
 from crux_contracts.model.config import Config
 from crux_contracts.model.context_rungs import ContextRungs
@@ -15,7 +17,7 @@ from crux_contracts.model.surface import Surface
 from crux_contracts.project import paths
 from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.files import Files
-from crux_contracts.project.tree import Tree
+from crux_contracts.project.tree import FolderTree, Tree, has_config
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Project:
 
     @cached_property
     def is_own_layout(self) -> bool:
-        return self.files.find(paths.CONFIG) is not None
+        return has_config(self.files.tree)
 
     @cached_property
     def config(self) -> Loaded[Config] | None:
@@ -74,3 +76,9 @@ class Project:
 def open_project(tree: Tree, receipts_tree: Tree | None = None) -> Project:
     files = Files(tree)
     return Project(files, Evidence(files, Files(receipts_tree) if receipts_tree else None))
+
+
+def open_receipts(receipts: Path | None) -> FolderTree | None:
+    if receipts is not None and not receipts.is_dir():
+        raise CannotJudge(f"there is no folder of receipts at {receipts}")
+    return FolderTree(receipts) if receipts else None

@@ -21,7 +21,6 @@ from crux_contracts.system.git import Entry
 from crux_contracts.system.patterns import glob_matches
 from crux_contracts.system.worktree import blob_id, working_entries
 
-_CONFIGS = (paths.CONFIG, paths.CONFIG.replace(".yaml", ".yml"))
 _JUDGED_AFRESH = (f"{paths.CONTRACTS}/", f"{paths.EVIDENCE}/")
 _NAMES_SHOWN = 3
 
@@ -58,7 +57,7 @@ def is_litter(path: str) -> bool:
 
 def is_source(path: str, source: Source) -> bool:
     """A pattern that names a folder takes all that is below it."""
-    if path in _CONFIGS or path.startswith(_JUDGED_AFRESH) or is_litter(path):
+    if path in paths.CONFIGS or path.startswith(_JUDGED_AFRESH) or is_litter(path):
         return False
     return selects(source.include, path) and not selects(source.exclude, path)
 

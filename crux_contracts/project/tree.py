@@ -6,6 +6,7 @@ from typing import Protocol
 
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.limits import MAX_FILE_BYTES
+from crux_contracts.project import paths
 
 
 class Tree(Protocol):
@@ -19,6 +20,11 @@ class Tree(Protocol):
 
     def files(self, folder: str = "") -> list[str]:
         """Every file below `folder`, sorted. A missing folder is an empty one."""
+
+
+def has_config(tree: Tree) -> bool:
+    """Whether the tree is in our own layout. Without a `crux.yaml` it is read as an aprender checkout."""
+    return any(map(tree.exists, paths.CONFIGS))
 
 
 def refuse_oversize(path: str, size: int) -> None:

@@ -10,7 +10,7 @@ from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.model.tagging import TagRule
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
-from crux_contracts.project.project import Project, open_project
+from crux_contracts.project.project import Project, open_project, open_receipts
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.release.identity import digests
 from crux_contracts.release.names import names_version, rule_for, rules_of
@@ -19,12 +19,6 @@ from crux_contracts.release.previous import against_previous
 
 def open_tree(root: Path, rev: str | None) -> FolderTree | CommitTree:
     return FolderTree(root) if rev is None else CommitTree.open(root, rev)
-
-
-def open_receipts(receipts: Path | None) -> FolderTree | None:
-    if receipts is not None and not receipts.is_dir():
-        raise CannotJudge(f"there is no folder of receipts at {receipts}")
-    return FolderTree(receipts) if receipts else None
 
 
 def implied_profile(project: Project, rev: str | None) -> str | None:

@@ -30,9 +30,8 @@ def _of_files(tree: Tree, names: list[str]) -> dict[str, str]:
     found = {}
     for name in names:
         if "blobs" in name.split("/")[-2:-1]:
-            found[name] = name.rpartition("/")[
-                2
-            ]  # named by its digest, which the gate checks where it counts
+            # A blob is named by its digest, which the gate checks where it counts.
+            found[name] = name.rpartition("/")[2]
         elif not is_litter(name):
             with suppress(UnreadableFile):
                 found[name] = digest_bytes(tree.read(name))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
 from crux_contracts.project.commit import CommitTree
-from crux_contracts.project.project import open_project
-from crux_contracts.release.gate import gate_tag, open_receipts
+from crux_contracts.project.project import open_project, open_receipts
+from crux_contracts.release.gate import gate_tag
 from crux_contracts.release.history import History
 from crux_contracts.release.names import DEFAULT_PATTERN, rule_for
 from crux_contracts.system.git import Repository

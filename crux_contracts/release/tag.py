@@ -8,9 +8,9 @@ from crux_contracts import __version__
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.project.commit import CommitTree
-from crux_contracts.project.project import open_project
+from crux_contracts.project.project import open_project, open_receipts
 from crux_contracts.project.source import some
-from crux_contracts.release.gate import gate_tag, open_receipts
+from crux_contracts.release.gate import gate_tag
 from crux_contracts.release.history import GATE_TRAILER
 from crux_contracts.release.previous import edited
 

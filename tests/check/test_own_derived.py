@@ -103,7 +103,7 @@ def test_a_base_that_does_not_repeat_voids_the_comparison(project, judged):
 
 def test_a_seed_that_is_ignored_is_refused(project, judged):
     cell = "sampling:run/lab/small.gguf/think-off/-/--prompt/--temperature=0.8+--seed=2#seed-b"
-    project.build({(cell, "tool"): {"output_sha256": sha("seed-a")}})
+    project.build({(cell, "tool"): {"text": "A reply: seed-a"}})
     assert judged("gate").rules == {"sampling-broken"}
 
 

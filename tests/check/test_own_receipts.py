@@ -273,3 +273,35 @@ def test_order_of_lines_and_files_changes_no_verdict_and_any_removal_refuses(pro
             file.with_name("lab.2of2.jsonl").unlink(missing_ok=True)
             file.write_text("".join(lines[:index] + lines[index + 1 :]))
             assert [one["cell"] for one in judged("gate").errors] == [json.loads(line)["cell"]]
+
+
+def test_a_green_run_kept_outside_cannot_hide_a_committed_failure(project, judged, tmp_path):
+    project.build()
+    shutil.move(project.root / "evidence/receipts", tmp_path / "artifacts")
+    project.measure(WRONG)
+    assert judged("gate", "--receipts", tmp_path / "artifacts").code == 1
+
+
+def test_receipts_that_are_both_inside_and_outside_count_once(project, judged, tmp_path):
+    shutil.copytree(project.build().root / "evidence/receipts", tmp_path / "artifacts")
+    assert judged("gate", "--receipts", tmp_path / "artifacts").code == 0
+
+
+def test_artifacts_of_two_builds_are_refused(project, judged, tmp_path):
+    shutil.copytree(project.build().root / "evidence/hosts", tmp_path / "artifacts/job-1/hosts")
+    change_binary(project)
+    shutil.copytree(project.root / "evidence/hosts", tmp_path / "artifacts/job-2/hosts")
+    assert judged("gate", "--receipts", tmp_path / "artifacts").rules == {"inventory-ambiguous"}
+
+
+def test_a_failing_model_cannot_leave_one_host_because_another_holds_it(project, judged):
+    project.config["hosts"]["rack"] = {"backend": "cpu"}
+    project.models.append(model_file("large.gguf"))
+    project.build(WRONG).models.pop(0)
+    project.take_inventory("lab")
+    assert judged("gate").rules == {"model-not-held"}
+
+
+def test_thresholds_without_a_schema_line_are_still_checked(project, judged):
+    project.build().put("evidence/parity/thresholds.yaml", "default: {min_cosine: 1.5}\n")
+    assert {one["file"] for one in judged("gate").errors} == {"evidence/parity/thresholds.yaml"}

@@ -76,3 +76,10 @@ def test_the_api_gives_the_same_report_from_any_folder(project):
     root = project.build().root
     assert [call(root).verdict for call in (api.validate, api.plan, api.gate)] == ["pass"] * 3
     assert api.validate(root, ["crux.yaml"]).details == {"documents": 1}
+
+
+def test_a_named_file_is_read_in_the_project_that_holds_it(cli, project):
+    project.config["engines"] = {}
+    project.profile["corroboration"] = "oracle"
+    root = project.build().root
+    assert cli("-C", root.parent, "validate", "project/evidence/crux/verb-correspondence.yaml").code == 0

@@ -74,6 +74,7 @@ def right_observation(obligation, engine):
         )
         digest = sha(printed or str(cell.settings))
         seen |= {"output_sha256": digest, "repeat_sha256": digest if request.twice else None}
+        seen |= {"text": f"A reply: {printed}"} if printed else {}
     if criteria.owes == "memory-refusal":
         seen |= {"status": 6, "stderr": "error: out of memory", "text": None}
     if criteria.owes == "exit":

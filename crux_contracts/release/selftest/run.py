@@ -15,11 +15,10 @@ from crux_contracts.findings import Finding, Report
 from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
-from crux_contracts.project.project import Project
+from crux_contracts.project.project import Project, open_receipts
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.project.upstream import Release
 from crux_contracts.release.bar.lowering import Bar
-from crux_contracts.release.gate import open_receipts
 from crux_contracts.release.selftest.contracts import contract_damages
 from crux_contracts.release.selftest.damage import Damage, encode
 from crux_contracts.release.selftest.manifests import drifts, malformations
@@ -66,6 +65,11 @@ def selftest(
     ledger = assess(whole, profile, gate=True).ledger
     if ledger.plan.profile is None:
         raise CannotJudge("the project owes nothing that could be damaged", "crux-contracts validate")
+    if outside and any(line.value.version == whole.version for line in whole.evidence.own.receipts):
+        raise CannotJudge(
+            "the project holds receipts of this version itself, which could stand in for damaged ones",
+            "Leave out --receipts, or move those receipts away.",
+        )
     damages = chain(
         receipt_damages(ledger), contract_damages(ledger), malformations(whole.files), drifts(whole.files)
     )
