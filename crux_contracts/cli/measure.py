@@ -87,6 +87,7 @@ def command(
 
 
 def _show(progress: "Progress") -> None:
+    from crux_contracts.check.projection import duration
     from crux_contracts.report.printable import inert_in_logs, one_line
 
     due = str(progress.cells_due)
@@ -94,15 +95,8 @@ def _show(progress: "Progress") -> None:
         f"[{progress.cells_done:>{len(due)}}/{due}] {progress.verdict or progress.engine:<9} {progress.cell}"
     )
     if progress.seconds_left >= 1:
-        line += f"  ({_duration(progress.seconds_left)} left)"
+        line += f"  ({duration(progress.seconds_left)} left)"
     if progress.why:
         line += f": {progress.why[:300]}"
     with suppress(OSError):  # A closed terminal is no reason to drop hours of work.
         click.echo(inert_in_logs(one_line(line)), err=True)
-
-
-def _duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if seconds < 90:
-        return f"{round(seconds)} s"
-    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
