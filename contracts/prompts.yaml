@@ -9,14 +9,22 @@ prompts:
     control: true
     negative: The largest planet is Saturn.
 
-  - id: dog
+  - id: capital
+    verbs: [run]
+    messages:
+      - {role: user, content: "What is the capital of France?"}
+    oracle: {type: contains, any: [Paris]}
+    control: true
+    negative: The capital of France is Lyon.
+
+  - id: recall
     verbs: [chat]
     messages:
-      - {role: user, content: I have a dog named Biscuit.}
-      - {role: user, content: What is the name of my dog?}
+      - {role: user, content: My name is Biscuit. Hello!}
+      - {role: user, content: What is my name?}
     oracle: {type: contains, any: [Biscuit]}
     control: true
-    negative: I do not know your dog's name.
+    negative: I do not know your name.
     max_tokens: 256
 
   - id: add

@@ -7,7 +7,6 @@ profiles:
     verbs: [run, chat, serve run, code, inspect, tensors]
     probes: surface
     models: [smollm2-135m]
-    prompts: [planet, dog, add]
     contexts: ["512"]
     routes: [/v1/chat/completions, /api/chat]
     checks: [tok, tmpl, greedy]

@@ -1,0 +1,80 @@
+"""This repository as a project: its recorded evidence of the real apr, and its own guarantees."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+# Python's audit hook sees every process and socket, whichever library asks for it.
+WATCHED = """
+import os, sys
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.bind", "socket.getaddrinfo", "os.system"):
+        print("REACHED", event, file=sys.stderr)
+    if event == "subprocess.Popen":
+        print("STARTED", *arguments[1], file=sys.stderr)
+sys.addaudithook(watch)
+from crux_contracts.cli.main import main
+main()
+"""
+
+
+@pytest.fixture
+def copy(tmp_path):
+    for name in ("contracts", "evidence", "docs"):
+        shutil.copytree(REPOSITORY / name, tmp_path / name)
+    for name in ("crux.yaml", "README.md"):
+        shutil.copy(REPOSITORY / name, tmp_path)
+    return tmp_path
+
+
+def test_the_evidence_is_valid(cli):
+    result = cli("-C", REPOSITORY, "validate", "--format", "json")
+    assert (result.code, result.json["findings"]) == (0, [])
+    assert result.json["counts"]["cells_missing"] == 0 < result.json["counts"]["cells_owed"]
+
+
+def test_a_deleted_receipt_is_named(cli, copy):
+    [file] = copy.glob("evidence/receipts/*/*.jsonl")
+    *kept, last = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(kept))
+    result = cli("-C", copy, "validate", "--format", "json")
+    assert result.code == 1
+    assert [one["cell"] for one in result.errors if one["rule"] == "cell-missing"] == [
+        json.loads(last)["cell"]
+    ]
+
+
+def test_the_gate_refuses_this_apr_for_its_answers_and_nothing_else(cli, copy):
+    result = cli("-C", copy, "gate", "--format", "json")
+    assert result.code == 1
+    assert all(one["rule"].startswith("cell-") for one in result.errors)
+    assert len(result.errors) == result.json["counts"]["cells_failed"]
+
+
+def test_each_guarantee_has_a_test_that_exists():
+    contract = YAML(typ="safe").load(REPOSITORY / "contracts/guarantees-v1.yaml")
+    tests = {one["id"]: one["test"] for one in contract["falsification_tests"]}
+    assert sorted(one["discharged_by"] for one in contract["proof_obligations"]) == sorted(tests)
+    for command in tests.values():
+        file, name = command.removeprefix("pytest ").split("::")
+        assert f"\ndef {name}(" in (REPOSITORY / file).read_text(), command
+
+
+@pytest.mark.parametrize("command", ["validate", "plan", "gate", "explain list/lab/-/-/-/-/defaults"])
+def test_checking_is_inert(project, command):
+    project.config["subject"]["command"] = ["sh", "-c", "echo ran > ran.txt"]
+    project.config["hosts"]["lab"]["queue"] = ["sh", "-c", "echo ran > ran.txt"]
+    root = project.build().root
+    before = {file: file.read_bytes() for file in root.rglob("*") if file.is_file()}
+    words = [sys.executable, "-c", WATCHED, *command.split()]
+    done = subprocess.run(words, cwd=root, capture_output=True, text=True, check=True)
+    ours = ("STARTED git ", "STARTED /bin/sh -c read group")  # git, and what ends it if we are killed
+    assert [line for line in done.stderr.splitlines() if not line.startswith(ours)] == []
+    assert {file: file.read_bytes() for file in root.rglob("*") if file.is_file()} == before
