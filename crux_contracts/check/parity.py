@@ -1,14 +1,15 @@
-"""Parity records and drift figures, held to the thresholds."""
+"""Parity records, held to the thresholds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable
 from itertools import combinations
+from typing import NamedTuple
 
 from crux_contracts.check.node import Node
 from crux_contracts.check.parity_record import SHAPES, soundness_nodes, void_nodes
 from crux_contracts.check.shacl import apply_shapes
 from crux_contracts.findings import Finding, Location
-from crux_contracts.judge.comparison import Comparison, Row
-from crux_contracts.judge.drift import Drift
+from crux_contracts.judge.comparison import Comparison
+from crux_contracts.judge.parity import farthest_of, high_kl, low_cosine
 from crux_contracts.model.thresholds import Threshold, Thresholds, model_names
 
 DAMAGE_RULES = frozenset(("parity-cosine-low", "parity-kl-high", "parity-cosine-void"))
@@ -43,76 +44,60 @@ def fitness_nodes(record: Comparison, min_positions: int, model: str | None) -> 
     return [*soundness_nodes(record), Node("ParityRun", record.file, facts, locate, notes=notes)]
 
 
-def check_agreement(records: Sequence[Comparison], thresholds: Thresholds) -> list[Finding]:
+class Lowest(NamedTuple):
+    """The lowest cosine that a record or a cell found. Those with one `about` measured the same thing."""
+
+    name: str
+    about: Hashable
+    host: str | None
+    sha256: str | None
+    cosine: float
+    at: Callable[[], Location]
+
+
+def lowest_of(record: Comparison) -> Lowest | None:
+    if not record.model or record.min_cosine is None:
+        return None
+    text = tuple(row.token for row in sorted(record.rows, key=lambda row: row.position))
+    about = (model_names(record.model)[0], record.pair, text)
+    name = record.host or record.file
+    return Lowest(name, about, record.host, record.sha256, record.min_cosine, record.loaded.at)
+
+
+def check_agreement(found: Iterable[Lowest | None], thresholds: Thresholds) -> list[Finding]:
     """Hosts that compare the same pair, on the same model and text, must find the same minimum cosine."""
-    groups: dict[object, list[tuple[Comparison, float]]] = {}
-    for record in records:
-        if record.model and (cosine := record.min_cosine) is not None:
-            text = tuple(row.token for row in sorted(record.rows, key=lambda row: row.position))
-            groups.setdefault((model_names(record.model)[0], record.pair, text), []).append((record, cosine))
+    groups: dict[Hashable, list[Lowest]] = {}
+    for lowest in filter(None, found):
+        groups.setdefault(lowest.about, []).append(lowest)
     nodes = [
-        _agreement_node(one, other, abs(first - second), thresholds.host_tolerance)
+        _agreement_node(one, other, thresholds.host_tolerance)
         for group in groups.values()
-        for (one, first), (other, second) in combinations(group, 2)
+        for one, other in combinations(group, 2)
         if (one.host is None or one.host != other.host) and len({one.sha256, other.sha256} - {None}) < 2
     ]
     return apply_shapes(SHAPES, nodes)
 
 
-def check_drift(
-    drift: Drift, thresholds: Thresholds, model: str, prompt_set: str, at: Location | None = None
-) -> list[Finding]:
-    """No finding means that the set is within its budget. A set with no budget is not."""
-    budget = thresholds.drift_budget(model, prompt_set)
-    facts = {
-        "klBudget": budget.max_kl if budget else None,
-        "kl": drift.kl,
-        "ratioBudget": budget.max_perplexity_ratio if budget else None,
-        "ratio": max(drift.perplexity_ratio, 1 / drift.perplexity_ratio),
-        "top1Floor": budget.min_top1 if budget else None,
-        "top1": drift.top1,
-    }
-    notes = {
-        "kl": f"{drift.kl:.6f} against {facts['klBudget']}",
-        "ratio": f"{drift.perplexity_ratio:.4f} against {facts['ratioBudget']}",
-        "top1Floor": f"{drift.top1:.4f} against {facts['top1Floor']}",
-    }
-    return apply_shapes(SHAPES, [Node("Drift", f"{model}, {prompt_set}", facts, lambda _: at, notes=notes)])
-
-
-def place_of(row: Row) -> str:
-    return f"position {row.position}" + ("" if row.token is None else f", token {row.token}")
-
-
 def _closeness_node(record: Comparison, threshold: Threshold) -> Node:
-    worst, floor, mean_kl = record.worst, threshold.min_cosine, record.mean_kl
+    floor, ceiling = threshold.min_cosine, threshold.max_mean_kl
+    low, high = low_cosine(record.rows, floor), high_kl(record.rows, ceiling)
     facts = {
-        "hasLimit": floor is not None or threshold.max_mean_kl is not None,
-        "cosineFloor": floor,
-        "lowestCosine": record.min_cosine,
-        "klCeiling": threshold.max_mean_kl,
-        "meanKl": mean_kl,
-        "klKnown": threshold.max_mean_kl is None or mean_kl is not None or record.has_void,
+        "hasLimit": floor is not None or ceiling is not None,
+        "cosineHolds": low is None,
+        "klHolds": high is None,
+        "klKnown": ceiling is None or record.mean_kl is not None or record.has_void,
     }
-    notes = {"hasLimit": model_names(record.model or "an unnamed model")[0]}
-    if worst and floor is not None:
-        below = sum(row.cosine is not None and row.cosine < floor for row in record.rows)
-        notes["cosineFloor"] = (
-            f"{worst.cosine:.4f} at {place_of(worst)}; {below} of {len(record.rows)} under {floor}"
-        )
-    farthest = max(record.rows, key=lambda row: row.kl or 0.0, default=None)
-    if farthest and mean_kl is not None:
-        notes["meanKl"] = f"{mean_kl:.6f} against {threshold.max_mean_kl}; most at {place_of(farthest)}"
+    name = model_names(record.model or "an unnamed model")[0]
+    notes = {"hasLimit": name, "cosineHolds": low or "", "klHolds": high or ""}
 
     def locate(predicate: str) -> Location:
-        row = {"cosineFloor": worst, "meanKl": farthest}.get(predicate)
-        return record.at_figure(row, kl=predicate == "meanKl") if row else record.loaded.at()
+        row = {"cosineHolds": record.worst, "klHolds": farthest_of(record.rows)}.get(predicate)
+        return record.at_figure(row, kl=predicate == "klHolds") if row else record.loaded.at()
 
     return Node("Parity", record.file, facts, locate, notes=notes)
 
 
-def _agreement_node(one: Comparison, other: Comparison, gap: float, tolerance: float) -> Node:
-    facts = {"gap": round(gap, 9), "tolerance": tolerance}
-    notes = {"gap": f"{one.min_cosine:.6f} and {other.min_cosine:.6f} are more than {tolerance} apart"}
-    name = f"{one.host or one.file} and {other.host or other.file}"
-    return Node("HostPair", name, facts, lambda _: other.loaded.at(), notes=notes)
+def _agreement_node(one: Lowest, other: Lowest, tolerance: float) -> Node:
+    facts = {"gap": round(abs(one.cosine - other.cosine), 9), "tolerance": tolerance}
+    notes = {"gap": f"{one.cosine:.6f} and {other.cosine:.6f} are more than {tolerance} apart"}
+    return Node("HostPair", f"{one.name} and {other.name}", facts, lambda _: other.at(), notes=notes)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from crux_contracts.cli.common import emit, report_options
+from crux_contracts.cli.common import emit, profile_option, report_options
 from crux_contracts.project.paths import THRESHOLDS
 
 _thresholds_option = click.option(
@@ -15,7 +15,7 @@ _thresholds_option = click.option(
 
 @click.group("parity")
 def command() -> None:
-    """Judge numerical parity, or calibrate its thresholds."""
+    """Record or judge numerical parity, or calibrate its thresholds."""
 
 
 @command.command()
@@ -76,3 +76,37 @@ def calibrate(
         output,
         command="parity calibrate",
     )
+
+
+@command.command()
+@click.argument("cell")
+@click.option(
+    "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The record to write."
+)
+@click.option(
+    "--file",
+    "stand_in",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Run this file, such as a damaged copy, in place of the cell's own.",
+)
+@click.option(
+    "--models",
+    "model_folders",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="Where the model files are, if not in CRUX_MODELS.",
+)
+@profile_option
+def record(
+    cell: str, output: Path, stand_in: Path | None, model_folders: tuple[Path, ...], profile: str | None
+) -> int:
+    """Run a parity cell once, and write a record to calibrate with. No receipt is made."""
+    from crux_contracts.measure.parity_record import record_parity
+    from crux_contracts.report.printable import one_line
+
+    figures = record_parity(
+        Path(), cell, output, profile=profile, model_folders=model_folders, stand_in=stand_in
+    )
+    click.echo(one_line(f"wrote {output}: {figures}"), err=True)
+    return 0

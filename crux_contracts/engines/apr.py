@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from crux_contracts.engines import apr_output
+from crux_contracts.engines import apr_output, apr_parity
 from crux_contracts.engines.arguments import default, filled, offline_switch, sets
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.endpoint import route_of
+from crux_contracts.engines.exercises import serve
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
@@ -48,6 +49,9 @@ class Apr:
                 return self._tokenize(job, job.text)
             case "tmpl":
                 return self._template(job)
+            case "parity":
+                command = [*self._launcher.words(), *self._setup.offline, "parity", str(job.model), "--json"]
+                return apr_parity.read(self._launcher.observe([*command, f"--prompt={job.text}"], job), job)
             case "chat":
                 return self._counted(self._chat(job), job)
             case "code":
@@ -136,7 +140,7 @@ class Apr:
         def work(running: Running) -> Observation:
             endpoint = running.endpoint
             name = as_text(dig(endpoint.peek("/v1/models"), "data", 0, "id")) or "default"
-            seen = endpoint.generate(job, route_of(job, self._setup), name, partial(render, job))
+            seen = serve(endpoint, job, route_of(job, self._setup), name, partial(render, job))
             return amended(seen, device=apr_output.served_device(endpoint.peek("/health"), running.log, job))
 
         return self._server.observe(Launch(command, job.placement, (job.model, job.request.model)), job, work)

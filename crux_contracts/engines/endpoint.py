@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from crux_contracts.engines.job import History, Job, amended
-from crux_contracts.engines.protocol import Setup, Unavailable
+from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.protocol import History, Setup, Unavailable
 from crux_contracts.engines.replies import (
     CHAT,
     COMPLETIONS,
@@ -69,8 +69,12 @@ class Endpoint:
         body: Mapping[str, Any] | Iterable[bytes] | None,
         timeout_s: float,
         limit: int = MAX_ENGINE_OUTPUT_BYTES,
+        hang_up: Callable[[bytes], bool] | None = None,
     ) -> Exchange:
-        """A GET where there is no body. An exception's text is left out, as it can hold the URL or a key."""
+        """A GET where there is no body. An exception's text is left out, as it can hold the URL or a key.
+
+        The connection is closed as soon as `hang_up` holds of what has come.
+        """
         import httpx
 
         chunks: list[Chunk] = []
@@ -92,6 +96,8 @@ class Endpoint:
                     size += len(piece)
                     if size > limit or chunks[-1].at_s > timeout_s:
                         return broken(exceeded="output" if size > limit else "time")
+                    if hang_up and hang_up(Exchange(chunks, None).body):
+                        break
         except httpx.TimeoutException:
             return broken(exceeded="time")
         except httpx.HTTPError as error:
@@ -119,19 +125,13 @@ class Endpoint:
         exchange = self.exchange(path, None, 10)
         return None if exchange.broken else loaded(exchange.body)
 
-    def generate(self, job: Job, route: str, model: str, render: Render, **extra: Any) -> Observation:
-        """The job's whole conversation over one route. `render` makes the prompt of a raw route."""
-        stream = job.request.stream
-
-        def ask(history: History) -> Observation:
-            body = {"model": model, "stream": stream} | _body(job, route, history, render) | extra
-            exchange = self.exchange(route, body, job.remaining_s)
-            if exchange.broken and exchange.broken.fault != "stream_truncated":
-                return exchange.broken
-            seen = amended(read_reply(job, route, stream, exchange.chunks), command=["POST", route])
-            return amended(seen, fault=seen.fault or "stream_truncated") if exchange.broken else seen
-
-        return job.converse(ask)
+    def generate(self, job: Job, route: str, body: Mapping[str, Any]) -> Observation:
+        """One reply over one route."""
+        exchange = self.exchange(route, body, job.remaining_s)
+        if exchange.broken and exchange.broken.fault != "stream_truncated":
+            return exchange.broken
+        seen = amended(read_reply(job, route, job.request.stream, exchange.chunks), command=["POST", route])
+        return amended(seen, fault=seen.fault or "stream_truncated") if exchange.broken else seen
 
 
 def needed(value: T | None) -> T:
@@ -156,6 +156,10 @@ def thinking_switch(job: Job) -> dict[str, Any]:
 def sampling_options(job: Job) -> dict[str, Any]:
     """Always the temperature, as ollama samples without it. `top_k` only if set, as some refuse it."""
     return job.request.sampling.model_dump(exclude_none=True)
+
+
+def request_body(job: Job, route: str, model: str, history: History, render: Render) -> dict[str, Any]:
+    return {"model": model, "stream": job.request.stream} | _body(job, route, history, render)
 
 
 def _body(job: Job, route: str, history: History, render: Render) -> dict[str, Any]:

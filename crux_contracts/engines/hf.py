@@ -11,10 +11,20 @@ from crux_contracts.engines.device import Placement, reported_device
 from crux_contracts.engines.endpoint import Failed, needed
 from crux_contracts.engines.environment import variable
 from crux_contracts.engines.hub_cache import cache_folder, verified_snapshot
-from crux_contracts.engines.job import History, Job, amended
+from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, observed, placed
-from crux_contracts.engines.protocol import Bench, Setup, SourceWeights, Unavailable
+from crux_contracts.engines.logprobs import TOP_LOGPROBS
+from crux_contracts.engines.protocol import (
+    AllLogits,
+    Bench,
+    History,
+    ReplyToken,
+    Setup,
+    SourceWeights,
+    Unavailable,
+)
 from crux_contracts.engines.values import as_count, as_ids, as_text, dig, loaded
+from crux_contracts.judge.drift import ScoredToken
 from crux_contracts.model.config import Subject
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
@@ -28,6 +38,8 @@ _VERSIONS = (
     "print('transformers', v('transformers'), 'torch', v('torch'))"
 )
 _DTYPES = {"bf16": "bfloat16", "f16": "float16", "fp16": "float16", "f32": "float32", "fp32": "float32"}
+# bfloat16 alone is as far from float32 as Q8_0 is, so it is no yardstick.
+_EXACT = {"dtype": "float32"}
 
 
 class Transformers:
@@ -81,6 +93,30 @@ class Transformers:
         except Failed as failure:
             raise Unavailable(f"transformers gave no logits: {failure}") from failure
 
+    def all_logits(self, request: Request, bench: Bench, tokens: list[int] | None) -> AllLogits:
+        from crux_contracts.engines.logits import from_npy
+
+        job, results = Job(request, bench), bench.scratch / "logits.npy"
+        try:
+            reply = self._ask(job, "all_logits", job.messages, ids=tokens, file=str(results), **_EXACT)
+        except Failed as failure:
+            return AllLogits(failure.seen)
+        device = reported_device(dig(reply, "device"), request.lane)
+        return from_npy(Observation(status=0, ids=as_ids(dig(reply, "ids")), device=device), results)
+
+    def score(
+        self, request: Request, bench: Bench, history: History, reply: list[ReplyToken]
+    ) -> tuple[int, list[ScoredToken]]:
+        steps = [[token.hex(), [[one.hex(), value] for one, value in top]] for token, top in reply]
+        try:
+            answer = self._ask(Job(request, bench), "score", history, steps=steps, top=TOP_LOGPROBS, **_EXACT)
+        except Failed as failure:
+            raise Unavailable(f"transformers could not score the reply: {failure}") from failure
+        return answer["prompt_tokens"], [
+            ScoredToken(bytes.fromhex(token), _by_bytes(engine), _by_bytes(reference))
+            for token, engine, reference in answer["steps"]
+        ]
+
     def release(self) -> None:
         worker, self._worker = self._worker, None
         if worker:
@@ -130,8 +166,8 @@ class Transformers:
         if source is None:
             raise Unavailable("the model has no entry in hf-sources.yaml")
         folder = verified_snapshot(cache_folder(self._setup.environ), source)
-        ask = fields | {"op": op, "folder": str(folder), "messages": history, "thinks": job.thinks}
-        ask |= {"dtype": _DTYPES.get(source.dtype.lower(), source.dtype), "lane": job.request.lane}
+        ask: dict[str, Any] = {"op": op, "folder": str(folder), "messages": history, "thinks": job.thinks}
+        ask |= {"dtype": _DTYPES.get(source.dtype.lower(), source.dtype), "lane": job.request.lane} | fields
         child = self._child(source, job.placement)
         child.send(json.dumps(ask).encode() + b"\n")
         if not child.wait(job.remaining_s, lambda output: output.endswith(b"\n")) or child.ended:
@@ -154,3 +190,7 @@ class Transformers:
                 self._launcher.start(command, self._setup.workspace, placement),
             )
         return self._worker[1]
+
+
+def _by_bytes(logprobs: dict[str, float]) -> dict[bytes, float]:
+    return {bytes.fromhex(token): value for token, value in logprobs.items()}

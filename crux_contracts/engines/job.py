@@ -7,22 +7,22 @@ from pathlib import Path
 from typing import Any, Literal
 
 from crux_contracts.engines.device import Placement
-from crux_contracts.engines.protocol import Bench, Unavailable
+from crux_contracts.engines.protocol import Bench, History, Unavailable
 from crux_contracts.judge.needle import needle_messages
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.request import Request
+from crux_contracts.model.request import Message, Request
 
 DEFAULT_BUDGET = 128
 DEFAULT_CONTEXT = 4096
-
-History = list[dict[str, str]]
 
 
 class Job:
     def __init__(self, request: Request, bench: Bench) -> None:
         self.request = request
         self.bench = bench
-        self.placement = Placement(request.lane, request.lane == "cpu" and not request.expose_gpus)
+        self.placement = Placement(request.lane, not request.sees_gpus)
+        self.others = [_history(messages) for messages in request.others]
+        self.clients = 1 + len(self.others) if request.exercise == "concurrent" else 1
         self.budget = request.max_tokens or DEFAULT_BUDGET
         self.context = request.context or DEFAULT_CONTEXT
         self.thinks = None if request.thinking is None else request.thinking == "on"
@@ -45,7 +45,7 @@ class Job:
         if not messages or messages[-1].role != "user":
             # Engines disagree: llama-server continues a trailing reply, and others open a new turn.
             raise Unavailable("the prompt must end with a user message")
-        return [{"role": message.role, "content": message.content} for message in messages]
+        return _history(messages)
 
     @property
     def text(self) -> str:
@@ -101,6 +101,10 @@ class Job:
     def kept(self, turns: list[str]) -> list[str] | None:
         """A single reply is already in `text`."""
         return turns if sum(message["role"] == "user" for message in self.messages) > 1 else None
+
+
+def _history(messages: list[Message]) -> History:
+    return [{"role": message.role, "content": message.content} for message in messages]
 
 
 def amended(seen: Observation, **fields: Any) -> Observation:

@@ -10,8 +10,9 @@ from crux_contracts.engines.device import NO_GPU, Placement, settle_device
 from crux_contracts.engines.environment import child_environment, variable
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.protocol import Setup, Unavailable
+from crux_contracts.judge.conduct import OVERRIDE
 from crux_contracts.model.observation import Device, Observation
-from crux_contracts.system.gpu import GpuWatch
+from crux_contracts.system.gpu import CAN_HIDE, GpuWatch
 from crux_contracts.system.process import CannotStart, Child, Completed
 
 _ASK_TIMEOUT_S = 120
@@ -47,8 +48,12 @@ class Launcher:
         env: Mapping[str, str] = {},
         terminal: bool = False,
     ) -> Child:
+        whole = child_environment(self.setup, folder, placement) | dict(env)
+        if whole.get(OVERRIDE):
+            raise Unavailable(f"{OVERRIDE} would make its evidence invalid; take it out of CRUX_PASS_ENV")
+        if placement.lane == "gpu" and placement.hides_gpus and not CAN_HIDE:
+            raise Unavailable("the GPU cannot be hidden on this system")
         try:
-            whole = child_environment(self.setup, folder, placement) | dict(env)
             return Child(command, cwd=folder, env=whole, terminal=terminal)
         except CannotStart as error:
             raise Unavailable(error.message) from error

@@ -8,7 +8,7 @@ from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, last_lines, with_device
 from crux_contracts.engines.llama_server import LlamaServer, logged_device
-from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.engines.protocol import AllLogits, Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
 from crux_contracts.engines.terminal import chat, screen
 from crux_contracts.engines.transcripts import LLAMA_CLI, llama_single_reply
@@ -56,6 +56,19 @@ class LlamaCpp:
     def logits(self, request: Request, bench: Bench, generated: list[int]) -> list[float]:
         return self._server.logits(Job(request, bench), generated)
 
+    def all_logits(self, request: Request, bench: Bench, tokens: list[int] | None) -> AllLogits:
+        """`llama-results` takes a text and no ids, so the caller must see that its ids are `tokens`."""
+        from crux_contracts.engines.logits import from_gguf
+
+        self._server.stop()
+        text, results = request.messages[-1].content, bench.scratch / "results.gguf"
+        room = len(text.encode()) + 8  # no text has more tokens than bytes
+        job = Job(request.model_copy(update={"context": room}), bench)
+        prompt = job.file("parity.txt", text + "\n")  # it drops one final newline
+        command = [*self._command("llama-results", job), "-b", str(room), "--no-escape"]
+        seen = self._launcher.observe([*command, "-f", str(prompt), "-o", str(results)], job)
+        return from_gguf(with_device(seen, job, logged_device(seen.stderr or "", request.lane)), results)
+
     def release(self) -> None:
         self._server.stop()
 
@@ -82,7 +95,8 @@ class LlamaCpp:
         ]
 
     def _server_command(self, job: Job) -> list[str]:
-        return [*self._command("llama-server", job), "--parallel", "1", "--host", LOOPBACK, "--port", PORT]
+        slots = ("--parallel", str(job.clients))
+        return [*self._command("llama-server", job), *slots, "--host", LOOPBACK, "--port", PORT]
 
     def _cli_command(self, job: Job) -> list[str]:
         own, sampling = job.request.arguments, job.request.sampling

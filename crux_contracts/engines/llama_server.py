@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from crux_contracts.engines.endpoint import Failed, needed, route_of, thinking_switch
-from crux_contracts.engines.job import History, Job, amended
+from crux_contracts.engines.exercises import serve
+from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
-from crux_contracts.engines.protocol import Unavailable
+from crux_contracts.engines.protocol import History, Unavailable
 from crux_contracts.engines.replies import CHAT, COMPLETIONS
 from crux_contracts.engines.server import Launch, Running, WarmServer
 from crux_contracts.engines.values import as_count, as_ids, as_text, dig
@@ -89,8 +90,13 @@ class LlamaServer:
             case _:
                 route = route_of(job, self._setup, (CHAT, COMPLETIONS))
                 # The prompt cache moves the numbers, which would make a cell depend on the one before it.
-                return running.endpoint.generate(
-                    job, route, "gguf", lambda history: _render(running, job, history), cache_prompt=False
+                return serve(
+                    running.endpoint,
+                    job,
+                    route,
+                    "gguf",
+                    lambda history: _render(running, job, history),
+                    cache_prompt=False,
                 )
 
 

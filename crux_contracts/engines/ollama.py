@@ -10,6 +10,7 @@ from crux_contracts.engines.arguments import default, filled
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.device import reported_device
 from crux_contracts.engines.endpoint import needed, route_of, sampling_options
+from crux_contracts.engines.exercises import serve
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
@@ -32,7 +33,6 @@ _DAEMON = _PRIVATE | {
     "OLLAMA_HOST": f"{LOOPBACK}:{PORT}",
     "OLLAMA_KEEP_ALIVE": "-1",
     "OLLAMA_MAX_LOADED_MODELS": "1",
-    "OLLAMA_NUM_PARALLEL": "1",
 }
 
 
@@ -60,8 +60,8 @@ class Ollama:
             return observe_command(self._launcher, self._launcher.words(), job, _NO_DAEMON)
         if request.action == "greedy":
             raise Unavailable("ollama does not give the ids of the tokens that it generates")
-        command = [*self._launcher.words(), "serve"]
-        launch = Launch(command, job.placement, (job.model, request.model), "/api/version", _DAEMON)
+        command, env = [*self._launcher.words(), "serve"], _DAEMON | {"OLLAMA_NUM_PARALLEL": str(job.clients)}
+        launch = Launch(command, job.placement, (job.model, request.model), "/api/version", env)
         return self._daemon.observe(launch, job, partial(self._work, job))
 
     def release(self) -> None:
@@ -79,7 +79,7 @@ class Ollama:
         if action in ("run", "chat"):
             seen = self._on_command_line(daemon, job, name)
         else:
-            seen = daemon.endpoint.generate(job, route, name, partial(render, job), **_extras(job, route))
+            seen = serve(daemon.endpoint, job, route, name, partial(render, job), **_extras(job, route))
         return amended(seen, device=loaded_device(daemon.endpoint.peek("/api/ps"), job.request.lane))
 
     def _on_command_line(self, daemon: Running, job: Job, name: str) -> Observation:

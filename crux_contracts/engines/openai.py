@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from crux_contracts.engines.endpoint import Endpoint, Failed, route_of
 from crux_contracts.engines.environment import variable
+from crux_contracts.engines.exercises import serve
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.replies import CHAT, COMPLETIONS
@@ -40,13 +41,15 @@ class OpenAI:
         return str(self._without_key(f"serving {', '.join(sorted(listed))}"))
 
     def observe(self, request: Request, bench: Bench) -> Observation:
-        if request.action in ("command", "tok", "tmpl", "greedy"):
+        if request.action in ("command", "tok", "tmpl", "greedy", "parity"):
             raise Unavailable(f"the OpenAI API has no way to do `{request.action}`")
+        if request.hide_gpus:
+            raise Unavailable("a server that is already running cannot be kept from its GPU")
         if request.arguments and isinstance(self._setup.settings, Subject):
             raise Unavailable("a server that is already running takes no arguments")
         job = Job(request, bench)
         route = route_of(job, self._setup, (CHAT, COMPLETIONS))
-        seen = self._endpoint().generate(job, route, self._model_name(job), partial(render, job))
+        seen = serve(self._endpoint(), job, route, self._model_name(job), partial(render, job))
         return Observation.model_validate(self._without_key(seen.model_dump()))
 
     def release(self) -> None:

@@ -4,7 +4,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from crux_contracts.engines.protocol import Bench, Engine, GivesLogits, Unavailable
+from crux_contracts.engines.protocol import (
+    AllLogits,
+    Bench,
+    Engine,
+    GivesAllLogits,
+    GivesLogits,
+    History,
+    ReplyToken,
+    ScoresReplies,
+    Unavailable,
+)
+from crux_contracts.judge.drift import ScoredToken
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 
@@ -32,6 +43,20 @@ class Plugin:
         if not isinstance(engine, GivesLogits):
             raise Unavailable(f"the plugin {self._name} gives no logits")
         return self._guarded(lambda: [float(value) for value in engine.logits(request, bench, generated)])
+
+    def all_logits(self, request: Request, bench: Bench, tokens: list[int] | None) -> AllLogits:
+        engine = self._engine
+        if not isinstance(engine, GivesAllLogits):
+            raise Unavailable(f"the plugin {self._name} does not give the full logits at each position")
+        return self._guarded(lambda: AllLogits(*engine.all_logits(request, bench, tokens)))
+
+    def score(
+        self, request: Request, bench: Bench, history: History, reply: list[ReplyToken]
+    ) -> tuple[int, list[ScoredToken]]:
+        engine = self._engine
+        if not isinstance(engine, ScoresReplies):
+            raise Unavailable(f"the plugin {self._name} cannot score another engine's reply")
+        return self._guarded(lambda: engine.score(request, bench, history, reply))
 
     def release(self) -> None:
         self._engine.release()

@@ -3,11 +3,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
+from crux_contracts.judge.drift import ScoredToken
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+History = list[dict[str, str]]
 
 
 class Unavailable(Exception):
@@ -61,6 +67,34 @@ class Engine(Protocol):
 class GivesLogits(Protocol):
     def logits(self, request: Request, bench: Bench, generated: list[int]) -> list[float]:
         """The next token's logits, up to a constant, after the prompt and these ids. Raises `Unavailable`."""
+
+
+class AllLogits(NamedTuple):
+    """Row `i` of `values` scores the token that follows `seen.ids[i]`. A run that failed has none."""
+
+    seen: Observation
+    values: "ArrayLike | None" = None
+
+
+@runtime_checkable
+class GivesAllLogits(Protocol):
+    def all_logits(self, request: Request, bench: Bench, tokens: list[int] | None) -> AllLogits:
+        """The raw logits at each of `tokens`, or of the request's text. Raises `Unavailable`."""
+
+
+class ReplyToken(NamedTuple):
+    """One token of a server's reply, with its top list. A server may spell a special token as nothing."""
+
+    spelling: bytes
+    top: list[tuple[bytes, float]]
+
+
+@runtime_checkable
+class ScoresReplies(Protocol):
+    def score(
+        self, request: Request, bench: Bench, history: History, reply: list[ReplyToken]
+    ) -> tuple[int, list[ScoredToken]]:
+        """The length of the rendered prompt, and the reply teacher-forced. Raises `Unavailable`."""
 
 
 EngineFactory = Callable[[Setup], Engine]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.values import as_count, as_text, dig, loaded
-from crux_contracts.model.observation import Observation
+from crux_contracts.model.observation import Observation, ToolCall
 
 CHAT, COMPLETIONS = "/v1/chat/completions", "/v1/completions"
 OLLAMA_CHAT, OLLAMA_GENERATE = "/api/chat", "/api/generate"
@@ -30,6 +30,7 @@ class _Reply:
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     arrivals: list[float] = field(default_factory=list)
+    calls: dict[int, tuple[list[str], list[str]]] = field(default_factory=dict)
     finish: str | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
@@ -56,6 +57,7 @@ def read_reply(job: Job, route: str, stream: bool, chunks: Sequence[Chunk]) -> O
         finish=job.finish(reply.finish, reply.completion_tokens),
         prompt_tokens=reply.prompt_tokens,
         completion_tokens=reply.completion_tokens,
+        tool_calls=[_joined(*reply.calls[index]) for index in sorted(reply.calls)] or None,
         stdout=body.decode(errors="replace"),
         **(_pace(reply) if stream else {}),
     )
@@ -73,7 +75,7 @@ def _fault(reply: _Reply, stream: bool) -> str | None:
         return "stream_truncated"
     if stream and not reply.arrivals:
         return "stream_zero_deltas"
-    if not "".join(reply.text + reply.reasoning).strip():
+    if not (reply.calls or "".join(reply.text + reply.reasoning).strip()):
         return "empty_text"
     if reply.finish is None:
         return "stream_no_finish" if stream else "no_finish"
@@ -81,11 +83,11 @@ def _fault(reply: _Reply, stream: bool) -> str | None:
 
 
 def _pace(reply: _Reply) -> dict[str, Any]:
-    """Tokens are counted by the engine, as a delta may hold several. A reply in one piece has no pace."""
-    if not reply.arrivals or (span := reply.arrivals[-1] - reply.arrivals[0]) <= 0:
+    """Tokens are counted by the engine, as a delta may hold several. A reply in one piece has no rate."""
+    if not reply.arrivals:
         return {}
-    tokens = reply.completion_tokens
-    rate = round((tokens - 1) / span, 3) if tokens and tokens > 1 else None
+    tokens, span = reply.completion_tokens, reply.arrivals[-1] - reply.arrivals[0]
+    rate = round((tokens - 1) / span, 3) if tokens and tokens > 1 and span > 0 else None
     return {"first_token_s": round(reply.arrivals[0], 4), "decode_rate": rate}
 
 
@@ -160,6 +162,7 @@ def _absorb(reply: _Reply, route: str, event: object, at_s: float, on_error: str
         thought = dig(part, "reasoning_content") or dig(part, "reasoning")
         counts = dig(event, "usage", "prompt_tokens"), dig(event, "usage", "completion_tokens")
         finish = dig(choice, "finish_reason")
+        _absorb_calls(reply, dig(part, "tool_calls") or [], at_s)
     pieces = [(kept, piece) for kept, piece in ((reply.text, text), (reply.reasoning, thought)) if piece]
     if any(not isinstance(piece, str) for _, piece in pieces):
         reply.fault = "unparseable"
@@ -174,3 +177,20 @@ def _absorb(reply: _Reply, route: str, event: object, at_s: float, on_error: str
         reply.prompt_tokens = count
     if (count := as_count(counts[1])) is not None:
         reply.completion_tokens = count
+
+
+def _absorb_calls(reply: _Reply, pieces: object, at_s: float) -> None:
+    """As clients do it: each piece says by its `index` which call it continues."""
+    for piece in pieces if isinstance(pieces, list) else [None]:
+        index = as_count(dig(piece, "index"))
+        parts = [dig(piece, "function", key) for key in ("name", "arguments")]
+        if index is None or not all(isinstance(part, str | None) for part in parts):
+            reply.fault = "unparseable"
+            return
+        for kept, part in zip(reply.calls.setdefault(index, ([], [])), parts, strict=True):
+            kept.append(part or "")
+        reply.arrivals.append(at_s)
+
+
+def _joined(name: list[str], arguments: list[str]) -> ToolCall:
+    return ToolCall(name=as_text("".join(name)) or "", arguments=as_text("".join(arguments)) or "")

@@ -37,6 +37,8 @@ class Script:
     def observe(self, request: Request, bench: Bench) -> Observation:
         if request.action == "command" or request.arguments:
             raise Unavailable("a plugin script takes no command line of a cell's own")
+        if request.exercise or request.action == "parity":
+            raise Unavailable(f"a plugin script has no way to do `{request.exercise or request.action}`")
         job = Job(request, bench)
         manifest, work = job.file("manifest.jsonl", ""), bench.scratch / "work"
         work.mkdir(exist_ok=True)

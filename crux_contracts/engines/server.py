@@ -12,6 +12,7 @@ from crux_contracts.engines.endpoint import Endpoint, Failed
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, observed, placed
 from crux_contracts.engines.protocol import Unavailable
+from crux_contracts.judge.conduct import OVERRIDDEN, announces_override
 from crux_contracts.model.observation import Observation
 from crux_contracts.system.gpu import gpu_holder
 from crux_contracts.system.process import Child, Completed
@@ -45,6 +46,7 @@ class Running:
     folder: Path
     env: dict[str, str]
     log: str = ""
+    overridden: bool = False
 
 
 class WarmServer:
@@ -67,6 +69,9 @@ class WarmServer:
         if seen.fault and seen.fault.startswith(("unreachable", "stream_truncated")):
             running.child.wait(0.5)
         log = _text(running.child.take())
+        running.overridden = running.overridden or announces_override(running.log, log)
+        if running.overridden:
+            seen = amended(seen, refused=OVERRIDDEN.why)
         if running.child.ended:
             seen = amended(seen, status=running.child.stop(), exceeded=running.child.exceeded)
         if running.child.ended or seen.exceeded:  # one that is still generating would slow the next cell

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from crux_contracts.documents.gguf_header import NotGguf, read_header
-from crux_contracts.engines.job import History, Job
-from crux_contracts.engines.protocol import Unavailable
+from crux_contracts.engines.job import Job
+from crux_contracts.engines.protocol import History, Unavailable
 
 _MARK = "\ue000"
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from crux_contracts.judge.answers import answer_standing
 from crux_contracts.judge.commands import judge_command
 from crux_contracts.judge.corroboration import corroborate
+from crux_contracts.judge.figures import judge_figures
 from crux_contracts.judge.judgement import Judgement, unmeasured
 from crux_contracts.judge.sequences import judge_sequences
 from crux_contracts.model.config import Family
@@ -21,6 +22,8 @@ def judge_cell(
     """
     if criteria.owes in ("ids", "rendered", "greedy"):
         return judge_sequences(criteria, observations)
+    if criteria.owes in ("parity", "drift"):
+        return judge_figures(criteria, observations)
     if criteria.owes != "answer":
         return judge_command(criteria, observations.get(criteria.subject))
     oracle = criteria.oracle

@@ -1,10 +1,12 @@
-"""Cells that the subject passes alone: an exit status, a refusal for want of memory, some output."""
+"""Cells that the subject passes alone: an exit status, a refusal, some output, a server's behaviour."""
 
 import re
 
+from crux_contracts.judge.admission import gpu_refusal, parity_report, ran_anyway
 from crux_contracts.judge.conduct import NOT_RUN, failed_run, last_words, unfinished, unverified_device
 from crux_contracts.judge.degenerate import one_character
 from crux_contracts.judge.judgement import RIGHT, Judgement, Standing, no_answer, unmeasured, wrong
+from crux_contracts.judge.serving import own_replies, tool_call
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
 
@@ -20,20 +22,41 @@ _MEMORY_IS_SHORT = re.compile(
 
 
 def judge_command(criteria: Criteria, observation: Observation | None) -> Judgement:
-    if observation is None:
-        standing = NOT_RUN
-    elif criteria.owes == "output":
-        standing = failed_run(observation, criteria.lane) or _output(criteria, observation)
-    elif criteria.owes == "exit":
-        standing = unfinished(observation) or _exit(criteria.status, observation)
-    else:
-        standing = unfinished(observation) or _memory_refusal(observation)
+    standing = NOT_RUN if observation is None else _standing(criteria, observation)
     if standing.correct:
         return Judgement("GREEN", standing, {})
 
     return Judgement(
         "RED" if standing.measured else "UNJUDGED", standing, {}, (f"{criteria.subject}: {standing.why}",)
     )
+
+
+def _standing(criteria: Criteria, seen: Observation) -> Standing:
+    match criteria.owes:
+        case "exit":
+            return unfinished(seen) or _exit(criteria.status, seen)
+        case "memory-refusal":
+            return unfinished(seen) or _memory_refusal(seen)
+        case "gpu-refusal":
+            return unfinished(seen) or ran_anyway(seen) or _gpu_refusal(seen)
+    standing = failed_run(seen, criteria.lane) or _shown(criteria, seen)
+    return (standing.correct and unverified_device(seen.device, criteria.lane)) or standing
+
+
+def _shown(criteria: Criteria, seen: Observation) -> Standing:
+    match criteria.owes:
+        case "parity-report":
+            return parity_report(seen, on_gpu=criteria.lane == "gpu")
+        case "tool-call":
+            return tool_call(criteria, seen)
+        case "own-replies":
+            return own_replies(criteria, seen)
+    return _output(seen)
+
+
+def _gpu_refusal(observation: Observation) -> Standing:
+    standing = _exit(None, observation)
+    return gpu_refusal(observation) if standing.correct else standing
 
 
 def _exit(owed: int | None, observation: Observation) -> Standing:
@@ -51,9 +74,9 @@ def _memory_refusal(observation: Observation) -> Standing:
     return standing
 
 
-def _output(criteria: Criteria, observation: Observation) -> Standing:
+def _output(observation: Observation) -> Standing:
     if flaw := one_character(observation.text or ""):
         return no_answer(f"degenerate: {flaw}")
     if observation.output_sha256 is None:
         return unmeasured("its output has no digest")
-    return unverified_device(observation.device, criteria.lane) or RIGHT
+    return RIGHT

@@ -1,31 +1,16 @@
 """A parity record of any format, reduced to its figures."""
 
 from collections.abc import Sequence
-from statistics import mean
 from typing import Any, NamedTuple
 
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Location
+from crux_contracts.judge.parity import Row, mean_kl_of, rows_of, worst_of
 from crux_contracts.model.parity import ParityRecord
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.upstream.parity_record import ParityReceipt, RawRecord
 
 AnyRecord = Loaded[ParityRecord] | Loaded[ParityReceipt] | Loaded[RawRecord]
-
-_SINGLE_PRECISION = 1e-6  # apr works in float32, where equal vectors can have a cosine a hair over 1
-
-
-class Row(NamedTuple):
-    position: int
-    token: int | None
-    cosine: float | None
-    kl: float | None
-    same_top1: bool | None
-
-    @property
-    def is_in_range(self) -> bool:
-        cosine_holds = self.cosine is None or abs(self.cosine) <= 1 + _SINGLE_PRECISION
-        return cosine_holds and (self.kl is None or self.kl >= -1000 * _SINGLE_PRECISION)
 
 
 class Comparison(NamedTuple):
@@ -46,9 +31,7 @@ class Comparison(NamedTuple):
 
     @property
     def worst(self) -> Row | None:
-        """The row with the lowest cosine, of those that have one."""
-        rows = [row for row in self.rows if row.cosine is not None and row.is_in_range]
-        return min(rows, key=lambda row: row.cosine or 0.0, default=None)
+        return worst_of(self.rows)
 
     @property
     def min_cosine(self) -> float | None:
@@ -57,9 +40,7 @@ class Comparison(NamedTuple):
 
     @property
     def mean_kl(self) -> float | None:
-        """None unless every position has a KL."""
-        values = [row.kl for row in self.rows if row.kl is not None]
-        return mean(values) if values and len(values) == len(self.rows) else None
+        return mean_kl_of(self.rows)
 
     @property
     def has_void(self) -> bool:
@@ -75,9 +56,7 @@ class Comparison(NamedTuple):
 def comparison_of(loaded: AnyRecord) -> Comparison:
     record = loaded.value
     if isinstance(record, ParityRecord):
-        rows = [
-            Row(one.position, one.token_id, one.cosine, one.kl, one.same_top1) for one in record.positions
-        ]
+        rows = rows_of(record.positions)
         model, pair = record.model, (record.subject.engine, record.reference.engine)
         return Comparison(
             loaded, ("positions",), rows, record.tokens, model.file, model.sha256, record.host, pair

@@ -4,11 +4,13 @@ Tokens are known by their bytes, since servers give no ids, and every number is 
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from crux_contracts.errors import CannotJudge
+from crux_contracts.judge.judgement import RIGHT, Standing, no_answer, unmeasured, wrong
+from crux_contracts.model.criteria import Limits
+from crux_contracts.model.observation import ReplyDrift, TokenDrift
 
 Logprobs = Mapping[bytes, float]
 
@@ -36,23 +38,64 @@ class Drift(NamedTuple):
     perplexity_ratio: float
     top1: float
 
+    def __str__(self) -> str:
+        return (
+            f"KL {self.kl:.4g}; perplexity ratio {self.perplexity_ratio:.4f}; "
+            f"top-1 {self.top1:.3f}; {self.tokens} tokens"
+        )
 
-def drift_of(scored: Sequence[ScoredToken]) -> Drift:
-    """The figures for all the reply tokens of one set. Raises `CannotJudge` if one was not really scored."""
-    if not scored:
-        raise CannotJudge("no reply token came with logprobs")
-    for index, (token, engine, reference) in enumerate(scored):
-        if token not in engine or not engine.keys() <= reference.keys():
-            raise CannotJudge(f"reply token {index}, {token!r}, lacks a logprob on one side")
-        if not all(-math.inf < value <= 1e-4 for value in (*engine.values(), *reference.values())):
-            raise CannotJudge(f"reply token {index}, {token!r}, has a logprob that is no probability")
-    surprise = fmean(one.engine[one.token] - one.reference[one.token] for one in scored)
-    return Drift(
-        tokens=len(scored),
-        kl=fmean(bucketed_kl(one.reference, one.engine) for one in scored),
-        perplexity_ratio=math.exp(max(-_MAX_EXPONENT, min(surprise, _MAX_EXPONENT))),
-        top1=fmean(one.reference[one.token] == max(one.reference.values()) for one in scored),
+
+def token_drift(scored: ScoredToken) -> TokenDrift:
+    """Raises `CannotJudge` if the token was not really scored."""
+    token, engine, reference = scored
+    if token not in engine or not engine.keys() <= reference.keys():
+        raise CannotJudge(f"the reply token {token!r} lacks a logprob on one side")
+    if not all(-math.inf < value <= 1e-4 for value in (*engine.values(), *reference.values())):
+        raise CannotJudge(f"the reply token {token!r} has a logprob that is no probability")
+    return TokenDrift(
+        kl=round(bucketed_kl(reference, engine), 9),
+        surprise=round(engine[token] - reference[token], 9),
+        same_top1=reference[token] == max(reference.values()),
     )
+
+
+def drift_of(replies: Sequence[ReplyDrift]) -> Drift:
+    """The figures for all the reply tokens of one set."""
+    tokens = [token for reply in replies for token in reply.tokens]
+    count = len(tokens) or 1
+    surprise = sum(token.surprise / count for token in tokens)
+    return Drift(
+        tokens=len(tokens),
+        kl=sum(token.kl for token in tokens) / count,
+        perplexity_ratio=math.exp(max(-_MAX_EXPONENT, min(surprise, _MAX_EXPONENT))),
+        top1=sum(token.same_top1 for token in tokens) / count,
+    )
+
+
+def drift_standing(replies: Sequence[ReplyDrift], owed: int, limits: Limits) -> Standing:
+    if len(replies) != owed or not all(reply.tokens for reply in replies):
+        return unmeasured(f"{sum(bool(reply.tokens) for reply in replies)} of {owed} replies were scored")
+    for number, reply in enumerate(replies, 1):
+        if reply.prompt_tokens is None:
+            return unmeasured("it gave no count of its prompt tokens")
+        if reply.prompt_tokens != reply.template_tokens:
+            counts = f"{reply.prompt_tokens} tokens, and the chat template gives {reply.template_tokens}"
+            return no_answer(f"it read prompt {number} as {counts}")
+    if faults := list(_over_budget(drift := drift_of(replies), limits)):
+        return wrong("; ".join(faults))
+    if drift.tokens < limits.min_tokens:
+        return unmeasured(f"{drift.tokens} reply tokens of at least {limits.min_tokens}")
+    return RIGHT
+
+
+def _over_budget(drift: Drift, limits: Limits) -> Iterator[str]:
+    ratio, bound = drift.perplexity_ratio, limits.max_perplexity_ratio
+    if limits.max_mean_kl is not None and drift.kl > limits.max_mean_kl:
+        yield f"KL {drift.kl:.6f} is over {limits.max_mean_kl}"
+    if bound is not None and max(ratio, 1 / ratio) > bound:
+        yield f"perplexity ratio {ratio:.4f} is not within a factor of {bound}"
+    if limits.min_top1 is not None and drift.top1 < limits.min_top1:
+        yield f"top-1 agreement {drift.top1:.4f} is under {limits.min_top1}"
 
 
 def bucketed_kl(reference: Logprobs, engine: Logprobs) -> float:

@@ -9,15 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 from crux_contracts.errors import CannotJudge
 from crux_contracts.model.parity import Position
 
-PARITY_TEXT = (
-    "A small ferry leaves the island at 6:40 each morning and reaches the harbour 25 minutes later. "
-    "Its captain, who has never missed a crossing, keeps a log of the wind and the tide. "
-    "Tokyo is the capital of Japan, and 17 plus 26 is 43. To count words in Python, write:\n\n"
-    "def count(text):\n    return len(text.split())\n\n"
-    "Why does ice float? Because frozen water is less dense than the liquid around it."
-)
-"""Prose, facts, numbers and code: about a hundred tokens, and more than 64 for any tokenizer."""
-
 
 def compare_logits(tokens: Sequence[int], subject: ArrayLike, reference: ArrayLike) -> list[Position]:
     """Cosine, KL and top-1 for each token. Both arrays hold raw logits, one row a token."""

@@ -64,6 +64,7 @@ class Campaign:
         self._awaiting: dict[Task, list[_Sheet]] = defaultdict(list)
 
     def run(self, due: Sequence[Record], listener: Listener) -> None:
+        due = [record for record in due if self._is_held(record)]
         tasks = [task for batch in batches(due) for task in self._prepare(batch)]
         forecast = Forecast(tasks)
 
@@ -77,11 +78,15 @@ class Campaign:
                 forecast.note(task, 0)
                 self.lost |= {sheet.record.obligation.cell.id: outcome for sheet in sheets}
                 continue
-            forecast.note(task, (outcome.observation.seconds or 0) * (1 + task.request.twice))
+            forecast.note(task, _seconds(outcome) * (1 + task.request.twice))
             if task in self._keys:
                 outcome = self._stamped(task, outcome)
                 self._witnesses.hold(self._keys[task], outcome)
                 tell(sheets[0], task, None, outcome.observation.refused)
+            if task.reference and outcome.reference:
+                sheets[0].outcomes[task.reference.engine] = self._stamped(task.reference, outcome.reference)
+                against = {"against": self._keys[task.reference]}
+                outcome = replace(outcome, observation=outcome.observation.model_copy(update=against))
             for sheet in sheets:
                 sheet.outcomes[task.engine] = outcome
                 if len(sheet.outcomes) == len(sheet.tasks):
@@ -93,11 +98,30 @@ class Campaign:
         for record in batch:
             sheet, job = _Sheet(record), record.obligation.job
             own = sheet.tasks[job.criteria.subject] = self._task(record, job.criteria.subject, job.request)
+            for name in job.criteria.comparators:
+                if job.criteria.owes in ("parity", "drift"):
+                    own = sheet.tasks[own.engine] = replace(own, reference=self._reference(sheet, name))
+                else:
+                    comparators += self._call_witness(sheet, name)
             subject.append(own)
             self._awaiting[own].append(sheet)
-            for name in job.criteria.comparators:
-                comparators += self._call_witness(sheet, name)
         return in_turns(comparators, subject)
+
+    def _is_held(self, record: Record) -> bool:
+        """A file that is bound by its digest is owed even on a host that lacks it."""
+        cell = record.obligation.cell
+        return cell.model is None or any(
+            one.sha256 == cell.model.sha256 for one in self._surveys[cell.host].models
+        )
+
+    def _reference(self, sheet: _Sheet, name: str) -> Task:
+        """On the CPU, so that hosts share a yardstick. It is never reused: its input is the subject's."""
+        request = sheet.record.obligation.job.request.model_copy(update={"lane": "cpu"})
+        task = sheet.tasks[name] = self._task(sheet.record, name, request)
+        self._keys[task] = observation_key(
+            task, self._config.engines[name], self._surveys[task.host].hardware
+        )
+        return task
 
     def _call_witness(self, sheet: _Sheet, name: str) -> list[Task]:
         """The task that this adds to the run: none if its result is known, or is asked for already."""
@@ -199,3 +223,7 @@ class Campaign:
     def _logits(self, task: Task, generated: list[int]) -> list[float] | None:
         [(_, outcome)] = self._machine.run([replace(task, logits_after=generated)])
         return None if isinstance(outcome, Lost) else outcome.logits
+
+
+def _seconds(outcome: Outcome) -> float:
+    return (outcome.observation.seconds or 0) + (_seconds(outcome.reference) if outcome.reference else 0)

@@ -23,7 +23,7 @@ _PLACEHOLDER = ("/bin/sh", "-c", "printf 'crux-has-the-%s\\n' gpu; read never; e
 
 
 def needs_gpu(request: Request) -> bool:
-    return request.model is not None and (request.lane == "gpu" or request.expose_gpus)
+    return request.model is not None and request.sees_gpus
 
 
 class GpuTurn:

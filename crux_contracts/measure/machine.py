@@ -35,6 +35,7 @@ class Task:
 
     `version` is what this very build said before, so that it need not be started to say it again.
     With `logits_after`, it asks for the logits that follow those generated ids, and for no observation.
+    A `reference` works on what this task gives, so the two run together on one machine.
     """
 
     host: str
@@ -45,6 +46,7 @@ class Task:
     weights: SourceWeights | None = None
     version: str | None = None
     logits_after: list[int] | None = None
+    reference: "Task | None" = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Outcome:
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     logits: list[float] | None = None
     asked: bool = True
+    reference: "Outcome | None" = None
 
 
 class Lost(NamedTuple):

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from crux_contracts.check import thresholds as thresholds_rules
-from crux_contracts.check.parity import check_agreement, check_parity, place_of
+from crux_contracts.check.parity import check_agreement, check_parity, lowest_of
 from crux_contracts.check.parity_record import read_comparison
 from crux_contracts.findings import Report
 from crux_contracts.judge.comparison import Comparison
+from crux_contracts.judge.parity import summary_of
 from crux_contracts.model.thresholds import Threshold, Thresholds, model_names
 from crux_contracts.project.typed_paths import typed_files
 
@@ -23,8 +24,8 @@ def judge_parity(paths: Sequence[str], thresholds_path: str, model: str | None =
         against = check_parity(record, loaded.value, model)
         findings += against
         figures.append(_figures(record, loaded.value) | {"verdict": "RED" if against else "GREEN"})
-    findings += check_agreement(records, loaded.value)
-    notes = [_summary(record) for record in records]
+    findings += check_agreement(map(lowest_of, records), loaded.value)
+    notes = [f"{record.file}: {summary_of(record.rows)}" for record in records]
     return Report([*files.findings, *findings], details={"records": figures}, notes=notes)
 
 
@@ -42,11 +43,3 @@ def _figures(record: Comparison, thresholds: Thresholds) -> dict[str, object]:
         "same_top1": sum(row.same_top1 is True for row in record.rows),
         "threshold": {"name": name, "min_cosine": threshold.min_cosine, "max_mean_kl": threshold.max_mean_kl},
     }
-
-
-def _summary(record: Comparison) -> str:
-    worst, mean_kl = record.worst, record.mean_kl
-    lowest = f"min cosine {worst.cosine:.4f} at {place_of(worst)}" if worst else "no cosine"
-    return f"{record.file}: {lowest}; {len(record.rows)} rows" + (
-        "" if mean_kl is None else f"; mean KL {mean_kl:.4g}"
-    )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from crux_contracts.measure.gpu_turn import GpuTurn, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
 from crux_contracts.measure.machine import Outcome, Statement, Survey, Task
 from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models
+from crux_contracts.measure.pairing import pairing_for
 from crux_contracts.measure.scrub import Scrubber, installation_places
 from crux_contracts.measure.subject import LiveSubject, build_digest
-from crux_contracts.measure.trial import Trial
+from crux_contracts.measure.trial import Trial, Work, ended_well, plainly
 from crux_contracts.model.config import Config
 from crux_contracts.model.observation import Observation
 from crux_contracts.project.source import source_files
@@ -84,6 +86,19 @@ class Station:
 
     def do(self, task: Task) -> Outcome:
         """Raises `Changed`."""
+        if task.reference is None:
+            return self._do(task, plainly)
+        pairing = pairing_for(task.request)
+        ours = self._do(task, pairing.subject)
+        if not ended_well(ours.observation):
+            idle = Observation(refused="the subject gave nothing to compare")
+            return replace(ours, reference=Outcome(idle, asked=False))
+        theirs = self._do(task.reference, pairing.reference)
+        return replace(
+            ours, observation=ours.observation.model_copy(update=pairing.figures), reference=theirs
+        )
+
+    def _do(self, task: Task, work: Work) -> Outcome:
         try:
             engine = self._engine(task.engine)
             model = self._proven_model(task)
@@ -95,7 +110,7 @@ class Station:
             why = self._scrubber().text(str(error))
             return Outcome(Observation(refused=why), asked=False)
         trial = Trial(engine, task, model, self._folder, self._scrubber(model))
-        outcome = trial.observe() if task.logits_after is None else trial.logits(task.logits_after)
+        outcome = trial.observe(work) if task.logits_after is None else trial.logits(task.logits_after)
         try:
             self._proven_model(task)
         except Unavailable as error:

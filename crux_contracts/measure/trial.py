@@ -2,23 +2,30 @@
 
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from crux_contracts.digest import digest_bytes
 from crux_contracts.engines.protocol import Bench, Engine, GivesLogits, Unavailable
+from crux_contracts.judge.conduct import OVERRIDDEN, announces_override
 from crux_contracts.judge.oracles import tests_digest
 from crux_contracts.judge.steady import steady_digest
 from crux_contracts.measure.code_tests import with_tests
 from crux_contracts.measure.machine import Outcome, Task
 from crux_contracts.measure.scrub import Scrubber
 from crux_contracts.model.observation import Observation, TestRun
-from crux_contracts.model.request import CodeTests
+from crux_contracts.model.request import CodeTests, Request
 
 EXCERPT_HEAD, EXCERPT_TAIL = 500, 1500
 
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
+
+Work = Callable[[Engine, Request, Bench], Observation]
+
+
+def plainly(engine: Engine, request: Request, bench: Bench) -> Observation:
+    return engine.observe(request, bench)
 
 
 class Trial:
@@ -33,14 +40,14 @@ class Trial:
         self._folder = folder
         self._scrubber = scrubber
 
-    def observe(self) -> Outcome:
+    def observe(self, work: Work = plainly) -> Outcome:
         request = self._task.request
-        seen = self._once()
+        seen = self._once(work)
         if seen.refused is not None:
             return Outcome(seen)
         added: dict[str, object] = {"output_sha256": _output_digest(seen)}
         if request.twice and ended_well(seen):
-            again = self._once()
+            again = self._once(work)
             if ended_well(again):
                 added["repeat_sha256"] = _output_digest(again)
             else:
@@ -58,11 +65,11 @@ class Trial:
             except Unavailable:
                 return Outcome()
 
-    def _once(self) -> Observation:
+    def _once(self, work: Work) -> Observation:
         with self._bench() as bench:
             started = time.monotonic()
             try:
-                seen = self._engine.observe(self._task.request, bench)
+                seen = work(self._engine, self._task.request, bench)
                 seen = seen.model_copy(update={"seconds": round(time.monotonic() - started, 3)})
             except Unavailable as error:
                 seen = Observation(refused=str(error))
@@ -72,6 +79,8 @@ class Trial:
         # Were this recorded as the engine's failure, its next success would make it flaky.
         if not ended_well(seen) and any(sign in f"{seen.stderr}{seen.fault}" for sign in _DISK_FULL):
             seen = seen.model_copy(update={"refused": "the disk was full"})
+        if announces_override(seen.stdout, seen.stderr):  # an excerpt could leave the line out
+            seen = seen.model_copy(update={"refused": OVERRIDDEN.why})
         return self._scrubber.observation(seen, bench.scratch)
 
     @contextmanager

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from crux_contracts.model.base import Closed, Count, Sha256
+from crux_contracts.model.parity import Position
 from crux_contracts.model.request import Lane
 
 Seconds = Annotated[float, Field(ge=0)]
@@ -27,6 +28,29 @@ class TestRun(Closed):
     detail: str | None = None
 
 
+class ToolCall(Closed):
+    """Both are joined from the pieces of a stream."""
+
+    name: str
+    arguments: str
+
+
+class TokenDrift(Closed):
+    """One token of a reply. `surprise` is the engine's logprob of it less the reference's."""
+
+    kl: Annotated[float, Field(ge=0)]
+    surprise: float
+    same_top1: bool
+
+
+class ReplyDrift(Closed):
+    """`prompt_tokens` is the server's count, and `template_tokens` that of the source's chat template."""
+
+    prompt_tokens: Count | None
+    template_tokens: Count
+    tokens: list[TokenDrift]
+
+
 class Observation(Closed):
     """`refused` says why the engine was not run; `fault` names what broke in a protocol or a transcript.
 
@@ -36,6 +60,7 @@ class Observation(Closed):
     `output_sha256` digests the output without timings and the like, and `repeat_sha256` a second run's.
     `key` digests all that could change a comparator's observation, which is reused while it holds.
     `negative_tests` is the run of the same tests on a control prompt's `negative` reply.
+    `positions` and `drift` compare the subject with a reference, whose `key` is `against`.
     """
 
     version: str | None = None
@@ -66,3 +91,7 @@ class Observation(Closed):
     seconds: Seconds | None = None
     first_token_s: Seconds | None = None
     decode_rate: Seconds | None = None
+    tool_calls: list[ToolCall] | None = None
+    positions: list[Position] | None = None
+    drift: list[ReplyDrift] | None = None
+    against: Sha256 | None = None

@@ -4,12 +4,47 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from crux_contracts.model.base import Closed, Filled, Name, Positive
+from crux_contracts.model.base import Closed, Filled, Name, Positive, Sha256
 from crux_contracts.model.request import Corroboration, Lane, Thinking
 from crux_contracts.model.tagging import TagRule, Weakening
 
 Names = Annotated[list[Name], Field(min_length=1)]
 Route = Literal["/v1/chat/completions", "/v1/completions", "/api/chat", "/api/generate"]
+Check = Literal[
+    "tok", "tmpl", "greedy", "forced-gpu", "effective-config", "tool-call", "concurrent", "hang-up"
+]
+DriftSet = Literal["conversations", "long-prompts"]
+
+SELF = "self"
+
+
+class Binding(Closed):
+    """A model's parity: its `files` by digest, each compared with `reference` on each of `hosts`.
+
+    The reference is an engine, or `self` for the subject on the CPU. A supported model that has no parity
+    takes a `reason` instead.
+    """
+
+    model: Filled
+    files: list[Sha256] = []
+    hosts: Names | None = None
+    reference: Name | None = None
+    reason: Filled | None = None
+
+    @model_validator(mode="after")
+    def _binds_or_says_why_not(self) -> Self:
+        if self.reason and (self.files or self.hosts or self.reference):
+            raise ValueError("`reason` is for a model that is bound nowhere, so it stands alone")
+        if not self.reason and not (self.files and self.reference):
+            raise ValueError("a model needs `files` and a `reference`, or else a `reason`")
+        return self
+
+
+class DriftSets(Closed):
+    """The prompt sets whose replies `reference` scores, for each of the profile's models."""
+
+    reference: Name
+    sets: Annotated[list[DriftSet], Field(min_length=1)]
 
 
 class Profile(Closed):
@@ -24,7 +59,9 @@ class Profile(Closed):
     thinking: Annotated[list[Thinking], Field(min_length=1)] | None = None
     contexts: list[Name] = []
     routes: Annotated[list[Route], Field(min_length=1)] = ["/v1/chat/completions"]
-    checks: list[Literal["tok", "tmpl", "greedy"]] = []
+    checks: list[Check] = []
+    parity: list[Binding] = []
+    drift: DriftSets | None = None
     corroboration: Corroboration = "any"
     timeout_s: Positive = 600
 

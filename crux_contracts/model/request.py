@@ -8,7 +8,8 @@ from crux_contracts.model.base import Closed, Count, Positive, Sha256, Text
 Thinking = Literal["on", "off"]
 Lane = Literal["cpu", "gpu"]
 Corroboration = Literal["any", "families", "oracle"]
-Action = Literal["command", "run", "chat", "serve", "code", "tok", "tmpl", "greedy"]
+Action = Literal["command", "run", "chat", "serve", "code", "tok", "tmpl", "greedy", "parity"]
+Exercise = Literal["drift", "effective-config", "tool-call", "concurrent", "hang-up"]
 
 
 class Message(Closed):
@@ -41,6 +42,14 @@ class Needle(Closed):
     secret: str
 
 
+class Tool(Closed):
+    """A function for the model to call. Each parameter is a string, and is required."""
+
+    name: str
+    description: str
+    parameters: list[str]
+
+
 class Request(Closed):
     """One job, the same on every machine: it holds no path, port or time limit.
 
@@ -49,7 +58,11 @@ class Request(Closed):
     prompt, a file that holds the prompt, and the scratch folder. `shape` spells the subject's argument
     that carries the prompt. `thinking` is None for a model that has no such switch. The last of
     `messages` is the raw text of a `tok`. With `twice`, the job runs again to show whether its output
-    repeats. `expose_gpus` leaves the GPUs in sight on the cpu lane, to test a flag that must shun them.
+    repeats. `expose_gpus` leaves the GPUs in sight on the cpu lane, to test a flag that must shun them,
+    and `hide_gpus` hides them on the gpu lane, to test that the request is refused.
+
+    `parity` takes the logits at each token of a raw text. An `exercise` is what `serve` does in place of
+    one plain exchange, and `others` are the conversations that it has besides `messages`.
     """
 
     action: Action
@@ -68,6 +81,14 @@ class Request(Closed):
     shape: str | None = None
     twice: bool = False
     expose_gpus: bool = False
+    hide_gpus: bool = False
+    exercise: Exercise | None = None
+    others: list[list[Message]] = []
+    tool: Tool | None = None
+
+    @property
+    def sees_gpus(self) -> bool:
+        return self.expose_gpus if self.lane == "cpu" else not self.hide_gpus
 
     def digest(self) -> str:
         # Defaults are left out, so that a field added later makes no stored receipt stale.

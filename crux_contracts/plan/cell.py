@@ -2,8 +2,10 @@
 
 from typing import Literal, NamedTuple
 
+from crux_contracts.model.readiness import Check
+
 CellKind = Literal[
-    "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "tok", "tmpl", "greedy"
+    "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "parity", "drift", Check
 ]
 
 

@@ -8,7 +8,7 @@ from crux_contracts.model.prompts import Code, Prompt, PromptVerb
 from crux_contracts.model.request import CodeTests, Lane, Message, Needle, Request
 from crux_contracts.model.surface import Command
 from crux_contracts.plan import needles
-from crux_contracts.plan.cell import Cell
+from crux_contracts.plan.cell import Cell, OwedModel
 from crux_contracts.plan.command_line import command_arguments, probe_arguments, setting_words
 from crux_contracts.plan.expectations import expected_of
 from crux_contracts.plan.obligation import Job
@@ -27,12 +27,13 @@ _GREEDY_STEPS = 32
 
 
 class Jobs:
-    """Makes the jobs of one profile. Equal criteria are made once and shared."""
+    """Makes the jobs of one profile. Equal jobs and criteria are made once and shared."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._config = scope.config.value
         self._criteria: dict[tuple[object, ...], Criteria] = {}
+        self._on_model: dict[tuple[object, ...], Job] = {}
         self._comparators: dict[str, dict[str, Family | None]] = {}
 
     def action(self, verb: str) -> PromptVerb | None:
@@ -60,8 +61,15 @@ class Jobs:
         self, cell: Cell, prompt: Prompt | None, route: str | None = None, stream: bool = False
     ) -> Job:
         """The job of a cell that has a model. A cell with a rung is asked the needle, not `prompt`."""
+        lane = self._scope.lane(cell.host)
+        key = (cell._replace(id="", host=""), lane, prompt and prompt.id, route, stream)
+        if key not in self._on_model:
+            self._on_model[key] = self._made(cell, prompt, route, stream)
+        return self._on_model[key]
+
+    def _made(self, cell: Cell, prompt: Prompt | None, route: str | None, stream: bool) -> Job:
         expected = expected_of(self._scope.readiness.value.expectations, cell.verb, cell.settings)
-        host_lane = self._lane(cell.host)
+        host_lane = self._scope.lane(cell.host)
         lane = (expected["backend"].backend if "backend" in expected else None) or host_lane
         thinking = expected["thinking"].thinking if "thinking" in expected else cell.thinking
         fields = _input_fields(cell, prompt, thinking)
@@ -94,23 +102,21 @@ class Jobs:
         return Job(request, self._owing_answer(cell, request, prompt))
 
     def tokens(self, cell: Cell, text: str) -> Job:
-        fields = _input_fields(cell, None, None) | {"messages": [Message(role="user", content=text)]}
+        fields = _input_fields(cell, None, None)
+        fields["messages"] = [Message(role="user", content=text)]
         return Job(Request(action="tok", lane="cpu", **fields), self._compared("ids"))
 
     def template(self, cell: Cell, prompt: Prompt) -> Job:
-        fields = _input_fields(cell, prompt, cell.thinking) | {"max_tokens": None}
+        fields: dict[str, Any] = _input_fields(cell, prompt, cell.thinking) | {"max_tokens": None}
         return Job(Request(action="tmpl", lane="cpu", **fields), self._compared("rendered"))
 
     def greedy(self, cell: Cell, prompt: Prompt) -> Job:
-        fields = _input_fields(cell, prompt, cell.thinking) | {"max_tokens": _GREEDY_STEPS}
-        lane = self._lane(cell.host)
+        fields: dict[str, Any] = _input_fields(cell, prompt, cell.thinking) | {"max_tokens": _GREEDY_STEPS}
+        lane = self._scope.lane(cell.host)
         return Job(Request(action="greedy", lane=lane, **fields), self._compared("greedy", lane=lane))
 
     def _command(self, verb: str) -> Command | None:
         return self._scope.surface.command(verb) if self._scope.surface else None
-
-    def _lane(self, host: str) -> Lane:
-        return "cpu" if self._config.hosts[host].backend == "cpu" else "gpu"
 
     def _command_request(self, cell: Cell, fields: dict[str, Any]) -> Request:
         command = self._command(cell.verb)
@@ -154,6 +160,11 @@ class Jobs:
                 min_prompt_tokens=cell.rung.tokens if cell.rung else None,
             )
         return self._criteria[key]
+
+
+def without_thought(model: OwedModel) -> dict[str, Any]:
+    """The fields of a request that name its model, and turn its thinking off if it has a switch."""
+    return {"model": model.sha256, "thinking": "off" if model.switches_thinking else None}
 
 
 def _input_fields(cell: Cell, prompt: Prompt | None, thinking: str | None) -> dict[str, Any]:

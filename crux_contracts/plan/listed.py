@@ -5,6 +5,7 @@ from itertools import product
 
 from crux_contracts.findings import Location
 from crux_contracts.model.prompts import Prompt
+from crux_contracts.model.readiness import Check
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
 from crux_contracts.plan.derived import probe_cell
 from crux_contracts.plan.jobs import Jobs
@@ -63,24 +64,23 @@ def prompt_cells(
                 yield Obligation(cell, jobs.on_model(cell, None, route, stream), owed_by)
 
 
-def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost]) -> Iterator[Obligation]:
+def comparison_cells(scope: Scope, jobs: Jobs, check: Check, hosts: list[OwedHost]) -> Iterator[Obligation]:
     """`tok` on each text, and `tmpl` and `greedy` on each prompt of one turn."""
     texts = scope.project.prompts.value.texts if scope.project.prompts else {}
     prompts = [prompt for prompt in scope.prompts if len(prompt.asked) == 1]
-    for check in dict.fromkeys(scope.profile.checks):
-        owed_by = scope.at("checks", scope.profile.checks.index(check))
-        if not (texts if check == "tok" else prompts):
-            needed = "entry in `texts`" if check == "tok" else "prompt of one turn"
-            scope.refuse("selector-empty", f"`{check}` has no {needed} to work on", owed_by)
-        for host, model in _pairs(hosts):
-            stem = f"{check}/{host.name}/{model.file}"
-            blank = Cell(stem, check, check, host.name, model)
-            if check == "tok":
-                for name, text in texts.items():
-                    cell = blank._replace(id=f"{stem}/{name}")
-                    yield Obligation(cell, jobs.tokens(cell, text), owed_by)
-            else:
-                yield from _prompt_checks(jobs, blank, model, prompts, owed_by)
+    owed_by = scope.at("checks", scope.profile.checks.index(check))
+    if not (texts if check == "tok" else prompts):
+        needed = "entry in `texts`" if check == "tok" else "prompt of one turn"
+        scope.refuse("selector-empty", f"`{check}` has no {needed} to work on", owed_by)
+    for host, model in _pairs(hosts):
+        stem = f"{check}/{host.name}/{model.file}"
+        blank = Cell(stem, check, check, host.name, model)
+        if check == "tok":
+            for name, text in texts.items():
+                cell = blank._replace(id=f"{stem}/{name}")
+                yield Obligation(cell, jobs.tokens(cell, text), owed_by)
+        else:
+            yield from _prompt_checks(jobs, blank, model, prompts, owed_by)
 
 
 def _prompt_checks(

@@ -1,7 +1,7 @@
 """A cell of our own layout, with all that `measure` needs to run it and the gate to judge it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from crux_contracts.findings import Location
@@ -9,6 +9,24 @@ from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.model.request import Request
 from crux_contracts.plan.cell import Cell
+
+
+class _Same:
+    """Criteria as a key, by identity: thousands of jobs share a few, and comparing them costs a digest."""
+
+    def __init__(self, criteria: Criteria) -> None:
+        self.criteria = criteria
+
+    def __hash__(self) -> int:
+        return id(self.criteria)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.criteria is self.criteria
+
+
+@lru_cache(maxsize=1024)
+def _digest(same: _Same) -> str:
+    return same.criteria.digest()
 
 
 @dataclass(frozen=True)
@@ -24,7 +42,7 @@ class Job:
 
     @cached_property
     def criteria_digest(self) -> str:
-        return self.criteria.digest()
+        return _digest(_Same(self.criteria))
 
 
 class Obligation(NamedTuple):

@@ -7,14 +7,16 @@ from functools import cached_property
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
-from crux_contracts.model.readiness import Profile
+from crux_contracts.model.readiness import Check, Profile
 from crux_contracts.model.surface import Surface
+from crux_contracts.plan.behaviours import behaviour_cells
 from crux_contracts.plan.cell import Cell, OwedHost
 from crux_contracts.plan.derived import derived_cells, within_limit
 from crux_contracts.plan.expectations import refuse_stray_expectations
+from crux_contracts.plan.figures import account_for_supported, drift_cells, parity_cells
 from crux_contracts.plan.holdings import owed_hosts, unselected_files
 from crux_contracts.plan.jobs import Jobs
-from crux_contracts.plan.listed import check_cells, model_cells, probe_cells, prompt_cells
+from crux_contracts.plan.listed import comparison_cells, model_cells, probe_cells, prompt_cells
 from crux_contracts.plan.obligation import Obligation
 from crux_contracts.plan.scope import Scope, listing, unknown_name
 from crux_contracts.project import paths
@@ -55,6 +57,8 @@ def plan_release(project: Project, profile: str | None = None, *, surface: Surfa
     obligations = within_limit(_Planner(scope).obligations())
     _refuse_stray_names(scope)
     _refuse_shared_ids(scope, obligations)
+    if any(obligation.cell.model for obligation in obligations):
+        account_for_supported(scope)
     findings = list(dict.fromkeys(scope.findings))
     return Plan(name, scope.profile, scope.hosts, obligations, findings, unselected_files(scope))
 
@@ -92,11 +96,20 @@ class _Planner:
         for verb, owed_by in self._verbs("probes").items():
             if verb not in probed:
                 yield from probe_cells(scope, self._jobs, verb, owed_by)
-        if scope.profile.checks:
-            self._need_witness(
-                scope.engines, "`checks` compare the subject with other engines", scope.at("checks")
-            )
-            yield from check_cells(scope, self._jobs, self._hosts)
+        for check in dict.fromkeys(scope.profile.checks):
+            yield from self._check_cells(check)
+        yield from parity_cells(scope)
+        if scope.profile.drift:
+            yield from drift_cells(scope, self._hosts)
+
+    def _check_cells(self, check: Check) -> Iterator[Obligation]:
+        scope, jobs = self._scope, self._jobs
+        if check in ("tok", "tmpl", "greedy"):
+            why = "`checks` compare the subject with other engines"
+            self._need_witness(scope.engines, why, scope.at("checks"))
+            return comparison_cells(scope, jobs, check, self._hosts)
+        actions = filter(None, map(jobs.action, self._verbs("verbs")))
+        return behaviour_cells(scope, check, self._hosts, list(dict.fromkeys(actions)))
 
     def _verbs(self, axis: str) -> dict[str, Location]:
         """The verbs on an axis of the profile, each with the place that names it."""

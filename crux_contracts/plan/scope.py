@@ -8,6 +8,7 @@ from crux_contracts.model.config import Config
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.model.readiness import Readiness
+from crux_contracts.model.request import Lane
 from crux_contracts.model.surface import Surface
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.project import Project
@@ -51,6 +52,9 @@ class Scope:
 
     def refuse(self, rule: str, message: str, location: Location) -> None:
         self.findings.append(Finding(rule, message, location))
+
+    def lane(self, host: str) -> Lane:
+        return "cpu" if self.config.value.hosts[host].backend == "cpu" else "gpu"
 
     def pick(self, axis: str, chosen: list[str] | None, known: Collection[str]) -> list[str]:
         """The chosen names that exist, once each; all that exist if the axis is left out."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from crux_contracts.check.cells import measure_command
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.findings import CellResult
+from crux_contracts.judge.figures import figures_of
 from crux_contracts.judge.judgement import Judgement, Standing
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.judge.sequences import first_difference
@@ -28,6 +29,13 @@ _PURPOSES: dict[CellKind, str] = {
     "tok": "a comparison of this model's token ids",
     "tmpl": "a comparison of this model's rendered chat template",
     "greedy": "a comparison of this model's greedy tokens",
+    "parity": "the parity of this file's logits with a reference's",
+    "drift": "the drift of this model's replies from its source weights",
+    "forced-gpu": "proof that a GPU which cannot be had is refused",
+    "effective-config": "the server's own report of its parity check",
+    "tool-call": "a streamed tool call",
+    "concurrent": "requests at the same time",
+    "hang-up": "an answer after another client hung up",
 }
 _KNOWN_BY = {
     "report": "the engine's own report",
@@ -44,6 +52,7 @@ _CORROBORATION = {
 
 class OwnDetails:
     def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
         self._profile = ledger.plan.profile_name or ""
         self._commands = {host: measure_command(ledger, host) for host in ledger.plan.hosts}
         self._records = {record.obligation.cell.id: record for record in ledger.records}
@@ -92,7 +101,18 @@ def _must_show(criteria: Criteria) -> str:
         "ids": "the same token ids as every comparator",
         "rendered": "the same rendered prompt as every comparator",
         "greedy": f"generated tokens{lane}; where they part from a comparator's is reported, not judged",
+        "gpu-refusal": "with the GPUs hidden, a refusal that says there is no GPU",
+        "parity": f"logits{lane} close to the reference's: {_limits(criteria)}",
+        "drift": f"replies{lane} whose logprobs are close to the reference's: {_limits(criteria)}",
+        "parity-report": "a `parity` object in /v1/effective-config, with its five keys and a sound status",
+        "tool-call": f"a call{lane} whose pieces join into valid arguments",
+        "own-replies": f"for each request{lane}, a reply with its own name in it and no other's",
     }[criteria.owes]
+
+
+def _limits(criteria: Criteria) -> str:
+    limits = criteria.limits.model_dump(exclude_none=True) if criteria.limits else {}
+    return ", ".join(f"{name} {value}" for name, value in limits.items())
 
 
 def _right_by(oracle: Oracle) -> str:
@@ -110,7 +130,8 @@ def _prompt(request: Request) -> list[Turn]:
         return [
             Turn("needle", f"{needle.secret}, in the middle of at least {needle.tokens} tokens of filler")
         ]
-    return [Turn(message.role, message.content) for message in request.messages]
+    conversations = (request.messages, *request.others)
+    return [Turn(message.role, message.content) for messages in conversations for message in messages]
 
 
 def _reasons(record: Record) -> list[str]:
@@ -121,7 +142,8 @@ def _reasons(record: Record) -> list[str]:
     if record.flake:
         reasons.append(f"the same build failed at attempt {record.flake.value.attempt} ({record.flake.at()})")
     elif judgement.verdict == "GREEN":
-        agreed = [name for name, standing in judgement.comparators.items() if standing.correct]
+        witnesses = {} if record.obligation.job.criteria.limits else judgement.comparators
+        agreed = [name for name, standing in witnesses.items() if standing.correct]
         reasons.insert(
             0, "the subject showed what is owed" + (f", as did {', '.join(agreed)}" if agreed else "")
         )
@@ -137,7 +159,7 @@ def _answers(
         for name in (criteria.subject, *criteria.comparators)
         if name in seen
     ]
-    if criteria.subject not in seen:
+    if criteria.subject not in seen or criteria.limits:
         return answers, []
     differences = []
     for position, other in enumerate(answers[1:], 1):
@@ -173,7 +195,7 @@ def _ahead(text: str, at: int) -> str:
 
 
 def _answer(engine: str, seen: Observation, standing: Standing | None) -> Answer:
-    earlier: Sequence[str] = (seen.turns or [])[:-1]
+    earlier: Sequence[str] = (seen.turns or [])[: None if seen.text is None else -1]
     return Answer(
         engine,
         _outcome(standing),
@@ -191,7 +213,14 @@ def _answer(engine: str, seen: Observation, standing: Standing | None) -> Answer
                 "reply tokens": seen.completion_tokens,
                 "tests": seen.tests and ": ".join(filter(None, (seen.tests.outcome, seen.tests.detail))),
                 "cosine at parting": seen.divergence_cosine,
+                **{
+                    f"call {at}": f"{one.name} {one.arguments}"
+                    for at, one in enumerate(seen.tool_calls or [], 1)
+                },
+                "figures": figures_of(seen),
                 "seconds": seen.seconds,
+                "seconds to first token": seen.first_token_s,
+                "tokens a second": seen.decode_rate,
                 "whole output": seen.raw and f"blobs/{seen.raw}",
             }
         ),
@@ -202,6 +231,8 @@ def _answer(engine: str, seen: Observation, standing: Standing | None) -> Answer
 
 
 def _text(seen: Observation) -> str | None:
+    if seen.positions or (seen.turns and seen.text is None):
+        return None
     if seen.ids is not None:
         return " ".join(map(str, seen.ids))
     return next((text for text in (seen.rendered, seen.text, seen.stdout) if text is not None), None)

@@ -1,7 +1,8 @@
-"""The parity records that a project keeps, as series to plot, each judged as `parity judge` would."""
+"""Parity cells, and the records that a project keeps, as series to plot."""
 
+from crux_contracts.check.ledger import Ledger
 from crux_contracts.check.named import documents_below
-from crux_contracts.check.parity import check_parity, place_of
+from crux_contracts.check.parity import check_parity
 from crux_contracts.check.parity_record import read_comparison
 from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.formats import Format, recognise
@@ -14,8 +15,22 @@ from crux_contracts.report.plot import Series
 _FOLDER = paths.THRESHOLDS.rpartition("/")[0]
 
 
+def cell_series(ledger: Ledger) -> list[Series]:
+    """Each parity cell that has a fresh receipt."""
+    series = []
+    for record in ledger.records:
+        cell, criteria = record.obligation.cell, record.obligation.job.criteria
+        if cell.kind == "parity" and record.current and record.judgement and criteria.limits:
+            seen = record.current.value.observations.get(criteria.subject)
+            cosines = [one.cosine for one in (seen and seen.positions) or []]
+            summary = "; ".join([record.verdict, *record.judgement.remarks, *record.judgement.reasons])
+            passed, source = record.verdict == "GREEN", str(record.current.at())
+            series.append(Series(cell.id, cosines, criteria.limits.min_cosine, passed, summary, source))
+    return series
+
+
 def recorded_series(tree: Tree) -> list[Series]:
-    """A record that cannot be judged is shown as failing, never left out."""
+    """Judged as `parity judge` would. One that cannot be judged is shown as failing, never left out."""
     files = Files(tree)
     thresholds = files.load(paths.THRESHOLDS, Thresholds)
     series = []
@@ -42,7 +57,7 @@ def _series(record: Comparison, thresholds: Thresholds | None) -> Series:
     if thresholds:
         faults = [finding.cause or finding.message for finding in check_parity(record, thresholds)]
     worst = record.worst
-    figures = f"lowest {worst.cosine:.4f} at {place_of(worst)}" if worst else "no cosine"
+    figures = f"lowest {worst.cosine:.4f} at {worst.place}" if worst else "no cosine"
     name = model_names(record.model)[0] if record.model else record.file
     return Series(
         name + (f" on {record.host}" if record.host else ""),

@@ -8,15 +8,17 @@ from statistics import fmean
 import pytest
 
 from crux_contracts.digest import digest_file
-from crux_contracts.engines.logits import hf_logits, llama_logits
 from crux_contracts.engines.protocol import Bench, Setup
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.judge.calibration import MIN_MARGIN
-from crux_contracts.judge.logit_figures import PARITY_TEXT, compare_logits
+from crux_contracts.judge.logit_figures import compare_logits
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.parity import MeasuredModel, ParityRecord, Side
+from crux_contracts.plan.built_in import PARITY_TEXT
 from tests.support.damage import KINDS, SUBTLE_KINDS, damaged_copy
-from tests.support.engines import need_engine, real_model, real_source
+from tests.support.engines import need_engine, real_model, real_source, request
+from tests.support.parity import put, thresholds
+from tests.support.real_project import NAME, RealProject
 
 pytestmark = pytest.mark.engines
 
@@ -28,27 +30,32 @@ class Rig:
     def __init__(self, folder):
         self.folder = folder
         self.llama, self.hf = (
-            Setup(name, EngineSettings(threads=1), folder, folder, os.environ) for name in ("llama.cpp", "hf")
+            make_engine(Setup(name, EngineSettings(threads=1), folder, folder, os.environ))
+            for name in ("llama.cpp", "hf")
         )
         self.sides = [
-            Side(engine=one.name, version=make_engine(one).version()) for one in (self.llama, self.hf)
+            Side(engine="llama.cpp", version=self.llama.version()),
+            Side(engine="hf", version=self.hf.version()),
         ]
         self.reference = None
 
     def record(self, model, name):
+        """As `parity record` does it, but with the reference's logits worked out once."""
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-            bench = Bench("box", Path(scratch), 600, model, real_source())
-            subject = llama_logits(self.llama, bench, PARITY_TEXT, "cpu")
-            self.reference = self.reference or hf_logits(self.hf, bench, subject.tokens)
-        assert (subject.tokens, subject.device.lane) == (self.reference.tokens, "cpu")
+            job = request("parity", PARITY_TEXT), Bench("box", Path(scratch), 600, model, real_source())
+            subject = self.llama.all_logits(*job, None)
+            self.reference = self.reference or self.hf.all_logits(*job, subject.seen.ids)
+            self.hf.release()
+        tokens = subject.seen.ids
+        assert (tokens, subject.seen.device.lane) == (self.reference.seen.ids, "cpu")
         return ParityRecord(
             schema="crux-parity-record/v1",
             model=MeasuredModel(file=name, sha256=digest_file(model)),
             host="box",
             subject=self.sides[0],
             reference=self.sides[1],
-            tokens=len(subject.tokens),
-            positions=compare_logits(subject.tokens, subject.values, self.reference.values),
+            tokens=len(tokens),
+            positions=compare_logits(tokens, subject.values, self.reference.values),
         )
 
 
@@ -103,3 +110,20 @@ def test_subtle_damage_stays_within_the_margin_on_kl(rig, tmp_path, quant):
         assert kl < good_kl + MIN_MARGIN
         assert kind == "rope-base-low" or cosine < good_cosine - MIN_MARGIN
     (tmp_path / "damaged.gguf").unlink()
+
+
+def test_a_parity_cell_from_the_contract_to_the_gate(cli, tmp_path):
+    project = RealProject(tmp_path / "project", cli, "llama.cpp").with_reference()
+    project.profile["parity"] = [{"model": NAME, "files": [project.digests["q8_0"]], "reference": "hf"}]
+    cell, file = f"parity/box/{NAME}-q8_0.gguf/hf", project.root / "evidence/parity/thresholds.yaml"
+    assert "threshold-missing" in project.run("measure").rules
+
+    put(file, thresholds(default={"min_cosine": 0.9834, "max_mean_kl": 0.012, "basis": "docs/parity.md"}))
+    assert project.run("gate").errors == []
+    assert len(project.receipts()[cell]["observations"]["llama.cpp"]["positions"]) == 106
+
+    damaged = damaged_copy(project.files["q8_0"], "zero-attention-output", tmp_path / "damaged.gguf")
+    made = cli("-C", project.root, "parity", "record", cell, "--file", damaged, "--output", "bad.json")
+    damaged.unlink()
+    assert made.code == 0
+    assert project.run("parity", "judge", "bad.json").rules == {"parity-cosine-low", "parity-kl-high"}

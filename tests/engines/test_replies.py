@@ -101,9 +101,9 @@ def test_the_rate_comes_from_the_engines_count_and_not_from_the_deltas():
     assert (uncounted.first_token_s, uncounted.decode_rate) == (0.5, None)
 
 
-def test_a_reply_in_one_piece_has_no_pace():
+def test_a_reply_in_one_piece_has_no_decode_rate():
     seen = read(events(delta("Pa"), delta("ris"), delta(finish="stop"), USAGE, END))
-    assert (seen.text, seen.first_token_s, seen.decode_rate) == ("Paris", None, None)
+    assert (seen.text, seen.first_token_s, seen.decode_rate) == ("Paris", 0.0, None)
 
 
 def test_a_reply_that_fills_its_budget_is_cut_off_whatever_it_says():

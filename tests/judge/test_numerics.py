@@ -4,11 +4,10 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from crux_contracts.check.parity import check_drift
 from crux_contracts.errors import CannotJudge
-from crux_contracts.judge.drift import Drift, ScoredToken, bucketed_kl, drift_of
+from crux_contracts.judge.drift import ScoredToken, bucketed_kl, drift_of, token_drift
 from crux_contracts.judge.logit_figures import compare_logits
-from crux_contracts.model.thresholds import Thresholds
+from crux_contracts.model.observation import ReplyDrift
 
 
 def exact_kl(p, q):
@@ -74,34 +73,18 @@ def test_top_16_gives_most_of_the_true_kl_and_never_more(noise):
 def test_drift_over_a_reply():
     same = ScoredToken(b"a", logs(a=0.5, b=0.25), logs(a=0.5, b=0.25))
     apart = ScoredToken(b"a", logs(a=0.8, b=0.1), logs(a=0.2, b=0.7))
-    assert drift_of([same, apart]) == pytest.approx((2, exact_kl([0.2, 0.7], [0.8, 0.1]) / 2, 2.0, 0.5))
+    reply = ReplyDrift(prompt_tokens=9, template_tokens=9, tokens=[token_drift(same), token_drift(apart)])
+    assert drift_of([reply]) == pytest.approx((2, exact_kl([0.2, 0.7], [0.8, 0.1]) / 2, 2.0, 0.5))
 
 
 @pytest.mark.parametrize(
     "scored",
     [
-        [],
-        [ScoredToken(b"a", {}, logs(a=0.5))],
-        [ScoredToken(b"a", logs(a=0.5, b=0.1), logs(a=0.5))],
-        [ScoredToken(b"a", {b"a": math.nan}, logs(a=0.5))],
+        ScoredToken(b"a", {}, logs(a=0.5)),
+        ScoredToken(b"a", logs(a=0.5, b=0.1), logs(a=0.5)),
+        ScoredToken(b"a", {b"a": math.nan}, logs(a=0.5)),
     ],
 )
 def test_absent_logprobs_are_unmeasured(scored):
     with pytest.raises(CannotJudge):
-        drift_of(scored)
-
-
-@pytest.mark.parametrize(
-    ("drift", "prompt_set", "rules"),
-    [
-        (Drift(99, 0.01, 1.05, 0.9), "conversations", []),
-        (Drift(99, 0.011, 1.0, 1.0), "conversations", ["drift-over-budget"]),
-        (Drift(99, 0.0, 0.9, 1.0), "conversations", ["drift-over-budget"]),
-        (Drift(99, 0.0, 1.0, 0.89), "conversations", ["drift-over-budget"]),
-        (Drift(99, 0.0, 1.0, 1.0), "long", ["threshold-missing"]),
-    ],
-)
-def test_drift_is_held_to_its_budget(drift, prompt_set, rules):
-    budget = {"max_kl": 0.01, "max_perplexity_ratio": 1.05, "min_top1": 0.9, "basis": "a test"}
-    thresholds = Thresholds.model_validate({"drift": {"tiny": {"conversations": budget}}})
-    assert [one.rule for one in check_drift(drift, thresholds, "tiny-q8_0.gguf", prompt_set)] == rules
+        token_drift(scored)

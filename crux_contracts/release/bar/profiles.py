@@ -68,6 +68,7 @@ def _shrinkage(old: Bar, was: str, new: Bar, now: str) -> Iterator[Lowering]:
     yield from _verbs(old, before, new, after)
     yield from _models(before, after)
     yield from _settings(before, after)
+    yield from _figures(before, after)
 
 
 def _settings(before: Scope, after: Scope) -> Iterator[Lowering]:
@@ -78,6 +79,28 @@ def _settings(before: Scope, after: Scope) -> Iterator[Lowering]:
     if now.timeout_s > was.timeout_s:
         change = f"raises timeout_s from {was.timeout_s} to {now.timeout_s}"
         yield Lowering(f"profile {after.name} {change}", after.at("timeout_s"))
+
+
+def _figures(before: Scope, after: Scope) -> Iterator[Lowering]:
+    """A host that the profile has dropped is reported once, as that."""
+    hosts = [host for host in before.hosts if host in after.hosts]
+    for binding in lost(_bindings(before, hosts), _bindings(after, hosts)):
+        yield Lowering(f"profile {after.name} drops parity of {binding}", after.at("parity"))
+    was, now = before.profile.drift, after.profile.drift
+    for name in lost(was.sets if was else [], now.sets if now else []):
+        yield Lowering(f"profile {after.name} drops drift set {name}", after.at("drift"))
+    if was and now and was.reference != now.reference:
+        change = f"takes drift against {now.reference} in place of {was.reference}"
+        yield Lowering(f"profile {after.name} {change}", after.at("drift", "reference"))
+
+
+def _bindings(scope: Scope, hosts: list[str]) -> list[str]:
+    return [
+        f"{binding.model.lower()} ({sha256[:12]}) on {host} with {binding.reference}"
+        for binding in scope.profile.parity
+        for sha256, host in product(binding.files, hosts)
+        if host in (binding.hosts or hosts)
+    ]
 
 
 def _verbs(old: Bar, before: Scope, new: Bar, after: Scope) -> Iterator[Lowering]:

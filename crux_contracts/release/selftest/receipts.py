@@ -9,6 +9,7 @@ from typing import Any
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.documents.document import Step
 from crux_contracts.judge.cell import judge_cell
+from crux_contracts.judge.conduct import OVERRIDE
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.parse import Loaded
@@ -115,6 +116,9 @@ def _falsified(record: Record, line: Loaded[Receipt]) -> Iterator[tuple[str, Rew
     if criteria.owes in ("answer", "ids", "rendered") and criteria.corroboration != "oracle":
         silence = {engine: {"refused": "not installed"} for engine in criteria.comparators}
         yield "comparators-silent", {line: partial(_observed, criteria, silence)}
+    if criteria.limits and criteria.comparators:
+        failed = {engine: {"status": 1} for engine in criteria.comparators}
+        yield "reference-failed", {line: partial(_observed, criteria, failed)}
     if criteria.owes == "answer" and criteria.comparators:
         everyone = dict.fromkeys(line.value.observations, _reply(criteria, _WRONG_REPLY))
         yield "everyone-wrong", {line: partial(_observed, criteria, everyone)}
@@ -148,6 +152,7 @@ def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data
     yield "exit-status-null", {"status": None}
     yield "subject-timed-out", {"exceeded": "time"}
     yield "subject-skipped", {"refused": "skipped"}
+    yield "parity-gate-skipped", {"stderr": f"override: {OVERRIDE}=1"}
     if criteria.owes == "answer":
         yield "answer-wrong", _reply(criteria, _WRONG_REPLY)
         yield "answer-degenerate", _reply(criteria, "!" * 32)
@@ -157,7 +162,8 @@ def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data
             yield "prompt-truncated", {"prompt_tokens": criteria.min_prompt_tokens - 1}
         if seen.tests:
             yield "code-tests-failed", {"tests": {"digest": seen.tests.digest, "outcome": "tests_failed"}}
-    if criteria.owes in ("answer", "output", "greedy") and criteria.lane == "gpu":
+    yield from _false_figures(criteria, seen)
+    if criteria.lane == "gpu":
         yield "fell-back-to-cpu", {"device": {"lane": "cpu", "known_by": "log", "fell_back": True}}
         yield "device-unknown", {"device": None}
     if criteria.owes == "output":
@@ -166,6 +172,28 @@ def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data
         yield "token-ids-changed", {"ids": [*(seen.ids or []), 0]}
     if criteria.owes == "rendered":
         yield "template-changed", {"rendered": f"{seen.rendered} "}
+
+
+def _false_figures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data]]:
+    data = seen.model_dump(include={"positions", "drift", "turns", "tool_calls"})
+    if rows := data["positions"]:
+        yield "parity-cosine-null", changed(data, ["positions", 0, "cosine"], None)
+        yield "parity-far-off", {"positions": [row | {"cosine": -1.0, "kl": 99.0} for row in rows]}
+        yield "parity-position-repeated", {"positions": [*rows, rows[-1]]}
+        yield (
+            "parity-cut-short",
+            {"positions": rows[: criteria.limits.min_tokens - 1] if criteria.limits else []},
+        )
+    if data["drift"]:
+        yield "drift-far-off", changed(data, ["drift", 0, "tokens", 0, "kl"], 1e6)
+        yield "drift-prompt-differs", changed(data, ["drift", 0, "prompt_tokens"], 0)
+        yield "drift-reply-dropped", {"drift": data["drift"][1:]}
+    if criteria.owes == "tool-call":
+        yield "tool-call-cut", changed(data, ["tool_calls", 0, "arguments"], "{")
+    if criteria.owes == "own-replies":
+        yield "reply-of-another", changed(data, ["turns", 0], criteria.words[1])
+    if criteria.owes == "parity-report":
+        yield "parity-report-absent", {"text": "null"}
 
 
 def _lost_outputs(record: Record, files: Files) -> Iterator[Damage]:

@@ -1,0 +1,52 @@
+"""The logprobs in a chat completion. Tokens are known by their bytes, since servers need give no ids."""
+
+import math
+
+from crux_contracts.engines.endpoint import Failed
+from crux_contracts.engines.protocol import ReplyToken, Unavailable
+from crux_contracts.engines.values import as_count, as_text, dig
+from crux_contracts.model.observation import Observation
+
+TOP_LOGPROBS = 16
+_LOWEST = -200
+
+
+def reply_tokens(body: object) -> list[ReplyToken]:
+    """Raises `Unavailable` unless the whole reply has its lists, and `Failed` if a figure is no number."""
+    choice = dig(body, "choices", 0)
+    entries = dig(choice, "logprobs", "content")
+    if not entries or not isinstance(entries, list):
+        raise Unavailable("the server sent no logprobs")
+    tokens = [ReplyToken(_spelling(entry), _top(entry)) for entry in entries]
+    # The end token may have no entry.
+    generated = as_count(dig(body, "usage", "completion_tokens")) or 0
+    text = (as_text(dig(choice, "message", "content")) or "").strip()
+    spelt = b"".join(token.spelling for token in tokens).decode(errors="replace")
+    if len(tokens) < generated - 1 or text not in spelt:
+        raise Unavailable("the server's logprobs do not cover its reply")
+    return tokens
+
+
+def _top(entry: object) -> list[tuple[bytes, float]]:
+    listed = dig(entry, "top_logprobs")
+    count = len(listed) if isinstance(listed, list) else 0
+    if count < TOP_LOGPROBS:
+        raise Unavailable(f"the server sent {count} of {TOP_LOGPROBS} top_logprobs")
+    return [(_spelling(one), _logprob(one)) for one in listed[:TOP_LOGPROBS]]
+
+
+def _spelling(entry: object) -> bytes:
+    spelt, text = dig(entry, "bytes"), as_text(dig(entry, "token"))
+    if isinstance(spelt, list) and all(type(byte) is int and 0 <= byte < 256 for byte in spelt):
+        return bytes(spelt)
+    if spelt is None and text is not None:
+        return text.encode()
+    raise Failed(Observation(status=0, fault="unparseable"))
+
+
+def _logprob(entry: object) -> float:
+    """llama-server sends null for NaN, and the lowest float for a probability that underflows."""
+    value = dig(entry, "logprob")
+    if type(value) not in (int, float) or not -math.inf < value <= 1e-4:
+        raise Failed(Observation(status=0, fault=f"bad_logprob: {str(value)[:40]}"))
+    return float(max(min(value, 0), _LOWEST))

@@ -1,0 +1,59 @@
+"""Cells whose figures compare the subject with a reference: parity and drift."""
+
+from collections.abc import Mapping
+
+from crux_contracts.judge.conduct import NOT_RUN, failed_run, unverified_device
+from crux_contracts.judge.corroboration import explained
+from crux_contracts.judge.drift import drift_of, drift_standing
+from crux_contracts.judge.judgement import RIGHT, Judgement, Standing, unmeasured
+from crux_contracts.judge.parity import parity_standing, rows_of, summary_of
+from crux_contracts.model.criteria import Criteria, Limits
+from crux_contracts.model.observation import Observation
+
+
+def judge_figures(criteria: Criteria, observations: Mapping[str, Observation]) -> Judgement:
+    """The figures are in the subject's observation. A subject that is its own reference has no comparator."""
+    seen, limits = observations.get(criteria.subject), criteria.limits or Limits()
+    references = {name: _reference(observations.get(name)) for name in criteria.comparators}
+    if seen is None:
+        standing = NOT_RUN
+    else:
+        unfit = failed_run(seen, criteria.lane) or _unscored(seen, references, observations)
+        standing = unfit or _held(criteria, limits, seen)
+    remarks = (shown,) if seen and (shown := figures_of(seen)) else ()
+    if not standing.correct:
+        reasons = (f"{criteria.subject}: {standing.why}",)
+        return Judgement("RED" if standing.measured else "UNJUDGED", standing, references, reasons, remarks)
+    if limits.min_cosine is None and limits.max_mean_kl is None:
+        return Judgement("UNJUDGED", standing, references, ("no threshold covers it",), remarks)
+    return Judgement("GREEN", standing, references, (), remarks)
+
+
+def figures_of(seen: Observation) -> str | None:
+    if seen.positions:
+        return summary_of(rows_of(seen.positions))
+    return str(drift_of(seen.drift)) if seen.drift else None
+
+
+def _reference(seen: Observation | None) -> Standing:
+    return NOT_RUN if seen is None else failed_run(seen, None) or RIGHT
+
+
+def _unscored(
+    seen: Observation, references: Mapping[str, Standing], observations: Mapping[str, Observation]
+) -> Standing | None:
+    if failures := explained(references):
+        return unmeasured(f"it has no reference ({'; '.join(failures)})")
+    if any(seen.against is None or seen.against != observations[name].key for name in references):
+        return unmeasured("its figures are not against this reference")
+    return None
+
+
+def _held(criteria: Criteria, limits: Limits, seen: Observation) -> Standing:
+    if criteria.owes == "parity" and seen.positions:
+        standing = parity_standing(rows_of(seen.positions), limits)
+    elif criteria.owes == "drift" and seen.drift:
+        standing = drift_standing(seen.drift, criteria.turns, limits)
+    else:
+        return unmeasured("it gave no figures")
+    return (standing.correct and unverified_device(seen.device, criteria.lane)) or standing
