@@ -9,7 +9,9 @@ profiles:
     models: [smollm2-135m]
     contexts: ["512"]
     routes: [/v1/chat/completions, /api/chat]
-    checks: [tok, tmpl, greedy]
+    checks: [tok, tmpl, greedy, forced-gpu]
+    parity: &no-parity
+      - {model: smollm2-135m, reason: "apr gives only its top 20 logits, and `apr parity` needs a CUDA host"}
 
   # Every argument of every verb.
   full:
@@ -17,7 +19,8 @@ profiles:
     probes: surface
     contexts: ["512", 4k]
     routes: [/v1/chat/completions, /v1/completions, /api/chat, /api/generate]
-    checks: [tok, tmpl, greedy]
+    checks: [tok, tmpl, greedy, forced-gpu, effective-config, tool-call, concurrent, hang-up]
+    parity: *no-parity
 
 tags:
   - {pattern: apr-v*, profile: smoke}

@@ -23,12 +23,12 @@ def measure_command(ledger: Ledger, host: str) -> str:
 def cell_nodes(ledger: Ledger, source: Mapping[str, str] | None, *, gate: bool) -> Iterator[Node]:
     """`source` is today's listing, against which a stale receipt's is compared."""
     commands = {host: measure_command(ledger, host) for host in ledger.plan.hosts}
-    source_change = cache(partial(_source_change, ledger, source))
+    since = cache(partial(source_change, ledger, source))
     for record in ledger.records:
         cell, verdict = record.obligation.cell, record.verdict
         notes = None
         if "source" in record.stale:
-            notes = {"changed": source_change(record.attempts[-1].value.inputs.source)}
+            notes = {"changed": since(record.attempts[-1].value.inputs.source)}
         elif gate and record.current and verdict != "GREEN":
             notes = {"verdict": why_not_green(record)}
         yield Node(
@@ -44,7 +44,9 @@ def cell_nodes(ledger: Ledger, source: Mapping[str, str] | None, *, gate: bool) 
 
 def why_not_green(record: Record) -> str:
     if record.flake:
-        return f"the same build failed at attempt {record.flake.value.attempt}"
+        flake = record.flake.value
+        of_other = "" if flake.cell == record.obligation.cell.id else f" of {flake.cell}"
+        return f"the same build did otherwise at attempt {flake.attempt}{of_other}"
     return "; ".join(record.judgement.reasons) if record.judgement else ""
 
 
@@ -59,7 +61,7 @@ def _locate(record: Record, _predicate: str) -> Location:
     return receipt.at() if receipt else record.obligation.owed_by
 
 
-def _source_change(ledger: Ledger, source: Mapping[str, str] | None, measured: str | None) -> str:
+def source_change(ledger: Ledger, source: Mapping[str, str] | None, measured: str | None) -> str:
     blob = ledger.project.evidence.blob(measured) if measured else None
     try:
         listing = json.loads(blob) if blob else None

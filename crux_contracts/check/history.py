@@ -22,6 +22,7 @@ def history_nodes(ledger: Ledger) -> Iterator[Node]:
     hosts = project.config.value.hosts if project.config else {}
     inventories = {host: inventory for host in hosts if (inventory := project.evidence.inventory(host))}
     held = {(host, file.sha256) for host, inventory in inventories.items() for file in inventory.value.models}
+    names = {(host, file.file) for host, inventory in inventories.items() for file in inventory.value.models}
     records = {record.obligation.cell.id: record for record in ledger.records}
     folder = "" if project.evidence.is_outside else f"{paths.RECEIPTS}/{project.version}/"
     holds_output = cache(project.evidence.holds_output)
@@ -39,9 +40,10 @@ def history_nodes(ledger: Ledger) -> Iterator[Node]:
             for engine, observation in receipt.observations.items():
                 if observation.raw and not holds_output(observation.raw):
                     faults["outputsKept"] = (line, f"{engine}'s, {observation.raw[:12]}")
-        # An owed cell whose model changed is stale instead, and measuring it again mends that.
-        model = last.value.inputs.model
-        if record is None and model and (last.value.host, model) not in held:
+        model, host = last.value.inputs.model, last.value.host
+        # A file that was replaced makes its cells stale instead, in whichever profile owes them.
+        is_gone = record is None and model and (host, model) not in held
+        if model and is_gone and not any(f"/{host}/{name}/" in cell_id for on, name in names if on == host):
             faults["modelHeld"] = (last, model[:12])
         notes = {predicate: note for predicate, (_, note) in faults.items()}
         yield Node("History", cell_id, _facts(tuple(faults)), partial(_locate, faults), cell_id, notes)

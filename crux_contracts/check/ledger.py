@@ -4,20 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from crux_contracts.digest import digest_data
+from crux_contracts.check.flakes import Flakes
+from crux_contracts.check.freshness import Freshness
 from crux_contracts.findings import CellResult, CellState
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
-from crux_contracts.model.inventory import SubjectBuild
-from crux_contracts.model.observation import Observation
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.receipt import PROTOCOL, Inputs, Receipt
+from crux_contracts.model.receipt import Inputs, Receipt
 from crux_contracts.plan.obligation import Obligation
 from crux_contracts.plan.owed import Plan, plan_release
 from crux_contracts.project.project import Project
 from crux_contracts.project.source import source_digest, source_files
-
-_MAJOR = PROTOCOL.partition(".")[0] + "."
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,21 +66,6 @@ class Ledger:
         self.plan = plan
         self.source = source
         self.attempts = project.evidence.attempts(project.version) if project.version else {}
-        self._engines = project.config.value.engines if project.config else {}
-        self._hf_engines = {
-            name for name, engine in self._engines.items() if (engine.adapter or name) == "hf"
-        }
-        if (
-            project.config
-            and (project.config.value.subject.adapter or project.config.value.subject.name) == "hf"
-        ):
-            self._hf_engines.add(project.config.value.subject.name)
-        self._weights: dict[str, str] = {}
-        self._builds: dict[str, SubjectBuild] = {
-            host: inventory.value.subject
-            for host in plan.hosts
-            if (inventory := project.evidence.inventory(host))
-        }
 
     @cached_property
     def records(self) -> list[Record]:
@@ -91,70 +73,27 @@ class Ledger:
 
     def inputs(self, obligation: Obligation) -> Inputs:
         """What a receipt made now must name. The cell's host must have an inventory."""
-        build, job = self._builds[obligation.cell.host], obligation.job
-        return Inputs(
-            binary=build.binary,
-            request=job.request_digest,
-            source=self.source,
-            surface=build.surface,
-            model=job.request.model,
-            weights=self._weights_digest(obligation),
-        )
+        return self._freshness.inputs(obligation)
 
-    def _weights_digest(self, obligation: Obligation) -> str | None:
-        model, criteria = obligation.job.request.model, obligation.job.criteria
-        if model is None or self._hf_engines.isdisjoint((criteria.subject, *criteria.comparators)):
-            return None
-        if model not in self._weights:
-            sources = self.project.hf_sources
-            self._weights[model] = digest_data(sources.value.pinned(model) if sources else None)
-        return self._weights[model]
+    @cached_property
+    def _freshness(self) -> Freshness:
+        assert self.project.config, "only a project with a crux.yaml owes cells"
+        return Freshness(self.project, self.project.config.value, self.plan.hosts, self.source)
+
+    @cached_property
+    def _flakes(self) -> Flakes:
+        return Flakes(self.attempts)
 
     def _record(self, obligation: Obligation) -> Record:
-        attempts = self.attempts.get(obligation.cell.id)
+        attempts, changes = self.attempts.get(obligation.cell.id), self._freshness.changes
         if not attempts:
             return Record(obligation)
-        current = next((one for one in reversed(attempts) if not self._changes(obligation, one.value)), None)
+        current = next((one for one in reversed(attempts) if not changes(obligation, one.value)), None)
         if current is None:
-            return Record(obligation, attempts, stale=self._changes(obligation, attempts[-1].value))
+            return Record(obligation, attempts, stale=changes(obligation, attempts[-1].value))
         judgement = judge_cell(obligation.job.criteria, current.value.observations)
-        flake = None
-        if judgement.verdict == "GREEN" and len(attempts) > 1:
-            flake = next(
-                (one for one in attempts if _contradicts(obligation, one.value, current.value)), None
-            )
+        flake = self._flakes.against(obligation, current.value) if judgement.verdict == "GREEN" else None
         return Record(obligation, attempts, current, judgement, flake=flake)
-
-    def _changes(self, obligation: Obligation, receipt: Receipt) -> tuple[str, ...]:
-        """What is no longer as it was when the receipt was made."""
-        build, job, seen = self._builds.get(obligation.cell.host), obligation.job, receipt.inputs
-        if build is None or receipt.host != obligation.cell.host:
-            return ("host",)
-        weights = self._weights_digest(obligation)
-        changed = [
-            what
-            for what, holds in (
-                ("source", self.source is None or seen.source == self.source),
-                ("binary", seen.binary == build.binary),
-                ("surface", seen.surface == build.surface),
-                ("model", seen.model == job.request.model),
-                ("request", seen.request == job.request_digest or seen.model != job.request.model),
-                ("source weights", weights is None or seen.weights == weights),
-                ("protocol", receipt.protocol.startswith(_MAJOR)),
-            )
-            if not holds
-        ]
-        return (*changed, *self._comparator_changes(job.criteria.comparators, receipt.observations))
-
-    def _comparator_changes(self, owed: Mapping[str, object], seen: Mapping[str, Observation]) -> list[str]:
-        changed = []
-        for name in owed:
-            pin, observation = self._engines[name].pin, seen.get(name)
-            if observation is None:
-                changed.append("list of engines")
-            elif observation.pin != pin or not (observation.refused or pin in (observation.version or "")):
-                changed.append(f"pin of {name}")
-        return changed
 
 
 def source_listing(project: Project) -> dict[str, str] | None:
@@ -166,14 +105,3 @@ def source_listing(project: Project) -> dict[str, str] | None:
 def open_ledger(project: Project, profile: str | None, listing: Mapping[str, str] | None) -> Ledger:
     source = None if listing is None else source_digest(listing)
     return Ledger(project, plan_release(project, profile), source=source)
-
-
-def _contradicts(obligation: Obligation, other: Receipt, green: Receipt) -> bool:
-    """Whether the subject failed at another attempt, with the same build and before the same witnesses."""
-    criteria = obligation.job.criteria
-    same_job = (other.inputs.binary, other.inputs.request) == (green.inputs.binary, green.inputs.request)
-    seen = other.observations.get(criteria.subject)
-    if other is green or not same_job or seen is None or not other.protocol.startswith(_MAJOR):
-        return False
-    judgement = judge_cell(criteria, {**green.observations, criteria.subject: seen})
-    return judgement.subject.measured and judgement.verdict != "GREEN"

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from crux_contracts.check.effects import check_effects
+from crux_contracts.check.flakes import sampled
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.check.node import Node
 from crux_contracts.digest import digest_data
@@ -76,9 +77,7 @@ def _steady_output(record: Record) -> str | None:
     seen = _seen(record)
     if seen is None or (record.obligation.job.request.twice and seen.repeat_sha256 != seen.output_sha256):
         return None
-    # A subject that merely prints its seed would otherwise seem to obey it.
-    is_reply = record.obligation.cell.kind == "sampling" and seen.text is not None
-    return digest_data(seen.text) if is_reply else seen.output_sha256
+    return digest_data(sampled(seen)) if record.obligation.cell.kind == "sampling" else seen.output_sha256
 
 
 def _node(kind: str, record: Record, **facts: bool) -> Node:

@@ -20,7 +20,7 @@ from crux_contracts.project.files import Files
 from crux_contracts.system.patterns import pattern_time_limit
 
 _SECONDS_A_NODE_AND_TRIPLE = 0.0005
-_STATED_ONLY_AT_THE_GATE = (CRUX.ReleaseCell, CRUX.BaseOutput, CRUX.QuietArgument)
+_STATED_ONLY_AT_THE_GATE = (CRUX.ReleaseCell, CRUX.BaseOutput, CRUX.QuietArgument, CRUX.Verdict)
 _JUDGE_ABSENCE = (SH.minCount, SH.maxCount, SH.hasValue, SH.equals, SH.qualifiedMinCount)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from crux_contracts.check.caveats import verdict_node, wider_profiles
 from crux_contracts.check.cells import cell_nodes
 from crux_contracts.check.controls import broken_controls
 from crux_contracts.check.drift import drift
@@ -14,6 +15,7 @@ from crux_contracts.check.named import documents_below
 from crux_contracts.check.node import Node
 from crux_contracts.check.outputs import Outputs
 from crux_contracts.check.own_rules import check_own_rules
+from crux_contracts.check.parity_cells import host_agreement
 from crux_contracts.check.shacl import apply_shapes
 from crux_contracts.check.summary import describe
 from crux_contracts.findings import Finding, Location, Report
@@ -46,19 +48,21 @@ def assess(project: Project, profile: str | None = None, *, gate: bool) -> Asses
             *history_nodes(ledger),
         ]
         findings += [*drift(project), *underived_cells(ledger)]
-    if gate:
-        outputs = Outputs(ledger)
-        nodes += outputs.nodes()
-        findings += outputs.findings()
-    findings += [*apply_shapes(SHAPES, nodes), *check_own_rules(project, nodes)]
     others = _other_plans(project, plan)
     findings += [one for other in others for one in other.findings if one.rule == "name-unknown"]
     details, notes = describe(ledger)
     if gate:
-        details["unmeasured_in_wider_profiles"] = wider = _unmeasured_beyond(ledger, others)
+        outputs, wider = Outputs(ledger), wider_profiles(ledger, others)
+        nodes += [*outputs.nodes(), *([verdict_node(ledger, listing, wider)] if plan.profile else [])]
+        findings += [*outputs.findings(), *host_agreement(ledger)]
+        details["unmeasured_in_wider_profiles"] = {name: states["missing"] for name, states in wider.items()}
+        details["failed_in_wider_profiles"] = {name: states["failed"] for name, states in wider.items()}
         notes += [
-            f"profile {name} owes {count} more cells that are not measured" for name, count in wider.items()
+            f"profile {name} owes {states.total()} more cells: "
+            f"{states['missing']} not measured, {states['failed']} failed"
+            for name, states in wider.items()
         ]
+    findings += [*apply_shapes(SHAPES, nodes), *check_own_rules(project, nodes)]
     report = Report(
         findings=list(dict.fromkeys([*project.reading_findings, *findings])),
         cells=[record.result for record in ledger.records],
@@ -105,17 +109,6 @@ def _release_node(ledger: Ledger, listing: Mapping[str, str] | None) -> Node:
 def _other_plans(project: Project, plan: Plan) -> list[Plan]:
     names = project.readiness.value.profiles if project.readiness and plan.profile else {}
     return [plan_release(project, name) for name in names if name != plan.profile_name]
-
-
-def _unmeasured_beyond(ledger: Ledger, others: list[Plan]) -> dict[str, int]:
-    """For each profile that owes cells which this one does not, how many of those have no fresh receipt."""
-    owed = {obligation.cell.id for obligation in ledger.plan.obligations}
-    counts = {}
-    for other in others:
-        records = Ledger(ledger.project, other, source=ledger.source).records
-        if beyond := [record for record in records if record.obligation.cell.id not in owed]:
-            counts[str(other.profile_name)] = sum(record.current is None for record in beyond)
-    return counts
 
 
 def _why_declined(ledger: Ledger) -> str | None:

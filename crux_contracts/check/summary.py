@@ -1,5 +1,6 @@
 """The heading of a report on our own layout."""
 
+from crux_contracts.check.figures import figures
 from crux_contracts.check.ledger import Ledger
 
 
@@ -21,4 +22,5 @@ def describe(ledger: Ledger) -> tuple[dict[str, object], list[str]]:
     notes += [
         f"on {host} but taken by no selector: {', '.join(files)}" for host, files in plan.unselected.items()
     ]
-    return details, notes
+    more, lines = figures(ledger)
+    return details | more, notes + lines

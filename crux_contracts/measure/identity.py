@@ -58,6 +58,7 @@ def identify(
     build = SubjectBuild(
         version_line=line,
         binary=survey.builds[subject.name] or digest_data(line),
+        commit=_reported_commit(surface, line),
         source=source_of(survey),
         surface=surface.tree_digest() if surface else None,
     )
@@ -65,7 +66,7 @@ def identify(
     if build.source:
         blobs[build.source] = json.dumps(survey.source, sort_keys=True, separators=(",", ":")).encode()
     findings = _other_version(project, config, host, stated, line)
-    findings += _other_source(root, config, host, survey, _reported_commit(surface, line))
+    findings += _other_source(root, config, host, survey, build.commit)
     snapshot = project.surface.value.tree_digest() if project.surface else None
     if build.surface and statement.surface and build.surface != snapshot:
         blobs[build.surface] = statement.surface

@@ -28,10 +28,11 @@ class ModelFile(Closed):
 
 
 class SubjectBuild(Closed):
-    """The build that the host last measured. Receipts of any other are stale."""
+    """The build that the host last measured. Receipts of any other are stale. `commit` is its own word."""
 
     version_line: str
     binary: Sha256
+    commit: str | None = None
     source: Sha256 | None = None
     surface: Sha256 | None = None
 

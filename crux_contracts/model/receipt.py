@@ -17,11 +17,14 @@ class Inputs(Closed):
     """The digests of all that could change the subject's part in a cell.
 
     `source` is absent for a subject built elsewhere, and `surface` for one that cannot print its own.
+    `setup` digests how the subject is started and on what hardware, and `comparators` how each of those is.
     `weights` digests the model's entry in hf-sources, where an engine in the cell loads that.
     """
 
     binary: Sha256
     request: Sha256
+    setup: Sha256 | None = None
+    comparators: dict[str, Sha256] = Field(default_factory=dict)
     source: Sha256 | None = None
     surface: Sha256 | None = None
     model: Sha256 | None = None

@@ -5,7 +5,15 @@ from crux_contracts.findings import Report
 
 _STATEMENT = "https://in-toto.io/Statement/v1"
 _TEST_RESULT = "https://in-toto.io/attestation/test-result/v0.1"
-_CONTEXT = ("version", "profile", "corroboration", "tag", "weakenings", "unmeasured_in_wider_profiles")
+_CONTEXT = (
+    "version",
+    "profile",
+    "corroboration",
+    "tag",
+    "weakenings",
+    "unmeasured_in_wider_profiles",
+    "failed_in_wider_profiles",
+)
 
 
 def statement(report: Report) -> dict[str, object]:

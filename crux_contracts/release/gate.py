@@ -21,15 +21,17 @@ def open_tree(root: Path, rev: str | None) -> FolderTree | CommitTree:
     return FolderTree(root) if rev is None else CommitTree.open(root, rev)
 
 
-def implied_profile(project: Project, rev: str | None) -> str | None:
-    """A revision that is spelt as a release tag is held to that tag's profile."""
+def _release_named(project: Project, rev: str | None) -> tuple[str, str] | None:
+    """The tag and its profile, if the revision is spelt as a release tag."""
     tree = project.files.tree
     if rev is None or project.readiness is None or not isinstance(tree, CommitTree):
         return None
     name = rev.partition(":")[0].removeprefix("refs/").removeprefix("tags/")
     rule = rule_for(name, rules_of(project.readiness.value))
     is_tag = rule is not None and tree.repository.commit(f"refs/tags/{name}") == tree.commit
-    return rule.profile if rule and is_tag and rule.profile in project.readiness.value.profiles else None
+    return (
+        (name, rule.profile) if rule and is_tag and rule.profile in project.readiness.value.profiles else None
+    )
 
 
 def gate_release(
@@ -55,7 +57,10 @@ def assess_release(
     project = open_project(open_tree(root, rev), open_receipts(receipts))
     if not project.is_own_layout and project.files.find(paths.READINESS) is None:
         raise CannotJudge(f"there is no {paths.CONFIG} {f'at {rev}' if rev else 'here'}")
-    return _gate(project, profile or implied_profile(project, rev), None)
+    name, implied = _release_named(project, rev) or (None, None)
+    assessment = _gate(project, implied if profile is None else profile, None)
+    findings = [*_name_findings(project, name), *assessment.report.findings]
+    return replace(assessment, report=replace(assessment.report, findings=findings))
 
 
 def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) -> Report:

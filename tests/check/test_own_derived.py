@@ -128,7 +128,7 @@ def test_an_expected_refusal_must_have_its_status(project, judged):
     assert judged("gate").code == 0
     project.binary = "build 2"
     project.measure({(EFFECT, "tool"): {"status": 0}})
-    assert [(one["rule"], one["cell"]) for one in judged("gate").errors] == [("cell-failed", EFFECT)]
+    assert [one["cell"] for one in judged("gate").errors if one["rule"] == "cell-failed"] == [EFFECT]
 
 
 def test_an_expectation_must_name_a_real_argument(project, judged):
@@ -167,3 +167,18 @@ def test_a_thinking_flag_overrides_the_cell(project):
     expect(project, expect="thinking", argument="--chat", thinking="on")
     job = jobs_by_id(project.build())["run/lab/small.gguf/think-off/-/--prompt/--chat"]
     assert (job.request.thinking, job.criteria.thinking) == ("on", True)
+
+
+@pytest.mark.parametrize(
+    ("cell", "seen"),
+    [
+        (BASE, {"repeat_sha256": sha("something else")}),
+        (
+            "sampling:run/lab/small.gguf/think-off/-/--prompt/--temperature=0.8+--seed=1#seed-a-again",
+            {"text": "Another reply."},
+        ),
+    ],
+)
+def test_a_lucky_retry_does_not_undo_output_that_did_not_repeat(project, judged, cell, seen):
+    project.build({(cell, "tool"): seen}).measure(again=[cell])
+    assert ("cell-flaky", cell) in [(one["rule"], one["cell"]) for one in judged("gate").errors]

@@ -73,7 +73,8 @@ def test_each_way_of_not_being_green_has_its_rule(project, judged, changes, rule
 
 
 def test_a_prompt_that_all_get_wrong_refuses(project, judged):
-    project.prompts["prompts"].append({**project.prompt, "id": "hard", "control": False})
+    asked = [{"role": "user", "content": "Which planet has Europa?"}]
+    project.prompts["prompts"].append({**project.prompt, "id": "hard", "control": False, "messages": asked})
     hard = CELL.replace("planet", "hard")
     project.build({(hard, engine): {"text": "It is Mars."} for engine in ("tool", "llama.cpp")})
     result = judged("gate")
@@ -146,6 +147,11 @@ def change_binary(project):
     project.take_inventory("lab")
 
 
+def change_gpu(project):
+    project.hardware["gpu"] = "another card"
+    project.take_inventory("lab")
+
+
 def change_protocol(project):
     project.edit_receipts(lambda receipts: receipt_of(receipts).update(protocol="0.9"))
 
@@ -170,6 +176,12 @@ def drop_comparator(project):
         (change_protocol, "protocol"),
         (change_host, "host"),
         (drop_comparator, "list of engines"),
+        (
+            lambda project: project.config["subject"]["command"].append("--fast"),
+            "subject settings or hardware",
+        ),
+        (change_gpu, "subject settings or hardware"),
+        (lambda project: project.config["engines"]["llama.cpp"].update(threads=2), "settings of llama.cpp"),
         (lambda project: project.prompt.update(max_tokens=7), "request"),
         (lambda project: project.config["engines"]["llama.cpp"].update(pin="b2"), "pin of llama.cpp"),
     ],
@@ -305,3 +317,17 @@ def test_a_failing_model_cannot_leave_one_host_because_another_holds_it(project,
 def test_thresholds_without_a_schema_line_are_still_checked(project, judged):
     project.build().put("evidence/parity/thresholds.yaml", "default: {min_cosine: 1.5}\n")
     assert {one["file"] for one in judged("gate").errors} == {"evidence/parity/thresholds.yaml"}
+
+
+def test_renaming_a_model_does_not_undo_its_failure(project, judged):
+    project.build(WRONG).models[0]["file"] = "renamed.gguf"
+    project.measure()
+    [error] = judged("gate").errors
+    assert (error["rule"], CELL in error["message"]) == ("cell-flaky", True)
+
+
+def test_a_replaced_model_does_not_block_a_profile_that_owes_fewer_of_its_cells(project, judged):
+    project.contract["profiles"]["full"] = {**project.profile, "checks": ["tok"]}
+    change_model(project.build().measure(profile="full"))
+    project.measure()
+    assert judged("gate").code == 0

@@ -155,3 +155,8 @@ def test_an_attestation_of_a_folder_names_no_commit(checkout, tmp_path):
     statement = json.loads((tmp_path / "statement.json").read_text())
     assert [subject["name"] for subject in statement["subject"]] == ["evidence"]
     assert statement["predicate"]["result"] == "FAILED"
+
+
+def test_a_revision_spelt_as_a_release_tag_must_name_the_version(checkout):
+    checkout.git("tag", "v9.9.9")
+    assert checkout.report("gate", "--rev", "v9.9.9").rules == {"tag-version-mismatch"}

@@ -90,6 +90,7 @@ class ProjectDouble:
     def __init__(self, root: Path):
         self.root = root
         self.binary = "build 1"
+        self.commit = None
         self.models = [model_file("small.gguf")]
         self.hardware = {"isa": "x86_64"}
         self.commands = [
@@ -175,6 +176,7 @@ class ProjectDouble:
     def take_inventory(self, host):
         tree = Surface.model_validate(self.surface).tree_digest()
         build = {"version_line": f"tool {VERSION}", "binary": sha(self.binary), "surface": tree}
+        build |= {"commit": self.commit} if self.commit else {}
         inventory = {"host": host, "hardware": self.hardware, "subject": build, "models": self.models}
         self.put(f"{paths.HOSTS}/{host}.json", {"schema": "crux-host-inventory/v1", **inventory})
         self.put(f"{paths.RECEIPTS}/{VERSION}/blobs/{tree}", json.dumps(self.surface))

@@ -1,0 +1,55 @@
+"""Finding the attempt that contradicts a GREEN one. A retry must not undo what the same build did before."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from crux_contracts.check.freshness import has_our_protocol
+from crux_contracts.judge.cell import judge_cell
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.receipt import Receipt
+from crux_contracts.plan.obligation import Obligation
+
+
+def _job(receipt: Receipt) -> tuple[str | None, ...]:
+    return receipt.host, receipt.inputs.binary, receipt.inputs.setup, receipt.inputs.request
+
+
+class Flakes:
+    """Attempts are matched by what was run and not by cell, so renaming a model or a prompt hides nothing."""
+
+    def __init__(self, attempts: Mapping[str, Sequence[Loaded[Receipt]]]) -> None:
+        self._by_job: dict[tuple[str | None, ...], list[Loaded[Receipt]]] = defaultdict(list)
+        for lines in attempts.values():
+            for line in lines:
+                self._by_job[_job(line.value)].append(line)
+
+    def against(self, obligation: Obligation, green: Receipt) -> Loaded[Receipt] | None:
+        for line in self._by_job[_job(green)]:
+            other = line.value
+            if other is not green and has_our_protocol(other) and _contradicts(obligation, other, green):
+                return line
+        return None
+
+
+def _contradicts(obligation: Obligation, other: Receipt, green: Receipt) -> bool:
+    """Whether the subject failed at the other attempt, before the same witnesses."""
+    criteria = obligation.job.criteria
+    if (seen := other.observations.get(criteria.subject)) is None:
+        return False
+    judgement = judge_cell(criteria, {**green.observations, criteria.subject: seen})
+    if judgement.verdict != "GREEN":
+        return judgement.subject.measured
+    return other.cell == green.cell and _wavers(obligation, seen, green.observations[criteria.subject])
+
+
+def _wavers(obligation: Obligation, then: Observation, now: Observation) -> bool:
+    """Base and sampling cells are each GREEN alone, and fail by giving output that does not repeat."""
+    if obligation.cell.kind == "base":
+        return then.output_sha256 != then.repeat_sha256
+    return obligation.cell.kind == "sampling" and sampled(then) != sampled(now)
+
+
+def sampled(observation: Observation) -> str | None:
+    """The reply where there is one, since a subject that merely prints its seed would seem to obey it."""
+    return observation.output_sha256 if observation.text is None else observation.text

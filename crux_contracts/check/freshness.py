@@ -1,0 +1,99 @@
+"""What a receipt must name to count for a cell today, and what has changed if it does not."""
+
+from crux_contracts.digest import digest_data
+from crux_contracts.model.config import Config, EngineSettings
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.inventory import Inventory
+from crux_contracts.model.receipt import PROTOCOL, Inputs, Receipt
+from crux_contracts.plan.obligation import Obligation
+from crux_contracts.project.project import Project
+
+_MAJOR = PROTOCOL.partition(".")[0] + "."
+_HOW_STARTED = {*EngineSettings.model_fields, "offline"}
+
+
+def has_our_protocol(receipt: Receipt) -> bool:
+    return receipt.protocol.startswith(_MAJOR)
+
+
+def _how_started(settings: EngineSettings) -> dict[str, object]:
+    return settings.model_dump(include=_HOW_STARTED, exclude_defaults=True)
+
+
+class Freshness:
+    """`source` is the digest of today's source. Without it, a receipt's source is not judged."""
+
+    def __init__(self, project: Project, config: Config, hosts: list[str], source: str | None) -> None:
+        self._project = project
+        self._config = config
+        self._source = source
+        self._inventories: dict[str, Inventory] = {
+            host: inventory.value for host in hosts if (inventory := project.evidence.inventory(host))
+        }
+        subject = _how_started(config.subject)
+        self._setups = {
+            host: digest_data([subject, config.hosts[host].backend, one.hardware.isa, one.hardware.gpu])
+            for host, one in self._inventories.items()
+        }
+        engines: dict[str, EngineSettings] = {**config.engines, config.subject.name: config.subject}
+        self._hf_engines = {name for name, engine in engines.items() if (engine.adapter or name) == "hf"}
+        self._weights: dict[str, str] = {}
+        self._comparators = {name: digest_data(_how_started(one)) for name, one in config.engines.items()}
+
+    def inputs(self, obligation: Obligation) -> Inputs:
+        """What a receipt made now must name. The cell's host must have an inventory."""
+        host, job = obligation.cell.host, obligation.job
+        build = self._inventories[host].subject
+        return Inputs(
+            binary=build.binary,
+            request=job.request_digest,
+            setup=self._setups[host],
+            comparators={name: self._comparators[name] for name in job.criteria.comparators},
+            source=self._source,
+            surface=build.surface,
+            model=job.request.model,
+            weights=self._weights_digest(obligation),
+        )
+
+    def changes(self, obligation: Obligation, receipt: Receipt) -> tuple[str, ...]:
+        """What is no longer as it was when the receipt was made."""
+        host, job, seen = obligation.cell.host, obligation.job, receipt.inputs
+        if host not in self._inventories or receipt.host != host:
+            return ("host",)
+        build, weights = self._inventories[host].subject, self._weights_digest(obligation)
+        changed = [
+            what
+            for what, holds in (
+                ("source", self._source is None or seen.source == self._source),
+                ("binary", seen.binary == build.binary),
+                ("subject settings or hardware", seen.setup == self._setups[host]),
+                ("surface", seen.surface == build.surface),
+                ("model", seen.model == job.request.model),
+                ("request", seen.request == job.request_digest or seen.model != job.request.model),
+                ("source weights", weights is None or seen.weights == weights),
+                ("protocol", has_our_protocol(receipt)),
+            )
+            if not holds
+        ]
+        return (*changed, *self._comparator_changes(job.criteria, receipt))
+
+    def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
+        changed = []
+        for name in criteria.comparators:
+            pin, observation = self._config.engines[name].pin, receipt.observations.get(name)
+            if observation is None:
+                return ["list of engines"]
+            if observation.pin != pin or not (observation.refused or pin in (observation.version or "")):
+                changed.append(f"pin of {name}")
+            if receipt.inputs.comparators.get(name) != self._comparators[name]:
+                changed.append(f"settings of {name}")
+        return changed
+
+    def _weights_digest(self, obligation: Obligation) -> str | None:
+        model, criteria = obligation.job.request.model, obligation.job.criteria
+        if model is None or self._hf_engines.isdisjoint((criteria.subject, *criteria.comparators)):
+            return None
+        if model not in self._weights:
+            sources = self._project.hf_sources
+            self._weights[model] = digest_data(sources.value.pinned(model) if sources else None)
+        return self._weights[model]
