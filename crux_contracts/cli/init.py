@@ -21,7 +21,7 @@ from crux_contracts.findings import Report
     type=click.Path(exists=True, path_type=Path),
     help="Where the GGUF files are, if not in CRUX_MODELS or the project's folder.",
 )
-@click.option("--subject", metavar="ENGINE", help="Which of the engines found is the one to release.")
+@click.option("--subject", metavar="NAME", help="The engine to release: one of those found, or your own.")
 @report_options()
 def command(
     folder: Path,
@@ -35,6 +35,9 @@ def command(
 
     It looks for apr, llama.cpp, ollama and llamafile on the PATH. The first that it finds is the subject,
     and the others are its comparators.
+
+    Your own --subject NAME is the OpenAI-compatible server at CRUX_<NAME>_URL, or else the plugin script
+    scripts/crux_engine_NAME.py.
     """
     if example and (model_folders or subject):
         raise click.UsageError(

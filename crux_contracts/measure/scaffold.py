@@ -7,12 +7,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
+from crux_contracts.engines.environment import variable
 from crux_contracts.engines.protocol import Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
 from crux_contracts.measure.manifests import derive
 from crux_contracts.measure.model_files import MODELS_VARIABLE, find_models
+from crux_contracts.model.base import Name
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.project import paths
 from crux_contracts.resources import shipped
@@ -44,28 +48,31 @@ def write_project(folder: Path, model_folders: Sequence[Path], subject: str | No
 
     _refuse_to_overwrite(folder, _SCHEMAS)
     versions = _installed_engines(folder)
-    subject = subject or next(iter(versions), None)
-    if subject not in versions:
+    if (subject := subject or next(iter(versions), None)) is None:
         raise CannotJudge(
-            f"{subject} was not found" if subject else f"none of {', '.join(ENGINES)} was found",
-            "Put the engine on the PATH. `crux-contracts init --example DIR` needs no engine and no model.",
+            f"none of {', '.join(ENGINES)} was found",
+            "Put one on the PATH, or name your own with --subject. "
+            "`crux-contracts init --example DIR` needs no engine and no model.",
         )
-    assert subject is not None
-    number = _RELEASE_NUMBER.search(versions.pop(subject))
+    adapter = _adapter_of(folder, subject)
+    number = _RELEASE_NUMBER.search(versions.pop(subject, None) or _subject_version(folder, subject, adapter))
     models = _model_entries(folder, model_folders)
     pins = {name: _pin(line) for name, line in versions.items()}
-    values = {"subject": subject, "version": number[0] if number else _FIRST_VERSION, "pins": pins}
+    version = number[0] if number else _FIRST_VERSION
+    values = {"subject": subject, "adapter": adapter, "version": version, "pins": pins, "models": models}
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES / "project"), trim_blocks=True, keep_trailing_newline=True
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
-    files = {name: templates.get_template(name).render(values, models=models).encode() for name in _SCHEMAS}
+    files = {name: templates.get_template(name).render(values).encode() for name in _SCHEMAS}
     if not os.path.lexists(folder / ".gitignore"):
         files[".gitignore"] = b"*.gguf\n"
     found = [
-        f"subject: {subject} {values['version']}; compared with: {', '.join(pins) or 'known answers alone'}",
+        f"subject: {subject} {version}; compared with: {', '.join(pins) or 'known answers alone'}",
         f"models: {', '.join(models.values())}",
     ]
+    if (ignored := folder / ".gitignore").is_file() and b".gguf" not in ignored.read_bytes():
+        found.append("add *.gguf to your .gitignore, so that no model is committed")
     flags = [word for one in model_folders for word in ("--models", str(one.absolute()))]
     return _write(folder, files, found, flags)
 
@@ -96,19 +103,50 @@ def _write(folder: Path, files: Mapping[str, bytes], found: list[str], measure_f
 def _installed_engines(root: Path) -> dict[str, str]:
     """The version line of each engine that runs here."""
     versions = {}
-    with workspace() as folder:
-        for name in ENGINES:
-            (folder / name).mkdir()
-            with suppress(Unavailable):
-                engine = make_engine(
-                    Setup(name, EngineSettings(), root.absolute(), folder / name, os.environ)
-                )
-                try:
-                    engine.programs()
-                    versions[name] = engine.version()
-                finally:
-                    engine.release()
+    for name in ENGINES:
+        with suppress(Unavailable):
+            versions[name] = _version_line(root, name, None)
     return versions
+
+
+def _adapter_of(root: Path, subject: str) -> str | None:
+    """An engine that we do not know is a server if it has an address, and else needs a plugin script."""
+    if subject in ENGINES:
+        return None
+    try:
+        TypeAdapter(Name).validate_python(subject)
+    except ValidationError:
+        raise CannotJudge(
+            f"`{subject}` cannot be a subject's name", "Give a name such as `mine`, not a path or an address."
+        ) from None
+    address, script = variable(subject, "URL"), f"scripts/crux_engine_{subject}"
+    if os.environ.get(address):
+        return "openai"
+    if any(root.glob(f"{script}.*")):
+        return "script"
+    raise CannotJudge(
+        f"{subject} is none of {', '.join(ENGINES)}, and has no address and no script",
+        f"For a server, set {address}. For a program, write {script}.py, as the tutorial shows.",
+    )
+
+
+def _subject_version(root: Path, subject: str, adapter: str | None) -> str:
+    try:
+        return _version_line(root, subject, adapter)
+    except Unavailable as error:
+        raise CannotJudge(f"{subject} cannot be used: {error}") from error
+
+
+def _version_line(root: Path, name: str, adapter: str | None) -> str:
+    with workspace() as folder:
+        engine = make_engine(
+            Setup(name, EngineSettings(adapter=adapter), root.absolute(), folder, os.environ)
+        )
+        try:
+            engine.programs()
+            return engine.version()
+        finally:
+            engine.release()
 
 
 def _pin(version_line: str) -> str:

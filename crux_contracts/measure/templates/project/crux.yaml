@@ -1,11 +1,20 @@
 # yaml-language-server: $schema=.crux/schemas/project.json
 schema: crux-project/v1
 
-# The program being released. To gate your own, change `name` and add `adapter` and `command`.
+# The program being released.
 subject:
   name: {{ subject }}
+{% if adapter %}
+  adapter: {{ adapter }}
+{% endif %}
   version: {{ version | tojson }}  # the release; the next one owes new receipts
-  source: elsewhere  # it is built outside this folder, so it is known by its binary
+{% if adapter == "script" %}
+  # A change to any file here that git does not ignore makes the receipts stale. So that a rebuild
+  # does too, name the program that the script starts:
+  # binary: [build/{{ subject }}]
+{% else %}
+  source: elsewhere  # it is built outside this folder, so it is known by its {{ "version line" if adapter else "binary" }}
+{% endif %}
 
 {% if pins %}
 # The engines that it is compared with. A pin is text that the engine's version line must hold.

@@ -5,7 +5,11 @@ default: smoke
 # A profile owes one cell for each host, model, verb and prompt.
 profiles:
   smoke:
+{% if adapter == "script" %}
+    verbs: [run]  # add chat and serve once the script answers them
+{% else %}
     verbs: [run, chat, serve]
+{% endif %}
 {% if pins %}
     corroboration: any  # right by the known answer, and some other engine must have answered too
 {% else %}
