@@ -1,0 +1,59 @@
+"""Every relative link and anchor of the manual, as GitHub would render it."""
+
+import re
+from collections import Counter
+from html import unescape
+from urllib.parse import unquote, urlsplit
+
+import cmarkgfm
+import pytest
+
+from tests.support.manual import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+
+
+def rendered(page):
+    return cmarkgfm.github_flavored_markdown_to_html(page.read_text())
+
+
+def anchors(page):
+    seen = Counter()
+    for heading in re.findall(r"<h[1-6]>(.*?)</h[1-6]>", rendered(page)):
+        slug = re.sub(r"[^\w\- ]", "", unescape(re.sub("<.*?>", "", heading)).lower()).replace(" ", "-")
+        yield f"{slug}-{seen[slug]}" if seen[slug] else slug
+        seen[slug] += 1
+
+
+def links(page):
+    """Each relative link as written, with its file and its anchor."""
+    for written in re.findall(r'<(?:a href|img src)="(.*?)"', rendered(page)):
+        link = urlsplit(unescape(written))
+        if not link.scheme:
+            yield written, (page.parent / unquote(link.path)).resolve() if link.path else page, link.fragment
+
+
+def broken_links(page):
+    return [
+        written
+        for written, target, anchor in links(page)
+        if not target.exists() or (anchor and unquote(anchor) not in anchors(target))
+    ]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_resolves_inside_the_repository(page):
+    assert broken_links(page) == []
+    assert [written for written, target, _ in links(page) if not target.is_relative_to(REPOSITORY)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES[1:]) - {target for _, target, _ in links(PAGES[0])} == set()
+
+
+def test_a_missing_file_and_a_missing_anchor_are_noticed(tmp_path):
+    page = tmp_path / "a.md"
+    page.write_text(
+        "# The `tag` rule, again\n[1](#the-tag-rule-again) [2](a.md#rule) ![3](b.png) `[4](c.md)`\n"
+    )
+    assert broken_links(page) == ["a.md#rule", "b.png"]

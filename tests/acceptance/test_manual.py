@@ -1,0 +1,131 @@
+"""The commands that the README and the tutorial show, taken from the pages themselves."""
+
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.engines import need_engine, real_model
+from tests.support.git import git
+from tests.support.manual import REPOSITORY, Step, follow, sections, steps_of
+from tests.support.measuring import stored_receipts
+
+TUTORIAL = sections("docs/tutorial.md")
+FIRST_TAG, REFUSAL, SERVER, PROGRAM, COMPLETION = TUTORIAL.values()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "new").mkdir()
+    return tmp_path / "new"
+
+
+def test_the_readme(folder):
+    follow(steps_of((REPOSITORY / "README.md").read_text()), folder)
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "```console\n$ echo one\ntwo\n```",
+        "```console\n$ echo one; echo two\none\n```",
+        "```console\n$ echo one\n...\ntwo\n```",
+        "```console\n$ echo REFUSED: no\nREFUSED: no\n```",
+        "```console\n$ false\n```",
+        "```sh\nfalse\ntrue\n```",
+        "```sh\nmake test\n```",
+    ],
+)
+def test_a_page_that_is_untrue_or_shows_nothing_fails(folder, block):
+    with pytest.raises(AssertionError):
+        follow(steps_of(block), folder)
+
+
+def test_completion_in_bash(folder):
+    def tab(*words):
+        typed = f"COMP_WORDS=(crux-contracts {' '.join(words)}); COMP_CWORD={len(words)}; COMPREPLY=()"
+        completer = "$(complete -p crux-contracts | sed 's/.* -F //; s/ .*//')"
+        return Step(f'{typed}; {completer} crux-contracts; echo "${{COMPREPLY[@]}}"')
+
+    asked = [tab("me"), tab("gate", "--re"), tab("gate", "--format", "s"), tab("hooks", "i")]
+    verb, flags, choice, nested = follow([*steps_of(COMPLETION), *asked], folder)[1:]
+    assert (verb, choice, nested) == ("measure\n", "sarif\n", "install\n")
+    assert "--rev" in flags.split()
+
+
+@pytest.fixture
+def with_model(folder):
+    need_engine("llama.cpp")
+    (folder / real_model().name).symlink_to(real_model())
+    return folder
+
+
+def only(*engines):
+    """An environment with these engines on the PATH and no other."""
+    folders = {"LLAMA_CPP": lambda place: place, "OLLAMA": lambda place: Path(place).parent}
+    found = [str(folders[name](os.environ[f"CRUX_{name}_BIN"])) for name in engines]
+    absent = {"APR", "LLAMAFILE", *folders}.difference(engines)
+    return {"PATH": os.pathsep.join([*found, os.environ["PATH"]])} | {
+        f"CRUX_{name}_BIN": os.devnull for name in absent
+    }
+
+
+def engines_heard(folder):
+    return {tuple(sorted(receipt["observations"])) for receipt in stored_receipts(folder / "evidence")}
+
+
+@pytest.mark.engines
+def test_a_gguf_and_llama_cpp_reach_a_tag_then_a_refusal_is_mended(with_model):
+    assert sum(step.command.count("crux-contracts ") for step in steps_of(FIRST_TAG)) <= 6
+    follow(steps_of(FIRST_TAG + REFUSAL), with_model, **only("LLAMA_CPP"))
+    assert "Crux-Corroboration: oracle" in git(with_model, "cat-file", "tag", "v0.1.0")
+    assert ".gguf" not in git(with_model, "ls-files")
+
+
+@pytest.mark.engines
+def test_with_ollama_too_the_tag_is_corroborated(with_model):
+    need_engine("ollama")
+    page = FIRST_TAG.replace("known answers alone", "ollama").replace("ion oracle", "ion any")
+    follow(steps_of(page), with_model, **only("LLAMA_CPP", "OLLAMA"))
+    assert "Crux-Corroboration: any" in git(with_model, "cat-file", "tag", "v0.1.0")
+    assert engines_heard(with_model) == {("llama.cpp", "ollama")}
+
+
+@pytest.fixture
+def server(with_model):
+    """llama-server stands for the reader's own."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    program = Path(os.environ["CRUX_LLAMA_CPP_BIN"]) / "llama-server"
+    command = [program, "--model", real_model(), "--threads", "1", "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            with httpx.Client(
+                transport=httpx.HTTPTransport(retries=8), trust_env=False, timeout=60
+            ) as client:
+                while client.get(f"http://127.0.0.1:{port}/health").status_code == 503:
+                    time.sleep(0.2)
+            yield f"127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+@pytest.mark.engines
+def test_a_server_as_the_subject(with_model, server):
+    assert "127.0.0.1:8080" in SERVER
+    follow(steps_of(SERVER.replace("127.0.0.1:8080", server)), with_model, **only("LLAMA_CPP"))
+    assert engines_heard(with_model) == {("llama.cpp", "mine")}
+
+
+@pytest.mark.engines
+def test_a_program_as_the_subject_and_its_script_tells_when_a_reply_is_cut_off(with_model):
+    cut = Step("sed -i.old 's/max_tokens: 256/max_tokens: 7/' contracts/prompts.yaml; crux-contracts measure")
+    follow([*steps_of(PROGRAM), cut], with_model, **only("LLAMA_CPP"))
+    assert engines_heard(with_model) == {("llama.cpp", "mine")}
+    seen = [receipt["observations"]["mine"] for receipt in stored_receipts(with_model / "evidence")]
+    assert [one["finish"] for one in seen] == ["stop", "length"]
