@@ -28,12 +28,21 @@ class Command:
         return self._launcher.version("--version")
 
     def observe(self, request: Request, bench: Bench) -> Observation:
+        if request.action == "run" and request.arguments:
+            return self._answer(Job(request, bench))
         if request.action != "command":
             raise Unavailable(
                 f"the `command` adapter runs command lines and cannot do `{request.action}`; "
                 "choose another `adapter`, or write a plugin"
             )
         return observe_command(self._launcher, self._launcher.words(), Job(request, bench))
+
+    def _answer(self, job: Job) -> Observation:
+        """The arguments are the whole command line, and all that the program prints is its reply."""
+        arguments = filled(job)
+        offline = offline_switch(self._launcher.setup.offline, arguments)
+        seen = self._launcher.observe([*self._launcher.words(), *offline, *arguments], job)
+        return amended(seen, text=(seen.stdout or "").strip())
 
     def release(self) -> None:
         """Nothing stays running."""

@@ -3,8 +3,8 @@
 import re
 
 from crux_contracts.judge.admission import gpu_refusal, parity_report, ran_anyway
+from crux_contracts.judge.answers import spoken
 from crux_contracts.judge.conduct import NOT_RUN, failed_run, last_words, unfinished, unverified_device
-from crux_contracts.judge.degenerate import one_character
 from crux_contracts.judge.judgement import RIGHT, Judgement, Standing, no_answer, unmeasured, wrong
 from crux_contracts.judge.serving import own_replies, tool_call
 from crux_contracts.model.criteria import Criteria
@@ -12,6 +12,7 @@ from crux_contracts.model.observation import Observation
 
 # How a shell or another wrapper reports a program that it could not start, or that died of a signal.
 _NOT_ITS_OWN = frozenset((126, 127, *range(129, 160)))
+_CRASH = re.compile(r"^thread .*panicked at |^Traceback \(most recent call last\)|^panic: ", re.MULTILINE)
 _MEMORY_IS_SHORT = re.compile(
     r"\boom\b|out[ _-]?of[ _-]?(\w+[ _-]?)?memory|(cannot|failed to|unable to) allocate"
     r"|(insufficient|not enough|exceeds?|too (large|big|little)|not fit|won't fit|(requires|needs) more)"
@@ -61,6 +62,8 @@ def _gpu_refusal(observation: Observation) -> Standing:
 
 def _exit(owed: int | None, observation: Observation) -> Standing:
     status = observation.status
+    if owed != 0 and status != 0 and _CRASH.search(observation.stderr or ""):
+        return wrong(f"it crashed, which is no refusal{last_words(observation)}")
     if status == owed or (owed is None and status != 0 and status not in _NOT_ITS_OWN):
         return RIGHT
     expected = "a refusal" if owed is None else owed
@@ -75,7 +78,7 @@ def _memory_refusal(observation: Observation) -> Standing:
 
 
 def _output(observation: Observation) -> Standing:
-    if flaw := one_character(observation.text or ""):
+    if observation.text is not None and (flaw := spoken(observation.text)[2]):
         return no_answer(f"degenerate: {flaw}")
     if observation.output_sha256 is None:
         return unmeasured("its output has no digest")

@@ -52,7 +52,8 @@ class Subject(EngineSettings):
 
     `surface` holds the arguments that print its command tree, and `probes` the safe arguments with
     which to probe a verb in place of `--help`. `arguments` are what a verb needs, besides a model, to do
-    its work. `binary` lists, as glob patterns, the project's files that make up a subject which is not
+    its work. `answers` are the verbs of a plain program that, like `run`, print the reply to one prompt.
+    `binary` lists, as glob patterns, the project's files that make up a subject which is not
     one executable.
     """
 
@@ -61,9 +62,21 @@ class Subject(EngineSettings):
     surface: Words | None = None
     probes: dict[Filled, list[Text]] = {}
     arguments: dict[Filled, list[Text]] = {}
+    answers: list[Filled] = []
     offline: list[Text] = []
     binary: list[Filled] = []
     source: Source | Literal["elsewhere"] = Field(default_factory=Source)
+
+    @property
+    def is_plain_program(self) -> bool:
+        """Whether all that we know of its command line is its surface and `arguments`."""
+        return (self.adapter or self.name) == "command"
+
+    @model_validator(mode="after")
+    def _answers_need_a_plain_program(self) -> Self:
+        if self.answers and not self.is_plain_program:
+            raise ValueError("`answers` is for `adapter: command`; other adapters know their own verbs")
+        return self
 
 
 class Host(Closed):

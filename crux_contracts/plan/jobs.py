@@ -14,7 +14,7 @@ from crux_contracts.plan.expectations import expected_of
 from crux_contracts.plan.obligation import Job
 from crux_contracts.plan.scope import Scope
 
-_ACTIONS: dict[str, PromptVerb] = {
+ACTIONS: dict[str, PromptVerb] = {
     "run": "run",
     "chat": "chat",
     "serve": "serve",
@@ -39,7 +39,8 @@ class Jobs:
     def action(self, verb: str) -> PromptVerb | None:
         """How the engines are driven for a verb, if it answers prompts."""
         command = self._command(verb)
-        return _ACTIONS.get(verb) if command is None or command.takes_model else None
+        action = "run" if verb in self._config.subject.answers else ACTIONS.get(verb)
+        return action if command is None or command.takes_model else None
 
     def comparators(self, verb: str) -> dict[str, Family | None]:
         """The profile's engines, without those that the correspondence excuses from this verb."""
@@ -83,7 +84,8 @@ class Jobs:
             request = self._command_request(cell, fields)
         else:
             tests = _code_tests(prompt) if cell.rung is None else None
-            words = setting_words(cell.settings)
+            is_plain = self._config.subject.is_plain_program
+            words = self._command_line(cell) if is_plain else setting_words(cell.settings)
             request = Request(
                 action=action,
                 route=route,
@@ -118,13 +120,16 @@ class Jobs:
     def _command(self, verb: str) -> Command | None:
         return self._scope.surface.command(verb) if self._scope.surface else None
 
-    def _command_request(self, cell: Cell, fields: dict[str, Any]) -> Request:
-        command = self._command(cell.verb)
-        subject = self._config.subject
+    def _command_line(self, cell: Cell) -> list[str]:
+        command, subject = self._command(cell.verb), self._config.subject
         if command is None:
-            arguments = [*cell.verb.split(), *subject.arguments[cell.verb]]
-        else:
-            arguments = command_arguments(subject, command, cell)
+            return [*cell.verb.split(), *subject.arguments.get(cell.verb, ["{model}", "{prompt}"])]
+        if cell.shape is None and command.input_shapes and (command.generates or cell.kind == "prompt"):
+            cell = cell._replace(shape=command.input_shapes[0].spelling)
+        return command_arguments(subject, command, cell)
+
+    def _command_request(self, cell: Cell, fields: dict[str, Any]) -> Request:
+        arguments = self._command_line(cell)
         has_input = "messages" in fields or "needle" in fields
         if not has_input and any("{prompt}" in word or "{input}" in word for word in arguments):
             fields = fields | {"messages": _FALLBACK_INPUT}

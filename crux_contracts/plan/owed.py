@@ -1,6 +1,5 @@
 """The one list of what a release owes in our own layout, for `plan`, `measure`, `validate` and `gate`."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,11 +11,11 @@ from crux_contracts.model.surface import Surface
 from crux_contracts.plan.behaviours import behaviour_cells
 from crux_contracts.plan.cell import Cell, OwedHost
 from crux_contracts.plan.derived import derived_cells, within_limit
-from crux_contracts.plan.expectations import refuse_stray_expectations
 from crux_contracts.plan.figures import account_for_supported, drift_cells, parity_cells
 from crux_contracts.plan.holdings import owed_hosts, unselected_files
-from crux_contracts.plan.jobs import Jobs
+from crux_contracts.plan.jobs import ACTIONS, Jobs
 from crux_contracts.plan.listed import comparison_cells, model_cells, probe_cells, prompt_cells
+from crux_contracts.plan.loose_ends import refuse_loose_ends
 from crux_contracts.plan.obligation import Obligation
 from crux_contracts.plan.scope import Scope, listing, unknown_name
 from crux_contracts.project import paths
@@ -55,8 +54,7 @@ def plan_release(project: Project, profile: str | None = None, *, surface: Surfa
 
     scope = Scope(project, config, readiness, name, surface)
     obligations = within_limit(_Planner(scope).obligations())
-    _refuse_stray_names(scope)
-    _refuse_shared_ids(scope, obligations)
+    refuse_loose_ends(scope, obligations)
     if any(obligation.cell.model for obligation in obligations):
         account_for_supported(scope)
     findings = list(dict.fromkeys(scope.findings))
@@ -137,6 +135,9 @@ class _Planner:
         for verb, owed_by in self._verbs("verbs").items():
             if jobs.action(verb):
                 yield from self._prompt_cells(verb, self._hosts, owed_by)
+            elif verb in ACTIONS or verb in scope.config.value.subject.answers:
+                message = f"`{verb}` has no argument of role `model`, so it cannot be asked anything"
+                scope.refuse("verb-takes-no-model", message, owed_by)
             elif self._leaves[verb].takes_model if self._leaves else verb in declared:
                 yield from model_cells(jobs, verb, self._hosts, owed_by)
             else:
@@ -179,31 +180,3 @@ class _Planner:
     def _need_witness(self, engines: list[str], why: str, location: Location) -> None:
         if not engines:
             self._scope.refuse("comparator-missing", f"{why}, and the profile has none", location)
-
-
-def _refuse_stray_names(scope: Scope) -> None:
-    refuse_stray_expectations(scope)
-    readiness, config = scope.readiness, scope.config
-    profiles = readiness.value.profiles
-    named = [(readiness.value.default, readiness.at("default"))]
-    named += [
-        (rule.profile, readiness.at("tags", i, "profile")) for i, rule in enumerate(readiness.value.tags)
-    ]
-    scope.findings += [
-        unknown_name("profile", name, profiles, at) for name, at in named if name not in profiles
-    ]
-    if scope.surface:
-        verbs = {leaf.key for leaf in scope.surface.leaves}
-        scope.findings += [
-            unknown_name("verb", verb, verbs, config.at("subject", table, verb, key=True))
-            for table in ("probes", "arguments")
-            for verb in getattr(config.value.subject, table)
-            if verb not in verbs
-        ]
-
-
-def _refuse_shared_ids(scope: Scope, obligations: list[Obligation]) -> None:
-    """Two model files of one name would make one receipt stand for two cells."""
-    for cell_id, count in Counter(obligation.cell.id for obligation in obligations).items():
-        if count > 1:
-            scope.refuse("cell-id-shared", f"{count} cells would have the id {cell_id}", scope.at())

@@ -182,3 +182,23 @@ def test_a_thinking_flag_overrides_the_cell(project):
 def test_a_lucky_retry_does_not_undo_output_that_did_not_repeat(project, judged, cell, seen):
     project.build({(cell, "tool"): seen}).measure(again=[cell])
     assert ("cell-flaky", cell) in [(one["rule"], one["cell"]) for one in judged("gate").errors]
+
+
+@pytest.mark.parametrize(
+    "stderr",
+    [
+        "thread 'main' panicked at src/run.rs:4:5:\nindex out of bounds",
+        "Traceback (most recent call last):\n  x",
+    ],
+)
+def test_a_crash_is_no_refusal(project, judged, stderr):
+    expect(project, expect="refused", argument="--full", status=1)
+    project.build({(EFFECT, "tool"): {"stderr": stderr}})
+    assert "cell-failed" in judged("gate").rules
+
+
+@pytest.mark.parametrize("reply", ["", "the name of " * 12])
+def test_a_degenerate_sample_is_no_output(project, judged, reply):
+    cell = "sampling:run/lab/small.gguf/think-off/-/--prompt/--temperature=0.8+--seed=2#seed-b"
+    project.build({(cell, "tool"): {"text": reply}})
+    assert [one["cell"] for one in judged("gate").errors if one["rule"] == "cell-failed"] == [cell]

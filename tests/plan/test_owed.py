@@ -201,3 +201,19 @@ def test_time_is_projected_from_measured_medians_or_not_at_all(project, judged):
     assert judged("plan").json["projection"] == [
         {"host": "lab", "cells": 3, "cells_without_precedent": 0, "seconds": 6.0}
     ]
+
+
+def test_a_run_verb_with_no_model_is_not_quietly_probed(project, judged):
+    project.commands[2]["args"].remove(MODEL)
+    project.build()
+    assert judged("gate").rules == {"verb-takes-no-model"}
+
+
+@pytest.mark.parametrize(
+    ("axis", "name"), [("prompts", "planet"), ("engines", "llama.cpp"), ("models", "all"), ("contexts", "4k")]
+)
+def test_a_name_that_no_cell_uses_is_refused(project, judged, axis, name):
+    project.profile |= {"verbs": ["list"], axis: [name]}
+    project.build()
+    [error] = judged("gate").errors
+    assert (error["rule"], f"`{name}`" in error["message"]) == ("selector-empty", True)

@@ -102,7 +102,7 @@ class ProjectDouble:
             "schema": "crux-project/v1",
             "subject": {
                 "name": "tool",
-                "adapter": "command",
+                "adapter": "apr",
                 "command": ["a-tool-that-is-not-installed"],
                 "surface": ["surface"],
             },
