@@ -39,7 +39,7 @@ _VERSIONS = (
 )
 _DTYPES = {"bf16": "bfloat16", "f16": "float16", "fp16": "float16", "f32": "float32", "fp32": "float32"}
 # bfloat16 alone is as far from float32 as Q8_0 is, so it is no yardstick.
-_EXACT = {"dtype": "float32"}
+REFERENCE_DTYPE = "float32"
 
 
 class Transformers:
@@ -98,7 +98,9 @@ class Transformers:
 
         job, results = Job(request, bench), bench.scratch / "logits.npy"
         try:
-            reply = self._ask(job, "all_logits", job.messages, ids=tokens, file=str(results), **_EXACT)
+            reply = self._ask(
+                job, "all_logits", job.messages, ids=tokens, file=str(results), dtype=REFERENCE_DTYPE
+            )
         except Failed as failure:
             return AllLogits(failure.seen)
         device = reported_device(dig(reply, "device"), request.lane)
@@ -109,7 +111,9 @@ class Transformers:
     ) -> tuple[int, list[ScoredToken]]:
         steps = [[token.hex(), [[one.hex(), value] for one, value in top]] for token, top in reply]
         try:
-            answer = self._ask(Job(request, bench), "score", history, steps=steps, top=TOP_LOGPROBS, **_EXACT)
+            answer = self._ask(
+                Job(request, bench), "score", history, steps=steps, top=TOP_LOGPROBS, dtype=REFERENCE_DTYPE
+            )
         except Failed as failure:
             raise Unavailable(f"transformers could not score the reply: {failure}") from failure
         return answer["prompt_tokens"], [

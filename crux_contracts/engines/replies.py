@@ -87,7 +87,8 @@ def _pace(reply: _Reply) -> dict[str, Any]:
     if not reply.arrivals:
         return {}
     tokens, span = reply.completion_tokens, reply.arrivals[-1] - reply.arrivals[0]
-    rate = round((tokens - 1) / span, 3) if tokens and tokens > 1 and span > 0 else None
+    # A server holds a tool call back until it has parsed the name, so its pieces say nothing of the rate.
+    rate = round((tokens - 1) / span, 3) if tokens and tokens > 1 and span > 0 and not reply.calls else None
     return {"first_token_s": round(reply.arrivals[0], 4), "decode_rate": rate}
 
 

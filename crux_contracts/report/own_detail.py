@@ -231,7 +231,7 @@ def _answer(engine: str, seen: Observation, standing: Standing | None) -> Answer
 
 
 def _text(seen: Observation) -> str | None:
-    if seen.positions or (seen.turns and seen.text is None):
+    if seen.positions or ((seen.turns or seen.tool_calls) and seen.text is None):
         return None
     if seen.ids is not None:
         return " ".join(map(str, seen.ids))

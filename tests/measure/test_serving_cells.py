@@ -230,3 +230,24 @@ def test_the_override_never_reaches_the_subject(lab, monkeypatch):
     lab.file.unlink()
     assert "SKIP_PARITY_GATE would make its evidence invalid" in lab.measure().stdout
     assert lab.run("gate").rules == {"cell-unmeasured"}
+
+
+def test_a_server_that_logs_the_override_gives_no_evidence(lab, monkeypatch):
+    program = f"""
+        from http.server import BaseHTTPRequestHandler, HTTPServer
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write({json.dumps({"parity": NOT_RUN}).encode()})
+
+        if "serve" in sys.argv:
+            print("override: SKIP_PARITY_GATE=1", file=sys.stderr, flush=True)
+            HTTPServer(("127.0.0.1", int(sys.argv[sys.argv.index("--port") + 1])), Handler).serve_forever()
+        print("apr 1.0.0")
+    """
+    monkeypatch.setenv("CRUX_OURS_BIN", str(program_double(lab.folder / "apr", program)))
+    lab.config["subject"]["adapter"] = "apr"
+    verdict, reasons = checked(lab, "effective-config")
+    assert verdict == "UNMEASURED" and "SKIP_PARITY_GATE is invalid" in reasons

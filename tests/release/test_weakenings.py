@@ -9,7 +9,7 @@ import pytest
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.model.config import Comparator, Config, Host, Subject
 from crux_contracts.model.prompts import Prompt
-from crux_contracts.model.readiness import Profile, Readiness
+from crux_contracts.model.readiness import Binding, DriftSets, Profile, Readiness
 from crux_contracts.model.thresholds import DriftBudget, Threshold, Thresholds
 from crux_contracts.project import paths
 from crux_contracts.project.project import open_project
@@ -301,6 +301,27 @@ def test_a_profile_may_be_renamed_but_not_replaced_by_less():
     ]
 
 
+def test_parity_drift_and_behaviours_may_not_be_dropped():
+    bound = {"model": "m", "files": ["a" * 64], "reference": "hf"}
+    old = changed(FILES, (*FULL, "parity"), [bound])
+    old = changed(old, (*FULL, "drift"), {"reference": "hf", "sets": ["conversations", "long-prompts"]})
+    old = changed(old, (*FULL, "checks"), ["tok", "hang-up"])
+    on_desk, on_lab = (f"drops parity of m (aaaaaaaaaaaa) on {host} with hf" for host in ("desk", "lab"))
+    for path, value, lost in (
+        (("parity",), [{"model": "m", "reason": "too slow"}], [on_desk, on_lab]),
+        (("parity", 0, "hosts"), ["lab"], [on_desk]),
+        (("parity", 0, "files"), ["b" * 64], [on_desk, on_lab]),
+        (("parity", 0, "reference"), "llama.cpp", [on_desk, on_lab]),
+        (("parity", 0, "files"), ["b" * 64, "a" * 64], []),
+        (("drift", "sets"), ["conversations"], ["drops drift set long-prompts"]),
+        (("drift",), DELETED, ["drops drift set conversations", "drops drift set long-prompts"]),
+        (("drift", "reference"), "llama.cpp", ["takes drift against llama.cpp in place of hf"]),
+        (("checks",), ["tok"], ["drops check hang-up"]),
+    ):
+        assert changes(changed(old, (*FULL, *path), value), old) == [f"profile full {one}" for one in lost]
+    assert changes(old) == []
+
+
 def test_a_calibrated_threshold_may_not_become_prose():
     old = changed(FILES, (LIMITS, "default", "basis"), {"good": [], "bad": []})
     assert changes(FILES, old) == ["threshold default is no longer calibrated"]
@@ -344,8 +365,10 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
         (
             Profile,
             "verbs probes hosts models engines prompts thinking contexts routes checks corroboration"
-            " timeout_s",
+            " timeout_s parity drift",
         ),
+        (Binding, "model files hosts reference reason"),
+        (DriftSets, "reference sets"),
         (Prompt, "id verbs messages oracle control negative max_tokens max_tokens_thinking"),
         (Thresholds, "format min_positions host_tolerance default models sentinels drift"),
         (Threshold, "min_cosine max_mean_kl basis"),
