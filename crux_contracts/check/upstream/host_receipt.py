@@ -20,10 +20,15 @@ def receipt_node(loaded: Loaded[HostReceipt]) -> Node:
     other_version = said.version is not None and not said.names_version(receipt.version)
     other_commit = bool(said.commit and receipt.apr_sha and not receipt.apr_sha.startswith(said.commit))
     note = f"`{receipt.apr_version}` against {build(receipt.version, receipt.apr_sha)}"
+    statuses = {
+        str(row["rc"])
+        for row in receipt.cells
+        if row.get("rc") and (row.get("verdict") or "").lower() == "pass"
+    }
     return Node(
         "HostReceipt",
         f"receipt of {receipt.host}",
-        {"binaryAgrees": not (other_version or other_commit)},
-        lambda _: loaded.at("apr_version"),
+        {"binaryAgrees": not (other_version or other_commit), "passStatus": tuple(sorted(statuses))},
+        lambda predicate: loaded.at("apr_version" if predicate == "binaryAgrees" else "cells"),
         notes={"binaryAgrees": note},
     )

@@ -7,6 +7,7 @@ from crux_contracts.check.upstream.facts import build, is_stated
 from crux_contracts.findings import Location
 from crux_contracts.model.context_rungs import CONSUMER_MAX, ContextRungs
 from crux_contracts.model.parse import Loaded
+from crux_contracts.model.upstream.dogfood_receipt import DogfoodReceipt
 from crux_contracts.model.upstream.ladder import Ladder
 from crux_contracts.plan.rungs import rung_tokens
 from crux_contracts.plan.upstream import RequiredHost
@@ -27,6 +28,7 @@ def release_node(release: Release, hosts: Sequence[RequiredHost], cell_count: in
         # With no host or no readable surface, the lack of cells is the same fault again.
         "owesCell": bool(cell_count) if hosts and (surface or release.options.surface is None) else None,
         "dogfoodReceipt": _dogfood_facts(release),
+        "goDespite": _failed_gates(dogfood.value) if dogfood and dogfood.value.verdict == "GO" else (),
         "undeclaredHost": tuple(sorted(named - declared)) if declared else (),
         "absentRepresentative": _absent_representatives(ladders, hosts),
         "otherSurfaceVersion": surface_version if surface_version not in ("", release.version) else None,
@@ -37,6 +39,8 @@ def release_node(release: Release, hosts: Sequence[RequiredHost], cell_count: in
             return rungs.at("rungs") if rungs else Location(paths.CONTEXT_RUNGS)
         if predicate == "dogfoodReceipt" and dogfood:
             return dogfood.at("verdict" if dogfood.value.verdict != "GO" else "commit")
+        if predicate == "goDespite" and dogfood:
+            return dogfood.at("gates", key=True)
         if predicate == "otherSurfaceVersion" and surface:
             return surface.at("binary", "version")
         return release.ladders[0].at("ladder", key=True) if release.ladders else None
@@ -57,6 +61,10 @@ def _absent_representatives(ladders: Sequence[Ladder], hosts: Sequence[RequiredH
     short_only = {each.entry.arch for each in holdings} - {each.entry.arch for each in holdings if each.long}
     rules = [ladder.long_rungs_for for ladder in ladders if ladder.long_rungs_for]
     return tuple(file for rule in rules for arch, file in rule.representatives.items() if arch in short_only)
+
+
+def _failed_gates(receipt: DogfoodReceipt) -> tuple[str, ...]:
+    return tuple(gate.gate for gate in receipt.gates if gate.result == "FAIL")
 
 
 def _dogfood_facts(release: Release) -> Facts | None:
