@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from crux_contracts.check.project import assess
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Finding, Report, Severity
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.release.bar.lowering import Bar
-from crux_contracts.release.gate import implied_profile, open_tree
-from crux_contracts.release.weakenings import weakenings
+from crux_contracts.release.gate import assess_release, open_tree
+from crux_contracts.release.weakenings import uncompared, weakenings
 
 Cells = dict[str, CellResult]
 
@@ -24,22 +23,19 @@ def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str
         side = newer if bar is None else old_rev
         raise CannotJudge(f"{side} has no well-formed {paths.CONFIG} and {paths.READINESS} to compare")
     weakened = weakenings(old, bar, old_rev)
-    before, after = _cells(old, old_rev, profile), _cells(new, new_rev, profile)
+    sides = [assess_release(root, rev=rev, profile=profile) for rev in (old_rev, new_rev)]
+    before, after = ({cell.id: cell for cell in side.report.cells} for side in sides)
     moved = _moved(before, after)
     findings = [
         *(_regression(before[cell], after[cell]) for cell in moved["regressed"]),
         *(one.finding for one in weakened),
-        *_protocol_findings(old, new),
+        *uncompared(old, bar, old_rev),
+        *_protocol_findings(*(side.ledger.project for side in sides)),
     ]
     notes = [f"from {old_rev} ({old.version}) to {newer} ({new.version})"]
     notes += [line for how, cells in moved.items() for line in _listed(how, cells)]
     details = {"from": old_rev, "to": new_rev, **moved, "weakenings": [one.data for one in weakened]}
     return Report(findings, list(after.values()), details=details, notes=notes)
-
-
-def _cells(project: Project, rev: str | None, profile: str | None) -> Cells:
-    report = assess(project, profile or implied_profile(project, rev), gate=True).report
-    return {cell.id: cell for cell in report.cells}
 
 
 def _moved(before: Cells, after: Cells) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from crux_contracts.project.source import is_litter
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.release.bar.lowering import Bar
 from crux_contracts.release.history import History, Previous
-from crux_contracts.release.weakenings import Weakened, weakenings
+from crux_contracts.release.weakenings import Weakened, uncompared, weakenings
 from crux_contracts.system.git import Repository, Tag
 from crux_contracts.system.worktree import uncommitted
 
@@ -30,13 +30,16 @@ def against_previous(project: Project, tag: str | None) -> Report:
     history = History(repository)
     previous = _previous(project, history)
     by_change: dict[str, Weakened] = {}
+    unseen: list[Finding] = []
     for release in previous.releases:
-        direct = weakenings(_at(history, release), bar, release.name, tag)
+        old = _at(history, release)
+        direct = weakenings(old, bar, release.name, tag)
+        unseen += uncompared(old, bar, release.name)
         for weakened in (*direct, *_slipped_in(history, release, bar)):
             if weakened.reason is None or weakened.change not in by_change:
                 by_change[weakened.change] = weakened
     found = list(by_change.values())
-    findings = [weakened.finding for weakened in found]
+    findings = [*(weakened.finding for weakened in found), *unseen]
     names = [release.name for release in previous.releases]
     if previous.hidden:
         message = "this shallow clone hides the previous release, so a lowered bar would go unseen"
@@ -44,7 +47,7 @@ def against_previous(project: Project, tag: str | None) -> Report:
     if not names:
         notes = [] if previous.hidden else ["no earlier release tag to compare the bar with"]
     else:
-        notes = [] if found else [f"the bar is no lower than at {' and '.join(names)}"]
+        notes = [] if found or unseen else [f"the bar is no lower than at {' and '.join(names)}"]
     details = {"previous_releases": names, "weakenings": [weakened.data for weakened in found]}
     return Report(findings, details=details, notes=notes)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crux_contracts.findings import Finding, Location
+from crux_contracts.model.config import ModelSelector
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
 from crux_contracts.release.bar import config, manifests, obligations, profiles, prompts, thresholds
@@ -41,6 +42,26 @@ def weakenings(old: Project, new: Bar, since: str, tag: str | None = None) -> li
     for change, location in _lowerings(old, new, since, tag):
         found.setdefault(change, Weakened(change, since, reasons.get(change), location))
     return sorted(found.values())
+
+
+def uncompared(old: Project, new: Bar, since: str) -> list[Finding]:
+    """Without the older inventory, a file that a pattern took and that has since left its host is unseen."""
+    before = old.config.value if old.config else None
+    return [
+        Finding(
+            "models-uncompared",
+            f"{since} holds no inventory of {host}, so a model file removed since then would go unseen",
+            new.config.at("hosts", host, key=True),
+            "warning",
+        )
+        for host in new.config.value.hosts
+        if before and host in before.hosts and old.evidence.inventory(host) is None
+        if not all(_names_one_file(one) for one in before.models.values() if host in (one.hosts or [host]))
+    ]
+
+
+def _names_one_file(selector: ModelSelector) -> bool:
+    return selector.sha256 is not None or (selector.file is not None and set(selector.file).isdisjoint("*?["))
 
 
 def _reasons(project: Project) -> list[tuple[str, str]]:

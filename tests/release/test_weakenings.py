@@ -15,7 +15,7 @@ from crux_contracts.project import paths
 from crux_contracts.project.project import open_project
 from crux_contracts.release.bar.lowering import Bar
 from crux_contracts.release.selftest.damage import DELETED, changed
-from crux_contracts.release.weakenings import weakenings
+from crux_contracts.release.weakenings import uncompared, weakenings
 from tests.support.project import MODEL, argument, flag, leaf, model_file, sha
 
 CONFIG, CONTRACT, PROMPTS, LIMITS = paths.CONFIG, paths.READINESS, paths.PROMPTS, paths.THRESHOLDS
@@ -322,6 +322,21 @@ def test_parity_drift_and_behaviours_may_not_be_dropped():
     assert changes(old) == []
 
 
+def test_a_verb_may_not_stop_answering():
+    plain = changed(FILES, (CONFIG, "subject", "adapter"), "command")
+    old = changed(plain, (CONFIG, "subject", "answers"), ["run"])
+    assert (changes(plain, old), changes(old, plain)) == (["subject no longer answers prompts with run"], [])
+
+
+def test_models_taken_by_a_pattern_cannot_be_compared_without_the_older_inventory():
+    def warned(files):
+        project = open_project(MemoryTreeDouble(files))
+        return [(one.rule, one.message.split(",")[0]) for one in uncompared(project, Bar.of(project), "v1")]
+
+    assert warned(FILES) == [("models-uncompared", "v1 holds no inventory of desk")]
+    assert warned(changed(FILES, (CONFIG, "models", "all"), DELETED)) == []
+
+
 def test_a_calibrated_threshold_may_not_become_prose():
     old = changed(FILES, (LIMITS, "default", "basis"), {"good": [], "bad": []})
     assert changes(FILES, old) == ["threshold default is no longer calibrated"]
@@ -357,7 +372,8 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
         (Config, "format subject engines hosts models derive rules"),
         (
             Subject,
-            "adapter command model_name threads name version surface probes arguments offline binary source",
+            "adapter command model_name threads name version surface probes arguments offline binary source"
+            " answers",
         ),
         (Comparator, "adapter command model_name threads pin family"),
         (Host, "backend queue workspace_bytes"),

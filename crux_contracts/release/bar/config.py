@@ -52,6 +52,8 @@ def _subject(old: Bar, new: Bar) -> Iterator[Lowering]:
         yield Lowering(change, new.config.at("subject", key=True))
     if was.surface and not now.surface:
         yield Lowering("subject no longer prints its surface", new.config.at("subject", key=True))
+    for verb in lost(was.answers, now.answers):
+        yield Lowering(f"subject no longer answers prompts with {verb}", new.config.at("subject", "answers"))
     for pattern in was.binary:
         if not covers(now.binary, pattern):
             yield Lowering(f"subject binary no longer includes {pattern}", new.config.at("subject", "binary"))

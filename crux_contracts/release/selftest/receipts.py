@@ -99,13 +99,14 @@ def _rewrites(ledger: Ledger, record: Record) -> Iterator[tuple[str, Rewrites]]:
 
 def _staled(ledger: Ledger, record: Record, receipt: Receipt) -> Iterator[tuple[str, Rewrites]]:
     for name, digest in receipt.inputs:
-        if digest is not None and (name != "source" or ledger.source is not None):
+        if isinstance(digest, str) and (name != "source" or ledger.source is not None):
             yield f"stale-{name}", _each(record, ["inputs", name], OTHER_DIGEST)
     yield "stale-protocol", _each(record, ["protocol"], "0.1")
     yield "receipt-of-another-host", _each(record, ["host"], f"not-{receipt.host}")
     for engine in record.obligation.job.criteria.comparators:
         lines = [line for line in record.attempts if engine in line.value.observations]
         yield "stale-pin", dict.fromkeys(lines, _setting(["observations", engine, "pin"], "another build"))
+        yield "stale-comparator", _each(record, ["inputs", "comparators", engine], OTHER_DIGEST)
         yield "comparator-deleted", dict.fromkeys(lines, _setting(["observations", engine], DELETED))
 
 
