@@ -116,6 +116,7 @@ def test_a_parity_cell_from_the_contract_to_the_gate(cli, tmp_path):
     project = RealProject(tmp_path / "project", cli, "llama.cpp").with_reference()
     project.profile["parity"] = [{"model": NAME, "files": [project.digests["q8_0"]], "reference": "hf"}]
     cell, file = f"parity/box/{NAME}-q8_0.gguf/hf", project.root / "evidence/parity/thresholds.yaml"
+    project.run("derive")
     assert "threshold-missing" in project.run("measure").rules
 
     put(file, thresholds(default={"min_cosine": 0.9834, "max_mean_kl": 0.012, "basis": "docs/parity.md"}))

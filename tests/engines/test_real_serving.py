@@ -54,6 +54,12 @@ def test_llama_server_streams_a_tool_call(cli, tmp_path):
     assert verdicts(project, "tool-call") == {"tool-call": "GREEN"}
 
 
+@pytest.mark.engines
+def test_ollama_serves_each_client(cli, tmp_path):
+    project = RealProject(tmp_path, cli, "ollama")
+    assert verdicts(project, "concurrent", "hang-up") == {"concurrent": "GREEN", "hang-up": "GREEN"}
+
+
 @pytest.mark.apr
 def test_apr_refuses_a_gpu_and_reports_its_parity_check(cli, tmp_path, monkeypatch):
     project = RealProject(tmp_path / "project", cli, "apr", offline=["--offline"])
