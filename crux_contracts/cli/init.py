@@ -36,8 +36,8 @@ def command(
     It looks for apr, llama.cpp, ollama and llamafile on the PATH. The first that it finds is the subject,
     and the others are its comparators.
 
-    Your own --subject NAME is the OpenAI-compatible server at CRUX_<NAME>_URL, or else the plugin script
-    scripts/crux_engine_NAME.py.
+    Your own --subject NAME is the OpenAI-compatible server at CRUX_<NAME>_URL, else the plugin script
+    scripts/crux_engine_NAME.py, else the program NAME.
     """
     if example and (model_folders or subject):
         raise click.UsageError(

@@ -55,7 +55,7 @@ def write_project(folder: Path, model_folders: Sequence[Path], subject: str | No
             "`crux-contracts init --example DIR` needs no engine and no model.",
         )
     adapter = _adapter_of(folder, subject)
-    number = _RELEASE_NUMBER.search(versions.pop(subject, None) or _subject_version(folder, subject, adapter))
+    number = _RELEASE_NUMBER.search(versions.pop(subject, "") or _subject_version(folder, subject, adapter))
     models = _model_entries(folder, model_folders)
     pins = {name: _pin(line) for name, line in versions.items()}
     version = number[0] if number else _FIRST_VERSION
@@ -71,6 +71,8 @@ def write_project(folder: Path, model_folders: Sequence[Path], subject: str | No
         f"subject: {subject} {version}; compared with: {', '.join(pins) or 'known answers alone'}",
         f"models: {', '.join(models.values())}",
     ]
+    if adapter == "command":
+        found.append(f"before measuring, set `arguments` in {paths.CONFIG} to how {subject} takes a prompt")
     if (ignored := folder / ".gitignore").is_file() and b".gguf" not in ignored.read_bytes():
         found.append("add *.gguf to your .gitignore, so that no model is committed")
     flags = [word for one in model_folders for word in ("--models", str(one.absolute()))]
@@ -110,7 +112,7 @@ def _installed_engines(root: Path) -> dict[str, str]:
 
 
 def _adapter_of(root: Path, subject: str) -> str | None:
-    """An engine that we do not know is a server if it has an address, and else needs a plugin script."""
+    """An engine that we do not know is a server if it has an address, else a script or a plain program."""
     if subject in ENGINES:
         return None
     try:
@@ -119,22 +121,21 @@ def _adapter_of(root: Path, subject: str) -> str | None:
         raise CannotJudge(
             f"`{subject}` cannot be a subject's name", "Give a name such as `mine`, not a path or an address."
         ) from None
-    address, script = variable(subject, "URL"), f"scripts/crux_engine_{subject}"
-    if os.environ.get(address):
+    if os.environ.get(variable(subject, "URL")):
         return "openai"
-    if any(root.glob(f"{script}.*")):
-        return "script"
-    raise CannotJudge(
-        f"{subject} is none of {', '.join(ENGINES)}, and has no address and no script",
-        f"For a server, set {address}. For a program, write {script}.py, as the tutorial shows.",
-    )
+    return "script" if any(root.glob(f"scripts/crux_engine_{subject}.*")) else "command"
 
 
 def _subject_version(root: Path, subject: str, adapter: str | None) -> str:
     try:
         return _version_line(root, subject, adapter)
     except Unavailable as error:
-        raise CannotJudge(f"{subject} cannot be used: {error}") from error
+        otherwise = (
+            f"For a server, set {variable(subject, 'URL')}. "
+            f"For a plugin, write scripts/crux_engine_{subject}.py."
+        )
+        hint = otherwise if adapter == "command" else None
+        raise CannotJudge(f"{subject} cannot be used: {error}", hint) from error
 
 
 def _version_line(root: Path, name: str, adapter: str | None) -> str:

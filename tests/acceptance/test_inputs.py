@@ -86,7 +86,8 @@ def test_unquoted_values_are_the_text_as_typed(root, run):
     }
     (root / paths.CONFIG).write_text(
         "schema: crux-project/v1\nsubject: {name: ollama, version: 1.10}\nhosts: {lab: {backend: cpu}}\n"
-        "engines: {llama.cpp: {pin: 12345e67}, far: {adapter: openai, pin: 0456789, model_name: qwen2.5:1.5b}}\n"
+        "engines:\n  llama.cpp: {pin: 12345e67}\n"
+        "  far: {adapter: openai, pin: 0456789, model_name: qwen2.5:1.5b}\n"
     )
     assert run("validate", paths.CONFIG).json["findings"] == []
     (root / paths.SURFACE).unlink()

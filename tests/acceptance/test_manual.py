@@ -15,7 +15,7 @@ from tests.support.manual import REPOSITORY, Step, follow, sections, steps_of
 from tests.support.measuring import stored_receipts
 
 TUTORIAL = sections("docs/tutorial.md")
-FIRST_TAG, REFUSAL, SERVER, PROGRAM, COMPLETION = TUTORIAL.values()
+FIRST_TAG, REFUSAL, SERVER, PROGRAM, PLUGIN, COMPLETION = TUTORIAL.values()
 
 
 @pytest.fixture
@@ -123,9 +123,15 @@ def test_a_server_as_the_subject(with_model, server):
 
 
 @pytest.mark.engines
-def test_a_program_as_the_subject_and_its_script_tells_when_a_reply_is_cut_off(with_model):
-    cut = Step("sed -i.old 's/max_tokens: 256/max_tokens: 7/' contracts/prompts.yaml; crux-contracts measure")
-    follow([*steps_of(PROGRAM), cut], with_model, **only("LLAMA_CPP"))
+def test_a_program_as_the_subject(with_model):
+    follow(steps_of(PROGRAM), with_model, **only("LLAMA_CPP"))
+    assert engines_heard(with_model) == {("llama-completion", "llama.cpp")}
+
+
+@pytest.mark.engines
+def test_a_script_as_the_subject_tells_when_a_reply_is_cut_off(with_model):
+    cut = Step("sed -i 's/max_tokens: 256/max_tokens: 7/' contracts/prompts.yaml; crux-contracts measure")
+    follow([*steps_of(PLUGIN), cut], with_model, **only("LLAMA_CPP"))
     assert engines_heard(with_model) == {("llama.cpp", "mine")}
     seen = [receipt["observations"]["mine"] for receipt in stored_receipts(with_model / "evidence")]
     assert [one["finish"] for one in seen] == ["stop", "length"]

@@ -19,7 +19,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("my-engine", "set CRUX_MY_ENGINE_URL. For a program, write scripts/crux_engine_my-engine.py"),
+        ("my-engine", "set CRUX_MY_ENGINE_URL. For a plugin, write scripts/crux_engine_my-engine.py"),
         ("./build/engine", "not a path or an address"),
         ("ollama", "ollama cannot be used"),
     ],
@@ -40,3 +40,16 @@ def test_a_script_needs_no_other_engine_and_gives_the_version(cli, folder):
     assert (folder / ".gitignore").read_text() == "build/\n"
     assert cli("-C", folder, "validate", "crux.yaml", "contracts", "--format", "json").json["findings"] == []
     assert cli("-C", folder, "doctor").code == 0
+
+
+def test_a_plain_program_is_measured_and_known_by_its_binary(cli, folder, monkeypatch):
+    program = folder / "mine"
+    program.write_text(
+        '#!/bin/sh\ncase "$*" in --version) echo mine 2.0;; /*.gguf" What is"*) echo It is Tokyo.;; esac\n'
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("CRUX_MINE_BIN", str(program))
+    assert "set `arguments` in crux.yaml" in cli("init", folder, "--subject", "mine").stdout
+    assert [cli("-C", folder, command).code for command in ("measure", "gate")] == [0, 0]
+    program.write_text(program.read_text().replace("Tokyo", "Kyoto"))
+    assert [cli("-C", folder, command).code for command in ("measure", "gate")] == [0, 1]

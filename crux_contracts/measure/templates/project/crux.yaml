@@ -7,13 +7,18 @@ subject:
 {% if adapter %}
   adapter: {{ adapter }}
 {% endif %}
+{% if adapter == "command" %}
+  # How it is given a model and one prompt. All that it prints on stdout is the reply.
+  arguments:
+    run: ["{model}", "{prompt}"]
+{% endif %}
   version: {{ version | tojson }}  # the release; the next one owes new receipts
 {% if adapter == "script" %}
   # A change to any file here that git does not ignore makes the receipts stale. So that a rebuild
   # does too, name the program that the script starts:
   # binary: [build/{{ subject }}]
 {% else %}
-  source: elsewhere  # it is built outside this folder, so it is known by its {{ "version line" if adapter else "binary" }}
+  source: elsewhere  # it is built outside this folder, so it is known by its {{ "version line" if adapter == "openai" else "binary" }}
 {% endif %}
 
 {% if pins %}

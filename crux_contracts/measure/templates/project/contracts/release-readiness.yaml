@@ -7,6 +7,8 @@ profiles:
   smoke:
 {% if adapter == "script" %}
     verbs: [run]  # add chat and serve once the script answers them
+{% elif adapter == "command" %}
+    verbs: [run]
 {% else %}
     verbs: [run, chat, serve]
 {% endif %}
