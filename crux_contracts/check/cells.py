@@ -1,14 +1,19 @@
 """The facts about each owed cell: whether it has a fresh receipt and, at the gate, its verdict."""
 
 import json
+import re
 import shlex
+import textwrap
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial
 
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.check.node import Facts, Node
-from crux_contracts.findings import Location
+from crux_contracts.findings import Finding, Location
 from crux_contracts.project.source import changes
+
+_GIST_LENGTH = 90
 
 
 def measure_command(ledger: Ledger, host: str) -> str:
@@ -42,6 +47,28 @@ def cell_nodes(ledger: Ledger, source: Mapping[str, str] | None, *, gate: bool) 
         )
 
 
+def with_causes(findings: list[Finding], ledger: Ledger) -> list[Finding]:
+    """Failed cells are told apart by what the subject did, so that text shows each fault once."""
+    failed = {
+        record.obligation.cell.id: record.judgement.subject.why
+        for record in ledger.records
+        if record.judgement and record.judgement.subject.why
+    }
+    return [
+        replace(finding, cause=_gist(failed[finding.cell]))
+        if finding.rule in ("cell-failed", "cell-unmeasured") and finding.cell in failed
+        else finding
+        for finding in findings
+    ]
+
+
+def _gist(why: str) -> str:
+    """An engine's own complaint repeats from cell to cell. A reply or a figure does not."""
+    if why.startswith(("exit status", "refused")):
+        return textwrap.shorten(why, _GIST_LENGTH, placeholder="...")
+    return re.sub(r"[0-9][0-9.]*", "N", why.partition(":")[0])
+
+
 def why_not_green(record: Record) -> str:
     if record.flake:
         flake = record.flake.value
@@ -52,7 +79,8 @@ def why_not_green(record: Record) -> str:
 
 @cache
 def _facts(has_receipt: bool, changed: tuple[str, ...], verdict: str | None) -> Facts:
-    return {"hasReceipt": has_receipt, "changed": changed} | ({"verdict": verdict} if verdict else {})
+    recorded: Facts = {"hasReceipt": has_receipt, "changed": changed}
+    return {**recorded, "verdict": verdict} if verdict else recorded
 
 
 def _locate(record: Record, _predicate: str) -> Location:

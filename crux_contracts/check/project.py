@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from crux_contracts.check.caveats import verdict_node, wider_profiles
-from crux_contracts.check.cells import cell_nodes
+from crux_contracts.check.cells import cell_nodes, with_causes
 from crux_contracts.check.controls import broken_controls
 from crux_contracts.check.drift import drift
 from crux_contracts.check.file import check_file
@@ -62,7 +62,7 @@ def assess(project: Project, profile: str | None = None, *, gate: bool) -> Asses
             f"{states['missing']} not measured, {states['failed']} failed"
             for name, states in wider.items()
         ]
-    findings += [*apply_shapes(SHAPES, nodes), *check_own_rules(project, nodes)]
+    findings += [*with_causes(apply_shapes(SHAPES, nodes), ledger), *check_own_rules(project, nodes)]
     report = Report(
         findings=list(dict.fromkeys([*project.reading_findings, *findings])),
         cells=[record.result for record in ledger.records],

@@ -14,13 +14,11 @@ _FENCE = re.compile(r"[^`]*(`{3,})[^`]*")
 _INTEGER = re.compile(r"([+-]?)([0-9]+)")
 
 
-def is_right(oracle: Oracle, reply: str, tests: TestRun | None = None) -> bool:
-    """`tests` is the sandboxed run of the reply's code, without which no program is right."""
-    return why_wrong(oracle, reply, tests) is None
-
-
 def why_wrong(oracle: Oracle, reply: str, tests: TestRun | None = None) -> str | None:
-    """None if the reply is right; else the failure's name, a colon and the particulars."""
+    """None if the reply is right; else the failure's name, a colon and the particulars.
+
+    `tests` is the sandboxed run of the reply's code, without which no program is right.
+    """
     if type(oracle) is Contains:
         for expected in oracle.any:
             if expected in reply and _whole(expected).search(reply):

@@ -29,11 +29,11 @@ def setting_words(settings: Sequence[Setting]) -> list[str]:
 def command_arguments(subject: Subject, command: Command, cell: Cell) -> list[str]:
     """The verb, its model, its input, whatever else it requires, and the cell's settings."""
     chosen = {setting.spelling: setting for setting in cell.settings}
-    declared = [word for word in _by_option(subject.arguments.get(cell.verb, [])) if word[0] not in chosen]
-    spelled = {word[0] for word in declared}
+    declared = [run for run in _by_option(subject.arguments.get(cell.verb, [])) if run[0] not in chosen]
+    spelled = {option for option, _ in declared}
     model = next(iter(command.with_role("model")), None)
     filled = [
-        chosen.pop(argument.spelling, None) or Setting(argument.spelling, _stand_in(argument))
+        chosen.pop(argument.spelling, Setting(argument.spelling, _stand_in(argument)))
         for argument in sorted(
             command.args, key=lambda argument: (not argument.positional, argument.index or 0)
         )

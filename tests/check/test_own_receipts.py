@@ -331,3 +331,13 @@ def test_a_replaced_model_does_not_block_a_profile_that_owes_fewer_of_its_cells(
     change_model(project.build().measure(profile="full"))
     project.measure()
     assert judged("gate").code == 0
+
+
+def test_text_shows_each_kind_of_failure_once(project, cli):
+    project.models += [model_file(f"m{index}.gguf") for index in range(14)]
+    cells = [CELL.replace("small", f"m{index}") for index in range(14)]
+    changes = {(cell, "tool"): {"text": f"It is moon {cell}."} for cell in cells}
+    changes[CELL, "tool"] = {"status": 8, "stderr": "error: no tokenizer"}
+    text = cli("-C", project.build(changes).root, "gate").stdout
+    assert "14 x mismatch" in text
+    assert "error: no tokenizer" in " ".join(text.split())
