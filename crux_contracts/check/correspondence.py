@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.derive.correspondence import engine_changes, entry_changes, repeated_entries
 from crux_contracts.derive.snapshot import snapshot_beside
 from crux_contracts.documents.document import Step

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.findings import Finding, Location
 from crux_contracts.plan.cell import Cell, Setting
 

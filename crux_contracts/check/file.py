@@ -21,7 +21,7 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
     unless its path or its `schema` shows that it was meant to be.
     """
     if path.lower().endswith(".ttl"):
-        from crux_contracts.check.own_rules_shapes import vet_shapes
+        from crux_contracts.check.own_rules.shapes import vet_shapes
 
         return vet_shapes(files, path) if named else []
     documents = files.documents(path)
@@ -49,7 +49,7 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
 
 def _without_format(document: Document) -> list[Finding]:
     if isinstance(document.data, dict) and "json-schema.org" in str(document.data.get("$schema")):
-        from crux_contracts.check.own_rules_schemas import vet_schema
+        from crux_contracts.check.own_rules.schemas import vet_schema
 
         return vet_schema(document)
     unknown = recognise(document)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.findings import Finding
 from crux_contracts.model.hf_sources import HfSources, ModelSource, PublishedFile, Weights, is_commit
 from crux_contracts.model.parse import Loaded

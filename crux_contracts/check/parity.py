@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crux_contracts.check.node import Node
 from crux_contracts.check.parity_record import SHAPES, soundness_nodes, void_nodes
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.comparison import Comparison
 from crux_contracts.judge.parity import farthest_of, high_kl, low_cosine

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.comparison import AnyRecord, Comparison, comparison_of
 from crux_contracts.model.parity import ParityRecord

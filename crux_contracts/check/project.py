@@ -14,9 +14,9 @@ from crux_contracts.check.ledger import Ledger, open_ledger, source_listing
 from crux_contracts.check.named import documents_below
 from crux_contracts.check.node import Node
 from crux_contracts.check.outputs import Outputs
-from crux_contracts.check.own_rules import check_own_rules
+from crux_contracts.check.own_rules.apply import check_own_rules
 from crux_contracts.check.parity_cells import host_agreement
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.check.summary import describe
 from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.plan.owed import Plan, plan_release

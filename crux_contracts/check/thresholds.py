@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from crux_contracts.check.node import Facts, Node
 from crux_contracts.check.parity import DAMAGE_RULES, check_parity
 from crux_contracts.check.parity_record import SHAPES
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.check.thresholds_basis import basis_faults, named_record
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding, Location

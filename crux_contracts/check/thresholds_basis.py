@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from crux_contracts.check.parity import fitness_nodes
 from crux_contracts.check.parity_record import SHAPES, read_comparison
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.digest import digest_bytes
 from crux_contracts.documents.decode import decode
 from crux_contracts.findings import Finding

@@ -13,6 +13,6 @@ def command(output_format: str, output: Path | None) -> int:
     Says what is missing and how to get it, holds each engine's version against its pin, and asks each
     engine whether it has the binaries, subcommands and flags that the correspondence maps to it.
     """
-    from crux_contracts.measure.doctor import doctor
+    from crux_contracts.measure.doctor.run import doctor
 
     return emit(lambda: doctor(Path()), output_format, output)

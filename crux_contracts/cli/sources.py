@@ -41,7 +41,7 @@ def add(
     A branch or tag, by default main, is pinned to its commit. With --gguf, the published SHA-256 must be
     the file's.
     """
-    from crux_contracts.measure.sources import add_source
+    from crux_contracts.measure.sources.pins import add_source
 
     return emit(
         lambda: add_source(Path(), model, hf, dtype=dtype, gguf=gguf, gguf_file=gguf_file),
@@ -54,6 +54,6 @@ def add(
 @report_options()
 def verify(output_format: str, output: Path | None) -> int:
     """Check every pinned revision and published digest. With no answer from the hub, exit 2."""
-    from crux_contracts.measure.sources import verify_sources
+    from crux_contracts.measure.sources.pins import verify_sources
 
     return emit(lambda: verify_sources(Path()), output_format, output)

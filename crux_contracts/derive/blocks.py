@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from crux_contracts.derive.manifest import Change, Manifest
-from crux_contracts.documents.edit_text import saved_text
+from crux_contracts.documents.edit.text import saved_text
 from crux_contracts.documents.markers import find_blocks
 from crux_contracts.findings import Finding, Location
 

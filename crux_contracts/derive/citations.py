@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from crux_contracts.documents.edit_text import saved_text
+from crux_contracts.documents.edit.text import saved_text
 from crux_contracts.documents.markers import find_blocks
 from crux_contracts.system.patterns import UserPattern
 

@@ -224,7 +224,7 @@ def correspondence_manifest(
     path = loaded.document.file if loaded else paths.CORRESPONDENCE
 
     def content() -> bytes:
-        from crux_contracts.documents.edit import edited, new_document
+        from crux_contracts.documents.edit.rewrite import edited, new_document
 
         wanted = deriver.document(loaded)
         if loaded is None:

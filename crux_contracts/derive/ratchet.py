@@ -61,7 +61,7 @@ def ratchet_manifest(tree: Tree, ratchet: Loaded[Ratchet] | None, surface: Surfa
     ]
 
     def content() -> bytes:
-        from crux_contracts.documents.edit import edited
+        from crux_contracts.documents.edit.rewrite import edited
 
         return edited(paths.RATCHET, tree.read(paths.RATCHET), ratchet.document.data | lowered)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from crux_contracts.derive.citations import Cited
 from crux_contracts.derive.manifest import Change, Manifest, absent
-from crux_contracts.documents.edit_text import LINE_END, Splices, saved_text
+from crux_contracts.documents.edit.text import LINE_END, Splices, saved_text
 from crux_contracts.documents.reader import read_documents
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.supported import MAX_CITATIONS, Supported, SupportedModel
@@ -80,7 +80,7 @@ def supported_manifest(tree: Tree, loaded: Loaded[Supported] | None, cited: dict
     path = loaded.document.file if loaded else paths.SUPPORTED
 
     def content() -> bytes:
-        from crux_contracts.documents.edit import edited, new_document
+        from crux_contracts.documents.edit.rewrite import edited, new_document
 
         old: Any = loaded.document.data if loaded else {"schema": "apr-supported-models/v1", "models": []}
         entries = {entry["name"]: entry for entry in reversed(old["models"])}

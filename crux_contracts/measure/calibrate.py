@@ -7,7 +7,7 @@ from typing import Any
 
 from crux_contracts.check.parity_record import read_comparison
 from crux_contracts.check.thresholds_basis import record_digest, unfit_records
-from crux_contracts.documents.edit import edited, new_document
+from crux_contracts.documents.edit.rewrite import edited, new_document
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
 from crux_contracts.judge.calibration import LIMIT_KEYS, Metric, Proposal, propose

@@ -24,7 +24,7 @@ _HOW_TO_GET = {
 def how_to_get(name: str, adapter: str) -> str:
     if adapter == "hf":
         return (
-            "Run `pip install 'crux-contracts[hf]'`, or set CRUX_HF_PYTHON to a Python that has transformers."
+            "Run `pip install transformers torch`, or set CRUX_HF_PYTHON to a Python that has transformers."
         )
     if adapter == "openai":
         return f"Start the server, and set {variable(name, 'URL')} to its address."

@@ -8,8 +8,8 @@ from crux_contracts.derive.manifest import Manifest, listed
 from crux_contracts.derive.manifests import Manifests
 from crux_contracts.derive.snapshot import snapshot_manifest
 from crux_contracts.findings import Finding, Report
-from crux_contracts.measure.manifests_surface import find_surface
-from crux_contracts.measure.manifests_write import write_inside
+from crux_contracts.measure.project_file import write_inside
+from crux_contracts.measure.surface import find_surface
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.tree import FolderTree
 

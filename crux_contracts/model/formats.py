@@ -127,7 +127,7 @@ FORMATS = (
         marks="metadata | proof_obligations | falsification_tests",
         checker="contract",
     ),
-    _format("own-shapes", "own_shapes.OwnShapes", marks="shapes", checker="own_rules_shapes"),
+    _format("own-shapes", "own_shapes.OwnShapes", marks="shapes", checker="own_rules.shapes"),
 )
 _BY_SCHEMA = {schema: format for format in FORMATS for schema in format.schemas}
 

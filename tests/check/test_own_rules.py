@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from crux_contracts.check.node import Node
-from crux_contracts.check.own_rules import check_own_rules
-from crux_contracts.check.own_rules_vocabulary import DOCUMENT_CLASSES, document_nodes
+from crux_contracts.check.own_rules.apply import check_own_rules
+from crux_contracts.check.own_rules.vocabulary import DOCUMENT_CLASSES, document_nodes
 from crux_contracts.project.project import open_project
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system import patterns

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from crux_contracts.check.own_rules_vocabulary import DOCUMENT_CLASSES, vocabulary
+from crux_contracts.check.own_rules.vocabulary import DOCUMENT_CLASSES, vocabulary
 from tests.support.project import ProjectDouble
 from tests.support.reading import checked, document_of
 

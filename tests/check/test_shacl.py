@@ -2,7 +2,7 @@ import pytest
 from rdflib import Graph
 
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl import Alike, apply_own_shapes, apply_shapes, shacl_settings
+from crux_contracts.check.shacl.apply import Alike, apply_own_shapes, apply_shapes, shacl_settings
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Location
 

@@ -4,9 +4,9 @@ import pytest
 from rdflib import SH, Graph
 
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl_graph import CRUX, local_name
-from crux_contracts.check.shacl_run import run_shapes
-from crux_contracts.check.shacl_shapes import CONSTRAINTS, Shapes, read_shapes
+from crux_contracts.check.shacl.graph import CRUX, local_name
+from crux_contracts.check.shacl.run import run_shapes
+from crux_contracts.check.shacl.shapes import CONSTRAINTS, Shapes, read_shapes
 from crux_contracts.errors import CannotJudge
 from crux_contracts.resources import shipped
 from crux_contracts.rules import catalogue

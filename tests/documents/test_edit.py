@@ -1,6 +1,6 @@
 import pytest
 
-from crux_contracts.documents.edit import edited, new_document
+from crux_contracts.documents.edit.rewrite import edited, new_document
 from tests.support.manifests import data_of
 
 

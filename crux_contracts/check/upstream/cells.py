@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl import Alike
+from crux_contracts.check.shacl.apply import Alike
 from crux_contracts.check.upstream.facts import lowered
 from crux_contracts.check.upstream.rows import OwedCell, Row
 from crux_contracts.findings import CellResult, Finding

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from crux_contracts.check.effects import check_effects
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.check.upstream.cells import cell_nodes, cell_results
 from crux_contracts.check.upstream.facts import SHAPES
 from crux_contracts.check.upstream.host_receipt import receipt_node

@@ -1,7 +1,7 @@
 """A host receipt by itself: what it claims must be what its binary said."""
 
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.check.upstream.facts import SHAPES, build
 from crux_contracts.findings import Finding
 from crux_contracts.model.parse import Loaded

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from crux_contracts.check.projection import Projection
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.check.upstream.cells import cell_nodes, cell_results
 from crux_contracts.check.upstream.facts import SHAPES
 from crux_contracts.check.upstream.gate import release_details

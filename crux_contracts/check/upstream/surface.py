@@ -9,7 +9,7 @@ from crux_contracts.check import surface as surface_rules
 from crux_contracts.check.crux_receipt import recompute
 from crux_contracts.check.crux_run import Rejudged
 from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl import apply_shapes
+from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.check.upstream.facts import SHAPES
 from crux_contracts.check.upstream.rows import OwedCell
 from crux_contracts.findings import Finding, Location

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 from rdflib import DCTERMS, RDF, RDFS, SH, XSD, Graph, Literal, URIRef
 from rdflib.term import Node as Term
 
-from crux_contracts.check.own_rules_graph import PREFIXES, ShapeFile
-from crux_contracts.check.own_rules_vocabulary import Terms, vocabulary
-from crux_contracts.check.shacl_graph import CRUX, local_name
-from crux_contracts.check.shacl_shapes import CONSTRAINTS
+from crux_contracts.check.own_rules.graph import PREFIXES, ShapeFile
+from crux_contracts.check.own_rules.vocabulary import Terms, vocabulary
+from crux_contracts.check.shacl.graph import CRUX, local_name
+from crux_contracts.check.shacl.shapes import CONSTRAINTS
 from crux_contracts.documents.malformed import shorten
 from crux_contracts.findings import Finding
 from crux_contracts.limits import MAX_NESTING

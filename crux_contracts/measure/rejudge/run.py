@@ -22,13 +22,13 @@ def rejudge(path: str, prompts_path: str | None = None) -> Report:
     if not files.documents(path):
         return Report(files.findings)
     if any("observations" in head for head in heads):
-        from crux_contracts.measure.rejudge_own import rejudge_own
+        from crux_contracts.measure.rejudge.own import rejudge_own
 
         if prompts_path:
             raise CannotJudge("receipts of a project are judged by its own prompts, so leave out --prompts")
         return rejudge_own(files, path)
     if any("kind" in head and "engine" in head for head in heads):
-        from crux_contracts.measure.rejudge_manifest import recompute_manifest
+        from crux_contracts.measure.rejudge.manifest import recompute_manifest
 
         prompts = _prompts(files, prompts_path or posixpath.join(posixpath.dirname(path), "prompts.json"))
         if (

@@ -11,9 +11,9 @@ from rdflib import SH, Graph, Literal
 from rdflib.term import Node as Term
 
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl_graph import CRUX, FactGraph, local_name
-from crux_contracts.check.shacl_plants import Plant, plants_for
-from crux_contracts.check.shacl_shapes import Shapes
+from crux_contracts.check.shacl.graph import CRUX, FactGraph, local_name
+from crux_contracts.check.shacl.plants import Plant, plants_for
+from crux_contracts.check.shacl.shapes import Shapes
 from crux_contracts.findings import Severity
 
 VALUES_SHOWN = 5

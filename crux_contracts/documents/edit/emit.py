@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from crux_contracts.documents.edit_spans import Span
+from crux_contracts.documents.edit.spans import Span
 from crux_contracts.documents.scalars import as_typed
 
 TO_DO = "# TODO: fill this in"

@@ -37,8 +37,8 @@ def _unlisted_shapes(project: Project, config: Loaded[Config]) -> list[Finding]:
 def _shapes(project: Project, config: Loaded[Config], nodes: Sequence[Node]) -> list[Finding]:
     if not config.value.rules.shapes:
         return []
-    from crux_contracts.check.own_rules_shapes import apply_shape_file
-    from crux_contracts.check.own_rules_vocabulary import DOCUMENT_CLASSES, document_nodes
+    from crux_contracts.check.own_rules.shapes import apply_shape_file
+    from crux_contracts.check.own_rules.vocabulary import DOCUMENT_CLASSES, document_nodes
 
     @cache
     def nodes_of(kind: str) -> list[Node]:
@@ -60,7 +60,7 @@ def _shapes(project: Project, config: Loaded[Config], nodes: Sequence[Node]) -> 
 def _schemas(project: Project, config: Loaded[Config]) -> list[Finding]:
     if not config.value.rules.schemas:
         return []
-    from crux_contracts.check.own_rules_schemas import apply_schema
+    from crux_contracts.check.own_rules.schemas import apply_schema
 
     findings = []
     for index, rule in enumerate(config.value.rules.schemas):

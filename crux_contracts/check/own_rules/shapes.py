@@ -8,10 +8,10 @@ from importlib import import_module
 from rdflib import SH, Graph
 
 from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.own_rules_graph import ShapeFile, read_shape_file
-from crux_contracts.check.own_rules_vetting import vet
-from crux_contracts.check.shacl import apply_own_shapes
-from crux_contracts.check.shacl_graph import CRUX, local_name, values_of
+from crux_contracts.check.own_rules.graph import ShapeFile, read_shape_file
+from crux_contracts.check.own_rules.vetting import vet
+from crux_contracts.check.shacl.apply import apply_own_shapes
+from crux_contracts.check.shacl.graph import CRUX, local_name, values_of
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.own_shapes import OwnShapes

@@ -10,7 +10,7 @@ from rdflib.collection import Collection
 from rdflib.plugins.parsers.notation3 import BadSyntax
 from rdflib.term import Node as Term
 
-from crux_contracts.check.shacl_graph import CRUX, literal
+from crux_contracts.check.shacl.graph import CRUX, literal
 from crux_contracts.documents.decode import decode
 from crux_contracts.documents.malformed import Malformed, position_of, refuse_conflict, shorten
 from crux_contracts.errors import UnreadableFile

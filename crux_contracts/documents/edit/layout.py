@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from crux_contracts.documents.edit_emit import (
+from crux_contracts.documents.edit.emit import (
     TO_DO,
     below_key,
     block,
@@ -12,8 +12,8 @@ from crux_contracts.documents.edit_emit import (
     is_nested,
     restated,
 )
-from crux_contracts.documents.edit_spans import Member, Span, read_spans
-from crux_contracts.documents.edit_text import Splices
+from crux_contracts.documents.edit.spans import Member, Span, read_spans
+from crux_contracts.documents.edit.text import Splices
 
 _COMMENT = re.compile(r"#[^\r\n]*")
 _TO_DO = re.compile(rf" +{TO_DO}(?=[\r\n])")

@@ -8,7 +8,7 @@ from crux_contracts.findings import Finding
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.upstream_rules import SUBJECT, criteria_for
 from crux_contracts.measure.code_tests import run_reply
-from crux_contracts.measure.rejudge_outputs import Outputs
+from crux_contracts.measure.rejudge.outputs import Outputs
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.upstream.crux_manifest import ManifestRow

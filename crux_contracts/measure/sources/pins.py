@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crux_contracts.check.hf_sources import check, is_repo
-from crux_contracts.documents.edit import edited, new_document
+from crux_contracts.documents.edit.rewrite import edited, new_document
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.measure.cache import cached_digest
-from crux_contracts.measure.manifests_write import write_inside
-from crux_contracts.measure.sources_hub import NoAnswer, NotOnHub, published, weights_commit
+from crux_contracts.measure.project_file import write_inside
+from crux_contracts.measure.sources.hub import NoAnswer, NotOnHub, published, weights_commit
 from crux_contracts.model.hf_sources import HfSources
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files

@@ -8,8 +8,8 @@ from rdflib import SH, Graph
 from rdflib.term import Node as Term
 
 from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl_graph import local_name
-from crux_contracts.check.shacl_shapes import read_shapes
+from crux_contracts.check.shacl.graph import local_name
+from crux_contracts.check.shacl.shapes import read_shapes
 from crux_contracts.documents.document import Document, Step
 from crux_contracts.findings import Location
 from crux_contracts.model.observation import Observation

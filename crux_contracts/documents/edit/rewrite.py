@@ -8,10 +8,10 @@ from collections.abc import Callable, Hashable
 from difflib import SequenceMatcher
 from typing import Any
 
-from crux_contracts.documents.edit_emit import block
-from crux_contracts.documents.edit_layout import Layout
-from crux_contracts.documents.edit_spans import Member, Span
-from crux_contracts.documents.edit_text import saved_text
+from crux_contracts.documents.edit.emit import block
+from crux_contracts.documents.edit.layout import Layout
+from crux_contracts.documents.edit.spans import Member, Span
+from crux_contracts.documents.edit.text import saved_text
 from crux_contracts.documents.reader import read_documents
 from crux_contracts.errors import CannotJudge
 

@@ -19,8 +19,8 @@ from rdflib import RDF, SH, Graph, Literal, URIRef
 from rdflib.term import Node as Term
 
 from crux_contracts.check.node import Facts, Value
-from crux_contracts.check.shacl_graph import CRUX, local_name, values_of
-from crux_contracts.check.shacl_shapes import Shapes
+from crux_contracts.check.shacl.graph import CRUX, local_name, values_of
+from crux_contracts.check.shacl.shapes import Shapes
 
 _TARGETS = (SH.targetClass, SH.targetSubjectsOf, SH.targetObjectsOf, SH.targetNode)
 _COUNTS = {

@@ -1,0 +1,1 @@
+"""A project's own shapes and schemas: read, vetted and applied."""

@@ -1,0 +1,1 @@
+"""Running SHACL shapes on facts, with proof that each constraint can fail."""

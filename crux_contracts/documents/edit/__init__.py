@@ -1,0 +1,1 @@
+"""Edits to YAML that keep its comments and its layout."""

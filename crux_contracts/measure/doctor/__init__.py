@@ -1,0 +1,1 @@
+"""`doctor`: the engines, the mappings and the tools of this machine."""

@@ -1,0 +1,1 @@
+"""`judge FILE`, for each kind of file that it takes."""
