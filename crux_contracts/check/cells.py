@@ -11,9 +11,11 @@ from functools import cache, partial
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.check.node import Facts, Node
 from crux_contracts.findings import Finding, Location
+from crux_contracts.judge.answers import CUT_OFF
 from crux_contracts.project.source import changes
 
 _GIST_LENGTH = 90
+_ONLY_ADDED = re.compile(r"added [^;]*")
 
 
 def measure_command(ledger: Ledger, host: str) -> str:
@@ -31,11 +33,15 @@ def cell_nodes(ledger: Ledger, source: Mapping[str, str] | None, *, gate: bool) 
     since = cache(partial(source_change, ledger, source))
     for record in ledger.records:
         cell, verdict = record.obligation.cell, record.verdict
-        notes = None
+        notes, hint = None, commands[cell.host] if record.current is None else None
         if "source" in record.stale:
             notes = {"changed": since(record.attempts[-1].value.inputs.source)}
+            if record.stale == ("source",) and _ONLY_ADDED.fullmatch(notes["changed"]):
+                hint = f"If what was added is no source, delete it or let git ignore it. Else: {hint}"
         elif gate and record.current and verdict != "GREEN":
             notes = {"verdict": why_not_green(record)}
+            if record.judgement and record.judgement.subject.spoiled == CUT_OFF:
+                hint = "If the reply was on its way to an end, raise the prompt's `max_tokens`."
         yield Node(
             "ReleaseCell" if gate else "RecordedCell",
             cell.id,
@@ -43,7 +49,7 @@ def cell_nodes(ledger: Ledger, source: Mapping[str, str] | None, *, gate: bool) 
             partial(_locate, record),
             cell.id,
             notes,
-            commands[cell.host] if verdict in ("MISSING", "STALE") else None,
+            hint,
         )
 
 

@@ -112,8 +112,9 @@ def _other_plans(project: Project, plan: Plan) -> list[Plan]:
 
 
 def _why_declined(ledger: Ledger) -> str | None:
-    """A RED cell is a verdict whatever the controls say: the subject failed where it should not."""
-    if any(record.verdict == "RED" for record in ledger.records):
+    """A RED cell or a mistake in the contract is a verdict, whatever the controls say."""
+    is_mistaken = any(finding.severity == "error" for finding in ledger.plan.findings)
+    if is_mistaken or any(record.verdict == "RED" for record in ledger.records):
         return None
     reasons = broken_controls(ledger)
     more = f" (and {len(reasons) - 3} more)" if len(reasons) > 3 else ""

@@ -60,7 +60,7 @@ def open_fleet(root: Path, config: Config, address: str, wait_s: float) -> Itera
     try:
         from distributed import Client, Security
     except ImportError as error:
-        raise CannotJudge("--scheduler needs Dask", "pip install 'crux-contracts[fleet]'") from error
+        raise CannotJudge("--scheduler needs Dask", "pip install distributed") from error
     security = Security(require_encryption=True) if encrypted else None
     if security and not (security.tls_ca_file and security.tls_client_cert):
         raise CannotJudge("Dask is given no CA file or no client certificate for TLS", _DOCS_HINT)

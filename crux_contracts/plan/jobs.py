@@ -123,7 +123,9 @@ class Jobs:
     def _command_line(self, cell: Cell) -> list[str]:
         command, subject = self._command(cell.verb), self._config.subject
         if command is None:
-            return [*cell.verb.split(), *subject.arguments.get(cell.verb, ["{model}", "{prompt}"])]
+            # A plain program with no surface may have no subcommands at all.
+            named = [] if subject.is_plain_program and cell.verb == "run" else cell.verb.split()
+            return [*named, *subject.arguments.get(cell.verb, ["{model}", "{prompt}"])]
         if cell.shape is None and command.input_shapes and (command.generates or cell.kind == "prompt"):
             cell = cell._replace(shape=command.input_shapes[0].spelling)
         return command_arguments(subject, command, cell)

@@ -6,6 +6,8 @@ from functools import cached_property
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
+from crux_contracts.model.context_rungs import ContextRungs
+from crux_contracts.model.prompts import Prompts
 from crux_contracts.model.readiness import Check, Profile
 from crux_contracts.model.surface import Surface
 from crux_contracts.plan.behaviours import behaviour_cells
@@ -48,6 +50,10 @@ def plan_release(project: Project, profile: str | None = None, *, surface: Surfa
     name = profile or readiness.value.default
     if name not in profiles:
         return Plan(findings=[unknown_name("profile", name, profiles, readiness.at("default"))])
+    # What is wrong with these is reported where it is. Planning without them would only add false faults.
+    inputs = ((paths.PROMPTS, Prompts), (paths.CONTEXT_RUNGS, ContextRungs))
+    if any(project.files.is_malformed(path, model) for path, model in inputs):
+        return Plan()
     surface = surface or (project.surface.value if project.surface else None)
     if surface is None and config.value.subject.surface:
         return Plan(name, profiles[name], findings=_absent(project, paths.SURFACE))

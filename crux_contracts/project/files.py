@@ -22,9 +22,17 @@ class Files:
         self._loaded: dict[tuple[str, type[BaseModel]], list[Loaded[Any]]] = {}
 
     def find(self, path: str) -> str | None:
-        """`path` if it exists, else its `.yml` twin if that does."""
+        """`path` if it exists, else its `.yml` twin if that does. Both at once is a finding."""
         twin = path.removesuffix(".yaml") + ".yml" if path.endswith(".yaml") else path
-        return next((name for name in (path, twin) if self.tree.exists(name)), None)
+        found = [name for name in dict.fromkeys((path, twin)) if self.tree.exists(name)]
+        if len(found) > 1:
+            finding = Finding("file-twice", f"{twin} stands beside {path}, and is not read", Location(twin))
+            if finding not in self.findings:
+                self.findings.append(finding)
+        return next(iter(found), None)
+
+    def is_malformed(self, path: str, model: type[M]) -> bool:
+        return self.find(path) is not None and self.load(path, model) is None
 
     def documents(self, path: str) -> list[Document]:
         """The readable documents of a file: one, or one for each line of JSONL."""

@@ -13,10 +13,15 @@ from crux_contracts.project.source import some
 from crux_contracts.release.gate import gate_tag
 from crux_contracts.release.history import GATE_TRAILER
 from crux_contracts.release.previous import edited
+from crux_contracts.system.git import Repository
 
 
 def tag_release(root: Path, name: str, *, sign: bool = False, receipts: Path | None = None) -> Report:
     """The tag goes on the very commit that was judged, even if HEAD moves meanwhile."""
+    found = Repository.find(root)
+    if found is None or found.commit("HEAD") is None:
+        start = "git add -A && git commit"
+        raise CannotJudge("there is no commit to tag", start if found else f"git init && {start}")
     head = CommitTree.open(root, "HEAD")
     repository = head.repository
     if not repository.is_tag_name(name):

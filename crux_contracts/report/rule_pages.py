@@ -47,7 +47,7 @@ def rule_markdown(rule: Rule) -> str:
 def rules_markdown(rules: Sequence[Rule]) -> str:
     areas = {area: list(members) for area, members in groupby(rules, key=lambda rule: rule.area)}
     rows = [
-        f"| {area} | {', '.join(f'[{rule.id}](#{rule.id})' for rule in members)} |\n"
+        f"| {area} | {', '.join(f'[{rule.id}](#{rule.id.lower()})' for rule in members)} |\n"
         for area, members in areas.items()
     ]
     blocks = [_PREFACE, "| Area | Rules |\n| --- | --- |\n" + "".join(rows)]

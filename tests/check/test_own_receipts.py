@@ -341,3 +341,20 @@ def test_text_shows_each_kind_of_failure_once(project, cli):
     text = cli("-C", project.build(changes).root, "gate").stdout
     assert "14 x mismatch" in text
     assert "error: no tokenizer" in " ".join(text.split())
+
+
+@pytest.mark.parametrize("name", ["crux", "contracts/release-readiness"])
+def test_a_yml_beside_its_yaml_is_refused(project, judged, name):
+    root = project.build().root
+    shutil.copy(root / f"{name}.yaml", root / f"{name}.yml")
+    assert judged("gate").rules == {"file-twice"}
+
+
+def test_a_report_written_into_the_project_is_not_met_with_hours_of_measuring(project, judged):
+    project.build().put("report.html", "<p>")
+    assert "delete it or let git ignore it" in judged("gate").errors[0]["hint"]
+
+
+def test_a_cut_off_reply_points_at_its_budget(project, judged):
+    project.build({(CELL, "tool"): {"finish": "length"}})
+    assert "max_tokens" in judged("gate").errors[0]["hint"]
