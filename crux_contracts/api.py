@@ -49,7 +49,7 @@ def validate(
         refuse_options("with paths", profile=profile, receipts=receipts)
         return check_paths(Path(root), [Path(path) for path in paths])
     if upstream_options(Path(root), profile=profile):
-        from crux_contracts.check.upstream import validate_upstream
+        from crux_contracts.check.upstream.validate import validate_upstream
 
         refuse_options("without a crux.yaml", receipts=receipts)
         return validate_upstream(_files(root))
@@ -79,7 +79,7 @@ def plan(
 ) -> Report:
     """List the owed cells and how each stands. Only a contract that cannot be followed is an error."""
     if options := upstream_options(Path(root), upstream, profile=profile, receipts=_below("", receipts)):
-        from crux_contracts.check.upstream import plan_upstream
+        from crux_contracts.check.upstream.plan import plan_upstream
 
         return plan_upstream(_files(root), options)
     from crux_contracts.check.listing import list_cells
@@ -98,7 +98,7 @@ def gate(
     """Say whether the working tree, or the commit `rev`, may be released."""
     as_typed = _below("", receipts)
     if options := upstream_options(Path(root), upstream, rev=rev, profile=profile, receipts=as_typed):
-        from crux_contracts.check.upstream import gate_upstream
+        from crux_contracts.check.upstream.gate import gate_upstream
 
         return gate_upstream(_files(root), options)
     from crux_contracts.release.gate import gate_release

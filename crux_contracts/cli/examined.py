@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crux_contracts import api
-from crux_contracts.check.upstream import judge_upstream
+from crux_contracts.check.upstream.gate import judge_upstream
 from crux_contracts.findings import Report
 from crux_contracts.project.files import Files
 from crux_contracts.project.selection import upstream_options

@@ -1,6 +1,6 @@
 """A passing release of the derived universe. Its rows and its CRUX answers are synthetic."""
 
-from crux_contracts.check.upstream import judge_upstream
+from crux_contracts.check.upstream.gate import judge_upstream
 from crux_contracts.digest import digest_data
 from tests.support.small_surface import surface
 from tests.support.upstream import ALPHA, BETA, SyntheticRelease

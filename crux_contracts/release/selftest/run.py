@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crux_contracts.check.project import assess
-from crux_contracts.check.upstream import gate_upstream, judge_upstream, validate_upstream
+from crux_contracts.check.upstream.gate import gate_upstream, judge_upstream
+from crux_contracts.check.upstream.validate import validate_upstream
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
 from crux_contracts.project.evidence import Evidence

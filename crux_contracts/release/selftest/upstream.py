@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crux_contracts.check.upstream import Judged
+from crux_contracts.check.upstream.gate import Judged
 from crux_contracts.documents.document import Document, Step
 from crux_contracts.plan.upstream import required_hosts
 from crux_contracts.project.upstream import Release

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from crux_contracts.check.upstream import judge_upstream, plan_upstream
+from crux_contracts.check.upstream.gate import judge_upstream
+from crux_contracts.check.upstream.plan import plan_upstream
 from tests.support.upstream import (
     ABSENT,
     ALPHA,
