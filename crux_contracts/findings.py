@@ -1,9 +1,11 @@
 """What every check produces: findings, the state of each owed cell, and the report that holds both."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
+
+from crux_contracts.errors import CannotJudge
 
 Severity = Literal["error", "warning"]
 CellState = Literal["passed", "failed", "missing"]
@@ -40,6 +42,10 @@ class Finding:
     cause: str | None = None
 
 
+def has_errors(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
 class CellResult(NamedTuple):
     """How one owed cell stands. `verdict` is the judge's word, or MISSING, STALE, FLAKY or UNMEASURED."""
 
@@ -65,11 +71,15 @@ class Report:
     details: Mapping[str, object] = field(default_factory=dict)
     notes: Sequence[str] = ()
 
+    @classmethod
+    def declining(cls, error: CannotJudge) -> Self:
+        return cls(declined=error.message, notes=[error.hint] if error.hint else [])
+
     @property
     def verdict(self) -> Verdict:
         if self.declined is not None:
             return "declined"
-        return "fail" if any(finding.severity == "error" for finding in self.findings) else "pass"
+        return "fail" if has_errors(self.findings) else "pass"
 
     @property
     def exit_code(self) -> int:

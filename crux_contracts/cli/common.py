@@ -87,7 +87,7 @@ def emit(produce: Callable[[], Report], output_format: str, output: Path | None,
         if output_format == "text" and output is None:
             raise
         click.echo(f"error: {error.message}", err=True)
-        report = Report(declined=error.message, notes=[error.hint] if error.hint else [])
+        report = Report.declining(error)
     color, width = terminal_style(output)
     command = click.get_current_context().command_path.partition(" ")[2]
     style = {"tree": FolderTree(Path()), "color": color, "width": width, "command": command, **style}

@@ -36,7 +36,7 @@ def command(
         html = page(report, describe, [*cells, *recorded_series(open_tree(Path(), rev))])
     except CannotJudge as error:
         # An earlier page must not outlive a run that gives no verdict.
-        write_output(page(Report(declined=error.message, notes=[error.hint] if error.hint else [])), output)
+        write_output(page(Report.declining(error)), output)
         raise
     write_output(html, output)
     click.echo(one_line(f"wrote {output}; {verdict_line(report, 'gate')}"), err=True)

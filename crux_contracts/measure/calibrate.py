@@ -9,7 +9,7 @@ from crux_contracts.check.parity_record import read_comparison
 from crux_contracts.check.thresholds_basis import record_digest, unfit_records
 from crux_contracts.documents.edit.rewrite import edited, new_document
 from crux_contracts.errors import CannotJudge
-from crux_contracts.findings import Finding, Report
+from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.judge.calibration import LIMIT_KEYS, Metric, Proposal, propose
 from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.parse import Loaded
@@ -36,7 +36,7 @@ def calibrate(
     good = [record for path in good_files if (record := read_comparison(files, path))]
     bad = [record for path in bad_files if (record := read_comparison(files, path))]
     loaded = files.load(thresholds_path, Thresholds)
-    if any(finding.severity == "error" for finding in files.findings):
+    if has_errors(files.findings):
         return Report(files.findings)
     name = model_names(model or good[0].model or "")[0]
     if not name:

@@ -7,7 +7,7 @@ from crux_contracts.derive.correspondence import answers_to_do
 from crux_contracts.derive.manifest import Manifest, listed
 from crux_contracts.derive.manifests import Manifests
 from crux_contracts.derive.snapshot import snapshot_manifest
-from crux_contracts.findings import Finding, Report
+from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.measure.project_file import write_inside
 from crux_contracts.measure.surface import find_surface
 from crux_contracts.project.project import Project, open_project
@@ -30,7 +30,7 @@ def derive(
         manifests.append(snapshot_manifest(project.files, found.surface, found.printed))
     manifests += [*(source.of_surface(found.surface) if found.surface else []), *source.of_documents()]
     findings = [*found.findings, *project.reading_findings]
-    if Report(findings).verdict != "pass":
+    if has_errors(findings):
         return _report([*findings, *(unwritten(manifests) if check else [])], manifests if check else [], [])
     if check:
         manifests += block_manifests(project, source)
@@ -70,7 +70,7 @@ def _report(findings: list[Finding], manifests: list[Manifest], written: list[st
         for change in manifest.changes
     ]
     notes = [f"wrote {path}{_summary(path, changes)}" for path in written]
-    if not (written or changes) and Report(findings).verdict == "pass":
+    if not (written or changes) and not has_errors(findings):
         notes = ["The manifests are up to date."]
     return Report(
         list(dict.fromkeys(findings)), details={"changes": changes, "written": written}, notes=notes

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.errors import CannotJudge
-from crux_contracts.findings import Finding, Report
+from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.measure.campaign import Campaign
 from crux_contracts.measure.identity import identify, is_as_recorded, source_of
 from crux_contracts.measure.machine import Lost, Machine, Survey
@@ -146,7 +146,7 @@ class _Run:
             return self._lose(host, statement)
         identity = identify(self._root, project, self._config, host, self._surveys[host], statement)
         self._findings += identity.findings
-        if any(finding.severity == "error" for finding in identity.findings):
+        if has_errors(identity.findings):
             del self._surveys[host]
             return None
         self._store.write_blobs(identity.blobs)
@@ -175,7 +175,7 @@ class _Run:
         plan, hosts = ledger.plan, list(self._surveys)
         if any(obligation.cell.host in hosts for obligation in plan.obligations):
             return self._options.selection.take(ledger, hosts)
-        if not any(finding.severity == "error" for finding in plan.findings):
+        if not has_errors(plan.findings):
             raise CannotJudge(f"profile `{plan.profile_name}` owes no cell on {', '.join(hosts)}")
         return []
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from crux_contracts.check.ledger import Record
-from crux_contracts.findings import Finding, Report
+from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.measure.machine import Lost
 
 
@@ -20,7 +20,7 @@ def summarise(
     if measured:
         note = f"wrote a receipt for {measured} of the {len(records)} selected cells"
         note += f", reusing {reused} comparator observations" if reused else ""
-    elif lost or any(finding.severity == "error" for finding in findings):
+    elif lost or has_errors(findings):
         note = "nothing was measured"
     elif records:
         note = f"nothing to measure: all {len(records)} selected cells have a fresh receipt"

@@ -55,5 +55,5 @@ def judge_push(repository: Repository, updates: Iterable[Update], receipts: Path
         try:
             report = gate_tag(open_project(tree, open_receipts(receipts)), name, rules)
         except CannotJudge as error:
-            report = Report(declined=error.message, notes=[error.hint] if error.hint else [])
+            report = Report.declining(error)
         yield Judged(name, report, tree)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from crux_contracts.findings import CellResult, Finding, Report
+from crux_contracts.findings import CellResult, Finding, Report, has_errors
 from crux_contracts.report.groups import placed
 from crux_contracts.report.printable import inert_in_logs, one_line
 from crux_contracts.report.view import View
@@ -60,7 +60,7 @@ def _cell_case(suite: Element, cell: CellResult, findings: Sequence[Finding], re
     """A cell that answered wrongly is a failure, and one that was not measured is an error."""
     case = _case(suite, f"{cell.host}.{cell.verb}", cell.id)
     tag = "error" if cell.state == "missing" else "failure"
-    if cell.state != "passed" and not any(finding.severity == "error" for finding in findings):
+    if cell.state != "passed" and not has_errors(findings):
         # `validate` accepts an honest failure: the case neither passes nor fails a run that exits 0.
         SubElement(case, "skipped" if report.verdict == "pass" else tag, message=one_line(cell.verdict))
     _attach(case, findings, tag)

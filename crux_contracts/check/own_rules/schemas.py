@@ -21,7 +21,7 @@ from referencing.jsonschema import specification_with
 
 from crux_contracts.documents.document import Document, Step, spell_path
 from crux_contracts.documents.malformed import shorten
-from crux_contracts.findings import Finding, Location
+from crux_contracts.findings import Finding, Location, has_errors
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.files import Files
 from crux_contracts.system.patterns import PatternTimeout, pattern_time_limit
@@ -99,7 +99,7 @@ def vet_schema(schema: Document) -> list[Finding]:
 
 def apply_schema(files: Files, schema: Document, paths: Sequence[str]) -> list[Finding]:
     findings = vet_schema(schema)
-    if any(finding.severity == "error" for finding in findings):
+    if has_errors(findings):
         return findings
     validator = validator_for(schema.data, Draft202012Validator)(
         schema.data, registry=Registry(), format_checker=FormatChecker(_FORMATS)

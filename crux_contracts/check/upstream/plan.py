@@ -11,7 +11,7 @@ from crux_contracts.check.upstream.facts import SHAPES
 from crux_contracts.check.upstream.gate import release_details
 from crux_contracts.check.upstream.rows import OwedCell, join_rows
 from crux_contracts.errors import CannotJudge
-from crux_contracts.findings import CellResult, Report
+from crux_contracts.findings import CellResult, Report, has_errors
 from crux_contracts.plan.upstream import owed_cells, required_hosts
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
@@ -25,7 +25,7 @@ def plan_upstream(files: Files, options: UpstreamOptions) -> Report:
     release = Release(files, options)
     hosts = required_hosts(release)
     join = join_rows(release, hosts, owed_cells(release, hosts))
-    if not join.cells and not Report(release.findings).counts["errors"]:
+    if not join.cells and not has_errors(release.findings):
         raise CannotJudge("the release owes no cell", "`crux-contracts gate` says what is lacking.")
     measured = [owed for owed in join.cells if owed.rows]
     results = cell_results(join.cells, apply_shapes(SHAPES, cell_nodes(measured)))

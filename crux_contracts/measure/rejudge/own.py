@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from crux_contracts.errors import CannotJudge
-from crux_contracts.findings import CellResult, CellState, Finding, Report
+from crux_contracts.findings import CellResult, CellState, Finding, Report, has_errors
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.measure.code_tests import with_tests
@@ -40,7 +40,7 @@ def rejudge_own(files: Files, path: str) -> Report:
         model = cell.model.file if cell.model else None
         cells.append(CellResult(cell.id, state, judgement.verdict, cell.host, cell.verb, model))
     findings = [*files.findings, *findings]
-    is_refused = any(finding.severity == "error" for finding in findings)
+    is_refused = has_errors(findings)
     declined = f"{unknown} of {len(cells)} receipts cannot be judged" if unknown and not is_refused else None
     return Report(findings, cells, declined)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from crux_contracts.check.crux_receipt import recompute
 from crux_contracts.check.crux_run import Recomputed, Rejudged
 from crux_contracts.errors import CannotJudge
-from crux_contracts.findings import CellResult, CellState, Finding, Report
+from crux_contracts.findings import CellResult, CellState, Finding, Report, has_errors
 from crux_contracts.judge.upstream_rules import SUBJECT
 from crux_contracts.measure.code_tests import run_reply
 from crux_contracts.model.upstream.crux_prompts import CruxPrompt, CruxPrompts
@@ -33,7 +33,7 @@ def rejudge(path: str, prompts_path: str | None = None) -> Report:
         prompts = _prompts(files, prompts_path or posixpath.join(posixpath.dirname(path), "prompts.json"))
         if (
             not prompts
-            and not _is_refused(files.findings)
+            and not has_errors(files.findings)
             and any(head.get("kind") == "gen" for head in heads)
         ):
             raise CannotJudge(f"{path} holds answers, and no prompts", "Give its prompt set with --prompts.")
@@ -58,7 +58,7 @@ def _report(files: Files, *runs: Recomputed) -> Report:
     cells = [cell for run in runs for cell in run.cells]
     findings = [*files.findings, *(one for run in runs for one in run.findings)]
     findings += [finding for cell in cells for finding in _cell_findings(cell)]
-    declined = [] if _is_refused(findings) else [reason for run in runs for reason in run.declined]
+    declined = [] if has_errors(findings) else [reason for run in runs for reason in run.declined]
     engines = {
         cell.id: {
             name: {"answered": standing.answered, "correct": standing.correct, "why": standing.why}
@@ -73,10 +73,6 @@ def _report(files: Files, *runs: Recomputed) -> Report:
         {"engines": engines},
         [note for run in runs for note in run.notes],
     )
-
-
-def _is_refused(findings: list[Finding]) -> bool:
-    return any(finding.severity == "error" for finding in findings)
 
 
 def _result(cell: Rejudged) -> CellResult:

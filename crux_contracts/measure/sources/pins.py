@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from crux_contracts.check.hf_sources import check, is_repo
 from crux_contracts.documents.edit.rewrite import edited, new_document
 from crux_contracts.errors import CannotJudge
-from crux_contracts.findings import Finding, Location, Report
+from crux_contracts.findings import Finding, Location, Report, has_errors
 from crux_contracts.measure.cache import cached_digest
 from crux_contracts.measure.project_file import write_inside
 from crux_contracts.measure.sources.hub import NoAnswer, NotOnHub, published, weights_commit
@@ -74,7 +74,7 @@ def verify_sources(root: Path) -> Report:
     files = Files(FolderTree(root))
     loaded = files.load(paths.HF_SOURCES, HfSources)
     findings = [*files.findings, *(check(loaded, files, gate=False) if loaded else [])]
-    if Report(findings).verdict != "pass":
+    if has_errors(findings):
         return Report(findings)
     if loaded is None or not loaded.value.sources:
         raise CannotJudge(f"{paths.HF_SOURCES} has no source to verify", "Run `crux-contracts sources add`.")
@@ -97,7 +97,7 @@ def verify_sources(root: Path) -> Report:
                 findings.append(
                     Finding("source-unverified", error.message, location, "warning", hint=error.hint)
                 )
-    declined = unanswered[0] if unanswered and Report(findings).verdict == "pass" else None
+    declined = unanswered[0] if unanswered and not has_errors(findings) else None
     notes = [
         f"{one['sha256'][:12]}: the {one['block']} block is true at {one['revision']}" for one in verified
     ]
