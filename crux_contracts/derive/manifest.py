@@ -39,8 +39,3 @@ class Manifest(NamedTuple):
 
 def absent(path: str) -> Change:
     return Change("missing", path, f"{path} does not exist", "a derived file is absent", Location(path))
-
-
-def listed(names: Sequence[str], limit: int = 8) -> str:
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more

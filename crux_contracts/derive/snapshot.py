@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from crux_contracts.derive.manifest import Change, Manifest, absent, listed
+from crux_contracts.derive.manifest import Change, Manifest, absent
 from crux_contracts.documents.decode import decode
 from crux_contracts.findings import Finding, Location
+from crux_contracts.model.listing import first_few
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.surface import Argument, Command, Surface
 from crux_contracts.project import paths
@@ -128,4 +129,4 @@ def _argument_difference(old: list[Argument], new: list[Argument]) -> str:
         "gone": [name for name in before if name not in after],
         "altered": [f"{name} ({', '.join(fields)})" for name, fields in altered.items() if fields],
     }
-    return "; ".join(f"{word} {listed(names)}" for word, names in parts.items() if names) or "their order"
+    return "; ".join(f"{word} {first_few(names)}" for word, names in parts.items() if names) or "their order"

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from crux_contracts.check.drift import block_manifests, unwritten
 from crux_contracts.derive.correspondence import answers_to_do
-from crux_contracts.derive.manifest import Manifest, listed
+from crux_contracts.derive.manifest import Manifest
 from crux_contracts.derive.manifests import Manifests
 from crux_contracts.derive.snapshot import snapshot_manifest
 from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.measure.project_file import write_inside
 from crux_contracts.measure.surface import find_surface
+from crux_contracts.model.listing import first_few
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.tree import FolderTree
 
@@ -82,5 +83,5 @@ def _summary(path: str, changes: list[dict[str, str]]) -> str:
     for change in changes:
         if change["file"] == path != change["name"]:
             names[change["kind"]][change["name"]] = None
-    parts = [f"{_DONE[kind]} {listed(list(found))}" for kind, found in names.items() if found]
+    parts = [f"{_DONE[kind]} {first_few(list(found))}" for kind, found in names.items() if found]
     return ": " + "; ".join(parts) if parts else ""

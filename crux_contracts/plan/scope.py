@@ -5,6 +5,7 @@ from functools import cached_property
 
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.config import Config
+from crux_contracts.model.listing import first_few
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.model.readiness import Readiness
@@ -17,9 +18,7 @@ _NAMES_SHOWN = 12
 
 
 def listing(names: Iterable[str]) -> str:
-    known = sorted(set(names))
-    more = f" and {len(known) - _NAMES_SHOWN} more" if len(known) > _NAMES_SHOWN else ""
-    return (", ".join(known[:_NAMES_SHOWN]) + more) or "none"
+    return first_few(sorted(set(names)), _NAMES_SHOWN) or "none"
 
 
 def unknown_name(what: str, name: str, known: Collection[str], location: Location) -> Finding:

@@ -12,6 +12,7 @@ from crux_contracts.digest import digest_bytes, digest_data
 from crux_contracts.documents.markers import without_blocks
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.model.config import Source
+from crux_contracts.model.listing import first_few
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.tree import FolderTree, Tree
@@ -47,8 +48,7 @@ class Changes(NamedTuple):
 
 
 def some(names: list[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    return first_few(names, _NAMES_SHOWN)
 
 
 def is_litter(path: str) -> bool:

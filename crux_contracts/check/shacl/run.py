@@ -15,8 +15,9 @@ from crux_contracts.check.shacl.graph import CRUX, FactGraph, local_name
 from crux_contracts.check.shacl.plants import Plant, plants_for
 from crux_contracts.check.shacl.shapes import Shapes
 from crux_contracts.findings import Severity
+from crux_contracts.model.listing import first_few
 
-VALUES_SHOWN = 5
+_VALUES_SHOWN = 5
 
 
 class Violation(NamedTuple):
@@ -134,8 +135,7 @@ def _wording(shapes: Shapes, data: Graph, shape: Term, results: Sequence[_Result
     shown = sorted({str(value) for value in values if isinstance(value, Literal)})
     if not shown:
         return predicate, message, message
-    more = f" and {len(shown) - VALUES_SHOWN} more" if len(shown) > VALUES_SHOWN else ""
-    return predicate, message, f"{message}: {', '.join(shown[:VALUES_SHOWN])}{more}"
+    return predicate, message, f"{message}: {first_few(shown, _VALUES_SHOWN)}"
 
 
 def _constraint_name(component: Term) -> str:
