@@ -4,16 +4,16 @@ from crux_contracts.digest import digest_data
 from crux_contracts.model.config import Config, EngineSettings
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.inventory import Inventory
-from crux_contracts.model.receipt import PROTOCOL, Inputs, Receipt
+from crux_contracts.model.receipt import PROTOCOL, Inputs, Receipt, major_of
 from crux_contracts.plan.obligation import Obligation
 from crux_contracts.project.project import Project
 
-_MAJOR = PROTOCOL.partition(".")[0] + "."
+_MAJOR = major_of(PROTOCOL)
 _HOW_STARTED = {*EngineSettings.model_fields, "offline"}
 
 
 def has_our_protocol(receipt: Receipt) -> bool:
-    return receipt.protocol.startswith(_MAJOR)
+    return major_of(receipt.protocol) == _MAJOR
 
 
 def _how_started(settings: EngineSettings) -> dict[str, object]:
@@ -36,7 +36,7 @@ class Freshness:
             for host, one in self._inventories.items()
         }
         engines: dict[str, EngineSettings] = {**config.engines, config.subject.name: config.subject}
-        self._hf_engines = {name for name, engine in engines.items() if (engine.adapter or name) == "hf"}
+        self._hf_engines = {name for name, engine in engines.items() if engine.adapter_as(name) == "hf"}
         self._weights: dict[str, str] = {}
         self._comparators = {name: digest_data(_how_started(one)) for name, one in config.engines.items()}
 
@@ -94,6 +94,5 @@ class Freshness:
         if model is None or self._hf_engines.isdisjoint((criteria.subject, *criteria.comparators)):
             return None
         if model not in self._weights:
-            sources = self._project.hf_sources
-            self._weights[model] = digest_data(sources.value.pinned(model) if sources else None)
+            self._weights[model] = digest_data(self._project.pinned_weights(model))
         return self._weights[model]

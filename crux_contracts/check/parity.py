@@ -82,7 +82,7 @@ def _closeness_node(record: Comparison, threshold: Threshold) -> Node:
     floor, ceiling = threshold.min_cosine, threshold.max_mean_kl
     low, high = low_cosine(record.rows, floor), high_kl(record.rows, ceiling)
     facts = {
-        "hasLimit": floor is not None or ceiling is not None,
+        "hasLimit": threshold.has_limit,
         "cosineHolds": low is None,
         "klHolds": high is None,
         "klKnown": ceiling is None or record.mean_kl is not None or record.has_void,

@@ -24,15 +24,14 @@ _KEYS = {"minCosine": "min_cosine", "maxMeanKl": "max_mean_kl", "minPositions": 
 
 def check(loaded: Loaded[Thresholds], files: Files, *, gate: bool) -> list[Finding]:
     thresholds = loaded.value
-    entries: dict[Path, Threshold] = {("default",): thresholds.default} if thresholds.default else {}
-    entries |= {("models", name): entry for name, entry in (thresholds.models or {}).items()}
+    entries = thresholds.entries
     nodes = [_file_node(loaded, bool(entries or thresholds.drift))]
     findings = list(_misspelt_keys(loaded, (), thresholds))
     for path, entry in entries.items():
         findings += _misspelt_keys(loaded, path, entry)
         nodes += [_limits_node(loaded, path, entry), _basis_node(loaded, path, entry.basis, gate)]
         if isinstance(entry.basis, Calibration):
-            model = str(path[1]) if len(path) > 1 else None
+            model = path[1] if len(path) > 1 else None
             faults = basis_faults(loaded, files, entry, entry.basis, model)
             nodes += [
                 _node(loaded, "Calibration", (*path, *at), {"fault": fault}, path) for at, fault in faults
@@ -61,8 +60,7 @@ def _file_node(loaded: Loaded[Thresholds], has_entries: bool) -> Node:
 
 
 def _limits_node(loaded: Loaded[Thresholds], path: Path, entry: Threshold) -> Node:
-    has_limit = entry.min_cosine is not None or entry.max_mean_kl is not None
-    facts = {"hasLimit": has_limit, "minCosine": entry.min_cosine, "maxMeanKl": entry.max_mean_kl}
+    facts = {"hasLimit": entry.has_limit, "minCosine": entry.min_cosine, "maxMeanKl": entry.max_mean_kl}
     return _node(loaded, "Threshold", path, facts)
 
 

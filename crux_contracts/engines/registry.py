@@ -22,7 +22,7 @@ _BUILT_IN = {
 
 def make_engine(setup: Setup) -> Engine:
     """Starts nothing. Raises `Unavailable` for an adapter that is unknown, or a plugin that does not load."""
-    adapter = setup.settings.adapter or setup.name
+    adapter = setup.settings.adapter_as(setup.name)
     if adapter in _BUILT_IN:
         module, name = _BUILT_IN[adapter]
         factory: EngineFactory = getattr(importlib.import_module(f"{__package__}.{module}"), name)

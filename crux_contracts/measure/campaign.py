@@ -154,10 +154,10 @@ class Campaign:
         return self._witnesses.waiting(key) or (None if failed_this_cell else self._witnesses.recorded(key))
 
     def _task(self, record: Record, engine: str, request: Request) -> Task:
-        host, sources = record.obligation.cell.host, self._ledger.project.hf_sources
-        pinned = sources.value.pinned(request.model) if sources and request.model else None
+        host = record.obligation.cell.host
+        pinned = self._ledger.project.pinned_weights(request.model) if request.model else None
         settings = self._config.engines.get(engine, self._config.subject)
-        loads_source = (settings.adapter or engine) not in _READ_THE_FILE
+        loads_source = settings.adapter_as(engine) not in _READ_THE_FILE
         weights = SourceWeights(*pinned) if pinned and loads_source else None
         return Task(host, engine, self._surveys[host].builds.get(engine), request, self._timeout_s, weights)
 

@@ -35,7 +35,7 @@ def record_parity(
     cell, job, *_ = _owed(plan, cell_id)
     assert project.config and plan.profile and cell.model
     subject, reference = job.criteria.subject, next(iter(job.criteria.comparators), None)
-    pinned = project.hf_sources.value.pinned(cell.model.sha256) if project.hf_sources else None
+    pinned = project.pinned_weights(cell.model.sha256)
     with open_station(root, project.config.value, [stand_in] if stand_in else model_folders) as station:
         survey = station.survey([cell.host])[cell.host]
         held = [one.sha256 for one in survey.models if stand_in or one.sha256 == cell.model.sha256]

@@ -15,7 +15,7 @@ from crux_contracts.measure.trial import ended_well
 from crux_contracts.model.config import Comparator
 from crux_contracts.model.inventory import Hardware
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.receipt import PROTOCOL
+from crux_contracts.model.receipt import PROTOCOL, major_of
 from crux_contracts.project.evidence import Evidence
 
 
@@ -23,7 +23,7 @@ def observation_key(task: Task, settings: Comparator, hardware: Hardware) -> str
     """The digest of all that could change what a comparator does with a task."""
     return digest_data(
         {
-            "protocol": PROTOCOL.partition(".")[0],
+            "protocol": major_of(PROTOCOL),
             "engine": task.engine,
             "settings": settings.model_dump(exclude_defaults=True, exclude={"family"}),
             "build": task.build,

@@ -29,6 +29,10 @@ class EngineSettings(Closed):
     model_name: Filled | None = None
     threads: Positive | None = None
 
+    def adapter_as(self, name: str) -> str:
+        """The adapter of the engine called `name`."""
+        return self.adapter or name
+
 
 class Comparator(EngineSettings):
     """`pin` is text that the engine's version line must hold."""
@@ -37,7 +41,7 @@ class Comparator(EngineSettings):
     family: Family | None = None
 
     def family_as(self, name: str) -> Family | None:
-        return self.family or _FAMILIES.get(self.adapter or name)
+        return self.family or _FAMILIES.get(self.adapter_as(name))
 
 
 class Source(Closed):
@@ -70,7 +74,7 @@ class Subject(EngineSettings):
     @property
     def is_plain_program(self) -> bool:
         """Whether all that we know of its command line is its surface and `arguments`."""
-        return (self.adapter or self.name) == "command"
+        return self.adapter_as(self.name) == "command"
 
     @model_validator(mode="after")
     def _answers_need_a_plain_program(self) -> Self:
@@ -95,6 +99,9 @@ class ModelSelector(Closed):
     arch: Filled | None = None
     quant: Filled | None = None
     hosts: Annotated[list[Name], Field(min_length=1)] | None = None
+
+    def applies_to(self, host: str) -> bool:
+        return self.hosts is None or host in self.hosts
 
 
 class Config(Closed):

@@ -13,6 +13,10 @@ PROTOCOL = "1.0"
 """How cells are measured, as major.minor. A change that can move a result takes the next major."""
 
 
+def major_of(protocol: str) -> str:
+    return protocol.partition(".")[0]
+
+
 class Inputs(Closed):
     """The digests of all that could change the subject's part in a cell.
 

@@ -59,6 +59,10 @@ class Threshold(Tolerant):
     max_mean_kl: float | None = None
     basis: Text | Calibration | None = None
 
+    @property
+    def has_limit(self) -> bool:
+        return self.min_cosine is not None or self.max_mean_kl is not None
+
 
 class Sentinel(RecordFile):
     """A record whose verdict is known, and which the thresholds must therefore keep giving."""
@@ -85,6 +89,12 @@ class Thresholds(Tolerant):
     models: dict[str, Threshold] | None = None
     sentinels: list[Sentinel] = []
     drift: dict[str, dict[str, DriftBudget]] = {}
+
+    @property
+    def entries(self) -> dict[tuple[str, ...], Threshold]:
+        """Each threshold by its path in the file, the default first."""
+        entries: dict[tuple[str, ...], Threshold] = {("default",): self.default} if self.default else {}
+        return entries | {("models", name): entry for name, entry in (self.models or {}).items()}
 
     def for_model(self, model: str) -> tuple[str, Threshold] | None:
         """The entry for this quantization, else for the model, else the default; and its name."""

@@ -107,7 +107,7 @@ def _parity(scope: Scope, host: str, model: OwedModel, reference: str, owed_by: 
     thresholds = _thresholds(scope)
     _, threshold = thresholds.for_model(model.file) or (None, Threshold())
     is_named = not model.sha256.startswith(model.file)
-    if is_named and threshold.min_cosine is None and threshold.max_mean_kl is None:
+    if is_named and not threshold.has_limit:
         message = f"{paths.THRESHOLDS} has no threshold for {model_names(model.file)[0]}"
         scope.refuse("threshold-missing", message, owed_by)
     criteria = Criteria(

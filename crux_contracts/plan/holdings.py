@@ -55,7 +55,7 @@ def owed_hosts(scope: Scope) -> list[OwedHost]:
 
 def _selectors(scope: Scope, host: str) -> list[tuple[str, ModelSelector]]:
     named = [(name, scope.config.value.models[name]) for name in scope.selectors]
-    return [(name, selector) for name, selector in named if selector.hosts is None or host in selector.hosts]
+    return [(name, selector) for name, selector in named if selector.applies_to(host)]
 
 
 def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:

@@ -66,6 +66,10 @@ class Project:
             return self.config.value.subject.version
         return (self.surface.value.binary.version or None) if self.surface else None
 
+    def pinned_weights(self, sha256: str) -> tuple[str, str, str] | None:
+        """The repository, revision and dtype of a model file's source weights."""
+        return self.hf_sources.value.pinned(sha256) if self.hf_sources else None
+
     @property
     def reading_findings(self) -> list[Finding]:
         """What was wrong with the files read so far."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Finding, Report, Severity
+from crux_contracts.model.receipt import major_of
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.release.bar.lowering import Bar
@@ -64,7 +65,7 @@ def _regression(was: CellResult, now: CellResult) -> Finding:
 
 def _protocol_findings(old: Project, new: Project) -> list[Finding]:
     before, after = (
-        sorted({line.value.protocol.partition(".")[0] for lines in attempts for line in lines})
+        sorted({major_of(line.value.protocol) for lines in attempts for line in lines})
         for attempts in (project.evidence.attempts(project.version or "").values() for project in (old, new))
     )
     if not before or not after or before == after:

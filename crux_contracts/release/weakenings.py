@@ -56,7 +56,7 @@ def uncompared(old: Project, new: Bar, since: str) -> list[Finding]:
         )
         for host in new.config.value.hosts
         if before and host in before.hosts and old.evidence.inventory(host) is None
-        if not all(_names_one_file(one) for one in before.models.values() if host in (one.hosts or [host]))
+        if not all(_names_one_file(one) for one in before.models.values() if one.applies_to(host))
     ]
 
 

@@ -116,7 +116,7 @@ def _model_files(project: Project) -> Iterator[Node]:
     hosts = project.config.value.hosts if project.config else ()
     for found in filter(None, map(project.evidence.inventory, hosts)):
         for index, model in enumerate(found.value.models):
-            pinned = project.hf_sources.value.pinned(model.sha256) if project.hf_sources else None
+            pinned = project.pinned_weights(model.sha256)
             facts: Facts = {
                 "host": found.value.host,
                 "file": model.file,

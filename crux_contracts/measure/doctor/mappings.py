@@ -40,7 +40,7 @@ class Mappings:
 
     def __init__(self, loaded: Loaded[Correspondence], setup: Setup, engine: Engine) -> None:
         self._loaded, self._setup, self._engine = loaded, setup, engine
-        self._adapter = setup.settings.adapter or setup.name
+        self._adapter = setup.settings.adapter_as(setup.name)
         self._own = Program(setup.name, engine, setup.workspace)
         self._tools: dict[str, Program | Sighting] = dict.fromkeys((setup.name, self._adapter), self._own)
 

@@ -45,7 +45,7 @@ class _Examination:
                     engine.release()
             except Unavailable as error:
                 severity: Severity = "error" if self.declared else "warning"
-                hint = how_to_get(self.name, self.settings.adapter or self.name)
+                hint = how_to_get(self.name, self.settings.adapter_as(self.name))
                 message = f"{self.name} cannot be used here: {error}"
                 self.findings.append(Finding("engine-absent", message, self.declared, severity, hint=hint))
 

@@ -27,7 +27,7 @@ def _hosts(old: Bar, new: Bar) -> Iterator[Lowering]:
 
 
 def _program(name: str, settings: EngineSettings) -> list[object]:
-    return [settings.adapter or name, settings.command, settings.model_name]
+    return [settings.adapter_as(name), settings.command, settings.model_name]
 
 
 def _engines(old: Bar, new: Bar) -> Iterator[Lowering]:

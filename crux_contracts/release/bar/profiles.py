@@ -153,7 +153,7 @@ def _takes_all(wider: ModelSelector, narrower: ModelSelector) -> bool:
 
 
 def _selectors(scope: Scope, host: str, names: list[str]) -> list[str]:
-    return [name for name in names if host in (scope.config.value.models[name].hosts or [host])]
+    return [name for name in names if scope.config.value.models[name].applies_to(host)]
 
 
 def _taken(scope: Scope, host: str, names: list[str], held: list[ModelFile]) -> list[ModelFile]:

@@ -7,7 +7,7 @@ from crux_contracts.model.hf_sources import HfSources
 from crux_contracts.model.ratchet import Ratchet
 from crux_contracts.model.supported import Supported
 from crux_contracts.model.surface import Surface
-from crux_contracts.model.thresholds import Threshold, Thresholds
+from crux_contracts.model.thresholds import Thresholds
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.release.bar.manifests import MANIFESTS
@@ -43,18 +43,13 @@ def _revisions(files: Files) -> Iterator[Damage]:
 
 def _limits(files: Files) -> Iterator[Damage]:
     if thresholds := files.load(paths.THRESHOLDS, Thresholds):
-        for place, entry in _entries(thresholds.value):
+        for place, entry in thresholds.value.entries.items():
             name, document = place[-1], thresholds.document
             yield set_value("threshold-impossible", name, document, [*place, "min_cosine"], 1.5)
             if entry.basis:
                 yield set_value("threshold-basis-deleted", name, document, [*place, "basis"], DELETED)
             if entry.min_cosine is not None and entry.max_mean_kl is None:
                 yield set_value("threshold-null", name, document, [*place, "min_cosine"], None)
-
-
-def _entries(thresholds: Thresholds) -> list[tuple[list[str], Threshold]]:
-    default = [(["default"], thresholds.default)] if thresholds.default else []
-    return default + [(["models", name], entry) for name, entry in (thresholds.models or {}).items()]
 
 
 def drifts(files: Files) -> Iterator[Damage]:
@@ -98,7 +93,7 @@ def _lowered_figures(files: Files) -> Iterator[Damage]:
             )
     if thresholds := files.load(paths.THRESHOLDS, Thresholds):
         document = thresholds.document
-        for place, entry in _entries(thresholds.value):
+        for place, entry in thresholds.value.entries.items():
             name, floor = place[-1], entry.min_cosine
             if floor:
                 yield set_value(
