@@ -17,3 +17,8 @@ def digest_file(path: Path) -> str:
 def digest_data(data: object) -> str:
     """The digest of JSON data, whatever the order of its keys and whatever the platform."""
     return digest_bytes(json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False).encode())
+
+
+def blob_id(content: bytes, algorithm: str = "sha1") -> str:
+    """What git calls a file with this content."""
+    return hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()

@@ -13,7 +13,7 @@ HOME = re.compile(
     r"|\b[A-Za-z]:[\\/]+Users[\\/]+\w[\w.@-]*"
 )
 # A model may write any path it likes in a reply, and a reply has to be kept as it was.
-_REPLY_KEYS = ("text", "turns", "reasoning", "rendered")
+REPLY_KEYS = ("text", "turns", "reasoning", "rendered")
 
 
 def machine_paths(files: Files, path: str, severity: Severity) -> list[Finding]:
@@ -51,8 +51,8 @@ def _homes(
             yield from _homes(item, (*where, index), said)
     elif isinstance(value, dict):
         is_observation = len(where) == 2 and where[0] == "observations"
-        replies = [value[key] for key in _REPLY_KEYS if key in value] if is_observation else []
+        replies = [value[key] for key in REPLY_KEYS if key in value] if is_observation else []
         in_replies = frozenset(home for home, _ in _homes(replies, (), said)) if replies else said
         for key, item in value.items():
             yield from _homes(key, (*where, key), said)
-            yield from _homes(item, (*where, key), in_replies if key in (*_REPLY_KEYS, "stdout") else said)
+            yield from _homes(item, (*where, key), in_replies if key in (*REPLY_KEYS, "stdout") else said)

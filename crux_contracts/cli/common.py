@@ -49,6 +49,14 @@ def report_options(formats: tuple[str, ...] = BASIC_FORMATS) -> Callable[[F], F]
 
 
 profile_option = click.option("--profile", metavar="NAME", help="The profile, if not the contract's default.")
+models_option = click.option(
+    "--models",
+    "model_folders",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="Where the model files are, if not in CRUX_MODELS.",
+)
 receipts_option = click.option(
     "--receipts",
     metavar="DIR",

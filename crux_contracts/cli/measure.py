@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crux_contracts.cli.common import emit, profile_option, report_options
+from crux_contracts.cli.common import emit, models_option, profile_option, report_options
 from crux_contracts.findings import Report
 
 if TYPE_CHECKING:
@@ -27,14 +27,7 @@ if TYPE_CHECKING:
 )
 @profile_option
 @click.option("--again", is_flag=True, help="Measure fresh cells too, and ask the comparators anew.")
-@click.option(
-    "--models",
-    "model_folders",
-    metavar="DIR",
-    multiple=True,
-    type=click.Path(exists=True, path_type=Path),
-    help="Where the model files are, if not in CRUX_MODELS.",
-)
+@models_option
 @click.option(
     "--receipts",
     metavar="DIR",

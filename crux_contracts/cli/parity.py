@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from crux_contracts.cli.common import emit, profile_option, report_options
+from crux_contracts.cli.common import emit, models_option, profile_option, report_options
 from crux_contracts.project.paths import THRESHOLDS
 
 _thresholds_option = click.option(
@@ -89,14 +89,7 @@ def calibrate(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Run this file, such as a damaged copy, in place of the cell's own.",
 )
-@click.option(
-    "--models",
-    "model_folders",
-    metavar="DIR",
-    multiple=True,
-    type=click.Path(exists=True, path_type=Path),
-    help="Where the model files are, if not in CRUX_MODELS.",
-)
+@models_option
 @profile_option
 def record(
     cell: str, output: Path, stand_in: Path | None, model_folders: tuple[Path, ...], profile: str | None

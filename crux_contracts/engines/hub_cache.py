@@ -1,11 +1,10 @@
 """Source weights in the Hugging Face cache, checked against the digests that the hub gave them."""
 
 import functools
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from crux_contracts.digest import digest_file
+from crux_contracts.digest import blob_id, digest_file
 from crux_contracts.engines.protocol import SourceWeights, Unavailable
 
 _LOADED = ("*.safetensors", "*.json", "*.jinja", "*.model", "merges.txt")
@@ -42,5 +41,4 @@ def _is_intact(file: Path) -> bool:
     name = file.readlink().name
     if len(name) == 64:
         return digest_file(file) == name
-    content = file.read_bytes()
-    return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest() == name
+    return blob_id(file.read_bytes()) == name

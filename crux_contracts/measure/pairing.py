@@ -19,6 +19,7 @@ from crux_contracts.engines.protocol import (
 from crux_contracts.engines.values import as_count, dig
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.drift import token_drift
+from crux_contracts.measure.trial import ended_well
 from crux_contracts.model.observation import Observation, ReplyDrift
 from crux_contracts.model.request import Request
 
@@ -79,7 +80,7 @@ class _Drift:
 
     def subject(self, engine: Engine, request: Request, bench: Bench) -> Observation:
         seen = engine.observe(request, bench)
-        if seen.status != 0 or seen.fault or seen.exceeded or seen.refused:
+        if not ended_well(seen):
             return seen
         bodies = _bodies(seen.stdout or "")
         if len(bodies) != 1 + len(request.others):

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from crux_contracts.check.machine_paths import HOME
+from crux_contracts.check.machine_paths import HOME, REPLY_KEYS
 from crux_contracts.model.observation import Observation
 
 SECRET = "{secret}"
@@ -21,7 +21,6 @@ _LOOKS_SECRET = re.compile(
     r"|\b(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|sk-[\w-]{20,})"
 )
 _PROGRAM_VARIABLE = re.compile(r"CRUX_\w+_(BIN|PYTHON)")
-_REPLIES = ("text", "turns", "reasoning", "rendered")
 
 
 class Scrubber:
@@ -66,7 +65,7 @@ class Scrubber:
             return value
 
         fields = observation.model_dump(exclude_defaults=True)
-        return Observation.model_validate({name: clean(fields[name], name in _REPLIES) for name in fields})
+        return Observation.model_validate({name: clean(fields[name], name in REPLY_KEYS) for name in fields})
 
     def _without_secrets(self, text: str) -> str:
         for secret in self._secrets:

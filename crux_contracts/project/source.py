@@ -8,7 +8,7 @@ commit of that folder. A file's id is its git mode and blob id, so a commit's fi
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from crux_contracts.digest import digest_bytes, digest_data
+from crux_contracts.digest import blob_id, digest_bytes, digest_data
 from crux_contracts.documents.markers import without_blocks
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.model.config import Source
@@ -20,7 +20,7 @@ from crux_contracts.system import git
 from crux_contracts.system.atomic import DRAFT
 from crux_contracts.system.git import Entry
 from crux_contracts.system.patterns import glob_matches
-from crux_contracts.system.worktree import blob_id, working_entries
+from crux_contracts.system.worktree import working_entries
 
 _JUDGED_AFRESH = (f"{paths.CONTRACTS}/", f"{paths.EVIDENCE}/")
 _NAMES_SHOWN = 3

@@ -9,8 +9,7 @@ from pathlib import Path
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
 from crux_contracts.project import paths
-from crux_contracts.project.files import Files
-from crux_contracts.project.tree import FolderTree
+from crux_contracts.project.tree import FolderTree, has_config
 from crux_contracts.system.atomic import write_atomic
 from crux_contracts.system.git import Repository
 
@@ -52,9 +51,7 @@ def _repository(root: Path, server: bool, project: str | None) -> Repository:
     if not server and not repository.work_tree:
         raise CannotJudge("this repository has no checkout", "crux-contracts hooks install --server")
     repository = repository if project is None else repository.at(project)
-    if repository.work_tree and not Files(FolderTree(repository.work_tree / repository.prefix)).find(
-        paths.CONFIG
-    ):
+    if repository.work_tree and not has_config(FolderTree(repository.work_tree / repository.prefix)):
         raise CannotJudge(f"there is no {paths.CONFIG} here", "Run this in the project's folder.")
     return repository
 

@@ -12,8 +12,6 @@ from crux_contracts.project.files import Files
 from crux_contracts.project.tree import Tree
 from crux_contracts.report.plot import Series
 
-_FOLDER = paths.THRESHOLDS.rpartition("/")[0]
-
 
 def cell_series(ledger: Ledger) -> list[Series]:
     """Each parity cell that has a fresh receipt."""
@@ -34,7 +32,7 @@ def recorded_series(tree: Tree) -> list[Series]:
     files = Files(tree)
     thresholds = files.load(paths.THRESHOLDS, Thresholds)
     series = []
-    for path in documents_below(files, _FOLDER):
+    for path in documents_below(files, paths.PARITY):
         documents = files.documents(path)
         kind = recognise(documents[0]) if documents else None
         if path == files.find(paths.THRESHOLDS) or (documents and not _is_parity(kind)):

@@ -4,7 +4,6 @@ git itself applies ignore rules, line-end conversion and file modes, in a throw-
 Files that the index knows to be unchanged are not read.
 """
 
-import hashlib
 import os
 import shutil
 import tempfile
@@ -12,7 +11,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
-from crux_contracts.digest import digest_data, digest_file
+from crux_contracts.digest import blob_id, digest_data, digest_file
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.system import git
 from crux_contracts.system.git import Entry, Repository
@@ -30,10 +29,6 @@ _SETTINGS = (
 )
 _SWITCHES = {"filter": ("clean", "process", "required"), "hook": ("enabled",)}
 _LFS_HEADER = b"version https://git-lfs.github.com/spec/v1\n"
-
-
-def blob_id(content: bytes, algorithm: str = "sha1") -> str:
-    return hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content)).hexdigest()
 
 
 def working_entries(folder: Path, wanted: Callable[[str], bool] = bool) -> dict[str, Entry]:

@@ -13,34 +13,27 @@ from rdflib.term import Node as Term
 from crux_contracts.check.own_rules.graph import PREFIXES, ShapeFile
 from crux_contracts.check.own_rules.vocabulary import Terms, vocabulary
 from crux_contracts.check.shacl.graph import CRUX, local_name
-from crux_contracts.check.shacl.shapes import CONSTRAINTS
+from crux_contracts.check.shacl.shapes import ALTERNATIVES, COMPARISONS, CONSTRAINTS, sh_terms
 from crux_contracts.documents.malformed import shorten
 from crux_contracts.findings import Finding
 from crux_contracts.limits import MAX_NESTING
 from crux_contracts.model.wording import did_you_mean
 
-
-def _sh(names: str) -> frozenset[Term]:
-    return frozenset(SH[name] for name in names.split())
-
-
-_CONSTRAINTS = CONSTRAINTS - _sh("class")
+_CONSTRAINTS = CONSTRAINTS - sh_terms("class")
 _PREDICATES = (
     _CONSTRAINTS
-    | _sh("targetClass path alternativePath flags ignoredProperties qualifiedValueShapesDisjoint")
-    | _sh("message severity name description order")
+    | sh_terms("targetClass path alternativePath flags ignoredProperties qualifiedValueShapesDisjoint")
+    | sh_terms("message severity name description order")
     | {RDF.type, RDF.first, RDF.rest, RDFS.label, RDFS.comment, RDFS.seeAlso, DCTERMS.description}
 )
 _CHOICES: dict[Term, frozenset[Term]] = {
-    RDF.type: _sh("NodeShape PropertyShape"),
-    SH.severity: _sh("Violation Warning Info"),
-    SH.nodeKind: _sh("IRI Literal BlankNode BlankNodeOrIRI BlankNodeOrLiteral IRIOrLiteral"),
+    RDF.type: sh_terms("NodeShape PropertyShape"),
+    SH.severity: sh_terms("Violation Warning Info"),
+    SH.nodeKind: sh_terms("IRI Literal BlankNode BlankNodeOrIRI BlankNodeOrLiteral IRIOrLiteral"),
     SH.datatype: frozenset({XSD.string, XSD.boolean, XSD.integer, XSD.decimal}),
 }
-_TAKE_SHAPES = _sh("and or xone")
-_TAKE_LISTS = _TAKE_SHAPES | _sh("in languageIn ignoredProperties alternativePath")
-_TAKE_A_SHAPE = _sh("property node not qualifiedValueShape")
-_TAKE_A_PREDICATE = _sh("equals disjoint lessThan lessThanOrEquals")
+_TAKE_LISTS = ALTERNATIVES | sh_terms("in languageIn ignoredProperties alternativePath")
+_TAKE_A_SHAPE = sh_terms("property node not qualifiedValueShape")
 
 
 class _Unusable(Exception):
@@ -133,11 +126,11 @@ class _Walker:
             subject = spell(shape) if path is None else f"the shape on {spell(path)}"
             raise _Unusable(f"{subject} has no constraint", path or shape)
         for predicate, value in graph.predicate_objects(shape):
-            if predicate in _TAKE_A_PREDICATE:
+            if predicate in COMPARISONS:
                 self._follow(value, focus)
             elif predicate in _TAKE_A_SHAPE:
                 self._walk(value, values, above)
-            elif predicate in _TAKE_SHAPES:
+            elif predicate in ALTERNATIVES:
                 for member in graph.items(value):
                     self._walk(member, values, above)
 

@@ -14,24 +14,24 @@ from crux_contracts.errors import CannotJudge
 RESTORE_HINT = "Restore the shape file, or reinstall crux-contracts."
 
 
-def _terms(names: str) -> frozenset[Term]:
+def sh_terms(names: str) -> frozenset[Term]:
     return frozenset(URIRef(f"{SH}{name}") for name in names.split())
 
 
-_RANGES = _terms("minInclusive maxInclusive minExclusive maxExclusive")
-_COMPARISONS = _terms("equals disjoint lessThan lessThanOrEquals")
-_READ_TEXT = _terms("pattern minLength maxLength")
-_ALTERNATIVES = _terms("and or xone")
-_SUBSHAPES = _terms("node not qualifiedValueShape")
-_BEYOND_CORE = _terms("sparql select ask construct js rule target expression parameter")
+_RANGES = sh_terms("minInclusive maxInclusive minExclusive maxExclusive")
+COMPARISONS = sh_terms("equals disjoint lessThan lessThanOrEquals")
+_READ_TEXT = sh_terms("pattern minLength maxLength")
+ALTERNATIVES = sh_terms("and or xone")
+_SUBSHAPES = sh_terms("node not qualifiedValueShape")
+_BEYOND_CORE = sh_terms("sparql select ask construct js rule target expression parameter")
 CONSTRAINTS = (
     _RANGES
-    | _COMPARISONS
+    | COMPARISONS
     | _READ_TEXT
-    | _ALTERNATIVES
+    | ALTERNATIVES
     | _SUBSHAPES
-    | _terms("property minCount maxCount in hasValue datatype nodeKind class closed languageIn uniqueLang")
-    | _terms("qualifiedMinCount qualifiedMaxCount")
+    | sh_terms("property minCount maxCount in hasValue datatype nodeKind class closed languageIn uniqueLang")
+    | sh_terms("qualifiedMinCount qualifiedMaxCount")
 )
 # What sees nothing but a node's own tree. Any other SHACL term (inversePath, targetNode) may see more.
 _LOCAL = CONSTRAINTS | _terms(
@@ -110,7 +110,7 @@ class Shapes:
             return self._readers[shape]
         readers = self._readers[shape] = {}
         if (path := self.graph.value(shape, SH.path)) is not None:
-            compared = [other for term in _COMPARISONS for other in self.graph.objects(shape, term)]
+            compared = [other for term in COMPARISONS for other in self.graph.objects(shape, term)]
             readers.update({local_name(other): [] for other in compared})
             readers[local_name(path)] = [*self.graph.objects(shape, SH.property), *self._subshapes(shape)]
             return readers
@@ -123,7 +123,7 @@ class Shapes:
         for predicate, value in self.graph.predicate_objects(shape):
             if predicate in _SUBSHAPES:
                 yield value
-            elif predicate in _ALTERNATIVES:
+            elif predicate in ALTERNATIVES:
                 yield from self.graph.items(value)
 
 

@@ -12,7 +12,6 @@ from crux_contracts.project import paths
 from crux_contracts.release.bar.lowering import Bar, Lowering, lost
 
 _FLOORS = ("min_cosine", "min_top1", "min_positions")
-_RECORDS = paths.THRESHOLDS.rpartition("/")[0]
 
 
 def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
@@ -27,7 +26,7 @@ def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
 def _records(bar: Bar) -> list[str]:
     """A record is judged wherever one is found, so deleting one that fails would turn the gate green."""
     files, found = bar.project.files, []
-    for path in documents_below(files, _RECORDS):
+    for path in documents_below(files, paths.PARITY):
         formats = [one.name for one in map(recognise, files.documents(path)) if isinstance(one, Format)]
         if "parity-record" in formats:
             records = [loaded.value for loaded in files.load_all(path, ParityRecord)]
