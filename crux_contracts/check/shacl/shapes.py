@@ -34,7 +34,7 @@ CONSTRAINTS = (
     | sh_terms("qualifiedMinCount qualifiedMaxCount")
 )
 # What sees nothing but a node's own tree. Any other SHACL term (inversePath, targetNode) may see more.
-_LOCAL = CONSTRAINTS | _terms(
+_LOCAL = CONSTRAINTS | sh_terms(
     "targetClass targetSubjectsOf path alternativePath zeroOrMorePath oneOrMorePath zeroOrOnePath flags "
     "ignoredProperties qualifiedValueShapesDisjoint message severity deactivated name description order group"
 )
