@@ -9,8 +9,8 @@ from crux_contracts.derive.manifests import UPSTREAM_ENGINES
 from crux_contracts.engines.protocol import Engine, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.findings import Finding, Location, Report, Severity
+from crux_contracts.measure.doctor.machine import how_to_get, missing_tools, model_files
 from crux_contracts.measure.doctor.mappings import CheckedName, Mappings
-from crux_contracts.measure.doctor_machine import how_to_get, missing_tools, model_files
 from crux_contracts.measure.surface import subject_of
 from crux_contracts.model.config import Comparator, EngineSettings, Subject
 from crux_contracts.project.project import Project, open_project
