@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from crux_contracts.check.cells import measure_command
 from crux_contracts.check.ledger import Ledger
 from crux_contracts.check.node import Node
-from crux_contracts.documents.reader import read_documents
 from crux_contracts.findings import Finding, Location
-from crux_contracts.model.parse import parse
+from crux_contracts.model.parse import parse_content
 from crux_contracts.model.surface import Surface
 from crux_contracts.plan.owed import plan_release
 from crux_contracts.project import paths
@@ -61,6 +60,5 @@ def underived_cells(ledger: Ledger) -> list[Finding]:
 
 
 def _kept_surface(ledger: Ledger, digest: str) -> Surface | None:
-    documents, _ = read_documents("surface.json", ledger.project.evidence.blob(digest) or b"")
-    loaded = parse(documents[0], Surface)[0] if documents else None
+    loaded, _ = parse_content("surface.json", ledger.project.evidence.blob(digest) or b"", Surface)
     return loaded.value if loaded else None

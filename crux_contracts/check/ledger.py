@@ -14,7 +14,7 @@ from crux_contracts.model.receipt import Inputs, Receipt
 from crux_contracts.plan.obligation import Obligation
 from crux_contracts.plan.owed import Plan, plan_release
 from crux_contracts.project.project import Project
-from crux_contracts.project.source import source_digest, source_files
+from crux_contracts.project.source import source_digest, subject_source
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,8 +98,7 @@ class Ledger:
 
 def source_listing(project: Project) -> dict[str, str] | None:
     """Today's source files, or None for a subject that is built elsewhere."""
-    source = project.config.value.subject.source if project.config else "elsewhere"
-    return None if source == "elsewhere" else source_files(project.files.tree, source)
+    return subject_source(project.files.tree, project.config.value.subject) if project.config else None
 
 
 def open_ledger(project: Project, profile: str | None, listing: Mapping[str, str] | None) -> Ledger:

@@ -16,7 +16,7 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.measure import worker
 from crux_contracts.measure.machine import Lost, Outcome, Statement, Survey, Task
 from crux_contracts.model.config import Config
-from crux_contracts.project.source import changes, source_files
+from crux_contracts.project.source import changes, subject_source
 from crux_contracts.project.tree import FolderTree
 
 _CONNECT_S = 15
@@ -103,8 +103,7 @@ class Fleet:
             }
             for host, addresses in present.items()
         }
-        source = self._config.subject.source
-        own = None if source == "elsewhere" else source_files(FolderTree(self._root), source)
+        own = subject_source(FolderTree(self._root), self._config.subject)
         return {host: self._agreed(host, futures, own) for host, futures in asked.items()}
 
     def statement(self, host: str) -> Statement | Lost:

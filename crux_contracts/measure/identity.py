@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crux_contracts.digest import digest_data
-from crux_contracts.documents.reader import read_documents
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.measure.machine import Statement, Survey
 from crux_contracts.model.config import Config
 from crux_contracts.model.inventory import Inventory, SubjectBuild
-from crux_contracts.model.parse import Loaded, parse
+from crux_contracts.model.parse import Loaded, parse_content
 from crux_contracts.model.surface import Surface
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import Project
@@ -82,10 +81,9 @@ def _inventory(host: str, survey: Survey, build: SubjectBuild) -> Inventory:
 
 
 def _parsed(printed: bytes, subject: str) -> Surface:
-    documents, findings = read_documents("surface.json", printed)
-    loaded, mistakes = parse(documents[0], Surface) if documents else (None, [])
+    loaded, findings = parse_content("surface.json", printed, Surface)
     if loaded is None:
-        why = next((finding.message for finding in (*findings, *mistakes)), "it is empty")
+        why = next((finding.message for finding in findings), "it is empty")
         raise CannotJudge(f"what {subject} prints as its surface cannot be read: {why}")
     return loaded.value
 

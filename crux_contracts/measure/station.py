@@ -21,7 +21,7 @@ from crux_contracts.measure.subject import LiveSubject, build_digest
 from crux_contracts.measure.trial import Trial, Work, ended_well, plainly
 from crux_contracts.model.config import Config
 from crux_contracts.model.observation import Observation
-from crux_contracts.project.source import source_files
+from crux_contracts.project.source import subject_source
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system.locks import Busy, workspace
 
@@ -59,9 +59,7 @@ class Station:
         for name in self._config.engines:
             with suppress(Unavailable):
                 builds[name] = self._build(name)
-        source = (
-            None if subject.source == "elsewhere" else source_files(FolderTree(self._root), subject.source)
-        )
+        source = subject_source(FolderTree(self._root), subject)
         models = [model.entry for model in self._models]
         return {
             host: Survey(measure_hardware(self._config.hosts[host]), models, builds, source) for host in hosts

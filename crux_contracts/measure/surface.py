@@ -6,13 +6,12 @@ from typing import NamedTuple
 from crux_contracts.check.surface import unsound
 from crux_contracts.derive.manifest import absent
 from crux_contracts.derive.snapshot import snapshot_path
-from crux_contracts.documents.reader import read_documents
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.limits import MAX_FILE_BYTES
 from crux_contracts.model.config import Subject
-from crux_contracts.model.parse import Loaded, parse
+from crux_contracts.model.parse import Loaded, parse_content
 from crux_contracts.model.surface import Surface
 from crux_contracts.project.project import Project
 from crux_contracts.project.tree import refuse_oversize
@@ -94,7 +93,7 @@ def _read(file: Path) -> bytes:
 
 def _parsed(name: str, printed: bytes) -> FoundSurface:
     """The snapshot will be JSON, so a pipe or a file of any name is read as that."""
-    documents, findings = read_documents(name if name.lower().endswith(".json") else f"{name}.json", printed)
-    loaded, findings = parse(documents[0], Surface) if documents else (None, findings)
+    file = name if name.lower().endswith(".json") else f"{name}.json"
+    loaded, findings = parse_content(file, printed, Surface)
     findings = unsound(loaded) if loaded else findings
     return FoundSurface(None if findings else loaded, printed, findings)

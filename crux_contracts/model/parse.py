@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from crux_contracts.documents.document import Document, Step
+from crux_contracts.documents.reader import read_documents
 from crux_contracts.findings import Finding, Location
 
 M = TypeVar("M", bound=BaseModel)
@@ -33,3 +34,9 @@ def parse(document: Document, model: type[M]) -> tuple[Loaded[M] | None, list[Fi
     # The rest of a document of another format or version is not ours to criticise.
     findings = [finding for finding in findings if finding.rule == "schema-unknown"] or findings
     return None, sorted(findings, key=lambda finding: finding.location or ())
+
+
+def parse_content(file: str, content: bytes, model: type[M]) -> tuple[Loaded[M] | None, list[Finding]]:
+    """The one document of YAML or JSON that is in no tree, such as what a program printed."""
+    documents, findings = read_documents(file, content)
+    return parse(documents[0], model) if documents else (None, findings)

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from crux_contracts.digest import blob_id, digest_bytes, digest_data
 from crux_contracts.documents.markers import without_blocks
 from crux_contracts.errors import UnreadableFile
-from crux_contracts.model.config import Source
+from crux_contracts.model.config import Source, Subject
 from crux_contracts.model.listing import first_few
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
@@ -83,6 +83,11 @@ def source_files(tree: Tree, source: Source) -> dict[str, str]:
         tree.read_ahead(pages)
     entries |= {path: _without_generated(tree, path, entries[path]) for path in pages}
     return {path: ":".join(entries[path]) for path in sorted(entries)}
+
+
+def subject_source(tree: Tree, subject: Subject) -> dict[str, str] | None:
+    """None for a subject that is built elsewhere."""
+    return None if subject.source == "elsewhere" else source_files(tree, subject.source)
 
 
 def _entries(tree: Tree, source: Source) -> dict[str, Entry]:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from crux_contracts.documents.reader import read_documents
 from crux_contracts.limits import MAX_FILE_BYTES
-from crux_contracts.model.parse import parse
+from crux_contracts.model.parse import parse_content
 from crux_contracts.model.tagging import TagRule
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
@@ -45,8 +44,7 @@ class History:
             return []
         oid = blob[0]
         if oid not in self._rules_by_blob:
-            documents, _ = read_documents(paths.READINESS, self.repository.contents([oid])[oid])
-            loaded = parse(documents[0], TagContract)[0] if documents else None
+            loaded, _ = parse_content(paths.READINESS, self.repository.contents([oid])[oid], TagContract)
             # The blob may be a link, which only the commit's whole tree can follow.
             loaded = loaded or Files(CommitTree(self.repository, commit)).load(paths.READINESS, TagContract)
             self._rules_by_blob[oid] = rules_of(loaded.value) if loaded else []
