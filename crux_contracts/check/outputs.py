@@ -10,7 +10,7 @@ from crux_contracts.digest import digest_data
 from crux_contracts.findings import Finding
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.readiness import Expectation
-from crux_contracts.plan.cell import Cell
+from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell
 from crux_contracts.plan.derived import SAMPLING_CONTROLS
 from crux_contracts.plan.expectations import expected_of
 
@@ -21,9 +21,7 @@ class Outputs:
     def __init__(self, ledger: Ledger) -> None:
         readiness = ledger.project.readiness
         self._expectations: list[Expectation] = readiness.value.expectations if readiness else []
-        compared = [
-            one for one in ledger.records if one.obligation.cell.kind in ("base", "effect", "sampling")
-        ]
+        compared = [one for one in ledger.records if one.obligation.cell.kind in COMPARES_OUTPUT]
         unsettled = {one.obligation.cell.verb for one in compared if one.current is None}
         self._records = {
             one.obligation.cell.id: one for one in compared if one.obligation.cell.verb not in unsettled

@@ -18,7 +18,7 @@ from crux_contracts.check.own_rules.apply import check_own_rules
 from crux_contracts.check.parity_cells import host_agreement
 from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.check.summary import describe
-from crux_contracts.findings import Finding, Location, Report
+from crux_contracts.findings import Finding, Location, Report, has_errors
 from crux_contracts.plan.owed import Plan, plan_release
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
@@ -113,7 +113,7 @@ def _other_plans(project: Project, plan: Plan) -> list[Plan]:
 
 def _why_declined(ledger: Ledger) -> str | None:
     """A RED cell or a mistake in the contract is a verdict, whatever the controls say."""
-    is_mistaken = any(finding.severity == "error" for finding in ledger.plan.findings)
+    is_mistaken = has_errors(ledger.plan.findings)
     if is_mistaken or any(record.verdict == "RED" for record in ledger.records):
         return None
     reasons = broken_controls(ledger)

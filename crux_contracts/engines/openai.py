@@ -1,6 +1,5 @@
 """Any server of the OpenAI API, at the URL that the environment names. We do not start it."""
 
-import ipaddress
 import re
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from crux_contracts.engines.values import as_text, dig
 from crux_contracts.model.config import Subject
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
+from crux_contracts.system.network import is_loopback
 
 _VERSION_ROUTES = (("/version", "version"), ("/api/version", "version"), ("/props", "build_info"))
 
@@ -76,7 +76,7 @@ class OpenAI:
     def _endpoint(self) -> Endpoint:
         if self._open is None:
             url = self._url()
-            self._open = Endpoint(url, local=_is_loopback(urlsplit(url).hostname or ""), key=self._key)
+            self._open = Endpoint(url, local=is_loopback(urlsplit(url).hostname or ""), key=self._key)
         return self._open
 
     def _listed(self, timeout_s: float) -> list[str]:
@@ -108,10 +108,3 @@ class OpenAI:
         if isinstance(value, list):
             return [self._without_key(item) for item in value]
         return value.replace(self._key, "[key]") if self._key and isinstance(value, str) else value
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -1,6 +1,5 @@
 """A fleet on dask.distributed. Dask places and carries the tasks; receipts are judged and written here."""
 
-import ipaddress
 import itertools
 import queue
 import time
@@ -18,6 +17,7 @@ from crux_contracts.measure.machine import Lost, Outcome, Statement, Survey, Tas
 from crux_contracts.model.config import Config
 from crux_contracts.project.source import changes, subject_source
 from crux_contracts.project.tree import FolderTree
+from crux_contracts.system.network import is_loopback
 
 _CONNECT_S = 15
 _POLL_S = 0.25
@@ -42,16 +42,9 @@ def is_encrypted(address: str) -> bool:
         or parts.path.strip("/")
     ):
         raise CannotJudge(f"--scheduler {address} is not tls://HOST:PORT, or tcp://127.0.0.1:PORT")
-    if parts.scheme != "tls" and not _is_loopback(machine):
+    if parts.scheme != "tls" and not is_loopback(machine):
         raise CannotJudge(f"{address} is not on loopback, so it must be a tls:// address", _DOCS_HINT)
     return parts.scheme == "tls"
-
-
-def _is_loopback(machine: str) -> bool:
-    try:
-        return ipaddress.ip_address(machine).is_loopback
-    except ValueError:
-        return machine == "localhost"
 
 
 @contextmanager

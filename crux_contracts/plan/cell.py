@@ -8,6 +8,9 @@ CellKind = Literal[
     "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "parity", "drift", Check
 ]
 
+COMPARES_OUTPUT = ("base", "effect", "sampling")
+"""The kinds of cell that show something only beside each other's output."""
+
 
 class Rung(NamedTuple):
     """A prompt size. `tokens` is None where it could not be worked out."""

@@ -8,7 +8,7 @@ from crux_contracts.model.prompts import Code, Prompt, PromptVerb
 from crux_contracts.model.request import CodeTests, Lane, Message, Needle, Request
 from crux_contracts.model.surface import Command
 from crux_contracts.plan import needles
-from crux_contracts.plan.cell import Cell, OwedModel
+from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell, OwedModel
 from crux_contracts.plan.command_line import command_arguments, probe_arguments, setting_words
 from crux_contracts.plan.expectations import expected_of
 from crux_contracts.plan.obligation import Job
@@ -21,7 +21,6 @@ ACTIONS: dict[str, PromptVerb] = {
     "serve run": "serve",
     "code": "code",
 }
-_COMPARES_OUTPUT = ("base", "effect", "sampling")
 _FALLBACK_INPUT = [Message(role="user", content="What is the largest planet in the solar system?")]
 _GREEDY_STEPS = 32
 
@@ -97,7 +96,7 @@ class Jobs:
             )
         if not cell.fits and lane == "gpu" and "exits" not in expected:
             return Job(request, self._owing("memory-refusal"))
-        if cell.kind in _COMPARES_OUTPUT:
+        if cell.kind in COMPARES_OUTPUT:
             return Job(request, self._owing("output", lane=None if request.action == "command" else lane))
         if request.action == "command":
             return Job(request, self._owing("exit"))

@@ -10,7 +10,7 @@ from crux_contracts.check.upstream.rows import OwedCell, Row
 from crux_contracts.findings import CellResult, Finding
 from crux_contracts.model.context_rungs import DECLARED
 from crux_contracts.model.upstream.host_receipt import CellRow
-from crux_contracts.plan.cell import Cell
+from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell
 
 _ANSWER = ("verdict", "fresh", "backend", "fallback", "contextMet", "thinkOk", "answered")
 _PREDICATES = {
@@ -68,7 +68,7 @@ def _kind(cell: Cell) -> str:
         return "RefusalCell"
     if cell.kind == "fixed":
         return "FixedCell"
-    if cell.kind in ("base", "effect", "sampling"):
+    if cell.kind in COMPARES_OUTPUT:
         return "EffectCell"
     return "GeneratingCell" if cell.generates else "ProbeCell"
 
