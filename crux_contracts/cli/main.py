@@ -16,8 +16,8 @@ from crux_contracts.errors import CannotJudge
 _COMMANDS = {
     "init": "Write a new project, or a complete example.",
     "derive": "Regenerate the manifests from the subject's surface.",
-    "plan": "List the owed cells, their state and the projected time.",
-    "measure": "Fill in the receipts that are missing or stale.",
+    "plan": "Show which cells are owed, and how long the rest will take.",
+    "measure": "Run each owed cell that has no fresh receipt.",
     "validate": "Check documents, or the whole project.",
     "gate": "Say whether the current version may be released.",
     "tag": "Tag a release, if the gate passes.",

@@ -57,7 +57,7 @@ def command(
     output_format: str,
     output: Path | None,
 ) -> int:
-    """Fill in the receipts that are missing or stale.
+    """Run each owed cell that has no fresh receipt.
 
     Exits 0 when every selected cell is measured, even as a failure, and 1 when some could not be.
     It can be stopped at any time, and run again to go on.

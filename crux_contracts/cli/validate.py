@@ -20,8 +20,8 @@ def command(
 ) -> int:
     """Check the documents at PATHS, each recognised by its content.
 
-    With no path, check the whole project, including that the current version has a true receipt for every
-    cell of its profile. An honestly recorded failure is valid evidence; a missing cell is not.
+    With no path, check the project, in which each owed cell must have a true receipt of this version.
+    A receipt of a failure is accepted here, and refused by `gate`.
     """
     return emit(
         lambda: api.validate(Path(), paths, profile=profile, receipts=receipts), output_format, output

@@ -1,4 +1,4 @@
-"""What the subject says about its own command line: `apr surface --json`, or the same from another program.
+"""A subject's commands and arguments, in the format that `apr surface --json` prints.
 
 Only `schema` and each argument's `role` are required. `check/surface.py` refuses a surface whose
 omissions would let a command escape its obligations.

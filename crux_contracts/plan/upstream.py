@@ -45,7 +45,7 @@ class RequiredHost:
 
     @cached_property
     def models(self) -> dict[str, Holding]:
-        """By digest, in its order. The first entry wins, so two names for one file are one model."""
+        """By digest, in its order. A file that is listed under several names keeps the first."""
         firsts = {holding.owed.sha256: holding for holding in reversed(self.holdings)}
         return dict(sorted(firsts.items()))
 
