@@ -101,9 +101,9 @@ def gate(
         from crux_contracts.check.upstream.gate import gate_upstream
 
         return gate_upstream(_files(root), options)
-    from crux_contracts.release.gate import gate_release
+    from crux_contracts.release.gate import assess_release
 
-    return gate_release(Path(root), rev=rev, profile=profile, receipts=_below(root, receipts))
+    return assess_release(Path(root), rev=rev, profile=profile, receipts=_below(root, receipts)).report
 
 
 def _below(root: AnyPath, path: AnyPath | None) -> Path | None:

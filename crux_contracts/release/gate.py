@@ -34,26 +34,10 @@ def _release_named(project: Project, rev: str | None) -> tuple[str, str] | None:
     )
 
 
-def gate_release(
-    root: Path,
-    *,
-    rev: str | None = None,
-    profile: str | None = None,
-    receipts: Path | None = None,
-    tag: str | None = None,
-) -> Report:
-    """Judge the folder, or the commit `rev`. With `tag`, judge it as the release of that name."""
-    if tag is None:
-        return assess_release(root, rev=rev, profile=profile, receipts=receipts).report
-    if profile is not None:
-        raise CannotJudge("a tag's profile is the contract's to say", "Leave out --profile.")
-    return gate_tag(open_project(open_tree(root, rev), open_receipts(receipts)), tag)
-
-
 def assess_release(
     root: Path, *, rev: str | None = None, profile: str | None = None, receipts: Path | None = None
 ) -> Assessment:
-    """The gate's report, with the ledger behind it."""
+    """The gate's report on the folder, or on the commit `rev`, with the ledger behind it."""
     project = open_project(open_tree(root, rev), open_receipts(receipts))
     if not project.is_own_layout and project.files.find(paths.READINESS) is None:
         raise CannotJudge(f"there is no {paths.CONFIG} {f'at {rev}' if rev else 'here'}")

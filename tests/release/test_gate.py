@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from crux_contracts.release.gate import gate_release
+from crux_contracts.project.project import open_project
+from crux_contracts.release.gate import gate_tag, open_tree
 from tests.support.git import commit, git
 from tests.support.releasing import READINESS, RECEIPTS, TAG
 
@@ -130,7 +131,7 @@ def test_a_revision_spelt_as_a_release_tag_needs_that_tag_s_profile(checkout):
     checkout.git("tag", TAG, checkout.commit())
     assert checkout.report("gate", "--rev", "HEAD").code == 0
     assert checkout.report("gate", "--rev", TAG).rules == {"cell-missing"}
-    assert gate_release(checkout.folder, tag=TAG).verdict == "fail"
+    assert gate_tag(open_project(open_tree(checkout.folder, None)), TAG).verdict == "fail"
 
 
 @pytest.mark.parametrize("is_green", [True, False])
