@@ -18,7 +18,7 @@ DAMAGE_RULES = frozenset(("parity-cosine-low", "parity-kl-high", "parity-cosine-
 
 def check_parity(record: Comparison, thresholds: Thresholds, model: str | None = None) -> list[Finding]:
     """No finding means GREEN. `model` is the model that the record must be of."""
-    entry = thresholds.for_model(record.model or "")
+    entry = thresholds.for_model(record.model or "", record.reference)
     nodes = [*fitness_nodes(record, thresholds.min_positions, model), *void_nodes(record)]
     return apply_shapes(SHAPES, [*nodes, _closeness_node(record, entry[1] if entry else Threshold())])
 
@@ -88,7 +88,11 @@ def _closeness_node(record: Comparison, threshold: Threshold) -> Node:
         "klKnown": ceiling is None or record.mean_kl is not None or record.has_void,
     }
     name = model_names(record.model or "an unnamed model")[0]
-    notes = {"hasLimit": name, "cosineHolds": low or "", "klHolds": high or ""}
+    notes = {
+        "hasLimit": f"{name} against {record.reference}",
+        "cosineHolds": low or "",
+        "klHolds": high or "",
+    }
 
     def locate(predicate: str) -> Location:
         row = {"cosineHolds": record.worst, "klHolds": farthest_of(record.rows)}.get(predicate)

@@ -63,11 +63,12 @@ def soundness_nodes(record: Comparison) -> list[Node]:
         "outOfRange": tuple(f"position {row.position}" for row in outside),
         "repeatedPosition": tuple(repeated),
         "absentPosition": tuple(absent),
-        "countAgrees": record.tokens in (None, len(record.rows)),
+        "countAgrees": record.tokens == len(record.rows),
         "unbatched": shape is None or (shape.batch, shape.concurrency) == (1, 1),
         "falseClaim": tuple(f"{key} is not {truth}" for key, truth in claims.items()),
     }
-    notes = {"countAgrees": f"it says {record.tokens} and has {len(record.rows)}"}
+    said = "gives no count" if record.tokens is None else f"says {record.tokens}"
+    notes = {"countAgrees": f"it {said} and has {len(record.rows)}"}
     return [Node("ParityRecord", record.file, facts, locate, notes=notes)]
 
 

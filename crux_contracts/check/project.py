@@ -18,6 +18,7 @@ from crux_contracts.check.own_rules.apply import check_own_rules
 from crux_contracts.check.parity_cells import host_agreement
 from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.check.summary import describe
+from crux_contracts.check.thresholds_keys import unknown_keys
 from crux_contracts.findings import Finding, Location, Report, has_errors
 from crux_contracts.plan.owed import Plan, plan_release
 from crux_contracts.project import paths
@@ -47,7 +48,7 @@ def assess(project: Project, profile: str | None = None, *, gate: bool) -> Asses
             *cell_nodes(ledger, listing, gate=gate),
             *history_nodes(ledger),
         ]
-        findings += [*drift(project), *underived_cells(ledger)]
+        findings += [*drift(project), *underived_cells(ledger), *unknown_keys(project, plan.hosts)]
     others = _other_plans(project, plan)
     findings += [one for other in others for one in other.findings if one.rule == "name-unknown"]
     details, notes = describe(ledger)

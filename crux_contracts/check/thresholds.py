@@ -1,6 +1,6 @@
 """The thresholds file: every number has a basis, a basis that is data recomputes, and sentinels hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel
 
@@ -12,7 +12,14 @@ from crux_contracts.check.thresholds_basis import basis_faults, named_record
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.thresholds import Calibration, Sentinel, Threshold, Thresholds, model_names
+from crux_contracts.model.thresholds import (
+    Calibration,
+    DriftBudget,
+    Sentinel,
+    Threshold,
+    Thresholds,
+    model_names,
+)
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.files import Files
 
@@ -20,19 +27,21 @@ Path = tuple[Step, ...]
 
 _UNVERIFIED = "[U]"
 _KEYS = {"minCosine": "min_cosine", "maxMeanKl": "max_mean_kl", "minPositions": "min_positions"}
+_LIMITS = {*Threshold.model_fields, *DriftBudget.model_fields} - {"basis"}
+_SETTINGS = {*_LIMITS, *Thresholds.model_fields, "reference"} - {"format"}
 
 
 def check(loaded: Loaded[Thresholds], files: Files, *, gate: bool) -> list[Finding]:
     thresholds = loaded.value
     entries = thresholds.entries
     nodes = [_file_node(loaded, bool(entries or thresholds.drift))]
-    findings = list(_misspelt_keys(loaded, (), thresholds))
-    for path, entry in entries.items():
-        findings += _misspelt_keys(loaded, path, entry)
+    findings = list(_stray_keys(loaded, (), thresholds))
+    for place, entry in entries.items():
+        path = place.path
+        findings += _stray_keys(loaded, path, entry)
         nodes += [_limits_node(loaded, path, entry), _basis_node(loaded, path, entry.basis, gate)]
         if isinstance(entry.basis, Calibration):
-            model = path[1] if len(path) > 1 else None
-            faults = basis_faults(loaded, files, entry, entry.basis, model)
+            faults = basis_faults(loaded, files, entry, entry.basis, place)
             nodes += [
                 _node(loaded, "Calibration", (*path, *at), {"fault": fault}, path) for at, fault in faults
             ]
@@ -50,11 +59,13 @@ def _node(loaded: Loaded[Thresholds], kind: str, path: Path, facts: Facts, named
 
 
 def _file_node(loaded: Loaded[Thresholds], has_entries: bool) -> Node:
-    names = [model_names(name)[0] for name in loaded.value.models or {}]
+    blocks: list[Iterable[str]] = [loaded.value.models or {}, loaded.value.drift]
+    blocks += loaded.value.references.values()
+    named = [[model_names(key)[0] for key in block] for block in blocks]
     facts: Facts = {
         "hasEntries": has_entries,
         "minPositions": loaded.value.min_positions,
-        "repeatedModel": tuple(sorted({name for name in names if names.count(name) > 1})),
+        "repeatedModel": tuple(sorted({name for names in named for name in names if names.count(name) > 1})),
     }
     return _node(loaded, "ThresholdsFile", (), facts)
 
@@ -89,9 +100,16 @@ def _sentinel_node(loaded: Loaded[Thresholds], files: Files, index: int, sentine
     return _node(loaded, "Sentinel", ("sentinels", index), {"fault": fault})
 
 
-def _misspelt_keys(loaded: Loaded[Thresholds], path: Path, block: BaseModel) -> Iterator[Finding]:
-    """Upstream's format allows notes under any key, so only one that looks like an unset limit is refused."""
+def _stray_keys(loaded: Loaded[Thresholds], path: Path, block: BaseModel) -> Iterator[Finding]:
+    """Upstream's format allows notes under any key, so only one that was meant to be read is refused."""
     unset = [name for name in type(block).model_fields if name not in block.model_fields_set]
-    for key in block.model_extra or {}:
-        if suggestion := did_you_mean(key, unset):
-            yield Finding("key-unknown", f"unknown key `{key}`{suggestion}", loaded.at(*path, key, key=True))
+    for key, value in (block.model_extra or {}).items():
+        why = "; it has no effect at this place" if key in _SETTINGS else did_you_mean(key, unset)
+        if not why and _holds_limit(value):
+            why = "; a model's entry goes under `models`, `references` or `drift`"
+        if why:
+            yield Finding("key-unknown", f"unknown key `{key}`{why}", loaded.at(*path, key, key=True))
+
+
+def _holds_limit(value: object) -> bool:
+    return isinstance(value, dict) and any(key in _LIMITS or _holds_limit(one) for key, one in value.items())

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
+from crux_contracts.check.node import Node
 from crux_contracts.check.parity import fitness_nodes
 from crux_contracts.check.parity_record import SHAPES, read_comparison
 from crux_contracts.check.shacl.apply import apply_shapes
@@ -12,7 +13,7 @@ from crux_contracts.findings import Finding
 from crux_contracts.judge.calibration import LIMIT_KEYS, propose
 from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.thresholds import Calibration, RecordFile, Threshold, Thresholds
+from crux_contracts.model.thresholds import Calibration, Place, RecordFile, Threshold, Thresholds
 from crux_contracts.project.files import Files
 
 
@@ -33,18 +34,27 @@ def named_record(thresholds: Loaded[Thresholds], files: Files, named: RecordFile
 
 
 def unfit_records(
-    good: Sequence[Comparison], bad: Sequence[Comparison], min_positions: int, model: str | None
+    good: Sequence[Comparison], bad: Sequence[Comparison], min_positions: int, place: Place
 ) -> list[Finding]:
-    """Good records must be of the model. Bad ones may be of another, which shows the fault."""
-    nodes = [node for record in good for node in fitness_nodes(record, min_positions, model)]
+    """All must be against the reference, and good ones of the model. A bad one may be of another model."""
+    nodes = [node for record in good for node in fitness_nodes(record, min_positions, place.model)]
     nodes += [node for record in bad for node in fitness_nodes(record, min_positions, None)]
-    return apply_shapes(SHAPES, nodes)
+    return apply_shapes(SHAPES, [*nodes, *(_reference_node(one, place.reference) for one in (*good, *bad))])
+
+
+def _reference_node(record: Comparison, reference: str | None) -> Node:
+    facts = {"ofTheReference": record.reference == reference}
+    notes = {"ofTheReference": f"{record.reference}, not {reference}"}
+    return Node("CalibrationRecord", record.file, facts, lambda _: record.loaded.at("reference"), notes=notes)
 
 
 def basis_faults(
-    thresholds: Loaded[Thresholds], files: Files, entry: Threshold, basis: Calibration, model: str | None
+    thresholds: Loaded[Thresholds], files: Files, entry: Threshold, basis: Calibration, place: Place
 ) -> Iterator[tuple[tuple[str | int, ...], str]]:
     """Each way in which the entry is not what its records give, with the path to it inside the entry."""
+    if place.reference != basis.reference:
+        yield ("basis", "reference"), f"it holds only under `references.{basis.reference}`"
+        return
     sides: dict[str, dict[str, Comparison]] = {"good": {}, "bad": {}}
     for side, records in sides.items():
         for index, named in enumerate(getattr(basis, side)):
@@ -54,7 +64,7 @@ def basis_faults(
                 return
             records[record.file] = record  # a file named twice is one repeat
     good, bad = (list(records.values()) for records in sides.values())
-    for finding in unfit_records(good, bad, thresholds.value.min_positions, model):
+    for finding in unfit_records(good, bad, thresholds.value.min_positions, place):
         yield ("basis",), finding.message
     for metric, key in LIMIT_KEYS.items():
         limit, stated = getattr(entry, key), getattr(basis, metric)

@@ -9,10 +9,11 @@ from crux_contracts.model.observation import Observation
 
 TOP_LOGPROBS = 16
 _LOWEST = -200
+_MOST_MASS = 1.001  # rounding can take a sum of probabilities a little over 1
 
 
 def reply_tokens(body: object) -> list[ReplyToken]:
-    """Raises `Unavailable` unless the whole reply has its lists, and `Failed` if a figure is no number."""
+    """Raises `Unavailable` unless the whole reply has its lists, and `Failed` if one is impossible."""
     choice = dig(body, "choices", 0)
     entries = dig(choice, "logprobs", "content")
     if not entries or not isinstance(entries, list):
@@ -32,7 +33,11 @@ def _top(entry: object) -> list[tuple[bytes, float]]:
     count = len(listed) if isinstance(listed, list) else 0
     if count < TOP_LOGPROBS:
         raise Unavailable(f"the server sent {count} of {TOP_LOGPROBS} top_logprobs")
-    return [(_spelling(one), _logprob(one)) for one in listed[:TOP_LOGPROBS]]
+    top = [(_spelling(one), _logprob(one)) for one in listed[:TOP_LOGPROBS]]
+    # Logprobs that are too high all round would have a KL of 0 from any reference.
+    if (mass := sum(math.exp(value) for _, value in top)) > _MOST_MASS:
+        raise Failed(Observation(status=0, fault=f"bad_logprob: the probabilities add up to {mass:.4g}"))
+    return top
 
 
 def _spelling(entry: object) -> bytes:

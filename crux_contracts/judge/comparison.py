@@ -30,6 +30,10 @@ class Comparison(NamedTuple):
         return self.loaded.document.file
 
     @property
+    def reference(self) -> str:
+        return self.pair[1]
+
+    @property
     def worst(self) -> Row | None:
         return worst_of(self.rows)
 

@@ -1,5 +1,6 @@
 """`parity calibrate`: propose a model's threshold from its records, and write it with its basis."""
 
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import Any
 from crux_contracts.check.parity_record import read_comparison
 from crux_contracts.check.thresholds_basis import record_digest, unfit_records
 from crux_contracts.documents.edit.rewrite import edited, new_document
+from crux_contracts.documents.reader import JSON_LINES_SUFFIXES
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.judge.calibration import LIMIT_KEYS, Metric, Proposal, propose
 from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.thresholds import Thresholds, model_names
+from crux_contracts.model.thresholds import Place, Threshold, Thresholds, model_names
 from crux_contracts.project.files import Files
 from crux_contracts.project.typed_paths import typed_files
 from crux_contracts.system.atomic import write_atomic
@@ -27,10 +29,15 @@ def calibrate(
     thresholds_path: str,
     *,
     model: str | None = None,
-    metrics: Sequence[Metric] = ("cosine",),
+    metrics: Sequence[Metric] = (),
     write: bool = False,
 ) -> Report:
-    """A path may be a folder of records. Without `model`, the entry is named for the good records' file."""
+    """A path may be a folder of records. Without `model`, the entry is named for the good records' file.
+
+    A limit that the entry already has is calibrated again, whatever `metrics` says.
+    """
+    if thresholds_path.lower().endswith(JSON_LINES_SUFFIXES):
+        raise CannotJudge(f"{thresholds_path} is named as JSON Lines, and thresholds are YAML or JSON")
     good_files, bad_files = _record_files(good_paths), _record_files(bad_paths)
     files = typed_files(*good_files, *bad_files)
     good = [record for path in good_files if (record := read_comparison(files, path))]
@@ -41,24 +48,41 @@ def calibrate(
     name = model_names(model or good[0].model or "")[0]
     if not name:
         raise CannotJudge("the good records name no model")
-    if unfit := unfit_records(good, bad, (loaded.value if loaded else Thresholds()).min_positions, name):
+    thresholds, reference = loaded.value if loaded else Thresholds(), good[0].reference
+    if unfit := unfit_records(good, bad, thresholds.min_positions, Place(name, reference)):
         return Report(unfit)
+    entries = thresholds.references.get(reference, {})
+    key = next((key for key in entries if model_names(key)[0] == name), name)
+    old = entries.get(key, Threshold())
+    metrics = [metric for metric in LIMIT_KEYS if metric in (*metrics, *_limited(old))] or ["cosine"]
     proposals = {metric: propose(metric, good, bad) for metric in LIMIT_KEYS}
     chosen = {
         metric: one for metric, one in proposals.items() if metric in metrics and not isinstance(one, str)
     }
-    if len(chosen) < len(set(metrics)):
-        return Report([_refusal(name, metric, proposals) for metric in metrics if metric not in chosen])
+    if len(chosen) < len(metrics):
+        return Report([_refusal(name, one, proposals, old) for one in metrics if one not in chosen])
     folder = Path(thresholds_path).parent
     entry: dict[str, Any] = {LIMIT_KEYS[metric]: proposal.limit for metric, proposal in chosen.items()}
-    entry["basis"] = {metric: proposal.separation.model_dump() for metric, proposal in chosen.items()}
+    entry["basis"] = {"reference": reference}
+    entry["basis"] |= {metric: proposal.separation.model_dump() for metric, proposal in chosen.items()}
     entry["basis"] |= {"good": _named(files, good, folder), "bad": _named(files, bad, folder)}
     notes = [_summary(name, metric, proposal) for metric, proposal in chosen.items()]
+    if in_force := thresholds.for_model(name, reference):
+        notes += [
+            f"it overrides {'.'.join(in_force[0].path)}, whose {LIMIT_KEYS[metric]} no longer applies"
+            for metric in _limited(in_force[1])
+            if metric not in chosen
+        ]
     if write:
-        notes.append(f"wrote {_store(files, loaded, thresholds_path, name, entry)}")
+        noted = entry | (old.model_extra or {})
+        notes.append(f"wrote {_store(files, loaded, thresholds_path, reference, key, noted)}")
     else:
         notes.append(f"nothing was written; --write puts this in {thresholds_path}")
     return Report(details={"model": name, "threshold": entry}, notes=notes)
+
+
+def _limited(entry: Threshold) -> list[Metric]:
+    return [metric for metric, key in LIMIT_KEYS.items() if getattr(entry, key) is not None]
 
 
 def _record_files(paths: Sequence[str]) -> list[str]:
@@ -82,12 +106,14 @@ def _named(files: Files, records: Sequence[Comparison], folder: Path) -> list[di
     ]
 
 
-def _refusal(model: str, metric: Metric, proposals: dict[Metric, Proposal | str]) -> Finding:
+def _refusal(model: str, metric: Metric, proposals: dict[Metric, Proposal | str], old: Threshold) -> Finding:
     offers = [
         f"{other} separates them, with {LIMIT_KEYS[other]} {proposal.limit}: use --metric {other}"
         for other, proposal in proposals.items()
         if isinstance(proposal, Proposal)
     ]
+    if metric in _limited(old):
+        offers = [f"To do without the entry's {LIMIT_KEYS[metric]}, delete it first."]
     message = f"{model}: no {metric} threshold: {proposals[metric]}"
     return Finding("calibration-refused", message, hint=next(iter(offers), None))
 
@@ -101,14 +127,20 @@ def _summary(model: str, metric: Metric, proposal: Proposal) -> str:
 
 
 def _store(
-    files: Files, loaded: Loaded[Thresholds] | None, path: str, name: str, entry: dict[str, Any]
+    files: Files,
+    loaded: Loaded[Thresholds] | None,
+    path: str,
+    reference: str,
+    key: str,
+    entry: dict[str, Any],
 ) -> str:
-    if loaded is None:
-        fresh = Thresholds().model_dump(include={"format", "min_positions"})
-        write_atomic(Path(path), new_document(_HEADER, fresh | {"models": {name: entry}}))
-        return path
-    path, data = loaded.document.file, loaded.document.data
-    models = data.get("models") or {}
-    key = next((key for key in models if model_names(key)[0] == name), name)
-    write_atomic(Path(path), edited(path, files.tree.read(path), data | {"models": models | {key: entry}}))
+    path = loaded.document.file if loaded else path
+    data = loaded.document.data if loaded else Thresholds().model_dump(include={"format", "min_positions"})
+    references = data.get("references", {})
+    wanted = data | {"references": references | {reference: references.get(reference, {}) | {key: entry}}}
+    if path.lower().endswith(".json"):
+        content = f"{json.dumps(wanted, indent=2)}\n".encode()
+    else:
+        content = edited(path, files.tree.read(path), wanted) if loaded else new_document(_HEADER, wanted)
+    write_atomic(Path(path), content)
     return path

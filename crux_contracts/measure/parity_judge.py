@@ -30,11 +30,12 @@ def judge_parity(paths: Sequence[str], thresholds_path: str, model: str | None =
 
 
 def _figures(record: Comparison, thresholds: Thresholds) -> dict[str, object]:
-    name, threshold = thresholds.for_model(record.model or "") or (None, Threshold())
-    worst = record.worst
+    place, threshold = thresholds.for_model(record.model or "", record.reference) or (None, Threshold())
+    worst, name = record.worst, place.path[-1] if place else None
     return {
         "file": record.file,
         "model": record.model and model_names(record.model)[0],
+        "reference": record.reference,
         "positions": len({row.position for row in record.rows}),
         "min_cosine": record.min_cosine,
         "worst_position": worst and worst.position,

@@ -1,5 +1,6 @@
 """`evidence/models/supported.yaml`: the models that the shipped documents name, and where."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -25,7 +26,19 @@ class SupportedModel(Tolerant):
     def cited_files(self) -> list[str]:
         return [citation.rpartition(":")[0] for citation in self.cited_by]
 
+    def is_named_in(self, file: str) -> bool:
+        """Whether a file's name holds this model's name, or else its family and its size."""
+        parts = (self.family, self.size)
+        return _holds(file, self.name) or all(part and _holds(file, part) for part in parts)
+
 
 class Supported(Tolerant):
     format: Literal["apr-supported-models/v1"] = Field(alias="schema")
     models: list[SupportedModel]
+
+
+def _holds(file: str, name: str) -> bool:
+    """Whole words only: `7b` is not in `1.7b`, nor `qwen2` in `qwen2.5`. `llama3` is in `Llama-3`."""
+    runs = re.findall(r"[^\W\d_]+|\d+(?:\.\d+)*", name.lower())
+    words = "[-_. ]?".join(run.replace(".", "[._]") for run in runs)
+    return bool(runs and re.search(rf"(?<![a-z0-9])(?<!\d\.){words}(?![a-z0-9]|\.\d)", file.lower()))

@@ -5,7 +5,7 @@ The format is upstream's, with blocks of ours added. A number or a basis may be 
 """
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -46,6 +46,7 @@ class Separation(Closed):
 class Calibration(Closed):
     """A basis that can be recomputed from its records. `parity calibrate` writes it."""
 
+    reference: Filled
     good: list[RecordFile]
     bad: list[RecordFile]
     cosine: Separation | None = None
@@ -64,6 +65,21 @@ class Threshold(Tolerant):
         return self.min_cosine is not None or self.max_mean_kl is not None
 
 
+class Place(NamedTuple):
+    """What a threshold is for. None stands for any."""
+
+    model: str | None = None
+    reference: str | None = None
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        if self.model is None:
+            return ("default",)
+        return (
+            ("models", self.model) if self.reference is None else ("references", self.reference, self.model)
+        )
+
+
 class Sentinel(RecordFile):
     """A record whose verdict is known, and which the thresholds must therefore keep giving."""
 
@@ -80,28 +96,36 @@ class DriftBudget(Closed):
 
 
 class Thresholds(Tolerant):
-    """An entry of `models` replaces `default` as a whole. `drift` is keyed by model, then by prompt set."""
+    """An entry replaces `default` as a whole.
+
+    `references` is keyed by reference, then by model; `drift` by model, then by prompt set.
+    """
 
     format: Literal["apr-parity-thresholds/v1"] = Field("apr-parity-thresholds/v1", alias="schema")
     min_positions: Positive = 64
     host_tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.001
     default: Threshold | None = None
     models: dict[str, Threshold] | None = None
+    references: dict[str, dict[str, Threshold]] = {}
     sentinels: list[Sentinel] = []
     drift: dict[str, dict[str, DriftBudget]] = {}
 
     @property
-    def entries(self) -> dict[tuple[str, ...], Threshold]:
-        """Each threshold by its path in the file, the default first."""
-        entries: dict[tuple[str, ...], Threshold] = {("default",): self.default} if self.default else {}
-        return entries | {("models", name): entry for name, entry in (self.models or {}).items()}
+    def entries(self) -> dict[Place, Threshold]:
+        """The default first."""
+        entries = {Place(): self.default} if self.default else {}
+        for reference, models in ((None, self.models or {}), *self.references.items()):
+            entries |= {Place(model, reference): entry for model, entry in models.items()}
+        return entries
 
-    def for_model(self, model: str) -> tuple[str, Threshold] | None:
-        """The entry for this quantization, else for the model, else the default; and its name."""
-        models = self.models or {}
-        if key := _key_for(model, list(models)):
-            return key, models[key]
-        return ("default", self.default) if self.default else None
+    def for_model(self, model: str, reference: str | None) -> tuple[Place, Threshold] | None:
+        """The model's entry for this reference, else its entry for any, else the default."""
+        entries = self.entries
+        for against in (reference, None):
+            keys = [place.model for place in entries if place.model and place.reference == against]
+            if key := _key_for(model, keys):
+                return Place(key, against), entries[Place(key, against)]
+        return (Place(), self.default) if self.default else None
 
     def drift_budget(self, model: str, prompt_set: str) -> DriftBudget | None:
         key = _key_for(model, [key for key, budgets in self.drift.items() if prompt_set in budgets])
@@ -109,4 +133,5 @@ class Thresholds(Tolerant):
 
 
 def _key_for(model: str, keys: list[str]) -> str | None:
+    """The key for this quantization, else that for the model."""
     return next((key for name in model_names(model) for key in keys if model_names(key)[0] == name), None)

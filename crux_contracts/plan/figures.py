@@ -7,7 +7,7 @@ from crux_contracts.findings import Location
 from crux_contracts.model.criteria import Criteria, Limits
 from crux_contracts.model.readiness import SELF, Binding
 from crux_contracts.model.request import Message, Request
-from crux_contracts.model.supported import Supported
+from crux_contracts.model.supported import Supported, SupportedModel
 from crux_contracts.model.thresholds import Threshold, Thresholds, model_names
 from crux_contracts.plan import built_in
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
@@ -28,7 +28,9 @@ def parity_cells(scope: Scope) -> Iterator[Obligation]:
             if reference == SELF and scope.lane(host) == "cpu":
                 message = f"`reference: self` sets a GPU against the CPU, and {host} has no GPU"
                 scope.refuse("parity-reference-unfit", message, scope.at("parity", index, "reference"))
-            yield _parity(scope, host, _bound_file(scope, host, sha256, owed_by), reference, owed_by)
+            model = _bound_file(scope, host, sha256, owed_by)
+            _refuse_other_model(scope, binding, model, owed_by)
+            yield _parity(scope, host, model, reference, owed_by)
 
 
 def drift_cells(scope: Scope, hosts: list[OwedHost]) -> Iterator[Obligation]:
@@ -61,8 +63,7 @@ def drift_cells(scope: Scope, hosts: list[OwedHost]) -> Iterator[Obligation]:
 
 def account_for_supported(scope: Scope) -> None:
     """Each supported model is bound to files, or has a written reason."""
-    supported = scope.project.files.load(paths.SUPPORTED, Supported)
-    names = [model.name.lower() for model in supported.value.models] if supported else []
+    names = list(_supported(scope))
     stated = {binding.model.lower() for binding in scope.profile.parity}
     for name in (name for name in names if name not in stated):
         message = f"{name} is a supported model, and profile {scope.name} neither binds it nor says why not"
@@ -71,6 +72,23 @@ def account_for_supported(scope: Scope) -> None:
         if binding.reason and binding.model.lower() not in names:
             location = scope.at("parity", index, "model")
             scope.findings.append(unknown_name("supported model", binding.model, names, location))
+
+
+def _supported(scope: Scope) -> dict[str, SupportedModel]:
+    loaded = scope.project.files.load(paths.SUPPORTED, Supported)
+    return {model.name.lower(): model for model in loaded.value.models} if loaded else {}
+
+
+def _refuse_other_model(scope: Scope, binding: Binding, model: OwedModel, owed_by: Location) -> None:
+    supported = _supported(scope).get(binding.model.lower())
+    if supported and _is_named(model) and not supported.is_named_in(model_names(model.file)[0]):
+        message = f"{model.file} is bound to {supported.name}, and its name is not that model's"
+        scope.refuse("parity-file-unfit", message, owed_by)
+
+
+def _is_named(model: OwedModel) -> bool:
+    """A file that no inventory lists goes by the start of its digest."""
+    return not model.sha256.startswith(model.file)
 
 
 def _is_known(scope: Scope, reference: str, location: Location, *also: str) -> bool:
@@ -105,10 +123,9 @@ def _parity(scope: Scope, host: str, model: OwedModel, reference: str, owed_by: 
     text = Message(role="user", content=built_in.PARITY_TEXT)
     request = Request(action="parity", lane=scope.lane(host), model=model.sha256, messages=[text])
     thresholds = _thresholds(scope)
-    _, threshold = thresholds.for_model(model.file) or (None, Threshold())
-    is_named = not model.sha256.startswith(model.file)
-    if is_named and not threshold.has_limit:
-        message = f"{paths.THRESHOLDS} has no threshold for {model_names(model.file)[0]}"
+    _, threshold = thresholds.for_model(model.file, reference) or (None, Threshold())
+    if _is_named(model) and not threshold.has_limit:
+        message = f"{paths.THRESHOLDS} has no threshold for {model_names(model.file)[0]} against {reference}"
         scope.refuse("threshold-missing", message, owed_by)
     criteria = Criteria(
         owes="parity",

@@ -50,7 +50,7 @@ def _is_parity(kind: object) -> bool:
 
 
 def _series(record: Comparison, thresholds: Thresholds | None) -> Series:
-    entry = thresholds.for_model(record.model or "") if thresholds else None
+    entry = thresholds.for_model(record.model or "", record.reference) if thresholds else None
     faults = [f"there is no usable {paths.THRESHOLDS}"]
     if thresholds:
         faults = [finding.cause or finding.message for finding in check_parity(record, thresholds)]

@@ -5,6 +5,8 @@ from crux_contracts.project.files import Files
 from crux_contracts.project.tree import FolderTree
 from tests.support.parity import put, raw_record, sentinel, thresholds
 
+ENTRY = {"min_cosine": 0.99, "basis": "b"}
+
 
 def found(folder, name="thresholds.yaml", gate=False):
     files = Files(FolderTree(folder))
@@ -37,6 +39,14 @@ def test_upstreams_unverified_basis_stops_only_the_gate(samples, name, gate, sev
         ({"default": {"max_mean_kl": -1, "basis": "b"}}, "threshold-out-of-range"),
         ({"default": {"min_cosine": 0.9, "max_men_kl": 0.1, "basis": "b"}}, "key-unknown"),
         ({"sentinel": []}, "key-unknown"),
+        ({"m": ENTRY}, "key-unknown"),
+        ({"hf": {"m": ENTRY}}, "key-unknown"),
+        ({"default": ENTRY | {"m": ENTRY}}, "key-unknown"),
+        ({"min_cosine": 0.99}, "key-unknown"),
+        ({"models": {"m": ENTRY | {"min_positions": 500}}}, "key-unknown"),
+        ({"models": {"m": ENTRY | {"reference": "hf"}}}, "key-unknown"),
+        ({"references": {"hf": {"m": ENTRY | {"min_top1": 0.9}}}}, "key-unknown"),
+        ({"references": {"hf": {"m": ENTRY, "M.gguf": ENTRY}}}, "threshold-ambiguous"),
         ({"models": dict.fromkeys(("m", "M.gguf"), thresholds()["default"])}, "threshold-ambiguous"),
         ({"min_positions": 0}, "value-invalid"),
     ],

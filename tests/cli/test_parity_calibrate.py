@@ -1,8 +1,9 @@
+import json
 import shutil
 
 import pytest
 
-from tests.support.parity import put, raw_record
+from tests.support.parity import own_record, put, raw_record, thresholds
 
 FILE = "evidence/parity/thresholds.yaml"
 
@@ -69,6 +70,8 @@ def test_the_margin_grows_with_the_spread_up_to_half_the_gap(calibrate):
         (five(None), five(0.9), "calibration-refused", "given as good"),
         (five(0.999), five(None), "calibration-refused", "no bad record has figures"),
         (five(-0.1), five(-0.9), "calibration-refused", "no match"),
+        (five(0.999), [own_record(0.5)] * 5, "parity-other-reference", "hf, not self"),
+        ([*five(), own_record()], five(0.9), "parity-other-reference", "hf, not self"),
         (five(0.999), five(0.9, rows=8), "parity-too-short", "8 of 64"),
         ([*five(), raw_record(model="other.gguf")], five(0.9), "parity-other-model", "other"),
     ],
@@ -101,6 +104,9 @@ def test_where_cosine_cannot_tell_kl_is_offered(calibrate, validate):
         ("margin: 0.089", "margin: 0.5"),
         ("good/1.json", "good/0.json"),
         ("tiny-instruct-q8_0:", "other:"),
+        ("self", "hf"),
+        ("self:", "hf:"),
+        ("references:\n  self:", "models:"),
     ],
 )
 def test_an_edit_by_hand_fails(calibrate, validate, tmp_path, old, new):
@@ -118,3 +124,41 @@ def test_the_records_of_a_basis_must_stay(calibrate, validate, tmp_path):
     assert "has changed" in validate().errors[0]["message"]
     shutil.rmtree(tmp_path / "evidence/parity/good")
     assert "is missing" in validate().errors[0]["message"]
+
+
+def test_a_calibrated_threshold_judges_only_its_own_reference(calibrate, validate, cli, tmp_path):
+    def floors():
+        records = [raw_record(0.95), own_record(0.95), own_record(0.95, reference="vllm")]
+        paths = [put(tmp_path / f"{index}.json", record) for index, record in enumerate(records)]
+        judged = cli("-C", tmp_path, "parity", "judge", *paths, "--format", "json").json["records"]
+        return [(one["threshold"]["min_cosine"], one["verdict"]) for one in judged]
+
+    put(tmp_path / FILE, thresholds())
+    assert calibrate([own_record(0.8845)] * 5, [own_record(0.5)] * 5, "--write").code == 0
+    assert floors() == [(0.98, "RED"), (0.8745, "GREEN"), (0.98, "RED")]
+    for side, cosine in (("good", 0.999), ("bad", 0.9)):
+        for index in range(5):
+            put(tmp_path / f"{side}/{index}.json", raw_record(cosine))
+    assert cli("-C", tmp_path, "parity", "calibrate", "--good", "good", "--bad", "bad", "--write").code == 0
+    assert floors() == [(0.989, "RED"), (0.8745, "GREEN"), (0.98, "RED")]
+    assert validate().code == 0
+
+
+@pytest.mark.parametrize("options", [(), ("--metric", "cosine")])
+def test_calibrating_again_drops_no_limit(calibrate, tmp_path, options):
+    calibrate(five(0.999), five(0.9, kl=1.0), "--metric", "cosine", "--metric", "kl", "--write")
+    again = calibrate(five(0.999, kl=0.002), five(0.9, kl=1.0), *options, "--write")
+    assert again.json["threshold"]["max_mean_kl"] == 0.012
+    before = (tmp_path / FILE).read_text()
+    refused = calibrate(five(0.999), five(0.9), *options, "--write")
+    assert refused.rules == {"calibration-refused"} and "max_mean_kl" in refused.errors[0]["hint"]
+    assert (tmp_path / FILE).read_text() == before
+
+
+def test_a_json_file_is_written_as_json(calibrate, cli, tmp_path):
+    for good, floor in ((0.999, 0.989), (0.99, 0.98)):
+        calibrate(five(good), five(0.9), "--thresholds", "new.json", "--write")
+        written = json.loads((tmp_path / "new.json").read_text())
+        assert written["references"]["self"]["tiny-instruct-q8_0"]["min_cosine"] == floor
+        assert cli("-C", tmp_path, "validate", "new.json").code == 0
+    assert calibrate(five(0.999), five(0.9), "--thresholds", "new.jsonl", "--write").code == 2

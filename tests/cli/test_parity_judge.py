@@ -64,6 +64,8 @@ def without_first_row():
         (changed(position=39), "parity-positions-broken"),
         (without_first_row(), "parity-positions-broken"),
         (raw_record() | {"tokens": 78}, "parity-claim-false"),
+        (raw_record() | {"tokens": None}, "parity-claim-false"),
+        ({"raw": {"metrics": raw_record()["metrics"]}}, "parity-claim-false"),
         (raw_record(rows=63), "parity-too-short"),
         (raw_record(rows=0), "parity-too-short"),
         ({}, "key-missing"),

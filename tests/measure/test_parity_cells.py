@@ -5,11 +5,14 @@ import json
 import pytest
 
 from crux_contracts.digest import digest_file
+from crux_contracts.model.supported import SupportedModel
 from tests.support.figure_doubles import NumericLab, apr_double
 
 CELL = "parity/lab/a.gguf/theirs"
 RECORDS = "aprender/evidence/parity/l0-1/lambda"
 GOOD, BAD = "qwen2.5-coder-7b-instruct-q4_k_m", "qwen2.5-coder-1.5b-instruct-q4_k_m"
+ENTRY = {"min_cosine": 0.99, "basis": "a test"}
+BUDGET = {"max_kl": 0.01, "basis": "a test"}
 
 
 @pytest.fixture
@@ -78,7 +81,7 @@ def test_a_failure_cannot_be_retried_away_but_a_broken_reference_can_be_replaced
 
 
 def test_figures_with_no_threshold_are_kept_and_do_not_pass(lab):
-    lab.limit(default=None, models={"b": {"min_cosine": 0.5, "basis": "a test"}})
+    lab.limit(default=None, references={"self": {"a": ENTRY}})
     lab.measure()
     assert lab.run("gate").rules == {"threshold-missing", "cell-unjudged"}
     lab.limit()
@@ -121,6 +124,57 @@ def test_a_supported_model_is_bound_or_listed_with_its_reason(lab):
     assert lab.run("gate").rules == {"name-unknown"}
 
 
+def test_a_supported_model_is_bound_only_to_its_own_files(lab):
+    supports(lab, "qwen2.5-coder-7b")
+    lab.binding["model"] = "qwen2.5-coder-7b"
+    lab.measure()
+    assert lab.run("gate").rules == {"parity-file-unfit"}
+    (lab.models / "a.gguf").rename(lab.models / f"{GOOD}.gguf")
+    lab.measure()
+    assert lab.run("gate").errors == []
+
+
+@pytest.mark.parametrize(
+    ("family", "size", "file", "fits"),
+    [
+        ("qwen2.5", "7b", "Qwen2.5-Coder-7B-Instruct-Q4_K_M", True),
+        ("qwen2", "1.5b", "qwen2-instruct-1_5b-q8_0", True),
+        ("llama3", "8b", "Meta-Llama-3-8B.Q4_0", True),
+        ("qwen2", "7b", "qwen2.5-7b", False),
+        ("qwen3", "7b", "qwen3-1.7b", False),
+        ("qwen3", "4b", "qwen3-14b", False),
+        ("qwen3", "3b", "qwen3-30b-a3b", False),
+        (None, None, "x-tiny-q8_0", True),
+        (None, None, "tinyllama", False),
+    ],
+)
+def test_a_family_and_a_size_match_as_whole_words(family, size, file, fits):
+    assert SupportedModel(name="tiny", family=family, size=size).is_named_in(file) == fits
+
+
+def test_a_cell_takes_only_its_own_references_threshold(lab):
+    lab.mood("ours", bend=2)
+    lab.measure()
+    for reference, verdict in (("theirs", "RED"), ("self", "GREEN")):
+        lab.limit(references={reference: {"a": ENTRY}})
+        assert lab.explain(CELL)[0] == verdict
+
+
+def test_a_threshold_that_names_nothing_is_refused(lab):
+    lab.measure()
+    for blocks in (
+        {"models": {"a-q8": ENTRY}},
+        {"references": {"theirs": {"b": ENTRY}}},
+        {"references": {"thiers": {"a": ENTRY}}},
+        {"drift": {"b": {"conversations": BUDGET}}},
+        {"drift": {"a": {"conversation": BUDGET}}},
+    ):
+        lab.limit(**blocks)
+        assert lab.run("validate").rules == {"name-unknown"}
+    lab.limit(models={"A.gguf": ENTRY})
+    assert lab.run("gate").code == 0
+
+
 def test_hosts_must_agree(lab):
     lab.config["hosts"]["shed"] = {"backend": "cpu"}
     lab.measure("--host", "lab")
@@ -157,6 +211,7 @@ def test_records_of_a_cell_calibrate_its_threshold(lab, cli):
     sides = ("--good", "evidence/parity/good", "--bad", "evidence/parity/bad")
     assert lab.run("parity", "calibrate", *sides, "--write").json["threshold"]["min_cosine"] == 0.99
     assert (lab.run("gate").code, len(lab.receipts())) == (0, 2)
+    assert lab.run("selftest").code == 0
     unknown = cli("-C", lab.root, "parity", "record", "parity/x", "--output", "x.json")
     assert unknown.code == 2 and CELL in unknown.stderr
 

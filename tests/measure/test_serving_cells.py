@@ -93,6 +93,8 @@ def test_each_limit_of_a_budget_can_fail(lab, lean, budget, why):
         ({"prompt_tokens": 12}, "RED", "as 12 tokens, and the chat template gives 30"),
         ({"top": [None] * 16}, "RED", "bad_logprob"),
         ({"top": [0.5] * 16}, "RED", "bad_logprob"),
+        ({"top": [0.0] * 16}, "RED", "add up to 16"),
+        ({"top": [value - TOP[0] for value in TOP]}, "RED", "add up to 1.6"),
     ],
 )
 def test_drift_without_whole_logprobs_never_passes(lab, reply, verdict, why):

@@ -201,6 +201,11 @@ LOWER = [
         {"min_cosine": 0.5},
         "threshold a-Q4_0 lowers min_cosine from 0.99 to 0.5",
     ),
+    (
+        (LIMITS, "references"),
+        {"hf": {"a": {"min_cosine": 0.5}}},
+        "threshold a against hf lowers min_cosine from 0.99 to 0.5",
+    ),
     ((LIMITS, "min_positions"), 8, "parity lowers min_positions from 64 to 8"),
     ((LIMITS, "host_tolerance"), 0.5, "parity raises host_tolerance from 0.001 to 0.5"),
     ((LIMITS, "sentinels"), [], "sentinel bad.json dropped"),
@@ -338,8 +343,16 @@ def test_models_taken_by_a_pattern_cannot_be_compared_without_the_older_inventor
 
 
 def test_a_calibrated_threshold_may_not_become_prose():
-    old = changed(FILES, (LIMITS, "default", "basis"), {"good": [], "bad": []})
+    old = changed(FILES, (LIMITS, "default", "basis"), {"reference": "hf", "good": [], "bad": []})
     assert changes(FILES, old) == ["threshold default is no longer calibrated"]
+
+
+def test_a_threshold_may_not_move_to_another_reference():
+    old, new = (
+        changed(FILES, (LIMITS, "references"), {name: {"a": {"min_cosine": 0.999}}})
+        for name in ("hf", "self")
+    )
+    assert changes(new, old) == ["threshold a against hf lowers min_cosine from 0.999 to 0.99"]
 
 
 def test_a_rule_made_for_the_very_tag_is_seen():
@@ -386,7 +399,7 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
         (Binding, "model files hosts reference reason"),
         (DriftSets, "reference sets"),
         (Prompt, "id verbs messages oracle control negative max_tokens max_tokens_thinking"),
-        (Thresholds, "format min_positions host_tolerance default models sentinels drift"),
+        (Thresholds, "format min_positions host_tolerance default models references sentinels drift"),
         (Threshold, "min_cosine max_mean_kl basis"),
         (DriftBudget, "max_kl max_perplexity_ratio min_top1 basis"),
     ],

@@ -1,13 +1,14 @@
 """Parity that may be further off, and parity that is no longer shown."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from crux_contracts.check.named import documents_below
 from crux_contracts.findings import Location
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.model.parity import ParityRecord
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.thresholds import Calibration, Thresholds
+from crux_contracts.model.thresholds import Calibration, Place, Thresholds
 from crux_contracts.project import paths
 from crux_contracts.release.bar.lowering import Bar, Lowering, lost
 
@@ -52,19 +53,23 @@ def _limits(was: Thresholds, after: Loaded[Thresholds]) -> Iterator[Lowering]:
     now = after.value
     for key, change in _eased("parity", was, now, ("min_positions", "host_tolerance")):
         yield Lowering(change, after.at(key))
-    for model in dict.fromkeys(["default", *(was.models or {}), *(now.models or {})]):
-        if (held := was.for_model(model)) is None:
+    places = [*was.entries, *now.entries]
+    models = dict.fromkeys(["default", *(place.model for place in places if place.model)])
+    for model, reference in product(models, dict.fromkeys([None, *(place.reference for place in places)])):
+        if (held := was.for_model(model, reference)) is None:
             continue
-        entry, threshold = now.for_model(model) or ("default", None)
-        place = ("default",) if entry == "default" else ("models", entry)
-        for key, change in _eased(f"threshold {model}", held[1], threshold, ("min_cosine", "max_mean_kl")):
-            yield Lowering(change, after.at(*place, key))
+        place, threshold = now.for_model(model, reference) or (Place(), None)
+        if reference not in (held[0].reference, place.reference):
+            continue  # the same pair of entries as for any reference
+        name = f"threshold {model}" + (f" against {reference}" if reference else "")
+        for key, change in _eased(name, held[1], threshold, ("min_cosine", "max_mean_kl")):
+            yield Lowering(change, after.at(*place.path, key))
         if (
             isinstance(held[1].basis, Calibration)
             and threshold
             and not isinstance(threshold.basis, Calibration)
         ):
-            yield Lowering(f"threshold {model} is no longer calibrated", after.at(*place, "basis"))
+            yield Lowering(f"{name} is no longer calibrated", after.at(*place.path, "basis"))
     kept = [(sentinel.sha256, sentinel.expect) for sentinel in now.sentinels]
     for sentinel in was.sentinels:
         if (sentinel.sha256, sentinel.expect) not in kept:

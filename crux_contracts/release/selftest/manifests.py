@@ -43,7 +43,8 @@ def _revisions(files: Files) -> Iterator[Damage]:
 
 def _limits(files: Files) -> Iterator[Damage]:
     if thresholds := files.load(paths.THRESHOLDS, Thresholds):
-        for place, entry in thresholds.value.entries.items():
+        for where, entry in thresholds.value.entries.items():
+            place = where.path
             name, document = place[-1], thresholds.document
             yield set_value("threshold-impossible", name, document, [*place, "min_cosine"], 1.5)
             if entry.basis:
@@ -94,10 +95,15 @@ def _lowered_figures(files: Files) -> Iterator[Damage]:
     if thresholds := files.load(paths.THRESHOLDS, Thresholds):
         document = thresholds.document
         for place, entry in thresholds.value.entries.items():
-            name, floor = place[-1], entry.min_cosine
+            name, floor = place.path[-1], entry.min_cosine
             if floor:
                 yield set_value(
-                    "threshold-lowered", name, document, [*place, "min_cosine"], floor * 0.99, lowers=True
+                    "threshold-lowered",
+                    name,
+                    document,
+                    [*place.path, "min_cosine"],
+                    floor * 0.99,
+                    lowers=True,
                 )
             if "[U]" not in str(entry.basis):
-                yield set_value("threshold-unverified", name, document, [*place, "basis"], "[U] a guess")
+                yield set_value("threshold-unverified", name, document, [*place.path, "basis"], "[U] a guess")

@@ -1,0 +1,47 @@
+"""The names in the thresholds file, against the project. A misspelt one leaves a looser entry in force."""
+
+from collections.abc import Collection, Iterator
+
+from crux_contracts.check.thresholds_basis import named_record
+from crux_contracts.findings import Finding
+from crux_contracts.model.parse import Loaded
+from crux_contracts.model.readiness import SELF
+from crux_contracts.model.thresholds import Thresholds, model_names
+from crux_contracts.plan.built_in import DRIFT_SETS
+from crux_contracts.plan.scope import unknown_name
+from crux_contracts.project import paths
+from crux_contracts.project.project import Project
+
+
+def unknown_keys(project: Project, hosts: Collection[str]) -> Iterator[Finding]:
+    """Models are known from inventories, so theirs wait until each of `hosts` has one."""
+    loaded = project.files.load(paths.THRESHOLDS, Thresholds)
+    if loaded is None or project.config is None:
+        return
+    thresholds, references = loaded.value, [*project.config.value.engines, SELF]
+    keys: list[tuple[str, tuple[str, ...], str, Collection[str]]] = [
+        ("engine", ("references", name), name, references) for name in thresholds.references
+    ]
+    for model, budgets in thresholds.drift.items():
+        keys += [("drift set", ("drift", model, name), name, DRIFT_SETS) for name in budgets]
+    if all(map(project.evidence.inventory, hosts)):
+        models = {name for file in _model_files(project, loaded) for name in model_names(file)}
+        places = [place.path for place in thresholds.entries if place.model is not None]
+        places += [("drift", model) for model in thresholds.drift]
+        keys += [("model", path, model_names(path[-1])[0], models) for path in places]
+    for what, path, name, known in keys:
+        if name not in known:
+            yield unknown_name(what, name, known, loaded.at(*path, key=True))
+
+
+def _model_files(project: Project, thresholds: Loaded[Thresholds]) -> Iterator[str]:
+    """Those that a host holds, that `crux.yaml` names, or that a sentinel is of."""
+    assert project.config
+    config = project.config.value
+    for inventory in filter(None, map(project.evidence.inventory, config.hosts)):
+        yield from (model.file for model in inventory.value.models)
+    yield from (one.file for one in config.models.values() if one.file and not set(one.file) & set("*?["))
+    for sentinel in thresholds.value.sentinels:
+        record = named_record(thresholds, project.files, sentinel)
+        if not isinstance(record, str) and record.model:
+            yield record.model
