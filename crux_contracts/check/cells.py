@@ -79,7 +79,7 @@ def why_not_green(record: Record) -> str:
     if record.flake:
         flake = record.flake.value
         of_other = "" if flake.cell == record.obligation.cell.id else f" of {flake.cell}"
-        return f"the same build did otherwise at attempt {flake.attempt}{of_other}"
+        return f"the same build did otherwise at attempt {flake.attempt}{of_other}, as {flake.version}"
     return "; ".join(record.judgement.reasons) if record.judgement else ""
 
 

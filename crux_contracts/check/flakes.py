@@ -1,7 +1,7 @@
 """Finding the attempt that contradicts a GREEN one. A retry must not undo what the same build did before."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 
 from crux_contracts.check.freshness import has_our_protocol
 from crux_contracts.judge.cell import judge_cell
@@ -16,13 +16,12 @@ def _job(receipt: Receipt) -> tuple[str | None, ...]:
 
 
 class Flakes:
-    """Attempts are matched by what was run and not by cell, so renaming a model or a prompt hides nothing."""
+    """Attempts are matched by what was run, so a new name for a model, prompt or version hides nothing."""
 
-    def __init__(self, attempts: Mapping[str, Sequence[Loaded[Receipt]]]) -> None:
+    def __init__(self, receipts: Iterable[Loaded[Receipt]]) -> None:
         self._by_job: dict[tuple[str | None, ...], list[Loaded[Receipt]]] = defaultdict(list)
-        for lines in attempts.values():
-            for line in lines:
-                self._by_job[_job(line.value)].append(line)
+        for line in receipts:
+            self._by_job[_job(line.value)].append(line)
 
     def against(self, obligation: Obligation, green: Receipt) -> Loaded[Receipt] | None:
         for line in self._by_job[_job(green)]:

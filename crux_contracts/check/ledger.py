@@ -82,7 +82,7 @@ class Ledger:
 
     @cached_property
     def _flakes(self) -> Flakes:
-        return Flakes(self.attempts)
+        return Flakes(self.project.evidence.receipts)
 
     def _record(self, obligation: Obligation) -> Record:
         attempts, changes = self.attempts.get(obligation.cell.id), self._freshness.changes
@@ -91,6 +91,12 @@ class Ledger:
         current = next((one for one in reversed(attempts) if not changes(obligation, one.value)), None)
         if current is None:
             return Record(obligation, attempts, stale=changes(obligation, attempts[-1].value))
+        if (
+            self.project.evidence.is_outside
+            and attempts[-1].value.inputs.binary != current.value.inputs.binary
+        ):
+            # An inventory from outside may be that of an older build than the last one measured.
+            return Record(obligation, attempts, stale=("binary",))
         judgement = judge_cell(obligation.job.criteria, current.value.observations)
         flake = self._flakes.against(obligation, current.value) if judgement.verdict == "GREEN" else None
         return Record(obligation, attempts, current, judgement, flake=flake)

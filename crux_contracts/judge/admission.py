@@ -10,8 +10,13 @@ from crux_contracts.model.observation import Observation
 
 _GPU = re.compile(r"gpu|cuda|rocm|\bhip\b|metal|vulkan|\bdevices?\b", re.IGNORECASE)
 _DENIAL = re.compile(
-    r"\b(no|not|without|cannot|unable|unavailable|refus\w+|fail\w*|invalid)\b", re.IGNORECASE
+    r"n't\b|\b(no|not|0|without|cannot|unable|unavailable|unsupported|refus\w+|fail\w*|invalid"
+    r"|require[sd]?|lacks?|missing|disabled)\b",
+    re.IGNORECASE,
 )
+_FALLBACK = re.compile(r"\b((falling|falls|fell) back to|using) (the )?cpu\b", re.IGNORECASE)
+_COMPLAINT = re.compile(r"\W*(error|fatal)\b|\s*\N{WARNING SIGN}", re.IGNORECASE)
+_PATH = re.compile(r"\S*/\S*/\S*|\S+\.(gguf|safetensors|apr)\b")
 _MISUSE = re.compile(r"(unexpected|unrecogni[sz]ed|unknown|no such) (argument|option|flag)", re.IGNORECASE)
 _PARITY_KEYS = {"status", "cosine", "positions", "threshold", "basis"}
 
@@ -26,10 +31,13 @@ def ran_anyway(seen: Observation) -> Standing | None:
 
 
 def gpu_refusal(seen: Observation) -> Standing:
-    said = without_escapes(f"{seen.stdout or ''}\n{seen.stderr or ''}")
-    # A program that only warns of the GPU and then fails for another reason has refused nothing.
+    said = _PATH.sub("", without_escapes(f"{seen.stdout or ''}\n{seen.stderr or ''}"))
+    if _FALLBACK.search(said) or (seen.device and seen.device.fell_back):
+        return wrong(f"it went on without the GPU, and then failed{last_words(seen)}")
+    # A program that only mentions the GPU and then fails for another reason has refused nothing.
     lines = [line for line in said.splitlines() if not re.search(r"\bwarn", line, re.IGNORECASE)]
-    if _MISUSE.search(said) or not any(_GPU.search(line) and _DENIAL.search(line) for line in lines):
+    last = max((index for index, line in enumerate(lines) if _COMPLAINT.match(line)), default=0)
+    if _MISUSE.search(said) or not any(_GPU.search(line) and _DENIAL.search(line) for line in lines[last:]):
         return wrong(f"it failed without saying that it has no GPU{last_words(seen)}")
     return RIGHT
 

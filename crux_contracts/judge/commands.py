@@ -38,6 +38,9 @@ def _standing(criteria: Criteria, seen: Observation) -> Standing:
             return unfinished(seen) or _exit(criteria.status, seen)
         case "memory-refusal":
             return unfinished(seen) or _memory_refusal(seen)
+        case "own-replies" if seen.exceeded == "time" and (seen.command or [])[:1] == ["POST"]:
+            # A server that was ready and then stalls has the very fault that these cells look for.
+            return no_answer("it took the request and gave no reply in time")
         case "gpu-refusal":
             return unfinished(seen) or ran_anyway(seen) or _gpu_refusal(seen)
     standing = failed_run(seen, criteria.lane) or _shown(criteria, seen)

@@ -56,11 +56,11 @@ def probe_cell(verb: str, host: str) -> Cell:
 def within_limit(cells: Iterable[T]) -> list[T]:
     """The cells as a list. Listing stops as soon as there are too many."""
     listed = list(islice(cells, MAX_CELLS + 1))
-    _refuse_too_many(len(listed))
+    refuse_too_many(len(listed))
     return listed
 
 
-def _refuse_too_many(count: int) -> None:
+def refuse_too_many(count: int) -> None:
     if count > MAX_CELLS:
         raise CannotJudge(
             f"the release owes more than the limit of {MAX_CELLS} cells",
@@ -137,7 +137,7 @@ class _Verb:
         if (modes, rungs) not in self._matrices:
             sizes = (*map(len, self.factors), len(self.shapes), len(modes), len(rungs))
             levels = tuple(filter(None, sizes))
-            _refuse_too_many(prod(sorted(levels)[-2:]))
+            refuse_too_many(prod(sorted(levels)[-2:]))
             variants = [self._variant(row, modes, rungs) for row in covering_array(levels, self.conflicts)]
             self._matrices[modes, rungs] = [(variant, variant.tail) for variant in variants]
         return self._matrices[modes, rungs]

@@ -7,7 +7,7 @@ from crux_contracts.findings import Location
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.model.readiness import Check
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
-from crux_contracts.plan.derived import probe_cell
+from crux_contracts.plan.derived import probe_cell, refuse_too_many
 from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.memory import fits
 from crux_contracts.plan.obligation import Obligation
@@ -41,6 +41,8 @@ def prompt_cells(
             for route in dict.fromkeys(scope.profile.routes)
             for stream in (False, True)
         ]
+    models = [model for host in hosts for model in host.models]
+    refuse_too_many(len(ways) * sum(len(one.thinking) * (len(prompts) + len(one.rungs)) for one in models))
     for host, model in _pairs(hosts):
         for thinking, (way, route, stream) in product(model.thinking, ways):
             stem = f"{verb}/{host.name}/{model.file}/think-{thinking}"

@@ -358,3 +358,20 @@ def test_a_report_written_into_the_project_is_not_met_with_hours_of_measuring(pr
 def test_a_cut_off_reply_points_at_its_budget(project, judged):
     project.build({(CELL, "tool"): {"finish": "length"}})
     assert "max_tokens" in judged("gate").errors[0]["hint"]
+
+
+def test_artifacts_of_an_older_build_cannot_hide_the_failure_of_a_newer(project, judged, tmp_path):
+    shutil.copytree(project.build().root / "evidence/hosts", tmp_path / "artifacts/hosts")
+    project.binary = "build 2"
+    project.measure(WRONG)
+    assert judged("gate", "--receipts", tmp_path / "artifacts").rules == {"cell-stale"}
+
+
+def test_a_new_version_of_the_same_binary_does_not_undo_its_failure(project, judged):
+    old = project.build(WRONG).receipts_file()
+    project.put(
+        "evidence/receipts/0.9.0/lab.jsonl", old.read_text().replace('"version":"1.0.0"', '"version":"0.9.0"')
+    )
+    old.unlink()
+    project.measure()
+    assert judged("gate").rules == {"cell-flaky"}

@@ -1,0 +1,35 @@
+"""What counts as refusing a GPU, and what as a server that stalled."""
+
+import pytest
+
+from crux_contracts.judge.cell import judge_cell
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.observation import Observation
+
+
+@pytest.mark.parametrize(
+    ("said", "verdict"),
+    [
+        ("0 CUDA devices found", "GREEN"),
+        ("GPU backend unsupported in this build", "GREEN"),
+        ("couldn't find a GPU", "GREEN"),
+        ("CUDA is required but this build lacks it", "GREEN"),
+        ("no CUDA device found, falling back to CPU\nerror: bad model", "RED"),
+        ("error: cannot open /data/gpu-models/a.gguf", "RED"),
+        ("tokenizer unknown, falling back to longest match\nerror: no GPU backend", "GREEN"),
+        ("error: cannot load the model\n  caused by: no CUDA device", "GREEN"),
+        ("server: no GPU backend, using embedded inference\n⚠ Empty response", "RED"),
+        ("error: cannot open gpu.gguf", "RED"),
+    ],
+)
+def test_a_forced_gpu_must_be_refused_for_want_of_one(said, verdict):
+    criteria = Criteria(owes="gpu-refusal", subject="tool")
+    assert judge_cell(criteria, {"tool": Observation(status=1, stderr=said)}).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"), [(["POST", "/v1/chat/completions"], "RED"), (["tool", "serve"], "UNJUDGED")]
+)
+def test_a_server_that_stalls_once_it_is_ready_has_failed(command, verdict):
+    criteria = Criteria(owes="own-replies", subject="tool", words=["Biscuit"])
+    assert judge_cell(criteria, {"tool": Observation(command=command, exceeded="time")}).verdict == verdict
