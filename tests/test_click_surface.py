@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from crux_contracts.click_surface import describe, generates, role, surface_command
 from crux_contracts.model.surface import Surface
+from tests.support.small_surface import level_names
 
 
 @click.group()
@@ -62,7 +63,7 @@ def test_the_tree_is_flat_sorted_and_knows_what_generates(printed):
 
 def test_arguments_have_their_roles_spellings_and_levels(printed):
     arguments = Surface.model_validate_json(printed).command("run").args
-    assert [(one.spellings, one.role, one.levels, one.default) for one in arguments] == [
+    assert [(one.spellings, one.role, level_names(one), one.default) for one in arguments] == [
         (["<model>"], "model", [], []),
         (["<rest>"], "unknown", [], []),
         (["--prompt", "--ask", "-p"], "prompt", [], []),

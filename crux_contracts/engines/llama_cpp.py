@@ -122,11 +122,26 @@ def read_single_turn(seen: Observation, job: Job) -> Observation:
 def read_log(seen: Observation, job: Job) -> Observation:
     """The counts are those of the last turn."""
     log = seen.stderr or ""
-    generated = last_count(r"^ +eval time = +[0-9.]+ ms / +# tokens", log)
+    prompted, generated = _counts(log)
     out_of_context = last_count(r"stop processing: .*truncated = #", log)
     return amended(
         with_device(seen, job, logged_device(log, job.request.lane)),
-        prompt_tokens=last_count(r"task\.n_tokens = #", log),
+        prompt_tokens=prompted,
         completion_tokens=generated,
         finish=job.finish("length" if out_of_context else None, generated),
     )
+
+
+def _counts(log: str) -> tuple[int | None, int | None]:
+    """Prompt and reply tokens. llama-cli drops log lines now and then; any two counts give the third."""
+    task = last_count(r"\| task # \|", log)
+    turn = log[log.index(f"| task {task} |") :] if task is not None else log
+    prompted = last_count(r"task\.n_tokens = #", turn)
+    generated = last_count(r"^ +eval time = +[0-9.]+ ms / +# tokens", turn)
+    # The last token of a reply is never fed back, so the context holds one fewer than the two together.
+    held = last_count(r"stop processing: n_tokens = #, truncated = 0", turn)
+    if held is not None and prompted is None and generated is not None:
+        prompted = max(held + 1 - generated, 0)
+    if held is not None and generated is None and prompted is not None:
+        generated = max(held + 1 - prompted, 0)
+    return prompted, generated

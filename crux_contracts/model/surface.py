@@ -14,9 +14,6 @@ from crux_contracts.model.base import Count, Text, Tolerant
 
 Role = Literal["model", "prompt", "input-file", "backend", "sampling", "mode", "other", "unknown"]
 
-UNSET = "unset"
-"""The level of a mode argument that is left off the command line."""
-
 
 class Binary(Tolerant):
     name: str = ""
@@ -71,13 +68,6 @@ class Argument(Tolerant):
     def is_flag(self) -> bool:
         """Whether it is written without a value. A flag lists `true` and `false` all the same."""
         return self.value_type in ("flag", "count")
-
-    @property
-    def levels(self) -> list[str]:
-        """A mode argument's levels: `unset` unless it is required, then `true` or each of its values."""
-        if self.role != "mode":
-            return []
-        return ([] if self.required else [UNSET]) + (["true"] if self.is_flag else self.values)
 
     def conflicts(self, other: "Argument") -> bool:
         """A conflict may be declared on one side only."""

@@ -68,7 +68,7 @@ def refuse_too_many(count: int) -> None:
         )
 
 
-def _levels(argument: Argument) -> list[Setting | None]:
+def levels_of(argument: Argument) -> list[Setting | None]:
     """None leaves the argument off. It comes first; a required argument has no such level."""
     values: Iterable[str | None] = [None] if argument.is_flag else dict.fromkeys(argument.values)
     settings: list[Setting | None] = [Setting(argument.spelling, value) for value in values]
@@ -88,8 +88,8 @@ class _Verb:
         self.command = command
         self.generates = command.generates is True
         # A factor with no level would empty the array, and the verb would owe nothing.
-        modes = [argument for argument in surface.mode_arguments(command) if _levels(argument)]
-        self.factors = [_levels(argument) for argument in modes]
+        modes = [argument for argument in surface.mode_arguments(command) if levels_of(argument)]
+        self.factors = [levels_of(argument) for argument in modes]
         self.conflicts = frozenset(
             (first, second)
             for first, second in combinations(range(len(modes)), 2)

@@ -7,6 +7,7 @@ from crux_contracts.model.surface import Surface
 from crux_contracts.project.files import Files
 from crux_contracts.project.tree import FolderTree
 from tests.support.manifests import flag, leaf, surface
+from tests.support.small_surface import level_names
 
 
 def findings(tmp_path, commands, *, gate):
@@ -49,7 +50,7 @@ def test_the_reader_rules_on_the_real_surface(samples):
     data = json.loads((samples / "aprender/evidence/release/surface/0.70.1.excerpt.json").read_bytes())
     real = Surface.model_validate(data)
     run = real.command("run")
-    levels = {argument.spelling: argument.levels for argument in real.mode_arguments(run)}
+    levels = {argument.spelling: level_names(argument) for argument in real.mode_arguments(run)}
     assert len(real.leaves) == 15
     assert [shape.spelling for shape in run.input_shapes] == [
         "<positional_prompt>",

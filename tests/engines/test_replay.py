@@ -180,3 +180,15 @@ def test_aprs_logged_prompt_is_unescaped_and_known_to_be_cut():
     assert prompt.startswith("<|im_start|>system\nYou are") and whole == (len(prompt) < 197)
     assert apr_output.logged_prompt(r'[DEBUG] formatted_prompt="a\u{200b}\"\\n"') == ('a\u200b"\\n', True)
     assert apr_output.logged_prompt(f'[DEBUG] formatted_prompt="{"a" * 200}"')[1] is False
+
+
+@pytest.mark.parametrize("case", ["run", "run-needle"])
+@pytest.mark.parametrize("dropped", ["task.n_tokens", " eval time", "stop processing"])
+def test_llama_cli_s_counts_outlive_a_dropped_log_line(case, dropped):
+    seen, job = replayed("llama.cpp", case)
+    whole = llama_cpp.read_log(seen, job)
+    lines = seen.stderr.splitlines()
+    del lines[max(index for index, line in enumerate(lines) if dropped in line)]
+    holed = llama_cpp.read_log(seen.model_copy(update={"stderr": "\n".join(lines)}), job)
+    assert whole.prompt_tokens and whole.completion_tokens
+    assert (holed.prompt_tokens, holed.completion_tokens) == (whole.prompt_tokens, whole.completion_tokens)

@@ -1,5 +1,7 @@
 """A surface with one verb of each kind, small enough to list its cells by hand."""
 
+from crux_contracts.plan.derived import levels_of
+
 
 def flag(name, **more):
     return {
@@ -47,3 +49,9 @@ def surface(*commands):
             ),
         ],
     }
+
+
+def level_names(argument):
+    """The levels at which the plan sets an argument, by upstream's names."""
+    levels = levels_of(argument) if argument.role == "mode" else []
+    return ["unset" if level is None else level.value or "true" for level in levels]

@@ -9,8 +9,8 @@ from crux_contracts.findings import Finding
 from crux_contracts.model.config import Config
 from crux_contracts.model.parse import Loaded
 from crux_contracts.project import paths
+from crux_contracts.project.globs import files_matching
 from crux_contracts.project.project import Project
-from crux_contracts.system.patterns import matching
 
 
 def check_own_rules(project: Project, nodes: Sequence[Node]) -> list[Finding]:
@@ -66,7 +66,7 @@ def _schemas(project: Project, config: Loaded[Config]) -> list[Finding]:
     for index, rule in enumerate(config.value.rules.schemas):
         selected: dict[str, None] = {}
         for number, pattern in enumerate(rule.files):
-            matched = matching([pattern], project.files.tree.files(_fixed_folder(pattern)))
+            matched = files_matching(project.files.tree, pattern)
             selected |= dict.fromkeys(matched)
             if not matched:
                 location = config.at("rules", "schemas", index, "files", number)
@@ -77,16 +77,6 @@ def _schemas(project: Project, config: Loaded[Config]) -> list[Finding]:
         else:
             findings.append(_absent(config, rule.path, "schemas", index, "path"))
     return findings
-
-
-def _fixed_folder(pattern: str) -> str:
-    """The folder that holds all that a glob can match, so that a large checkout is not walked."""
-    names = []
-    for name in pattern.removeprefix("./").split("/")[:-1]:
-        if name in ("", "..") or set(name) & set("*?["):
-            break
-        names.append(name)
-    return "/".join(names)
 
 
 def _absent(config: Loaded[Config], path: str, *where: Step) -> Finding:
