@@ -92,10 +92,13 @@ def other_rows(work: Path) -> Iterator[Row]:
     yield Row(plan, Command("`apr pv extract`", extract, work / "derived"), 1 / 5)
     schema = ["check-jsonschema", "--schemafile", "schemas/verb-correspondence.json", paths.CORRESPONDENCE]
     peer = Command("check-jsonschema", list(schema))
-    derive = crux(
-        "`derive --check`, this repository", REPOSITORY, "derive", "--check", "--surface", paths.SURFACE
-    )
-    yield Row(derive, peer, 0.8)
+    workloads.manifests_alone(work / "manifests")
+    for label, folder in (
+        ("the real manifests", work / "manifests"),
+        ("with a `receipts` block", REPOSITORY),
+    ):
+        derive = crux(f"`derive --check`, {label}", folder, "derive", "--check", "--surface", paths.SURFACE)
+        yield Row(derive, peer, 0.8)
     yield Row(
         crux("`validate` of the correspondence", REPOSITORY, "validate", paths.CORRESPONDENCE), peer, 1.6
     )

@@ -1,5 +1,6 @@
 """The inputs of the speed benchmark. Synthetic, except for the surface and correspondence of the real apr."""
 
+import re
 import runpy
 import shutil
 import subprocess
@@ -53,6 +54,15 @@ def own_release(folder: Path, models: int) -> None:
         for index in range(12)
     ]
     project.build()
+
+
+def manifests_alone(folder: Path) -> None:
+    """This repository's project, without the README block that makes `derive` judge every receipt."""
+    for name in (paths.CONTRACTS, paths.EVIDENCE, "docs"):
+        shutil.copytree(REPOSITORY / name, folder / name)
+    shutil.copy(REPOSITORY / paths.CONFIG, folder)
+    readme = (REPOSITORY / "README.md").read_text()
+    (folder / "README.md").write_text(re.sub(r"(?s)<!-- crux:begin.*crux:end -->", "", readme))
 
 
 def peer_inputs(folder: Path) -> None:

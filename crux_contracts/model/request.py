@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from crux_contracts.digest import digest_data
 from crux_contracts.model.base import Closed, Count, Positive, Sha256, Text
 
@@ -73,7 +75,7 @@ class Request(Closed):
     thinking: Thinking | None = None
     max_tokens: Positive | None = None
     context: Positive | None = None
-    sampling: Sampling = Sampling()
+    sampling: Sampling = Field(default_factory=Sampling)
     route: str | None = None
     stream: bool = False
     tests: CodeTests | None = None
