@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from crux_contracts.check.cells import source_change
+from crux_contracts.check.cells import source_change, spell_change
 from crux_contracts.check.ledger import Ledger
 from crux_contracts.check.node import Node
 from crux_contracts.findings import Location
@@ -71,7 +71,7 @@ def _not_rebuilt(ledger: Ledger, listing: Mapping[str, str]) -> Iterator[str]:
             first = next(one.value.inputs for one in record.attempts if one.value.inputs.binary == binary)
         if first and first.source != ledger.source:
             settled.add(host)
-            yield f"on {host} ({source_change(ledger, listing, first.source)})"
+            yield f"on {host} ({spell_change(source_change(ledger, listing, first.source))})"
 
 
 def _absent_comparators(ledger: Ledger) -> tuple[str, ...]:

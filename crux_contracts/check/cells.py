@@ -12,10 +12,9 @@ from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.check.node import Facts, Node
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.answers import CUT_OFF
-from crux_contracts.project.source import changes
+from crux_contracts.project.source import Changes, changes
 
 _GIST_LENGTH = 90
-_ONLY_ADDED = re.compile(r"added [^;]*")
 
 
 def measure_command(ledger: Ledger, host: str) -> str:
@@ -35,8 +34,9 @@ def cell_nodes(ledger: Ledger, source: Mapping[str, str] | None, *, gate: bool) 
         cell, verdict = record.obligation.cell, record.verdict
         notes, hint = None, commands[cell.host] if record.current is None else None
         if "source" in record.stale:
-            notes = {"changed": since(record.attempts[-1].value.inputs.source)}
-            if record.stale == ("source",) and _ONLY_ADDED.fullmatch(notes["changed"]):
+            moved = since(record.attempts[-1].value.inputs.source)
+            notes = {"changed": spell_change(moved)}
+            if record.stale == ("source",) and moved and not (moved.changed or moved.removed):
                 hint = f"If what was added is no source, delete it or let git ignore it. Else: {hint}"
         elif gate and record.current and verdict != "GREEN":
             notes = {"verdict": why_not_green(record)}
@@ -95,12 +95,15 @@ def _locate(record: Record, _predicate: str) -> Location:
     return receipt.at() if receipt else record.obligation.owed_by
 
 
-def source_change(ledger: Ledger, source: Mapping[str, str] | None, measured: str | None) -> str:
+def source_change(ledger: Ledger, source: Mapping[str, str] | None, measured: str | None) -> Changes | None:
+    """None if the listing of the measured source was not kept."""
     blob = ledger.project.evidence.blob(measured) if measured else None
     try:
         listing = json.loads(blob) if blob else None
     except (ValueError, RecursionError):
         listing = None
-    if source is None or not isinstance(listing, dict):
-        return "the listing of the measured source was not kept"
-    return str(changes(listing, source))
+    return changes(listing, source) if source is not None and isinstance(listing, dict) else None
+
+
+def spell_change(moved: Changes | None) -> str:
+    return "the listing of the measured source was not kept" if moved is None else str(moved)

@@ -7,6 +7,7 @@ from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.check.node import Facts, Node
 from crux_contracts.findings import Location
 from crux_contracts.judge.cell import judge_cell
+from crux_contracts.model.inventory import ModelFile
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.receipt import Receipt
 from crux_contracts.project import paths
@@ -20,9 +21,7 @@ def history_nodes(ledger: Ledger) -> Iterator[Node]:
     """One for each cell that has receipts of the current version, owed by this profile or not."""
     project = ledger.project
     hosts = project.config.value.hosts if project.config else {}
-    inventories = {host: inventory for host in hosts if (inventory := project.evidence.inventory(host))}
-    held = {(host, file.sha256) for host, inventory in inventories.items() for file in inventory.value.models}
-    names = {(host, file.file) for host, inventory in inventories.items() for file in inventory.value.models}
+    held = {host: one.value.models for host in hosts if (one := project.evidence.inventory(host))}
     records = {record.obligation.cell.id: record for record in ledger.records}
     folder = "" if project.evidence.is_outside else f"{paths.RECEIPTS}/{project.version}/"
     holds_output = cache(project.evidence.holds_output)
@@ -40,13 +39,19 @@ def history_nodes(ledger: Ledger) -> Iterator[Node]:
             for engine, observation in receipt.observations.items():
                 if observation.raw and not holds_output(observation.raw):
                     faults["outputsKept"] = (line, f"{engine}'s, {observation.raw[:12]}")
-        model, host = last.value.inputs.model, last.value.host
-        # A file that was replaced makes its cells stale instead, in whichever profile owes them.
-        is_gone = record is None and model and (host, model) not in held
-        if model and is_gone and not any(f"/{host}/{name}/" in cell_id for on, name in names if on == host):
+        model = last.value.inputs.model
+        if record is None and model and not _is_held(last.value, held.get(last.value.host, [])):
             faults["modelHeld"] = (last, model[:12])
         notes = {predicate: note for predicate, (_, note) in faults.items()}
         yield Node("History", cell_id, _facts(tuple(faults)), partial(_locate, faults), cell_id, notes)
+
+
+def _is_held(receipt: Receipt, files: Sequence[ModelFile]) -> bool:
+    """By digest or by name: a replaced file makes its cells stale, in whichever profile owes them."""
+    return any(
+        file.sha256 == receipt.inputs.model or f"/{receipt.host}/{file.file}/" in receipt.cell
+        for file in files
+    )
 
 
 def _recomputed(record: Record, line: Loaded[Receipt]) -> str:
