@@ -27,8 +27,14 @@ proof_obligations:
      statement: Killing measure loses no finished receipt}
   - {id: TAGGED, type: safety, discharged_by: F-TAGGED,
      statement: A release tag on refused evidence cannot be pushed past the server hook}
+  - {id: RULE, type: soundness, discharged_by: F-RULE,
+     statement: A release passes only if every owed cell is fresh and GREEN or a known failure}
 
 falsification_tests:
+  - id: F-RULE
+    prediction: After any edit of the receipts, a pass implies the rule as the test states it
+    test: pytest tests/gate/test_decide.py::test_after_any_edit_of_the_receipts_pass_implies_the_rule
+    if_fails: A pass means only that nobody reported a finding
   - id: F-OWED
     prediction: Each removal gives one error, which names the cell
     test: pytest tests/check/test_own_receipts.py::test_order_of_lines_and_files_changes_no_verdict_and_any_removal_refuses

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 from crux_contracts.errors import CannotJudge
+from crux_contracts.gate.decide import decide, unexplained
 
 Severity = Literal["error", "warning"]
 CellState = Literal["passed", "failed", "missing"]
@@ -57,12 +59,31 @@ class CellResult(NamedTuple):
     model: str | None = None
 
 
+class KnownFailure(NamedTuple):
+    """An entry of the contract's `known_failures`, with the ids of the RED `cells` that it covers today."""
+
+    patterns: Sequence[str]
+    shows: str
+    issue: str
+    until: str
+    cells: Sequence[str]
+
+    @property
+    def terms(self) -> dict[str, str]:
+        return {"shows": self.shows, "issue": self.issue, "until": self.until}
+
+    def __str__(self) -> str:
+        count = "1 cell" if len(self.cells) == 1 else f"{len(self.cells)} cells"
+        return f"{', '.join(self.patterns)} ({count}) shows `{self.shows}`; until {self.until}, {self.issue}"
+
+
 @dataclass(frozen=True)
 class Report:
     """The result of a command.
 
     `declined` says why no verdict can be given. `details` are further keys of the JSON report, and
-    `notes` are the lines that say the same to a person.
+    `notes` are the lines that say the same to a person. A command that only lists cells, such as `plan`,
+    turns off `cells_must_pass`.
     """
 
     findings: Sequence[Finding] = ()
@@ -70,15 +91,30 @@ class Report:
     declined: str | None = None
     details: Mapping[str, object] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    known_failures: Sequence[KnownFailure] = ()
+    cells_must_pass: bool = True
 
     @classmethod
     def declining(cls, error: CannotJudge) -> Self:
         return cls(declined=error.message, notes=[error.hint] if error.hint else [])
 
+    def decided(self) -> Self:
+        """The report of a gate: with an error for each reason to refuse that no finding gives yet."""
+        refusals = unexplained(self.cells, self.findings, self.covered) if self.declined is None else ()
+        added = [Finding(rule, message, cell=cell) for rule, message, cell in refusals]
+        return replace(self, findings=[*self.findings, *added], cells_must_pass=True)
+
+    @cached_property
+    def covered(self) -> Mapping[str, KnownFailure]:
+        """By cell id, the first known failure that covers the cell."""
+        return {cell: known for known in reversed(self.known_failures) for cell in known.cells}
+
     @property
     def verdict(self) -> Verdict:
         if self.declined is not None:
             return "declined"
+        if self.cells and self.cells_must_pass:
+            return "pass" if decide(self.cells, self.findings, self.covered) else "fail"
         return "fail" if has_errors(self.findings) else "pass"
 
     @property
@@ -96,4 +132,5 @@ class Report:
             "cells_passed": states["passed"],
             "cells_failed": states["failed"],
             "cells_missing": states["missing"],
+            "cells_known_failures": len(self.covered),
         }

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from crux_contracts.check.cells import source_change, spell_change
-from crux_contracts.check.ledger import Ledger
+from crux_contracts.check.cells import measure_command, source_change, spell_change
+from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.check.node import Node
-from crux_contracts.findings import Location
+from crux_contracts.findings import Finding, Location
 from crux_contracts.plan.owed import Plan
 
 
@@ -44,6 +44,29 @@ def verdict_node(
         "widerFailure": readiness.at("profiles", key=True),
     }
     return Node("Verdict", "the release", facts, places.get)
+
+
+def unconfirmed_cells(ledger: Ledger) -> list[Finding]:
+    return [
+        _warning("cell-unconfirmed", record, f"is GREEN, but {record.judgement.unconfirmed}")
+        for record in ledger.records
+        if record.judgement and record.judgement.unconfirmed and record.verdict == "GREEN"
+    ]
+
+
+def revised_verdicts(ledger: Ledger) -> Iterator[Finding]:
+    for record in ledger.records:
+        if record.is_revised and record.current:
+            stored = record.current.value
+            message = (
+                f"was stored as {stored.verdict} under protocol {stored.protocol}, and is {record.verdict}"
+            )
+            yield _warning("verdict-revised", record, message, measure_command(ledger, stored.host))
+
+
+def _warning(rule: str, record: Record, message: str, hint: str | None = None) -> Finding:
+    cell, at = record.obligation.cell.id, record.current.at() if record.current else None
+    return Finding(rule, f"{cell}: {message}", at, "warning", cell, hint)
 
 
 def _commits(ledger: Ledger) -> dict[str, str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 
+from crux_contracts.check.known_failures import KnownFailures
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.check.node import Facts, Node
 from crux_contracts.findings import Finding, Location
@@ -26,7 +27,9 @@ def measure_command(ledger: Ledger, host: str) -> str:
     )
 
 
-def cell_nodes(ledger: Ledger, source: Mapping[str, str] | None, *, gate: bool) -> Iterator[Node]:
+def cell_nodes(
+    ledger: Ledger, source: Mapping[str, str] | None, known: KnownFailures, *, gate: bool
+) -> Iterator[Node]:
     """`source` is today's listing, against which a stale receipt's is compared."""
     commands = {host: measure_command(ledger, host) for host in ledger.plan.hosts}
     since = cache(partial(source_change, ledger, source))
@@ -42,8 +45,10 @@ def cell_nodes(ledger: Ledger, source: Mapping[str, str] | None, *, gate: bool) 
             notes = {"verdict": why_not_green(record)}
             if record.judgement and record.judgement.subject.spoiled == CUT_OFF:
                 hint = "If the reply was on its way to an end, raise the prompt's `max_tokens`."
+            hint = known.near_miss(record) or hint
+        kind = "KnownFailureCell" if cell.id in known.covered else "ReleaseCell"
         yield Node(
-            "ReleaseCell" if gate else "RecordedCell",
+            kind if gate else "RecordedCell",
             cell.id,
             _facts(bool(record.attempts), record.stale, verdict if gate and record.current else None),
             partial(_locate, record),

@@ -64,12 +64,14 @@ def block_manifests(project: Project, manifests: Manifests) -> list[Manifest]:
 
 def _receipt_figures(project: Project) -> list[str]:
     """Source is not judged, or every commit would change the block."""
+    from crux_contracts.check.known_failures import KnownFailures
     from crux_contracts.check.ledger import Ledger
     from crux_contracts.plan.owed import plan_release
 
     plan = plan_release(project)
     cells = []
-    for record in Ledger(project, plan).records:
+    ledger = Ledger(project, plan)
+    for record in ledger.records:
         cell = record.obligation.cell
         cells.append((cell.verb if cell.kind in ("prompt", "fixed") else cell.kind, record.result))
-    return figures.receipt_figures(project.version, plan.profile_name, cells)
+    return figures.receipt_figures(project.version, plan.profile_name, cells, KnownFailures(ledger).covered)

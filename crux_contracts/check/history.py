@@ -55,9 +55,9 @@ def _is_held(receipt: Receipt, files: Sequence[ModelFile]) -> bool:
 
 
 def _recomputed(record: Record, line: Loaded[Receipt]) -> str:
-    """A verdict given under other criteria cannot be checked, and is never used."""
+    """A verdict given under other criteria, or by an earlier judge, cannot be checked, and is never used."""
     job, receipt = record.obligation.job, line.value
-    if receipt.criteria != job.criteria_digest:
+    if receipt.criteria != job.criteria_digest or receipt.is_of_earlier_protocol:
         return receipt.verdict
     if line is record.current and record.judgement:
         return record.judgement.verdict

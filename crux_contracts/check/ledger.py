@@ -48,7 +48,19 @@ class Record:
     @property
     def needs_measuring(self) -> bool:
         """A wrong answer stands. What could not be measured, or had no witness, is worth another try."""
-        return self.verdict in ("MISSING", "STALE", "UNMEASURED", "UNJUDGED")
+        return self.verdict in ("MISSING", "STALE", "UNMEASURED", "UNJUDGED") or self.is_revised
+
+    @property
+    def is_revised(self) -> bool:
+        """Whether today's judge overrules the verdict that an earlier protocol's stored."""
+        if self.current is None or self.judgement is None:
+            return False
+        receipt = self.current.value
+        return (
+            receipt.verdict != self.judgement.verdict
+            and receipt.is_of_earlier_protocol
+            and receipt.criteria == self.obligation.job.criteria_digest
+        )
 
     @property
     def next_attempt(self) -> int:

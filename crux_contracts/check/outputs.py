@@ -16,9 +16,13 @@ from crux_contracts.plan.expectations import expected_of
 
 
 class Outputs:
-    """Only what passed is compared. A cell that did not is refused by itself, and would only add noise."""
+    """Only what passed is compared. A cell that did not is refused by itself, and would only add noise.
 
-    def __init__(self, ledger: Ledger) -> None:
+    The `covered` cells are known failures, so the effect or the control that each stands for is not owed.
+    """
+
+    def __init__(self, ledger: Ledger, covered: Collection[str]) -> None:
+        self._covered = covered
         readiness = ledger.project.readiness
         self._expectations: list[Expectation] = readiness.value.expectations if readiness else []
         compared = [one for one in ledger.records if one.obligation.cell.kind in COMPARES_OUTPUT]
@@ -33,7 +37,8 @@ class Outputs:
         records = {
             name: record
             for name, record in (self._sized | self._records).items()
-            if name in self._records or record.obligation.cell.kind in ("prompt", "matrix")
+            if (name in self._records and name not in self._covered)
+            or record.obligation.cell.kind in ("prompt", "matrix")
         }
         return check_effects(
             [record.obligation.cell for record in records.values()],
@@ -62,7 +67,10 @@ class Outputs:
     def _excused_controls(self, verb: str) -> Collection[str]:
         """Without a seed, sampling cannot be told from chance. Such a verb owes only what it can express."""
         has_no_seed = any(one.expect == "no-seed" and verb in (one.verbs or ()) for one in self._expectations)
-        return SAMPLING_CONTROLS if has_no_seed else ()
+        if has_no_seed:
+            return SAMPLING_CONTROLS
+        cells = (self._records[name].obligation.cell for name in self._covered if name in self._records)
+        return [cell.control for cell in cells if cell.control and cell.verb == verb]
 
 
 def _seen(record: Record) -> Observation | None:

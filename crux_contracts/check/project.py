@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from crux_contracts.check.caveats import verdict_node, wider_profiles
+from crux_contracts.check.caveats import revised_verdicts, unconfirmed_cells, verdict_node, wider_profiles
 from crux_contracts.check.cells import cell_nodes, with_causes
 from crux_contracts.check.controls import broken_controls
 from crux_contracts.check.drift import drift
 from crux_contracts.check.file import check_file
 from crux_contracts.check.history import history_nodes
 from crux_contracts.check.hosts import host_nodes, underived_cells
+from crux_contracts.check.known_failures import KnownFailures
 from crux_contracts.check.ledger import Ledger, open_ledger, source_listing
 from crux_contracts.check.named import documents_below
 from crux_contracts.check.node import Node
@@ -38,24 +39,28 @@ def assess(project: Project, profile: str | None = None, *, gate: bool) -> Asses
     """`validate` asks for a true receipt of each cell; the gate, that it is GREEN and of today's source."""
     listing = source_listing(project) if gate else None
     ledger = open_ledger(project, profile, listing)
-    plan = ledger.plan
+    plan, known = ledger.plan, KnownFailures(ledger)
     findings = [*_document_findings(project, gate=gate), *plan.findings]
     nodes: list[Node] = []
     if plan.profile is not None:
         nodes = [
             _release_node(ledger, listing),
             *host_nodes(ledger),
-            *cell_nodes(ledger, listing, gate=gate),
+            *cell_nodes(ledger, listing, known, gate=gate),
             *history_nodes(ledger),
         ]
         findings += [*drift(project), *underived_cells(ledger), *unknown_keys(project, plan.hosts)]
     others = _other_plans(project, plan)
     findings += [one for other in others for one in other.findings if one.rule == "name-unknown"]
-    details, notes = describe(ledger)
+    findings += [*known.findings(others), *revised_verdicts(ledger)]
+    details, notes = describe(ledger, known.listed)
     if gate:
-        outputs, wider = Outputs(ledger), wider_profiles(ledger, others)
+        outputs, wider = Outputs(ledger, known.covered), wider_profiles(ledger, others)
         nodes += [*outputs.nodes(), *([verdict_node(ledger, listing, wider)] if plan.profile else [])]
-        findings += [*outputs.findings(), *host_agreement(ledger)]
+        unconfirmed = unconfirmed_cells(ledger)
+        findings += [*outputs.findings(), *host_agreement(ledger), *unconfirmed]
+        details["unconfirmed_cells"] = len(unconfirmed)
+        notes += [f"passed cells that no comparator confirmed: {len(unconfirmed)}"] if unconfirmed else []
         details["unmeasured_in_wider_profiles"] = {name: states["missing"] for name, states in wider.items()}
         details["failed_in_wider_profiles"] = {name: states["failed"] for name, states in wider.items()}
         notes += [
@@ -67,11 +72,13 @@ def assess(project: Project, profile: str | None = None, *, gate: bool) -> Asses
     report = Report(
         findings=list(dict.fromkeys([*project.reading_findings, *findings])),
         cells=[record.result for record in ledger.records],
-        declined=_why_declined(ledger) if gate else None,
+        declined=_why_declined(ledger, known) if gate else None,
         details=details,
         notes=notes,
+        known_failures=known.listed,
+        cells_must_pass=gate,
     )
-    return Assessment(report, ledger)
+    return Assessment(report.decided() if gate else report, ledger)
 
 
 def _document_findings(project: Project, *, gate: bool) -> Iterator[Finding]:
@@ -112,10 +119,10 @@ def _other_plans(project: Project, plan: Plan) -> list[Plan]:
     return [plan_release(project, name) for name in names if name != plan.profile_name]
 
 
-def _why_declined(ledger: Ledger) -> str | None:
-    """A RED cell or a mistake in the contract is a verdict, whatever the controls say."""
-    is_mistaken = has_errors(ledger.plan.findings)
-    if is_mistaken or any(record.verdict == "RED" for record in ledger.records):
+def _why_declined(ledger: Ledger, known: KnownFailures) -> str | None:
+    """An unexcused RED cell, or a mistake in the contract, refuses whatever the controls say."""
+    red = {record.obligation.cell.id for record in ledger.records if record.verdict == "RED"}
+    if red - known.covered or has_errors(ledger.plan.findings):
         return None
     reasons = broken_controls(ledger)
     more = f" (and {len(reasons) - 3} more)" if len(reasons) > 3 else ""

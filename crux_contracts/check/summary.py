@@ -1,10 +1,13 @@
 """The heading of a report on our own layout."""
 
+from collections.abc import Sequence
+
 from crux_contracts.check.figures import figures
 from crux_contracts.check.ledger import Ledger
+from crux_contracts.findings import KnownFailure
 
 
-def describe(ledger: Ledger) -> tuple[dict[str, object], list[str]]:
+def describe(ledger: Ledger, known: Sequence[KnownFailure]) -> tuple[dict[str, object], list[str]]:
     """What is being judged, as keys for JSON and as lines for people."""
     project, plan = ledger.project, ledger.plan
     if plan.profile is None or project.config is None:
@@ -16,6 +19,7 @@ def describe(ledger: Ledger) -> tuple[dict[str, object], list[str]]:
         "profile": plan.profile_name,
         "corroboration": corroboration,
         "unselected_models": plan.unselected,
+        "known_failures": [one._asdict() for one in known],
     }
     version = project.version or "(no version)"
     notes = [f"{subject} {version}, profile {plan.profile_name}, corroboration {corroboration}"]
@@ -23,4 +27,4 @@ def describe(ledger: Ledger) -> tuple[dict[str, object], list[str]]:
         f"on {host} but taken by no selector: {', '.join(files)}" for host, files in plan.unselected.items()
     ]
     more, lines = figures(ledger)
-    return details | more, notes + lines
+    return details | more, [*notes, *lines, *(f"known failure: {one}" for one in known)]

@@ -20,4 +20,4 @@ def examine(
         judged = judge_upstream(Files(open_tree(Path(), None)), options)
         return judged.report, UpstreamDetails(judged.cells)
     assessment = assess_release(Path(), rev=rev, profile=profile, receipts=receipts)
-    return assessment.report, OwnDetails(assessment.ledger)
+    return assessment.report, OwnDetails(assessment.ledger, assessment.report.covered)

@@ -30,7 +30,7 @@ def command(
 ) -> int:
     """Say whether the current version may be released.
 
-    It may when the project is valid, every owed cell is GREEN, and all of it is fresh for this source.
+    It may when the project is valid, and each owed cell has a fresh receipt: GREEN, or a known failure.
     """
 
     def judge() -> Report:

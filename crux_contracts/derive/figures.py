@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from crux_contracts.findings import CellResult
 from crux_contracts.model.correspondence import Correspondence
@@ -68,18 +68,22 @@ def supported_figures(supported: Supported | None) -> list[str]:
 
 
 def receipt_figures(
-    version: str | None, profile: str | None, cells: Sequence[tuple[str, CellResult]]
+    version: str | None,
+    profile: str | None,
+    cells: Sequence[tuple[str, CellResult]],
+    known: Collection[str] = (),
 ) -> list[str]:
-    """Each cell comes with the name of the table row that counts it."""
+    """Each cell comes with the name of the table row that counts it. `known` are the known failures."""
     if version is None or profile is None or not cells:
         return ["No cells are listed yet."]
     rows: dict[tuple[str, str], list[CellResult]] = {}
     for row, cell in cells:
         rows.setdefault((cell.host, row), []).append(cell)
     states = Counter(cell.state for _, cell in cells)
+    failed = f"{states['failed']:,} failed" + (f" ({len(known):,} of them known failures)" if known else "")
     return [
         f"Version {_code(version)} owes {_counted(len(cells), 'cell')} in profile {_code(profile)}: "
-        f"{states['passed']:,} passed, {states['failed']:,} failed and {states['missing']:,} missing.",
+        f"{states['passed']:,} passed, {failed} and {states['missing']:,} missing.",
         *_table(
             ["Host", "Cells", "Owed", "Verdicts"],
             [

@@ -1,6 +1,7 @@
 """The one judge. It reads no file, runs nothing and trusts no stored verdict."""
 
 from collections.abc import Mapping
+from typing import assert_never
 
 from crux_contracts.judge.answers import answer_standing
 from crux_contracts.judge.commands import judge_command
@@ -20,12 +21,29 @@ def judge_cell(
 
     `same_file` is the family of engines that can read the model file itself: `ggml` for a GGUF.
     """
-    if criteria.owes in ("ids", "rendered", "greedy"):
-        return judge_sequences(criteria, observations)
-    if criteria.owes in ("parity", "drift"):
-        return judge_figures(criteria, observations)
-    if criteria.owes != "answer":
-        return judge_command(criteria, observations.get(criteria.subject))
+    match criteria.owes:
+        case "answer":
+            return _judge_answer(criteria, observations, same_file)
+        case "ids" | "rendered" | "greedy" as owes:
+            return judge_sequences(owes, criteria, observations)
+        case "parity" | "drift" as owes:
+            return judge_figures(owes, criteria, observations)
+        case (
+            "exit"
+            | "memory-refusal"
+            | "gpu-refusal"
+            | "output"
+            | "parity-report"
+            | "tool-call"
+            | "own-replies"
+        ) as owes:
+            return judge_command(owes, criteria, observations.get(criteria.subject))
+    assert_never(criteria.owes)
+
+
+def _judge_answer(
+    criteria: Criteria, observations: Mapping[str, Observation], same_file: Family | None
+) -> Judgement:
     oracle = criteria.oracle
     if oracle is None:
         why = "the cell has no oracle"

@@ -1,6 +1,7 @@
 """Cells that the subject passes alone: an exit status, a refusal, some output, a server's behaviour."""
 
 import re
+from typing import Literal, assert_never
 
 from crux_contracts.judge.admission import gpu_refusal, parity_report, ran_anyway
 from crux_contracts.judge.answers import spoken
@@ -22,8 +23,13 @@ _MEMORY_IS_SHORT = re.compile(
 )
 
 
-def judge_command(criteria: Criteria, observation: Observation | None) -> Judgement:
-    standing = NOT_RUN if observation is None else _standing(criteria, observation)
+Alone = Literal[
+    "exit", "memory-refusal", "gpu-refusal", "output", "parity-report", "tool-call", "own-replies"
+]
+
+
+def judge_command(owes: Alone, criteria: Criteria, observation: Observation | None) -> Judgement:
+    standing = NOT_RUN if observation is None else _standing(owes, criteria, observation)
     if standing.correct:
         return Judgement("GREEN", standing, {})
 
@@ -32,30 +38,31 @@ def judge_command(criteria: Criteria, observation: Observation | None) -> Judgem
     )
 
 
-def _standing(criteria: Criteria, seen: Observation) -> Standing:
-    match criteria.owes:
+def _standing(owes: Alone, criteria: Criteria, seen: Observation) -> Standing:
+    match owes:
         case "exit":
             return unfinished(seen) or _exit(criteria.status, seen)
         case "memory-refusal":
             return unfinished(seen) or _memory_refusal(seen)
+        case "gpu-refusal":
+            return unfinished(seen) or ran_anyway(seen) or _gpu_refusal(seen)
         case "own-replies" if seen.exceeded == "time" and (seen.command or [])[:1] == ["POST"]:
             # A server that was ready and then stalls has the very fault that these cells look for.
             return no_answer("it took the request and gave no reply in time")
-        case "gpu-refusal":
-            return unfinished(seen) or ran_anyway(seen) or _gpu_refusal(seen)
-    standing = failed_run(seen, criteria.lane) or _shown(criteria, seen)
-    return (standing.correct and unverified_device(seen.device, criteria.lane)) or standing
-
-
-def _shown(criteria: Criteria, seen: Observation) -> Standing:
-    match criteria.owes:
-        case "parity-report":
-            return parity_report(seen, on_gpu=criteria.lane == "gpu")
-        case "tool-call":
-            return tool_call(criteria, seen)
         case "own-replies":
-            return own_replies(criteria, seen)
-    return _output(seen)
+            return _on_its_lane(criteria, seen, own_replies(criteria, seen))
+        case "parity-report":
+            return _on_its_lane(criteria, seen, parity_report(seen, on_gpu=criteria.lane == "gpu"))
+        case "tool-call":
+            return _on_its_lane(criteria, seen, tool_call(criteria, seen))
+        case "output":
+            return _on_its_lane(criteria, seen, _output(seen))
+    assert_never(owes)
+
+
+def _on_its_lane(criteria: Criteria, seen: Observation, shown: Standing) -> Standing:
+    standing = failed_run(seen, criteria.lane) or shown
+    return (standing.correct and unverified_device(seen.device, criteria.lane)) or standing
 
 
 def _gpu_refusal(observation: Observation) -> Standing:

@@ -1,6 +1,7 @@
 """From the engines' standings to a verdict, under the profile's policy."""
 
 from collections.abc import Mapping
+from typing import assert_never
 
 from crux_contracts.judge.answers import CUT_OFF
 from crux_contracts.judge.judgement import Judgement, Standing
@@ -20,21 +21,27 @@ def corroborate(
         others = [f"right: {', '.join(right)}"] if right else explained(comparators)
         verdict = _verdict_against(criteria, subject, comparators)
         return Judgement(verdict, subject, comparators, (f"{criteria.subject}: {subject.why}", *others))
-    dissent = explained(comparators)
-    if criteria.corroboration == "families":
-        if objection := _objection_of_families(criteria, comparators, same_file):
+    dissent = tuple(explained(comparators))
+    green = Judgement("GREEN", subject, comparators, (), dissent)
+    match criteria.corroboration:
+        case "oracle":
+            return green
+        case "families":
+            objection = _objection_of_families(criteria, comparators, same_file)
+            if objection is None:
+                return green
             return Judgement(objection[0], subject, comparators, (*objection[1], *dissent))
-    elif criteria.corroboration == "any" and not _any_answered(comparators):
-        return Judgement("UNJUDGED", subject, comparators, ("no comparator answered", *dissent))
-    return Judgement("GREEN", subject, comparators, (), tuple(dissent))
+        case "any" if any(standing.correct for standing in comparators.values()):
+            return green
+        case "any" if any(standing.answered for standing in comparators.values()):
+            return green._replace(unconfirmed=f"no comparator answered rightly: {'; '.join(dissent)}")
+        case "any":
+            return Judgement("UNJUDGED", subject, comparators, ("no comparator answered", *dissent))
+    assert_never(criteria.corroboration)
 
 
 def explained(standings: Standings) -> list[str]:
     return [f"{name}: {standing.why}" for name, standing in standings.items() if standing.why]
-
-
-def _any_answered(comparators: Standings) -> bool:
-    return True in [standing.answered for standing in comparators.values()]
 
 
 def _verdict_against(criteria: Criteria, subject: Standing, comparators: Standings) -> CellVerdict:

@@ -1,6 +1,7 @@
 """Cells whose figures compare the subject with a reference: parity and drift."""
 
 from collections.abc import Mapping
+from typing import Literal, assert_never
 
 from crux_contracts.judge.conduct import NOT_RUN, failed_run, unverified_device
 from crux_contracts.judge.corroboration import explained
@@ -10,8 +11,10 @@ from crux_contracts.judge.parity import parity_standing, rows_of, summary_of
 from crux_contracts.model.criteria import Criteria, Limits
 from crux_contracts.model.observation import Observation
 
+Figures = Literal["parity", "drift"]
 
-def judge_figures(criteria: Criteria, observations: Mapping[str, Observation]) -> Judgement:
+
+def judge_figures(owes: Figures, criteria: Criteria, observations: Mapping[str, Observation]) -> Judgement:
     """The figures are in the subject's observation. A subject that is its own reference has no comparator."""
     seen, limits = observations.get(criteria.subject), criteria.limits or Limits()
     references = {name: _reference(observations.get(name)) for name in criteria.comparators}
@@ -19,7 +22,7 @@ def judge_figures(criteria: Criteria, observations: Mapping[str, Observation]) -
         standing = NOT_RUN
     else:
         unfit = failed_run(seen, criteria.lane) or _unscored(seen, references, observations)
-        standing = unfit or _held(criteria, limits, seen)
+        standing = unfit or _held(owes, criteria, limits, seen)
     remarks = (shown,) if seen and (shown := figures_of(seen)) else ()
     if not standing.correct:
         reasons = (f"{criteria.subject}: {standing.why}",)
@@ -49,11 +52,14 @@ def _unscored(
     return None
 
 
-def _held(criteria: Criteria, limits: Limits, seen: Observation) -> Standing:
-    if criteria.owes == "parity" and seen.positions:
-        standing = parity_standing(rows_of(seen.positions), limits)
-    elif criteria.owes == "drift" and seen.drift:
-        standing = drift_standing(seen.drift, criteria.turns, limits)
-    else:
+def _held(owes: Figures, criteria: Criteria, limits: Limits, seen: Observation) -> Standing:
+    match owes:
+        case "parity":
+            standing = parity_standing(rows_of(seen.positions), limits) if seen.positions else None
+        case "drift":
+            standing = drift_standing(seen.drift, criteria.turns, limits) if seen.drift else None
+        case _:
+            assert_never(owes)
+    if standing is None:
         return unmeasured("it gave no figures")
     return (standing.correct and unverified_device(seen.device, criteria.lane)) or standing

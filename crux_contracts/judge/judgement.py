@@ -37,10 +37,14 @@ def wrong(why: str) -> Standing:
 
 
 class Judgement(NamedTuple):
-    """`reasons` say why a cell is not GREEN; `remarks` are reported and decide nothing."""
+    """`reasons` say why a cell is not GREEN; `remarks` are reported and decide nothing.
+
+    `unconfirmed` is set where a cell is GREEN although every comparator that took part did otherwise.
+    """
 
     verdict: CellVerdict
     subject: Standing
     comparators: Mapping[str, Standing]
     reasons: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
+    unconfirmed: str | None = None

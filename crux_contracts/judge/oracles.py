@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from textwrap import dedent
+from typing import assert_never
 
 from crux_contracts.digest import digest_data
 from crux_contracts.judge.reply import quoted
@@ -19,20 +20,25 @@ def why_wrong(oracle: Oracle, reply: str, tests: TestRun | None = None) -> str |
 
     `tests` is the sandboxed run of the reply's code, without which no program is right.
     """
-    if type(oracle) is Contains:
-        for expected in oracle.any:
-            if expected in reply and _whole(expected).search(reply):
+    match oracle:
+        case Contains():
+            if any(expected in reply and _whole(expected).search(reply) for expected in oracle.any):
                 return None
-        return f"mismatch: {quoted(reply)} holds none of {', '.join(map(quoted, oracle.any))}"
-    if type(oracle) is Code:
-        return _why_code_wrong(oracle, reply, tests)
-    span = answer_span(reply)
-    if span is None:
-        return f"no_answer_tag: {quoted(reply)}"
-    if type(oracle) is Tagged:
-        return _why_value_wrong(oracle, reply[span])
-    assert isinstance(oracle, Structure)
-    lines = [line.strip() for line in reply[span].splitlines() if line.strip()]
+            return f"mismatch: {quoted(reply)} holds none of {', '.join(map(quoted, oracle.any))}"
+        case Code():
+            return _why_code_wrong(oracle, reply, tests)
+        case Tagged() | Structure():
+            span = answer_span(reply)
+            if span is None:
+                return f"no_answer_tag: {quoted(reply)}"
+            if isinstance(oracle, Tagged):
+                return _why_value_wrong(oracle, reply[span])
+            return _why_lines_wrong(oracle, reply[span])
+    assert_never(oracle)
+
+
+def _why_lines_wrong(oracle: Structure, value: str) -> str | None:
+    lines = [line.strip() for line in value.splitlines() if line.strip()]
     expected_lines = [line.strip() for line in oracle.lines]
     if lines == expected_lines:
         return None

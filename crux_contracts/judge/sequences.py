@@ -1,6 +1,7 @@
 """Cells that compare sequences: token ids, a rendered template, greedy output."""
 
 from collections.abc import Mapping
+from typing import Literal, assert_never
 
 from crux_contracts.judge.conduct import NOT_RUN, failed_run, unverified_device
 from crux_contracts.judge.corroboration import explained
@@ -9,6 +10,7 @@ from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
 
 Tokens = tuple[int, ...] | bytes
+Compared = Literal["ids", "rendered", "greedy"]
 
 
 def first_difference(left: Tokens, right: Tokens) -> int | None:
@@ -19,11 +21,11 @@ def first_difference(left: Tokens, right: Tokens) -> int | None:
     return next((index for index, (one, other) in pairs if one != other), min(len(left), len(right)))
 
 
-def judge_sequences(criteria: Criteria, observations: Mapping[str, Observation]) -> Judgement:
+def judge_sequences(owes: Compared, criteria: Criteria, observations: Mapping[str, Observation]) -> Judgement:
     values: dict[str, Tokens] = {}
     standings: dict[str, Standing] = {}
     for name in (criteria.subject, *criteria.comparators):
-        value = _produced(criteria, observations.get(name))
+        value = _produced(owes, criteria, observations.get(name))
         if isinstance(value, Standing):
             standings[name] = value
         else:
@@ -33,36 +35,39 @@ def judge_sequences(criteria: Criteria, observations: Mapping[str, Observation])
     if not subject.answered:
         reasons = (f"{criteria.subject}: {subject.why}", *absent)
         return Judgement("RED" if subject.measured else "UNJUDGED", subject, standings, reasons)
-    if len(values) == 1 and not (criteria.owes == "greedy" and criteria.corroboration == "oracle"):
+    if len(values) == 1 and not (owes == "greedy" and criteria.corroboration == "oracle"):
         return Judgement("UNJUDGED", subject, standings, ("no comparator gave a value to compare", *absent))
-    if criteria.owes == "greedy":
-        return Judgement(
-            "GREEN", subject, standings, (), (*_partings(criteria, values, observations), *absent)
-        )
     differences = _differences(criteria.subject, values)
+    if owes == "greedy":
+        remarks = (*_partings(criteria, values, observations), *absent)
+        alone = differences and len(differences) == len(values) - 1
+        doubt = f"its tokens differ from every comparator's: {'; '.join(differences)}" if alone else None
+        return Judgement("GREEN", subject, standings, (), remarks, doubt)
     if not differences:
         return Judgement("GREEN", subject, standings, (), tuple(absent))
     reasons = (*differences, *_odd_one_out(values))
     return Judgement("RED", wrong(differences[0]), standings, reasons, tuple(absent))
 
 
-def _produced(criteria: Criteria, observation: Observation | None) -> Tokens | Standing:
+def _produced(owes: Compared, criteria: Criteria, seen: Observation | None) -> Tokens | Standing:
     """The engine's value, or how it stands without one."""
-    if observation is None:
+    if seen is None:
         return NOT_RUN
-    if standing := failed_run(observation, criteria.lane):
+    if standing := failed_run(seen, criteria.lane):
         return standing
-    if criteria.owes == "rendered":
-        if not observation.rendered:
-            return no_answer("no rendered prompt")
-        return observation.rendered.encode(errors="surrogatepass")
-    if not observation.ids:
-        return no_answer("no token ids")
-    if criteria.owes == "ids":
-        return tuple(observation.ids)
-    if len(observation.ids) >= 8 and len(set(observation.ids)) == 1:
-        return no_answer(f"degenerate: token {observation.ids[0]} throughout")
-    return unverified_device(observation.device, criteria.lane) or tuple(observation.ids)
+    ids = tuple(seen.ids or ())
+    match owes:
+        case "rendered":
+            return (seen.rendered or "").encode(errors="surrogatepass") or no_answer("no rendered prompt")
+        case "ids":
+            return ids or no_answer("no token ids")
+        case "greedy" if not ids:
+            return no_answer("no token ids")
+        case "greedy" if len(ids) >= 8 and len(set(ids)) == 1:
+            return no_answer(f"degenerate: token {ids[0]} throughout")
+        case "greedy":
+            return unverified_device(seen.device, criteria.lane) or ids
+    assert_never(owes)
 
 
 def _differences(subject: str, values: Mapping[str, Tokens]) -> list[str]:

@@ -31,6 +31,7 @@ def summarise(
         cells=[record.result for record in records],
         details={"measured": measured, "reused": reused},
         notes=[note],
+        cells_must_pass=False,
     )
 
 

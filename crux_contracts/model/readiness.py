@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from crux_contracts.model.base import Closed, Filled, Name, Positive, Sha256
+from crux_contracts.model.known_failure import KnownFailureEntry
 from crux_contracts.model.request import Corroboration, Lane, Thinking
 from crux_contracts.model.tagging import TagRule, Weakening
 
@@ -99,3 +100,4 @@ class Readiness(Closed):
     expectations: list[Expectation] = []
     tags: list[TagRule] = []
     weakenings: list[Weakening] = []
+    known_failures: list[KnownFailureEntry] = []

@@ -9,8 +9,12 @@ from crux_contracts.model.observation import Observation
 
 CellVerdict = Literal["GREEN", "RED", "UNJUDGED", "ALL_WRONG"]
 
-PROTOCOL = "1.0"
-"""How cells are measured, as major.minor. A change that can move a result takes the next major."""
+PROTOCOL = "1.1"
+"""How cells are measured, as major.minor.
+
+A change that can move what an engine does takes the next major, and makes every receipt stale. A correction
+of the judge takes the next minor.
+"""
 
 
 def major_of(protocol: str) -> str:
@@ -49,3 +53,12 @@ class Receipt(Closed):
     observations: dict[str, Observation]
     verdict: CellVerdict
     criteria: Sha256
+
+    @property
+    def is_of_earlier_protocol(self) -> bool:
+        """If so, an earlier judge gave its `verdict`, and today's may honestly disagree."""
+        return self.protocol != PROTOCOL and _numbers(self.protocol) < _numbers(PROTOCOL)
+
+
+def _numbers(protocol: str) -> list[float]:
+    return [float(number) for number in protocol.split(".")]

@@ -11,6 +11,8 @@ _CONTEXT = (
     "corroboration",
     "tag",
     "weakenings",
+    "known_failures",
+    "unconfirmed_cells",
     "unmeasured_in_wider_profiles",
     "failed_in_wider_profiles",
 )
@@ -34,6 +36,7 @@ def statement(report: Report) -> dict[str, object]:
     warned = {finding.cell for finding in report.findings if finding.severity == "warning"}.intersection(
         passed
     )
+    result = "WARNED" if warned or report.covered else "PASSED"
     context = {key: details[key] for key in _CONTEXT if details.get(key) is not None}
     evidence = {"digest": {"sha256": named["evidence"]}} if named else {"digest": {"gitCommit": commit}}
     return {
@@ -41,7 +44,7 @@ def statement(report: Report) -> dict[str, object]:
         "subject": subjects,
         "predicateType": _TEST_RESULT,
         "predicate": {
-            "result": "FAILED" if report.verdict != "pass" else "WARNED" if warned else "PASSED",
+            "result": result if report.verdict == "pass" else "FAILED",
             "configuration": [
                 {"name": "evidence", **evidence, "annotations": {**context, "counts": report.counts}},
                 *_descriptors(named.get("contracts", {})),

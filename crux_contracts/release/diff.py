@@ -35,8 +35,18 @@ def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str
     ]
     notes = [f"from {old_rev} ({old.version}) to {newer} ({new.version})"]
     notes += [line for how, cells in moved.items() for line in _listed(how, cells)]
+    known = sides[1].report.known_failures
+    notes += [f"known failure: {one}" for one in known]
     details = {"from": old_rev, "to": new_rev, **moved, "weakenings": [one.data for one in weakened]}
-    return Report(findings, list(after.values()), details=details, notes=notes)
+    details["known_failures"] = [one._asdict() for one in known]
+    return Report(
+        findings,
+        list(after.values()),
+        details=details,
+        notes=notes,
+        known_failures=known,
+        cells_must_pass=False,
+    )
 
 
 def _moved(before: Cells, after: Cells) -> dict[str, list[str]]:

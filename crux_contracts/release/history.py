@@ -7,10 +7,11 @@ from typing import NamedTuple
 from crux_contracts.limits import MAX_FILE_BYTES
 from crux_contracts.model.parse import parse_content
 from crux_contracts.model.tagging import TagRule
+from crux_contracts.model.versions import version_key
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.files import Files
-from crux_contracts.release.names import TagContract, rule_for, rules_of, version_key
+from crux_contracts.release.names import TagContract, rule_for, rules_of
 from crux_contracts.system.git import Repository, Tag
 
 GATE_TRAILER = "Crux-Gate"

@@ -10,10 +10,7 @@ from crux_contracts.system.patterns import glob_matches
 
 DEFAULT_PATTERN = "v*"
 
-_VERSION = re.compile(r"([0-9]+(?:\.[0-9]+)+)([^+]*)|([0-9]+)([^+]*)")
 _DOTTED = re.compile(r"[0-9]\.[0-9]")
-
-VersionKey = tuple[tuple[int, ...], bool, str]
 
 
 class TagContract(Tolerant):
@@ -36,18 +33,3 @@ def names_version(name: str, version: str) -> bool:
     number = re.sub(r"^v(?=[0-9])", "", version)
     found = re.fullmatch(rf"(|.*?[^0-9.]){re.escape(number)}(-[A-Za-z].*|\+.+)?", name)
     return found is not None and not _DOTTED.search(found[1])
-
-
-def version_key(text: str) -> VersionKey | None:
-    """Orders tags and versions, a pre-release before its release. None if `text` holds no number."""
-    matches = [
-        match
-        for start in re.finditer(r"(?<![0-9.])[0-9]", text)
-        if (match := _VERSION.match(text, start.start()))
-    ]
-    if not matches:
-        return None
-    best = next((match for match in matches if match[1]), matches[0])
-    numbers, suffix = (best[1], best[2]) if best[1] else (best[3], best[4])
-    padded = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), suffix)
-    return tuple(int(part) for part in numbers.split(".")), not suffix, padded

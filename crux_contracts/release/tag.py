@@ -62,6 +62,9 @@ def _message(name: str, report: Report) -> str:
         ("Crux-Corroboration", details["corroboration"]),
         ("Crux-Cells-Owed", counts["cells_owed"]),
         ("Crux-Cells-Passed", counts["cells_passed"]),
+        *([("Crux-Cells-Known-Failures", len(report.covered))] if report.known_failures else []),
+        *(("Crux-Known-Failure", known) for known in report.known_failures),
+        *([("Crux-Cells-Unconfirmed", details["unconfirmed_cells"])] if details["unconfirmed_cells"] else []),
         *(
             ("Crux-Not-Measured", f"{count} of {wider}")
             for wider, count in details["unmeasured_in_wider_profiles"].items()

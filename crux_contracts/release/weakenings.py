@@ -8,7 +8,15 @@ from crux_contracts.findings import Finding, Location
 from crux_contracts.model.config import ModelSelector
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
-from crux_contracts.release.bar import config, manifests, obligations, profiles, prompts, thresholds
+from crux_contracts.release.bar import (
+    config,
+    known_failures,
+    manifests,
+    obligations,
+    profiles,
+    prompts,
+    thresholds,
+)
 from crux_contracts.release.bar.lowering import Bar, Lowering
 
 
@@ -72,7 +80,7 @@ def _reasons(project: Project) -> list[tuple[str, str]]:
 def _lowerings(project: Project, new: Bar, since: str, tag: str | None) -> Iterator[Lowering]:
     if old := Bar.of(project):
         yield from profiles.lowered(old, new, tag)
-        for part in (config, prompts, manifests, thresholds, obligations):
+        for part in (config, prompts, manifests, thresholds, obligations, known_failures):
             yield from part.lowered(old, new)
     # What cannot be read cannot be compared, and might have asked for anything.
     broken = {finding.location.file for finding in project.files.findings if finding.location}

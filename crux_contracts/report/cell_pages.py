@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from textwrap import TextWrapper
 
 from crux_contracts.findings import CellResult, Finding, Location
+from crux_contracts.project import paths
 from crux_contracts.report.detail import Answer, CellDetail, said
 from crux_contracts.report.json import dump, finding_data
 from crux_contracts.report.printable import inert_in_logs, many_lines, one_line
@@ -49,6 +50,9 @@ def cell_text(
         ],
         f"Why {cell.verdict}": why + [line for text in unsaid for line in terminal.wrap(text, "  ", hang=4)],
         "Repeat it": terminal.advice(detail.repeat, "  ") if detail.repeat else [],
+        f"To release with it as a known failure, add this to {paths.READINESS}": [
+            one_line(line) for line in (detail.known_failure_entry or "").split("\n") if line
+        ],
     }
     lines = [f"{terminal.paint(cell.verdict, TONES[cell.state])} {one_line(cell.id)}"]
     for title, body in sections.items():

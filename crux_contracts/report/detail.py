@@ -29,7 +29,10 @@ class Turn(NamedTuple):
 
 
 class CellDetail(NamedTuple):
-    """The subject's answer comes first. `repeat` is the command that measures the cell."""
+    """The subject's answer comes first. `repeat` is the command that measures the cell.
+
+    A RED cell has either the `known_failure` that covers it, or a `known_failure_entry` that would.
+    """
 
     owed_because: str
     owed_by: Location | None
@@ -40,6 +43,8 @@ class CellDetail(NamedTuple):
     differences: Sequence[str] = ()
     reasons: Sequence[str] = ()
     repeat: str | None = None
+    known_failure: Mapping[str, str] | None = None
+    known_failure_entry: str | None = None
 
 
 Describe = Callable[[CellResult], CellDetail]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
-from crux_contracts.findings import CellResult, Finding, Report
+from crux_contracts.findings import CellResult, Finding, KnownFailure, Report
 from crux_contracts.report.printable import well_formed
 from crux_contracts.report.view import View
 from crux_contracts.report.wording import hint_of
@@ -52,10 +52,11 @@ def finding_data(finding: Finding) -> object:
     return json.loads(_finding(finding))
 
 
-def _cell(cell: CellResult) -> str:
+def _cell(cell: CellResult, known: KnownFailure | None) -> str:
+    more = f', "known_failure": {dump(known.terms)}' if known else ""
     return (
         f'{{"id": {_string(cell.id)}, "verdict": {_string(cell.verdict)}, "state": "{cell.state}", '
-        f'"host": {_string(cell.host)}, "verb": {_string(cell.verb)}, "model": {_string(cell.model)}}}'
+        f'"host": {_string(cell.host)}, "verb": {_string(cell.verb)}, "model": {_string(cell.model)}{more}}}'
     )
 
 
@@ -71,8 +72,8 @@ def render(report: Report, view: View) -> str:
     head = {"schema": SCHEMA, "verdict": report.verdict, "declined": report.declined, "counts": report.counts}
     members: dict[str, Iterable[str]] = {key: [dump(value)] for key, value in head.items()}
     members["findings"] = _array(map(_finding, report.findings))
-    if view.lists_cells:
-        members["cells"] = _array(map(_cell, report.cells))
+    if view.lists_cells or report.covered:
+        members["cells"] = _array(_cell(cell, report.covered.get(cell.id)) for cell in report.cells)
     for key, value in report.details.items():
         members.setdefault(key, [dump(value)])
     # Joined once, since a copy of a large report is tens of megabytes.

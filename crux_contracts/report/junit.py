@@ -60,7 +60,9 @@ def _cell_case(suite: Element, cell: CellResult, findings: Sequence[Finding], re
     """A cell that answered wrongly is a failure, and one that was not measured is an error."""
     case = _case(suite, f"{cell.host}.{cell.verb}", cell.id)
     tag = "error" if cell.state == "missing" else "failure"
-    if cell.state != "passed" and not has_errors(findings):
+    if cell.id in report.covered and not has_errors(findings):
+        SubElement(case, "skipped", message=one_line(f"known failure: {report.covered[cell.id]}"))
+    elif cell.state != "passed" and not has_errors(findings):
         # `validate` accepts an honest failure: the case neither passes nor fails a run that exits 0.
         SubElement(case, "skipped" if report.verdict == "pass" else tag, message=one_line(cell.verdict))
     _attach(case, findings, tag)

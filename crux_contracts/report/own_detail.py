@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from crux_contracts.check.cells import measure_command
+from crux_contracts.check.known_failures import ready_entry
 from crux_contracts.check.ledger import Ledger, Record
-from crux_contracts.findings import CellResult
+from crux_contracts.findings import CellResult, KnownFailure
 from crux_contracts.judge.figures import figures_of
 from crux_contracts.judge.judgement import Judgement, Standing
 from crux_contracts.judge.reply import without_escapes
@@ -51,7 +52,8 @@ _CORROBORATION = {
 
 
 class OwnDetails:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, covered: Mapping[str, KnownFailure]) -> None:
+        self._covered = covered
         self.ledger = ledger
         self._profile = ledger.plan.profile_name or ""
         self._commands = {host: measure_command(ledger, host) for host in ledger.plan.hosts}
@@ -64,6 +66,7 @@ class OwnDetails:
         cell, criteria = obligation.cell, obligation.job.criteria
         receipt = record.current or (record.attempts[-1] if record.attempts else None)
         answers, differences = _answers(criteria, receipt.value.observations if receipt else {}, judgement)
+        known = self._covered.get(cell.id)
         return CellDetail(
             owed_because=self._because(obligation),
             owed_by=obligation.owed_by,
@@ -72,9 +75,11 @@ class OwnDetails:
             receipt=receipt.at() if receipt else None,
             answers=answers,
             differences=differences,
-            reasons=_reasons(record),
+            reasons=[*_reasons(record), *([f"known failure: {known}"] if known else [])],
             repeat=f"{self._commands[cell.host]} --cell {shlex.quote(cell.id)}"
             + ("" if record.needs_measuring else " --again"),
+            known_failure=known and known.terms,
+            known_failure_entry=None if known else ready_entry(record, self.ledger.project.version),
         )
 
     def _because(self, obligation: Obligation) -> str:

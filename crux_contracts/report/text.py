@@ -13,6 +13,7 @@ from crux_contracts.report.view import View
 from crux_contracts.report.wording import summary, verdict_word
 
 _SCREEN = 40
+_LOG_WIDTH = 80
 _MOST_VERBS = 8
 
 
@@ -22,7 +23,10 @@ def render(report: Report, view: View) -> str:
     closing = _matrix(report.cells, terminal) if view.shows_matrix and report.cells else []
     closing += [line for note in report.notes for line in _note(note)]
     word = verdict_word(report.verdict, view.command)
-    closing += terminal.wrap(summary(report), f"{word}: ", TONES[report.verdict], hang=2)
+    if report.declined is None and terminal.width >= _LOG_WIDTH:  # so that `tail -1` gets all of it
+        closing.append(terminal.paint(f"{word}: ", TONES[report.verdict]) + summary(report))
+    else:
+        closing += terminal.wrap(summary(report), f"{word}: ", TONES[report.verdict], hang=2)
 
     few = len(report.findings) <= NAMED_IN_FULL
     findings = in_full(groups, terminal, Sources(view.tree)) if len(groups) <= NAMED_IN_FULL else None

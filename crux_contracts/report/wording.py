@@ -49,8 +49,18 @@ def summary(report: Report) -> str:
     if counts["warnings"]:
         text += f", {counted(counts['warnings'], 'warning')}"
     if report.cells:
+        known = counts["cells_known_failures"]
         text += (
-            f"; {counted(counts['cells_owed'], 'cell')} owed, {counts['cells_passed']} passed,"
-            f" {counts['cells_failed']} failed, {counts['cells_missing']} missing"
+            f"; {counted(counts['cells_owed'], 'cell')} owed, {counts['cells_passed']} passed"
+            f"{_kinds(report)},"
+            f" {counts['cells_failed']} failed{f' ({known} known)' if known else ''},"
+            f" {counts['cells_missing']} missing"
         )
     return text
+
+
+def _kinds(report: Report) -> str:
+    """A gate's passed cells, split so that hundreds of probes cannot be read as tests of a model."""
+    passed = [cell for cell in report.cells if cell.state == "passed"] if report.cells_must_pass else []
+    on_model = sum(cell.model is not None for cell in passed)
+    return f" ({on_model} ran a model, {counted(len(passed) - on_model, '--help probe')})" if passed else ""

@@ -48,3 +48,51 @@ def test_a_known_failure_in_a_wider_profile_is_counted(project, judged):
 def test_an_empty_profile_name_is_not_the_default(project, judged):
     project.build()
     assert judged("gate", "--profile", "").code == 2
+
+
+def test_a_cell_whose_only_comparator_is_wrong_passes_with_a_warning(cli, project, judged):
+    project.build({(CELL, "llama.cpp"): {"text": "It is Saturn."}})
+    result = judged("gate")
+    [(rule, message)] = warnings(result)
+    assert (result.code, result.json["unconfirmed_cells"]) == (0, 1)
+    assert (rule, "Saturn" in message) == ("cell-unconfirmed", True)
+    assert "passed cells that no comparator confirmed: 1" in cli("-C", project.root, "gate").stdout
+
+
+@pytest.mark.parametrize(("differing", "unconfirmed"), [(["ollama"], 0), (["ollama", "llama.cpp"], 1)])
+def test_greedy_is_confirmed_by_one_comparator_with_the_same_tokens(project, judged, differing, unconfirmed):
+    project.config["engines"]["ollama"] = {"pin": "b1"}
+    project.profile["checks"] = ["greedy"]
+    cell = "greedy/lab/small.gguf/think-off/planet"
+    project.build({(cell, engine): {"ids": [0, 6, 9]} for engine in differing})
+    result = judged("gate")
+    assert (result.code, result.json["unconfirmed_cells"]) == (0, unconfirmed)
+    assert [rule for rule, _ in warnings(result)] == ["cell-unconfirmed"] * unconfirmed
+
+
+def stored_under_protocol_1_0(project, verdict):
+    project.edit_receipts(
+        lambda lines: [
+            one | {"protocol": "1.0", "verdict": verdict} if one["cell"] == CELL else one for one in lines
+        ]
+    )
+
+
+def test_todays_judge_overrules_an_earlier_protocol_and_measuring_again_mends_it(project, judged):
+    stored_under_protocol_1_0(project.build({(CELL, "tool"): {"text": "It is Saturn."}}), "GREEN")
+    assert [one["rule"] for one in judged("gate").errors] == ["cell-failed"]
+    assert judged("validate").code == 0
+    assert [rule for rule, _ in warnings(judged("validate"))] == ["verdict-revised"]
+    project.measure()
+    assert judged("gate").json["findings"] == []
+
+
+def test_it_can_overrule_a_failure_too(project, judged):
+    stored_under_protocol_1_0(project.build(), "RED")
+    assert (judged("gate").code, [rule for rule, _ in warnings(judged("gate"))]) == (0, ["verdict-revised"])
+
+
+def test_a_failure_that_both_judges_see_still_makes_a_cell_flaky(project, judged):
+    stored_under_protocol_1_0(project.build({(CELL, "tool"): {"status": 1}}), "RED")
+    project.measure(again=[CELL])
+    assert judged("gate").rules == {"cell-flaky"}

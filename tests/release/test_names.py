@@ -1,6 +1,7 @@
 import pytest
 
-from crux_contracts.release.names import names_version, version_key
+from crux_contracts.model.versions import has_reached, version_key
+from crux_contracts.release.names import names_version
 
 
 @pytest.mark.parametrize(
@@ -29,3 +30,24 @@ def test_versions_are_ordered_by_their_numbers():
     ordered = ["v0.9.0", "llama2-v0.10.0-rc2", "v0.10.0-rc10", "v0.10.0", "1.0", "b6000"]
     assert sorted([*ordered[3:], *ordered[2::-1]], key=version_key) == ordered
     assert version_key("vendor") is None
+
+
+@pytest.mark.parametrize(
+    ("version", "limit", "reached"),
+    [
+        ("0.74.0", "0.74.0", True),
+        ("0.74", "0.74.0", True),
+        ("0.74.0", "v0.74", True),
+        ("0.100.0", "0.74.0", True),
+        ("0.74.0-rc1", "0.74.0", True),
+        ("0.74.0.post1", "0.74.0", True),
+        ("0.74.0", "0.74.0-rc2", True),
+        ("b9222", "b9222", True),
+        ("nightly", "0.74.0", True),
+        ("0.74.0-rc1", "0.74.0-rc2", False),
+        ("0.9.0", "0.74.0", False),
+        ("0.74", "0.74.1", False),
+    ],
+)
+def test_when_a_version_has_reached_a_limit(version, limit, reached):
+    assert has_reached(version, limit) is reached

@@ -61,7 +61,7 @@ def test_a_red_project_with_a_gpu_comparators_and_thresholds_has_no_survivor(cli
 @pytest.mark.parametrize(
     ("predicate", "survivors"),
     [
-        ("hasReceipt", {"receipt-deleted", "receipt-of-another-version"}),
+        ("hasReceipt", set()),  # the decision itself refuses a cell with no receipt
         ("numberedInOrder", {"receipt-duplicated", "receipt-renumbered"}),
     ],
 )
@@ -72,7 +72,7 @@ def test_a_loosened_shape_leaves_survivors(cli, checkout, tmp_path, predicate, s
     file.write_text(loosened.replace(f"( crux:{predicate} false )", f"( crux:{predicate} )"))
     with shacl_settings(folder=shapes):
         result = selftest(cli, checkout.folder)
-    assert (result.code, result.rules) == (1, {"selftest-survivor"})
+    assert (result.code, result.rules) == ((1, {"selftest-survivor"}) if survivors else (0, set()))
     assert {finding["message"].split()[0] for finding in result.errors} == survivors
 
 

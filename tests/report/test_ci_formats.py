@@ -123,7 +123,10 @@ def test_junit_keeps_findings_at_one_place_apart():
 
 def test_junit_never_passes_a_cell_that_did_not_pass():
     failed = cell("bad", "failed")
-    assert junit(Report([], [failed]), "validate") == {"validate": [], failed.id: [Skipped]}
+    assert junit(Report([], [failed], cells_must_pass=False), "validate") == {
+        "validate": [],
+        failed.id: [Skipped],
+    }
     assert junit(Report([Finding("other", "wrong")], [failed]))[failed.id] == [Failure]
 
 

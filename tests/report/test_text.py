@@ -121,7 +121,8 @@ def test_the_gate_ends_with_its_matrix_its_notes_and_one_verdict():
         "passed/owed  run",
         "box m.gguf   1/3 1 failed",
         "version 1.0, profile smoke",
-        "REFUSED: 3 errors, 1 warning; 3 cells owed, 1 passed, 1 failed, 1 missing",
+        "REFUSED: 3 errors, 1 warning; 3 cells owed, 1 passed (1 ran a model, 0 --help probes), "
+        "1 failed, 1 missing",
     ]
 
 
@@ -135,7 +136,7 @@ def test_a_matrix_of_many_verbs_fits_and_keeps_the_failing_one(width):
 
 
 def test_only_the_gate_says_pass():
-    report = Report([], [cell("bad", "failed")])
+    report = Report([], [cell("bad", "failed")], cells_must_pass=False)
     words = {
         name: render(report, "text", command=name).splitlines()[-1].split(":")[0]
         for name in ("validate", "plan")

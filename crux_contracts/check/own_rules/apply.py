@@ -1,6 +1,7 @@
 """The rules that a project adds under `rules:` in crux.yaml."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from crux_contracts.check.node import Node
@@ -42,11 +43,11 @@ def _shapes(project: Project, config: Loaded[Config], nodes: Sequence[Node]) -> 
 
     @cache
     def nodes_of(kind: str) -> list[Node]:
-        return (
-            document_nodes(project, kind)
-            if kind in DOCUMENT_CLASSES
-            else [n for n in nodes if n.kind == kind]
-        )
+        if kind in DOCUMENT_CLASSES:
+            return document_nodes(project, kind)
+        # A known failure excuses a cell from the shipped shapes alone.
+        covered = [node for node in nodes if node.kind == "KnownFailureCell" and kind == "ReleaseCell"]
+        return [node for node in nodes if node.kind == kind] + [replace(node, kind=kind) for node in covered]
 
     findings = []
     for index, named in enumerate(config.value.rules.shapes):

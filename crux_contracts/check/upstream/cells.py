@@ -1,33 +1,68 @@
 """The facts of each owed cell. There may be a million cells, so those with equal facts are grouped."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from typing import Literal, assert_never
 
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl.apply import Alike
-from crux_contracts.check.upstream.facts import lowered
+from crux_contracts.check.shacl.apply import Alike, apply_shapes
+from crux_contracts.check.upstream.facts import SHAPES, lowered
 from crux_contracts.check.upstream.rows import OwedCell, Row
 from crux_contracts.findings import CellResult, Finding
 from crux_contracts.model.context_rungs import DECLARED
 from crux_contracts.model.upstream.host_receipt import CellRow
 from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell
 
-_ANSWER = ("verdict", "fresh", "backend", "fallback", "contextMet", "thinkOk", "answered")
-_PREDICATES = {
-    "FixedCell": _ANSWER,
-    "GeneratingCell": (*_ANSWER, "f2Measured"),
-    "RefusalCell": ("verdict", "fresh", "arithmeticNamed"),
-    "ProbeCell": ("verdict", "fresh"),
-    "EffectCell": ("verdict", "fresh", "outputRecorded"),
+_Kind = Literal["FixedCell", "GeneratingCell", "RefusalCell", "ProbeCell", "EffectCell"]
+_Green = dict[str, tuple[str | bool, ...]]
+
+_TRUE = (True,)
+_PASSED: _Green = {"verdict": ("pass",), "fresh": _TRUE}
+_ANSWERED: _Green = _PASSED | {
+    "backend": ("cuda",),
+    "fallback": (False,),
+    "contextMet": _TRUE,
+    "thinkOk": _TRUE,
+    "answered": _TRUE,
 }
+_GREEN: dict[_Kind, _Green] = {
+    "FixedCell": _ANSWERED,
+    "GeneratingCell": _ANSWERED | {"f2Measured": _TRUE},
+    "RefusalCell": {"verdict": ("refused",), "fresh": _TRUE, "arithmeticNamed": _TRUE},
+    "ProbeCell": {"verdict": ("pass", "refused"), "fresh": _TRUE},
+    "EffectCell": _PASSED | {"outputRecorded": _TRUE},
+}
+"""The facts of each kind's row, with the values that make it GREEN. The shapes say why a row is not."""
 
 _MEASURE = "Add each cell's row to its host's receipt; `crux-contracts plan` lists the cells."
 
 _RowFacts = tuple[str | bool | None, ...]
+_Groups = dict[tuple[_Kind, tuple[_RowFacts, ...]], list[OwedCell]]
 
 
-def cell_nodes(cells: Sequence[OwedCell]) -> list[Alike]:
-    groups: dict[tuple[str, tuple[_RowFacts, ...]], list[OwedCell]] = defaultdict(list)
+def judge_cells(cells: Sequence[OwedCell], others: Sequence[Node]) -> tuple[list[Finding], list[CellResult]]:
+    """What the shapes find in the cells and in `others`, and each cell's result."""
+    groups = _grouped(cells)
+    findings = apply_shapes(SHAPES, [*others, *(_alike(*key, members) for key, members in groups.items())])
+    refused = {finding.cell for finding in findings if finding.severity == "error"}
+    return findings, _results(cells, refused | _not_green(groups))
+
+
+def cell_results(cells: Sequence[OwedCell]) -> list[CellResult]:
+    return _results(cells, _not_green(_grouped([owed for owed in cells if owed.rows])))
+
+
+def _not_green(groups: _Groups) -> set[str]:
+    return {owed.cell.id for key, members in groups.items() if not _is_green(*key) for owed in members}
+
+
+def _is_green(kind: _Kind, rows: Sequence[_RowFacts]) -> bool:
+    owed = _GREEN[kind].values()
+    return len(rows) == 1 and all(value in right for value, right in zip(rows[0], owed, strict=True))
+
+
+def _grouped(cells: Sequence[OwedCell]) -> _Groups:
+    groups: _Groups = defaultdict(list)
     for owed in cells:
         cell, _, rows = owed
         kind = _kind(cell)
@@ -35,11 +70,11 @@ def cell_nodes(cells: Sequence[OwedCell]) -> list[Alike]:
             groups[kind, (_row_facts(kind, cell, rows[0]),)].append(owed)
         else:
             groups[kind, tuple(_row_facts(kind, cell, row) for row in rows)].append(owed)
-    return [_alike(kind, rows, members) for (kind, rows), members in groups.items()]
+    return groups
 
 
-def _alike(kind: str, rows: Sequence[_RowFacts], cells: Sequence[OwedCell]) -> Alike:
-    facts = {"row": tuple(dict(zip(_PREDICATES[kind], row, strict=True)) for row in rows)}
+def _alike(kind: _Kind, rows: Sequence[_RowFacts], cells: Sequence[OwedCell]) -> Alike:
+    facts = {"row": tuple(dict(zip(_GREEN[kind], row, strict=True)) for row in rows)}
 
     def member(owed: OwedCell) -> Node:
         notes, hint = (_Notes(owed), None) if rows else (None, _MEASURE)
@@ -48,8 +83,7 @@ def _alike(kind: str, rows: Sequence[_RowFacts], cells: Sequence[OwedCell]) -> A
     return Alike(kind, facts, lambda: map(member, cells))
 
 
-def cell_results(cells: Sequence[OwedCell], findings: Sequence[Finding]) -> list[CellResult]:
-    refused = {finding.cell for finding in findings if finding.severity == "error"}
+def _results(cells: Sequence[OwedCell], refused: Container[str | None]) -> list[CellResult]:
     results = []
     for cell, _, rows in cells:
         file = cell.model.file if cell.model else None
@@ -63,7 +97,7 @@ def cell_results(cells: Sequence[OwedCell], findings: Sequence[Finding]) -> list
     return results
 
 
-def _kind(cell: Cell) -> str:
+def _kind(cell: Cell) -> _Kind:
     if not cell.fits:
         return "RefusalCell"
     if cell.kind == "fixed":
@@ -73,27 +107,30 @@ def _kind(cell: Cell) -> str:
     return "GeneratingCell" if cell.generates else "ProbeCell"
 
 
-def _row_facts(kind: str, cell: Cell, row: Row) -> _RowFacts:
-    """The values of the kind's predicates, in their order."""
+def _row_facts(kind: _Kind, cell: Cell, row: Row) -> _RowFacts:
+    """The values of the kind's facts, in their order."""
     values = row.values
     verdict = lowered(values.get("verdict"))
-    if kind == "ProbeCell":
-        return verdict, row.fresh
-    if kind == "EffectCell":
-        return verdict, row.fresh, values.get("output_sha256") is not None
-    if kind == "RefusalCell":
-        required, total = values.get("required_bytes"), row.receipt.value.gpu_mem_total_bytes
-        return verdict, row.fresh, required is not None and total is not None and required > total
-    answer = (
-        verdict,
-        row.fresh,
-        values.get("backend"),
-        values.get("fallback"),
-        _context_met(cell, values),
-        cell.thinking != "on" or values.get("think_closed") is True,
-        bool(values.get("answer_chars")),
-    )
-    return answer if kind == "FixedCell" else (*answer, _reference_measured(row))
+    match kind:
+        case "FixedCell" | "GeneratingCell":
+            answer = (
+                verdict,
+                row.fresh,
+                values.get("backend"),
+                values.get("fallback"),
+                _context_met(cell, values),
+                cell.thinking != "on" or values.get("think_closed") is True,
+                bool(values.get("answer_chars")),
+            )
+            return answer if kind == "FixedCell" else (*answer, _reference_measured(row))
+        case "ProbeCell":
+            return verdict, row.fresh
+        case "EffectCell":
+            return verdict, row.fresh, values.get("output_sha256") is not None
+        case "RefusalCell":
+            required, total = values.get("required_bytes"), row.receipt.value.gpu_mem_total_bytes
+            return verdict, row.fresh, required is not None and total is not None and required > total
+    assert_never(kind)
 
 
 def _context_met(cell: Cell, values: CellRow) -> bool:

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from crux_contracts.check.effects import check_effects
 from crux_contracts.check.node import Node
-from crux_contracts.check.shacl.apply import apply_shapes
-from crux_contracts.check.upstream.cells import cell_nodes, cell_results
-from crux_contracts.check.upstream.facts import SHAPES
+from crux_contracts.check.upstream.cells import judge_cells
 from crux_contracts.check.upstream.host_receipt import receipt_node
 from crux_contracts.check.upstream.hosts import holdings_by_digest, host_node, model_node
 from crux_contracts.check.upstream.kernels import kernel_nodes
@@ -37,8 +35,7 @@ def judge_upstream(files: Files, options: UpstreamOptions) -> Judged:
     hosts = required_hosts(release)
     cells = owed_cells(release, hosts)
     join = join_rows(release, hosts, cells)
-    findings = apply_shapes(SHAPES, [*_release_nodes(release, hosts, join), *cell_nodes(join.cells)])
-    results = cell_results(join.cells, findings)
+    findings, results = judge_cells(join.cells, _release_nodes(release, hosts, join))
 
     by_name = {host.name: host for host in hosts}
     outputs = _outputs(join.cells) if release.surface else {}
@@ -51,7 +48,7 @@ def judge_upstream(files: Files, options: UpstreamOptions) -> Judged:
         findings += from_surface
 
     report = Report([*release.findings, *findings], results, declined, release_details(release, join))
-    return Judged(report, join.cells)
+    return Judged(report.decided(), join.cells)
 
 
 def release_details(release: Release, join: Join) -> dict[str, object]:

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from crux_contracts.check.projection import Projection
-from crux_contracts.check.shacl.apply import apply_shapes
-from crux_contracts.check.upstream.cells import cell_nodes, cell_results
-from crux_contracts.check.upstream.facts import SHAPES
+from crux_contracts.check.upstream.cells import cell_results
 from crux_contracts.check.upstream.gate import release_details
 from crux_contracts.check.upstream.rows import OwedCell, join_rows
 from crux_contracts.errors import CannotJudge
@@ -27,11 +25,11 @@ def plan_upstream(files: Files, options: UpstreamOptions) -> Report:
     join = join_rows(release, hosts, owed_cells(release, hosts))
     if not join.cells and not has_errors(release.findings):
         raise CannotJudge("the release owes no cell", "`crux-contracts gate` says what is lacking.")
-    measured = [owed for owed in join.cells if owed.rows]
-    results = cell_results(join.cells, apply_shapes(SHAPES, cell_nodes(measured)))
+    results = cell_results(join.cells)
     projection = _projection(join.cells, results)
     details = {**release_details(release, join), "projection": [host._asdict() for host in projection]}
-    return Report(release.findings, results, details=details, notes=[*map(str, projection)])
+    notes = [*map(str, projection)]
+    return Report(release.findings, results, details=details, notes=notes, cells_must_pass=False)
 
 
 def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> list[Projection]:

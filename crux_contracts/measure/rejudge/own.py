@@ -42,7 +42,7 @@ def rejudge_own(files: Files, path: str) -> Report:
     findings = [*files.findings, *findings]
     is_refused = has_errors(findings)
     declined = f"{unknown} of {len(cells)} receipts cannot be judged" if unknown and not is_refused else None
-    return Report(findings, cells, declined)
+    return Report(findings, cells, declined, cells_must_pass=False)
 
 
 def _obligations(path: str) -> dict[str, list[Obligation]]:
@@ -87,4 +87,7 @@ def _findings(line: Loaded[Receipt], obligation: Obligation, judgement: Judgemen
     supported = recorded if verdict == "UNJUDGED" else verdict
     if receipt.criteria == obligation.job.criteria_digest and receipt.verdict != supported:
         message = f"{name}: stored {receipt.verdict}, recomputed {supported}"
-        yield Finding("verdict-unsupported", message, line.at("verdict"), cell=receipt.cell)
+        if receipt.is_of_earlier_protocol:
+            yield Finding("verdict-revised", message, line.at("verdict"), "warning", receipt.cell)
+        else:
+            yield Finding("verdict-unsupported", message, line.at("verdict"), cell=receipt.cell)

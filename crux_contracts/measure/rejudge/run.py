@@ -72,6 +72,7 @@ def _report(files: Files, *runs: Recomputed) -> Report:
         "; ".join(declined) or None,
         {"engines": engines},
         [note for run in runs for note in run.notes],
+        cells_must_pass=False,
     )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from crux_contracts.check.known_failures import KnownFailures
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.documents.document import Step
 from crux_contracts.judge.cell import judge_cell
@@ -29,8 +30,10 @@ _WRONG_REPLY = "That is not something I know about."
 
 def receipt_damages(ledger: Ledger) -> Iterator[Damage]:
     files = ledger.project.evidence.files
+    covered = KnownFailures(ledger).covered
     for record in ledger.records:
-        for kind, rewrites in _rewrites(ledger, record):
+        known = _unknown_failures(record) if record.obligation.cell.id in covered else ()
+        for kind, rewrites in (*_rewrites(ledger, record), *known):
             yield _damage(kind, record, partial(_edits, files, rewrites))
         yield from _lost_outputs(record, files)
     for one, other in pairwise(record for record in ledger.records if record.current):
@@ -89,12 +92,26 @@ def _rewrites(ledger: Ledger, record: Record) -> Iterator[tuple[str, Rewrites]]:
     if record.current is None:
         return
     yield from _staled(ledger, record, record.current.value)
-    if record.current.value.criteria == record.obligation.job.criteria_digest and record.judgement:
+    stored = record.current.value
+    is_checkable = (
+        stored.criteria == record.obligation.job.criteria_digest and not stored.is_of_earlier_protocol
+    )
+    if is_checkable and record.judgement:
         lie = "RED" if record.judgement.verdict == "GREEN" else "GREEN"
-        if record.current.value.verdict != lie:
+        if stored.verdict != lie:
             yield "verdict-flipped", {record.current: _setting(["verdict"], lie)}
     if record.verdict == "GREEN":
         yield from _falsified(record, record.current)
+
+
+def _unknown_failures(record: Record) -> Iterator[tuple[str, Rewrites]]:
+    criteria = record.obligation.job.criteria
+    for kind, fields in (
+        ("known-failure-fails-otherwise", {"fault": "a fault that nobody has seen", "exceeded": None}),
+        ("known-failure-unmeasured", {"refused": "skipped"}),
+    ):
+        if record.current:
+            yield kind, {record.current: partial(_observed, criteria, {criteria.subject: fields})}
 
 
 def _staled(ledger: Ledger, record: Record, receipt: Receipt) -> Iterator[tuple[str, Rewrites]]:

@@ -32,6 +32,7 @@ def test_the_figures_are_upstreams(proof, aprender):
         "cells_owed": recorded["release"]["cells"],
         "cells_passed": 0,
         "cells_failed": 16,
+        "cells_known_failures": 0,
         "cells_missing": 752,
     }
     assert Counter(finding["rule"] for finding in proof.errors) == {

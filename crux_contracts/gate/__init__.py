@@ -1,0 +1,1 @@
+"""From a project's evidence to its verdict."""

@@ -1,0 +1,58 @@
+"""Known failures that excuse more than they did. A new entry is its own reason, and is not listed here."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from crux_contracts.check.known_failures import failure_reasons
+from crux_contracts.check.ledger import open_ledger
+from crux_contracts.model.known_failure import KnownFailureEntry, cell_matches
+from crux_contracts.model.versions import has_reached
+from crux_contracts.release.bar.lowering import Bar, Lowering
+
+Failures = Mapping[str, list[str]]
+"""Every owed cell, with the reasons for which it fails today."""
+
+
+def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
+    before = old.readiness.value.known_failures
+    edited = [(at, one) for at, one in enumerate(new.readiness.value.known_failures) if one not in before]
+    failures = _failures(new) if before and edited else {}
+    for index, entry in edited:
+        earlier = [one for one in before if _is_same_failure(one, entry, failures)]
+        if not earlier:
+            continue
+        name = f"known failure of {earlier[0].patterns[0]}"
+        if not all(has_reached(one.until, entry.until) for one in earlier):
+            at = new.readiness.at("known_failures", index, "until")
+            yield Lowering(f"{name} lasts until {entry.until}", at)
+        if not any(one.is_in(entry.shows) for one in earlier):
+            at = new.readiness.at("known_failures", index, "shows")
+            yield Lowering(f"{name} shows only `{' '.join(entry.shows.split())}`", at)
+        for pattern in entry.patterns:
+            if not any(_includes(one, pattern) for one in earlier):
+                yield Lowering(
+                    f"{name} widens to {pattern}", new.readiness.at("known_failures", index, "cells")
+                )
+
+
+def _failures(bar: Bar) -> Failures:
+    failures: dict[str, list[str]] = {}
+    for profile in bar.readiness.value.profiles:
+        for record in open_ledger(bar.project, profile, None).records:
+            failures.setdefault(record.obligation.cell.id, []).extend(failure_reasons(record))
+    return failures
+
+
+def _is_same_failure(old: KnownFailureEntry, new: KnownFailureEntry, failures: Failures) -> bool:
+    """Known by its cells and its text, so that another `issue` or a respelt glob does not make it new."""
+    shared = [cell for cell in failures if old.names(cell) and new.names(cell)]
+    if old.is_in(new.shows) or new.is_in(old.shows):
+        pairs = ((old, new), (new, old))
+        return bool(shared) or any(_includes(one, glob) for one, other in pairs for glob in other.patterns)
+    return any(old.is_in(reason) and new.is_in(reason) for cell in shared for reason in failures[cell])
+
+
+def _includes(entry: KnownFailureEntry, pattern: str) -> bool:
+    """Whether the entry names all that `pattern` does, tried on an id that only a wildcard would match."""
+    sample = re.sub(r"\?|\[[^]]+\]", "\0", pattern).replace("*", "\0/\0")
+    return any(own == pattern or cell_matches(own, sample) for own in entry.patterns)
