@@ -1,0 +1,68 @@
+"""What commit 2ea50ae stored, installed and exported. That commit wrote the files here: never edit them.
+
+`engines/` is llama.cpp against ollama on SmolLM2-135M, with every check and oracle of that release.
+`toy/` is its example project, and `hooks/` what its `hooks install` wrote.
+"""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.released.interface import interface
+from tests.support.git import attempt, commit, git, plain_git  # noqa: F401
+
+HERE = Path(__file__).parent
+
+
+def stored(name, tmp_path):
+    return shutil.copytree(HERE / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def test_its_receipts_are_fresh_with_the_same_ids_and_verdicts(cli, tmp_path):
+    root = stored("engines", tmp_path)
+    cells = cli("-C", root, "plan", "--profile", "everything", "--format", "json").json["cells"]
+    expected = json.loads((HERE / "verdicts.json").read_text())
+    assert [(cell["id"], cell["verdict"]) for cell in cells] == list(expected.items())
+    valid = cli("-C", root, "validate", "--profile", "everything", "--format", "json")
+    assert (valid.code, valid.json["findings"]) == (0, [])
+
+
+@pytest.mark.parametrize("name", ["engines", "toy"])
+def test_its_projects_still_pass(cli, tmp_path, name):
+    root = stored(name, tmp_path)
+    assert cli("-C", root, "gate").code == 0
+    assert cli("-C", root, "derive", "--check").code == 0
+    assert cli("-C", root, "selftest", "--samples", "1").code == 0
+
+
+@pytest.mark.parametrize("hook", ["pre-push", "update"])
+def test_its_hooks_still_judge_a_push(tmp_path, monkeypatch, hook):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    root, remote = stored("toy", tmp_path), tmp_path / "remote.git"
+    commit(root)
+    git(tmp_path, "init", "-q", "--bare", remote)
+    hooks = remote / "hooks" if hook == "update" else root / ".git/hooks"
+    hooks.mkdir(exist_ok=True)
+    shutil.copy(HERE / "hooks" / hook, hooks)
+    git(root, "tag", "v0.1.0-rc1")
+    assert attempt(root, "push", remote, "v0.1.0-rc1").returncode == 0
+    (root / "toy.py").write_text("# edited after it was measured\n")
+    commit(root)
+    git(root, "tag", "v0.1.0")
+    refused = attempt(root, "push", remote, "v0.1.0")
+    assert (refused.returncode, git(remote, "tag").split()) == (1, ["v0.1.0-rc1"])
+    assert "cell-stale" in refused.stdout + refused.stderr
+
+
+def test_its_python_interface_is_still_there():
+    today = interface()
+    for name, was in json.loads((HERE / "interface.json").read_text()).items():
+        now, takes = today[name], was.get("takes", [])
+        assert (now.get("tuple"), now.get("required")) == (was.get("tuple"), was.get("required")), name
+        assert set(was.get("has", [])) <= set(now.get("has", [])), name
+        assert now.get("takes", [])[: len(takes)] == takes, name
+        assert all("=" in added for added in now.get("takes", [])[len(takes) :]), name

@@ -1,0 +1,20 @@
+# yaml-language-server: $schema=.crux/schemas/project.json
+schema: crux-project/v1
+
+# The program being released. Every file here counts as its source,
+# apart from this one, contracts/ and evidence/.
+subject:
+  name: toy
+  adapter: command
+  command: ["{python}", toy.py]
+  binary: ["*.py"]  # the files that a build of it consists of
+  surface: [surface]  # `toy.py surface` prints its verbs and its version
+  # A verb is tried with --help, unless it is given safe arguments here. It must exit 0.
+  probes:
+    check: []
+    complete: [proof comes]
+    vocab: [--count]
+
+# A host is one machine with one backend.
+hosts:
+  local: {backend: cpu}
