@@ -22,6 +22,10 @@ def convert(checkpoint: Path, target: Path, name: str) -> None:
         if heads := rotated.get(tensor_name.split(".")[-2]):
             weights = weights[_interleaved_rows(len(weights), heads)]
         writer.add_tensor(tensor_name, weights if weights.ndim == 1 else weights.astype(np.float16))
+    save(writer)
+
+
+def save(writer: gguf.GGUFWriter) -> None:
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from convert import convert
 from huggingface_hub import snapshot_download
+from relabel import relabel
 
 ENVIRONMENTS = {
     "llama.cpp": ("bin/llama-server", ["llama.cpp=9222=cpu*"]),
@@ -74,6 +75,14 @@ def build_models(folder):
         full.unlink(missing_ok=True)
 
 
+def build_relabelled(folder):
+    target = folder / "models/smollm2-360m-instruct-relabelled-q8_0.gguf"
+    if not target.exists():
+        print("building the relabelled SmolLM2-360M-Instruct")
+        relabel(folder / "models/smollm2-360m-instruct-q8_0.gguf", folder / "relabelled.partial")
+        (folder / "relabelled.partial").replace(target)
+
+
 def write_environment(folder):
     values = {
         "CRUX_LLAMA_CPP_BIN": "llama.cpp/bin",
@@ -94,6 +103,7 @@ def main():
     folder.mkdir(parents=True, exist_ok=True)
     install_programs(folder)
     build_models(folder)
+    build_relabelled(folder)
     write_environment(folder)
     print(f"ready: . {shlex.quote(str(folder / 'env'))}")
 
