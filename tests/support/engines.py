@@ -44,6 +44,13 @@ def real_source(size="135m"):
     return source
 
 
+def real_thinker():
+    """The tiny thinking Qwen3 as a GGUF. Its safetensors are in `checkpoint`, beside it."""
+    path = Path(os.environ.get("CRUX_MODELS", os.devnull)).parent / "thinker/thinker-q8_0.gguf"
+    need(path.is_file(), "engines", f"the tiny thinking model is not built; {_HOW}")
+    return path
+
+
 def need_engine(name):
     """`llama.cpp`, `ollama`, `hf` or `apr`. apr is required only if CRUX_TEST_REQUIRE holds `apr`."""
     if name == "apr":
@@ -101,6 +108,16 @@ def real_engine(name, folder, size="135m", **settings):
     need_engine(name)
     source = real_source(size) if name == "hf" else None
     return Driven(name, folder, model=real_model(size), source=source, **{"threads": 1} | settings)
+
+
+def thinking_engine(name, folder, **settings):
+    """An engine on the tiny thinking model. transformers finds it in a cache of its own."""
+    need_engine(name)
+    source, cache = SourceWeights("tests/thinker", "0" * 40, "float32"), folder / "hub"
+    snapshot = cache / "models--tests--thinker/snapshots" / source.revision
+    shutil.copytree(real_thinker().with_name("checkpoint"), snapshot, dirs_exist_ok=True)
+    environ = dict(os.environ) | {"HF_HUB_CACHE": str(cache)}
+    return Driven(name, folder, environ=environ, model=real_thinker(), source=source, threads=1, **settings)
 
 
 def is_running(pid):

@@ -1,4 +1,4 @@
-"""Write a Llama-architecture checkpoint with a byte-level BPE tokenizer, such as SmolLM2, as an F16 GGUF."""
+"""Write a SmolLM2 or Qwen3 checkpoint as an F16 GGUF."""
 
 import json
 import struct
@@ -7,19 +7,22 @@ from pathlib import Path
 import gguf
 import numpy as np
 
+_PRETOKENIZERS = {"llama": "smollm", "qwen3": "qwen2"}
+
 
 def convert(checkpoint: Path, target: Path, name: str) -> None:
     config = _json(checkpoint / "config.json")
-    writer = gguf.GGUFWriter(target, "llama")
+    arch = config["model_type"]
+    writer = gguf.GGUFWriter(target, arch)
     writer.add_name(name)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
     _describe_network(writer, config)
     _describe_tokenizer(writer, checkpoint, config)
-    names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.TensorNameMap(gguf.MODEL_ARCH[arch.upper()], config["num_hidden_layers"])
     rotated = {"attn_q": config["num_attention_heads"], "attn_k": config["num_key_value_heads"]}
     for source_name, weights in _tensors(checkpoint / "model.safetensors"):
         tensor_name = names.get_name(source_name, try_suffixes=[".weight"])
-        if heads := rotated.get(tensor_name.split(".")[-2]):
+        if arch == "llama" and (heads := rotated.get(tensor_name.split(".")[-2])):
             weights = weights[_interleaved_rows(len(weights), heads)]
         writer.add_tensor(tensor_name, weights if weights.ndim == 1 else weights.astype(np.float16))
     save(writer)
@@ -42,9 +45,12 @@ def _describe_network(writer, config):
         (writer.add_head_count, "num_attention_heads"),
         (writer.add_head_count_kv, "num_key_value_heads"),
         (writer.add_layer_norm_rms_eps, "rms_norm_eps"),
-        (writer.add_rope_freq_base, "rope_theta"),
     ):
         add(config[key])
+    writer.add_rope_freq_base(config.get("rope_parameters", config)["rope_theta"])
+    if config["model_type"] == "qwen3":
+        writer.add_key_length(config["head_dim"])
+        writer.add_value_length(config["head_dim"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
@@ -55,13 +61,14 @@ def _describe_tokenizer(writer, checkpoint, config):
     for text, index in tokenizer["model"]["vocab"].items():
         tokens[index] = text
     for added in tokenizer["added_tokens"]:
-        if added["special"]:
-            kinds[added["id"]] = gguf.TokenType.CONTROL
+        tokens[added["id"]] = added["content"]
+        kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_PRETOKENIZERS[config["model_type"]])
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
     writer.add_add_bos_token(False)
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])

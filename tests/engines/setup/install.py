@@ -4,6 +4,7 @@ What is already in the folder is kept. Afterwards, `. FOLDER/env` points the run
 """
 
 import argparse
+import hashlib
 import shlex
 import shutil
 import subprocess
@@ -27,6 +28,12 @@ MODELS = {
     "SmolLM2-360M-Instruct": ("a10cc1512eabd3dde888204e902eca88bddb4951", ["Q8_0"]),
 }
 CHECKPOINT_FILES = ["config.json", "generation_config.json", "model.safetensors", "*token*.json"]
+
+
+def quietly(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{command[0].name} failed:\n{done.stderr[-2000:]}")
 
 
 def install_programs(folder):
@@ -65,10 +72,7 @@ def build_models(folder):
         full, quantized = folder / "f16.partial", folder / "quantized.partial"
         convert(checkpoint, full, name)
         for quant in targets.keys() - {"F16"}:
-            quantize = [folder / "llama.cpp/bin/llama-quantize", full, quantized, quant, "2"]
-            done = subprocess.run(quantize, capture_output=True, text=True)
-            if done.returncode:
-                raise SystemExit(f"llama-quantize failed:\n{done.stderr[-2000:]}")
+            quietly(folder / "llama.cpp/bin/llama-quantize", full, quantized, quant, "2")
             quantized.replace(targets[quant])
         if "F16" in targets:
             full.replace(targets["F16"])
@@ -81,6 +85,23 @@ def build_relabelled(folder):
         print("building the relabelled SmolLM2-360M-Instruct")
         relabel(folder / "models/smollm2-360m-instruct-q8_0.gguf", folder / "relabelled.partial")
         (folder / "relabelled.partial").replace(target)
+
+
+def build_thinker(folder):
+    """Apart from `models`: its bytes differ between machines, so no inventory should list it."""
+    sources = sorted(file for file in Path(__file__).parent.glob("*thinker*") if file.is_file())
+    recipe = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
+    target = folder / "thinker"
+    if (target / "recipe").exists() and (target / "recipe").read_text() == recipe:
+        return
+    print("training the tiny thinking model")
+    shutil.rmtree(target, ignore_errors=True)
+    checkpoint, full = target / "checkpoint", folder / "f16.partial"
+    quietly(folder / "hf/bin/python", Path(__file__).with_name("train_thinker.py"), checkpoint)
+    convert(checkpoint, full, "thinker")
+    quietly(folder / "llama.cpp/bin/llama-quantize", full, target / "thinker-q8_0.gguf", "Q8_0", "1")
+    full.unlink()
+    (target / "recipe").write_text(recipe)
 
 
 def write_environment(folder):
@@ -104,6 +125,7 @@ def main():
     install_programs(folder)
     build_models(folder)
     build_relabelled(folder)
+    build_thinker(folder)
     write_environment(folder)
     print(f"ready: . {shlex.quote(str(folder / 'env'))}")
 
