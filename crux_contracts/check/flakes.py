@@ -26,7 +26,9 @@ class Flakes:
     def against(self, obligation: Obligation, green: Receipt) -> Loaded[Receipt] | None:
         for line in self._by_job[_job(green)]:
             other = line.value
-            if other is not green and has_our_protocol(other) and _contradicts(obligation, other, green):
+            if other is green or not obligation.side_files.match(other.inputs.side_files):
+                continue
+            if has_our_protocol(other) and _contradicts(obligation, other, green):
                 return line
         return None
 

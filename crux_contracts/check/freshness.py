@@ -9,6 +9,7 @@ from crux_contracts.plan.obligation import Obligation
 from crux_contracts.project.project import Project
 
 _MAJOR = major_of(PROTOCOL)
+_SIDE_FILES = "model's side files"
 _HOW_STARTED = {*EngineSettings.model_fields, "offline"}
 
 
@@ -53,6 +54,7 @@ class Freshness:
             surface=build.surface,
             model=job.request.model,
             weights=self._weights_digest(obligation),
+            side_files=obligation.side_files.digest,
         )
 
     def changes(self, obligation: Obligation, receipt: Receipt) -> tuple[str, ...]:
@@ -61,6 +63,7 @@ class Freshness:
         if host not in self._inventories or receipt.host != host:
             return ("host",)
         build, weights = self._inventories[host].subject, self._weights_digest(obligation)
+        same_model = seen.model == job.request.model
         changed = [
             what
             for what, holds in (
@@ -68,14 +71,19 @@ class Freshness:
                 ("binary", seen.binary == build.binary),
                 ("subject settings or hardware", seen.setup == self._setups[host]),
                 ("surface", seen.surface == build.surface),
-                ("model", seen.model == job.request.model),
-                ("request", seen.request == job.request_digest or seen.model != job.request.model),
+                ("model", same_model),
+                (_SIDE_FILES, not same_model or obligation.side_files.match(seen.side_files)),
+                ("request", seen.request == job.request_digest or not same_model),
                 ("source weights", weights is None or seen.weights == weights),
                 ("protocol", has_our_protocol(receipt)),
             )
             if not holds
         ]
         return (*changed, *self._comparator_changes(job.criteria, receipt))
+
+    def unrecorded(self, obligation: Obligation, receipt: Receipt) -> tuple[str, ...]:
+        """The identity that today's inputs have and the receipt lacks. Lacking it makes no receipt stale."""
+        return (_SIDE_FILES,) if obligation.side_files.digest and not receipt.inputs.side_files else ()
 
     def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
         changed = []

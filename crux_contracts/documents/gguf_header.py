@@ -4,16 +4,21 @@
 This steps over them.
 """
 
+import math
 import mmap
 import struct
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
+
+TOKENS = "tokenizer.ggml.tokens"
 
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _LONGEST_KEPT_ARRAY = 1024
 _MAX_DIMENSIONS = 8
+_DEFAULT_ALIGNMENT = 32
 
 
 class NotGguf(Exception):
@@ -27,8 +32,8 @@ class Header(NamedTuple):
     tensor_types: Counter[int]
 
 
-def read_header(path: Path) -> Header:
-    """Raises `NotGguf` and `OSError`."""
+def read_header(path: Path, whole: Collection[str] = ()) -> Header:
+    """The arrays under the keys in `whole` are kept at any length. Raises `NotGguf` and `OSError`."""
     with path.open("rb") as stream:
         start = stream.read(64)
         if start.startswith(b"version https://git-lfs"):
@@ -37,7 +42,7 @@ def read_header(path: Path) -> Header:
             raise NotGguf("it does not start with GGUF" if start else "it is empty")
         with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
             try:
-                return _Cursor(content).header()
+                return _Cursor(content).header(whole)
             except (struct.error, OverflowError):
                 raise NotGguf("its header is cut short") from None
 
@@ -48,36 +53,48 @@ class _Cursor:
         self.at = 4
         self.order = ">" if content[4:6] == b"\0\0" else "<"
 
-    def header(self) -> Header:
+    def header(self, whole: Collection[str]) -> Header:
         version = self.integer("I")
         if version not in (2, 3):
             raise NotGguf(f"it is GGUF version {version}, and only 2 and 3 are known")
         tensors, entries = self.integer("Q"), self.integer("Q")
         self.require(tensors * 24 + entries * 13)
-        metadata = {self.text(): self.value(self.integer("I")) for _ in range(entries)}
-        return Header(metadata, Counter(self.tensor_type() for _ in range(tensors)))
+        metadata = {}
+        for _ in range(entries):
+            key = self.text()
+            metadata[key] = self.value(self.integer("I"), whole=key in whole)
+        listed = [self.tensor() for _ in range(tensors)]
+        alignment = metadata.get("general.alignment")
+        padding = -self.at % (alignment if type(alignment) is int and alignment > 0 else _DEFAULT_ALIGNMENT)
+        if any(self.at + padding + end > len(self.content) for _, end in listed):
+            raise NotGguf("it ends before its tensors do")
+        return Header(metadata, Counter(kind for kind, _ in listed))
 
-    def tensor_type(self) -> int:
+    def tensor(self) -> tuple[int, int]:
+        """Its type, and where it ends among the data. One of an unknown type is taken to be empty."""
+        from gguf import GGML_QUANT_SIZES
+
         self.text()
         dimensions = self.integer("I")
         if dimensions > _MAX_DIMENSIONS:
             raise NotGguf(f"it has a tensor of {dimensions} dimensions")
-        self.skip(8 * dimensions)
+        values = math.prod(self.integer("Q") for _ in range(dimensions))
         kind, offset = self.integer("I"), self.integer("Q")
-        if self.at + offset > len(self.content):
-            raise NotGguf("it ends before its tensors do")
-        return kind
+        in_block, block_bytes = GGML_QUANT_SIZES.get(kind, (1, 0))  # type: ignore[call-overload]
+        return kind, offset + values // in_block * block_bytes
 
-    def value(self, kind: int) -> object:
+    def value(self, kind: int, *, whole: bool) -> object:
         if kind == _STRING:
             return self.text()
         if kind != _ARRAY:
             return self.scalars(kind, 1)[0]
         kind, count = self.integer("I"), self.integer("Q")
         self.require(count)
+        if kind == _STRING and whole:
+            return [self.text() for _ in range(count)]
         if kind == _STRING:
             self.skip_texts(count)
-        elif count > _LONGEST_KEPT_ARRAY:
+        elif not whole and count > _LONGEST_KEPT_ARRAY:
             self.skip(count * struct.calcsize(self.order + _code(kind)))
         else:
             return list(self.scalars(kind, count))

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from crux_contracts.documents.model_layout import whole_model
 from crux_contracts.engines.arguments import filled, offline_switch
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
@@ -63,7 +64,8 @@ def observe_command(
     command = [*program, *offline_switch(launcher.setup.offline, arguments), *arguments]
     if isolation is None:
         return launcher.observe(command, job, env=env)
-    seen = launcher.observe(isolation.around(command, [model.resolve()] if model else []), job, env=env)
+    originals = [file.resolve() for file in whole_model(model)] if model else []
+    seen = launcher.observe(isolation.around(command, originals), job, env=env)
     return amended(seen, command=command, status=isolation.status(seen.status or 0))
 
 
@@ -78,14 +80,19 @@ def _is_probe(arguments: list[str], settings: EngineSettings) -> bool:
 
 
 def _private_copy(model: Path, scratch: Path) -> Path:
-    """A reflink where the file system has them, else a copy. A link would let a write reach the original."""
-    copy = scratch / model.name
     try:
-        with model.open("rb") as original, copy.open("wb") as clone:
+        for file in whole_model(model):
+            _copy(file, scratch / file.relative_to(model.parent))
+    except OSError as error:
+        raise Unavailable(f"cannot make a private copy of {model.name}: {error.strerror}") from error
+    return scratch / model.name
+
+
+def _copy(file: Path, copy: Path) -> None:
+    """A reflink where the file system has them, else a copy. A link would let a write reach the original."""
+    copy.parent.mkdir(exist_ok=True)
+    try:
+        with file.open("rb") as original, copy.open("wb") as clone:
             fcntl.ioctl(clone, _FICLONE, original.fileno())
     except OSError:
-        try:
-            shutil.copyfile(model, copy)
-        except OSError as error:
-            raise Unavailable(f"cannot make a private copy of {model.name}: {error.strerror}") from error
-    return copy
+        shutil.copyfile(file, copy)

@@ -1,36 +1,39 @@
-"""A GGUF's own chat template, for the engines that will not render it for us."""
+"""A model's own chat template, for the engines that will not render it for us."""
 
 import functools
 import json
 import time
-from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from crux_contracts.documents.gguf_header import NotGguf, read_header
+from crux_contracts.documents.chat_template import read_end_token, read_template
+from crux_contracts.documents.gguf_header import NotGguf
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.protocol import History, Unavailable
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _MARK = "\ue000"
 
 
 def render(job: Job, history: History) -> str:
     """The prompt for a raw route. It has no start token, since the server adds that."""
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-    template, end_token = _template(job.model, job.request.model)
-    jinja = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-    )
-    jinja.filters["tojson"] = functools.partial(json.dumps, ensure_ascii=False)
+    template, end_token = _template(job)
     try:
-        return jinja.from_string(template).render(
-            {} if job.thinks is None else {"enable_thinking": job.thinks},
-            messages=history,
-            add_generation_prompt=True,
-            bos_token="",
-            eos_token=end_token,
-            raise_exception=_refuse,
-            strftime_now=time.strftime,
+        return (
+            _jinja()
+            .from_string(template)
+            .render(
+                {} if job.thinks is None else {"enable_thinking": job.thinks},
+                messages=history,
+                tools=None,
+                documents=None,
+                add_generation_prompt=True,
+                bos_token="",
+                eos_token=end_token,
+                raise_exception=_refuse,
+                strftime_now=time.strftime,
+            )
         )
     except Exception as error:  # a template is a program, and can fail in any way
         raise Unavailable(f"the chat template of {job.model.name} does not render: {error}") from error
@@ -49,23 +52,41 @@ def default_system_prompt(job: Job) -> str | None:
     return None
 
 
-@functools.lru_cache(maxsize=8)
-def _template(model: Path, _digest: str | None) -> tuple[str, str]:
+def _template(job: Job) -> tuple[str, str]:
     try:
-        metadata = read_header(model).metadata
+        template = read_template(job.model)
+        end_token = read_end_token(job.model) if template and "eos_token" in template else ""
     except (NotGguf, OSError) as error:
-        raise Unavailable(f"{model.name} has no chat template to read: {error}") from error
-    template, end_id = metadata.get("tokenizer.chat_template"), metadata.get("tokenizer.ggml.eos_token_id")
-    if not isinstance(template, str):
-        raise Unavailable(f"{model.name} holds no chat template")
-    if "eos_token" not in template or not isinstance(end_id, int):
-        return template, ""
-    from gguf import GGUFReader  # slow, as it reads the whole vocabulary
+        raise Unavailable(f"{job.model.name} has no chat template to read: {error}") from error
+    if template is None:
+        raise Unavailable(f"{job.model.name} holds no chat template")
+    if end_token is None:
+        raise Unavailable(f"{job.model.name} does not spell its end token")
+    return template, end_token
 
-    try:
-        return template, str(GGUFReader(model).fields["tokenizer.ggml.tokens"].contents(end_id))
-    except (ValueError, LookupError) as error:
-        raise Unavailable(f"{model.name} does not spell its end token") from error
+
+@functools.cache
+def _jinja() -> "Environment":
+    """With what transformers gives a template."""
+    from jinja2 import nodes
+    from jinja2.ext import Extension, loopcontrols
+    from jinja2.parser import Parser
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    class Generation(Extension):
+        """`{% generation %}` marks the text that training learns from, and changes none of it."""
+
+        tags = {"generation"}
+
+        def parse(self, parser: Parser) -> nodes.Node:
+            parser.stream.skip()
+            return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
+
+    jinja = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, Generation]
+    )
+    jinja.filters["tojson"] = functools.partial(json.dumps, ensure_ascii=False)
+    return jinja
 
 
 def _refuse(message: str) -> NoReturn:

@@ -159,7 +159,8 @@ class Campaign:
         settings = self._config.engines.get(engine, self._config.subject)
         loads_source = settings.adapter_as(engine) not in _READ_THE_FILE
         weights = SourceWeights(*pinned) if pinned and loads_source else None
-        return Task(host, engine, self._surveys[host].builds.get(engine), request, self._timeout_s, weights)
+        build, side_files = self._surveys[host].builds.get(engine), record.obligation.side_files.digest
+        return Task(host, engine, build, request, self._timeout_s, weights, side_files=side_files)
 
     def _stamped(self, task: Task, outcome: Outcome) -> Outcome:
         stamps = {

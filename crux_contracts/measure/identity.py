@@ -40,7 +40,7 @@ def is_as_recorded(project: Project, config: Config, host: str, survey: Survey) 
     return (
         (build.binary, build.source, build.surface)
         == (survey.builds[config.subject.name], source_of(survey), snapshot)
-    ) and recorded.value == _inventory(host, survey, build)
+    ) and recorded.value == _inventory(project, host, survey, build)
 
 
 def source_of(survey: Survey) -> str | None:
@@ -71,13 +71,29 @@ def identify(
         blobs[build.surface] = statement.surface
         message = f"the commands of {subject.name} on {host} are not the snapshot's, so the gate will refuse"
         findings.append(Finding("snapshot-behind", message, config.at("subject", "surface"), "warning"))
-    return Identity(_inventory(host, survey, build), blobs, findings)
+    return Identity(_inventory(project, host, survey, build), blobs, findings)
 
 
-def _inventory(host: str, survey: Survey, build: SubjectBuild) -> Inventory:
+def _inventory(project: Project, host: str, survey: Survey, build: SubjectBuild) -> Inventory:
     models = sorted(survey.models, key=lambda model: model.file)
     fields = {"host": host, "hardware": survey.hardware, "subject": build, "models": models}
-    return Inventory.model_validate({"schema": "crux-host-inventory/v1", **fields})
+    today = Inventory.model_validate({"schema": "crux-host-inventory/v1", **fields})
+    return today.model_copy(update={"first_side_files": _first_side_files(project, today)})
+
+
+def _first_side_files(project: Project, today: Inventory) -> dict[str, list[str]]:
+    """Without these, a receipt that names no side files would stay fresh through any change to them."""
+    if (recorded := project.evidence.inventory(today.host)) is None:
+        return {}
+    before = recorded.value
+    moved = {
+        model: first
+        for model in sorted({*before.first_side_files, *(file.sha256 for file in before.models)})
+        if (first := before.side_files_at_first(model)) and first != today.side_files_at_first(model)
+    }
+    receipts = (line.value for line in project.evidence.receipts) if moved else ()
+    silent = {one.inputs.model for one in receipts if one.host == today.host and not one.inputs.side_files}
+    return {model: first for model, first in moved.items() if model in silent}
 
 
 def _parsed(printed: bytes, subject: str) -> Surface:

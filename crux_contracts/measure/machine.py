@@ -36,6 +36,7 @@ class Task:
     `version` is what this very build said before, so that it need not be started to say it again.
     With `logits_after`, it asks for the logits that follow those generated ids, and for no observation.
     A `reference` works on what this task gives, so the two run together on one machine.
+    With `side_files`, it runs only on a copy of the model whose side files have that digest.
     """
 
     host: str
@@ -47,6 +48,7 @@ class Task:
     version: str | None = None
     logits_after: list[int] | None = None
     reference: "Task | None" = None
+    side_files: str | None = None
 
 
 @dataclass(frozen=True)

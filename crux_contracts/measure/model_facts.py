@@ -6,16 +6,21 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
 
+from crux_contracts.documents.chat_template import read_template
 from crux_contracts.documents.gguf_header import NotGguf, read_header
+from crux_contracts.documents.model_layout import named_parts, shard_index, shards_in
+from crux_contracts.documents.thinking import thinking_markers, thinking_modes
 from crux_contracts.limits import MAX_FILE_BYTES
-from crux_contracts.model.request import Thinking
 
-_THINKING_MARKERS = ("enable_thinking", "<think>", "</think>")
 _KV_VALUE_BYTES = 2
 
 
 def model_facts(parts: Sequence[Path]) -> dict[str, object]:
     """The fields of a `ModelFile` that come from the headers of a model's files."""
+    index = shard_index(parts[0])
+    promised = {*named_parts(parts[0]), *(shards_in(index) if index else ())}
+    if absent := sorted(part.name for part in promised if not part.is_file()):
+        return {"unreadable": f"it lacks {len(absent)} of its {len(promised)} parts, such as {absent[0]}"}
     try:
         match parts[0].suffix.lower():
             case ".gguf":
@@ -23,7 +28,7 @@ def model_facts(parts: Sequence[Path]) -> dict[str, object]:
             case ".safetensors":
                 return _safetensors_facts(parts)
             case _:
-                return {}
+                return _thinking_facts(read_template(parts[0]))
     except NotGguf as error:
         return {"unreadable": str(error)}
 
@@ -33,6 +38,9 @@ def _gguf_facts(parts: Sequence[Path]) -> dict[str, object]:
 
     headers = [read_header(part) for part in parts]
     metadata = headers[0].metadata
+    # A part that has been renamed still says that it is one.
+    if (count := _positive(metadata.get("split.count")) or len(parts)) > len(parts):
+        return {"unreadable": f"it lacks {count - len(parts)} of its {count} parts"}
     arch, label = metadata.get("general.architecture"), metadata.get("general.file_type")
     own = {key.removeprefix(f"{arch}."): value for key, value in metadata.items()}
     types = sum((header.tensor_types for header in headers), Counter[int]())
@@ -43,9 +51,13 @@ def _gguf_facts(parts: Sequence[Path]) -> dict[str, object]:
         "tensor_types": dict(sorted((_name(GGMLQuantizationType, kind), n) for kind, n in types.items())),
         "context_length": _positive(own.get("context_length")),
         "kv_bytes_per_token": _kv_bytes_per_token(own),
-        "thinking_markers": [marker for marker in _THINKING_MARKERS if marker in template],
-        "thinking_modes": _thinking_modes(template),
-    }
+    } | _thinking_facts(template)
+
+
+def _thinking_facts(template: str | None) -> dict[str, object]:
+    if template is None:
+        return {}
+    return {"thinking_markers": thinking_markers(template), "thinking_modes": thinking_modes(template)}
 
 
 def _safetensors_facts(parts: Sequence[Path]) -> dict[str, object]:
@@ -55,10 +67,15 @@ def _safetensors_facts(parts: Sequence[Path]) -> dict[str, object]:
             size = int.from_bytes(stream.read(8), "little")
             try:
                 tensors = json.loads(stream.read(size if size <= MAX_FILE_BYTES else 0))
-                types.update(str(entry["dtype"]) for name, entry in tensors.items() if name != "__metadata__")
-            except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+                entries = [entry for name, entry in tensors.items() if name != "__metadata__"]
+                types.update(str(entry["dtype"]) for entry in entries)
+                end = max((int(entry.get("data_offsets", (0, 0))[1]) for entry in entries), default=0)
+            except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
                 return {"unreadable": "it does not start with a safetensors header"}
-    return {"quant": max(sorted(types), key=types.__getitem__, default=None), "tensor_types": dict(types)}
+        if 8 + size + end > part.stat().st_size:
+            return {"unreadable": "it ends before its tensors do"}
+    quant = max(sorted(types), key=types.__getitem__, default=None)
+    return {"quant": quant, "tensor_types": dict(types)} | _thinking_facts(read_template(parts[0]))
 
 
 def _name(names: type[IntEnum], number: int) -> str:
@@ -85,11 +102,3 @@ def _kv_bytes_per_token(own: Mapping[str, object]) -> int | None:
     else:
         total = (_positive(kv_heads) or 0) * (layers or 0)
     return total * (key + value) * _KV_VALUE_BYTES if total and key and value else None
-
-
-def _thinking_modes(template: str) -> list[Thinking]:
-    if "enable_thinking" in template:
-        return ["on", "off"]
-    # A template may name the tag only to strip it from earlier turns; one that opens it always thinks.
-    _, found, opening = template.rpartition("add_generation_prompt")
-    return ["on"] if found and "<think>" in opening and "</think>" not in opening else ["off"]

@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from crux_contracts import __version__
 from crux_contracts.digest import digest_data
+from crux_contracts.documents.model_layout import PART, side_files
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.cache import Stamp, about_files, cached_digest, stamp
 from crux_contracts.measure.model_facts import model_facts
@@ -16,7 +16,8 @@ from crux_contracts.model.inventory import ModelFile
 
 MODELS_VARIABLE = "CRUX_MODELS"
 SUFFIXES = (".gguf", ".safetensors", ".apr")
-_PART = re.compile(r"-\d{5}-of-(\d{5}\.\w+)$")
+# Raise it when the same files come to give other facts, or the cache would keep the old ones.
+_FACTS_REVISION = 2
 
 
 class LocalModel(NamedTuple):
@@ -24,30 +25,48 @@ class LocalModel(NamedTuple):
 
     entry: ModelFile
     parts: list[Path]
-    stamps: list[Stamp]
+    stamps: dict[Path, Stamp]
+
+    def is_unchanged(self) -> bool:
+        try:
+            return self.stamps == _stamps([*self.parts, *(side_files(self.parts[0]) or [])])
+        except OSError:
+            return False
 
 
 def find_models(folders: Sequence[Path], root: Path) -> list[LocalModel]:
     """The models below `folders`, else below those in CRUX_MODELS, else in `root` and its `models/`."""
     named = folders or [Path(name) for name in os.environ.get(MODELS_VARIABLE, "").split(os.pathsep) if name]
     if named:
-        files = [found for folder in named for found in _below(folder.expanduser().absolute())]
+        files = [found for folder in named for found in _below(_direct(folder.expanduser()))]
     else:
+        root = _direct(root)
         files = [(file.name, file) for file in root.glob("*") if _is_model(file.name) and not file.is_dir()]
         files += _below(root / "models") if (root / "models").is_dir() else []
     groups: dict[tuple[Path, str], dict[str, Path]] = {}
     for name, file in sorted(files):
-        groups.setdefault((file.parent, _PART.sub(r"-of-\1", file.name)), {})[name] = file
+        groups.setdefault((file.parent, PART.sub(r"-of-\1\2", file.name)), {})[name] = file
     models: dict[str, LocalModel] = {}
     for group in groups.values():
         model = _examine(min(group), sorted(set(group.values())))
         twin = models.setdefault(model.entry.file, model)
-        if twin.entry.sha256 != model.entry.sha256:
+        if (twin.entry.sha256, twin.entry.side_files) != (model.entry.sha256, model.entry.side_files):
             raise CannotJudge(
                 f"{twin.parts[0]} and {model.parts[0]} differ, and both would be listed as {twin.entry.file}",
                 "Rename one, or name a folder above both.",
             )
     return list(models.values())
+
+
+def _direct(path: Path) -> Path:
+    """Absolute, and with no `..`. Links after the last one stay, as a link may give a model its name."""
+    parts = path.absolute().parts
+    cut = max((at + 1 for at, part in enumerate(parts) if part == ".."), default=1)
+    return Path(os.path.realpath(Path(*parts[:cut])), *parts[cut:])
+
+
+def _stamps(files: Sequence[Path]) -> dict[Path, Stamp]:
+    return {file: stamp(file) for file in files}
 
 
 def _is_model(name: str) -> bool:
@@ -77,11 +96,16 @@ def _refuse(error: OSError) -> None:
 
 def _examine(name: str, parts: list[Path]) -> LocalModel:
     try:
-        stamps = [stamp(part) for part in parts]
+        beside = side_files(parts[0])
+        stamps = _stamps([*parts, *(beside or [])])
         if irregular := next((part for part in parts if not part.is_file()), None):
             raise CannotJudge(f"the model {irregular} is not a regular file")
         digests = [cached_digest(part) for part in parts]
-        facts = about_files(f"models-{__version__}", parts, lambda: json.dumps(model_facts(parts)))
+        named = {file.relative_to(parts[0].parent).as_posix(): cached_digest(file) for file in beside or []}
+        kind = f"models-{__version__}-{_FACTS_REVISION}"
+        # The cache knows a file by what its links lead to, and the facts also depend on the name.
+        kind += f"/{digest_data([part.name for part in parts])[:12]}"
+        facts = about_files(kind, list(stamps), lambda: json.dumps(model_facts(parts)))
     except OSError as error:
         raise CannotJudge(
             f"cannot read the model {error.filename or parts[0]}: {error.strerror}",
@@ -90,7 +114,8 @@ def _examine(name: str, parts: list[Path]) -> LocalModel:
     entry = ModelFile(
         file=os.fsencode(name).decode(errors="replace"),
         sha256=digests[0] if len(digests) == 1 else digest_data(digests),
-        bytes=sum(size for size, *_ in stamps),
+        side_files=None if beside is None else digest_data(named),
+        bytes=sum(stamps[part][0] for part in parts),
         **json.loads(facts),
     )
     return LocalModel(entry, parts, stamps)

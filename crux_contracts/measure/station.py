@@ -181,7 +181,8 @@ class Station:
             if look_again:
                 del self._models
             for model in self._models:
-                if model.entry.sha256 == wanted and model.stamps == _stamps(model.parts):
+                is_named = model.entry.sha256 == wanted and task.side_files in (None, model.entry.side_files)
+                if is_named and model.is_unchanged():
                     return model.parts[0]
         raise Changed(f"the model {wanted[:12]}")
 

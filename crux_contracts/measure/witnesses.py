@@ -32,6 +32,8 @@ def observation_key(task: Task, settings: Comparator, hardware: Hardware) -> str
             "request": task.request.digest(),
             "weights": task.weights,
         }
+        # Left out where there are none, so that the keys of stored observations still hold.
+        | ({"side_files": task.side_files} if task.side_files else {})
     )
 
 

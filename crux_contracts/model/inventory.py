@@ -11,11 +11,14 @@ from crux_contracts.model.request import Thinking
 class ModelFile(Closed):
     """`quant` is the file's own label and `tensor_types` what it really holds.
 
-    `unreadable` says why a file's header could not be read; the file is listed all the same.
+    `sha256` digests the weights, and `side_files` the files that engines read with them, such as the
+    configuration and the tokenizer. A GGUF has none.
+    `unreadable` says why the model is damaged or incomplete; it is listed all the same.
     """
 
     file: Filled
     sha256: Sha256
+    side_files: Sha256 | None = None
     bytes: Count
     arch: str | None = None
     quant: str | None = None
@@ -44,8 +47,17 @@ class Hardware(Closed):
 
 
 class Inventory(Closed):
+    """`first_side_files` is for receipts that name no side files. By the digest of a model's weights, it
+    keeps those that the host first recorded, once they have changed or gone.
+    """
+
     format: Literal["crux-host-inventory/v1"] = Field(alias="schema")
     host: Name
     hardware: Hardware
     subject: SubjectBuild
     models: list[ModelFile]
+    first_side_files: dict[Sha256, list[Sha256]] = {}
+
+    def side_files_at_first(self, model: str) -> list[str]:
+        held = {file.side_files for file in self.models if file.sha256 == model and file.side_files}
+        return self.first_side_files.get(model) or sorted(held)

@@ -27,6 +27,7 @@ class Inputs(Closed):
     `source` is absent for a subject built elsewhere, and `surface` for one that cannot print its own.
     `setup` digests how the subject is started and on what hardware, and `comparators` how each of those is.
     `weights` digests the model's entry in hf-sources, where an engine in the cell loads that.
+    `side_files` digests what engines read beside the model's weights, such as its tokenizer.
     """
 
     binary: Sha256
@@ -37,6 +38,7 @@ class Inputs(Closed):
     surface: Sha256 | None = None
     model: Sha256 | None = None
     weights: Sha256 | None = None
+    side_files: Sha256 | None = None
 
 
 class Receipt(Closed):

@@ -19,6 +19,17 @@ class Rung(NamedTuple):
     tokens: int | None
 
 
+class SideFiles(NamedTuple):
+    """The digest of a model's side files today, and whether the host first recorded others."""
+
+    digest: str | None = None
+    have_changed: bool = False
+
+    def match(self, recorded: str | None) -> bool:
+        """A receipt that names none is taken to be of the first that its host recorded."""
+        return not self.have_changed if recorded is None else recorded == self.digest
+
+
 class OwedModel(NamedTuple):
     """A model file on one host, with the thinking modes and the rungs that it owes there."""
 
@@ -31,6 +42,7 @@ class OwedModel(NamedTuple):
     kv_bytes_per_token: int | None = None
     workspace_bytes: int | None = None
     switches_thinking: bool = False
+    side_files: SideFiles = SideFiles()
 
 
 class OwedHost(NamedTuple):

@@ -11,6 +11,7 @@ from crux_contracts.model.supported import Supported, SupportedModel
 from crux_contracts.model.thresholds import Threshold, Thresholds, model_names
 from crux_contracts.plan import built_in
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
+from crux_contracts.plan.holdings import side_files_of
 from crux_contracts.plan.jobs import without_thought
 from crux_contracts.plan.obligation import Job, Obligation
 from crux_contracts.plan.scope import Scope, unknown_name
@@ -116,7 +117,8 @@ def _bound_file(scope: Scope, host: str, sha256: str, owed_by: Location) -> Owed
     }
     if host in names and names[host] is None:
         scope.refuse("selector-empty", f"{host} holds no file with the digest {sha256[:12]}", owed_by)
-    return OwedModel(next(filter(None, names.values()), sha256[:12]), sha256, None, (), ())
+    name = next(filter(None, names.values()), sha256[:12])
+    return OwedModel(name, sha256, None, (), (), side_files=side_files_of(scope, host, names.get(host) or ""))
 
 
 def _parity(scope: Scope, host: str, model: OwedModel, reference: str, owed_by: Location) -> Obligation:

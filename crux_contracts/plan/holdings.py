@@ -5,7 +5,7 @@ from collections.abc import Callable
 from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.context_rungs import DECLARED
 from crux_contracts.model.inventory import ModelFile
-from crux_contracts.plan.cell import OwedHost, OwedModel, Rung
+from crux_contracts.plan.cell import OwedHost, OwedModel, Rung, SideFiles
 from crux_contracts.plan.needles import largest_needle
 from crux_contracts.plan.rungs import owed_rungs
 from crux_contracts.plan.scope import Scope, listing, unknown_name
@@ -38,9 +38,11 @@ def unselected_files(scope: Scope) -> dict[str, list[str]]:
         if inventory := scope.project.evidence.inventory(host):
             held = inventory.value.models
             taken = {
-                file.sha256 for _, selector in _selectors(scope, host) for file in select(selector, held)[0]
+                _identity(file)
+                for _, selector in _selectors(scope, host)
+                for file in select(selector, held)[0]
             }
-            found[host] = sorted(file.file for file in held if file.sha256 not in taken)
+            found[host] = sorted(file.file for file in held if _identity(file) not in taken)
     return {host: files for host, files in found.items() if files}
 
 
@@ -51,6 +53,18 @@ def owed_hosts(scope: Scope) -> list[OwedHost]:
     if models := [model for host in hosts for model in host.models]:
         _refuse_empty_axes(scope, models, rungs)
     return hosts
+
+
+def side_files_of(scope: Scope, host: str, name: str) -> SideFiles:
+    inventory = scope.project.evidence.inventory(host)
+    file = next((one for one in inventory.value.models if one.file == name), None) if inventory else None
+    if inventory is None or file is None or file.side_files is None:
+        return SideFiles()
+    return SideFiles(file.side_files, file.side_files not in inventory.value.side_files_at_first(file.sha256))
+
+
+def _identity(file: ModelFile) -> tuple[str, str]:
+    return file.sha256, file.side_files or ""
 
 
 def _selectors(scope: Scope, host: str) -> list[tuple[str, ModelSelector]]:
@@ -64,7 +78,8 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
     # A host not yet measured is taken to hold what the others do, so that its cells can be named.
     known = [inventory] if inventory else [evidence.inventory(other) for other in scope.config.value.hosts]
     held = [file for one in known if one for file in one.value.models]
-    taken: dict[str, ModelFile] = {}
+    # The same weights with another tokenizer or configuration are another model.
+    taken: dict[tuple[str, str], ModelFile] = {}
     selectors = _selectors(scope, host)
     for name, selector in selectors:
         files, why_none = select(selector, held)
@@ -73,12 +88,12 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
                 "selector-empty", f"model `{name}` on {host}: {why_none}", scope.config.at("models", name)
             )
         for file in sorted(files, key=lambda file: file.file):
-            taken.setdefault(file.sha256, file)
+            taken.setdefault(_identity(file), file)
     if not selectors:
         scope.refuse(
             "selector-empty", f"no entry of `models` applies to {host}", scope.config.at("hosts", host)
         )
-    models = tuple(_owed_model(scope, host, taken[sha256], rungs) for sha256 in sorted(taken))
+    models = tuple(_owed_model(scope, host, taken[identity], rungs) for identity in sorted(taken))
     return OwedHost(host, models, inventory.value.hardware.gpu_memory_bytes if inventory else None)
 
 
@@ -101,6 +116,7 @@ def _owed_model(scope: Scope, host: str, file: ModelFile, rungs: list[Rung]) -> 
         kv_bytes_per_token=file.kv_bytes_per_token,
         workspace_bytes=None if settings.backend == "cpu" else settings.workspace_bytes,
         switches_thinking=len(modes) > 1,
+        side_files=side_files_of(scope, host, file.file),
     )
 
 

@@ -8,7 +8,7 @@ from crux_contracts.findings import Location
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.model.request import Request
-from crux_contracts.plan.cell import Cell
+from crux_contracts.plan.cell import Cell, SideFiles
 
 
 class _Same:
@@ -52,6 +52,10 @@ class Obligation(NamedTuple):
     job: Job
     owed_by: Location
     prompt: Prompt | None = None
+
+    @property
+    def side_files(self) -> SideFiles:
+        return self.cell.model.side_files if self.cell.model else SideFiles()
 
     @property
     def is_control(self) -> bool:

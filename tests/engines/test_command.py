@@ -10,6 +10,7 @@ from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.system.gpu import CAN_HIDE
 from crux_contracts.system.isolation import find_isolation
 from tests.support.engine_doubles import program_double
+from tests.support.engine_models import write_checkpoint
 from tests.support.engines import Driven
 from tests.support.needs import need
 
@@ -99,6 +100,19 @@ def test_a_verb_cannot_alter_the_users_model(tmp_path, isolating):
     tool = subject(tmp_path, damage, isolating)
     seen = tool.ask("command", arguments=["{model}"])
     assert (seen.status, seen.stdout, tool.model.read_bytes()) == (0, "weights\n", b"weights")
+
+
+def test_the_private_copy_is_the_whole_model(tmp_path, isolating):
+    first, _ = write_checkpoint(tmp_path / "model", shards=2)
+    whole = sorted(file.name for file in first.parent.iterdir())
+    (first.parent / "README.md").write_text("no part of it")
+    wipe = """
+        folder = os.path.dirname(sys.argv[1])
+        for name in sorted(name for name in os.listdir(folder) if not name.startswith(".")):
+            print(name); open(os.path.join(folder, name), "w").close()
+    """
+    seen = subject(tmp_path, wipe, isolating).ask("command", arguments=["{model}"], model=first)
+    assert seen.stdout.split() == whole and all(file.stat().st_size for file in first.parent.iterdir())
 
 
 def test_a_verb_cannot_reach_a_server_outside_its_namespace(tmp_path, isolating):

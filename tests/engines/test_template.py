@@ -1,3 +1,5 @@
+import json
+
 import gguf
 import pytest
 
@@ -46,3 +48,25 @@ def test_a_template_that_cannot_be_used_is_a_refusal(tmp_path, template, why):
     asked = asking(tmp_path, template)
     with pytest.raises(Unavailable, match=why):
         render(asked, asked.messages)
+
+
+@pytest.mark.parametrize(
+    ("template", "prompt"),
+    [
+        ("{% for m in messages %}{% generation %}<{{ m.content }}>{% endgeneration %}{% endfor %}", "<Hi>"),
+        ("a {%- generation -%} b {%- endgeneration -%} c", "abc"),
+        ("{% if tools is not none or documents is not none %}extra{% endif %}plain", "plain"),
+    ],
+)
+def test_what_transformers_gives_a_template_is_there(tmp_path, template, prompt):
+    asked = asking(tmp_path, template)
+    assert render(asked, asked.messages) == prompt
+
+
+@pytest.mark.parametrize("end_token", ["</s>", {"content": "</s>"}])
+def test_a_checkpoint_has_its_template_beside_its_weights(tmp_path, end_token):
+    (tmp_path / "tokenizer_config.json").write_text(
+        json.dumps({"chat_template": TURNS, "eos_token": end_token})
+    )
+    asked = job("serve", "Hi", model=tmp_path / "model.safetensors")
+    assert render(asked, asked.messages) == "[user]Hi</s>"

@@ -2,6 +2,7 @@ import json
 import os
 import random
 import struct
+from pathlib import Path
 
 import gguf
 import numpy as np
@@ -12,6 +13,7 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.measure import cache
 from crux_contracts.measure.model_facts import model_facts
 from crux_contracts.measure.model_files import find_models
+from tests.support.engine_models import write_checkpoint
 from tests.support.measuring import tiny_gguf
 
 
@@ -57,6 +59,8 @@ def test_layers_may_differ_in_their_heads(tmp_path):
     [
         ("{% if enable_thinking is false %}<think></think>{% endif %}", ["on", "off"]),
         ("{% if add_generation_prompt %}assistant\n<think>\n{% endif %}", ["on"]),
+        ("{% if add_generation_prompt %}model\n<|channel>thought\n{% endif %}", ["on"]),
+        ("{% if add_generation_prompt %}model\n<|channel>thought\n<channel|>{% endif %}", ["off"]),
         ("{{ m.split('</think>') }}<think>{% if add_generation_prompt %}assistant{% endif %}", ["off"]),
     ],
 )
@@ -140,3 +144,74 @@ def test_a_large_file_is_hashed_once_and_again_after_any_change(tmp_path, monkey
         file.write_bytes(b"x" * (2 << 20))
         os.utime(file, ns=(old.st_atime_ns, old.st_mtime_ns))
     assert cache.cached_digest(file) == digest_file(file) != first
+
+
+def only_model(folder):
+    [model] = find_models([folder], folder)
+    return model.entry
+
+
+@pytest.mark.parametrize("cut", [1, 40, 64])
+def test_a_file_cut_inside_its_last_tensor_is_unreadable(tmp_path, cut):
+    file = write_gguf(tmp_path / "m.gguf")
+    os.truncate(file, file.stat().st_size - cut)
+    assert only_model(tmp_path).unreadable == "it ends before its tensors do"
+
+
+def test_so_is_a_cut_safetensors_file(tmp_path):
+    [file] = write_checkpoint(tmp_path)
+    assert only_model(tmp_path).unreadable is None
+    os.truncate(file, file.stat().st_size - 1)
+    assert only_model(tmp_path).unreadable == "it ends before its tensors do"
+
+
+@pytest.mark.parametrize("lost", [0, 1, 2])
+@pytest.mark.parametrize("kind", ["gguf", "safetensors"])
+def test_a_split_model_that_lacks_a_part_is_unreadable(tmp_path, kind, lost):
+    if kind == "gguf":
+        write_gguf(tmp_path / "m.gguf", split_max_tensors=1)
+    else:
+        write_checkpoint(tmp_path, shards=3)
+    assert only_model(tmp_path).unreadable is None
+    part = sorted(tmp_path.glob(f"*.{kind}"))[lost]
+    part.unlink()
+    assert only_model(tmp_path).unreadable == f"it lacks 1 of its 3 parts, such as {part.name}"
+
+
+def test_a_part_under_another_name_is_still_a_part(tmp_path):
+    write_gguf(tmp_path / "m.gguf", split_max_tensors=1)
+    (tmp_path / "alone").mkdir()
+    (tmp_path / "m-00001-of-00003.gguf").rename(tmp_path / "alone/m.gguf")
+    assert only_model(tmp_path / "alone").unreadable == "it lacks 2 of its 3 parts"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("chat_template.jinja", "{{ enable_thinking }}"),
+        ("chat_template.json", json.dumps({"chat_template": "{{ enable_thinking }}"})),
+        ("tokenizer_config.json", json.dumps({"chat_template": "{{ enable_thinking }}"})),
+        (
+            "tokenizer_config.json",
+            json.dumps({"chat_template": [{"name": "default", "template": "enable_thinking"}]}),
+        ),
+    ],
+)
+def test_a_checkpoints_thinking_modes_come_from_the_template_beside_it(tmp_path, name, content):
+    write_checkpoint(tmp_path)
+    assert only_model(tmp_path).thinking_modes == []
+    (tmp_path / name).write_text(content)
+    assert only_model(tmp_path).thinking_modes == ["on", "off"]
+
+
+@pytest.mark.parametrize("typed", ["../models", "../models/m.gguf", "../link/../models", None])
+def test_a_models_path_holds_no_step_upwards(tmp_path, monkeypatch, typed):
+    for name in ("project", "models"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "link").symlink_to("project")
+    (tmp_path / "blob").write_bytes(tiny_gguf())
+    (tmp_path / "models/m.gguf").symlink_to("../blob")
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.delenv("CRUX_MODELS", raising=False)
+    [model] = find_models([Path(typed)] if typed else [], Path("../models"))
+    assert model.parts == [tmp_path.resolve() / "models/m.gguf"]

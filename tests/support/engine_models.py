@@ -1,5 +1,6 @@
-"""Copies of a real GGUF, each altered in one way."""
+"""Copies of a real GGUF, each altered in one way, and a checkpoint that holds no real model."""
 
+import json
 import shutil
 
 import gguf
@@ -32,6 +33,21 @@ def with_unk_token(model, folder):
     return _patched(
         model, folder / f"unk-{model.name}", spare, _string("<unk>") + _string("<reponame______>")
     )
+
+
+def write_checkpoint(folder, shards=1, name="model-{:05}-of-{:05}.safetensors"):
+    """Well-formed safetensors, with an empty configuration and tokenizer. Returns the shards."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = [name.format(n + 1, shards) for n in range(shards)] if shards > 1 else ["model.safetensors"]
+    for n, file in enumerate(names):
+        header = json.dumps({f"w{n}": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]}})
+        (folder / file).write_bytes(_string(header) + bytes(8))
+    if shards > 1:
+        index = {"weight_map": {f"w{n}": file for n, file in enumerate(names)}}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    for file in ("config.json", "tokenizer.json"):
+        (folder / file).write_text("{}")
+    return [folder / file for file in names]
 
 
 def _string(text):

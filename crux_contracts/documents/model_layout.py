@@ -1,0 +1,70 @@
+"""Which files make up a model: the parts of its weights, and the side files that engines read with them."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+PART = re.compile(r"-\d{5}-of-(\d{5})(\.\w+)$")
+
+_INDEX = ".safetensors.index.json"
+# By name, since the folder may also hold a README, results or other models.
+_SIDE_FILE = re.compile(
+    r"(\w+_)?config\.json|params\.json|(added_tokens|special_tokens_map|tekken)\.json"
+    r"|tokenizer[\w.-]*\.(json|model(\.\w+)?)|vocab\.(json|txt|bpe)|merges\.txt|[\w.-]+\.tiktoken"
+    r"|(spiece|sentencepiece[\w.]*)\.model|chat_template\.(jinja|json)"
+    r"|(modeling|configuration|tokenization)_\w+\.py"
+)
+
+
+def json_object(path: Path) -> dict[str, Any]:
+    """Empty if the file is absent or holds anything else."""
+    try:
+        data = json.loads(path.read_bytes()) if path.is_file() else None
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return data if isinstance(data, dict) else {}
+
+
+def named_parts(model: Path) -> list[Path]:
+    """The parts that a name such as `NAME-00001-of-00003.gguf` promises, whether they exist or not."""
+    if (found := PART.search(model.name)) is None:
+        return [model]
+    stem, count, suffix = model.name[: found.start()], found[1], found[2]
+    # A few publishers count from 0.
+    first = 0 if model.with_name(f"{stem}-00000-of-{count}{suffix}").exists() else 1
+    numbers = range(first, first + int(count))
+    return sorted({model, *(model.with_name(f"{stem}-{n:05}-of-{count}{suffix}") for n in numbers)})
+
+
+def shard_index(model: Path) -> Path | None:
+    """The index that lists this file among a checkpoint's shards."""
+    if model.suffix.lower() != ".safetensors":
+        return None
+    return next((one for one in sorted(model.parent.glob(f"*{_INDEX}")) if model in shards_in(one)), None)
+
+
+def shards_in(index: Path) -> list[Path]:
+    places = json_object(index).get("weight_map")
+    names = {name for name in places.values() if isinstance(name, str)} if isinstance(places, dict) else set()
+    return [index.parent / name for name in sorted(names) if "/" not in name and "\0" not in name]
+
+
+def side_files(model: Path) -> list[Path] | None:
+    """None for a GGUF, which holds all of its model. Raises `OSError`."""
+    if model.suffix.lower() == ".gguf":
+        return None
+    # apr prefers `STEM.config.json` to `config.json`, and likewise for the others.
+    own = f"{model.stem}."
+    found = {file for file in model.parent.iterdir() if _SIDE_FILE.fullmatch(file.name.removeprefix(own))}
+    found.update(model.parent.glob("additional_chat_templates/*.jinja"))
+    if index := shard_index(model):
+        found.update([index, *shards_in(index)])
+    return sorted(file for file in found.difference(named_parts(model)) if file.is_file())
+
+
+def whole_model(model: Path) -> list[Path]:
+    """Every file of the model that is there. `model` is a file of weights, or a shard index."""
+    first = next(iter(shards_in(model)), model) if model.name.endswith(_INDEX) else model
+    parts = [part for part in named_parts(first) if part.is_file()]
+    return list(dict.fromkeys([*parts, model, *(side_files(first) or [])]))
