@@ -159,7 +159,7 @@ class Apr:
             raise Unavailable("apr logs only the first 200 bytes of a rendered prompt; choose a shorter one")
         if logged is None:
             return amended(seen, fault="unparseable" if seen.status == 0 else None)
-        return amended(seen, rendered=logged[0], text=None, finish=None)
+        return amended(seen, rendered=logged[0], text=None, finish=None, finish_reason=None)
 
     def _counted(self, seen: Observation, job: Job) -> Observation:
         """Some output formats hold no token counts, so apr is asked for them apart."""

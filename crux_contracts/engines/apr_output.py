@@ -54,6 +54,7 @@ def read_run(seen: Observation, job: Job) -> Observation:
         prompt_tokens=as_count(dig(result, "prompt_tokens")),
         completion_tokens=generated,
         finish=job.finish(dig(result, "finish_reason"), generated),
+        finish_reason=as_text(dig(result, "finish_reason")),
     )
     return _answered(seen, job, as_text(dig(result, "text")), dig(result, "backend"))
 

@@ -86,7 +86,8 @@ class LlamaServer:
                 prompt = _prompt_ids(running, job)
                 reply = running.endpoint.call("/completion", _greedy(prompt, job.budget), job.remaining_s)
                 ids, text = needed(as_ids(dig(reply, "tokens"))), as_text(dig(reply, "content"))
-                return Observation(status=0, ids=ids, text=text, prompt_tokens=len(prompt))
+                why = as_text(dig(reply, "stop_type"))
+                return Observation(status=0, ids=ids, text=text, prompt_tokens=len(prompt), finish_reason=why)
             case _:
                 route = route_of(job, self._setup, (CHAT, COMPLETIONS))
                 # The prompt cache moves the numbers, which would make a cell depend on the one before it.

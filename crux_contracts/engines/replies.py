@@ -34,6 +34,7 @@ class _Reply:
     finish: str | None = None
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    done: bool = False  # ollama's routes may end a reply and give no reason
     ended: bool = False
     fault: str | None = None
 
@@ -54,7 +55,8 @@ def read_reply(job: Job, route: str, stream: bool, chunks: Sequence[Chunk]) -> O
         fault=reply.fault or _fault(reply, stream),
         text=text if reply.text or reasoning else None,
         reasoning=reasoning or None,
-        finish=job.finish(reply.finish, reply.completion_tokens),
+        finish=job.finish(reply.finish or reply.done, reply.completion_tokens),
+        finish_reason=reply.finish,
         prompt_tokens=reply.prompt_tokens,
         completion_tokens=reply.completion_tokens,
         tool_calls=[_joined(*reply.calls[index]) for index in sorted(reply.calls)] or None,
@@ -77,7 +79,7 @@ def _fault(reply: _Reply, stream: bool) -> str | None:
         return "stream_zero_deltas"
     if not (reply.calls or "".join(reply.text + reply.reasoning).strip()):
         return "empty_text"
-    if reply.finish is None:
+    if reply.finish is None and not reply.done:
         return "stream_no_finish" if stream else "no_finish"
     return None
 
@@ -154,8 +156,8 @@ def _absorb(reply: _Reply, route: str, event: object, at_s: float, on_error: str
         part = event.get("message") if route == OLLAMA_CHAT else event
         text, thought = dig(part, "content" if route == OLLAMA_CHAT else "response"), dig(part, "thinking")
         counts = event.get("prompt_eval_count"), event.get("eval_count")
-        reply.ended = reply.ended or event.get("done") is True
-        finish = (event.get("done_reason") or "stop") if event.get("done") is True else None
+        reply.ended = reply.done = reply.done or event.get("done") is True
+        finish = event.get("done_reason") if event.get("done") is True else None
     else:
         choice = dig(event, "choices", 0)
         part = dig(choice, "delta") or dig(choice, "message")

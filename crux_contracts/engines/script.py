@@ -131,6 +131,7 @@ def _read_answer(seen: Observation, row: dict[str, Any], job: Job) -> Observatio
         prompt_tokens=as_count(dig(reported, "prompt_tokens")),
         completion_tokens=generated,
         finish=job.finish(dig(reported, "finish_reason"), generated),
+        finish_reason=as_text(dig(reported, "finish_reason")),
         stdout=stdout,
         stderr=_read(row.get("stderr"), job) or seen.stderr,
     )

@@ -61,6 +61,7 @@ class Observation(Closed):
     `key` digests all that could change a comparator's observation, which is reused while it holds.
     `negative_tests` is the run of the same tests on a control prompt's `negative` reply.
     `positions` and `drift` compare the subject with a reference, whose `key` is `against`.
+    `finish_reason` is the engine's own word, and `finish` our reading of it and of the token count.
     """
 
     version: str | None = None
@@ -75,6 +76,7 @@ class Observation(Closed):
     turns: list[str] | None = None
     reasoning: str | None = None
     finish: Literal["stop", "length"] | None = None
+    finish_reason: str | None = None
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
     ids: list[Count] | None = None

@@ -55,6 +55,7 @@ def test_a_script_is_probed_and_asked_as_upstream_does(tmp_path):
         ("greedy", "row(tokens=kept({'generated_ids': [7]}))", "ids", [7]),
         ("chat", "row(stdout=kept({'text': 'b', 'turns': ['a', 'b']}))", "turns", ["a", "b"]),
         ("run", "row(stdout=kept({'text': 'a', 'protocol_fault': 'http_500'}))", "fault", "http_500"),
+        ("run", "row(stdout=kept({'reported': {'finish_reason': 'eos'}}))", "finish_reason", "eos"),
         ("run", "row(stdout=kept({'text': 4}))", "fault", "unparseable"),
         ("run", "row(stdout=kept({'text': 'a'}), rc=14)", "status", 14),
         ("run", "row(stdout=kept({'text': 'a'}), rc=None)", "status", None),

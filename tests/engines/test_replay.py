@@ -192,3 +192,8 @@ def test_llama_cli_s_counts_outlive_a_dropped_log_line(case, dropped):
     holed = llama_cpp.read_log(seen.model_copy(update={"stderr": "\n".join(lines)}), job)
     assert whole.prompt_tokens and whole.completion_tokens
     assert (holed.prompt_tokens, holed.completion_tokens) == (whole.prompt_tokens, whole.completion_tokens)
+
+
+def test_aprs_own_finish_reason_is_kept_where_it_prints_one():
+    reasons = [apr_output.read_run(*replayed("apr", case)).finish_reason for case in ("run", "run-text")]
+    assert reasons == ["length", None]

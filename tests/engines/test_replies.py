@@ -136,3 +136,17 @@ def test_where_the_network_cuts_a_body_does_not_matter(size, route):
 def test_transformers_serve_never_ends_its_stream(samples):
     seen = read((samples / "engines/http/transformers.stream.sse").read_bytes())
     assert (seen.text, seen.fault) == ("The capital of France is Paris.", "stream_truncated")
+
+
+@pytest.mark.parametrize(
+    ("body", "route", "raw", "finish"),
+    [
+        (completion("Paris") | {"usage": USAGE["usage"]}, CHAT, "stop", "length"),
+        (completion("Paris", "eos_token"), CHAT, "eos_token", "stop"),
+        (said("Paris", done=True, done_reason="unload"), OLLAMA_CHAT, "unload", "stop"),
+        (said("Paris", done=True), OLLAMA_CHAT, None, "stop"),
+    ],
+)
+def test_the_servers_own_finish_reason_is_kept_beside_ours(body, route, raw, finish):
+    seen = read(body, route, stream=False, max_tokens=9)
+    assert (seen.finish_reason, seen.finish, seen.fault) == (raw, finish, None)

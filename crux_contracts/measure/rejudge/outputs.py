@@ -94,6 +94,7 @@ def _reply(row: GenerationRow, stdout: str, asked: list[str]) -> tuple[Observati
             turns=[as_text(turn) or "" for turn in turns] if isinstance(turns, list) else None,
             reasoning=as_text(answer.get("reasoning")),
             finish="length" if finish == "length" else None,
+            finish_reason=as_text(finish),
         )
         return seen, answer.get("backend"), dig(answer, "reported", "device")
     text = turns = backend = None
