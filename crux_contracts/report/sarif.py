@@ -1,5 +1,7 @@
-"""SARIF 2.1.0: one result for each finding."""
+"""SARIF 2.1.0: one result for each finding, up to the most that GitHub accepts."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -15,6 +17,7 @@ from crux_contracts.report.wording import hint_of
 from crux_contracts.rules import catalogue
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+MAX_RESULTS = 25_000
 
 
 def render(report: Report, view: View) -> str:
@@ -33,18 +36,36 @@ def render(report: Report, view: View) -> str:
     }
     if report.declined is not None:
         invocation["toolExecutionNotifications"] = [{"level": "error", "message": _message(report.declined)}]
+    kept = _within_limit(report.findings)
+    if omitted := len(report.findings) - len(kept):
+        run["properties"]["omittedResults"] = omitted
+        notice = _message(f"{omitted} of {len(report.findings)} findings are left out; --format json has all")
+        invocation.setdefault("toolExecutionNotifications", []).append(
+            {"level": "warning", "message": notice}
+        )
     # An empty `results` says that all was examined and nothing found, which closes a code host's alerts.
     if report.findings or report.declined is None:
         run["results"] = []
     # A code host drops a result that has no location.
     project = Location(CONFIG if view.tree and view.tree.exists(CONFIG) else ".")
     results = ",\n".join(
-        dump(_result(finding, rules[finding.rule], finding.location or project, view))
-        for finding in report.findings
+        dump(_result(finding, rules[finding.rule], finding.location or project, view)) for finding in kept
     )
     # Results are written one by one and spliced in: as one tree, a large report takes three times the memory.
     log = dump({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
     return log.replace('"results": []', f'"results": [{results}]') + "\n"
+
+
+def _within_limit(findings: Sequence[Finding]) -> Sequence[Finding]:
+    """Errors go before warnings, and rules take turns, so that a flood of one does not hide another."""
+    if len(findings) <= MAX_RESULTS:
+        return findings
+    turns: Counter[str] = Counter()
+    ranked = []
+    for index, finding in enumerate(findings):
+        turns[finding.rule] += 1
+        ranked.append((finding.severity != "error", turns[finding.rule], index))
+    return [findings[index] for index in sorted(index for *_, index in sorted(ranked)[:MAX_RESULTS])]
 
 
 def _message(text: str) -> dict[str, str]:
