@@ -1,13 +1,17 @@
 """Source weights in the Hugging Face cache, checked against the digests that the hub gave them."""
 
 import functools
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from crux_contracts.digest import blob_id, digest_file
+from crux_contracts.documents.model_layout import json_object
 from crux_contracts.engines.protocol import SourceWeights, Unavailable
+from crux_contracts.engines.values import as_text, dig
 
 _LOADED = ("*.safetensors", "*.json", "*.jinja", "*.model", "merges.txt")
+_DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 def cache_folder(environ: Mapping[str, str]) -> Path:
@@ -35,10 +39,28 @@ def verified_snapshot(cache: Path, source: SourceWeights) -> Path:
 
 
 def _is_intact(file: Path) -> bool:
-    """The cache names each blob by its SHA-256, or by its git id if it is small."""
-    if not file.is_symlink() or not file.is_file():
+    """By the name of the blob that it links to, else by whatever record a cache without links has kept."""
+    if not file.is_file():
         return False
-    name = file.readlink().name
-    if len(name) == 64:
-        return digest_file(file) == name
-    return blob_id(file.read_bytes()) == name
+    if file.is_symlink() and _DIGEST.fullmatch(name := file.readlink().name):
+        return _has_digest(file, name)
+    repo, revision = file.parents[2], file.parent.name
+    listed = dig(json_object(repo / "trees" / f"{revision}.json"), "files", file.name)
+    if digest := as_text(dig(listed, "lfs_sha256") or dig(listed, "blob_id")):
+        return _has_digest(file, digest)
+    blobs = [blob for blob in repo.glob("blobs/*") if _DIGEST.fullmatch(blob.name)]
+    # A blob that no file matches shows that some file has changed, and this may be the one.
+    return any(_is_copy(file, blob) for blob in blobs) or all(
+        any(_is_copy(other, blob) for other in repo.glob("snapshots/**/*")) for blob in blobs
+    )
+
+
+def _is_copy(file: Path, blob: Path) -> bool:
+    if not (file.is_file() and blob.is_file() and file.stat().st_size == blob.stat().st_size):
+        return False
+    return file.samefile(blob) or _has_digest(file, blob.name)
+
+
+def _has_digest(file: Path, digest: str) -> bool:
+    """The hub names a file by its SHA-256, or by its git id if it is small."""
+    return (digest_file(file) if len(digest) == 64 else blob_id(file.read_bytes())) == digest
