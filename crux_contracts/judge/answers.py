@@ -13,6 +13,8 @@ from crux_contracts.model.prompts import Code, Contains, Oracle
 
 CUT_OFF = "cut-off"
 DEGENERATE = "degenerate"
+_EMPTY_BLOCK_TOKENS = 4
+_TOKENS_PER_ODD_SPLIT = 50
 _UNCLOSED = no_answer("its think block never closed", CUT_OFF)
 
 
@@ -87,8 +89,9 @@ def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) ->
         return no_answer(f"degenerate: {flaw}", DEGENERATE)
     if observation.finish == "length":
         return no_answer("cut off at its token budget", CUT_OFF)
-    if criteria.thinking and not (thought or observation.reasoning):
-        return no_answer("thinking was on, and it closed no think block")
+    is_silent = criteria.thinking and not (thought or observation.reasoning)
+    if is_silent and (standing := _no_hidden_thinking(observation)):
+        return standing
     if type(oracle) is Code:
         if untested := why_untested(oracle, said, observation.tests):
             return unmeasured(untested)
@@ -96,6 +99,17 @@ def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) ->
         return no_answer("degenerate: only an echo of the prompt", DEGENERATE)
     why = why_wrong(oracle, said, observation.tests)
     return RIGHT if why is None else wrong(why)
+
+
+def _no_hidden_thinking(observation: Observation) -> Standing | None:
+    """Set unless more was generated than the reply can account for."""
+    generated, shown = observation.completion_tokens, observation.shown_tokens
+    if shown is None:
+        return no_answer("thinking was on, and it closed no think block")
+    # An end token, trimmed space and a word split in an unusual way all add a few without any thinking.
+    if generated is None or generated - shown < _EMPTY_BLOCK_TOKENS + shown // _TOKENS_PER_ODD_SPLIT:
+        return no_answer(f"thinking was on, and it generated {generated} tokens for a reply of {shown}")
+    return None
 
 
 def _flaw_not_asked_for(flaw: str, oracle: Oracle, said: str) -> str | None:

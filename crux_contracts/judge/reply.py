@@ -3,8 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from crux_contracts.documents.thinking import TAGS
+
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
-_THINK_TAG = re.compile(r"<(/?)think>", re.IGNORECASE)
+_CLOSING = {opening.lower(): closing.lower() for opening, closing in TAGS.items()}
+# Only `<think>` comes in either case. `[think]` could well be code.
+_THINK_TAG = re.compile("|".join(["(?ai:</?think>)", *map(re.escape, [*TAGS, *TAGS.values()])]))
 _MIN_ECHO_WORDS = 3
 
 
@@ -36,18 +40,17 @@ def without_thinking(text: str) -> tuple[str | None, bool]:
 
     A closing tag with no opening one means that the template opened the block.
     """
-    if "<" not in text:
-        return text, False
     said: list[str] = []
-    start, inside, closed = 0, False, False
-    for tag in _THINK_TAG.finditer(text):
-        if tag[1]:
-            said = said if inside else []
-            start, inside, closed = tag.end(), False, True
-        elif not inside:
-            said.append(text[start : tag.start()])
-            inside = True
-    return (None if inside else "".join(said) + text[start:]), closed
+    start, awaited, closed = 0, None, False
+    for found in _THINK_TAG.finditer(text):
+        tag = found[0].lower()
+        if awaited is None and tag in _CLOSING:
+            said.append(text[start : found.start()])
+            awaited = _CLOSING[tag]
+        elif awaited in (None, tag):
+            said = said if awaited else []
+            start, awaited, closed = found.end(), None, True
+    return (None if awaited else "".join(said) + text[start:]), closed
 
 
 def quoted(text: str, limit: int = 60) -> str:

@@ -62,6 +62,7 @@ class Observation(Closed):
     `negative_tests` is the run of the same tests on a control prompt's `negative` reply.
     `positions` and `drift` compare the subject with a reference, whose `key` is `against`.
     `finish_reason` is the engine's own word, and `finish` our reading of it and of the token count.
+    `shown_tokens` is the length of `text`, for an engine that strips thinking but counts it as generated.
     """
 
     version: str | None = None
@@ -79,6 +80,7 @@ class Observation(Closed):
     finish_reason: str | None = None
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
+    shown_tokens: Count | None = None
     ids: list[Count] | None = None
     rendered: str | None = None
     divergence_cosine: Annotated[float, Field(ge=-1, le=1)] | None = None
