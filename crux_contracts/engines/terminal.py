@@ -13,6 +13,7 @@ from crux_contracts.system.process import Child, Completed
 
 _WHERE_IS_THE_CURSOR, _TOP_LEFT = b"\x1b[6n", b"\x1b[1;1R"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_LETTER = re.compile(r"[A-Za-z0-9]")
 _TAIL_BYTES = 512
 _ECHO_S = 60
 _LEAVING_S = 10
@@ -33,14 +34,18 @@ def screen(output: bytes) -> str:
 
 
 def echoes(shown: str, turn: str) -> bool:
-    """Line by line, and by letters and digits alone, since a line editor adds prompts and breaks."""
+    """Line by line, and by letters and digits alone, since a line editor adds prompts and breaks.
+
+    What the turn has after its last letter or digit must follow too, or it would start the reply.
+    """
     letters, position = _letters(shown), 0
     for line in map(_letters, turn.split("\n")):
         position = letters.find(line, position)
         if position < 0:
             return False
         position += len(line)
-    return True
+    after = iter(_LETTER.split(shown, maxsplit=position)[-1] if position else shown)
+    return all(mark in after for mark in _LETTER.split(turn)[-1] if not mark.isspace())
 
 
 def chat(
@@ -115,4 +120,4 @@ def _ends(marker: re.Pattern[str], output: bytes) -> bool:
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "", text)
+    return "".join(_LETTER.findall(text))
