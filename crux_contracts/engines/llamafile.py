@@ -1,5 +1,7 @@
 """llamafile, always through its server: its command line ignores the token budget and the thinking switch."""
 
+import re
+from functools import cached_property
 from pathlib import Path
 
 from crux_contracts.engines.arguments import default, filled, offline_switch
@@ -48,6 +50,14 @@ class Llamafile:
             portable = stream.read(len(_PORTABLE_EXECUTABLE)) == _PORTABLE_EXECUTABLE
         return ["/bin/sh", *words] if portable else words
 
+    @cached_property
+    def _verbosity(self) -> int | None:
+        """The least that says where the weights are. Only from 0.10 on does llama.cpp read the flags."""
+        try:
+            return None if re.search(r"\bv0\.[0-9]\.", self.version()) else 4
+        except Unavailable:
+            return 4
+
     def _server_command(self, job: Job) -> list[str]:
         own, on_gpu = filled(job), job.request.lane == "gpu"
         return [
@@ -58,6 +68,7 @@ class Llamafile:
             *default(own, "-t --threads", self._setup.settings.threads),
             *default(own, "--gpu", "auto" if on_gpu else "disable"),
             *default(own, "-ngl --gpu-layers --n-gpu-layers", 999 if on_gpu else None),
+            *default(own, "--verbosity -lv --log-verbosity", self._verbosity),
             *own,
             *("--host", LOOPBACK, "--port", PORT),
         ]

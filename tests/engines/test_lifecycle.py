@@ -10,6 +10,7 @@ import pytest
 from crux_contracts.engines.divergence import cosine
 from crux_contracts.engines.hub_cache import verified_snapshot
 from crux_contracts.engines.protocol import SourceWeights, Unavailable
+from crux_contracts.engines.terminal import echoes
 from crux_contracts.model.request import Needle
 from tests.support.engine_doubles import program_double
 from tests.support.engines import Driven, is_running
@@ -127,6 +128,30 @@ def test_a_conversation_on_a_terminal(tmp_path, source, status, fault, turns):
     seen = double(tmp_path, timings + ask + source, "llama.cpp", "llama-cli").ask("chat", "one", "two")
     assert (seen.status, seen.fault and seen.fault.partition(":")[0], seen.turns) == (status, fault, turns)
     assert seen.text == (None if fault else "Yes")
+
+
+@pytest.mark.parametrize(
+    ("shown", "turn", "is_whole"),
+    [
+        ("> What is my name", "What is my name?", False),
+        ("> What is my name?", "What is my name? ", True),
+        ("> Why? Why", "Why? Why?", False),
+        ("> Hello?!", "Hello?!...", False),
+        ("", "東京", False),
+        ("> 東", "東京", False),
+        (">>> One.\n... Two", "One.\nTwo.", False),
+        (">>> One.\n... Two.", "One.\nTwo.", True),
+    ],
+)
+def test_an_echo_is_whole_only_with_its_last_character(shown, turn, is_whole):
+    assert echoes(shown, turn) == is_whole
+
+
+@pytest.mark.parametrize(("version", "has_flag"), [("v0.9.3", False), ("v0.10.1", True), ("v1.0.0", True)])
+def test_llamafile_is_asked_for_the_log_that_shows_its_device(tmp_path, version, has_flag):
+    source = f"print('llamafile {version}' if '--version' in sys.argv else ' '.join(sys.argv))"
+    seen = double(tmp_path, source, "llamafile", "llamafile").ask("serve", "?")
+    assert "--server" in seen.stdout and ("--verbosity 4" in seen.stdout) == has_flag
 
 
 def test_a_turn_that_would_be_a_command_is_not_typed(tmp_path):
