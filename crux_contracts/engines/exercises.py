@@ -10,10 +10,11 @@ from crux_contracts.engines.endpoint import Endpoint, Render, request_body
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import History, Unavailable
-from crux_contracts.engines.values import dig, loaded
+from crux_contracts.engines.values import as_ids, dig, loaded
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Tool
 
+_TOKENIZE = "/tokenize"
 _EFFECTIVE_CONFIG = "/v1/effective-config"
 
 
@@ -38,6 +39,8 @@ def serve(endpoint: Endpoint, job: Job, route: str, model: str, render: Render, 
             return _hang_up(endpoint, job, route, body(job.others[0])) or _together([ask(job.messages)])
         case "effective-config":
             return _effective_config(endpoint, job)
+        case "tokenize":
+            return _tokenize(endpoint, job, model)
         case None:
             return job.converse(ask)
 
@@ -89,6 +92,21 @@ def _effective_config(endpoint: Endpoint, job: Job) -> Observation:
         status=0, command=["GET", _EFFECTIVE_CONFIG], stdout=exchange.body.decode(errors="replace")
     )
     return exchange.broken or amended(seen, text=json.dumps(dig(loaded(exchange.body), "parity")))
+
+
+def _tokenize(endpoint: Endpoint, job: Job, model: str) -> Observation:
+    """apr reads `text`, llama-server `content` and vLLM `prompt`."""
+    body = dict.fromkeys(("text", "content", "prompt"), job.text) | {
+        "model": model,
+        "add_special_tokens": False,
+    }
+    exchange = endpoint.exchange(_TOKENIZE, body, job.remaining_s)
+    if exchange.broken and (exchange.broken.fault or "").startswith("http_404"):
+        raise Unavailable(f"the server has no {_TOKENIZE} route")
+    reply = loaded(exchange.body)
+    ids = as_ids(dig(reply, "token_ids") or dig(reply, "tokens") or None)
+    seen = Observation(status=0, command=["POST", _TOKENIZE], stdout=exchange.body.decode(errors="replace"))
+    return exchange.broken or amended(seen, ids=ids, fault=None if ids else "unparseable")
 
 
 def _declared(tool: Tool) -> dict[str, Any]:

@@ -12,7 +12,15 @@ from crux_contracts.model.tagging import TagRule, Weakening
 Names = Annotated[list[Name], Field(min_length=1)]
 Route = Literal["/v1/chat/completions", "/v1/completions", "/api/chat", "/api/generate"]
 Check = Literal[
-    "tok", "tmpl", "greedy", "forced-gpu", "effective-config", "tool-call", "concurrent", "hang-up"
+    "tok",
+    "tok-server",
+    "tmpl",
+    "greedy",
+    "forced-gpu",
+    "effective-config",
+    "tool-call",
+    "concurrent",
+    "hang-up",
 ]
 DriftSet = Literal["conversations", "long-prompts"]
 

@@ -11,7 +11,7 @@ Thinking = Literal["on", "off"]
 Lane = Literal["cpu", "gpu"]
 Corroboration = Literal["any", "families", "oracle"]
 Action = Literal["command", "run", "chat", "serve", "code", "tok", "tmpl", "greedy", "parity"]
-Exercise = Literal["drift", "effective-config", "tool-call", "concurrent", "hang-up"]
+Exercise = Literal["drift", "effective-config", "tool-call", "concurrent", "hang-up", "tokenize"]
 
 
 class Message(Closed):
@@ -98,4 +98,7 @@ class Request(Closed):
 
     def for_comparator(self) -> "Request":
         """The same job without what only the subject is given, so that many cells share its result."""
-        return self.model_copy(update={"arguments": [], "shape": None, "twice": False, "expose_gpus": False})
+        plain: dict[str, object] = {"arguments": [], "shape": None, "twice": False, "expose_gpus": False}
+        if self.exercise == "tokenize":  # Only the subject's server is in question.
+            plain |= {"action": "tok", "exercise": None}
+        return self.model_copy(update=plain)

@@ -105,7 +105,10 @@ class Jobs:
     def tokens(self, cell: Cell, text: str) -> Job:
         fields = _input_fields(cell, None, None)
         fields["messages"] = [Message(role="user", content=text)]
-        return Job(Request(action="tok", lane="cpu", **fields), self._compared("ids"))
+        fields |= (
+            {"action": "serve", "exercise": "tokenize"} if cell.kind == "tok-server" else {"action": "tok"}
+        )
+        return Job(Request(lane="cpu", **fields), self._compared("ids"))
 
     def template(self, cell: Cell, prompt: Prompt) -> Job:
         fields: dict[str, Any] = _input_fields(cell, prompt, cell.thinking) | {"max_tokens": None}

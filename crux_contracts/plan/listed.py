@@ -67,17 +67,18 @@ def prompt_cells(
 
 
 def comparison_cells(scope: Scope, jobs: Jobs, check: Check, hosts: list[OwedHost]) -> Iterator[Obligation]:
-    """`tok` on each text, and `tmpl` and `greedy` on each prompt of one turn."""
+    """`tok` and `tok-server` on each text, and `tmpl` and `greedy` on each prompt of one turn."""
     texts = scope.project.prompts.value.texts if scope.project.prompts else {}
     prompts = [prompt for prompt in scope.prompts if len(prompt.asked) == 1]
     owed_by = scope.at("checks", scope.profile.checks.index(check))
-    if not (texts if check == "tok" else prompts):
-        needed = "entry in `texts`" if check == "tok" else "prompt of one turn"
+    on_texts = check in ("tok", "tok-server")
+    if not (texts if on_texts else prompts):
+        needed = "entry in `texts`" if on_texts else "prompt of one turn"
         scope.refuse("selector-empty", f"`{check}` has no {needed} to work on", owed_by)
     for host, model in _pairs(hosts):
         stem = f"{check}/{host.name}/{model.file}"
         blank = Cell(stem, check, check, host.name, model)
-        if check == "tok":
+        if on_texts:
             for name, text in texts.items():
                 cell = blank._replace(id=f"{stem}/{name}")
                 yield Obligation(cell, jobs.tokens(cell, text), owed_by)

@@ -108,7 +108,7 @@ class _Planner:
 
     def _check_cells(self, check: Check) -> Iterator[Obligation]:
         scope, jobs = self._scope, self._jobs
-        if check in ("tok", "tmpl", "greedy"):
+        if check in ("tok", "tok-server", "tmpl", "greedy"):
             why = "`checks` compare the subject with other engines"
             self._need_witness(scope.engines, why, scope.at("checks"))
             return comparison_cells(scope, jobs, check, self._hosts)
