@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crux_contracts.digest import digest_data, digest_file
+from crux_contracts.digest import digest_data
 from crux_contracts.engines.arguments import default, filled
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.device import reported_device
@@ -13,6 +13,7 @@ from crux_contracts.engines.endpoint import needed, route_of, sampling_options
 from crux_contracts.engines.exercises import serve
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
+from crux_contracts.engines.ollama_import import IMPORTED, create, import_model
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.replies import CHAT, COMPLETIONS, OLLAMA_CHAT, OLLAMA_GENERATE
 from crux_contracts.engines.server import LOOPBACK, PORT, Launch, Running, WarmServer
@@ -24,7 +25,6 @@ from crux_contracts.model.config import Comparator
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.request import Lane, Request
 
-_IMPORTED = "crux"
 _RAW_TEMPLATE = "{{ .Prompt }}"
 _PRIVATE = {"OLLAMA_NO_CLOUD": "1", "OLLAMA_NOHISTORY": "1"}
 # Nothing can listen on port 0, so a client that has no daemon of ours cannot reach the user's.
@@ -42,7 +42,8 @@ class Ollama:
         self._launcher = Launcher(setup, "ollama")
         self._daemon = WarmServer(self._launcher)
         self._imported_into: Running | None = None
-        self._variants: set[str] = set()
+        self._shown: dict[str, object] = {}
+        self._is_comparator = isinstance(setup.settings, Comparator)
 
     def programs(self) -> list[Path]:
         return self._launcher.files()
@@ -68,12 +69,13 @@ class Ollama:
         self._daemon.stop()
 
     def _work(self, job: Job, daemon: Running) -> Observation:
-        action = job.request.action
-        route = route_of(job, self._setup)
+        action, route = job.request.action, route_of(job, self._setup)
+        if action == "tok" or job.request.exercise == "tokenize":
+            return Observation(status=0, ids=_tokenize(daemon, job, self._variant(daemon, job, raw=True)))
+        if route != COMPLETIONS and self._needs_our_template(daemon, job):
+            action, route = "serve", COMPLETIONS
         # Its completions route applies the template, which a rendered prompt must not get twice.
-        name = self._variant(daemon, job, raw=action == "tok" or route == COMPLETIONS)
-        if action == "tok":
-            return Observation(status=0, ids=_tokenize(daemon, job, name))
+        name = self._variant(daemon, job, raw=route == COMPLETIONS)
         if action == "tmpl":
             return Observation(status=0, rendered=_rendered(daemon, job, name))
         if action in ("run", "chat"):
@@ -81,6 +83,20 @@ class Ollama:
         else:
             seen = serve(daemon.endpoint, job, route, name, partial(render, job), **_extras(job, route))
         return amended(seen, device=loaded_device(daemon.endpoint.peek("/api/ps"), job.request.lane))
+
+    def _needs_our_template(self, daemon: Running, job: Job) -> bool:
+        """ollama takes a template only from its own index, and one from there may know nothing of thinking.
+
+        A comparator is then sent the model's own template, rendered. The subject is not helped.
+        """
+        name = self._variant(daemon, job, raw=False)
+        shown, can_be_helped = self._shown[name], self._is_comparator and job.request.action != "tmpl"
+        if lacks_template(shown) and not can_be_helped:
+            raise Unavailable(f"ollama found no chat template for {job.model.name}")
+        misses_thinking = job.request.thinking and "thinking" not in (dig(shown, "capabilities") or [])
+        if misses_thinking and self._is_comparator and not can_be_helped:
+            raise Unavailable(f"the chat template that ollama chose for {job.model.name} has no thinking")
+        return can_be_helped and bool(lacks_template(shown) or misses_thinking)
 
     def _on_command_line(self, daemon: Running, job: Job, name: str) -> Observation:
         own = filled(job)
@@ -97,8 +113,8 @@ class Ollama:
     def _variant(self, daemon: Running, job: Job, *, raw: bool) -> str:
         """A name for the file with this job's parameters: `ollama run` has no flags for them."""
         if self._imported_into is not daemon:
-            _import(daemon, job)
-            self._imported_into, self._variants = daemon, set()
+            import_model(daemon, job, joining=self._is_comparator)
+            self._imported_into, self._shown = daemon, {}
         parameters = sampling_options(job) | {
             "num_predict": job.budget,
             "num_ctx": job.context,
@@ -106,18 +122,15 @@ class Ollama:
         }
         parameters |= {"num_gpu": 0} if job.request.lane == "cpu" else {}
         parameters |= {"num_thread": threads} if (threads := self._setup.settings.threads) else {}
-        recipe: dict[str, Any] = {"from": _IMPORTED, "parameters": parameters}
+        recipe: dict[str, Any] = {"from": IMPORTED, "parameters": parameters}
         if raw:
             recipe["template"] = _RAW_TEMPLATE
         elif system := self._system_prompt(job):
             recipe["system"] = system
-        name = f"{_IMPORTED}-{digest_data(recipe)[:12]}"
-        if name not in self._variants:
-            _create(daemon, job, name, recipe)
-            shown = daemon.endpoint.call("/api/show", {"model": name}, job.remaining_s)
-            if not raw and lacks_template(shown):
-                raise Unavailable(f"ollama found no chat template for {job.model.name}")
-            self._variants.add(name)
+        name = f"{IMPORTED}-{digest_data(recipe)[:12]}"
+        if name not in self._shown:
+            create(daemon, job, name, recipe)
+            self._shown[name] = daemon.endpoint.call("/api/show", {"model": name}, job.remaining_s)
         return name
 
     def _system_prompt(self, job: Job) -> str | None:
@@ -127,7 +140,7 @@ class Ollama:
         """
         if job.system is not None:
             return job.system
-        return default_system_prompt(job) if isinstance(self._setup.settings, Comparator) else None
+        return default_system_prompt(job) if self._is_comparator else None
 
 
 def lacks_template(shown: object) -> bool:
@@ -167,25 +180,14 @@ def _extras(job: Job, route: str) -> dict[str, Any]:
     return {}
 
 
-def _import(daemon: Running, job: Job) -> None:
-    """The daemon checks the upload against the digest."""
-    blob = f"sha256:{job.request.model or digest_file(job.model)}"
-    with job.model.open("rb") as stream:
-        daemon.endpoint.call(f"/api/blobs/{blob}", iter(partial(stream.read, 1 << 20), b""), job.remaining_s)
-    _create(daemon, job, _IMPORTED, {"files": {"model.gguf": blob}})
-
-
-def _create(daemon: Running, job: Job, name: str, recipe: dict[str, Any]) -> None:
-    daemon.endpoint.call("/api/create", recipe | {"model": name, "stream": False}, job.remaining_s)
-
-
 def _tokenize(daemon: Running, job: Job, name: str) -> list[int]:
     """`context` holds the ids of the prompt and the response together, so the response is made empty."""
     options: dict[str, Any] = {"num_predict": 1, "temperature": 0}
     body = {"model": name, "prompt": job.text, "stream": False, "options": options}
     reply = daemon.endpoint.call(OLLAMA_GENERATE, body, job.remaining_s)
     if first_token := as_text(dig(reply, "response")):
-        options["stop"] = [first_token]
+        # ollama's own engine looks for a stop string only while there is budget left.
+        options |= {"stop": [first_token], "num_predict": 2}
         reply = daemon.endpoint.call(OLLAMA_GENERATE, body, job.remaining_s)
     return needed(None if dig(reply, "response") else as_ids(dig(reply, "context")))
 

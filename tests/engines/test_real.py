@@ -26,10 +26,12 @@ RENDERED = (
 )
 # llamafile is not to be had, so this double turns its flags into llama-server's, whose API it serves.
 LLAMAFILE_DOUBLE = """
+if "--version" in sys.argv:
+    print("llamafile v0.10.0"); sys.exit()
 words = [word for word in sys.argv[1:] if word not in ("--server", "--nologo")]
 at = words.index("--gpu")
 words[at : at + 2] = ["--device", "none"] if words[at + 1] == "disable" else []
-os.execv({server!r}, ["llama-server", *words, "-lv", "4"])
+os.execv({server!r}, ["llama-server", *words])
 """
 
 
@@ -108,6 +110,25 @@ def test_tokens_and_template(warm, name):
     assert warm(name).ask("tok", "don't").ids == [12420, 982]
     assert warm(name).ask("tmpl", PLANET).rendered == RENDERED
     assert warm(name).ask("tok", "x  1").ids == ([104, 216, 216, 33] if name == "hf" else [104, 256, 33])
+
+
+@each_ggml
+def test_the_servers_own_tokenizer(warm, name):
+    assert warm(name).ask("serve", "don't", exercise="tokenize").ids == [12420, 982]
+
+
+@each_ggml
+@pytest.mark.parametrize("turn", ["Who wrote Romeo and Juliet?", "Hello?!...", "東京はどこ？", "Hi.\nBye 🙂"])
+def test_no_part_of_a_typed_turn_starts_the_reply(warm, name, turn):
+    seen = warm(name).ask("chat", turn, max_tokens=2)
+    assert seen.fault is None and "\n" not in seen.text
+
+
+def test_llama_servers_own_finish_reason(warm):
+    reasons = [
+        warm("llama.cpp").ask(action, PLANET, max_tokens=2).finish_reason for action in ("serve", "greedy")
+    ]
+    assert reasons == ["length", "limit"]
 
 
 @each_engine
