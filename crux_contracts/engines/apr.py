@@ -6,17 +6,19 @@ from functools import partial
 from pathlib import Path
 
 from crux_contracts.engines import apr_output, apr_parity
+from crux_contracts.engines.apr_paths import loadable
 from crux_contracts.engines.arguments import default, filled, offline_switch, sets
 from crux_contracts.engines.command import observe_command
-from crux_contracts.engines.endpoint import route_of
+from crux_contracts.engines.endpoint import request_body, route_of
 from crux_contracts.engines.exercises import serve
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.engines.replies import CHAT
 from crux_contracts.engines.server import LOOPBACK, PORT, Launch, Running, WarmServer
 from crux_contracts.engines.template import render
 from crux_contracts.engines.values import as_ids, as_text, dig
-from crux_contracts.model.observation import Observation
+from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.request import Request
 
 _BACKEND = "--gpu --no-gpu --cpu --backend --gpu-layers"
@@ -37,6 +39,9 @@ class Apr:
         return self._launcher.version("--version")
 
     def observe(self, request: Request, bench: Bench) -> Observation:
+        if bench.model:
+            model = loadable(bench.model, self._setup.workspace, generates=request.action != "command")
+            bench = replace(bench, model=model)
         job = Job(request, bench)
         if request.action == "serve":
             return self._serve(job)
@@ -55,7 +60,7 @@ class Apr:
             case "chat":
                 return self._counted(self._chat(job), job)
             case "code":
-                return self._counted(self._code(job), job)
+                return self._with_stripped_thinking(self._counted(self._code(job), job), job)
             case _:
                 return self._counted(self._run(job), job)
 
@@ -80,7 +85,7 @@ class Apr:
             *default(own, "--temperature", 0.0 if job.request.action == "greedy" else sampling.temperature),
             *default(own, "--seed", sampling.seed),
             *default(own, "--top-k", sampling.top_k),
-            *default(own, "--thinking", job.request.thinking),
+            *default(own, "--thinking", job.thinking),
             *default(own, "--format -f", None if _is_derived(job) else "json"),
         )
         return apr_output.read_run(self._launcher.observe([*command, *_carrying_prompt(job)], job), job)
@@ -98,7 +103,7 @@ class Apr:
             *("chat", str(job.model), *extra),
             *default(own, "--max-tokens", job.budget),
             *default(own, "--temperature", job.request.sampling.temperature),
-            *default(own, "--thinking", job.request.thinking),
+            *default(own, "--thinking", job.thinking),
             *default(own, "--system", system),
             *default(own, "--json", not _is_derived(job)),
         )
@@ -115,7 +120,7 @@ class Apr:
             *default(own, "--project", project),
             *default(own, "--max-turns", 1),
             *default(own, "--max-tokens", job.budget),
-            *default(own, "--thinking", job.request.thinking),
+            *default(own, "--thinking", job.thinking),
             *default(own, "--output-format", None if _is_derived(job) else "json"),
         )
         prompt = job.only_turn()
@@ -140,8 +145,11 @@ class Apr:
         def work(running: Running) -> Observation:
             endpoint = running.endpoint
             name = as_text(dig(endpoint.peek("/v1/models"), "data", 0, "id")) or "default"
-            seen = serve(endpoint, job, route_of(job, self._setup), name, partial(render, job))
-            return amended(seen, device=apr_output.served_device(endpoint.peek("/health"), running.log, job))
+            route = route_of(job, self._setup)
+            seen = serve(endpoint, job, route, name, partial(render, job))
+            # On the other routes it sends a finished reply in pieces, at the speed of the socket.
+            rate = seen.decode_rate if route == CHAT else None
+            return amended(seen, decode_rate=rate, device=_served_device(running, job, name, seen))
 
         return self._server.observe(Launch(command, job.placement, (job.model, job.request.model)), job, work)
 
@@ -155,11 +163,16 @@ class Apr:
     def _template(self, job: Job) -> Observation:
         seen = self._run(_one_token(job), "--verbose")
         logged = apr_output.logged_prompt(seen.stderr or "")
-        if logged and not logged[1]:
-            raise Unavailable("apr logs only the first 200 bytes of a rendered prompt; choose a shorter one")
         if logged is None:
             return amended(seen, fault="unparseable" if seen.status == 0 else None)
-        return amended(seen, rendered=logged[0], text=None, finish=None, finish_reason=None)
+        start, is_whole = logged
+        rendered = start if is_whole else apr_output.spelt_prompt(seen.stderr or "", start, job)
+        if rendered is None:
+            raise Unavailable(
+                "apr logs only the first 200 bytes of a rendered prompt, and this model's token ids "
+                "do not spell the rest; choose a shorter one"
+            )
+        return amended(seen, rendered=rendered, text=None, finish=None, finish_reason=None)
 
     def _counted(self, seen: Observation, job: Job) -> Observation:
         """Some output formats hold no token counts, so apr is asked for them apart."""
@@ -173,6 +186,36 @@ class Apr:
             counted = ask.get(job.request.action, partial(self._run, brief))()
             seen = amended(seen, prompt_tokens=counted.prompt_tokens)
         return seen
+
+    def _with_stripped_thinking(self, seen: Observation, job: Job) -> Observation:
+        """`apr code` strips think blocks, so they show only as tokens that its reply does not hold."""
+        if job.request.thinking != "on" or seen.status != 0 or not seen.text:
+            return seen
+        if seen.completion_tokens is None:
+            again = self._code(_as_json(job))
+            if again.text != seen.text or again.completion_tokens is None:
+                raise Unavailable("`apr code` strips its thinking, and gave no token count for this reply")
+            seen = amended(seen, completion_tokens=again.completion_tokens, finish=again.finish)
+        if (ids := self._tokenize(job, seen.text or "").ids) is None:
+            raise Unavailable("`apr code` strips its thinking, and `apr tokenize` could not count its reply")
+        return amended(seen, shown_tokens=len(ids))
+
+
+def _served_device(running: Running, job: Job, name: str, seen: Observation) -> Device | None:
+    health, bodies = running.endpoint.peek("/health"), seen.stdout or ""
+    in_doubt = job.request.lane == "gpu" and dig(health, "compute_mode") == "cpu"
+    if in_doubt and not (seen.fault or seen.exceeded or apr_output.USED_GPU.search(bodies)):
+        # `/health` says cpu for a mixture of experts on a GPU, and only a plain reply says `used_gpu`.
+        brief = Job(Request(action="serve", lane="gpu", max_tokens=1), job.bench)
+        body = request_body(brief, CHAT, name, [{"role": "user", "content": "Hello"}], partial(render, brief))
+        bodies = running.endpoint.exchange(CHAT, body, job.remaining_s).body.decode(errors="replace")
+    return apr_output.served_device(health, running.log + running.said(), bodies, job)
+
+
+def _as_json(job: Job) -> Job:
+    own = [word for word in job.request.arguments if not word.startswith("--output-format=")]
+    request = job.request.model_copy(update={"arguments": [*own, "--output-format=json"]})
+    return Job(request, replace(job.bench, timeout_s=job.remaining_s))
 
 
 def _is_derived(job: Job) -> bool:

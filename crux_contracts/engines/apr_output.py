@@ -8,7 +8,8 @@ from typing import Any
 from crux_contracts.engines.device import reported_device
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import with_device
-from crux_contracts.engines.values import as_count, as_ids, as_text, dig, last_count
+from crux_contracts.engines.values import as_count, as_ids, as_text, dig, last_count, loaded
+from crux_contracts.engines.vocabulary import spellings
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.model.observation import Device, Observation
 
@@ -21,6 +22,10 @@ _TURN = re.compile(r"^You: ", re.MULTILINE)
 _REPLY = re.compile(r"(?:^|^You: )Assistant: ?", re.MULTILINE)
 _INSPECTION = "\n\n[DEBUG] Session info:"
 _FELL_BACK = re.compile(r"falling back to CPU|will use CPU", re.IGNORECASE)
+USED_GPU = re.compile(r'"used_gpu" *: *(true|false)')
+_PROMPT_IDS = re.compile(
+    r"^\[DEBUG\] add_bos=(true|false), encoded ([0-9]{1,9}) tokens: (\[.*\])$", re.MULTILINE
+)
 _LAYERS = re.compile(r"gpu-layers: requested=\S+ resolved=([0-9]{1,6}) [^\n]*")
 
 
@@ -107,12 +112,28 @@ def logged_prompt(stderr: str) -> tuple[str, bool] | None:
     return prompt, len(prompt.encode()) <= _WHOLE_PROMPT_BYTES
 
 
-def served_device(health: object, log: str, job: Job) -> Device | None:
-    """The server's own report, unless its log says that it gave up the GPU."""
-    layers = _LAYERS.search(log)
-    if job.request.lane == "gpu" and layers and int(layers[1]) == 0:
+def spelt_prompt(stderr: str, start: str, job: Job) -> str | None:
+    """The whole prompt, from the ids that `--verbose` also logs. It must begin with the logged `start`."""
+    found = _PROMPT_IDS.search(stderr)
+    ids = as_ids(loaded(found[3])) if found else None
+    if not (found and ids and len(ids) == int(found[2]) and (pieces := spellings(job.model, ids))):
+        return None
+    # apr may have put a start token before the prompt.
+    for skipped in (0, 1) if found[1] == "true" else (0,):
+        if (whole := b"".join(pieces[skipped:])).startswith(start.encode()):
+            return whole.decode(errors="replace")
+    return None
+
+
+def served_device(health: object, log: str, bodies: str, job: Job) -> Device | None:
+    """What the responses say, else what `/health` does, unless the log says that the GPU was given up."""
+    layers, lane = _LAYERS.search(log), job.request.lane
+    if lane == "gpu" and layers and int(layers[1]) == 0:
         return Device(lane="cpu", known_by="log", detail=layers[0], fell_back=True)
-    return _logged_fallback(log, job) or reported_device(dig(health, "compute_mode"), job.request.lane)
+    used = {"gpu" if word == "true" else "cpu" for word in USED_GPU.findall(bodies)}
+    # One response from the wrong device outweighs the others.
+    said = f"{min(used - {lane} or used)} (used_gpu)" if used else dig(health, "compute_mode")
+    return _logged_fallback(log, job) or reported_device(said, lane)
 
 
 def _answered(seen: Observation, job: Job, text: str | None, backend: object) -> Observation:

@@ -2,15 +2,19 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from crux_contracts.documents.chat_template import read_template
+from crux_contracts.documents.gguf_header import NotGguf
+from crux_contracts.documents.thinking import thinking_modes
 from crux_contracts.engines.device import Placement
 from crux_contracts.engines.protocol import Bench, History, Unavailable
 from crux_contracts.judge.needle import needle_messages
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.request import Message, Request
+from crux_contracts.model.request import Message, Request, Thinking
 
 DEFAULT_BUDGET = 128
 DEFAULT_CONTEXT = 4096
@@ -25,7 +29,6 @@ class Job:
         self.clients = 1 + len(self.others) if request.exercise == "concurrent" else 1
         self.budget = request.max_tokens or DEFAULT_BUDGET
         self.context = request.context or DEFAULT_CONTEXT
-        self.thinks = None if request.thinking is None else request.thinking == "on"
         self._deadline = time.monotonic() + bench.timeout_s
 
     @property
@@ -37,6 +40,19 @@ class Job:
         if self.bench.model is None:
             raise Unavailable(f"`{self.request.action}` needs a model, and the cell has none")
         return self.bench.model.absolute()
+
+    @cached_property
+    def thinking(self) -> Thinking | None:
+        """The switch to send. A model that always thinks has none, and apr refuses one for it."""
+        if self.request.thinking == "on" and self.bench.model:
+            with suppress(NotGguf, OSError):
+                if thinking_modes(read_template(self.bench.model) or "") == ["on"]:
+                    return None
+        return self.request.thinking
+
+    @property
+    def thinks(self) -> bool | None:
+        return None if self.thinking is None else self.thinking == "on"
 
     @cached_property
     def messages(self) -> History:

@@ -107,7 +107,7 @@ class LlamaCpp:
             *default(own, "--temp --temperature", sampling.temperature),
             *default(own, "--seed -s", sampling.seed),
             *default(own, "--top-k", sampling.top_k),
-            *default(own, "--reasoning -rea", job.request.thinking),
+            *default(own, "--reasoning -rea", job.thinking),
             *default(own, "--system-prompt -sys", job.system),
         ]
 

@@ -36,6 +36,7 @@ class _Reply:
     completion_tokens: int | None = None
     done: bool = False  # ollama's routes may end a reply and give no reason
     ended: bool = False
+    replayed: bool = False
     fault: str | None = None
 
 
@@ -90,7 +91,8 @@ def _pace(reply: _Reply) -> dict[str, Any]:
         return {}
     tokens, span = reply.completion_tokens, reply.arrivals[-1] - reply.arrivals[0]
     # A server holds a tool call back until it has parsed the name, so its pieces say nothing of the rate.
-    rate = round((tokens - 1) / span, 3) if tokens and tokens > 1 and span > 0 and not reply.calls else None
+    is_live = span > 0 and not (reply.calls or reply.replayed)
+    rate = round((tokens - 1) / span, 3) if tokens and tokens > 1 and is_live else None
     return {"first_token_s": round(reply.arrivals[0], 4), "decode_rate": rate}
 
 
@@ -165,6 +167,7 @@ def _absorb(reply: _Reply, route: str, event: object, at_s: float, on_error: str
         thought = dig(part, "reasoning_content") or dig(part, "reasoning")
         counts = dig(event, "usage", "prompt_tokens"), dig(event, "usage", "completion_tokens")
         finish = dig(choice, "finish_reason")
+        reply.replayed = reply.replayed or event.get("stream_mode") == "replayed"
         _absorb_calls(reply, dig(part, "tool_calls") or [], at_s)
     pieces = [(kept, piece) for kept, piece in ((reply.text, text), (reply.reasoning, thought)) if piece]
     if any(not isinstance(piece, str) for _, piece in pieces):

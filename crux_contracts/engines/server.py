@@ -47,6 +47,16 @@ class Running:
     env: dict[str, str]
     log: str = ""
     overridden: bool = False
+    _said: str = ""
+
+    def said(self) -> str:
+        """What it has written during the present cell."""
+        self._said += _text(self.child.take())
+        return self._said
+
+    def end_cell(self) -> str:
+        said, self._said = self.said(), ""
+        return said
 
 
 class WarmServer:
@@ -68,7 +78,7 @@ class WarmServer:
         seen = placed(seen, job, gpu_holder(running.child.group, {"PATH": self._launcher.search_path}))
         if seen.fault and seen.fault.startswith(("unreachable", "stream_truncated")):
             running.child.wait(0.5)
-        log = _text(running.child.take())
+        log = running.end_cell()
         running.overridden = running.overridden or announces_override(running.log, log)
         if running.overridden:
             seen = amended(seen, refused=OVERRIDDEN.why)

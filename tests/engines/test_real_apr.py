@@ -1,10 +1,16 @@
 """The real apr. These test the adapter, so they accept a wrong answer that is truly reported."""
 
+import shutil
+import subprocess
+
 import pytest
 
+from crux_contracts.documents.chat_template import read_end_token
+from crux_contracts.measure.model_facts import model_facts
 from tests.engines.capture import DOG, PLANET
+from tests.engines.setup.thinker_lines import CAPITAL
 from tests.support.engine_models import with_unk_token
-from tests.support.engines import real_engine
+from tests.support.engines import real_engine, real_model, real_thinker
 
 pytestmark = pytest.mark.apr
 
@@ -40,4 +46,27 @@ def test_tokens_and_template(apr):
     assert apr.engine.version().startswith("apr ")
     assert apr.ask("tok", "don't").ids == [12420, 982]
     assert apr.ask("tmpl", "Hi").rendered.endswith("Hi<|im_end|>\n<|im_start|>assistant\n")
-    assert "200 bytes" in apr.refusal("tmpl", "word " * 20)
+    assert apr.ask("tmpl", "word " * 40).rendered.endswith(
+        "word " * 40 + "<|im_end|>\n<|im_start|>assistant\n"
+    )
+    # With this file its tokenizer loses such characters, so the ids do not spell what it logged.
+    assert "200 bytes" in apr.refusal("tmpl", "東京 " * 20)
+
+
+def test_the_relabelled_model_is_served_with_another_tokenizer_than_run_has(apr):
+    model = real_model("360m", "relabelled-q8_0")
+    assert "Jupiter" in apr.ask("serve", f"{PLANET} Answer in one sentence.", max_tokens=12, model=model).text
+    assert apr.ask("tok", "assistant", model=model).ids == [520, 9531]
+    assert apr.ask("serve", "assistant", exercise="tokenize", model=model).ids == [32075, 14542, 100]
+
+
+def test_a_path_with_two_dots(apr, tmp_path):
+    model = shutil.copy(real_thinker(), tmp_path / "v1..2.gguf")
+    assert apr.ask("run", CAPITAL[0], thinking="off", model=model).text == CAPITAL[1]
+
+
+def test_the_template_of_a_file_in_aprs_own_format(apr, tmp_path):
+    model = tmp_path / "thinker.apr"
+    words = [*apr.engine.programs(), "--offline", "import", real_thinker(), "--preserve-q4k", "-o", model]
+    subprocess.run(words, env={"HOME": str(tmp_path)}, check=True, capture_output=True)
+    assert (model_facts([model])["thinking_modes"], read_end_token(model)) == (["on", "off"], "<|im_end|>")

@@ -1,7 +1,10 @@
 """Copies of a real GGUF, each altered in one way, and a checkpoint that holds no real model."""
 
 import json
+import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import gguf
 
@@ -33,6 +36,22 @@ def with_unk_token(model, folder):
     return _patched(
         model, folder / f"unk-{model.name}", spare, _string("<unk>") + _string("<reponame______>")
     )
+
+
+def that_always_thinks(thinker, folder):
+    """The template loses its switch and opens the think block itself, as those of R1 and QwQ do."""
+    switch = b"enable_thinking is defined and not enable_thinking"
+    closed = b" %}\n        {{- '<think>\\n\\n</think>\\n\\n'"
+    opened = b"true".ljust(len(switch)) + b" %}\n        {{- '<think>\\n'".ljust(len(closed))
+    return _patched(thinker, folder / f"always-{thinker.name}", switch + closed, opened)
+
+
+def split(model, folder):
+    tool = Path(os.environ["CRUX_LLAMA_CPP_BIN"], "llama-gguf-split")
+    subprocess.run(
+        [tool, "--split-max-tensors", "10", model, folder / "split"], check=True, capture_output=True
+    )
+    return sorted(folder.glob("split-*.gguf"))
 
 
 def write_checkpoint(folder, shards=1, name="model-{:05}-of-{:05}.safetensors"):
