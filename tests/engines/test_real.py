@@ -212,6 +212,14 @@ def test_ollama_as_the_subject_loses_the_default_system_prompt_and_leaves_nothin
     assert not list(ollama.workspace.iterdir())
 
 
+def test_a_template_of_ollamas_that_has_no_thinking_is_kept_only_by_the_subject(warm, tmp_path):
+    assert warm("ollama").ask("run", PLANET, max_tokens=2, thinking="off").command[-1] == "/v1/completions"
+    assert "has no thinking" in warm("ollama").refusal("tmpl", PLANET, thinking="off")
+    with real_engine("ollama", tmp_path, subject=True) as ollama:
+        seen = ollama.ask("run", PLANET, max_tokens=12, thinking="off")
+    assert "--think=false" in seen.command and "Jupiter" in seen.text
+
+
 def test_versions_and_probes(tmp_path):
     for name, pin in (("llama.cpp", "3c585b3"), ("ollama", "0.24.0"), ("hf", "transformers 5.17.0")):
         with real_engine(name, tmp_path, subject=True) as driven:
