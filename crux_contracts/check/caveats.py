@@ -54,8 +54,13 @@ def unconfirmed_cells(ledger: Ledger) -> list[Finding]:
     ]
 
 
-def revised_verdicts(ledger: Ledger) -> Iterator[Finding]:
+def older_receipts(ledger: Ledger) -> Iterator[Finding]:
     for record in ledger.records:
+        if unrecorded := ledger.unrecorded(record):
+            again = f"{measure_command(ledger, record.obligation.cell.host)} --again"
+            yield _warning(
+                "identity-unrecorded", record, f"does not name the {' or '.join(unrecorded)}", again
+            )
         if record.is_revised and record.current:
             stored = record.current.value
             message = (

@@ -40,8 +40,18 @@ def _contradicts(obligation: Obligation, other: Receipt, green: Receipt) -> bool
         return False
     judgement = judge_cell(criteria, {**green.observations, criteria.subject: seen})
     if judgement.verdict != "GREEN":
-        return judgement.subject.measured
+        return judgement.subject.measured and not _was_overruled(obligation, other)
     return other.cell == green.cell and _wavers(obligation, seen, green.observations[criteria.subject])
+
+
+def _was_overruled(obligation: Obligation, receipt: Receipt) -> bool:
+    """Whether the attempt was no failure to the judge of its day, so measuring again mends it."""
+    is_comparable = receipt.is_of_earlier_protocol and receipt.criteria == obligation.job.criteria_digest
+    return (
+        is_comparable
+        and receipt.verdict in ("GREEN", "UNJUDGED")
+        and judge_cell(obligation.job.criteria, receipt.observations).verdict != receipt.verdict
+    )
 
 
 def _wavers(obligation: Obligation, then: Observation, now: Observation) -> bool:

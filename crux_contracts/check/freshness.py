@@ -83,7 +83,14 @@ class Freshness:
 
     def unrecorded(self, obligation: Obligation, receipt: Receipt) -> tuple[str, ...]:
         """The identity that today's inputs have and the receipt lacks. Lacking it makes no receipt stale."""
-        return (_SIDE_FILES,) if obligation.side_files.digest and not receipt.inputs.side_files else ()
+        model = obligation.cell.model
+        # An inventory as old as the receipt names no side files either, but no safetensors loads without.
+        is_old = receipt.is_of_earlier_protocol and model and model.file.lower().endswith(".safetensors")
+        return (
+            (_SIDE_FILES,)
+            if (obligation.side_files.digest or is_old) and not receipt.inputs.side_files
+            else ()
+        )
 
     def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
         changed = []

@@ -87,6 +87,9 @@ class Ledger:
         """What a receipt made now must name. The cell's host must have an inventory."""
         return self._freshness.inputs(obligation)
 
+    def unrecorded(self, record: Record) -> tuple[str, ...]:
+        return self._freshness.unrecorded(record.obligation, record.current.value) if record.current else ()
+
     @cached_property
     def _freshness(self) -> Freshness:
         assert self.project.config, "only a project with a crux.yaml owes cells"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from crux_contracts.check.caveats import revised_verdicts, unconfirmed_cells, verdict_node, wider_profiles
+from crux_contracts.check.caveats import older_receipts, unconfirmed_cells, verdict_node, wider_profiles
 from crux_contracts.check.cells import cell_nodes, with_causes
 from crux_contracts.check.controls import broken_controls
 from crux_contracts.check.drift import drift
@@ -52,7 +52,7 @@ def assess(project: Project, profile: str | None = None, *, gate: bool) -> Asses
         findings += [*drift(project), *underived_cells(ledger), *unknown_keys(project, plan.hosts)]
     others = _other_plans(project, plan)
     findings += [one for other in others for one in other.findings if one.rule == "name-unknown"]
-    findings += [*known.findings(others), *revised_verdicts(ledger)]
+    findings += [*known.findings(others), *older_receipts(ledger)]
     details, notes = describe(ledger, known.listed)
     if gate:
         outputs, wider = Outputs(ledger, known.covered), wider_profiles(ledger, others)
