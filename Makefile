@@ -5,7 +5,7 @@ ENGINES ?= .engines
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: install test lint demo engines test-engines test-wheel bench
+.PHONY: install test lint docs demo engines test-engines test-wheel bench
 
 install: $(INSTALLED)
 
@@ -23,6 +23,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/crux-contracts explain --format markdown --output docs/rules.md
+	$(BIN)/crux-contracts explain checks --format markdown --output docs/checks.md
+	$(BIN)/crux-contracts explain oracles --format markdown --output docs/oracles.md
+	$(BIN)/crux-contracts schema --output schemas
 
 demo: $(INSTALLED)
 	PATH="$(abspath $(BIN)):$$PATH" sh docs/demo.sh

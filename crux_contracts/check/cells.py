@@ -43,7 +43,7 @@ def cell_nodes(
                 hint = f"If what was added is no source, delete it or let git ignore it. Else: {hint}"
         elif gate and record.current and verdict != "GREEN":
             notes = {"verdict": why_not_green(record)}
-            if record.judgement and record.judgement.subject.spoiled == CUT_OFF:
+            if record.judgement and record.judgement.subject.invalid_reason == CUT_OFF:
                 hint = "If the reply was on its way to an end, raise the prompt's `max_tokens`."
             hint = known.near_miss(record) or hint
         kind = "KnownFailureCell" if cell.id in known.covered else "ReleaseCell"

@@ -12,11 +12,11 @@ from crux_contracts.check.crux_run import (
 )
 from crux_contracts.findings import Finding
 from crux_contracts.judge.answers import spoken
-from crux_contracts.judge.oracles import last_code_block, tests_digest
+from crux_contracts.judge.code_blocks import last_code_block, tests_digest
 from crux_contracts.judge.upstream_rules import SUBJECT, as_one_turn, criteria_for, faulted, held_to_its_lane
 from crux_contracts.model.observation import Observation, TestRun
+from crux_contracts.model.oracle import Oracle
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.prompts import Code, Oracle
 from crux_contracts.model.receipt import CellVerdict
 from crux_contracts.model.request import Lane
 from crux_contracts.model.upstream.crux_prompts import CruxPrompt
@@ -97,8 +97,8 @@ def _observation(
     refused = (answer.why or "no exit status").removeprefix("refused: ") if answer.rc is None else None
     said, _, flaw = spoken(answer.answer or "")
     tests = None
-    if isinstance(oracle, Code) and (code := last_code_block(said or "")):
-        digest = tests_digest(code, oracle.entry, oracle.tests)
+    if oracle and (owed := oracle.code_tests()) and (code := last_code_block(said or "")):
+        digest = tests_digest(code, owed.entry, owed.tests)
         tests = TestRun(digest=digest, outcome="passed" if answer.correct else "tests_failed")
     seen = Observation(refused=refused, status=answer.rc, text=answer.answer, turns=answer.turns, tests=tests)
     if answer.backend:

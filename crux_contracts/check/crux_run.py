@@ -10,12 +10,11 @@ from crux_contracts.judge.judgement import Standing
 from crux_contracts.judge.upstream_rules import SUBJECT, judge_as_upstream
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation, TestRun
-from crux_contracts.model.prompts import Code
 from crux_contracts.model.receipt import CellVerdict
-from crux_contracts.model.request import Lane
+from crux_contracts.model.request import CodeTests, Lane
 from crux_contracts.model.upstream.crux_receipt import Key
 
-Tester = Callable[[str | None, Code], TestRun | None]
+Tester = Callable[[str | None, CodeTests], TestRun | None]
 """Runs the program in a reply. Inert checks have none."""
 
 
@@ -66,12 +65,12 @@ def rejudged(
     model_format: str | None = None,
 ) -> Rejudged:
     oracle, planted_run = criteria.oracle, None
-    if isinstance(oracle, Code) and tester:
-        runs = {name: tester(seen.text, oracle) for name, seen in observations.items()}
+    if tester and oracle and (tests := oracle.code_tests()):
+        runs = {name: tester(seen.text, tests) for name, seen in observations.items()}
         observations = {
             name: seen.model_copy(update={"tests": runs[name]}) for name, seen in observations.items()
         }
-        planted_run = tester(negative, oracle)
+        planted_run = tester(negative, tests)
         if run := next((run for run in runs.values() if run and run.outcome == "sandbox_unavailable"), None):
             lacking = f"there is no sandbox for its code: {run.detail}"
     if criteria.owes == "answer" and oracle is None:

@@ -73,5 +73,5 @@ def _receipt_figures(project: Project) -> list[str]:
     ledger = Ledger(project, plan)
     for record in ledger.records:
         cell = record.obligation.cell
-        cells.append((cell.verb if cell.kind in ("prompt", "fixed") else cell.kind, record.result))
+        cells.append((cell.verb if cell.kind in ("prompt", "fixed", "check") else cell.kind, record.result))
     return figures.receipt_figures(project.version, plan.profile_name, cells, KnownFailures(ledger).covered)

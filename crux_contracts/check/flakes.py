@@ -46,9 +46,8 @@ def _contradicts(obligation: Obligation, other: Receipt, green: Receipt) -> bool
 
 def _was_overruled(obligation: Obligation, receipt: Receipt) -> bool:
     """Whether the attempt was no failure to the judge of its day, so measuring again mends it."""
-    is_comparable = receipt.is_of_earlier_protocol and receipt.criteria == obligation.job.criteria_digest
     return (
-        is_comparable
+        obligation.job.may_overrule(receipt)
         and receipt.verdict in ("GREEN", "UNJUDGED")
         and judge_cell(obligation.job.criteria, receipt.observations).verdict != receipt.verdict
     )

@@ -56,11 +56,7 @@ class Record:
         if self.current is None or self.judgement is None:
             return False
         receipt = self.current.value
-        return (
-            receipt.verdict != self.judgement.verdict
-            and receipt.is_of_earlier_protocol
-            and receipt.criteria == self.obligation.job.criteria_digest
-        )
+        return receipt.verdict != self.judgement.verdict and self.obligation.job.may_overrule(receipt)
 
     @property
     def next_attempt(self) -> int:

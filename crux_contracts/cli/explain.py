@@ -6,7 +6,7 @@ from crux_contracts import api
 from crux_contracts.cli.common import report_options, terminal_style, write_output
 from crux_contracts.cli.release_options import release_options
 from crux_contracts.project.tree import FolderTree
-from crux_contracts.report import rule_pages
+from crux_contracts.report import plugin_pages, rule_pages
 from crux_contracts.report.lookup import find_cell, find_rule
 from crux_contracts.report.terminal import Terminal
 from crux_contracts.rules import catalogue
@@ -17,7 +17,7 @@ def _rule_ids(_context: click.Context, _parameter: click.Parameter, typed: str) 
 
 
 @click.command("explain")
-@click.argument("name", metavar="[RULE | CELL]", required=False, shell_complete=_rule_ids)
+@click.argument("name", metavar="[RULE | CHECK | ORACLE | CELL]", required=False, shell_complete=_rule_ids)
 @release_options
 @report_options(("text", "json", "markdown"))
 def command(
@@ -28,10 +28,12 @@ def command(
     output: Path | None,
     **upstream: str | None,
 ) -> int:
-    """Show one rule or one cell in full, or list the rules.
+    """Show one rule, check, oracle or cell in full.
+
+    With no name it lists the rules. `checks` and `oracles` list those that are installed.
 
     For a rule: its reason, an example and the remedy. For a cell: why it is owed, what was seen, and why
-    it has its verdict. A cell is looked up with the options that `gate` takes. Markdown is for rules.
+    it has its verdict. A cell is looked up with the options that `gate` takes. A cell has no Markdown.
     """
     terminal = Terminal(*terminal_style(output))
     if name is None or "/" not in name:
@@ -56,6 +58,12 @@ def command(
 
 
 def _rules(name: str | None, output_format: str, terminal: Terminal) -> str:
+    if name is not None and name not in catalogue() and (pages := plugin_pages.pages_named(name)):
+        if output_format == "json":
+            return plugin_pages.pages_json(pages)
+        if output_format == "markdown":
+            return plugin_pages.pages_markdown(name, pages)
+        return plugin_pages.pages_text(name, pages, terminal)
     rules = list(catalogue().values()) if name is None else [find_rule(name)]
     if output_format == "json":
         return rule_pages.rules_json(rules)

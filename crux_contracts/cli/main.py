@@ -23,7 +23,7 @@ _COMMANDS = {
     "tag": "Tag a release, if the gate passes.",
     "hooks": "Install git hooks that refuse ungated release tags.",
     "report": "Write the evidence as one HTML page.",
-    "explain": "Show one rule or one cell in full.",
+    "explain": "Show one rule, check, oracle or cell in full.",
     "diff": "Compare two releases: cells, and the height of the bar.",
     "selftest": "Damage a copy of the evidence and name what still passes.",
     "judge": "Recompute the verdicts of a receipt or manifest.",

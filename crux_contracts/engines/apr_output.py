@@ -5,10 +5,10 @@ import re
 from itertools import pairwise
 from typing import Any
 
+from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig, last_count, loaded
 from crux_contracts.engines.device import reported_device
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import with_device
-from crux_contracts.engines.values import as_count, as_ids, as_text, dig, last_count, loaded
 from crux_contracts.engines.vocabulary import spellings
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.model.observation import Device, Observation

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from crux_contracts.engines.values import as_text
+from crux_contracts.documents.json_values import as_text
 from crux_contracts.model.observation import Device
 from crux_contracts.model.request import Lane
 from crux_contracts.system.gpu import CAN_HIDE

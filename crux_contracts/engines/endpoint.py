@@ -1,10 +1,12 @@
 """Talk to a server over HTTP, within a cell's limits on time and output."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from crux_contracts.documents.json_values import error_message, loaded
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.protocol import History, Setup, Unavailable
 from crux_contracts.engines.replies import (
@@ -13,16 +15,17 @@ from crux_contracts.engines.replies import (
     OLLAMA_CHAT,
     ROUTES,
     Chunk,
-    error_message,
     read_reply,
 )
-from crux_contracts.engines.values import loaded
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
+from crux_contracts.model.check import Call
 from crux_contracts.model.config import Comparator
-from crux_contracts.model.observation import Observation
+from crux_contracts.model.observation import Break, Exchange, Observation, Repeat
 
 Render = Callable[[History], str]
 T = TypeVar("T")
+
+_REPEATED = re.compile(r"(.{4,200}?)\1{15,}", re.DOTALL)
 
 
 class Failed(Exception):
@@ -35,15 +38,71 @@ class Failed(Exception):
         self.seen = seen
 
 
-class Exchange(NamedTuple):
-    """`broken` is set unless the status was a success and the whole body came."""
+class Response(NamedTuple):
+    """`command` is the method and the path. `broke` says why the body is not whole."""
 
+    command: list[str]
     chunks: list[Chunk]
-    broken: Observation | None
+    seconds: float = 0
+    status: int | None = 200
+    headers: Mapping[str, str] = {}
+    broke: Break | None = None
+    error: str = ""
 
     @property
     def body(self) -> bytes:
         return b"".join(chunk.content for chunk in self.chunks)
+
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
+    @property
+    def was_left(self) -> bool:
+        return self.broke == "left"
+
+    @property
+    def broken(self) -> Observation | None:
+        """Set unless the status was a success, and the body came whole or was left on purpose."""
+        fields: dict[str, Any]
+        match self.broke:
+            case "hung" | "flooded":
+                fields = {"exceeded": "time" if self.broke == "hung" else "output"}
+            case "dropped" | "unreachable":
+                fields = {"fault": "stream_truncated" if self.chunks else f"unreachable: {self.error}"}
+            case "left" | None:
+                if 200 <= (self.status or 0) < 300:
+                    return None
+                fields = {
+                    "status": 0,
+                    "fault": f"http_{self.status}: {error_message(loaded(self.text) or self.text)}",
+                }
+        return Observation(command=self.command, stdout=self.text or None, **fields)
+
+    def stored(self, call: Call, sent: str | None, answered_before: int) -> Exchange:
+        text = self.text
+        return Exchange(
+            call=call.digest(),
+            path=call.path,
+            sent=None if sent is None else _compact(sent),
+            status=self.status,
+            content_type=self.headers.get("content-type"),
+            body=text,
+            invalid_utf8=self.broke is None and text.encode() != self.body,
+            broke=self.broke,
+            seconds=round(self.seconds, 3),
+            answered_before=answered_before,
+        )
+
+
+def _compact(text: str) -> list[str | Repeat]:
+    """A prompt that must overflow the context can be megabytes of one sentence."""
+    parts: list[str | Repeat] = []
+    start = 0
+    for run in _REPEATED.finditer(text):
+        parts += [text[start : run.start()], Repeat(text=run[1], times=len(run[0]) // len(run[1]))]
+        start = run.end()
+    return [*parts, text[start:]]
 
 
 class Endpoint:
@@ -52,6 +111,7 @@ class Endpoint:
     def __init__(self, url: str, *, local: bool, key: str | None = None) -> None:
         import httpx
 
+        self.answered = 0
         self._client = httpx.Client(
             base_url=url,
             headers={"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {}),
@@ -66,46 +126,36 @@ class Endpoint:
     def exchange(
         self,
         path: str,
-        body: Mapping[str, Any] | Iterable[bytes] | None,
+        body: Mapping[str, Any] | str | Iterable[bytes] | None,
         timeout_s: float,
         limit: int = MAX_ENGINE_OUTPUT_BYTES,
-        hang_up: Callable[[bytes], bool] | None = None,
-    ) -> Exchange:
+        leave_after: int | None = None,
+    ) -> Response:
         """A GET where there is no body. An exception's text is left out, as it can hold the URL or a key.
 
-        The connection is closed as soon as `hang_up` holds of what has come.
+        With `leave_after`, the connection is closed once that many events of an unfinished stream have come.
         """
         import httpx
 
-        chunks: list[Chunk] = []
-        started, size = time.monotonic(), 0
-
-        def broken(**fields: Any) -> Exchange:
-            received = Exchange(chunks, None).body.decode(errors="replace")
-            return Exchange(chunks, Observation(command=[method, path], stdout=received or None, **fields))
-
         method = "GET" if body is None else "POST"
-        content = json.dumps(body).encode() if isinstance(body, Mapping) else body
-        headers = {"Content-Type": "application/json"} if isinstance(body, Mapping) else {}
+        content = json.dumps(body) if isinstance(body, Mapping) else body
+        headers = {"Content-Type": "application/json"} if isinstance(content, str) else {}
+        got, started = Response([method, path], [], status=None), time.monotonic()
         try:
             with self._client.stream(
                 method, path, content=content, headers=headers, timeout=max(timeout_s, 0.001)
             ) as response:
-                for piece in response.iter_bytes():
-                    chunks.append(Chunk(time.monotonic() - started, piece[: limit - size]))
-                    size += len(piece)
-                    if size > limit or chunks[-1].at_s > timeout_s:
-                        return broken(exceeded="output" if size > limit else "time")
-                    if hang_up and hang_up(Exchange(chunks, None).body):
-                        break
+                got = got._replace(status=response.status_code, headers=response.headers)
+                got = got._replace(
+                    broke=_read(response.iter_bytes(), got, started, timeout_s, limit, leave_after)
+                )
         except httpx.TimeoutException:
-            return broken(exceeded="time")
+            got = got._replace(broke="hung")
         except httpx.HTTPError as error:
-            return broken(fault="stream_truncated" if chunks else f"unreachable: {type(error).__name__}")
-        if response.is_success:
-            return Exchange(chunks, None)
-        said = Exchange(chunks, None).body.decode(errors="replace")
-        return broken(status=0, fault=f"http_{response.status_code}: {error_message(loaded(said) or said)}")
+            broke: Break = "unreachable" if isinstance(error, httpx.ConnectError) else "dropped"
+            got = got._replace(broke=broke, error=type(error).__name__)
+        self.answered += method == "POST" and got.status == 200 and got.broke is None
+        return got._replace(seconds=time.monotonic() - started)
 
     def call(
         self,
@@ -132,6 +182,25 @@ class Endpoint:
             return exchange.broken
         seen = amended(read_reply(job, route, job.request.stream, exchange.chunks), command=["POST", route])
         return amended(seen, fault=seen.fault or "stream_truncated") if exchange.broken else seen
+
+
+def _read(
+    pieces: Iterable[bytes],
+    into: Response,
+    started: float,
+    timeout_s: float,
+    limit: int,
+    leave_after: int | None,
+) -> Break | None:
+    size = 0
+    for piece in pieces:
+        into.chunks.append(Chunk(time.monotonic() - started, piece[: limit - size]))
+        size += len(piece)
+        if size > limit or into.chunks[-1].at_s > timeout_s:
+            return "flooded" if size > limit else "hung"
+        if leave_after and into.body.count(b"data:") >= leave_after and b"[DONE]" not in into.body:
+            return "left"
+    return None
 
 
 def needed(value: T | None) -> T:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig, loaded
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.device import Placement, reported_device
 from crux_contracts.engines.endpoint import Failed, needed
@@ -23,7 +24,6 @@ from crux_contracts.engines.protocol import (
     SourceWeights,
     Unavailable,
 )
-from crux_contracts.engines.values import as_count, as_ids, as_text, dig, loaded
 from crux_contracts.judge.drift import ScoredToken
 from crux_contracts.model.config import Subject
 from crux_contracts.model.observation import Observation

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from crux_contracts.digest import blob_id, digest_file
+from crux_contracts.documents.json_values import as_text, dig
 from crux_contracts.documents.model_layout import json_object
 from crux_contracts.engines.protocol import SourceWeights, Unavailable
-from crux_contracts.engines.values import as_text, dig
 
 _LOADED = ("*.safetensors", "*.json", "*.jinja", "*.model", "merges.txt")
 _DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")

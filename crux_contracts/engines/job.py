@@ -1,7 +1,7 @@
 """A request on a bench, with the defaults and the clock that every engine shares."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ class Job:
         self.request = request
         self.bench = bench
         self.placement = Placement(request.lane, not request.sees_gpus)
-        self.others = [_history(messages) for messages in request.others]
+        self.others = [as_history(messages) for messages in request.others]
         self.clients = 1 + len(self.others) if request.exercise == "concurrent" else 1
         self.budget = request.max_tokens or DEFAULT_BUDGET
         self.context = request.context or DEFAULT_CONTEXT
@@ -61,7 +61,7 @@ class Job:
         if not messages or messages[-1].role != "user":
             # Engines disagree: llama-server continues a trailing reply, and others open a new turn.
             raise Unavailable("the prompt must end with a user message")
-        return _history(messages)
+        return as_history(messages)
 
     @property
     def text(self) -> str:
@@ -119,7 +119,7 @@ class Job:
         return turns if sum(message["role"] == "user" for message in self.messages) > 1 else None
 
 
-def _history(messages: list[Message]) -> History:
+def as_history(messages: Sequence[Message]) -> History:
     return [{"role": message.role, "content": message.content} for message in messages]
 
 

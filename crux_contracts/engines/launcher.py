@@ -10,7 +10,7 @@ from crux_contracts.engines.device import NO_GPU, Placement, settle_device
 from crux_contracts.engines.environment import child_environment, variable
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.protocol import Setup, Unavailable
-from crux_contracts.judge.conduct import OVERRIDE
+from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.system.gpu import CAN_HIDE, GpuWatch
 from crux_contracts.system.process import CannotStart, Child, Completed
@@ -49,8 +49,8 @@ class Launcher:
         terminal: bool = False,
     ) -> Child:
         whole = child_environment(self.setup, folder, placement) | dict(env)
-        if whole.get(OVERRIDE):
-            raise Unavailable(f"{OVERRIDE} would make its evidence invalid; take it out of CRUX_PASS_ENV")
+        if whole.get(override := APR_OVERRIDE.variable):
+            raise Unavailable(f"{override} would make its evidence invalid; take it out of CRUX_PASS_ENV")
         if placement.lane == "gpu" and placement.hides_gpus and not CAN_HIDE:
             raise Unavailable("the GPU cannot be hidden on this system")
         try:

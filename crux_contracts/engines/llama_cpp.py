@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from crux_contracts.documents.json_values import last_count
 from crux_contracts.engines.arguments import default, filled, offline_switch
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.job import Job, amended
@@ -12,7 +13,6 @@ from crux_contracts.engines.protocol import AllLogits, Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
 from crux_contracts.engines.terminal import chat, screen
 from crux_contracts.engines.transcripts import LLAMA_CLI, llama_single_reply
-from crux_contracts.engines.values import last_count
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 

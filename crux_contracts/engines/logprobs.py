@@ -2,9 +2,9 @@
 
 import math
 
+from crux_contracts.documents.json_values import as_count, as_text, dig
 from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.protocol import ReplyToken, Unavailable
-from crux_contracts.engines.values import as_count, as_text, dig
 from crux_contracts.model.observation import Observation
 
 TOP_LOGPROBS = 16

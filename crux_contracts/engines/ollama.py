@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from crux_contracts.digest import digest_data
+from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig, last_count
 from crux_contracts.engines.arguments import default, filled
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.device import reported_device
 from crux_contracts.engines.endpoint import needed, route_of, sampling_options
-from crux_contracts.engines.exercises import serve
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.ollama_import import IMPORTED, create, import_model
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.replies import CHAT, COMPLETIONS, OLLAMA_CHAT, OLLAMA_GENERATE
 from crux_contracts.engines.server import LOOPBACK, PORT, Launch, Running, WarmServer
+from crux_contracts.engines.serving import serve
 from crux_contracts.engines.template import default_system_prompt, render
 from crux_contracts.engines.terminal import chat, screen
 from crux_contracts.engines.transcripts import OLLAMA_RUN, ollama_reply
-from crux_contracts.engines.values import as_count, as_ids, as_text, dig, last_count
 from crux_contracts.model.config import Comparator
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.request import Lane, Request
@@ -70,7 +70,7 @@ class Ollama:
 
     def _work(self, job: Job, daemon: Running) -> Observation:
         action, route = job.request.action, route_of(job, self._setup)
-        if action == "tok" or job.request.exercise == "tokenize":
+        if action == "tok" or job.request.exercise == "tok-server":
             return Observation(status=0, ids=_tokenize(daemon, job, self._variant(daemon, job, raw=True)))
         if route != COMPLETIONS and self._needs_our_template(daemon, job):
             action, route = "serve", COMPLETIONS

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from crux_contracts.documents.json_values import as_text, dig
 from crux_contracts.engines.endpoint import Endpoint, Failed, route_of
 from crux_contracts.engines.environment import variable
-from crux_contracts.engines.exercises import serve
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.replies import CHAT, COMPLETIONS
+from crux_contracts.engines.serving import serve
 from crux_contracts.engines.template import render
-from crux_contracts.engines.values import as_text, dig
 from crux_contracts.model.config import Subject
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request

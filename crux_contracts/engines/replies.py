@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from crux_contracts.documents.event_stream import DONE, read_events
+from crux_contracts.documents.json_values import as_count, as_text, dig, error_message, loaded
 from crux_contracts.engines.job import Job
-from crux_contracts.engines.values import as_count, as_text, dig, loaded
 from crux_contracts.model.observation import Observation, ToolCall
 
 CHAT, COMPLETIONS = "/v1/chat/completions", "/v1/completions"
 OLLAMA_CHAT, OLLAMA_GENERATE = "/api/chat", "/api/generate"
 ROUTES = (CHAT, COMPLETIONS, OLLAMA_CHAT, OLLAMA_GENERATE)
 
-_END = "[DONE]"
 # Not a field of the event-stream standard, so its parser drops it; llama-server has used it.
 _ERROR_FIELD = re.compile(rb"^error: *(.*)", re.MULTILINE)
 
@@ -66,13 +66,6 @@ def read_reply(job: Job, route: str, stream: bool, chunks: Sequence[Chunk]) -> O
     )
 
 
-def error_message(error: object) -> str:
-    """One short line from an error object in any of the servers' styles."""
-    inner = dig(error, "error") or dig(error, "detail") or error
-    message = as_text(dig(inner, "message")) or as_text(inner) or "no message"
-    return " ".join(message.split())[:300]
-
-
 def _fault(reply: _Reply, stream: bool) -> str | None:
     if stream and not reply.ended:
         return "stream_truncated"
@@ -97,10 +90,10 @@ def _pace(reply: _Reply) -> dict[str, Any]:
 
 
 def _read_events(reply: _Reply, route: str, chunks: Sequence[Chunk], body: bytes) -> None:
-    for at_s, kind, data in _events(chunks, body):
+    for at_s, kind, data in _events(chunks):
         if kind == "error":
             reply.fault = f"stream_error: {error_message(loaded(data) or data)}"
-        elif data.strip() == _END:
+        elif data.strip() == DONE:
             reply.ended = True
         elif data:
             _absorb(reply, route, loaded(data), at_s, "stream_error")
@@ -113,23 +106,17 @@ def _read_events(reply: _Reply, route: str, chunks: Sequence[Chunk], body: bytes
         reply.fault = f"stream_error: {error_message(whole)}" if dig(whole, "error") else "unparseable"
 
 
-def _events(chunks: Sequence[Chunk], body: bytes) -> Iterator[tuple[float, str, str]]:
-    import httpx
-    from httpx_sse import EventSource
-
+def _events(chunks: Sequence[Chunk]) -> Iterator[tuple[float, str, str]]:
     now = 0.0
 
-    def content() -> Iterator[bytes]:
+    def pieces() -> Iterator[bytes]:
         nonlocal now
         for chunk in chunks:
             now = chunk.at_s
             yield chunk.content
-        if body.rstrip().endswith(_END.encode()):
-            yield b"\n\n"
 
-    response = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=content())
-    for event in EventSource(response).iter_sse():
-        yield now, event.event, event.data
+    for kind, data in read_events(pieces()):
+        yield now, kind, data
 
 
 def _read_lines(reply: _Reply, route: str, chunks: Sequence[Chunk]) -> None:

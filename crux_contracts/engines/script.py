@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from crux_contracts.digest import digest_file
+from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig, loaded
 from crux_contracts.engines.device import reported_device
 from crux_contracts.engines.hub_cache import cache_folder
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, last_lines, with_device
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
-from crux_contracts.engines.values import as_count, as_ids, as_text, dig, loaded
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
 from crux_contracts.model.config import Comparator
 from crux_contracts.model.observation import Observation

@@ -12,7 +12,8 @@ from crux_contracts.engines.endpoint import Endpoint, Failed
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, observed, placed
 from crux_contracts.engines.protocol import Unavailable
-from crux_contracts.judge.conduct import OVERRIDDEN, announces_override
+from crux_contracts.judge.conduct import announces
+from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Observation
 from crux_contracts.system.gpu import gpu_holder
 from crux_contracts.system.process import Child, Completed
@@ -79,9 +80,9 @@ class WarmServer:
         if seen.fault and seen.fault.startswith(("unreachable", "stream_truncated")):
             running.child.wait(0.5)
         log = running.end_cell()
-        running.overridden = running.overridden or announces_override(running.log, log)
+        running.overridden = running.overridden or announces(APR_OVERRIDE, running.log, log)
         if running.overridden:
-            seen = amended(seen, refused=OVERRIDDEN.why)
+            seen = amended(seen, refused=APR_OVERRIDE.why)
         if running.child.ended:
             seen = amended(seen, status=running.child.stop(), exceeded=running.child.exceeded)
         if running.child.ended or seen.exceeded:  # one that is still generating would slow the next cell

@@ -2,14 +2,14 @@
 
 from functools import lru_cache
 
+from crux_contracts.entry_points import judged_by
 from crux_contracts.judge.conduct import NOT_RUN, failed_run, missing_turns, unverified_device
 from crux_contracts.judge.degenerate import degeneracy
-from crux_contracts.judge.judgement import RIGHT, Standing, no_answer, unmeasured, wrong
-from crux_contracts.judge.oracles import answer_span, why_untested, why_wrong
+from crux_contracts.judge.judgement import Standing, no_answer, unmeasured
 from crux_contracts.judge.reply import without_echo, without_escapes, without_thinking
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.prompts import Code, Contains, Oracle
+from crux_contracts.model.oracle import Oracle
 
 CUT_OFF = "cut-off"
 DEGENERATE = "degenerate"
@@ -36,7 +36,7 @@ def answer_standing(criteria: Criteria, oracle: Oracle, observation: Observation
         return NOT_RUN
     standing = failed_run(observation, criteria.lane) or _short_prompt(criteria, observation)
     standing = standing or _broken_conversation(criteria, observation)
-    standing = standing or _last_reply(criteria, oracle, observation)
+    standing = standing or judged_by(oracle.type, lambda: _last_reply(criteria, oracle, observation))
     if not standing.answered:
         return standing
     doubt = unverified_device(observation.device, criteria.lane) or _uncounted(criteria, observation)
@@ -85,20 +85,16 @@ def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) ->
     said, thought, flaw = spoken(text)
     if said is None or (observation.reasoning and flaw == "empty"):
         return _UNCLOSED
-    if flaw and (flaw := _flaw_not_asked_for(flaw, oracle, said)):
+    if flaw and (rest := oracle.beside_answer(said)) is not None and (flaw := degeneracy(rest)):
         return no_answer(f"degenerate: {flaw}", DEGENERATE)
     if observation.finish == "length":
         return no_answer("cut off at its token budget", CUT_OFF)
     is_silent = criteria.thinking and not (thought or observation.reasoning)
     if is_silent and (standing := _no_hidden_thinking(observation)):
         return standing
-    if type(oracle) is Code:
-        if untested := why_untested(oracle, said, observation.tests):
-            return unmeasured(untested)
-    elif not (said := without_echo(said, criteria.asked)).strip("> \n"):
+    if not (oracle.keeps_echo or (said := without_echo(said, criteria.asked)).strip("> \n")):
         return no_answer("degenerate: only an echo of the prompt", DEGENERATE)
-    why = why_wrong(oracle, said, observation.tests)
-    return RIGHT if why is None else wrong(why)
+    return oracle.judge(said, observation)
 
 
 def _no_hidden_thinking(observation: Observation) -> Standing | None:
@@ -110,13 +106,3 @@ def _no_hidden_thinking(observation: Observation) -> Standing | None:
     if generated is None or generated - shown < _EMPTY_BLOCK_TOKENS + shown // _TOKENS_PER_ODD_SPLIT:
         return no_answer(f"thinking was on, and it generated {generated} tokens for a reply of {shown}")
     return None
-
-
-def _flaw_not_asked_for(flaw: str, oracle: Oracle, said: str) -> str | None:
-    """`1000000000`, or ten lines of `yes`, is no flaw where it is the very answer expected."""
-    if isinstance(oracle, Contains):
-        return None if said.strip().removesuffix(".") in oracle.any else flaw
-    span = answer_span(said)
-    if span is None or isinstance(oracle, Code) or why_wrong(oracle, said):
-        return flaw
-    return degeneracy(said[: span.start] + said[span.stop :])

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import assert_never
 
 from crux_contracts.judge.answers import answer_standing
+from crux_contracts.judge.checks import judge_check
 from crux_contracts.judge.commands import judge_command
+from crux_contracts.judge.conduct import announces
 from crux_contracts.judge.corroboration import corroborate
 from crux_contracts.judge.figures import judge_figures
 from crux_contracts.judge.judgement import Judgement, unmeasured
-from crux_contracts.judge.sequences import judge_sequences
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
@@ -21,22 +22,18 @@ def judge_cell(
 
     `same_file` is the family of engines that can read the model file itself: `ggml` for a GGUF.
     """
+    for name, override in criteria.overrides.items():
+        if name in observations and announces(override, observations[name].stdout, observations[name].stderr):
+            observations = {**observations, name: observations[name].but(refused=override.why)}
     match criteria.owes:
         case "answer":
             return _judge_answer(criteria, observations, same_file)
-        case "ids" | "rendered" | "greedy" as owes:
-            return judge_sequences(owes, criteria, observations)
+        case "check":
+            assert criteria.check is not None
+            return judge_check(criteria.check, criteria, observations)
         case "parity" | "drift" as owes:
             return judge_figures(owes, criteria, observations)
-        case (
-            "exit"
-            | "memory-refusal"
-            | "gpu-refusal"
-            | "output"
-            | "parity-report"
-            | "tool-call"
-            | "own-replies"
-        ) as owes:
+        case "exit" | "memory-refusal" | "output" as owes:
             return judge_command(owes, criteria, observations.get(criteria.subject))
     assert_never(criteria.owes)
 

@@ -1,13 +1,11 @@
-"""Cells that the subject passes alone: an exit status, a refusal, some output, a server's behaviour."""
+"""Cells that the subject passes alone: an exit status, a refusal, some output."""
 
 import re
 from typing import Literal, assert_never
 
-from crux_contracts.judge.admission import gpu_refusal, parity_report, ran_anyway
 from crux_contracts.judge.answers import spoken
 from crux_contracts.judge.conduct import NOT_RUN, failed_run, last_words, unfinished, unverified_device
 from crux_contracts.judge.judgement import RIGHT, Judgement, Standing, no_answer, unmeasured, wrong
-from crux_contracts.judge.serving import own_replies, tool_call
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
 
@@ -23,9 +21,7 @@ _MEMORY_IS_SHORT = re.compile(
 )
 
 
-Alone = Literal[
-    "exit", "memory-refusal", "gpu-refusal", "output", "parity-report", "tool-call", "own-replies"
-]
+Alone = Literal["exit", "memory-refusal", "output"]
 
 
 def judge_command(owes: Alone, criteria: Criteria, observation: Observation | None) -> Judgement:
@@ -41,36 +37,17 @@ def judge_command(owes: Alone, criteria: Criteria, observation: Observation | No
 def _standing(owes: Alone, criteria: Criteria, seen: Observation) -> Standing:
     match owes:
         case "exit":
-            return unfinished(seen) or _exit(criteria.status, seen)
+            return unfinished(seen) or exited_with(criteria.status, seen)
         case "memory-refusal":
             return unfinished(seen) or _memory_refusal(seen)
-        case "gpu-refusal":
-            return unfinished(seen) or ran_anyway(seen) or _gpu_refusal(seen)
-        case "own-replies" if seen.exceeded == "time" and (seen.command or [])[:1] == ["POST"]:
-            # A server that was ready and then stalls has the very fault that these cells look for.
-            return no_answer("it took the request and gave no reply in time")
-        case "own-replies":
-            return _on_its_lane(criteria, seen, own_replies(criteria, seen))
-        case "parity-report":
-            return _on_its_lane(criteria, seen, parity_report(seen, on_gpu=criteria.lane == "gpu"))
-        case "tool-call":
-            return _on_its_lane(criteria, seen, tool_call(criteria, seen))
         case "output":
-            return _on_its_lane(criteria, seen, _output(seen))
+            standing = failed_run(seen, criteria.lane) or _output(seen)
+            return (standing.correct and unverified_device(seen.device, criteria.lane)) or standing
     assert_never(owes)
 
 
-def _on_its_lane(criteria: Criteria, seen: Observation, shown: Standing) -> Standing:
-    standing = failed_run(seen, criteria.lane) or shown
-    return (standing.correct and unverified_device(seen.device, criteria.lane)) or standing
-
-
-def _gpu_refusal(observation: Observation) -> Standing:
-    standing = _exit(None, observation)
-    return gpu_refusal(observation) if standing.correct else standing
-
-
-def _exit(owed: int | None, observation: Observation) -> Standing:
+def exited_with(owed: int | None, observation: Observation) -> Standing:
+    """With None, any status of its own but 0 is owed."""
     status = observation.status
     if owed != 0 and status != 0 and _CRASH.search(observation.stderr or ""):
         return wrong(f"it crashed, which is no refusal{last_words(observation)}")
@@ -81,7 +58,7 @@ def _exit(owed: int | None, observation: Observation) -> Standing:
 
 
 def _memory_refusal(observation: Observation) -> Standing:
-    standing = _exit(None, observation)
+    standing = exited_with(None, observation)
     if standing.correct and not _MEMORY_IS_SHORT.search(f"{observation.stdout}\n{observation.stderr}"):
         return wrong(f"it failed without saying that memory is short{last_words(observation)}")
     return standing

@@ -1,31 +1,28 @@
 """Whether an engine ran as it was asked to: to its end, on its lane, through all its turns."""
 
-import re
 from collections.abc import Sequence
 
 from crux_contracts.judge.judgement import Standing, no_answer, unmeasured
 from crux_contracts.judge.reply import quoted, without_escapes
+from crux_contracts.model.adapters import Override
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.request import Lane
 
 NOT_RUN = unmeasured("not run")
-OVERRIDE = "SKIP_PARITY_GATE"
-OVERRIDDEN = unmeasured(f"evidence taken under {OVERRIDE} is invalid")
-
-_ANNOUNCED = re.compile(rf"^override: {OVERRIDE}=", re.MULTILINE)
 
 
-def announces_override(*outputs: str | None) -> bool:
-    """Whether apr said that its own check of the GPU against the CPU was switched off."""
-    return any(text and OVERRIDE in text and _ANNOUNCED.search(without_escapes(text)) for text in outputs)
+def announces(override: Override, *outputs: str | None) -> bool:
+    """Whether an engine said that its own checks were switched off."""
+    return any(
+        text and override.variable in text and f"\n{override.announcement}" in f"\n{without_escapes(text)}"
+        for text in outputs
+    )
 
 
 def unfinished(observation: Observation) -> Standing | None:
     """Set unless the engine ran and ended by itself, with whatever status."""
     if observation.refused is not None:
         return unmeasured(f"refused: {observation.refused}")
-    if announces_override(observation.stdout, observation.stderr):
-        return OVERRIDDEN
     if observation.exceeded == "time":
         return unmeasured("out of time")
     if observation.exceeded == "output":

@@ -48,11 +48,11 @@ def _verdict_against(criteria: Criteria, subject: Standing, comparators: Standin
     if not subject.measured:
         return "UNJUDGED"
     # A crash, a loop or the wrong device needs no witness. A wrong or long reply may be the model's own.
-    if not subject.answered and subject.spoiled != CUT_OFF:
+    if not subject.answered and subject.invalid_reason != CUT_OFF:
         return "RED"
     if criteria.corroboration == "oracle" or any(standing.correct for standing in comparators.values()):
         return "RED"
-    spoke = any(standing.answered or standing.spoiled for standing in comparators.values())
+    spoke = any(standing.answered or standing.invalid_reason for standing in comparators.values())
     return "ALL_WRONG" if spoke else "UNJUDGED"
 
 
@@ -65,7 +65,7 @@ def _objection_of_families(
         silent.append("no comparator reads this model format")
     for family in dict.fromkeys((same_file or "bf16", "bf16")):
         members = [comparators[name] for name, its in criteria.comparators.items() if its == family]
-        voices = [member.correct for member in members if member.answered or member.spoiled]
+        voices = [member.correct for member in members if member.answered or member.invalid_reason]
         if not voices:
             silent.append(f"no engine of the {family} family answered")
         elif False in voices:

@@ -4,36 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from crux_contracts.model.receipt import CellVerdict
+from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
 
-
-class Standing(NamedTuple):
-    """One engine in one cell.
-
-    `measured` is false when nothing was learnt about the engine (not run, out of time, no sandbox), so a
-    retry is fair. A crash, a degenerate reply or the wrong device is measured, and is no answer.
-    `spoiled` marks a reply that came and is no answer: `degenerate`, or `cut-off` by its token budget.
-    """
-
-    measured: bool
-    answered: bool
-    correct: bool
-    why: str | None = None
-    spoiled: str | None = None
-
-
-RIGHT = Standing(measured=True, answered=True, correct=True)
-
-
-def unmeasured(why: str) -> Standing:
-    return Standing(False, False, False, why)
-
-
-def no_answer(why: str, spoiled: str | None = None) -> Standing:
-    return Standing(True, False, False, why, spoiled)
-
-
-def wrong(why: str) -> Standing:
-    return Standing(True, True, False, why)
+Standing = Outcome
+__all__ = ["RIGHT", "Judgement", "Standing", "no_answer", "unmeasured", "wrong"]
 
 
 class Judgement(NamedTuple):

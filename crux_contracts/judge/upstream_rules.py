@@ -8,12 +8,14 @@ from collections.abc import Mapping, Sequence
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.conduct import missing_turns, off_lane
 from crux_contracts.judge.judgement import Judgement
+from crux_contracts.model.adapters import APR_OVERRIDE
+from crux_contracts.model.check import check_class
 from crux_contracts.model.config import Comparator, Family
-from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.criteria import CheckCase, Criteria
 from crux_contracts.model.observation import Device, Observation
-from crux_contracts.model.prompts import Oracle
+from crux_contracts.model.oracle import Oracle
 from crux_contracts.model.receipt import CellVerdict
-from crux_contracts.model.request import Lane
+from crux_contracts.model.request import Lane, Request
 
 SUBJECT = "apr"
 _DEVICE_UNASKED = (SUBJECT, "llama.cpp", "ollama")
@@ -47,10 +49,20 @@ def criteria_for(
     oracle: Oracle | None = None,
     asked: Sequence[str] = (),
 ) -> Criteria:
+    """`owes` is `answer`, or the name of a check."""
     families = {name: Comparator(pin="any").family_as(name) for name in engines if name != SUBJECT}
     policy = "families" if later_rules else "any"
-    fields = {"comparators": families, "corroboration": policy, "oracle": oracle, "asked": list(asked)}
-    return Criteria.model_validate({"owes": owes, "subject": SUBJECT, **fields})
+    fields: dict[str, object] = {
+        "comparators": families,
+        "corroboration": policy,
+        "oracle": oracle,
+        "asked": list(asked),
+    }
+    if owes != "answer":
+        request = Request.model_validate({"action": owes, "lane": "cpu"})
+        fields |= {"check": CheckCase(name=owes, check=check_class(owes)(), request=request)}
+    fields |= {"owes": "check" if "check" in fields else owes, "overrides": {SUBJECT: APR_OVERRIDE}}
+    return Criteria.model_validate({"subject": SUBJECT, **fields})
 
 
 def judge_as_upstream(

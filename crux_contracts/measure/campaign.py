@@ -16,13 +16,11 @@ from crux_contracts.measure.order import batches, in_turns
 from crux_contracts.measure.progress import Forecast, Listener, Progress
 from crux_contracts.measure.store import Store
 from crux_contracts.measure.witnesses import Witnesses, keep_logits, observation_key, recall_logits
+from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.config import Config
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.receipt import PROTOCOL, Receipt
 from crux_contracts.model.request import Request
-
-_READ_THE_FILE = ("apr", "llama.cpp", "llamafile", "ollama", "openai")
-"""Adapters that never load source weights, so a change in hf-sources does not have them asked again."""
 
 
 @dataclass(eq=False)
@@ -126,7 +124,9 @@ class Campaign:
     def _call_witness(self, sheet: _Sheet, name: str) -> list[Task]:
         """The task that this adds to the run: none if its result is known, or is asked for already."""
         record = sheet.record
-        request = record.obligation.job.request.for_comparator()
+        job = record.obligation.job
+        case = job.criteria.check
+        request = case.check.for_comparators(job.request) if case else job.request.for_comparator()
         if request.tests:  # The negative control is run with the subject's tests alone.
             request = request.model_copy(
                 update={"tests": request.tests.model_copy(update={"negative": None})}
@@ -157,7 +157,7 @@ class Campaign:
         host = record.obligation.cell.host
         pinned = self._ledger.project.pinned_weights(request.model) if request.model else None
         settings = self._config.engines.get(engine, self._config.subject)
-        loads_source = settings.adapter_as(engine) not in _READ_THE_FILE
+        loads_source = not traits_of(settings.adapter_as(engine)).reads_the_file
         weights = SourceWeights(*pinned) if pinned and loads_source else None
         build, side_files = self._surveys[host].builds.get(engine), record.obligation.side_files.digest
         return Task(host, engine, build, request, self._timeout_s, weights, side_files=side_files)
@@ -173,7 +173,7 @@ class Campaign:
         obligation = sheet.record.obligation
         criteria = obligation.job.criteria
         observations = {name: sheet.outcomes[name].observation for name in sheet.tasks}
-        if criteria.owes == "greedy":
+        if obligation.job.request.action == "greedy":
             observations |= self._with_cosines(sheet, criteria.subject, observations)
         judgement = judge_cell(criteria, observations)
         receipt = {

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any, Protocol
 
+from crux_contracts.documents.json_values import as_count, dig
 from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.logprobs import reply_tokens
@@ -16,7 +17,6 @@ from crux_contracts.engines.protocol import (
     ScoresReplies,
     Unavailable,
 )
-from crux_contracts.engines.values import as_count, dig
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.drift import token_drift
 from crux_contracts.measure.trial import ended_well

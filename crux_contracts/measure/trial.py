@@ -8,12 +8,13 @@ from pathlib import Path
 
 from crux_contracts.digest import digest_bytes
 from crux_contracts.engines.protocol import Bench, Engine, GivesLogits, Unavailable
-from crux_contracts.judge.conduct import OVERRIDDEN, announces_override
-from crux_contracts.judge.oracles import tests_digest
+from crux_contracts.judge.code_blocks import tests_digest
+from crux_contracts.judge.conduct import announces
 from crux_contracts.judge.steady import steady_digest
 from crux_contracts.measure.code_tests import with_tests
 from crux_contracts.measure.machine import Outcome, Task
 from crux_contracts.measure.scrub import Scrubber
+from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Observation, TestRun
 from crux_contracts.model.request import CodeTests, Request
 
@@ -79,8 +80,8 @@ class Trial:
         # Were this recorded as the engine's failure, its next success would make it flaky.
         if not ended_well(seen) and any(sign in f"{seen.stderr}{seen.fault}" for sign in _DISK_FULL):
             seen = seen.model_copy(update={"refused": "the disk was full"})
-        if announces_override(seen.stdout, seen.stderr):  # an excerpt could leave the line out
-            seen = seen.model_copy(update={"refused": OVERRIDDEN.why})
+        if announces(APR_OVERRIDE, seen.stdout, seen.stderr):  # any adapter may be a wrapper around apr
+            seen = seen.model_copy(update={"refused": APR_OVERRIDE.why})
         return self._scrubber.observation(seen, bench.scratch)
 
     @contextmanager

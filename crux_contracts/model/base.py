@@ -1,6 +1,6 @@
 """What all models share: strictness, and the scalar types."""
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
@@ -19,6 +19,10 @@ class Closed(BaseModel):
         defer_build=True,
         serialize_by_alias=True,
     )
+
+    def but(self, **fields: Any) -> Self:
+        """A copy with these fields changed."""
+        return self.model_copy(update=fields)
 
 
 class Tolerant(Closed):

@@ -4,21 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from crux_contracts.model.adapters import Family as Family
+from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Text
 from crux_contracts.model.derivation import Derivation
 from crux_contracts.model.own_rules import OwnRules
 
 Backend = Literal["cpu", "cuda", "rocm", "metal", "vulkan", "wgpu"]
-Family = Literal["ggml", "bf16"]
 Words = Annotated[list[Text], Field(min_length=1)]
-
-_FAMILIES: dict[str, Family] = {
-    "llama.cpp": "ggml",
-    "ollama": "ggml",
-    "llamafile": "ggml",
-    "hf": "bf16",
-    "vllm": "bf16",
-}
 
 
 class EngineSettings(Closed):
@@ -41,7 +34,7 @@ class Comparator(EngineSettings):
     family: Family | None = None
 
     def family_as(self, name: str) -> Family | None:
-        return self.family or _FAMILIES.get(self.adapter_as(name))
+        return self.family or traits_of(self.adapter_as(name)).family
 
 
 class Source(Closed):

@@ -2,27 +2,17 @@
 
 from typing import Literal
 
-from crux_contracts.digest import digest_data
-from crux_contracts.model.base import Closed
-from crux_contracts.model.config import Family
-from crux_contracts.model.prompts import Oracle
-from crux_contracts.model.request import Corroboration, Lane, Tool
+from pydantic import Field, SerializeAsAny
 
-Owes = Literal[
-    "exit",
-    "memory-refusal",
-    "gpu-refusal",
-    "output",
-    "answer",
-    "ids",
-    "rendered",
-    "greedy",
-    "parity",
-    "drift",
-    "parity-report",
-    "tool-call",
-    "own-replies",
-]
+from crux_contracts.digest import digest_data
+from crux_contracts.model.adapters import Override
+from crux_contracts.model.base import Closed
+from crux_contracts.model.check import Check
+from crux_contracts.model.config import Family
+from crux_contracts.model.oracle import Oracle
+from crux_contracts.model.request import Corroboration, Lane, Request
+
+Owes = Literal["exit", "memory-refusal", "output", "answer", "parity", "drift", "check"]
 
 
 class Limits(Closed):
@@ -35,21 +25,27 @@ class Limits(Closed):
     min_top1: float | None = None
 
 
+class CheckCase(Closed):
+    """A check with its options, and the request of one of its cells."""
+
+    name: str
+    check: SerializeAsAny[Check]
+    request: Request
+
+
 class Criteria(Closed):
     """What the subject owes, by `owes`:
 
     - `exit`: it ends with `status`. With None, it ends by itself with any status but 0.
     - `memory-refusal`: it ends by itself with any status but 0, and says that memory is short.
-    - `gpu-refusal`: the same, with no reply, and it says that it has no GPU.
     - `output`: it ends with 0, on `lane` if one is given, and its output has a digest.
     - `answer`: `turns` replies on `lane`, the last right by `oracle`, corroborated by `comparators`.
       An echo of the user's turns, `asked`, is no part of a reply.
-    - `ids`, `rendered`: that value, equal to every comparator's.
-    - `greedy`: generated ids; where they part from a comparator's is reported, not judged.
     - `parity`, `drift`: figures within `limits`, against its one comparator or, with none, itself.
-    - `parity-report`: a sound `parity` object in its server's effective configuration.
-    - `tool-call`: calls of `tool`, with valid arguments.
-    - `own-replies`: `turns` replies, each with its own of `words` and no other.
+    - `check`: whatever the judge of that `check` accepts.
+
+    `plugin` digests the code of a third party's check or oracle. `overrides` names, by engine, a switch whose
+    use makes its evidence invalid.
     """
 
     owes: Owes
@@ -58,14 +54,15 @@ class Criteria(Closed):
     corroboration: Corroboration = "any"
     status: int | None = 0
     lane: Lane | None = None
-    oracle: Oracle | None = None
+    oracle: SerializeAsAny[Oracle] | None = None
     asked: list[str] = []
     turns: int = 1
     thinking: bool = False
     min_prompt_tokens: int | None = None
     limits: Limits | None = None
-    tool: Tool | None = None
-    words: list[str] = []
+    check: CheckCase | None = None
+    plugin: str | None = None
+    overrides: dict[str, Override] = Field({}, exclude=True)
 
     def digest(self) -> str:
         return digest_data(self.model_dump(exclude_defaults=True))

@@ -38,7 +38,13 @@ def _format(name: str, model: str, schemas: str = "", marks: str = "", checker: 
 
 FORMATS = (
     _format("project", "config.Config", "crux-project/v1", "subject hosts"),
-    _format("release-readiness", "readiness.Readiness", "crux-release-readiness/v1", "profiles"),
+    _format(
+        "release-readiness",
+        "readiness.Readiness",
+        "crux-release-readiness/v1",
+        "profiles",
+        checker="readiness",
+    ),
     _format("prompts", "prompts.Prompts", "crux-prompts/v1", "prompts"),
     _format("receipt", "receipt.Receipt", "crux-receipt/v1", "cell observations"),
     _format("parity-record", "parity.ParityRecord", "crux-parity-record/v1", checker="parity_record"),

@@ -87,6 +87,8 @@ class _Sifter:
     def _member(
         self, schema: Schema, step: Step, errors: list[ErrorDetails], depth: int, path: Path
     ) -> list[Mistake]:
+        if plugins := schema.get("metadata", {}).get("plugins"):
+            return self.sift(plugins.schema_of(step), errors, depth + 1, path)
         if schema["type"] == "tagged-union":
             return self.sift(schema["choices"].get(step, {}), errors, depth + 1, path)
         of_key = [error for error in errors if error["loc"][depth + 1 : depth + 2] == ("[key]",)]
@@ -143,6 +145,8 @@ def _keys_of(name: str, spec: Schema) -> list[str]:
 
 
 def _values_allowed(schema: Schema) -> list[str]:
+    if plugins := schema.get("metadata", {}).get("plugins"):
+        return list(plugins.names())
     values = schema["choices"] if schema["type"] == "tagged-union" else schema.get("expected", ())
     return [value if isinstance(value, str) else str(value).lower() for value in values]
 

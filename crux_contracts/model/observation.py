@@ -1,5 +1,6 @@
 """What one engine was seen to do with one request. Nothing here is a verdict."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -51,6 +52,42 @@ class ReplyDrift(Closed):
     tokens: list[TokenDrift]
 
 
+class Repeat(Closed):
+    """Part of a long prompt."""
+
+    text: str
+    times: Count
+
+
+Break = Literal["hung", "dropped", "unreachable", "flooded", "left"]
+
+
+class Exchange(Closed):
+    """One HTTP request of a check, with its raw response.
+
+    `call` digests what the check asked for, and `sent` is the body as it went out. `broke` says why the
+    response is incomplete, which is `left` if the client hung up on purpose. `answered_before` counts the
+    requests that this server had answered by then.
+    """
+
+    call: str
+    path: str
+    sent: list[str | Repeat] | None = None
+    status: int | None = None
+    content_type: str | None = None
+    body: str = ""
+    invalid_utf8: bool = False
+    broke: Break | None = None
+    seconds: Seconds = 0
+    answered_before: Count = 0
+
+    @property
+    def request_body(self) -> str | None:
+        if self.sent is None:
+            return None
+        return "".join(part if isinstance(part, str) else part.text * part.times for part in self.sent)
+
+
 class Observation(Closed):
     """`refused` says why the engine was not run; `fault` names what broke in a protocol or a transcript.
 
@@ -63,6 +100,7 @@ class Observation(Closed):
     `positions` and `drift` compare the subject with a reference, whose `key` is `against`.
     `finish_reason` is the engine's own word, and `finish` our reading of it and of the token count.
     `shown_tokens` is the length of `text`, for an engine that strips thinking but counts it as generated.
+    `exchanges` are the requests that a check sent, in order.
     """
 
     version: str | None = None
@@ -99,3 +137,15 @@ class Observation(Closed):
     positions: list[Position] | None = None
     drift: list[ReplyDrift] | None = None
     against: Sha256 | None = None
+    exchanges: list[Exchange] | None = None
+
+    @staticmethod
+    def joining(replies: Sequence["Observation"]) -> "Observation":
+        """The first that broke, or else all their texts in `turns` and all their bodies in `stdout`."""
+        if broken := next((seen for seen in replies if seen.fault or seen.exceeded), None):
+            return broken
+        turns, bodies = (
+            [seen.text or "" for seen in replies],
+            "\n".join(seen.stdout or "" for seen in replies),
+        )
+        return Observation(status=0, command=replies[-1].command, turns=turns, stdout=bodies)

@@ -1,6 +1,7 @@
 """A document to a model, or to one located finding for each mistake in it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -23,14 +24,21 @@ class Loaded(Generic[M]):
 
 
 def parse(document: Document, model: type[M]) -> tuple[Loaded[M] | None, list[Finding]]:
+    return parse_part(document, (), document.data, model)
+
+
+def parse_part(
+    document: Document, path: Sequence[Step], data: object, model: type[M]
+) -> tuple[Loaded[M] | None, list[Finding]]:
+    """`data` is what the document holds at `path`."""
     try:
-        return Loaded(model.model_validate(document.data), document), []
+        return Loaded(model.model_validate(data), document), []
     except ValidationError as error:
         from crux_contracts.model.mistakes import find_mistakes
         from crux_contracts.model.wording import describe
 
         mistakes = find_mistakes(model, error.errors(include_url=False))
-        findings = [describe(mistake, document) for mistake in mistakes]
+        findings = [describe(replace(mistake, path=(*path, *mistake.path)), document) for mistake in mistakes]
     # The rest of a document of another format or version is not ours to criticise.
     findings = [finding for finding in findings if finding.rule == "schema-unknown"] or findings
     return None, sorted(findings, key=lambda finding: finding.location or ())

@@ -6,41 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from crux_contracts.model.base import Closed, Filled, Name, Positive, Text
+from crux_contracts.model.oracle import AnyOracle
 from crux_contracts.model.request import Message
 
-
-class Contains(Closed):
-    """Right if the reply holds any of these, in the same case."""
-
-    type: Literal["contains"]
-    any: Annotated[list[Filled], Field(min_length=1)]
-
-
-class Tagged(Closed):
-    """Right if the last `<answer>` tag holds `expect`. `state_recall` needs two turns or more."""
-
-    type: Literal["answer", "state_recall"]
-    expect: Filled
-    normalize: Literal["exact", "casefold_strip", "int"] = "casefold_strip"
-
-
-class Structure(Closed):
-    """Right if the last `<answer>` tag holds these lines, in order."""
-
-    type: Literal["structure"]
-    lines: Annotated[list[Filled], Field(min_length=1)]
-
-
-class Code(Closed):
-    """Right if the last fenced block defines `entry` and `tests` then run to their end."""
-
-    type: Literal["code_tests"]
-    entry: Filled
-    tests: Filled
-    timeout_s: Positive = 10
-
-
-Oracle = Annotated[Contains | Tagged | Structure | Code, Field(discriminator="type")]
 PromptVerb = Literal["run", "chat", "serve", "code"]
 
 
@@ -50,7 +18,7 @@ class Prompt(Closed):
     id: Name
     verbs: Annotated[list[PromptVerb], Field(min_length=1)]
     messages: Annotated[list[Message], Field(min_length=1)]
-    oracle: Oracle
+    oracle: AnyOracle
     control: bool = False
     negative: Filled | None = None
     max_tokens: Positive = 128
@@ -66,8 +34,10 @@ class Prompt(Closed):
             raise ValueError("the last message must be the user's")
         if len(self.asked) > 1 and self.verbs != ["chat"]:
             raise ValueError("a prompt with several user turns is for `verbs: [chat]` alone")
-        if self.oracle.type == "state_recall" and len(self.asked) < 2:
-            raise ValueError("`state_recall` needs two user turns or more")
+        if len(self.asked) < (turns := self.oracle.min_turns):
+            raise ValueError(
+                f"`{self.oracle.type}` needs {'two' if turns == 2 else turns} user turns or more"
+            )
         if self.control and self.negative is None:
             raise ValueError(
                 "a control needs `negative`, a wrong reply which proves that its oracle can fail"

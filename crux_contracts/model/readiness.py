@@ -1,6 +1,6 @@
 """`contracts/release-readiness.yaml`: what a release owes."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,17 +11,8 @@ from crux_contracts.model.tagging import TagRule, Weakening
 
 Names = Annotated[list[Name], Field(min_length=1)]
 Route = Literal["/v1/chat/completions", "/v1/completions", "/api/chat", "/api/generate"]
-Check = Literal[
-    "tok",
-    "tok-server",
-    "tmpl",
-    "greedy",
-    "forced-gpu",
-    "effective-config",
-    "tool-call",
-    "concurrent",
-    "hang-up",
-]
+CheckEntry = Name | Annotated[dict[Name, dict[str, Any] | None], Field(min_length=1, max_length=1)]
+"""`name`, or `{name: {options}}`."""
 DriftSet = Literal["conversations", "long-prompts"]
 
 SELF = "self"
@@ -68,11 +59,15 @@ class Profile(Closed):
     thinking: Annotated[list[Thinking], Field(min_length=1)] | None = None
     contexts: list[Name] = []
     routes: Annotated[list[Route], Field(min_length=1)] = ["/v1/chat/completions"]
-    checks: list[Check] = []
+    checks: list[CheckEntry] = []
     parity: list[Binding] = []
     drift: DriftSets | None = None
     corroboration: Corroboration = "any"
     timeout_s: Positive = 600
+
+    @property
+    def check_names(self) -> list[str]:
+        return [entry if isinstance(entry, str) else next(iter(entry)) for entry in self.checks]
 
 
 class Expectation(Closed):

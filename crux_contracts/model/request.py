@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from crux_contracts.digest import digest_data
 from crux_contracts.model.base import Closed, Count, Positive, Sha256, Text
@@ -11,12 +11,27 @@ Thinking = Literal["on", "off"]
 Lane = Literal["cpu", "gpu"]
 Corroboration = Literal["any", "families", "oracle"]
 Action = Literal["command", "run", "chat", "serve", "code", "tok", "tmpl", "greedy", "parity"]
-Exercise = Literal["drift", "effective-config", "tool-call", "concurrent", "hang-up", "tokenize"]
+Exercise = str
+"""`drift`, or the name of a check."""
 
 
 class Message(Closed):
     role: Literal["system", "user", "assistant"]
     content: Text
+
+
+# Stated, since engines differ in the system prompt that they supply when there is none.
+_SYSTEM = Message(
+    role="system", content="You are a helpful assistant. You write plain English with no emoji."
+)
+
+
+def conversation(*turns: str) -> list[Message]:
+    """User and assistant in turn, after a plain system message."""
+    said = (
+        Message(role="assistant" if index % 2 else "user", content=turn) for index, turn in enumerate(turns)
+    )
+    return [_SYSTEM, *said]
 
 
 class Sampling(Closed):
@@ -64,7 +79,8 @@ class Request(Closed):
     and `hide_gpus` hides them on the gpu lane, to test that the request is refused.
 
     `parity` takes the logits at each token of a raw text. An `exercise` is what `serve` does in place of
-    one plain exchange, and `others` are the conversations that it has besides `messages`.
+    one plain exchange, and `others` are the conversations that it has besides `messages`. If a check drives
+    the server, `exercise`, `options` and `revision` are the check's.
     """
 
     action: Action
@@ -87,6 +103,8 @@ class Request(Closed):
     exercise: Exercise | None = None
     others: list[list[Message]] = []
     tool: Tool | None = None
+    options: dict[str, JsonValue] = {}
+    revision: Positive = 1
 
     @property
     def sees_gpus(self) -> bool:
@@ -98,7 +116,4 @@ class Request(Closed):
 
     def for_comparator(self) -> "Request":
         """The same job without what only the subject is given, so that many cells share its result."""
-        plain: dict[str, object] = {"arguments": [], "shape": None, "twice": False, "expose_gpus": False}
-        if self.exercise == "tokenize":  # Only the subject's server is in question.
-            plain |= {"action": "tok", "exercise": None}
-        return self.model_copy(update=plain)
+        return self.but(arguments=[], shape=None, twice=False, expose_gpus=False)

@@ -2,10 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from crux_contracts.model.readiness import Check
-
 CellKind = Literal[
-    "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "parity", "drift", Check
+    "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "parity", "drift", "check"
 ]
 
 COMPARES_OUTPUT = ("base", "effect", "sampling")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from crux_contracts.findings import Location
-from crux_contracts.model.criteria import Criteria, Limits
+from crux_contracts.model.criteria import Limits
 from crux_contracts.model.readiness import SELF, Binding
 from crux_contracts.model.request import Message, Request
 from crux_contracts.model.supported import Supported, SupportedModel
@@ -50,9 +50,8 @@ def drift_cells(scope: Scope, hosts: list[OwedHost]) -> Iterator[Obligation]:
                 max_tokens=built_in.DRIFT_REPLY_TOKENS,
                 **without_thought(model),
             )
-            criteria = Criteria(
+            criteria = scope.criteria(
                 owes="drift",
-                subject=scope.config.value.subject.name,
                 comparators={drift.reference: None},
                 lane=request.lane,
                 turns=len(conversations),
@@ -129,9 +128,8 @@ def _parity(scope: Scope, host: str, model: OwedModel, reference: str, owed_by: 
     if _is_named(model) and not threshold.has_limit:
         message = f"{paths.THRESHOLDS} has no threshold for {model_names(model.file)[0]} against {reference}"
         scope.refuse("threshold-missing", message, owed_by)
-    criteria = Criteria(
+    criteria = scope.criteria(
         owes="parity",
-        subject=scope.config.value.subject.name,
         comparators={} if reference == SELF else {reference: None},
         lane=request.lane,
         limits=Limits(

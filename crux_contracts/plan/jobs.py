@@ -2,10 +2,12 @@
 
 from typing import Any, Literal
 
+from crux_contracts.entry_points import code_digest
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
-from crux_contracts.model.prompts import Code, Prompt, PromptVerb
-from crux_contracts.model.request import CodeTests, Lane, Message, Needle, Request
+from crux_contracts.model.oracle import make_oracle
+from crux_contracts.model.prompts import Prompt, PromptVerb
+from crux_contracts.model.request import CodeTests, Message, Needle, Request
 from crux_contracts.model.surface import Command
 from crux_contracts.plan import needles
 from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell, OwedModel
@@ -22,7 +24,6 @@ ACTIONS: dict[str, PromptVerb] = {
     "code": "code",
 }
 _FALLBACK_INPUT = [Message(role="user", content="What is the largest planet in the solar system?")]
-_GREEDY_STEPS = 32
 
 
 class Jobs:
@@ -102,23 +103,6 @@ class Jobs:
             return Job(request, self._owing("exit"))
         return Job(request, self._owing_answer(cell, request, prompt))
 
-    def tokens(self, cell: Cell, text: str) -> Job:
-        fields = _input_fields(cell, None, None)
-        fields["messages"] = [Message(role="user", content=text)]
-        fields |= (
-            {"action": "serve", "exercise": "tokenize"} if cell.kind == "tok-server" else {"action": "tok"}
-        )
-        return Job(Request(lane="cpu", **fields), self._compared("ids"))
-
-    def template(self, cell: Cell, prompt: Prompt) -> Job:
-        fields: dict[str, Any] = _input_fields(cell, prompt, cell.thinking) | {"max_tokens": None}
-        return Job(Request(action="tmpl", lane="cpu", **fields), self._compared("rendered"))
-
-    def greedy(self, cell: Cell, prompt: Prompt) -> Job:
-        fields: dict[str, Any] = _input_fields(cell, prompt, cell.thinking) | {"max_tokens": _GREEDY_STEPS}
-        lane = self._scope.lane(cell.host)
-        return Job(Request(action="greedy", lane=lane, **fields), self._compared("greedy", lane=lane))
-
     def _command(self, verb: str) -> Command | None:
         return self._scope.surface.command(verb) if self._scope.surface else None
 
@@ -142,27 +126,21 @@ class Jobs:
     def _owing(self, owes: Literal["exit", "memory-refusal", "output"], **fields: Any) -> Criteria:
         key = (owes, *fields.items())
         if key not in self._criteria:
-            self._criteria[key] = Criteria(owes=owes, subject=self._config.subject.name, **fields)
-        return self._criteria[key]
-
-    def _compared(self, owes: Literal["ids", "rendered", "greedy"], lane: Lane | None = None) -> Criteria:
-        key = (owes, lane)
-        if key not in self._criteria:
-            subject, comparators = self._config.subject.name, self.comparators("")
-            self._criteria[key] = Criteria(owes=owes, subject=subject, comparators=comparators, lane=lane)
+            self._criteria[key] = self._scope.criteria(owes=owes, **fields)
         return self._criteria[key]
 
     def _owing_answer(self, cell: Cell, request: Request, prompt: Prompt | None) -> Criteria:
         asked = None if cell.rung else prompt
         key = (cell.verb, request.lane, request.thinking, cell.rung, asked and asked.id)
         if key not in self._criteria:
-            self._criteria[key] = Criteria(
+            oracle = asked.oracle if asked else make_oracle("contains", any=[needles.SECRET])
+            self._criteria[key] = self._scope.criteria(
                 owes="answer",
-                subject=self._config.subject.name,
                 comparators=self.comparators(cell.verb),
                 corroboration=self._scope.profile.corroboration,
                 lane=request.lane,
-                oracle=asked.oracle if asked else needles.ORACLE,
+                oracle=oracle,
+                plugin=code_digest(type(oracle)),
                 asked=asked.asked if asked else [],
                 turns=len(asked.asked) if asked else 1,
                 thinking=request.thinking == "on",
@@ -194,8 +172,5 @@ def _input_fields(cell: Cell, prompt: Prompt | None, thinking: str | None) -> di
 
 
 def _code_tests(prompt: Prompt | None) -> CodeTests | None:
-    if prompt is None or not isinstance(oracle := prompt.oracle, Code):
-        return None
-    return CodeTests(
-        entry=oracle.entry, tests=oracle.tests, timeout_s=oracle.timeout_s, negative=prompt.negative
-    )
+    tests = prompt and prompt.oracle.code_tests()
+    return tests.but(negative=prompt.negative) if prompt and tests else None

@@ -1,11 +1,9 @@
-"""The cells that come from lists in the contract: prompts, context rungs, probes and checks."""
+"""The cells that come from lists in the contract: prompts, context rungs and probes."""
 
 from collections.abc import Iterator
 from itertools import product
 
 from crux_contracts.findings import Location
-from crux_contracts.model.prompts import Prompt
-from crux_contracts.model.readiness import Check
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
 from crux_contracts.plan.derived import probe_cell, refuse_too_many
 from crux_contracts.plan.jobs import Jobs
@@ -64,35 +62,6 @@ def prompt_cells(
                     fits=fits(host, model, rung),
                 )
                 yield Obligation(cell, jobs.on_model(cell, None, route, stream), owed_by)
-
-
-def comparison_cells(scope: Scope, jobs: Jobs, check: Check, hosts: list[OwedHost]) -> Iterator[Obligation]:
-    """`tok` and `tok-server` on each text, and `tmpl` and `greedy` on each prompt of one turn."""
-    texts = scope.project.prompts.value.texts if scope.project.prompts else {}
-    prompts = [prompt for prompt in scope.prompts if len(prompt.asked) == 1]
-    owed_by = scope.at("checks", scope.profile.checks.index(check))
-    on_texts = check in ("tok", "tok-server")
-    if not (texts if on_texts else prompts):
-        needed = "entry in `texts`" if on_texts else "prompt of one turn"
-        scope.refuse("selector-empty", f"`{check}` has no {needed} to work on", owed_by)
-    for host, model in _pairs(hosts):
-        stem = f"{check}/{host.name}/{model.file}"
-        blank = Cell(stem, check, check, host.name, model)
-        if on_texts:
-            for name, text in texts.items():
-                cell = blank._replace(id=f"{stem}/{name}")
-                yield Obligation(cell, jobs.tokens(cell, text), owed_by)
-        else:
-            yield from _prompt_checks(jobs, blank, model, prompts, owed_by)
-
-
-def _prompt_checks(
-    jobs: Jobs, blank: Cell, model: OwedModel, prompts: list[Prompt], owed_by: Location
-) -> Iterator[Obligation]:
-    make_job = jobs.template if blank.kind == "tmpl" else jobs.greedy
-    for thinking, prompt in product(model.thinking, prompts):
-        cell = blank._replace(id=f"{blank.id}/think-{thinking}/{prompt.id}", thinking=thinking)
-        yield Obligation(cell, make_job(cell, prompt), owed_by, prompt)
 
 
 def _pairs(hosts: list[OwedHost]) -> list[tuple[OwedHost, OwedModel]]:

@@ -1,9 +1,6 @@
 """The prompt of a context rung: a secret in the middle of that many tokens."""
 
-from crux_contracts.model.prompts import Contains
-
 SECRET = "7391"
-ORACLE = Contains(type="contains", any=[SECRET])
 
 # The same text serves every tokenizer, so a needle can run this much over its size.
 _OVERSHOOT = 1.25

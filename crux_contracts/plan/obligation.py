@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crux_contracts.findings import Location
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.prompts import Prompt
+from crux_contracts.model.receipt import Receipt
 from crux_contracts.model.request import Request
 from crux_contracts.plan.cell import Cell, SideFiles
 
@@ -43,6 +44,14 @@ class Job:
     @cached_property
     def criteria_digest(self) -> str:
         return _digest(_Same(self.criteria))
+
+    def may_overrule(self, receipt: Receipt) -> bool:
+        """Whether an earlier judge gave the receipt's verdict, to the same question.
+
+        Protocol 1.0 digested the criteria of a check in another form, and its checks had no options.
+        """
+        is_same = receipt.criteria == self.criteria_digest or self.criteria.check is not None
+        return is_same and receipt.is_of_earlier_protocol
 
 
 class Obligation(NamedTuple):

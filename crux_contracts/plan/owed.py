@@ -8,15 +8,15 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.context_rungs import ContextRungs
 from crux_contracts.model.prompts import Prompts
-from crux_contracts.model.readiness import Check, Profile
+from crux_contracts.model.readiness import Profile
 from crux_contracts.model.surface import Surface
-from crux_contracts.plan.behaviours import behaviour_cells
 from crux_contracts.plan.cell import Cell, OwedHost
+from crux_contracts.plan.checks import check_cells
 from crux_contracts.plan.derived import derived_cells, within_limit
 from crux_contracts.plan.figures import account_for_supported, drift_cells, parity_cells
 from crux_contracts.plan.holdings import owed_hosts, unselected_files
 from crux_contracts.plan.jobs import ACTIONS, Jobs
-from crux_contracts.plan.listed import comparison_cells, model_cells, probe_cells, prompt_cells
+from crux_contracts.plan.listed import model_cells, probe_cells, prompt_cells
 from crux_contracts.plan.loose_ends import refuse_loose_ends
 from crux_contracts.plan.obligation import Obligation
 from crux_contracts.plan.scope import Scope, listing, unknown_name
@@ -100,20 +100,12 @@ class _Planner:
         for verb, owed_by in self._verbs("probes").items():
             if verb not in probed:
                 yield from probe_cells(scope, self._jobs, verb, owed_by)
-        for check in dict.fromkeys(scope.profile.checks):
-            yield from self._check_cells(check)
+        if scope.checks:
+            verbs: list[str] = list(dict.fromkeys(filter(None, map(self._jobs.action, self._verbs("verbs")))))
+            yield from check_cells(scope, self._hosts, verbs, self._jobs.comparators(""))
         yield from parity_cells(scope)
         if scope.profile.drift:
             yield from drift_cells(scope, self._hosts)
-
-    def _check_cells(self, check: Check) -> Iterator[Obligation]:
-        scope, jobs = self._scope, self._jobs
-        if check in ("tok", "tok-server", "tmpl", "greedy"):
-            why = "`checks` compare the subject with other engines"
-            self._need_witness(scope.engines, why, scope.at("checks"))
-            return comparison_cells(scope, jobs, check, self._hosts)
-        actions = filter(None, map(jobs.action, self._verbs("verbs")))
-        return behaviour_cells(scope, check, self._hosts, list(dict.fromkeys(actions)))
 
     def _verbs(self, axis: str) -> dict[str, Location]:
         """The verbs on an axis of the profile, each with the place that names it."""

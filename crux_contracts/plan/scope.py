@@ -2,9 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from typing import Any
 
 from crux_contracts.findings import Finding, Location
-from crux_contracts.model.config import Config
+from crux_contracts.model.adapters import Override, traits_of
+from crux_contracts.model.check import Check, read_checks
+from crux_contracts.model.config import Config, EngineSettings
+from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.prompts import Prompt
@@ -51,6 +55,23 @@ class Scope:
 
     def refuse(self, rule: str, message: str, location: Location) -> None:
         self.findings.append(Finding(rule, message, location))
+
+    def criteria(self, **fields: Any) -> Criteria:
+        return Criteria(subject=self.config.value.subject.name, overrides=self._overrides, **fields)
+
+    @cached_property
+    def _overrides(self) -> dict[str, Override]:
+        config = self.config.value
+        engines: dict[str, EngineSettings] = {**config.engines, config.subject.name: config.subject}
+        traits = {name: traits_of(engine.adapter_as(name)) for name, engine in engines.items()}
+        return {name: one.override for name, one in traits.items() if one.override}
+
+    @cached_property
+    def checks(self) -> dict[str, tuple[Check, Location]]:
+        """The profile's checks by name, each with the place that names it."""
+        found, findings = read_checks(self.readiness, self.name)
+        self.findings += findings
+        return found
 
     def lane(self, host: str) -> Lane:
         return "cpu" if self.config.value.hosts[host].backend == "cpu" else "gpu"

@@ -13,7 +13,6 @@ from crux_contracts.judge.reply import without_escapes
 from crux_contracts.judge.sequences import first_difference
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Device, Observation
-from crux_contracts.model.prompts import Code, Contains, Oracle, Structure
 from crux_contracts.model.request import Request
 from crux_contracts.plan.cell import CellKind
 from crux_contracts.plan.obligation import Obligation
@@ -27,17 +26,9 @@ _PURPOSES: dict[CellKind, str] = {
     "base": "a plain `{verb}`, against which its arguments' effects are measured",
     "effect": "proof that this argument of `{verb}` has its effect",
     "sampling": "proof that the sampling controls of `{verb}` work",
-    "tok": "a comparison of this model's token ids",
-    "tok-server": "a comparison of the token ids of this model's server",
-    "tmpl": "a comparison of this model's rendered chat template",
-    "greedy": "a comparison of this model's greedy tokens",
     "parity": "the parity of this file's logits with a reference's",
     "drift": "the drift of this model's replies from its source weights",
-    "forced-gpu": "proof that a GPU which cannot be had is refused",
-    "effective-config": "the server's own report of its parity check",
-    "tool-call": "a streamed tool call",
-    "concurrent": "requests at the same time",
-    "hang-up": "an answer after another client hung up",
+    "check": "the check `{verb}` for this model",
 }
 _KNOWN_BY = {
     "report": "the engine's own report",
@@ -91,44 +82,34 @@ class OwnDetails:
 
 def _must_show(criteria: Criteria) -> str:
     lane = f" on the {criteria.lane.upper()}" if criteria.lane else ""
-    if criteria.owes == "answer" and criteria.oracle:
-        size = f", from a prompt of {criteria.min_prompt_tokens} tokens or more"
-        return (
-            f"a reply{lane} {_right_by(criteria.oracle)}"
-            f"{size if criteria.min_prompt_tokens else ''}{_CORROBORATION[criteria.corroboration]}"
-        )
-    return {
-        "exit": "a refusal: any exit status but 0"
-        if criteria.status is None
-        else f"exit status {criteria.status}",
-        "memory-refusal": "a refusal that says memory is short",
-        "output": f"exit status 0 and some output{lane}",
-        "answer": "a right reply",
-        "ids": "the same token ids as every comparator",
-        "rendered": "the same rendered prompt as every comparator",
-        "greedy": f"generated tokens{lane}; where they part from a comparator's is reported, not judged",
-        "gpu-refusal": "with the GPUs hidden, a refusal that says there is no GPU",
-        "parity": f"logits{lane} close to the reference's: {_limits(criteria)}",
-        "drift": f"replies{lane} whose logprobs are close to the reference's: {_limits(criteria)}",
-        "parity-report": "a `parity` object in /v1/effective-config, with its five keys and a sound status",
-        "tool-call": f"a call{lane} whose pieces join into valid arguments",
-        "own-replies": f"for each request{lane}, a reply with its own name in it and no other's",
-    }[criteria.owes]
+    match criteria.owes:
+        case "answer":
+            size = f", from a prompt of {criteria.min_prompt_tokens} tokens or more"
+            return (
+                f"a reply{lane} {criteria.oracle.expectation() if criteria.oracle else 'that is right'}"
+                f"{size if criteria.min_prompt_tokens else ''}{_CORROBORATION[criteria.corroboration]}"
+            )
+        case "check":
+            return criteria.check.check.summary() if criteria.check else ""
+        case "exit":
+            return (
+                "a refusal: any exit status but 0"
+                if criteria.status is None
+                else f"exit status {criteria.status}"
+            )
+        case "memory-refusal":
+            return "a refusal that says memory is short"
+        case "output":
+            return f"exit status 0 and some output{lane}"
+        case "parity":
+            return f"logits{lane} close to the reference's: {_limits(criteria)}"
+        case "drift":
+            return f"replies{lane} whose logprobs are close to the reference's: {_limits(criteria)}"
 
 
 def _limits(criteria: Criteria) -> str:
     limits = criteria.limits.model_dump(exclude_none=True) if criteria.limits else {}
     return ", ".join(f"{name} {value}" for name, value in limits.items())
-
-
-def _right_by(oracle: Oracle) -> str:
-    if isinstance(oracle, Contains):
-        return "that holds " + " or ".join(f"`{text}`" for text in oracle.any)
-    if isinstance(oracle, Structure):
-        return "whose <answer> tag holds the lines " + ", ".join(f"`{line}`" for line in oracle.lines)
-    if isinstance(oracle, Code):
-        return f"whose code defines `{oracle.entry}` and passes the tests"
-    return f"whose <answer> tag holds `{oracle.expect}`"
 
 
 def _prompt(request: Request) -> list[Turn]:

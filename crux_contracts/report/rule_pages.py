@@ -8,12 +8,10 @@ from crux_contracts.report.json import dump
 from crux_contracts.report.terminal import Terminal
 from crux_contracts.rules import Rule
 
-REGENERATE = "crux-contracts explain --format markdown --output docs/rules.md"
-
-_PREFACE = f"""# Rules
+_PREFACE = """# Rules
 
 Every finding names one of these rules, and `crux-contracts explain RULE` prints the same text.
-This page is generated from `crux_contracts/rules/*.toml` by `{REGENERATE}`.
+`make docs` writes this page from `crux_contracts/rules/*.toml`.
 """
 _CODE_OR_MARKUP = re.compile(r"(`[^`]*`)|[<*_\[|\\]")
 

@@ -121,7 +121,7 @@ def test_a_replayed_stream_has_no_decode_rate(tmp_path, route, mode, has_rate):
 
 def test_the_servers_own_tokenizer_is_asked(tmp_path):
     with server(tmp_path) as double:
-        assert double.ask("serve", "abc", exercise="tokenize").ids == [7, 7, 7]
+        assert double.ask("serve", "abc", exercise="tok-server").ids == [7, 7, 7]
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,13 @@ import pytest
 from crux_contracts.engines.divergence import cosine
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.model.criteria import Criteria
-from crux_contracts.model.prompts import Contains
 from crux_contracts.model.request import Needle, Sampling
+from crux_contracts.oracles.contains import Contains
 from tests.engines.capture import DOG, NEEDLE, PLANET
 from tests.support import engine_models
 from tests.support.engine_doubles import program_double
 from tests.support.engines import Driven, need_engine, real_engine, real_model, request
+from tests.support.judging import owing
 
 pytestmark = pytest.mark.engines
 
@@ -114,7 +115,7 @@ def test_tokens_and_template(warm, name):
 
 @each_ggml
 def test_the_servers_own_tokenizer(warm, name):
-    assert warm(name).ask("serve", "don't", exercise="tokenize").ids == [12420, 982]
+    assert warm(name).ask("serve", "don't", exercise="tok-server").ids == [12420, 982]
 
 
 @each_ggml
@@ -189,7 +190,7 @@ def test_a_template_that_forgets_the_first_turn_is_red(tmp_path):
 
 def test_a_wrong_pretokenizer_is_red(warm, tmp_path):
     wrong = engine_models.with_wrong_pretokenizer(real_model(), tmp_path)
-    criteria = Criteria(owes="ids", subject="s", comparators={"hf": "bf16"})
+    criteria = owing(check="tok", subject="s", comparators={"hf": "bf16"})
     reference = warm("hf").ask("tok", "don't")
     with real_engine("llama.cpp", tmp_path) as engine:
         seen = [engine.ask("tok", "don't", model=model) for model in (engine.model, wrong)]

@@ -57,7 +57,7 @@ def test_the_relabelled_model_is_served_with_another_tokenizer_than_run_has(apr)
     model = real_model("360m", "relabelled-q8_0")
     assert "Jupiter" in apr.ask("serve", f"{PLANET} Answer in one sentence.", max_tokens=12, model=model).text
     assert apr.ask("tok", "assistant", model=model).ids == [520, 9531]
-    assert apr.ask("serve", "assistant", exercise="tokenize", model=model).ids == [32075, 14542, 100]
+    assert apr.ask("serve", "assistant", exercise="tok-server", model=model).ids == [32075, 14542, 100]
 
 
 def test_a_path_with_two_dots(apr, tmp_path):

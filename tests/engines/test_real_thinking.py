@@ -7,7 +7,7 @@ import pytest
 
 from crux_contracts.engines.replies import CHAT, COMPLETIONS, OLLAMA_CHAT, OLLAMA_GENERATE, ROUTES
 from crux_contracts.judge.answers import spoken
-from crux_contracts.model.prompts import Contains
+from crux_contracts.oracles.contains import Contains
 from tests.engines.setup.thinker_lines import ADD, CAPITAL, GREETING, NAME, THOUGHT
 from tests.support import engine_models
 from tests.support.engines import real_thinker, thinking_engine

@@ -12,7 +12,7 @@ from crux_contracts.findings import CellResult, Finding, KnownFailure, Report
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.prompts import Contains
+from crux_contracts.oracles.contains import Contains
 from tests.support.project import CELL, PROBE, ProjectDouble, model_file
 
 

@@ -2,7 +2,9 @@ import pytest
 
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.model.observation import Device
-from crux_contracts.model.prompts import Contains, Structure, Tagged
+from crux_contracts.oracles.answer import Answer
+from crux_contracts.oracles.contains import Contains
+from crux_contracts.oracles.structure import Structure
 from tests.support.judging import ADD, CPU, GPU, judged, owing, program, seen
 
 LOOP = "Paris is the name of the name of the name of the name of"
@@ -168,8 +170,8 @@ def test_an_echo_of_the_prompt_is_not_the_answer(reply, verdict):
         (Contains(type="contains", any=["1000000000"]), "1000000000", "GREEN"),
         (Contains(type="contains", any=["!"]), "!!!!", "RED"),
         (Structure(type="structure", lines=["yes"] * 12), "<answer>" + "yes\n" * 12 + "</answer>", "GREEN"),
-        (Tagged(type="answer", expect="4"), "<answer>4</answer>" + "!" * 40, "RED"),
-        (Tagged(type="answer", expect="0", normalize="int"), "<answer>0</answer>", "GREEN"),
+        (Answer(type="answer", expect="4"), "<answer>4</answer>" + "!" * 40, "RED"),
+        (Answer(type="answer", expect="0", normalize="int"), "<answer>0</answer>", "GREEN"),
     ],
 )
 def test_the_expected_answer_is_never_degenerate(oracle, reply, verdict):

@@ -1,11 +1,14 @@
 import pytest
 
-from crux_contracts.judge.oracles import last_code_block, why_wrong
-from crux_contracts.model.prompts import Contains, Structure, Tagged
+from crux_contracts.judge.code_blocks import last_code_block
+from crux_contracts.model.observation import Observation
+from crux_contracts.oracles.answer import Answer
+from crux_contracts.oracles.contains import Contains
+from crux_contracts.oracles.structure import Structure
 
 
 def tagged(expect, normalize="casefold_strip"):
-    return Tagged(type="answer", expect=expect, normalize=normalize)
+    return Answer(type="answer", expect=expect, normalize=normalize)
 
 
 def contains(*any_of):
@@ -43,7 +46,7 @@ PRIMES = Structure(type="structure", lines=["2", "3", "5"])
     ],
 )
 def test_oracles(oracle, reply, failure):
-    why = why_wrong(oracle, reply)
+    why = oracle.judge(reply, Observation()).why
     assert (why and why.partition(":")[0]) == failure
 
 

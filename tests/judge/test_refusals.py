@@ -3,8 +3,8 @@
 import pytest
 
 from crux_contracts.judge.cell import judge_cell
-from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
+from tests.support.judging import owing
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from crux_contracts.model.observation import Observation
     ],
 )
 def test_a_forced_gpu_must_be_refused_for_want_of_one(said, verdict):
-    criteria = Criteria(owes="gpu-refusal", subject="tool")
+    criteria = owing(check="forced-gpu", subject="tool", comparators={})
     assert judge_cell(criteria, {"tool": Observation(status=1, stderr=said)}).verdict == verdict
 
 
@@ -31,5 +31,5 @@ def test_a_forced_gpu_must_be_refused_for_want_of_one(said, verdict):
     ("command", "verdict"), [(["POST", "/v1/chat/completions"], "RED"), (["tool", "serve"], "UNJUDGED")]
 )
 def test_a_server_that_stalls_once_it_is_ready_has_failed(command, verdict):
-    criteria = Criteria(owes="own-replies", subject="tool", words=["Biscuit"])
+    criteria = owing(check="hang-up", subject="tool", comparators={})
     assert judge_cell(criteria, {"tool": Observation(command=command, exceeded="time")}).verdict == verdict

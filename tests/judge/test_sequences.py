@@ -8,33 +8,33 @@ def ids(*values, **fields):
 
 
 def test_id_zero_is_a_value():
-    assert judged(ids(0), ids(0), owes="ids").verdict == "GREEN"
-    assert "index 0: 0 against 1" in judged(ids(0), ids(1), owes="ids").reasons[0]
+    assert judged(ids(0), ids(0), check="tok").verdict == "GREEN"
+    assert "index 0: 0 against 1" in judged(ids(0), ids(1), check="tok").reasons[0]
 
 
 def test_a_prefix_differs_at_its_end():
-    assert "index 2: the end against 3" in judged(ids(1, 2), ids(1, 2, 3), owes="ids").reasons[0]
+    assert "index 2: the end against 3" in judged(ids(1, 2), ids(1, 2, 3), check="tok").reasons[0]
 
 
 def test_the_odd_one_out_is_named_even_when_it_is_a_reference():
     most, odd = ids(104, 256, 33), ids(104, 216, 216, 33)
-    judgement = judged(most, most, most, odd, owes="ids")
+    judgement = judged(most, most, most, odd, check="tok")
     assert judgement.verdict == "RED"
     assert judgement.reasons == (
         "apr and hf differ at index 1: 256 against 216",
         "hf is the odd one out: apr, llama.cpp, ollama agree",
     )
-    assert judged(odd, most, most, owes="ids").reasons[-1].startswith("apr is the odd one out")
-    assert judged(odd, most, most, odd, owes="ids").reasons[-1].startswith("the engines split")
+    assert judged(odd, most, most, check="tok").reasons[-1].startswith("apr is the odd one out")
+    assert judged(odd, most, most, odd, check="tok").reasons[-1].startswith("the engines split")
 
 
 def test_a_template_differs_at_a_byte_not_a_character():
-    judgement = judged(seen(rendered="é\nuser"), seen(rendered="é\nsystem"), owes="rendered")
+    judgement = judged(seen(rendered="é\nuser"), seen(rendered="é\nsystem"), check="tmpl")
     assert judgement.verdict == "RED"
     assert "byte 3: 'user' against 'system'" in judgement.reasons[0]
 
 
-@pytest.mark.parametrize("owes", ["ids", "greedy"])
+@pytest.mark.parametrize("check", ["tok", "greedy"])
 @pytest.mark.parametrize(
     ("engines", "verdict"),
     [
@@ -45,12 +45,12 @@ def test_a_template_differs_at_a_byte_not_a_character():
         ((ids(), ids()), "RED"),
     ],
 )
-def test_nothing_compared_is_no_pass(owes, engines, verdict):
-    assert judged(*engines, owes=owes).verdict == verdict
+def test_nothing_compared_is_no_pass(check, engines, verdict):
+    assert judged(*engines, check=check).verdict == verdict
 
 
 def test_greedy_divergence_is_reported_and_decides_nothing():
-    judgement = judged(ids(1, 2), ids(1, 2), ids(5, 2, divergence_cosine=0.0), owes="greedy")
+    judgement = judged(ids(1, 2), ids(1, 2), ids(5, 2, divergence_cosine=0.0), check="greedy")
     assert judgement.verdict == "GREEN"
     assert judgement.remarks[:2] == (
         "llama.cpp: the same 2 tokens",
@@ -59,4 +59,4 @@ def test_greedy_divergence_is_reported_and_decides_nothing():
 
 
 def test_greedy_output_of_one_token_is_red():
-    assert judged(ids(*[0] * 16), ids(1, 2), owes="greedy").verdict == "RED"
+    assert judged(ids(*[0] * 16), ids(1, 2), check="greedy").verdict == "RED"

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from crux_contracts.plan.built_in import PET_NAMES
+from crux_contracts.checks.shared import PET_NAMES
 from tests.support.engine_doubles import completion, delta, events, program_double, server_double
 from tests.support.figure_doubles import TOP, NumericLab, scored_completion
 

@@ -4,8 +4,8 @@ import pytest
 from pydantic import Field
 
 from crux_contracts.model.base import Closed, Commit, Count, Filled, Name, Regex, Text, Tolerant
+from crux_contracts.model.oracle import AnyOracle
 from crux_contracts.model.parse import parse
-from crux_contracts.model.prompts import Oracle
 from crux_contracts.model.readiness import Expectation
 from tests.support.reading import document_of, place
 
@@ -31,7 +31,7 @@ class Sample(Closed):
     version: Text = ""
     verbs: Literal["surface"] | list[Literal["run", "chat"]] = "surface"
     engines: dict[Name, Unmapped | Mapped] = Field({})
-    oracle: Oracle | None = None
+    oracle: AnyOracle | None = None
     foreign: Foreign | None = None
     expectation: Expectation | None = None
     pattern: Regex = "a"
@@ -82,7 +82,12 @@ def test_upper_case_hex_is_the_same_digest():
         ("engines: {a: 3}", "value-invalid", 14, "`engines.a` must be a mapping, not `3`"),
         ("engines: {a b: {none: x}}", "value-invalid", 11, "a key of `engines` must be a name"),
         ("oracle: {type: contain}", "value-invalid", 16, "did you mean `contains`?"),
-        ("oracle: {any: [x]}", "key-missing", 1, "`oracle` has no `type`, which must be `contains`"),
+        (
+            "oracle: {any: [x]}",
+            "key-missing",
+            1,
+            "`oracle` has no `type`, which must be `answer`, `code_tests`, `contains`",
+        ),
         ("oracle: {type: contains, any: []}", "value-invalid", 31, "`oracle.any` must not be empty"),
         (
             "foreign: {revision: main}",

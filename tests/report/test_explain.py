@@ -1,10 +1,8 @@
 import json
-import shlex
 from pathlib import Path
 
 import pytest
 
-from crux_contracts.report.rule_pages import REGENERATE
 from crux_contracts.rules import catalogue
 from tests.support.pages import GREEN, MISSING, PROOF, PROOF_CELL, RED, WRONG_REPLY, mixed_project
 from tests.support.project import ProjectDouble
@@ -23,11 +21,11 @@ def explained(cli, root, cell, *options):
     return result.json
 
 
-def test_the_rules_page_is_what_the_catalogue_generates(cli, tmp_path):
-    assert cli("-C", tmp_path, *shlex.split(REGENERATE)[1:]).code == 0
-    generated, committed = (Path(folder, "docs/rules.md").read_bytes() for folder in (tmp_path, REPOSITORY))
-    assert generated == committed, f"docs/rules.md is out of date; run `{REGENERATE}`"
-    assert all(f"\n### {rule}\n".encode() in generated for rule in catalogue())
+@pytest.mark.parametrize("page", ["rules", "checks", "oracles"])
+def test_a_generated_page_is_up_to_date(cli, page):
+    generated = cli("explain", *([] if page == "rules" else [page]), "--format", "markdown").stdout
+    assert generated == (REPOSITORY / f"docs/{page}.md").read_text(), "run `make docs`"
+    assert page != "rules" or all(f"\n### {rule}\n" in generated for rule in catalogue())
 
 
 def test_a_rule_is_explained_with_no_project(cli, tmp_path):

@@ -1,10 +1,13 @@
 """Builders of criteria and observations, for tests of the judge."""
 
 from crux_contracts.judge.cell import judge_cell
-from crux_contracts.judge.oracles import last_code_block, tests_digest
+from crux_contracts.judge.code_blocks import last_code_block, tests_digest
 from crux_contracts.model import observation as observed
-from crux_contracts.model.criteria import Criteria
-from crux_contracts.model.prompts import Code, Contains
+from crux_contracts.model.check import check_class
+from crux_contracts.model.criteria import CheckCase, Criteria
+from crux_contracts.model.request import Request
+from crux_contracts.oracles.code_tests import Code
+from crux_contracts.oracles.contains import Contains
 
 PARIS = Contains(type="contains", any=["Paris"])
 ADD = Code(type="code_tests", entry="add", tests="assert add(2, 3) == 5")
@@ -22,7 +25,10 @@ def program(reply, outcome="passed"):
     return seen(reply, tests=observed.TestRun(digest=digest, outcome=outcome))
 
 
-def owing(owes="answer", **fields):
+def owing(owes="answer", check=None, **fields):
+    if check:
+        request = Request(action="serve", lane="cpu")
+        owes, fields["check"] = "check", CheckCase(name=check, check=check_class(check)(), request=request)
     defaults = {"oracle": PARIS, "lane": "cpu"} if owes == "answer" else {}
     return Criteria(**{"owes": owes, "subject": "apr", "comparators": COMPARATORS, **defaults, **fields})
 

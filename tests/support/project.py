@@ -79,7 +79,7 @@ def right_observation(obligation, engine):
         seen |= {"status": 6, "stderr": "error: out of memory", "text": None}
     if criteria.owes == "exit":
         seen["status"] = 1 if criteria.status is None else criteria.status
-    if criteria.owes in ("ids", "greedy", "rendered"):
+    if request.action in ("tok", "greedy", "tmpl") or cell.verb == "tok-server":
         seen |= {"ids": [0, 5, 9], "rendered": "<user>hello"}
     return Observation(**seen)
 

@@ -18,7 +18,6 @@ from crux_contracts.project.files import Files
 Rows = dict[str, Loaded[ManifestRow]]
 Address = tuple[tuple[str | None, ...], str | None, str | None]
 
-_OWES = {"gen": "answer", "tok": "ids", "tmpl": "rendered", "greedy": "greedy"}
 _CHAT_ROUTES = ("/v1/chat/completions", "/v1/chat/completions/stream", "/api/chat", "/api/generate")
 _RAW_ROUTES = (
     *("/v1/completions", "/v1/batch/completions", "/generate", "/stream/generate", "/batch/generate"),
@@ -96,7 +95,7 @@ def _cell(
         row,
         row.verb or row.kind,
         first.at(),
-        criteria_for(_OWES[row.kind], list(seen), later_rules, oracle, asked),
+        criteria_for("answer" if row.kind == "gen" else row.kind, list(seen), later_rules, oracle, asked),
         {
             name: observation or Observation(refused="its output is lost")
             for name, observation in seen.items()

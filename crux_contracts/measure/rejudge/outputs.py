@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
+from crux_contracts.documents.json_values import as_ids, as_text, dig, loaded
 from crux_contracts.engines.apr_output import last_object, logged_prompt
 from crux_contracts.engines.transcripts import llama_single_reply
-from crux_contracts.engines.values import as_ids, as_text, dig, loaded
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.judge.upstream_rules import SUBJECT, as_one_turn, faulted, held_to_its_lane

@@ -9,7 +9,6 @@ from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.measure.code_tests import with_tests
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.prompts import Code
 from crux_contracts.model.receipt import Receipt
 from crux_contracts.plan.obligation import Obligation
 from crux_contracts.plan.owed import plan_release
@@ -71,8 +70,8 @@ def _asked_by(receipt: Receipt, obligations: Sequence[Obligation]) -> Obligation
 
 def _judged(obligation: Obligation, receipt: Receipt) -> Judgement:
     criteria, observations = obligation.job.criteria, receipt.observations
-    if isinstance(criteria.oracle, Code):
-        observations = {name: with_tests(seen, criteria.oracle) for name, seen in observations.items()}
+    if criteria.oracle and (tests := criteria.oracle.code_tests()):
+        observations = {name: with_tests(seen, tests) for name, seen in observations.items()}
     return judge_cell(criteria, observations)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from crux_contracts.model.base import Filled, Positive, Text, Tolerant
-from crux_contracts.model.prompts import Code, Contains, Oracle, Structure, Tagged
+from crux_contracts.model.oracle import Oracle, make_oracle
 
 
 class AnswerOracle(Tolerant):
@@ -14,7 +14,7 @@ class AnswerOracle(Tolerant):
     normalize: Literal["exact", "casefold_strip", "int"] = "casefold_strip"
 
     def ours(self) -> Oracle:
-        return Tagged(type=self.type, expect=str(self.expect), normalize=self.normalize)
+        return make_oracle(self.type, expect=str(self.expect), normalize=self.normalize)
 
 
 class StructureOracle(Tolerant):
@@ -22,7 +22,7 @@ class StructureOracle(Tolerant):
     lines: Annotated[list[Filled | int], Field(min_length=1)]
 
     def ours(self) -> Oracle:
-        return Structure(type=self.type, lines=[str(line) for line in self.lines])
+        return make_oracle(self.type, lines=[str(line) for line in self.lines])
 
 
 class CodeOracle(Tolerant):
@@ -33,7 +33,7 @@ class CodeOracle(Tolerant):
     timeout_s: Positive = 10
 
     def ours(self) -> Oracle:
-        return Code(type=self.type, entry=self.entry, tests=self.tests, timeout_s=self.timeout_s)
+        return make_oracle(self.type, entry=self.entry, tests=self.tests, timeout_s=self.timeout_s)
 
 
 class Expecting(Tolerant):
@@ -45,7 +45,7 @@ class Expecting(Tolerant):
     def our_oracle(self) -> Oracle | None:
         if self.oracle:
             return self.oracle.ours()
-        return Contains(type="contains", any=self.expect_any) if self.expect_any else None
+        return make_oracle("contains", any=self.expect_any) if self.expect_any else None
 
 
 class Turn(Tolerant):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from crux_contracts.digest import digest_data
 from crux_contracts.findings import Location
@@ -61,3 +61,11 @@ def covers(patterns: list[str], pattern: str) -> bool:
 def fingerprint(data: object) -> str:
     """Names the new state of something whose direction cannot be told, so one reason covers one edit."""
     return digest_data(data)[:8]
+
+
+def is_weaker(now: Any, was: Any) -> bool:
+    """Asks a check or an oracle. One that cannot say counts as weaker."""
+    try:
+        return bool(now != was and now.weaker_than(was))
+    except Exception:
+        return True

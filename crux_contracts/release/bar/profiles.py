@@ -8,7 +8,7 @@ from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.inventory import ModelFile
 from crux_contracts.plan.holdings import select
 from crux_contracts.plan.scope import Scope
-from crux_contracts.release.bar.lowering import Bar, Lowering, covers, lost
+from crux_contracts.release.bar.lowering import Bar, Lowering, covers, fingerprint, is_weaker, lost
 from crux_contracts.release.names import rule_for, rules_of
 
 _STRICTNESS = {"oracle": 0, "any": 1, "families": 2}
@@ -61,14 +61,30 @@ def _shrinkage(old: Bar, was: str, new: Bar, now: str) -> Iterator[Lowering]:
         ("thinking", before.profile.thinking or both_modes, after.profile.thinking or both_modes),
         ("contexts", before.profile.contexts, after.profile.contexts),
         ("routes", before.profile.routes, after.profile.routes),
-        ("checks", before.profile.checks, after.profile.checks),
+        ("checks", before.profile.check_names, after.profile.check_names),
     ):
         for name in lost(taken, kept):
             yield Lowering(f"profile {now} drops {key.removesuffix('s')} {name}", after.at(key))
     yield from _verbs(old, before, new, after)
     yield from _models(before, after)
     yield from _settings(before, after)
+    yield from _check_options(before, after)
     yield from _figures(before, after)
+
+
+def _check_options(before: Scope, after: Scope) -> Iterator[Lowering]:
+    """Only today's checks are loaded, since one that was dropped may no longer be installed."""
+    was = dict(zip(before.profile.check_names, before.profile.checks, strict=True))
+    for name, (check, at) in after.checks.items():
+        if (entry := was.get(name)) is None:
+            continue
+        try:
+            old = type(check).model_validate({} if isinstance(entry, str) else entry[name] or {})
+        except ValueError:
+            old = None
+        if old is None or is_weaker(check, old):
+            options = fingerprint(check.model_dump(mode="json", exclude_defaults=True))
+            yield Lowering(f"profile {after.name} loosens check {name} ({options})", at)
 
 
 def _settings(before: Scope, after: Scope) -> Iterator[Lowering]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from crux_contracts.findings import Location
-from crux_contracts.model.prompts import Code, Contains, Oracle, Prompt, Tagged
+from crux_contracts.model.prompts import Prompt
 from crux_contracts.project import paths
-from crux_contracts.release.bar.lowering import Bar, Lowering, fingerprint, lost
+from crux_contracts.release.bar.lowering import Bar, Lowering, fingerprint, is_weaker, lost
 
 
 def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
@@ -34,7 +34,7 @@ def _eased(was: Prompt, now: Prompt) -> Iterator[tuple[str, str]]:
         yield "verbs", f"drops verb {verb}"
     if was.messages != now.messages:
         yield "messages", f"is reworded ({fingerprint([message.model_dump() for message in now.messages])})"
-    if not _is_as_strict(was.oracle, now.oracle):
+    if is_weaker(now.oracle, was.oracle):
         yield "oracle", f"has a looser oracle ({fingerprint(now.oracle.model_dump(exclude_defaults=True))})"
     if was.control and not now.control:
         yield "control", "is no longer a control"
@@ -43,18 +43,3 @@ def _eased(was: Prompt, now: Prompt) -> Iterator[tuple[str, str]]:
     for key in ("max_tokens", "max_tokens_thinking"):
         if getattr(now, key) > getattr(was, key):
             yield key, f"raises {key} from {getattr(was, key)} to {getattr(now, key)}"
-
-
-def _is_as_strict(was: Oracle, now: Oracle) -> bool:
-    """Whether `now` is sure to refuse every reply that `was` refuses."""
-    if isinstance(was, Contains) and isinstance(now, Contains):
-        return set(now.any) <= set(was.any)
-    if isinstance(was, Contains) and isinstance(now, Tagged):
-        return now.normalize == "exact" and now.expect in was.any
-    if isinstance(was, Tagged) and isinstance(now, Tagged):
-        same = was.expect == now.expect and now.type in (was.type, "state_recall")
-        return same and now.normalize in (was.normalize, "exact")
-    if isinstance(was, Code) and isinstance(now, Code):
-        extends = f"{now.tests.rstrip()}\n".startswith(f"{was.tests.rstrip()}\n")
-        return was.entry == now.entry and extends and now.timeout_s <= was.timeout_s
-    return was == now

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from crux_contracts.check.ledger import Ledger, source_listing
-from crux_contracts.model.prompts import Contains, Tagged
 from crux_contracts.release.selftest.damage import DELETED, OTHER_DIGEST, Damage, replace_file, set_value
 
 
@@ -70,11 +69,11 @@ def _oracles(ledger: Ledger) -> Iterator[Damage]:
     }
     for index, prompt in enumerate(prompts.value.prompts):
         path: list[str | int] = ["prompts", index, "oracle"]
-        if prompt.id in answered and isinstance(prompt.oracle, Contains | Tagged):
+        if prompt.id in answered:
             oracle = {"type": "contains", "any": ["an answer that nobody gave"]}
             yield set_value("expected-answer-changed", prompt.id, prompts.document, path, oracle)
-        if isinstance(prompt.oracle, Contains):
-            looser = [*prompt.oracle.any, "any other answer"]
+        if prompt.oracle.type == "contains":
+            looser = [*prompt.oracle.model_dump()["any"], "any other answer"]
             yield set_value(
                 "oracle-loosened", prompt.id, prompts.document, [*path, "any"], looser, lowers=True
             )

@@ -9,9 +9,10 @@ from typing import Any
 from crux_contracts.check.known_failures import KnownFailures
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.documents.document import Step
+from crux_contracts.entry_points import failure_of
+from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.cell import judge_cell
-from crux_contracts.judge.conduct import OVERRIDE
-from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.criteria import CheckCase, Criteria
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.receipt import Receipt
@@ -24,8 +25,6 @@ Rewrite = Callable[[Data], list[Data]]
 """What stands in place of one line of a receipts file."""
 
 Rewrites = Mapping[Loaded[Receipt], Rewrite]
-
-_WRONG_REPLY = "That is not something I know about."
 
 
 def receipt_damages(ledger: Ledger) -> Iterator[Damage]:
@@ -51,7 +50,8 @@ def _asked(record: Record) -> tuple[str, str]:
 
 def _damage(kind: str, record: Record, edits: Callable[[], Edits]) -> Damage:
     cell, line = record.obligation.cell, record.current or record.attempts[-1]
-    variety = f"{cell.kind} {record.obligation.job.criteria.owes} {record.verdict}"
+    what = cell.verb if cell.kind == "check" else cell.kind
+    variety = f"{what} {record.obligation.job.criteria.owes} {record.verdict}"
     return Damage(kind, cell.id, edits, line.at, cell.id, variety=variety)
 
 
@@ -131,14 +131,14 @@ def _falsified(record: Record, line: Loaded[Receipt]) -> Iterator[tuple[str, Rew
     criteria = record.obligation.job.criteria
     for kind, fields in _failures(criteria, line.value.observations[criteria.subject]):
         yield kind, {line: partial(_observed, criteria, {criteria.subject: fields})}
-    if criteria.owes in ("answer", "ids", "rendered") and criteria.corroboration != "oracle":
+    if criteria.owes in ("answer", "check") and criteria.comparators and criteria.corroboration != "oracle":
         silence = {engine: {"refused": "not installed"} for engine in criteria.comparators}
         yield "comparators-silent", {line: partial(_observed, criteria, silence)}
     if criteria.limits and criteria.comparators:
         failed = {engine: {"status": 1} for engine in criteria.comparators}
         yield "reference-failed", {line: partial(_observed, criteria, failed)}
-    if criteria.owes == "answer" and criteria.comparators:
-        everyone = dict.fromkeys(line.value.observations, _reply(criteria, _WRONG_REPLY))
+    if criteria.oracle and criteria.comparators:
+        everyone = dict.fromkeys(line.value.observations, _reply(criteria, criteria.oracle.counterexample()))
         yield "everyone-wrong", {line: partial(_observed, criteria, everyone)}
 
     def crashed(data: Data) -> Data:
@@ -170,9 +170,12 @@ def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data
     yield "exit-status-null", {"status": None}
     yield "subject-timed-out", {"exceeded": "time"}
     yield "subject-skipped", {"refused": "skipped"}
-    yield "parity-gate-skipped", {"stderr": f"override: {OVERRIDE}=1"}
-    if criteria.owes == "answer":
-        yield "answer-wrong", _reply(criteria, _WRONG_REPLY)
+    if override := criteria.overrides.get(criteria.subject):
+        yield "parity-gate-skipped", {"stderr": f"{override.announcement}1"}
+    if criteria.check:
+        yield from _counterexamples(criteria.check, seen)
+    if criteria.oracle:
+        yield "answer-wrong", _reply(criteria, criteria.oracle.counterexample())
         yield "answer-degenerate", _reply(criteria, "!" * 32)
         yield "answer-empty", _reply(criteria, "")
         yield "answer-cut-off", {"finish": "length"}
@@ -186,14 +189,19 @@ def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data
         yield "device-unknown", {"device": None}
     if criteria.owes == "output":
         yield "output-digest-null", {"output_sha256": None}
-    if criteria.owes == "ids":
-        yield "token-ids-changed", {"ids": [*(seen.ids or []), 0]}
-    if criteria.owes == "rendered":
-        yield "template-changed", {"rendered": f"{seen.rendered} "}
+
+
+def _counterexamples(case: CheckCase, good: Observation) -> Iterator[tuple[str, Data]]:
+    """A check that gives none is left undamaged, and so is named as one that was not shown able to fail."""
+    try:
+        examples = {kind: bad.model_dump() for kind, bad in case.check.counterexamples(good).items()}
+    except Exception as error:
+        raise CannotJudge(failure_of(case.name, error)) from error
+    yield from examples.items() or [(f"{case.name}-without-a-counterexample", {})]
 
 
 def _false_figures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data]]:
-    data = seen.model_dump(include={"positions", "drift", "turns", "tool_calls"})
+    data = seen.model_dump(include={"positions", "drift"})
     if rows := data["positions"]:
         yield "parity-cosine-null", changed(data, ["positions", 0, "cosine"], None)
         yield "parity-far-off", {"positions": [row | {"cosine": -1.0, "kl": 99.0} for row in rows]}
@@ -206,12 +214,6 @@ def _false_figures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str,
         yield "drift-far-off", changed(data, ["drift", 0, "tokens", 0, "kl"], 1e6)
         yield "drift-prompt-differs", changed(data, ["drift", 0, "prompt_tokens"], 0)
         yield "drift-reply-dropped", {"drift": data["drift"][1:]}
-    if criteria.owes == "tool-call":
-        yield "tool-call-cut", changed(data, ["tool_calls", 0, "arguments"], "{")
-    if criteria.owes == "own-replies":
-        yield "reply-of-another", changed(data, ["turns", 0], criteria.words[1])
-    if criteria.owes == "parity-report":
-        yield "parity-report-absent", {"text": "null"}
 
 
 def _lost_outputs(record: Record, files: Files) -> Iterator[Damage]:

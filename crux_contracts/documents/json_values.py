@@ -41,3 +41,10 @@ def last_count(pattern: str, log: str) -> int | None:
     """The number that `pattern`, in which `#` stands for it, last matches."""
     found = re.findall(pattern.replace("#", r"([0-9]{1,12})(?![0-9])"), log, re.MULTILINE)
     return int(found[-1]) if found else None
+
+
+def error_message(error: object) -> str:
+    """One short line from an error object in any of the servers' styles."""
+    inner = dig(error, "error") or dig(error, "detail") or error
+    message = as_text(dig(inner, "message")) or as_text(inner) or "no message"
+    return " ".join(message.split())[:300]

@@ -1,0 +1,58 @@
+from collections.abc import Iterable, Mapping
+
+from crux_contracts.checks.shared import prompt_cases
+from crux_contracts.judge.sequences import differences, first_difference
+from crux_contracts.plugin import (
+    RIGHT,
+    Attempt,
+    Case,
+    Check,
+    Observation,
+    Outcome,
+    Target,
+    no_answer,
+)
+
+_STEPS = 32
+_SHORTEST_RUN = 8
+
+
+class Greedy(Check):
+    """The subject and a comparator both generate tokens at temperature 0.
+
+    There is a cell for each prompt of one turn, in each thinking mode. Healthy engines part ways wherever two
+    tokens are nearly tied, so a difference is reported with the logits' cosine there, and does not fail the
+    cell. If the subject differs from every comparator, the gate warns.
+    """
+
+    compares = True
+    needs = "prompt of one turn"
+
+    def cases(self, target: Target) -> Iterable[Case]:
+        return prompt_cases(target, "greedy", max_tokens=_STEPS)
+
+    def unusable(self, seen: Observation) -> Outcome | None:
+        if not seen.ids:
+            return no_answer("no token ids")
+        if len(seen.ids) >= _SHORTEST_RUN and len(set(seen.ids)) == 1:
+            return no_answer(f"degenerate: token {seen.ids[0]} throughout")
+        return None
+
+    def judge(self, attempt: Attempt) -> Outcome:
+        own = tuple(attempt.seen.ids or ())
+        found = differences(attempt, lambda seen: tuple(seen.ids or ()))
+        return RIGHT._replace(
+            notes=tuple(f"{name}: {_parting(own, other)}" for name, other in attempt.others.items()),
+            unconfirmed="; ".join(found) if len(found) == len(attempt.others) else None,
+        )
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        return {"one-token-throughout": good.but(ids=[0] * _STEPS)}
+
+
+def _parting(own: tuple[int, ...], other: Observation) -> str:
+    at, cosine = first_difference(own, tuple(other.ids or ())), other.divergence_cosine
+    if at is None:
+        return f"the same {len(own)} tokens"
+    there = "" if cosine is None else f", where the logits' cosine is {cosine:.6f}"
+    return f"first divergence at index {at}{there}"

@@ -1,0 +1,164 @@
+"""The client that a `ServerCheck` talks to. It behaves the same on a live server and on a stored receipt."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
+
+from crux_contracts.judge.http_reply import Json, Reply, read_reply
+from crux_contracts.model.check import Call
+from crux_contracts.model.observation import Exchange
+from crux_contracts.outcome import Outcome, no_answer, unmeasured
+
+CHAT, COMPLETIONS = "/v1/chat/completions", "/v1/completions"
+
+Messages = str | Sequence[Mapping[str, Any]]
+"""One user message, or a list of messages as the API takes them."""
+
+_ABOUT_THE_CLIENT = (401, 403, 429)
+_THINKING_TOKENS = 4096
+_THINKING_SWITCHES = ({"chat_template_kwargs": {"enable_thinking": False}}, {"reasoning_effort": "none"})
+_BREAKS = {
+    "hung": "the server hung: no reply came in {seconds:.0f} s",
+    "dropped": "the server closed the connection before its reply was complete",
+    "unreachable": "the server no longer takes connections",
+    "flooded": "the reply is longer than the output limit",
+}
+
+
+class Settled(Exception):
+    """A response has already decided the check, so the rest of it does not run."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.why)
+        self.outcome = outcome
+
+
+class Client:
+    """`chat`, `complete` and `together` return only replies that are whole and have the status 200.
+
+    Anything else settles the check. A 5xx, a hang or a broken response is RED. A 4xx means that the server
+    refuses a parameter, if the request succeeds without it, and is RED if not. 401, 403 and 429 are
+    unmeasured.
+    """
+
+    def __init__(self, send: Callable[[Sequence[Call]], list[Exchange]]) -> None:
+        self.replies: list[Reply] = []
+        self._send = send
+        self._limit = "max_tokens"
+        self._switch: Json = {}
+        self._thinking_tokens = 0
+
+    def chat(self, messages: Messages, room: int = 32, **parameters: Any) -> Reply:
+        """At temperature 0, unless `parameters` say otherwise. A parameter that is None is left out.
+
+        `room` is the token budget for the answer. If the model thinks, thinking is turned off or, failing
+        that, given room of its own. To test an exact budget, give `max_tokens`.
+        """
+        reply = self._accepted(self.send(CHAT, self.body(messages, room, **parameters)))
+        is_exact = parameters.keys() & {"max_tokens", "max_completion_tokens"}
+        if _ends_in_thought(reply) and not (is_exact or self._switch or self._thinking_tokens):
+            self._stop_thinking()
+            return self.chat(messages, room, **parameters)
+        return reply
+
+    def complete(self, prompt: str, room: int = 32, **parameters: Any) -> Reply:
+        """The raw route, which applies no chat template."""
+        body = {"prompt": prompt, "temperature": 0, "max_tokens": room} | parameters
+        return self._accepted(self.send(COMPLETIONS, body))
+
+    def together(self, conversations: Sequence[Messages], room: int = 32, **parameters: Any) -> list[Reply]:
+        """Chat requests that are all sent at once."""
+        replies = self._exchange([Call(CHAT, self.body(one, room, **parameters)) for one in conversations])
+        return [self._accepted(self._alive(reply)) for reply in replies]
+
+    def send(self, path: str, body: Json | str | None = None, *, leave_after: int | None = None) -> Reply:
+        """Any request. Only a hang, a broken connection, 401, 403 and 429 settle the check."""
+        [reply] = self._exchange([Call(path, body, leave_after)])
+        return self._alive(reply)
+
+    def body(self, messages: Messages, room: int = 32, **parameters: Any) -> Json:
+        """What `chat` would send. The model's name is added on the way."""
+        listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
+        budget = {} if "max_tokens" in parameters else {self._limit: room + self._thinking_tokens}
+        body = {"messages": listed, "temperature": 0} | budget | self._switch | parameters
+        return {name: value for name, value in body.items() if value is not None}
+
+    def _exchange(self, calls: Sequence[Call]) -> list[Reply]:
+        replies = [read_reply(at, one) for at, one in enumerate(self._send(calls), len(self.replies))]
+        self.replies += replies
+        return replies
+
+    def _alive(self, reply: Reply) -> Reply:
+        exchange = reply.exchange
+        if exchange.broke in _BREAKS:
+            _settle(reply, no_answer(_BREAKS[exchange.broke].format(seconds=exchange.seconds)))
+        if reply.status in _ABOUT_THE_CLIENT:
+            _settle(reply, unmeasured(f"the server turned us away with {_told(reply)}", "set-up"))
+        return reply
+
+    def _accepted(self, reply: Reply) -> Reply:
+        if reply.status == 200:
+            return _settle(reply, no_answer(reply.unreadable)) if reply.unreadable else reply
+        is_client_error = 400 <= (reply.status or 0) < 500
+        plain, removed = _without_parameters(reply)
+        works = self.send(CHAT, plain).status == 200 if removed or not is_client_error else False
+        if is_client_error and works:
+            _settle(reply, unmeasured(f"the server refuses {removed} with {_told(reply)}", "refused"))
+        if is_client_error and self._limit in reply.sent and "max_completion_tokens" in reply.error:
+            return self._with_newer_limit(reply)
+        why = f"a valid request got {_told(reply)}"
+        if removed and works:
+            why = f"a valid request with {removed} got {_told(reply)}"
+        elif reply.exchange.answered_before and not is_client_error and not works:
+            why += f"; plain requests fail too, though it answered {reply.exchange.answered_before} before"
+        return _settle(reply, no_answer(why))
+
+    def _with_newer_limit(self, reply: Reply) -> Reply:
+        """OpenAI has deprecated `max_tokens`, and a server may insist on its successor."""
+        if self._limit != "max_tokens":
+            _settle(reply, no_answer(f"a valid request got {_told(reply)}"))
+        self._limit, body = "max_completion_tokens", _as_asked(reply)
+        body[self._limit] = body.pop("max_tokens")
+        return self._accepted(self.send(reply.exchange.path, body))
+
+    def _stop_thinking(self) -> None:
+        for switch in _THINKING_SWITCHES:
+            reply = self.send(CHAT, self.body("Say hello.", 8, **switch))
+            if reply.choices and not _ends_in_thought(reply):
+                self._switch = dict(switch)
+                return
+        self._thinking_tokens = _THINKING_TOKENS
+
+
+def _settle(reply: Reply, outcome: Outcome) -> NoReturn:
+    raise Settled(outcome._replace(exchange=reply.number))
+
+
+def _told(reply: Reply) -> str:
+    return f"status {reply.status}: {reply.error}"
+
+
+def _ends_in_thought(reply: Reply) -> bool:
+    return reply.finish == "length" and bool(reply.generated.strip()) and not reply.text.strip()
+
+
+def _as_asked(reply: Reply) -> Json:
+    return {name: value for name, value in reply.sent.items() if name != "model"}
+
+
+def _without_parameters(reply: Reply) -> tuple[Json, str]:
+    """The plainest chat request that is like the reply's, and what it leaves out, in words."""
+    sent = _as_asked(reply)
+    limit = "max_tokens" if "max_tokens" in sent or "messages" not in sent else "max_completion_tokens"
+    is_limit_tested = "max_tokens" not in sent and "max_completion_tokens" in sent
+    messages = sent.get("messages") or []
+    has_parts = any(isinstance(one.get("content"), list) for one in messages)
+    asked = [one for one in messages if one["role"] == "user" and not has_parts][-1:]
+    asked = asked or [{"role": "user", "content": "Hello."}]
+    plain = {"messages": asked, "temperature": 0, "max_tokens" if is_limit_tested else limit: 1}
+    if reply.exchange.path != CHAT:
+        return plain, f"`{reply.exchange.path}`"
+    removed = [f"`{name}`" for name in sent if name not in plain or (name == "temperature" and sent[name])]
+    roles = sorted({one["role"] for one in messages} - {"user"})
+    return plain, " and ".join(
+        [*removed, *(f"`{role}` messages" for role in roles), *["content parts"] * has_parts]
+    )

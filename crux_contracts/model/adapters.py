@@ -1,0 +1,44 @@
+"""What the gate must know of each built-in adapter, since it never loads one."""
+
+from typing import Literal, NamedTuple
+
+Family = Literal["ggml", "bf16"]
+
+
+class Override(NamedTuple):
+    """An environment variable that turns off an engine's own checks, which the engine then announces."""
+
+    variable: str
+
+    @property
+    def announcement(self) -> str:
+        return f"override: {self.variable}="
+
+    @property
+    def why(self) -> str:
+        return f"evidence taken under {self.variable} is invalid"
+
+
+class Traits(NamedTuple):
+    """Engines of one `family` share code. One that `reads_the_file` never loads a model's source weights."""
+
+    family: Family | None = None
+    reads_the_file: bool = False
+    override: Override | None = None
+
+
+APR_OVERRIDE = Override("SKIP_PARITY_GATE")
+
+_TRAITS = {
+    "apr": Traits(reads_the_file=True, override=APR_OVERRIDE),
+    "hf": Traits("bf16"),
+    "llama.cpp": Traits("ggml", reads_the_file=True),
+    "llamafile": Traits("ggml", reads_the_file=True),
+    "ollama": Traits("ggml", reads_the_file=True),
+    "openai": Traits(reads_the_file=True),
+    "vllm": Traits("bf16"),
+}
+
+
+def traits_of(adapter: str) -> Traits:
+    return _TRAITS.get(adapter, Traits())

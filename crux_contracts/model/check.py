@@ -1,0 +1,180 @@
+"""What a check is: the cells that it owes, what it sends, how it judges, and examples that it must refuse."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+from crux_contracts import entry_points
+from crux_contracts.digest import digest_data
+from crux_contracts.documents.document import Step
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding, Location
+from crux_contracts.model.base import Closed
+from crux_contracts.model.observation import Exchange, Observation
+from crux_contracts.model.parse import Loaded, parse_part
+from crux_contracts.model.prompts import Prompt
+from crux_contracts.model.readiness import Readiness
+from crux_contracts.model.request import Lane, Message, Request, Thinking
+from crux_contracts.outcome import Outcome
+
+
+class Case(NamedTuple):
+    """One cell, whose id is `<check>/<host>/<model>`, then `/<name>` if the case has one."""
+
+    request: Request
+    name: str = ""
+    prompt: Prompt | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """One model on one host, and what the profile offers to ask it.
+
+    `thinking` lists the modes that are owed. `verbs` are the ways in which the profile answers prompts:
+    `run`, `chat`, `serve` or `code`. `texts` are those of prompts.yaml.
+    """
+
+    model_sha256: str
+    lane: Lane
+    thinking: Sequence[Thinking]
+    switches_thinking: bool
+    verbs: Sequence[str]
+    prompts: Sequence[Prompt]
+    texts: Mapping[str, str]
+
+    def request(self, thinking: Thinking | None = "off", **fields: Any) -> Request:
+        """A request to the subject's server, on this model and device, unless `fields` say otherwise."""
+        switch = thinking if self.switches_thinking or thinking == "on" else None
+        defaults = {"action": "serve", "lane": self.lane, "model": self.model_sha256, "thinking": switch}
+        return Request.model_validate(defaults | fields)
+
+
+class Attempt(NamedTuple):
+    """What a check judges: what the subject was `seen` to do, and by name what the comparators did."""
+
+    request: Request
+    subject: str
+    seen: Observation
+    others: Mapping[str, Observation]
+
+
+class Call(NamedTuple):
+    """One HTTP request. It is a GET if `body` is None, and text is sent as it is.
+
+    With `leave_after`, the client closes the connection once it has had that many events of a stream.
+    """
+
+    path: str
+    body: Mapping[str, Any] | str | None = None
+    leave_after: int | None = None
+
+    def digest(self) -> str:
+        return digest_data(list(self))[:16]
+
+
+class Server(Protocol):
+    """The engine's server, ready to answer."""
+
+    def ask(self, messages: Sequence[Message], **parameters: Any) -> Observation:
+        """One reply, with the request's route, sampling and token budget."""
+
+    def call(self, path: str, body: Mapping[str, Any] | None = None) -> Observation:
+        """Any other route. The response is in `stdout`, and a status that is no success in `fault`."""
+
+    def abandon(self, messages: Sequence[Message]) -> Observation | None:
+        """Hangs up in the middle of a reply. Returns what broke before that, if anything did."""
+
+    def send(self, calls: Sequence[Call]) -> list[Exchange]:
+        """Sends the calls at the same time, and returns each with its raw response."""
+
+
+class Check(Closed):
+    """A kind of cell that a profile can name in `checks`. Its fields are its YAML options.
+
+    Its docstring is its manual, whose first sentence says when a cell is GREEN.
+    """
+
+    revision: ClassVar[int] = 1
+    """Raise it when the check sends something else. The receipts that `drive` made are then stale."""
+    compares: ClassVar[bool] = False
+    """Whether the other engines get the request too."""
+    needs: ClassVar[str] = "case"
+    """What the profile lacks if there are no `cases`."""
+    on_device: ClassVar[bool] = True
+    """Whether the work must be shown to have run on the host's device."""
+    expects_failure: ClassVar[bool] = False
+    """Whether an exit status other than 0 reaches `judge`."""
+    fails_by_stalling: ClassVar[bool] = False
+    """Whether a ready server that runs out of time is RED, and not unmeasured."""
+
+    @abstractmethod
+    def cases(self, target: Target) -> Iterable[Case]:
+        """The cells owed for one model on one host."""
+
+    def drive(self, request: Request, server: Server) -> Observation:
+        """Talks to the server. Left as it is, the engine's adapter does what the request says."""
+        return server.ask(request.messages)
+
+    def for_comparators(self, request: Request) -> Request:
+        return request.for_comparator()
+
+    def unusable(self, seen: Observation) -> Outcome | None:
+        """Why an engine that ran gave nothing to judge. It is asked of the comparators too."""
+        return None
+
+    @abstractmethod
+    def judge(self, attempt: Attempt) -> Outcome:
+        """Reads and runs nothing. Crashes, time limits and the wrong device never get this far."""
+
+    @abstractmethod
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        """By name, faulty variants of a GREEN observation. `selftest` requires that each is refused."""
+
+    def weaker_than(self, old: Self) -> bool:
+        """Whether these options ask for less than the previous release's."""
+        return self != old
+
+    @property
+    def drives(self) -> bool:
+        return type(self).drive is not Check.drive
+
+    @classmethod
+    def summary(cls) -> str:
+        return " ".join(inspect.cleandoc(cls.__doc__ or "").partition("\n\n")[0].split())
+
+
+def check_class(name: str) -> type[Check]:
+    """Raises `CannotJudge` unless the check is installed and loads."""
+    known = entry_points.installed(entry_points.CHECKS)
+    if name not in known:
+        from crux_contracts.model.mistakes import closest
+
+        meant = closest(name, known)
+        hint = f"Did you mean `{meant}`?" if meant else "Install the package that provides it."
+        raise CannotJudge(f"the check `{name}` is not installed", f"{hint} Installed: {', '.join(known)}.")
+    return entry_points.load(entry_points.CHECKS, name, Check)  # type: ignore[type-abstract]
+
+
+def check_of(request: Request) -> Check:
+    """The check that drives a request."""
+    return check_class(request.exercise or "").model_validate(request.options, strict=False)
+
+
+def read_checks(
+    readiness: Loaded[Readiness], profile: str
+) -> tuple[dict[str, tuple[Check, Location]], list[Finding]]:
+    """A profile's checks by name, each with the place that names it, and what is wrong with their options."""
+    checks: dict[str, tuple[Check, Location]] = {}
+    findings: list[Finding] = []
+    written = readiness.value.profiles[profile]
+    for index, (name, entry) in enumerate(zip(written.check_names, written.checks, strict=True)):
+        path: tuple[Step, ...] = ("profiles", profile, "checks", index)
+        options = {} if isinstance(entry, str) else entry[name] or {}
+        loaded, mistakes = parse_part(readiness.document, (*path, name), options, check_class(name))
+        findings += mistakes
+        if loaded and checks.setdefault(name, (loaded.value, readiness.at(*path)))[0] != loaded.value:
+            message = f"`{name}` is named twice, with different options"
+            findings.append(Finding("value-invalid", message, readiness.at(*path)))
+    return checks, findings

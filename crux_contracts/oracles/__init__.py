@@ -1,0 +1,1 @@
+"""The built-in oracles, one to a file. They load through entry points, as other people's do."""
