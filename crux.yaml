@@ -20,6 +20,8 @@ hosts:
 models:
   smollm2-135m: {file: smollm2-135m-instruct-q8_0.gguf}
   smollm2-360m: {file: smollm2-360m-instruct-q8_0.gguf}
+  # The same weights, with the tokenizer relabelled so that apr loads it: docs/apr-faults.md.
+  smollm2-360m-relabelled: {file: smollm2-360m-instruct-relabelled-q8_0.gguf}
 
 derive:
   supported:

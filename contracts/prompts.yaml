@@ -31,7 +31,7 @@ prompts:
     verbs: [code]
     messages:
       - role: user
-        content: Write a Python function add(a, b) that returns the sum of a and b. Reply with one code block only.
+        content: Write a Python function add(a, b) that returns the sum of a and b. Put it in a ```python code block
     oracle:
       type: code_tests
       entry: add

@@ -1,5 +1,6 @@
 """This repository as a project: its recorded evidence of the real apr, and its own guarantees."""
 
+import fnmatch
 import json
 import shutil
 import subprocess
@@ -9,7 +10,11 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from tests.support.git import commit, git, plain_git  # noqa: F401
+
 REPOSITORY = Path(__file__).resolve().parent.parent
+READINESS = "contracts/release-readiness.yaml"
+ENTRIES = YAML(typ="safe").load(REPOSITORY / READINESS)["known_failures"]
 
 # Python's audit hook sees every process and socket, whichever library asks for it.
 WATCHED = """
@@ -42,8 +47,8 @@ def test_the_evidence_is_valid(cli):
 
 def test_a_deleted_receipt_is_named(cli, copy):
     [file] = copy.glob("evidence/receipts/*/*.jsonl")
-    *kept, last = file.read_text().splitlines(keepends=True)
-    file.write_text("".join(kept))
+    *others, last = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(line for line in others if json.loads(line)["cell"] != json.loads(last)["cell"]))
     result = cli("-C", copy, "validate", "--format", "json")
     assert result.code == 1
     assert [one["cell"] for one in result.errors if one["rule"] == "cell-missing"] == [
@@ -51,11 +56,37 @@ def test_a_deleted_receipt_is_named(cli, copy):
     ]
 
 
-def test_the_gate_refuses_this_apr_for_its_answers_and_nothing_else(cli, copy):
+def test_this_apr_is_tagged_with_its_known_failures(cli, copy):
+    commit(copy)
+    result = cli("-C", copy, "tag", "apr-v0.72.3", "--format", "json")
+    assert (result.code, result.errors) == (0, [])
+    assert result.json["counts"]["cells_failed"] == result.json["counts"]["cells_known_failures"] > 0
+    message = git(copy, "tag", "--format=%(contents)")
+    assert all(entry["shows"] in message for entry in ENTRIES)
+    green = [cell["id"] for cell in result.json["cells"] if cell["verdict"] == "GREEN" and cell["model"]]
+    routes = ["v1-chat-completions", "v1-completions", "api-chat", "api-generate"]
+    for pattern in ("run/*", "chat/*", "code/*", *(f"serve run/*/{route}" for route in routes)):
+        assert fnmatch.filter(green, pattern), pattern
+
+
+@pytest.mark.parametrize("index", range(len(ENTRIES)))
+def test_each_known_failure_is_needed_and_still_owes_its_receipts(cli, copy, index):
+    covered = cli("-C", copy, "gate", "--format", "json").json["known_failures"][index]["cells"]
+    contract = YAML(typ="safe").load(copy / READINESS)
+    del contract["known_failures"][index]
+    YAML().dump(contract, copy / READINESS)
     result = cli("-C", copy, "gate", "--format", "json")
-    assert result.code == 1
-    assert all(one["rule"].startswith("cell-") for one in result.errors)
-    assert len(result.errors) == result.json["counts"]["cells_failed"]
+    assert (result.code, {one["rule"] for one in result.errors}) == (1, {"cell-failed"})
+    assert [one["cell"] for one in result.errors] == covered
+    shutil.copy(REPOSITORY / READINESS, copy / READINESS)
+    [file] = copy.glob("evidence/receipts/*/*.jsonl")
+    lines = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(line for line in lines if json.loads(line)["cell"] != covered[0]))
+    result = cli("-C", copy, "gate", "--format", "json")
+    assert (result.code, [(one["rule"], one["cell"]) for one in result.errors]) == (
+        1,
+        [("cell-missing", covered[0])],
+    )
 
 
 def test_each_guarantee_has_a_test_that_exists():

@@ -41,13 +41,20 @@ class Greedy(Check):
     def judge(self, attempt: Attempt) -> Outcome:
         own = tuple(attempt.seen.ids or ())
         found = differences(attempt, lambda seen: tuple(seen.ids or ()))
+        is_confirmed = any(_agree(own, tuple(other.ids or ())) for other in attempt.others.values())
         return RIGHT._replace(
             notes=tuple(f"{name}: {_parting(own, other)}" for name, other in attempt.others.items()),
-            unconfirmed="; ".join(found) if len(found) == len(attempt.others) else None,
+            unconfirmed=None if is_confirmed else "; ".join(found),
         )
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
         return {"one-token-throughout": good.but(ids=[0] * _STEPS)}
+
+
+def _agree(own: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Some engines list the token that ends the reply, and some do not."""
+    shorter, longer = sorted((own, other), key=len)
+    return shorter == longer or (shorter == longer[:-1] and len(longer) < _STEPS)
 
 
 def _parting(own: tuple[int, ...], other: Observation) -> str:

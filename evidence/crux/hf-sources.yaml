@@ -12,3 +12,8 @@ sources:
       repo: HuggingFaceTB/SmolLM2-360M-Instruct
       revision: a10cc1512eabd3dde888204e902eca88bddb4951
       dtype: float32
+  ba579d3b3a04a825a2f972b1c8bb8fced0bdaf99cc42dd05fd42cb476e4ebe30:
+    hf:
+      repo: HuggingFaceTB/SmolLM2-360M-Instruct
+      revision: a10cc1512eabd3dde888204e902eca88bddb4951
+      dtype: float32

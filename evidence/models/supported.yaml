@@ -7,4 +7,10 @@ models:
   size: 135m
   cited_by_count: 1
   cited_by:
-  - README.md:50
+  - README.md:51
+- name: smollm2-360m
+  family: smollm2
+  size: 360m
+  cited_by_count: 1
+  cited_by:
+  - README.md:51

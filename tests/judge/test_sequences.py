@@ -60,3 +60,11 @@ def test_greedy_divergence_is_reported_and_decides_nothing():
 
 def test_greedy_output_of_one_token_is_red():
     assert judged(ids(*[0] * 16), ids(1, 2), check="greedy").verdict == "RED"
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "is_confirmed"),
+    [([1, 2], [1, 2, 0], True), ([1, 2], [1, 2, 3, 0], False), (range(31), range(32), False)],
+)
+def test_an_end_token_that_only_one_engine_lists_is_no_disagreement(own, other, is_confirmed):
+    assert (judged(ids(*own), ids(*other), check="greedy").unconfirmed is None) is is_confirmed
