@@ -39,7 +39,7 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
     loaded = files.load_all(path, model)
     findings: list[Finding] = []
     if format.checker and loaded:
-        check = import_module(f"crux_contracts.check.{format.checker}").check
+        check = import_module(f"crux_contracts.{format.checker}").check
         findings += [finding for document in loaded for finding in check(document, files, gate=gate)]
     if format.name not in _WRITTEN_AS_PROSE:
         is_ours = model.model_config.get("extra") == "forbid"

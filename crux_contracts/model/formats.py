@@ -13,7 +13,7 @@ from crux_contracts.model.wording import did_you_mean
 
 
 class Format(NamedTuple):
-    """`model_name` is a class below `model/`, and `checker` a module below `check/`.
+    """`model_name` is a class, and `checker` the module of its rules. Both are named from the package's top.
 
     A document that has a `schema` is recognised by `schemas`. One that has none is recognised by holding
     every key of one of the `marks`, so a forgotten `schema` line is reported as just that.
@@ -27,7 +27,7 @@ class Format(NamedTuple):
 
     def model(self) -> type[BaseModel]:
         module, _, name = self.model_name.rpartition(".")
-        model: type[BaseModel] = getattr(import_module(f"crux_contracts.model.{module}"), name)
+        model: type[BaseModel] = getattr(import_module(f"crux_contracts.{module}"), name)
         return model
 
 
@@ -37,97 +37,111 @@ def _format(name: str, model: str, schemas: str = "", marks: str = "", checker: 
 
 
 FORMATS = (
-    _format("project", "config.Config", "crux-project/v1", "subject hosts"),
-    _format("release-readiness", "readiness.Readiness", "crux-release-readiness/v1", "profiles"),
-    _format("prompts", "prompts.Prompts", "crux-prompts/v1", "prompts"),
-    _format("receipt", "receipt.Receipt", "crux-receipt/v1", "cell observations"),
-    _format("parity-record", "parity.ParityRecord", "crux-parity-record/v1", checker="parity_record"),
-    _format("host-inventory", "inventory.Inventory", "crux-host-inventory/v1", "host hardware"),
+    _format("project", "model.config.Config", "crux-project/v1", "subject hosts"),
+    _format("release-readiness", "model.readiness.Readiness", "crux-release-readiness/v1", "profiles"),
+    _format("prompts", "model.prompts.Prompts", "crux-prompts/v1", "prompts"),
+    _format("receipt", "model.receipt.Receipt", "crux-receipt/v1", "cell observations"),
+    _format(
+        "parity-record", "model.parity.ParityRecord", "crux-parity-record/v1", checker="check.parity_record"
+    ),
+    _format("host-inventory", "model.inventory.Inventory", "crux-host-inventory/v1", "host hardware"),
     _format(
         "surface",
-        "surface.Surface",
+        "model.surface.Surface",
         "apr-cli-surface/v1.1 apr-cli-surface/v1",
         "binary commands",
-        checker="surface",
+        checker="check.surface",
     ),
     _format(
         "verb-correspondence",
-        "correspondence.Correspondence",
+        "model.correspondence.Correspondence",
         "crux-verb-correspondence/v1",
-        checker="correspondence",
+        checker="check.correspondence",
     ),
-    _format("hf-sources", "hf_sources.HfSources", "crux-hf-sources/v1", "sources", checker="hf_sources"),
-    _format("supported-models", "supported.Supported", "apr-supported-models/v1", checker="supported"),
-    _format("context-rungs", "context_rungs.ContextRungs", "apr-release-context-rungs/v1", "consumers rungs"),
+    _format(
+        "hf-sources",
+        "model.hf_sources.HfSources",
+        "crux-hf-sources/v1",
+        "sources",
+        checker="check.hf_sources",
+    ),
+    _format(
+        "supported-models", "model.supported.Supported", "apr-supported-models/v1", checker="check.supported"
+    ),
+    _format(
+        "context-rungs", "model.context_rungs.ContextRungs", "apr-release-context-rungs/v1", "consumers rungs"
+    ),
     _format(
         "surface-ratchet",
-        "ratchet.Ratchet",
+        "model.ratchet.Ratchet",
         "apr-release-surface-ratchet/v1",
         "unknown_args",
-        checker="ratchet",
+        checker="check.ratchet",
     ),
     _format(
         "upstream-host-receipt",
-        "upstream.host_receipt.HostReceipt",
+        "model.upstream.host_receipt.HostReceipt",
         "apr-model-ladder-receipt/v2 apr-model-ladder-receipt/v1",
-        checker="upstream.host_receipt",
+        checker="check.upstream.host_receipt",
     ),
-    _format("upstream-kernel-receipt", "upstream.kernel_receipt.KernelReceipt", "apr-kernel-diff-receipt/v1"),
+    _format(
+        "upstream-kernel-receipt", "model.upstream.kernel_receipt.KernelReceipt", "apr-kernel-diff-receipt/v1"
+    ),
     _format(
         "upstream-tokenizer-receipt",
-        "upstream.tokenizer_receipt.TokenizerReceipt",
+        "model.upstream.tokenizer_receipt.TokenizerReceipt",
         "apr-tokenizer-parity-receipt/v1",
     ),
     _format(
         "upstream-dogfood-receipt",
-        "upstream.dogfood_receipt.DogfoodReceipt",
+        "model.upstream.dogfood_receipt.DogfoodReceipt",
         marks="crate gates | verdict commit | verdict gates | verdict crate",
     ),
     _format(
         "parity-thresholds",
-        "thresholds.Thresholds",
+        "model.thresholds.Thresholds",
         "apr-parity-thresholds/v1",
         "min_positions | default models",
-        checker="thresholds",
+        checker="check.thresholds",
     ),
     _format(
         "upstream-parity-receipt",
-        "upstream.parity_record.ParityReceipt",
+        "model.upstream.parity_record.ParityReceipt",
         "apr-parity-receipt/v2",
         "raw",
-        checker="parity_record",
+        checker="check.parity_record",
     ),
     _format(
         "upstream-parity-record",
-        "upstream.parity_record.RawRecord",
+        "model.upstream.parity_record.RawRecord",
         marks="metrics | parity",
-        checker="parity_record",
+        checker="check.parity_record",
     ),
     _format(
         "upstream-crux-receipt",
-        "upstream.crux_receipt.CruxReceipt",
+        "model.upstream.crux_receipt.CruxReceipt",
         "crux-inference-receipt/v1",
-        checker="crux_receipt",
+        checker="check.crux_receipt",
     ),
     _format(
         "upstream-crux-prompts",
-        "upstream.crux_prompts.CruxPrompts",
+        "model.upstream.crux_prompts.CruxPrompts",
         "crux-inference-prompts/v2 crux-inference-prompts/v1",
     ),
     _format(
         "upstream-crux-manifest",
-        "upstream.crux_manifest.ManifestLine",
+        "model.upstream.crux_manifest.ManifestLine",
         marks="kind engine",
-        checker="crux_manifest",
+        checker="check.crux_manifest",
     ),
-    _format("upstream-ladder", "upstream.ladder.LadderContract", marks="ladder"),
+    _format("upstream-ladder", "model.upstream.ladder.LadderContract", marks="ladder"),
     _format(
         "contract",
-        "contract.Contract",
+        "model.contract.Contract",
         marks="metadata | proof_obligations | falsification_tests",
-        checker="contract",
+        checker="check.contract",
     ),
-    _format("own-shapes", "own_shapes.OwnShapes", marks="shapes", checker="own_rules.shapes"),
+    _format("own-shapes", "model.own_shapes.OwnShapes", marks="shapes", checker="check.own_rules.shapes"),
 )
 _BY_SCHEMA = {schema: format for format in FORMATS for schema in format.schemas}
 

@@ -46,7 +46,7 @@ def recorded_series(tree: Tree) -> list[Series]:
 
 
 def _is_parity(kind: object) -> bool:
-    return isinstance(kind, Format) and kind.checker == "parity_record"
+    return isinstance(kind, Format) and kind.checker == "check.parity_record"
 
 
 def _series(record: Comparison, thresholds: Thresholds | None) -> Series:

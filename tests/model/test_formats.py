@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 from pydantic import BaseModel
 
-from crux_contracts import check, model
+import crux_contracts
 from crux_contracts.check.file import check_file
 from crux_contracts.model.formats import FORMATS, recognise
 from crux_contracts.project.files import Files
@@ -16,9 +16,10 @@ from crux_contracts.project.tree import FolderTree
 from tests.support.reading import checked, document_of, place
 
 
-def modules_of(package):
-    found = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
-    return [import_module(module.name) for module in found]
+def modules():
+    found = pkgutil.walk_packages(crux_contracts.__path__, "crux_contracts.")
+    scripts = ("__main__", "hf_worker")
+    return [import_module(module.name) for module in found if not module.name.endswith(scripts)]
 
 
 def declared_schemas(candidate):
@@ -30,7 +31,7 @@ def declared_schemas(candidate):
 def test_every_model_that_declares_a_schema_is_registered_under_it():
     declared = {
         (schema, value)
-        for module in modules_of(model)
+        for module in modules()
         for value in vars(module).values()
         if isinstance(value, type) and issubclass(value, BaseModel)
         for schema in declared_schemas(value)
@@ -40,14 +41,14 @@ def test_every_model_that_declares_a_schema_is_registered_under_it():
 
 
 def test_every_checker_is_registered():
-    checkers = {module.__name__ for module in modules_of(check) if callable(getattr(module, "check", None))}
-    assert checkers == {f"{check.__name__}.{format.checker}" for format in FORMATS if format.checker}
+    checkers = {module.__name__ for module in modules() if callable(getattr(module, "check", None))}
+    assert checkers == {f"crux_contracts.{format.checker}" for format in FORMATS if format.checker}
 
 
 def test_recognising_a_document_imports_no_model():
     program = (
         "import sys; from crux_contracts.model.formats import FORMATS;"
-        "modules = {'crux_contracts.model.' + f.model_name.rpartition('.')[0] for f in FORMATS};"
+        "modules = {'crux_contracts.' + f.model_name.rpartition('.')[0] for f in FORMATS};"
         "print(sorted(modules & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
