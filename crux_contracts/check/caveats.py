@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from crux_contracts.check.cells import measure_command, source_change, spell_change
 from crux_contracts.check.ledger import Ledger, Record
-from crux_contracts.check.node import Node
 from crux_contracts.findings import Finding, Location
 from crux_contracts.plan.owed import Plan
+from crux_contracts.shacl.node import Node
 
 
 def wider_profiles(ledger: Ledger, others: list[Plan]) -> dict[str, Counter[str]]:

@@ -10,10 +10,10 @@ from functools import cache, partial
 
 from crux_contracts.check.known_failures import KnownFailures
 from crux_contracts.check.ledger import Ledger, Record
-from crux_contracts.check.node import Facts, Node
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.answers import CUT_OFF
 from crux_contracts.project.source import Changes, changes
+from crux_contracts.shacl.node import Facts, Node
 
 _GIST_LENGTH = 90
 

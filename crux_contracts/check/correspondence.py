@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from crux_contracts.check.node import Node
-from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.derive.correspondence import engine_changes, entry_changes, repeated_entries
 from crux_contracts.derive.snapshot import snapshot_beside
 from crux_contracts.documents.document import Step
@@ -15,6 +13,8 @@ from crux_contracts.model.surface import Surface
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
+from crux_contracts.shacl.apply import apply_shapes
+from crux_contracts.shacl.node import Node
 
 _NO_REASON = re.compile(r"[\W\d]*(?:(?i:todo|tbd|fixme|none)\W*|(?:TODO|TBD|FIXME)\b.*)?", re.DOTALL)
 

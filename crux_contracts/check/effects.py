@@ -4,10 +4,10 @@ each rung is answered on some host. Both layouts state these facts the same way.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
-from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.findings import Finding, Location
 from crux_contracts.plan.cell import Cell, Setting
+from crux_contracts.shacl.apply import apply_shapes
+from crux_contracts.shacl.node import Facts, Node
 
 SHAPES = "derived-cells.ttl"
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.findings import Finding
 from crux_contracts.model.hf_sources import HfSources, ModelSource, PublishedFile, Weights, is_commit
 from crux_contracts.model.parse import Loaded
 from crux_contracts.project.files import Files
+from crux_contracts.shacl.apply import apply_shapes
+from crux_contracts.shacl.node import Facts, Node
 
 _KEYS = {"namesRepo": "repo", "isPinned": "revision", "digestMatches": "lfs_sha256_matches"}
 

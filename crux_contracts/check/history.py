@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from crux_contracts.check.ledger import Ledger, Record
-from crux_contracts.check.node import Facts, Node
 from crux_contracts.findings import Location
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.model.inventory import ModelFile
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.receipt import Receipt
 from crux_contracts.project import paths
+from crux_contracts.shacl.node import Facts, Node
 
 _Faults = dict[str, tuple[Loaded[Receipt], str]]
 

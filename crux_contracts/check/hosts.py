@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from crux_contracts.check.cells import measure_command
 from crux_contracts.check.ledger import Ledger
-from crux_contracts.check.node import Node
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.parse import parse_content
 from crux_contracts.model.surface import Surface
 from crux_contracts.plan.owed import plan_release
 from crux_contracts.project import paths
+from crux_contracts.shacl.node import Node
 
 
 def host_nodes(ledger: Ledger) -> Iterator[Node]:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from crux_contracts.check.effects import check_effects
 from crux_contracts.check.flakes import sampled
 from crux_contracts.check.ledger import Ledger, Record
-from crux_contracts.check.node import Node
 from crux_contracts.digest import digest_data
 from crux_contracts.findings import Finding
 from crux_contracts.model.observation import Observation
@@ -13,6 +12,7 @@ from crux_contracts.model.readiness import Expectation
 from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell
 from crux_contracts.plan.derived import SAMPLING_CONTROLS
 from crux_contracts.plan.expectations import expected_of
+from crux_contracts.shacl.node import Node
 
 
 class Outputs:

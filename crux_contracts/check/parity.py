@@ -4,13 +4,13 @@ from collections.abc import Callable, Hashable, Iterable
 from itertools import combinations
 from typing import NamedTuple
 
-from crux_contracts.check.node import Node
 from crux_contracts.check.parity_record import SHAPES, soundness_nodes, void_nodes
-from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.comparison import Comparison
 from crux_contracts.judge.parity import farthest_of, high_kl, low_cosine
 from crux_contracts.model.thresholds import Threshold, Thresholds, model_names
+from crux_contracts.shacl.apply import apply_shapes
+from crux_contracts.shacl.node import Node
 
 DAMAGE_RULES = frozenset(("parity-cosine-low", "parity-kl-high", "parity-cosine-void"))
 """The rules that say that the logits differ, and not that the record is unfit to judge."""

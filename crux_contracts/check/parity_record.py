@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.comparison import AnyRecord, Comparison, comparison_of
 from crux_contracts.model.parity import ParityRecord
 from crux_contracts.model.thresholds import model_names
 from crux_contracts.model.upstream.parity_record import ParityReceipt, RawRecord
 from crux_contracts.project.files import Files
+from crux_contracts.shacl.apply import apply_shapes
+from crux_contracts.shacl.node import Facts, Node
 
 SHAPES = "parity-thresholds.ttl"
 _PRINTED_PLACES = 5.1e-5  # a summary may round its cosine to four places

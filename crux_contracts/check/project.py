@@ -13,11 +13,9 @@ from crux_contracts.check.hosts import host_nodes, underived_cells
 from crux_contracts.check.known_failures import KnownFailures
 from crux_contracts.check.ledger import Ledger, open_ledger, source_listing
 from crux_contracts.check.named import documents_below
-from crux_contracts.check.node import Node
 from crux_contracts.check.outputs import Outputs
 from crux_contracts.check.own_rules.apply import check_own_rules
 from crux_contracts.check.parity_cells import host_agreement
-from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.check.summary import describe
 from crux_contracts.check.thresholds_keys import unknown_keys
 from crux_contracts.findings import Finding, Location, Report, has_errors
@@ -25,6 +23,8 @@ from crux_contracts.plan.owed import Plan, plan_release
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
 from crux_contracts.project.source import idle_patterns
+from crux_contracts.shacl.apply import apply_shapes
+from crux_contracts.shacl.node import Node
 
 SHAPES = "release-readiness.ttl"
 

@@ -3,11 +3,11 @@ import socket
 
 import pytest
 
-from crux_contracts.check.node import Node
 from crux_contracts.check.own_rules.apply import check_own_rules
 from crux_contracts.check.own_rules.vocabulary import DOCUMENT_CLASSES, document_nodes
 from crux_contracts.project.project import open_project
 from crux_contracts.project.tree import FolderTree
+from crux_contracts.shacl.node import Node
 from crux_contracts.system import patterns
 from tests.support.reading import checked, receipt_line
 

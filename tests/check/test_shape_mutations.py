@@ -3,13 +3,13 @@
 import pytest
 from rdflib import SH, Graph
 
-from crux_contracts.check.node import Node
-from crux_contracts.check.shacl.graph import CRUX, local_name
-from crux_contracts.check.shacl.run import run_shapes
-from crux_contracts.check.shacl.shapes import CONSTRAINTS, Shapes, read_shapes
 from crux_contracts.errors import CannotJudge
 from crux_contracts.resources import shipped
 from crux_contracts.rules import catalogue
+from crux_contracts.shacl.graph import CRUX, local_name
+from crux_contracts.shacl.node import Node
+from crux_contracts.shacl.run import run_shapes
+from crux_contracts.shacl.shapes import CONSTRAINTS, Shapes, read_shapes
 
 every_shape_file = pytest.mark.parametrize(
     "shapes_path", sorted(shipped("shapes").glob("*.ttl")), ids=lambda path: path.stem

@@ -6,13 +6,13 @@ import random
 import pytest
 
 from crux_contracts import api
-from crux_contracts.check.node import Node
-from crux_contracts.check.shacl.apply import apply_shapes
 from crux_contracts.findings import CellResult, Finding, KnownFailure, Report
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.prompts import Contains
+from crux_contracts.shacl.apply import apply_shapes
+from crux_contracts.shacl.node import Node
 from tests.support.project import CELL, PROBE, ProjectDouble, model_file
 
 

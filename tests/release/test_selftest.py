@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from crux_contracts.check.shacl.apply import shacl_settings
 from crux_contracts.resources import shipped
+from crux_contracts.shacl.apply import shacl_settings
 from tests.conftest import REPOSITORY
 from tests.support.project import CELL, PROBE, VERSION, ProjectDouble, model_file, sha
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from crux_contracts.check.node import Node
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding
 from crux_contracts.model.config import Config
@@ -12,6 +11,7 @@ from crux_contracts.model.parse import Loaded
 from crux_contracts.project import paths
 from crux_contracts.project.globs import files_matching
 from crux_contracts.project.project import Project
+from crux_contracts.shacl.node import Node
 
 
 def check_own_rules(project: Project, nodes: Sequence[Node]) -> list[Finding]:

@@ -10,13 +10,13 @@ from rdflib.collection import Collection
 from rdflib.plugins.parsers.notation3 import BadSyntax
 from rdflib.term import Node as Term
 
-from crux_contracts.check.shacl.graph import CRUX, literal
 from crux_contracts.documents.decode import decode
 from crux_contracts.documents.malformed import Malformed, position_of, refuse_conflict, shorten
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.own_shapes import NodeShape, OwnShapes, PropertyShape
 from crux_contracts.project.files import Files
+from crux_contracts.shacl.graph import CRUX, literal
 
 PREFIXES = {"crux": str(CRUX), "sh": str(SH), "xsd": str(XSD), "rdf": str(RDF)}
 _NAMESPACE_OF_VALUE = {"targetClass": "crux", "datatype": "xsd", "nodeKind": "sh", "severity": "sh"}

@@ -7,16 +7,16 @@ from importlib import import_module
 
 from rdflib import SH, Graph
 
-from crux_contracts.check.node import Facts, Node
 from crux_contracts.check.own_rules.graph import ShapeFile, read_shape_file
 from crux_contracts.check.own_rules.vetting import vet
-from crux_contracts.check.shacl.apply import apply_own_shapes
-from crux_contracts.check.shacl.graph import CRUX, local_name, values_of
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.own_shapes import OwnShapes
 from crux_contracts.model.parse import Loaded
 from crux_contracts.project.files import Files
+from crux_contracts.shacl.apply import apply_own_shapes
+from crux_contracts.shacl.graph import CRUX, local_name, values_of
+from crux_contracts.shacl.node import Facts, Node
 from crux_contracts.system.patterns import pattern_time_limit
 
 _SECONDS_A_NODE_AND_TRIPLE = 0.0005

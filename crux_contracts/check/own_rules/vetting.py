@@ -12,12 +12,12 @@ from rdflib.term import Node as Term
 
 from crux_contracts.check.own_rules.graph import PREFIXES, ShapeFile
 from crux_contracts.check.own_rules.vocabulary import Terms, vocabulary
-from crux_contracts.check.shacl.graph import CRUX, local_name
-from crux_contracts.check.shacl.shapes import ALTERNATIVES, COMPARISONS, CONSTRAINTS, sh_terms
 from crux_contracts.documents.malformed import shorten
 from crux_contracts.findings import Finding
 from crux_contracts.limits import MAX_NESTING
 from crux_contracts.model.wording import did_you_mean
+from crux_contracts.shacl.graph import CRUX, local_name
+from crux_contracts.shacl.shapes import ALTERNATIVES, COMPARISONS, CONSTRAINTS, sh_terms
 
 _CONSTRAINTS = CONSTRAINTS - sh_terms("class")
 _PREDICATES = (

@@ -7,14 +7,14 @@ from typing import TypeAlias
 from rdflib import SH, Graph
 from rdflib.term import Node as Term
 
-from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl.graph import local_name
-from crux_contracts.check.shacl.shapes import read_shapes
 from crux_contracts.documents.document import Document, Step
 from crux_contracts.findings import Location
 from crux_contracts.model.observation import Observation
 from crux_contracts.project.project import Project
 from crux_contracts.resources import shipped
+from crux_contracts.shacl.graph import local_name
+from crux_contracts.shacl.node import Facts, Node
+from crux_contracts.shacl.shapes import read_shapes
 
 Terms: TypeAlias = Mapping[str, "Terms"]
 """Each predicate, with the predicates of its values where those are nested nodes."""

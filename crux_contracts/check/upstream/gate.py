@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crux_contracts.check.effects import check_effects
-from crux_contracts.check.node import Node
 from crux_contracts.check.upstream.cells import judge_cells
 from crux_contracts.check.upstream.host_receipt import receipt_node
 from crux_contracts.check.upstream.hosts import holdings_by_digest, host_node, model_node
@@ -17,6 +16,7 @@ from crux_contracts.plan.upstream import RequiredHost, owed_cells, required_host
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.project.upstream import Release
+from crux_contracts.shacl.node import Node
 
 
 class Judged(NamedTuple):

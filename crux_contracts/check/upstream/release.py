@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from crux_contracts.check.node import Facts, Node
 from crux_contracts.check.upstream.facts import build, is_stated
 from crux_contracts.findings import Location
 from crux_contracts.model.context_rungs import CONSUMER_MAX, ContextRungs
@@ -13,6 +12,7 @@ from crux_contracts.plan.rungs import rung_tokens
 from crux_contracts.plan.upstream import RequiredHost
 from crux_contracts.project import paths
 from crux_contracts.project.upstream import Release
+from crux_contracts.shacl.node import Facts, Node
 
 
 def release_node(release: Release, hosts: Sequence[RequiredHost], cell_count: int) -> Node:

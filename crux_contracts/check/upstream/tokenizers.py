@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from crux_contracts.check.node import Node
 from crux_contracts.check.upstream.facts import is_stated, lowered
 from crux_contracts.findings import Location
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.upstream.tokenizer_receipt import TokenizerReceipt
 from crux_contracts.plan.upstream import Holding
 from crux_contracts.project.upstream import Release
+from crux_contracts.shacl.node import Node
 
 
 def tokenizer_nodes(release: Release, models: Mapping[str, Sequence[Holding]]) -> Iterator[Node]:

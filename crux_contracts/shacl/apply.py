@@ -11,15 +11,15 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from crux_contracts.check.node import Facts, Node
 from crux_contracts.findings import Finding
 from crux_contracts.resources import shipped
+from crux_contracts.shacl.node import Facts, Node
 
 if TYPE_CHECKING:
     from rdflib import Graph
 
-    from crux_contracts.check.shacl.run import Violation
-    from crux_contracts.check.shacl.shapes import Shapes
+    from crux_contracts.shacl.run import Violation
+    from crux_contracts.shacl.shapes import Shapes
 
 
 class Alike(NamedTuple):
@@ -57,7 +57,7 @@ def apply_shapes(shape_file: str, nodes: Sequence[Node | Alike]) -> list[Finding
     """
     if not nodes:
         return []
-    from crux_contracts.check.shacl.shapes import read_shapes
+    from crux_contracts.shacl.shapes import read_shapes
 
     shapes = read_shapes((_settings.get().folder or shipped("shapes")) / shape_file)
     classes, membership = _classes(nodes)
@@ -67,7 +67,7 @@ def apply_shapes(shape_file: str, nodes: Sequence[Node | Alike]) -> list[Finding
 
 def apply_own_shapes(graph: "Graph", nodes: Sequence[Node], *, rule: str, origin: str) -> list[Finding]:
     """What a user's shapes find. They may read any part of the vocabulary; `rule` is their default id."""
-    from crux_contracts.check.shacl.shapes import Shapes
+    from crux_contracts.shacl.shapes import Shapes
 
     return _findings(Shapes(graph, origin, default_rule=rule), nodes, *_classes(nodes))
 
@@ -93,7 +93,7 @@ def _classes(nodes: Sequence[Node | Alike]) -> tuple[list[Node], list[int]]:
 def _findings(
     shapes: "Shapes", nodes: Sequence[Node | Alike], classes: Sequence[Node], membership: Sequence[int]
 ) -> list[Finding]:
-    from crux_contracts.check.shacl.run import run_shapes
+    from crux_contracts.shacl.run import run_shapes
 
     if not (_settings.get().quotient and shapes.cannot_tell_members_apart(classes)):
         nodes = classes = [member for node in nodes for member in _members(node)]

@@ -1,10 +1,10 @@
 import pytest
 from rdflib import Graph
 
-from crux_contracts.check.node import Node
-from crux_contracts.check.shacl.apply import Alike, apply_own_shapes, apply_shapes, shacl_settings
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Location
+from crux_contracts.shacl.apply import Alike, apply_own_shapes, apply_shapes, shacl_settings
+from crux_contracts.shacl.node import Node
 
 PREFIXES = "@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix crux: <urn:crux:> .\n"
 MISSING = '[ sh:path crux:row ; sh:minCount 1 ; crux:rule "missing" ; sh:message "has no row" ] ,'

@@ -18,9 +18,9 @@ from typing import NamedTuple
 from rdflib import RDF, SH, Graph, Literal, URIRef
 from rdflib.term import Node as Term
 
-from crux_contracts.check.node import Facts, Value
-from crux_contracts.check.shacl.graph import CRUX, local_name, values_of
-from crux_contracts.check.shacl.shapes import Shapes
+from crux_contracts.shacl.graph import CRUX, local_name, values_of
+from crux_contracts.shacl.node import Facts, Value
+from crux_contracts.shacl.shapes import Shapes
 
 _TARGETS = (SH.targetClass, SH.targetSubjectsOf, SH.targetObjectsOf, SH.targetNode)
 _COUNTS = {

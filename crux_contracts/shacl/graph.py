@@ -7,7 +7,7 @@ from decimal import Decimal
 from rdflib import RDF, Graph, Literal, Namespace, URIRef
 from rdflib.term import Node as Term
 
-from crux_contracts.check.node import Facts, Value
+from crux_contracts.shacl.node import Facts, Value
 
 CRUX = Namespace("urn:crux:")
 NODE_PREFIX = "urn:crux-node:"

@@ -10,12 +10,12 @@ from pyshacl.errors import ReportableRuntimeError
 from rdflib import SH, Graph, Literal
 from rdflib.term import Node as Term
 
-from crux_contracts.check.node import Node
-from crux_contracts.check.shacl.graph import CRUX, FactGraph, local_name
-from crux_contracts.check.shacl.plants import Plant, plants_for
-from crux_contracts.check.shacl.shapes import Shapes
 from crux_contracts.findings import Severity
 from crux_contracts.model.listing import first_few
+from crux_contracts.shacl.graph import CRUX, FactGraph, local_name
+from crux_contracts.shacl.node import Node
+from crux_contracts.shacl.plants import Plant, plants_for
+from crux_contracts.shacl.shapes import Shapes
 
 _VALUES_SHOWN = 5
 

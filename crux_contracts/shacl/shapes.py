@@ -7,9 +7,9 @@ from pathlib import Path
 from rdflib import RDF, SH, BNode, Graph, Literal, URIRef
 from rdflib.term import Node as Term
 
-from crux_contracts.check.node import Facts, Node
-from crux_contracts.check.shacl.graph import CRUX, NODE_PREFIX, literal, local_name, values_of
 from crux_contracts.errors import CannotJudge
+from crux_contracts.shacl.graph import CRUX, NODE_PREFIX, literal, local_name, values_of
+from crux_contracts.shacl.node import Facts, Node
 
 RESTORE_HINT = "Restore the shape file, or reinstall crux-contracts."
 
