@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from crux_contracts.derive.correspondence import engine_changes, entry_changes, repeated_entries
-from crux_contracts.derive.snapshot import snapshot_beside
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding
+from crux_contracts.manifests.correspondence import engine_changes, entry_changes, repeated_entries
+from crux_contracts.manifests.surface import snapshot_beside
 from crux_contracts.model.correspondence import NO_ARGUMENT, Answer, Correspondence, Entry
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.surface import Surface

@@ -2,12 +2,12 @@
 
 from functools import cache
 
-from crux_contracts.derive import figures
-from crux_contracts.derive.blocks import blocks_manifest
-from crux_contracts.derive.manifest import Manifest
-from crux_contracts.derive.manifests import Manifests
-from crux_contracts.derive.snapshot import load_snapshot
 from crux_contracts.findings import Finding
+from crux_contracts.manifests import figures
+from crux_contracts.manifests.blocks import blocks_manifest
+from crux_contracts.manifests.derivation import Manifests
+from crux_contracts.manifests.manifest import Manifest
+from crux_contracts.manifests.surface import load_snapshot
 from crux_contracts.model.supported import Supported
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project

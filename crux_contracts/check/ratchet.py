@@ -1,9 +1,9 @@
 """The ratchet against a surface: no count may be above its ceiling."""
 
-from crux_contracts.derive.manifest import absent
-from crux_contracts.derive.ratchet import excesses
-from crux_contracts.derive.snapshot import snapshot_beside
 from crux_contracts.findings import Finding
+from crux_contracts.manifests.manifest import absent
+from crux_contracts.manifests.ratchet import excesses
+from crux_contracts.manifests.surface import snapshot_beside
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.ratchet import Ratchet
 from crux_contracts.model.surface import Surface

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from crux_contracts.check.drift import block_manifests, unwritten
-from crux_contracts.derive.correspondence import answers_to_do
-from crux_contracts.derive.manifest import Manifest
-from crux_contracts.derive.manifests import Manifests
-from crux_contracts.derive.snapshot import snapshot_manifest
 from crux_contracts.findings import Finding, Report, has_errors
+from crux_contracts.manifests.correspondence import answers_to_do
+from crux_contracts.manifests.derivation import Manifests
+from crux_contracts.manifests.manifest import Manifest
+from crux_contracts.manifests.surface import snapshot_manifest
 from crux_contracts.measure.project_file import write_inside
 from crux_contracts.measure.surface import find_surface
 from crux_contracts.model.listing import first_few

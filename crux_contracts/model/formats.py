@@ -63,10 +63,13 @@ FORMATS = (
         "model.hf_sources.HfSources",
         "crux-hf-sources/v1",
         "sources",
-        checker="check.hf_sources",
+        checker="manifests.hf_sources",
     ),
     _format(
-        "supported-models", "model.supported.Supported", "apr-supported-models/v1", checker="check.supported"
+        "supported-models",
+        "model.supported.Supported",
+        "apr-supported-models/v1",
+        checker="manifests.supported_check",
     ),
     _format(
         "context-rungs", "model.context_rungs.ContextRungs", "apr-release-context-rungs/v1", "consumers rungs"

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crux_contracts.derive.manifests import UPSTREAM_ENGINES
 from crux_contracts.engines.protocol import Engine, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.findings import Finding, Location, Report, Severity
+from crux_contracts.manifests.derivation import UPSTREAM_ENGINES
 from crux_contracts.measure.doctor.machine import how_to_get, missing_tools, model_files
 from crux_contracts.measure.doctor.mappings import CheckedName, Mappings
 from crux_contracts.measure.surface import subject_of

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crux_contracts.check.hf_sources import check, is_repo
 from crux_contracts.documents.edit.rewrite import edited, new_document
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location, Report, has_errors
+from crux_contracts.manifests.hf_sources import check, is_repo
 from crux_contracts.measure.cache import cached_digest
 from crux_contracts.measure.project_file import write_inside
 from crux_contracts.measure.sources.hub import NoAnswer, NotOnHub, published, weights_commit

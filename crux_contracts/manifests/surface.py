@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from crux_contracts.derive.manifest import Change, Manifest, absent
 from crux_contracts.documents.decode import decode
 from crux_contracts.findings import Finding, Location
+from crux_contracts.manifests.manifest import Change, Manifest, absent
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.surface import Argument, Command, Surface

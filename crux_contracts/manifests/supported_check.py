@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from crux_contracts.derive.manifests import Manifests
 from crux_contracts.findings import Finding
+from crux_contracts.manifests.derivation import Manifests
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.supported import MAX_CITATIONS, Supported
 from crux_contracts.project import paths

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from crux_contracts.derive.citations import Cited
-from crux_contracts.derive.manifest import Change, Manifest, absent
 from crux_contracts.documents.edit.text import LINE_END, Splices, saved_text
 from crux_contracts.documents.reader import read_documents
+from crux_contracts.manifests.citations import Cited
+from crux_contracts.manifests.manifest import Change, Manifest, absent
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.supported import MAX_CITATIONS, Supported, SupportedModel
 from crux_contracts.project import paths

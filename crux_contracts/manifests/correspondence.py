@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crux_contracts.derive.manifest import Change, Manifest, absent
 from crux_contracts.digest import digest_bytes
 from crux_contracts.findings import Finding, Location
+from crux_contracts.manifests.manifest import Change, Manifest, absent
 from crux_contracts.model.correspondence import Answer, Correspondence, Entry
 from crux_contracts.model.derivation import ReasonRule
 from crux_contracts.model.parse import Loaded

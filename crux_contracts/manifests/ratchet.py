@@ -3,8 +3,8 @@
 import json
 from dataclasses import replace
 
-from crux_contracts.derive.manifest import Change, Manifest, absent
 from crux_contracts.findings import Finding
+from crux_contracts.manifests.manifest import Change, Manifest, absent
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.ratchet import Ratchet
 from crux_contracts.model.surface import Surface

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from crux_contracts.derive.manifest import Change, Manifest
 from crux_contracts.documents.edit.text import saved_text
 from crux_contracts.documents.markers import find_blocks
 from crux_contracts.findings import Finding, Location
+from crux_contracts.manifests.manifest import Change, Manifest
 
 
 def blocks_manifest(path: str, content: bytes, figures: Mapping[str, Callable[[], list[str]]]) -> Manifest:
