@@ -3,15 +3,15 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from crux_contracts.check.parity import fitness_nodes
 from crux_contracts.check.parity_record import SHAPES, read_comparison
 from crux_contracts.digest import digest_bytes
 from crux_contracts.documents.decode import decode
 from crux_contracts.findings import Finding
-from crux_contracts.judge.calibration import LIMIT_KEYS, propose
 from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.thresholds import Calibration, Place, RecordFile, Threshold, Thresholds
+from crux_contracts.parity.calibration import LIMIT_KEYS, propose
+from crux_contracts.parity.records import fitness_nodes
+from crux_contracts.parity.thresholds import Calibration, Place, RecordFile, Threshold, Thresholds
 from crux_contracts.project.files import Files
 from crux_contracts.shacl.apply import apply_shapes
 from crux_contracts.shacl.node import Node

@@ -6,7 +6,7 @@ from crux_contracts.check.thresholds_basis import named_record
 from crux_contracts.findings import Finding
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.readiness import SELF
-from crux_contracts.model.thresholds import Thresholds, model_names
+from crux_contracts.parity.thresholds import Thresholds, model_names
 from crux_contracts.plan.built_in import DRIFT_SETS
 from crux_contracts.plan.scope import unknown_name
 from crux_contracts.project import paths

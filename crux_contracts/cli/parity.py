@@ -67,7 +67,7 @@ def calibrate(
     output: Path | None,
 ) -> int:
     """Propose a threshold from at least five good and five bad records."""
-    from crux_contracts.measure.calibrate import calibrate as run
+    from crux_contracts.parity.commands import calibrate as run
 
     return emit(
         lambda: run(good, bad, thresholds, model=model, metrics=metrics, write=write),

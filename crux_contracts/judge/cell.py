@@ -6,12 +6,12 @@ from typing import assert_never
 from crux_contracts.judge.answers import answer_standing
 from crux_contracts.judge.commands import judge_command
 from crux_contracts.judge.corroboration import corroborate
-from crux_contracts.judge.figures import judge_figures
 from crux_contracts.judge.judgement import Judgement, unmeasured
 from crux_contracts.judge.sequences import judge_sequences
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
+from crux_contracts.parity.verdict import judge_figures
 
 
 def judge_cell(

@@ -18,10 +18,10 @@ from crux_contracts.engines.protocol import (
 )
 from crux_contracts.engines.values import as_count, dig
 from crux_contracts.errors import CannotJudge
-from crux_contracts.judge.drift import token_drift
 from crux_contracts.measure.trial import ended_well
 from crux_contracts.model.observation import Observation, ReplyDrift
 from crux_contracts.model.request import Request
+from crux_contracts.parity.drift import token_drift
 
 _BLANKS = re.compile(r"\s*")
 

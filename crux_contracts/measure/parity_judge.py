@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from crux_contracts.check import thresholds as thresholds_rules
-from crux_contracts.check.parity import check_agreement, check_parity, lowest_of
 from crux_contracts.check.parity_record import read_comparison
 from crux_contracts.findings import Report
 from crux_contracts.judge.comparison import Comparison
-from crux_contracts.judge.parity import summary_of
-from crux_contracts.model.thresholds import Threshold, Thresholds, model_names
+from crux_contracts.parity import thresholds_check as thresholds_rules
+from crux_contracts.parity.logits import summary_of
+from crux_contracts.parity.records import check_agreement, check_parity, lowest_of
+from crux_contracts.parity.thresholds import Threshold, Thresholds, model_names
 from crux_contracts.project.typed_paths import typed_files
 
 

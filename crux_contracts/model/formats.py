@@ -102,10 +102,10 @@ FORMATS = (
     ),
     _format(
         "parity-thresholds",
-        "model.thresholds.Thresholds",
+        "parity.thresholds.Thresholds",
         "apr-parity-thresholds/v1",
         "min_positions | default models",
-        checker="check.thresholds",
+        checker="parity.thresholds_check",
     ),
     _format(
         "upstream-parity-receipt",

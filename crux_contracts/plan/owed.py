@@ -10,10 +10,10 @@ from crux_contracts.model.context_rungs import ContextRungs
 from crux_contracts.model.prompts import Prompts
 from crux_contracts.model.readiness import Check, Profile
 from crux_contracts.model.surface import Surface
+from crux_contracts.parity.cells import account_for_supported, drift_cells, parity_cells
 from crux_contracts.plan.behaviours import behaviour_cells
 from crux_contracts.plan.cell import Cell, OwedHost
 from crux_contracts.plan.derived import derived_cells, within_limit
-from crux_contracts.plan.figures import account_for_supported, drift_cells, parity_cells
 from crux_contracts.plan.holdings import owed_hosts, unselected_files
 from crux_contracts.plan.jobs import ACTIONS, Jobs
 from crux_contracts.plan.listed import comparison_cells, model_cells, probe_cells, prompt_cells

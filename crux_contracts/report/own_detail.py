@@ -7,7 +7,6 @@ from crux_contracts.check.cells import measure_command
 from crux_contracts.check.known_failures import ready_entry
 from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.findings import CellResult, KnownFailure
-from crux_contracts.judge.figures import figures_of
 from crux_contracts.judge.judgement import Judgement, Standing
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.judge.sequences import first_difference
@@ -15,6 +14,7 @@ from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.prompts import Code, Contains, Oracle, Structure
 from crux_contracts.model.request import Request
+from crux_contracts.parity.verdict import figures_of
 from crux_contracts.plan.cell import CellKind
 from crux_contracts.plan.obligation import Obligation
 from crux_contracts.report.detail import Answer, CellDetail, Outcome, Turn, facts

@@ -2,11 +2,11 @@
 
 from crux_contracts.check.ledger import Ledger
 from crux_contracts.check.named import documents_below
-from crux_contracts.check.parity import check_parity
 from crux_contracts.check.parity_record import read_comparison
 from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.formats import Format, recognise
-from crux_contracts.model.thresholds import Thresholds, model_names
+from crux_contracts.parity.records import check_parity
+from crux_contracts.parity.thresholds import Thresholds, model_names
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.project.tree import Tree

@@ -10,7 +10,7 @@ from crux_contracts.errors import UnreadableFile
 from crux_contracts.model.config import Comparator, Config, Host, Subject
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.model.readiness import Binding, DriftSets, Profile, Readiness
-from crux_contracts.model.thresholds import DriftBudget, Threshold, Thresholds
+from crux_contracts.parity.thresholds import DriftBudget, Threshold, Thresholds
 from crux_contracts.project import paths
 from crux_contracts.project.project import open_project
 from crux_contracts.release.bar.lowering import Bar

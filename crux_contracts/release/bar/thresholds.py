@@ -8,7 +8,7 @@ from crux_contracts.findings import Location
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.model.parity import ParityRecord
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.thresholds import Calibration, Place, Thresholds
+from crux_contracts.parity.thresholds import Calibration, Place, Thresholds
 from crux_contracts.project import paths
 from crux_contracts.release.bar.lowering import Bar, Lowering, lost
 

@@ -7,7 +7,7 @@ from crux_contracts.model.hf_sources import HfSources
 from crux_contracts.model.ratchet import Ratchet
 from crux_contracts.model.supported import Supported
 from crux_contracts.model.surface import Surface
-from crux_contracts.model.thresholds import Thresholds
+from crux_contracts.parity.thresholds import Thresholds
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.release.bar.manifests import MANIFESTS

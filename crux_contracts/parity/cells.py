@@ -8,7 +8,7 @@ from crux_contracts.model.criteria import Criteria, Limits
 from crux_contracts.model.readiness import SELF, Binding
 from crux_contracts.model.request import Message, Request
 from crux_contracts.model.supported import Supported, SupportedModel
-from crux_contracts.model.thresholds import Threshold, Thresholds, model_names
+from crux_contracts.parity.thresholds import Threshold, Thresholds, model_names
 from crux_contracts.plan import built_in
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
 from crux_contracts.plan.holdings import side_files_of

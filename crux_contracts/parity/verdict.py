@@ -5,11 +5,11 @@ from typing import Literal, assert_never
 
 from crux_contracts.judge.conduct import NOT_RUN, failed_run, unverified_device
 from crux_contracts.judge.corroboration import explained
-from crux_contracts.judge.drift import drift_of, drift_standing
 from crux_contracts.judge.judgement import RIGHT, Judgement, Standing, unmeasured
-from crux_contracts.judge.parity import parity_standing, rows_of, summary_of
 from crux_contracts.model.criteria import Criteria, Limits
 from crux_contracts.model.observation import Observation
+from crux_contracts.parity.drift import drift_of, drift_standing
+from crux_contracts.parity.logits import parity_standing, rows_of, summary_of
 
 Figures = Literal["parity", "drift"]
 

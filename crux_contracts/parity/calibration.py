@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from crux_contracts.judge.comparison import Comparison
-from crux_contracts.model.thresholds import Separation, Spread
+from crux_contracts.parity.thresholds import Separation, Spread
 
 Metric = Literal["cosine", "kl"]
 

@@ -12,10 +12,10 @@ from crux_contracts.documents.edit.rewrite import edited, new_document
 from crux_contracts.documents.reader import JSON_LINES_SUFFIXES
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
-from crux_contracts.judge.calibration import LIMIT_KEYS, Metric, Proposal, propose
 from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.thresholds import Place, Threshold, Thresholds, model_names
+from crux_contracts.parity.calibration import LIMIT_KEYS, Metric, Proposal, propose
+from crux_contracts.parity.thresholds import Place, Threshold, Thresholds, model_names
 from crux_contracts.project.files import Files
 from crux_contracts.project.typed_paths import typed_files
 from crux_contracts.system.atomic import write_atomic

@@ -1,0 +1,1 @@
+"""How close two engines' numbers are: logits, drift, thresholds, calibration and records."""
