@@ -98,7 +98,7 @@ def gate(
     """Say whether the working tree, or the commit `rev`, may be released."""
     as_typed = _below("", receipts)
     if options := upstream_options(Path(root), upstream, rev=rev, profile=profile, receipts=as_typed):
-        from crux_contracts.check.upstream.gate import gate_upstream
+        from crux_contracts.aprender.gate import gate_upstream
 
         return gate_upstream(_files(root), options)
     from crux_contracts.release.gate import assess_release

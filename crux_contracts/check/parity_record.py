@@ -2,10 +2,10 @@
 
 from collections import Counter
 
+from crux_contracts.aprender.parity_records import ParityReceipt, RawRecord
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.comparison import AnyRecord, Comparison, comparison_of
 from crux_contracts.model.parity import ParityRecord
-from crux_contracts.model.upstream.parity_record import ParityReceipt, RawRecord
 from crux_contracts.parity.thresholds import model_names
 from crux_contracts.project.files import Files
 from crux_contracts.shacl.apply import apply_shapes

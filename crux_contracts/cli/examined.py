@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from crux_contracts import api
-from crux_contracts.check.upstream.gate import judge_upstream
+from crux_contracts.aprender.detail import UpstreamDetails
+from crux_contracts.aprender.gate import judge_upstream
 from crux_contracts.findings import Report
 from crux_contracts.project.files import Files
 from crux_contracts.project.selection import upstream_options
 from crux_contracts.release.gate import assess_release, open_tree
 from crux_contracts.report.detail import Describe
-from crux_contracts.report.own_detail import OwnDetails
-from crux_contracts.report.upstream_detail import UpstreamDetails
+from crux_contracts.report.native_detail import OwnDetails
 
 
 def examine(

@@ -16,6 +16,6 @@ def command(file: str, prompts: str | None, output_format: str, output: Path | N
 
     Programs in the replies are run again, in a sandbox.
     """
-    from crux_contracts.measure.rejudge.run import rejudge
+    from crux_contracts.aprender.crux.judge import rejudge
 
     return emit(lambda: rejudge(file, prompts), output_format, output, command="judge")

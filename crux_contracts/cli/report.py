@@ -25,7 +25,7 @@ def command(
     from crux_contracts.cli.examined import examine
     from crux_contracts.release.gate import open_tree
     from crux_contracts.report.html import page
-    from crux_contracts.report.own_detail import OwnDetails
+    from crux_contracts.report.native_detail import OwnDetails
     from crux_contracts.report.parity import cell_series, recorded_series
     from crux_contracts.report.printable import one_line
     from crux_contracts.report.wording import verdict_line

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from crux_contracts.aprender.parity_records import ParityReceipt, RawRecord
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Location
 from crux_contracts.model.parity import ParityRecord
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.upstream.parity_record import ParityReceipt, RawRecord
 from crux_contracts.parity.logits import Row, mean_kl_of, rows_of, worst_of
 
 AnyRecord = Loaded[ParityRecord] | Loaded[ParityReceipt] | Loaded[RawRecord]

@@ -83,7 +83,7 @@ FORMATS = (
     ),
     _format(
         "upstream-host-receipt",
-        "model.upstream.host_receipt.HostReceipt",
+        "aprender.host_receipt.HostReceipt",
         "apr-model-ladder-receipt/v2 apr-model-ladder-receipt/v1",
         checker="check.upstream.host_receipt",
     ),
@@ -109,22 +109,22 @@ FORMATS = (
     ),
     _format(
         "upstream-parity-receipt",
-        "model.upstream.parity_record.ParityReceipt",
+        "aprender.parity_records.ParityReceipt",
         "apr-parity-receipt/v2",
         "raw",
         checker="check.parity_record",
     ),
     _format(
         "upstream-parity-record",
-        "model.upstream.parity_record.RawRecord",
+        "aprender.parity_records.RawRecord",
         marks="metrics | parity",
         checker="check.parity_record",
     ),
     _format(
         "upstream-crux-receipt",
-        "model.upstream.crux_receipt.CruxReceipt",
+        "aprender.crux.formats.CruxReceipt",
         "crux-inference-receipt/v1",
-        checker="check.crux_receipt",
+        checker="aprender.crux.receipt",
     ),
     _format(
         "upstream-crux-prompts",
@@ -137,12 +137,12 @@ FORMATS = (
         marks="kind engine",
         checker="check.crux_manifest",
     ),
-    _format("upstream-ladder", "model.upstream.ladder.LadderContract", marks="ladder"),
+    _format("upstream-ladder", "aprender.formats.LadderContract", marks="ladder"),
     _format(
         "contract",
         "model.contract.Contract",
         marks="metadata | proof_obligations | falsification_tests",
-        checker="check.contract",
+        checker="aprender.contract",
     ),
     _format("own-shapes", "model.own_shapes.OwnShapes", marks="shapes", checker="check.own_rules.shapes"),
 )

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from crux_contracts.aprender.release import Release
 from crux_contracts.model.upstream.stamp import Stamped
-from crux_contracts.project.upstream import Release
 
 SHAPES = "upstream-release-readiness.ttl"
 

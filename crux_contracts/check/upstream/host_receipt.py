@@ -1,9 +1,9 @@
 """A host receipt by itself: what it claims must be what its binary said."""
 
+from crux_contracts.aprender.host_receipt import HostReceipt
 from crux_contracts.check.upstream.facts import SHAPES, build
 from crux_contracts.findings import Finding
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.upstream.host_receipt import HostReceipt
 from crux_contracts.model.upstream.stamp import VersionLine
 from crux_contracts.project.files import Files
 from crux_contracts.shacl.apply import apply_shapes

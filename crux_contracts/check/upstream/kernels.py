@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from crux_contracts.aprender.plan import RequiredHost
+from crux_contracts.aprender.release import Release
 from crux_contracts.check.upstream.facts import is_stated, lowered, stale_builds
 from crux_contracts.findings import Location
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.upstream.kernel_receipt import KernelReceipt, KernelRow
-from crux_contracts.plan.upstream import RequiredHost
-from crux_contracts.project.upstream import Release
 from crux_contracts.shacl.node import Facts, Node
 
 _Receipts = Sequence[Loaded[KernelReceipt]]

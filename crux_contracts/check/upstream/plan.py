@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import median
 
+from crux_contracts.aprender.cells import cell_results
+from crux_contracts.aprender.gate import release_details
+from crux_contracts.aprender.plan import owed_cells, required_hosts
+from crux_contracts.aprender.release import Release
 from crux_contracts.check.projection import Projection
-from crux_contracts.check.upstream.cells import cell_results
-from crux_contracts.check.upstream.gate import release_details
 from crux_contracts.check.upstream.rows import OwedCell, join_rows
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Report, has_errors
-from crux_contracts.plan.upstream import owed_cells, required_hosts
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
-from crux_contracts.project.upstream import Release
 
 _LONGEST_CELL_MS = 7 * 24 * 3600 * 1000
 

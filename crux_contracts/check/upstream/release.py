@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+from crux_contracts.aprender.formats import Ladder
+from crux_contracts.aprender.plan import RequiredHost
+from crux_contracts.aprender.release import Release
 from crux_contracts.check.upstream.facts import build, is_stated
 from crux_contracts.findings import Location
 from crux_contracts.model.context_rungs import CONSUMER_MAX, ContextRungs
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.upstream.dogfood_receipt import DogfoodReceipt
-from crux_contracts.model.upstream.ladder import Ladder
 from crux_contracts.plan.rungs import rung_tokens
-from crux_contracts.plan.upstream import RequiredHost
 from crux_contracts.project import paths
-from crux_contracts.project.upstream import Release
 from crux_contracts.shacl.node import Facts, Node
 
 

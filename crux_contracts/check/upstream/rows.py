@@ -4,12 +4,12 @@ from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from crux_contracts.aprender.host_receipt import CellRow, HostReceipt
+from crux_contracts.aprender.plan import RequiredHost
+from crux_contracts.aprender.release import Release
 from crux_contracts.findings import Location
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.upstream.host_receipt import CellRow, HostReceipt
 from crux_contracts.plan.cell import Cell
-from crux_contracts.plan.upstream import RequiredHost
-from crux_contracts.project.upstream import Release
 
 
 class Row(NamedTuple):

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from crux_contracts.aprender.plan import Holding
+from crux_contracts.aprender.release import Release
 from crux_contracts.check.upstream.facts import is_stated, lowered
 from crux_contracts.findings import Location
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.upstream.tokenizer_receipt import TokenizerReceipt
-from crux_contracts.plan.upstream import Holding
-from crux_contracts.project.upstream import Release
 from crux_contracts.shacl.node import Node
 
 

@@ -1,12 +1,12 @@
 """`validate` of a whole checkout in upstream's layout. No release is named, so no cell is owed."""
 
+from crux_contracts.aprender.release import no_project
 from crux_contracts.check.file import check_file
 from crux_contracts.check.named import documents_below
 from crux_contracts.findings import Report
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
-from crux_contracts.project.upstream import no_project
 
 
 def validate_upstream(files: Files) -> Report:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
+from crux_contracts.aprender.crux.formats import Key
 from crux_contracts.model.base import Filled, Tolerant
 from crux_contracts.model.request import Lane
-from crux_contracts.model.upstream.crux_receipt import Key
 
 
 class ManifestLine(Tolerant):

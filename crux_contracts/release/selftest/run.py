@@ -8,8 +8,10 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from crux_contracts.aprender.gate import gate_upstream, judge_upstream
+from crux_contracts.aprender.release import Release
+from crux_contracts.aprender.selftest import row_damages
 from crux_contracts.check.project import assess
-from crux_contracts.check.upstream.gate import gate_upstream, judge_upstream
 from crux_contracts.check.upstream.validate import validate_upstream
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
@@ -18,14 +20,12 @@ from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.project.project import Project, open_receipts
 from crux_contracts.project.tree import FolderTree
-from crux_contracts.project.upstream import Release
 from crux_contracts.release.bar.lowering import Bar
 from crux_contracts.release.selftest.contracts import contract_damages
 from crux_contracts.release.selftest.damage import Damage, encode
 from crux_contracts.release.selftest.manifests import drifts, malformations
 from crux_contracts.release.selftest.overlay import Edits, Original
 from crux_contracts.release.selftest.receipts import receipt_damages
-from crux_contracts.release.selftest.upstream import row_damages
 from crux_contracts.release.weakenings import weakenings
 
 Judge = Callable[[Edits, bool], Sequence[Finding]]

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from crux_contracts.aprender.crux.rules import Recomputed, Rejudged, reasons_to_decline, rejudged
 from crux_contracts.check.crux_manifest import read_row
-from crux_contracts.check.crux_run import Recomputed, Rejudged, reasons_to_decline, rejudged
 from crux_contracts.findings import Finding
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.upstream_rules import SUBJECT, criteria_for

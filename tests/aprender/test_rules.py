@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.upstream import (
+from tests.support.aprender import (
     ABSENT,
     ALPHA,
     BETA,

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Literal, assert_never
 
+from crux_contracts.aprender.host_receipt import CellRow
 from crux_contracts.check.upstream.facts import SHAPES, lowered
 from crux_contracts.check.upstream.rows import OwedCell, Row
 from crux_contracts.findings import CellResult, Finding
 from crux_contracts.model.context_rungs import DECLARED
-from crux_contracts.model.upstream.host_receipt import CellRow
 from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell
 from crux_contracts.shacl.apply import Alike, apply_shapes
 from crux_contracts.shacl.node import Node

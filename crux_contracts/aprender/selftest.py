@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from crux_contracts.check.upstream.gate import Judged
+from crux_contracts.aprender.gate import Judged
+from crux_contracts.aprender.plan import required_hosts
+from crux_contracts.aprender.release import Release
 from crux_contracts.documents.document import Document, Step
-from crux_contracts.plan.upstream import required_hosts
-from crux_contracts.project.upstream import Release
 from crux_contracts.release.selftest.damage import DELETED, Damage, replace_file, set_value
 from crux_contracts.release.selftest.overlay import Edits
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from crux_contracts.check.upstream.gate import judge_upstream
+from crux_contracts.aprender.gate import judge_upstream
 from crux_contracts.check.upstream.plan import plan_upstream
-from tests.support.upstream import (
+from tests.support.aprender import (
     ABSENT,
     ALPHA,
     BETA,

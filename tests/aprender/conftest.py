@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.upstream import SyntheticRelease
+from tests.support.aprender import SyntheticRelease
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import json
 import runpy
 
-from crux_contracts.check.upstream.gate import gate_upstream
+from crux_contracts.aprender.gate import gate_upstream
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.rules import catalogue

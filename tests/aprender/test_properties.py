@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from crux_contracts.shacl.apply import shacl_settings
-from tests.support.upstream import ABSENT
+from tests.support.aprender import ABSENT
 
 ODD_VALUES = [ABSENT, None, True, False, 0, 1, 1.0, 5000, "", "pass", "PASS", "fail", "cpu", "true", "run"]
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from crux_contracts.aprender.formats import LadderContract
+from crux_contracts.aprender.host_receipt import HostReceipt
 from crux_contracts.documents.decode import decode
 from crux_contracts.documents.document import Document
 from crux_contracts.documents.malformed import Malformed
@@ -20,9 +22,7 @@ from crux_contracts.model.context_rungs import ContextRungs
 from crux_contracts.model.parse import Loaded, parse
 from crux_contracts.model.surface import Surface
 from crux_contracts.model.upstream.dogfood_receipt import DogfoodReceipt
-from crux_contracts.model.upstream.host_receipt import HostReceipt
 from crux_contracts.model.upstream.kernel_receipt import KernelReceipt
-from crux_contracts.model.upstream.ladder import LadderContract
 from crux_contracts.model.upstream.stamp import Stamped
 from crux_contracts.model.upstream.tokenizer_receipt import TokenizerReceipt
 from crux_contracts.project import paths
@@ -31,7 +31,7 @@ from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.project.tree import FolderTree
 
 if TYPE_CHECKING:
-    from crux_contracts.model.upstream.crux_receipt import CruxReceipt
+    from crux_contracts.aprender.crux.formats import CruxReceipt
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -119,7 +119,7 @@ class Release:
 
     @cached_property
     def crux_receipts(self) -> "list[Loaded[CruxReceipt]]":
-        from crux_contracts.model.upstream.crux_receipt import CruxReceipt
+        from crux_contracts.aprender.crux.formats import CruxReceipt
 
         found = self._documents(self.options.crux_receipts, self.crux_folder, subfolders=False)
         return self._receipts(found, CruxReceipt, "crux-inference-receipt")

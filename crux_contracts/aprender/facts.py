@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from crux_contracts.aprender.host_receipt import HeldModel
+from crux_contracts.aprender.plan import THINKING_MODES, Holding, RequiredHost
+from crux_contracts.aprender.release import Release
 from crux_contracts.check.upstream.facts import stale_builds
 from crux_contracts.check.upstream.rows import Row
 from crux_contracts.findings import Location
-from crux_contracts.model.upstream.host_receipt import HeldModel
-from crux_contracts.plan.upstream import THINKING_MODES, Holding, RequiredHost
-from crux_contracts.project.upstream import Release
 from crux_contracts.shacl.node import Facts, Node
 
 

@@ -1,9 +1,9 @@
 """A passing release of the derived universe. Its rows and its CRUX answers are synthetic."""
 
-from crux_contracts.check.upstream.gate import judge_upstream
+from crux_contracts.aprender.gate import judge_upstream
 from crux_contracts.digest import digest_data
+from tests.support.aprender import ALPHA, BETA, SyntheticRelease
 from tests.support.small_surface import surface
-from tests.support.upstream import ALPHA, BETA, SyntheticRelease
 
 SURFACE = "surface.json"
 RATCHET = "evidence/release/surface-ratchet.json"

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from crux_contracts.aprender.formats import LadderContract, PinnedModel
+from crux_contracts.aprender.host_receipt import HeldModel, HostReceipt
+from crux_contracts.aprender.release import Release
 from crux_contracts.findings import Location
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.upstream.host_receipt import HeldModel, HostReceipt
-from crux_contracts.model.upstream.ladder import LadderContract, PinnedModel
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
 from crux_contracts.plan.derived import derived_cells, within_limit
 from crux_contracts.plan.memory import fits
 from crux_contracts.plan.rungs import owed_rungs
-from crux_contracts.project.upstream import Release
 
 FIXED_VERBS = ("run", "chat", "serve", "code")
 THINKING_MODES = ("on", "off")

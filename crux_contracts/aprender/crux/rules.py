@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from crux_contracts.aprender.crux.formats import Key
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.controls import Control, negative_passes, why_declined
 from crux_contracts.judge.judgement import Standing
@@ -13,7 +14,6 @@ from crux_contracts.model.observation import Observation, TestRun
 from crux_contracts.model.prompts import Code
 from crux_contracts.model.receipt import CellVerdict
 from crux_contracts.model.request import Lane
-from crux_contracts.model.upstream.crux_receipt import Key
 
 Tester = Callable[[str | None, Code], TestRun | None]
 """Runs the program in a reply. Inert checks have none."""

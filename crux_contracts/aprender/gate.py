@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from crux_contracts.aprender.cells import judge_cells
+from crux_contracts.aprender.facts import holdings_by_digest, host_node, model_node
+from crux_contracts.aprender.plan import RequiredHost, owed_cells, required_hosts
+from crux_contracts.aprender.release import Release
 from crux_contracts.check.effects import check_effects
-from crux_contracts.check.upstream.cells import judge_cells
 from crux_contracts.check.upstream.host_receipt import receipt_node
-from crux_contracts.check.upstream.hosts import holdings_by_digest, host_node, model_node
 from crux_contracts.check.upstream.kernels import kernel_nodes
 from crux_contracts.check.upstream.release import context_rung_nodes, release_node
 from crux_contracts.check.upstream.rows import Join, OwedCell, join_rows
 from crux_contracts.check.upstream.tokenizers import tokenizer_nodes
 from crux_contracts.findings import Report
-from crux_contracts.plan.upstream import RequiredHost, owed_cells, required_hosts
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
-from crux_contracts.project.upstream import Release
 from crux_contracts.shacl.node import Node
 
 
@@ -42,7 +42,7 @@ def judge_upstream(files: Files, options: UpstreamOptions) -> Judged:
     findings += check_effects(cells, outputs, lambda cell: by_name[cell.host].owed_by(cell))
     declined = None
     if release.surface is not None:
-        from crux_contracts.check.upstream.surface import check_surface
+        from crux_contracts.aprender.surface import check_surface
 
         from_surface, declined = check_surface(release, release.surface, join.cells)
         findings += from_surface

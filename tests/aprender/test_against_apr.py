@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
+from tests.support.aprender import ABSENT, ALPHA, DOGFOOD, KERNELS, OTHER_COMMIT, TOKENIZERS, SyntheticRelease
+from tests.support.aprender_derived import CORRESPONDENCE, CRUX, RATCHET, SURFACE, derived_release
 from tests.support.needs import need
-from tests.support.upstream import ABSENT, ALPHA, DOGFOOD, KERNELS, OTHER_COMMIT, TOKENIZERS, SyntheticRelease
-from tests.support.upstream_derived import CORRESPONDENCE, CRUX, RATCHET, SURFACE, derived_release
 
 pytestmark = pytest.mark.apr
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from crux_contracts.check.crux_run import (
+from crux_contracts.aprender.crux.formats import Answer, CruxReceipt
+from crux_contracts.aprender.crux.rules import (
     Recomputed,
     Rejudged,
     Tester,
@@ -20,7 +21,6 @@ from crux_contracts.model.prompts import Code, Oracle
 from crux_contracts.model.receipt import CellVerdict
 from crux_contracts.model.request import Lane
 from crux_contracts.model.upstream.crux_prompts import CruxPrompt
-from crux_contracts.model.upstream.crux_receipt import Answer, CruxReceipt
 from crux_contracts.project.files import Files
 
 

@@ -4,9 +4,8 @@ import copy
 
 import pytest
 
-from tests.support.small_surface import choice, verb
-from tests.support.upstream import ABSENT, ALPHA, OTHER_COMMIT, rules
-from tests.support.upstream_derived import (
+from tests.support.aprender import ABSENT, ALPHA, OTHER_COMMIT, rules
+from tests.support.aprender_derived import (
     CORRESPONDENCE,
     CRUX,
     RATCHET,
@@ -15,6 +14,7 @@ from tests.support.upstream_derived import (
     derived_release,
     row_of,
 )
+from tests.support.small_surface import choice, verb
 
 FILE = "model-0-Q4_K_M.gguf"
 PROBE = "list/alpha/-/-/-/-/defaults"

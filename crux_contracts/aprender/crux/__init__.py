@@ -1,0 +1,1 @@
+"""CRUX, aprender's comparison of apr with other engines: its records, judged again from their answers."""
