@@ -7,9 +7,9 @@ from crux_contracts.findings import CellResult, Finding, Report, Severity
 from crux_contracts.model.receipt import major_of
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project
-from crux_contracts.release.bar.lowering import Bar
 from crux_contracts.release.gate import assess_release, open_tree
-from crux_contracts.release.weakenings import uncompared, weakenings
+from crux_contracts.release.weakenings.compare import uncompared, weakenings
+from crux_contracts.release.weakenings.lowering import Bar
 
 Cells = dict[str, CellResult]
 

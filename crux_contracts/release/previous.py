@@ -8,9 +8,9 @@ from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.source import is_litter
 from crux_contracts.project.tree import FolderTree
-from crux_contracts.release.bar.lowering import Bar
 from crux_contracts.release.history import History, Previous
-from crux_contracts.release.weakenings import Weakened, uncompared, weakenings
+from crux_contracts.release.weakenings.compare import Weakened, uncompared, weakenings
+from crux_contracts.release.weakenings.lowering import Bar
 from crux_contracts.system.git import Repository, Tag
 from crux_contracts.system.worktree import uncommitted
 

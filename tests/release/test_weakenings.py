@@ -13,9 +13,9 @@ from crux_contracts.model.readiness import Binding, DriftSets, Profile, Readines
 from crux_contracts.parity.thresholds import DriftBudget, Threshold, Thresholds
 from crux_contracts.project import paths
 from crux_contracts.project.project import open_project
-from crux_contracts.release.bar.lowering import Bar
 from crux_contracts.release.selftest.damage import DELETED, changed
-from crux_contracts.release.weakenings import uncompared, weakenings
+from crux_contracts.release.weakenings.compare import uncompared, weakenings
+from crux_contracts.release.weakenings.lowering import Bar
 from tests.support.project import MODEL, argument, flag, leaf, model_file, sha
 
 CONFIG, CONTRACT, PROMPTS, LIMITS = paths.CONFIG, paths.READINESS, paths.PROMPTS, paths.THRESHOLDS

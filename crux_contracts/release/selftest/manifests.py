@@ -10,8 +10,8 @@ from crux_contracts.model.surface import Surface
 from crux_contracts.parity.thresholds import Thresholds
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
-from crux_contracts.release.bar.manifests import MANIFESTS
 from crux_contracts.release.selftest.damage import DELETED, Damage, replace_file, set_value
+from crux_contracts.release.weakenings.manifests import MANIFESTS
 
 
 def malformations(files: Files) -> Iterator[Damage]:

@@ -20,13 +20,13 @@ from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.project.project import Project, open_receipts
 from crux_contracts.project.tree import FolderTree
-from crux_contracts.release.bar.lowering import Bar
 from crux_contracts.release.selftest.contracts import contract_damages
 from crux_contracts.release.selftest.damage import Damage, encode
 from crux_contracts.release.selftest.manifests import drifts, malformations
 from crux_contracts.release.selftest.overlay import Edits, Original
 from crux_contracts.release.selftest.receipts import receipt_damages
-from crux_contracts.release.weakenings import weakenings
+from crux_contracts.release.weakenings.compare import weakenings
+from crux_contracts.release.weakenings.lowering import Bar
 
 Judge = Callable[[Edits, bool], Sequence[Finding]]
 """The findings under some edits; and, if asked, the lowerings of the bar that they make."""

@@ -8,7 +8,7 @@ from crux_contracts.model.contract import Contract
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.model.parse import Loaded
 from crux_contracts.project import paths
-from crux_contracts.release.bar.lowering import Bar, Lowering, lost
+from crux_contracts.release.weakenings.lowering import Bar, Lowering, lost
 
 
 def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:

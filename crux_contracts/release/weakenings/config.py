@@ -6,7 +6,7 @@ from crux_contracts.digest import digest_bytes
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.project import paths
-from crux_contracts.release.bar.lowering import Bar, Lowering, covers, fingerprint, lost
+from crux_contracts.release.weakenings.lowering import Bar, Lowering, covers, fingerprint, lost
 
 
 def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:

@@ -10,7 +10,7 @@ from crux_contracts.model.parity import ParityRecord
 from crux_contracts.model.parse import Loaded
 from crux_contracts.parity.thresholds import Calibration, Place, Thresholds
 from crux_contracts.project import paths
-from crux_contracts.release.bar.lowering import Bar, Lowering, lost
+from crux_contracts.release.weakenings.lowering import Bar, Lowering, lost
 
 _FLOORS = ("min_cosine", "min_top1", "min_positions")
 

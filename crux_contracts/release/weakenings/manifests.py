@@ -8,7 +8,7 @@ from crux_contracts.model.ratchet import Ratchet
 from crux_contracts.model.surface import Argument
 from crux_contracts.plan.rungs import rung_tokens
 from crux_contracts.project import paths
-from crux_contracts.release.bar.lowering import Bar, Lowering, lost
+from crux_contracts.release.weakenings.lowering import Bar, Lowering, lost
 
 MANIFESTS = (
     paths.SURFACE,

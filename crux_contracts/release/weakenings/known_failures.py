@@ -7,7 +7,7 @@ from crux_contracts.check.known_failures import failure_reasons
 from crux_contracts.check.ledger import open_ledger
 from crux_contracts.model.known_failure import KnownFailureEntry, cell_matches
 from crux_contracts.model.versions import has_reached
-from crux_contracts.release.bar.lowering import Bar, Lowering
+from crux_contracts.release.weakenings.lowering import Bar, Lowering
 
 Failures = Mapping[str, list[str]]
 """Every owed cell, with the reasons for which it fails today."""

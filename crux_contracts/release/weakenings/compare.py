@@ -8,7 +8,7 @@ from crux_contracts.findings import Finding, Location
 from crux_contracts.model.config import ModelSelector
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
-from crux_contracts.release.bar import (
+from crux_contracts.release.weakenings import (
     config,
     known_failures,
     manifests,
@@ -17,7 +17,7 @@ from crux_contracts.release.bar import (
     prompts,
     thresholds,
 )
-from crux_contracts.release.bar.lowering import Bar, Lowering
+from crux_contracts.release.weakenings.lowering import Bar, Lowering
 
 
 class Weakened(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from crux_contracts.findings import Location
 from crux_contracts.model.prompts import Code, Contains, Oracle, Prompt, Tagged
 from crux_contracts.project import paths
-from crux_contracts.release.bar.lowering import Bar, Lowering, fingerprint, lost
+from crux_contracts.release.weakenings.lowering import Bar, Lowering, fingerprint, lost
 
 
 def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
