@@ -49,10 +49,10 @@ def validate(
         refuse_options("with paths", profile=profile, receipts=receipts)
         return check_paths(Path(root), [Path(path) for path in paths])
     if upstream_options(Path(root), profile=profile):
-        from crux_contracts.check.upstream.validate import validate_upstream
+        from crux_contracts.aprender.layout import validate_checkout
 
         refuse_options("without a crux.yaml", receipts=receipts)
-        return validate_upstream(_files(root))
+        return validate_checkout(_files(root))
     from crux_contracts.check.project import assess
 
     return assess(_project(root, receipts), profile, gate=False).report
@@ -79,9 +79,9 @@ def plan(
 ) -> Report:
     """List the owed cells and how each stands. Only a contract that cannot be followed is an error."""
     if options := upstream_options(Path(root), upstream, profile=profile, receipts=_below("", receipts)):
-        from crux_contracts.check.upstream.plan import plan_upstream
+        from crux_contracts.aprender.gate import list_cells
 
-        return plan_upstream(_files(root), options)
+        return list_cells(_files(root), options)
     from crux_contracts.check.listing import list_cells
 
     return list_cells(_project(root, receipts), profile)
@@ -98,9 +98,9 @@ def gate(
     """Say whether the working tree, or the commit `rev`, may be released."""
     as_typed = _below("", receipts)
     if options := upstream_options(Path(root), upstream, rev=rev, profile=profile, receipts=as_typed):
-        from crux_contracts.aprender.gate import gate_upstream
+        from crux_contracts.aprender.gate import gate_release
 
-        return gate_upstream(_files(root), options)
+        return gate_release(_files(root), options)
     from crux_contracts.release.gate import assess_release
 
     return assess_release(Path(root), rev=rev, profile=profile, receipts=_below(root, receipts)).report

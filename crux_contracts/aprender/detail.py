@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from crux_contracts.check.upstream.rows import OwedCell, Row
+from crux_contracts.aprender.cells import OwedCell, Row
 from crux_contracts.findings import CellResult
 from crux_contracts.plan.cell import Cell
 from crux_contracts.report.detail import Answer, CellDetail, facts
@@ -20,7 +20,7 @@ _SHOWN_ELSEWHERE = (
 )
 
 
-class UpstreamDetails:
+class AprenderDetails:
     def __init__(self, cells: Sequence[OwedCell]) -> None:
         self._cells = {owed.cell.id: owed for owed in cells}
 

@@ -1,22 +1,35 @@
-"""The gate: list what is owed, state the facts of each obligation, and let the shapes decide."""
+"""The gate: list what is owed, state the facts of each obligation, and let the shapes decide.
 
+`plan` lists the same cells, with the time that the rest would take on each host.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
-from crux_contracts.aprender.cells import judge_cells
-from crux_contracts.aprender.facts import holdings_by_digest, host_node, model_node
+from crux_contracts.aprender.cells import Join, OwedCell, cell_results, join_rows, judge_cells
+from crux_contracts.aprender.facts import (
+    context_rung_nodes,
+    holdings_by_digest,
+    host_node,
+    kernel_nodes,
+    model_node,
+    release_node,
+    tokenizer_nodes,
+)
+from crux_contracts.aprender.host_receipt import receipt_node
 from crux_contracts.aprender.plan import RequiredHost, owed_cells, required_hosts
 from crux_contracts.aprender.release import Release
 from crux_contracts.check.effects import check_effects
-from crux_contracts.check.upstream.host_receipt import receipt_node
-from crux_contracts.check.upstream.kernels import kernel_nodes
-from crux_contracts.check.upstream.release import context_rung_nodes, release_node
-from crux_contracts.check.upstream.rows import Join, OwedCell, join_rows
-from crux_contracts.check.upstream.tokenizers import tokenizer_nodes
-from crux_contracts.findings import Report
+from crux_contracts.check.projection import Projection
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import CellResult, Report, has_errors
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.shacl.node import Node
+
+_LONGEST_CELL_MS = 7 * 24 * 3600 * 1000
 
 
 class Judged(NamedTuple):
@@ -26,11 +39,11 @@ class Judged(NamedTuple):
     cells: Sequence[OwedCell]
 
 
-def gate_upstream(files: Files, options: UpstreamOptions) -> Report:
-    return judge_upstream(files, options).report
+def gate_release(files: Files, options: UpstreamOptions) -> Report:
+    return judge_release(files, options).report
 
 
-def judge_upstream(files: Files, options: UpstreamOptions) -> Judged:
+def judge_release(files: Files, options: UpstreamOptions) -> Judged:
     release = Release(files, options)
     hosts = required_hosts(release)
     cells = owed_cells(release, hosts)
@@ -47,11 +60,11 @@ def judge_upstream(files: Files, options: UpstreamOptions) -> Judged:
         from_surface, declined = check_surface(release, release.surface, join.cells)
         findings += from_surface
 
-    report = Report([*release.findings, *findings], results, declined, release_details(release, join))
+    report = Report([*release.findings, *findings], results, declined, _details(release, join))
     return Judged(report.decided(), join.cells)
 
 
-def release_details(release: Release, join: Join) -> dict[str, object]:
+def _details(release: Release, join: Join) -> dict[str, object]:
     return {
         "layout": "upstream",
         "version": release.version,
@@ -82,3 +95,37 @@ def _outputs(cells: Sequence[OwedCell]) -> dict[str, str]:
         for cell, _, rows in cells
         if len(rows) == 1 and (digest := rows[0].values.get("output_sha256"))
     }
+
+
+def list_cells(files: Files, options: UpstreamOptions) -> Report:
+    """Only what is wrong with the files is a finding here: a missing cell is work to do."""
+    release = Release(files, options)
+    hosts = required_hosts(release)
+    join = join_rows(release, hosts, owed_cells(release, hosts))
+    if not join.cells and not has_errors(release.findings):
+        raise CannotJudge("the release owes no cell", "`crux-contracts gate` says what is lacking.")
+    results = cell_results(join.cells)
+    projection = _projection(join.cells, results)
+    details = {**_details(release, join), "projection": [host._asdict() for host in projection]}
+    notes = [*map(str, projection)]
+    return Report(release.findings, results, details=details, notes=notes, cells_must_pass=False)
+
+
+def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> list[Projection]:
+    """A cell takes the median `wall_ms` of the rows of its verb and rung. Nothing is guessed."""
+    times = defaultdict(list)
+    waiting: dict[str, Counter[object]] = defaultdict(Counter)
+    for (cell, _, rows), result in zip(cells, results, strict=True):
+        like = cell.verb, cell.rung.id if cell.rung else None
+        waiting[cell.host][like] += result.state != "passed"
+        for row in rows:
+            spent = row.values.get("wall_ms")
+            if isinstance(spent, int | float) and 0 <= spent <= _LONGEST_CELL_MS:
+                times[like].append(spent)
+    medians: dict[object, float] = {like: median(spent) for like, spent in times.items()}
+    projections = []
+    for host, counts in waiting.items():
+        timed = {like: count for like, count in counts.items() if count and like in medians}
+        seconds = sum(count * medians[like] for like, count in timed.items()) / 1000 if timed else None
+        projections.append(Projection(host, counts.total(), counts.total() - sum(timed.values()), seconds))
+    return projections

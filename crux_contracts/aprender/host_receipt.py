@@ -1,4 +1,4 @@
-"""A host receipt: the models found on one host, and the rows measured there."""
+"""A host receipt: the models found on one host and the rows measured there, by the binary that it claims."""
 
 from typing import Annotated, Any, Literal
 
@@ -13,8 +13,13 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
+from crux_contracts.aprender.formats import SHAPES, Stamped, VersionLine, build_name
+from crux_contracts.findings import Finding
 from crux_contracts.model.base import Count, Filled, Positive, Sha256, Text, Tolerant
-from crux_contracts.model.upstream.stamp import Stamped
+from crux_contracts.model.parse import Loaded
+from crux_contracts.project.files import Files
+from crux_contracts.shacl.apply import apply_shapes
+from crux_contracts.shacl.node import Node
 
 _BATCH = 256
 # As written, in either case: rows are too many to pay for a Python validator on each.
@@ -86,3 +91,27 @@ class HostReceipt(Stamped):
     gpu_mem_total_bytes: Positive | None = None
     inventory: list[HeldModel] = []
     cells: Annotated[list[CellRow], WrapValidator(_checked_in_place)] = []
+
+
+def check(loaded: Loaded[HostReceipt], files: Files, *, gate: bool) -> list[Finding]:
+    return apply_shapes(SHAPES, [receipt_node(loaded)])
+
+
+def receipt_node(loaded: Loaded[HostReceipt]) -> Node:
+    receipt = loaded.value
+    said = VersionLine.parse(receipt.apr_version or "")
+    other_version = said.version is not None and not said.names_version(receipt.version)
+    other_commit = bool(said.commit and receipt.apr_sha and not receipt.apr_sha.startswith(said.commit))
+    note = f"`{receipt.apr_version}` against {build_name(receipt.version, receipt.apr_sha)}"
+    statuses = {
+        str(row["rc"])
+        for row in receipt.cells
+        if row.get("rc") and (row.get("verdict") or "").lower() == "pass"
+    }
+    return Node(
+        "HostReceipt",
+        f"receipt of {receipt.host}",
+        {"binaryAgrees": not (other_version or other_commit), "passStatus": tuple(sorted(statuses))},
+        lambda predicate: loaded.at("apr_version" if predicate == "binaryAgrees" else "cells"),
+        notes={"binaryAgrees": note},
+    )

@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from crux_contracts.aprender.formats import LadderContract
+from crux_contracts.aprender.formats import (
+    DogfoodReceipt,
+    KernelReceipt,
+    LadderContract,
+    Stamped,
+    TokenizerReceipt,
+)
 from crux_contracts.aprender.host_receipt import HostReceipt
 from crux_contracts.documents.decode import decode
 from crux_contracts.documents.document import Document
@@ -21,10 +27,6 @@ from crux_contracts.findings import Finding, Location
 from crux_contracts.model.context_rungs import ContextRungs
 from crux_contracts.model.parse import Loaded, parse
 from crux_contracts.model.surface import Surface
-from crux_contracts.model.upstream.dogfood_receipt import DogfoodReceipt
-from crux_contracts.model.upstream.kernel_receipt import KernelReceipt
-from crux_contracts.model.upstream.stamp import Stamped
-from crux_contracts.model.upstream.tokenizer_receipt import TokenizerReceipt
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions

@@ -4,20 +4,19 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from crux_contracts.aprender.cells import OwedCell
 from crux_contracts.aprender.crux.receipt import recompute
 from crux_contracts.aprender.crux.rules import Rejudged
+from crux_contracts.aprender.formats import SHAPES, VersionLine
 from crux_contracts.aprender.release import Release
 from crux_contracts.check import correspondence, ratchet
 from crux_contracts.check import surface as surface_rules
-from crux_contracts.check.upstream.facts import SHAPES
-from crux_contracts.check.upstream.rows import OwedCell
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.controls import Control, why_declined
 from crux_contracts.model.correspondence import Correspondence
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.ratchet import Ratchet
 from crux_contracts.model.surface import Surface
-from crux_contracts.model.upstream.stamp import VersionLine
 from crux_contracts.project import paths
 from crux_contracts.shacl.apply import apply_shapes
 from crux_contracts.shacl.node import Facts, Node

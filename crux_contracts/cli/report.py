@@ -25,14 +25,14 @@ def command(
     from crux_contracts.cli.examined import examine
     from crux_contracts.release.gate import open_tree
     from crux_contracts.report.html import page
-    from crux_contracts.report.native_detail import OwnDetails
+    from crux_contracts.report.native_detail import NativeDetails
     from crux_contracts.report.parity import cell_series, recorded_series
     from crux_contracts.report.printable import one_line
     from crux_contracts.report.wording import verdict_line
 
     try:
         report, describe = examine(rev, profile, receipts, api.UpstreamOptions(**upstream))
-        cells = cell_series(describe.ledger) if isinstance(describe, OwnDetails) else []
+        cells = cell_series(describe.ledger) if isinstance(describe, NativeDetails) else []
         html = page(report, describe, [*cells, *recorded_series(open_tree(Path(), rev))])
     except CannotJudge as error:
         # An earlier page must not outlive a run that gives no verdict.

@@ -85,19 +85,17 @@ FORMATS = (
         "upstream-host-receipt",
         "aprender.host_receipt.HostReceipt",
         "apr-model-ladder-receipt/v2 apr-model-ladder-receipt/v1",
-        checker="check.upstream.host_receipt",
+        checker="aprender.host_receipt",
     ),
-    _format(
-        "upstream-kernel-receipt", "model.upstream.kernel_receipt.KernelReceipt", "apr-kernel-diff-receipt/v1"
-    ),
+    _format("upstream-kernel-receipt", "aprender.formats.KernelReceipt", "apr-kernel-diff-receipt/v1"),
     _format(
         "upstream-tokenizer-receipt",
-        "model.upstream.tokenizer_receipt.TokenizerReceipt",
+        "aprender.formats.TokenizerReceipt",
         "apr-tokenizer-parity-receipt/v1",
     ),
     _format(
         "upstream-dogfood-receipt",
-        "model.upstream.dogfood_receipt.DogfoodReceipt",
+        "aprender.formats.DogfoodReceipt",
         marks="crate gates | verdict commit | verdict gates | verdict crate",
     ),
     _format(
@@ -128,19 +126,19 @@ FORMATS = (
     ),
     _format(
         "upstream-crux-prompts",
-        "model.upstream.crux_prompts.CruxPrompts",
+        "aprender.crux.formats.CruxPrompts",
         "crux-inference-prompts/v2 crux-inference-prompts/v1",
     ),
     _format(
         "upstream-crux-manifest",
-        "model.upstream.crux_manifest.ManifestLine",
+        "aprender.crux.formats.ManifestLine",
         marks="kind engine",
-        checker="check.crux_manifest",
+        checker="aprender.crux.formats",
     ),
     _format("upstream-ladder", "aprender.formats.LadderContract", marks="ladder"),
     _format(
         "contract",
-        "model.contract.Contract",
+        "aprender.contract.Contract",
         marks="metadata | proof_obligations | falsification_tests",
         checker="aprender.contract",
     ),

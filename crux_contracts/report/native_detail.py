@@ -52,7 +52,7 @@ _CORROBORATION = {
 }
 
 
-class OwnDetails:
+class NativeDetails:
     def __init__(self, ledger: Ledger, covered: Mapping[str, KnownFailure]) -> None:
         self._covered = covered
         self.ledger = ledger

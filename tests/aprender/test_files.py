@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from crux_contracts.aprender.gate import judge_upstream
-from crux_contracts.check.upstream.plan import plan_upstream
+from crux_contracts.aprender.gate import judge_release, list_cells
 from tests.support.aprender import (
     ABSENT,
     ALPHA,
@@ -105,7 +104,7 @@ def test_plan_projects_time_from_like_rows_only(release):
     for row in release[ALPHA]["cells"]:
         row["wall_ms"] = 2000 if row["verb"] == "run" else "slow"
     release[BETA]["cells"] = []
-    report = release.run(plan_upstream)
+    report = release.run(list_cells)
     assert report.verdict == "pass"
     assert report.details["projection"] == [
         {"host": "alpha", "cells": 0, "cells_without_precedent": 0, "seconds": None},
@@ -114,7 +113,7 @@ def test_plan_projects_time_from_like_rows_only(release):
 
 
 def test_each_cell_comes_with_its_rows(release):
-    report, cells = release.run(judge_upstream)
+    report, cells = release.run(judge_release)
     assert [owed.cell.id for owed in cells] == [result.id for result in report.cells]
     [row] = cells[0].rows
     assert (fixed_id("alpha", row.values), row.location.file) == (cells[0].cell.id, ALPHA)

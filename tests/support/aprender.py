@@ -3,7 +3,7 @@
 import json
 import runpy
 
-from crux_contracts.aprender.gate import gate_upstream
+from crux_contracts.aprender.gate import gate_release
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.rules import catalogue
@@ -58,7 +58,7 @@ class SyntheticRelease:
         else:
             holder[keys[-1]] = to
 
-    def run(self, command=gate_upstream, **flags):
+    def run(self, command=gate_release, **flags):
         result = command(Files(MemoryTree(self.documents)), UpstreamOptions(**{**self.flags, **flags}))
         assert {finding.rule for finding in getattr(result, "findings", ())} <= set(catalogue())
         return result

@@ -1,6 +1,6 @@
 """A passing release of the derived universe. Its rows and its CRUX answers are synthetic."""
 
-from crux_contracts.aprender.gate import judge_upstream
+from crux_contracts.aprender.gate import judge_release
 from crux_contracts.digest import digest_data
 from tests.support.aprender import ALPHA, BETA, SyntheticRelease
 from tests.support.small_surface import surface
@@ -30,7 +30,7 @@ def derived_release(shared):
             ],
         },
     }
-    cells = [owed.cell for owed in release.run(judge_upstream).cells]
+    cells = [owed.cell for owed in release.run(judge_release).cells]
     for host, path in (("alpha", ALPHA), ("beta", BETA)):
         own = [cell for cell in cells if cell.host == host]
         release[path]["cells"] = [_row(cell) for cell in own]

@@ -3,14 +3,12 @@
 import posixpath
 from collections.abc import Iterator
 
-from crux_contracts.aprender.crux.formats import CruxReceipt
+from crux_contracts.aprender.crux.formats import CruxPrompt, CruxPrompts, CruxReceipt
 from crux_contracts.aprender.crux.receipt import recompute
-from crux_contracts.aprender.crux.rules import Recomputed, Rejudged
+from crux_contracts.aprender.crux.rules import SUBJECT, Recomputed, Rejudged
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, CellState, Finding, Report, has_errors
-from crux_contracts.judge.upstream_rules import SUBJECT
 from crux_contracts.measure.code_tests import run_reply
-from crux_contracts.model.upstream.crux_prompts import CruxPrompt, CruxPrompts
 from crux_contracts.project.files import Files
 from crux_contracts.project.typed_paths import typed_files
 
@@ -22,11 +20,11 @@ def rejudge(path: str, prompts_path: str | None = None) -> Report:
     if not files.documents(path):
         return Report(files.findings)
     if any("observations" in head for head in heads):
-        from crux_contracts.measure.rejudge.own import rejudge_own
+        from crux_contracts.measure.rejudge import rejudge_receipts
 
         if prompts_path:
             raise CannotJudge("receipts of a project are judged by its own prompts, so leave out --prompts")
-        return rejudge_own(files, path)
+        return rejudge_receipts(files, path)
     if any("kind" in head and "engine" in head for head in heads):
         from crux_contracts.aprender.crux.manifest import recompute_manifest
 

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
-from crux_contracts.aprender.crux.formats import Answer, CruxReceipt
+from crux_contracts.aprender.crux.formats import Answer, CruxPrompt, CruxReceipt
 from crux_contracts.aprender.crux.rules import (
+    SUBJECT,
     Recomputed,
     Rejudged,
     Tester,
+    as_one_turn,
+    criteria_for,
+    faulted,
+    held_to_its_lane,
     reasons_to_decline,
     record_findings,
     rejudged,
@@ -14,13 +19,11 @@ from crux_contracts.aprender.crux.rules import (
 from crux_contracts.findings import Finding
 from crux_contracts.judge.answers import spoken
 from crux_contracts.judge.oracles import last_code_block, tests_digest
-from crux_contracts.judge.upstream_rules import SUBJECT, as_one_turn, criteria_for, faulted, held_to_its_lane
 from crux_contracts.model.observation import Observation, TestRun
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.prompts import Code, Oracle
 from crux_contracts.model.receipt import CellVerdict
 from crux_contracts.model.request import Lane
-from crux_contracts.model.upstream.crux_prompts import CruxPrompt
 from crux_contracts.project.files import Files
 
 

@@ -1,4 +1,7 @@
-"""A run of upstream's CRUX once its cells are judged again: what is found, and whether it has a verdict."""
+"""CRUX cells put to our judge, its verdicts in aprender's words, and whether a run has a verdict at all.
+
+aprender's early rules are our policy `any`. Its later ones are `families`, with every failure called RED.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,17 +9,75 @@ from typing import NamedTuple
 
 from crux_contracts.aprender.crux.formats import Key
 from crux_contracts.findings import Finding, Location
+from crux_contracts.judge.cell import judge_cell
+from crux_contracts.judge.conduct import missing_turns, off_lane
 from crux_contracts.judge.controls import Control, negative_passes, why_declined
-from crux_contracts.judge.judgement import Standing
-from crux_contracts.judge.upstream_rules import SUBJECT, judge_as_upstream
+from crux_contracts.judge.judgement import Judgement, Standing
+from crux_contracts.model.config import Comparator, Family
 from crux_contracts.model.criteria import Criteria
-from crux_contracts.model.observation import Observation, TestRun
-from crux_contracts.model.prompts import Code
+from crux_contracts.model.observation import Device, Observation, TestRun
+from crux_contracts.model.prompts import Code, Oracle
 from crux_contracts.model.receipt import CellVerdict
 from crux_contracts.model.request import Lane
 
+SUBJECT = "apr"
+_DEVICE_UNASKED = (SUBJECT, "llama.cpp", "ollama")
+
 Tester = Callable[[str | None, Code], TestRun | None]
 """Runs the program in a reply. Inert checks have none."""
+
+
+def held_to_its_lane(
+    engine: str, seen: Observation, lane: Lane, device: object, fell_back: bool = False
+) -> Observation:
+    """`device` is the name that the engine reported. Upstream demands one of its plugins alone."""
+    if not isinstance(device, str) and not fell_back:
+        return seen if engine in _DEVICE_UNASKED else faulted(seen, "it reported no device")
+    ran: Lane = "gpu" if isinstance(device, str) and not device.lower().startswith("cpu") else "cpu"
+    known = Device(lane=ran, known_by="report", fell_back=fell_back)
+    return faulted(seen.model_copy(update={"device": known}), off_lane(known, lane))
+
+
+def as_one_turn(seen: Observation, asked: Sequence[str]) -> Observation:
+    """Upstream counts the replies only where they are reported, and judges the last alone."""
+    why = missing_turns(seen.turns, len(asked)) if seen.turns is not None and asked else None
+    return faulted(seen.model_copy(update={"turns": None}), why)
+
+
+def faulted(seen: Observation, why: str | None) -> Observation:
+    return seen.model_copy(update={"fault": why}) if why and not seen.fault else seen
+
+
+def criteria_for(
+    owes: str,
+    engines: Sequence[str],
+    later_rules: bool,
+    oracle: Oracle | None = None,
+    asked: Sequence[str] = (),
+) -> Criteria:
+    families = {name: Comparator(pin="any").family_as(name) for name in engines if name != SUBJECT}
+    policy = "families" if later_rules else "any"
+    fields = {"comparators": families, "corroboration": policy, "oracle": oracle, "asked": list(asked)}
+    return Criteria.model_validate({"owes": owes, "subject": SUBJECT, **fields})
+
+
+def judge_as_aprender(
+    criteria: Criteria, observations: Mapping[str, Observation], model_format: str | None = None
+) -> Judgement:
+    readers: dict[str, Family] = {"gguf": "ggml", "safetensors": "bf16"}
+    judgement = judge_cell(criteria, observations, same_file=readers.get((model_format or "gguf").lower()))
+    if criteria.corroboration == "families" and criteria.oracle and criteria.oracle.type == "contains":
+        return judgement._replace(verdict="RED", reasons=("a substring is no oracle", *judgement.reasons))
+    return judgement._replace(verdict=_in_its_words(criteria, judgement))
+
+
+def _in_its_words(criteria: Criteria, judgement: Judgement) -> CellVerdict:
+    comparators = judgement.comparators.values()
+    if judgement.verdict == "GREEN":
+        return "GREEN"
+    if criteria.corroboration == "families" or any(standing.correct for standing in comparators):
+        return "RED"
+    return "ALL_WRONG" if any(standing.answered for standing in comparators) else "UNJUDGED"
 
 
 class Rejudged(NamedTuple):
@@ -76,7 +137,7 @@ def rejudged(
             lacking = f"there is no sandbox for its code: {run.detail}"
     if criteria.owes == "answer" and oracle is None:
         lacking = lacking or f"nothing says what a right answer to `{key.prompt_id}` is"
-    judgement = judge_as_upstream(criteria, observations, model_format)
+    judgement = judge_as_aprender(criteria, observations, model_format)
     own, scope = observations.get(SUBJECT), key.model_sha256[:12]
     if criteria.corroboration == "families":
         scope += f" on {key.host} for {verb} with thinking {key.thinking}"

@@ -8,11 +8,11 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from crux_contracts.aprender.gate import gate_upstream, judge_upstream
+from crux_contracts.aprender.gate import gate_release, judge_release
+from crux_contracts.aprender.layout import validate_checkout
 from crux_contracts.aprender.release import Release
 from crux_contracts.aprender.selftest import row_damages
 from crux_contracts.check.project import assess
-from crux_contracts.check.upstream.validate import validate_upstream
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
 from crux_contracts.project.evidence import Evidence
@@ -87,13 +87,13 @@ def selftest_upstream(root: Path, sampling: Sampling, options: UpstreamOptions) 
     """The manifests are held to `validate` and, if a release is named, the receipts to the gate."""
     tree = Original(FolderTree(root))
     files = tree.files({})
-    bench = _Bench(lambda edits, _: validate_upstream(tree.files(edits)).findings, [files])
+    bench = _Bench(lambda edits, _: validate_checkout(tree.files(edits)).findings, [files])
     trials = list(bench.trials(_sample(malformations(files), sampling)))
     if options == UpstreamOptions():
         return _report(trials, sampling, ["no release is named, so no receipt was damaged"])
     options = _relative(options, root)
-    damages = row_damages(judge_upstream(files, options), Release(files, options))
-    bench = _Bench(lambda edits, _: gate_upstream(tree.files(edits), options).findings, [files])
+    damages = row_damages(judge_release(files, options), Release(files, options))
+    bench = _Bench(lambda edits, _: gate_release(tree.files(edits), options).findings, [files])
     return _report([*trials, *bench.trials(_sample(damages, sampling))], sampling, [])
 
 

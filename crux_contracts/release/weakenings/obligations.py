@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from crux_contracts.aprender.contract import Contract
 from crux_contracts.check.named import documents_below
 from crux_contracts.findings import Location
-from crux_contracts.model.contract import Contract
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.model.parse import Loaded
 from crux_contracts.project import paths

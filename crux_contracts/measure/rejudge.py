@@ -21,7 +21,7 @@ from crux_contracts.project.tree import FolderTree
 _RULES = {"RED": "cell-failed", "ALL_WRONG": "cell-all-wrong", "UNJUDGED": "cell-unjudged"}
 
 
-def rejudge_own(files: Files, path: str) -> Report:
+def rejudge_receipts(files: Files, path: str) -> Report:
     """Every attempt is a cell here. Which of them counts, and whether it is fresh, is for the gate to say."""
     owed = _obligations(path)
     cells, findings, unknown = [], [], 0

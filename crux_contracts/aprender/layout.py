@@ -9,7 +9,7 @@ from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 
 
-def validate_upstream(files: Files) -> Report:
+def validate_checkout(files: Files) -> Report:
     """Every document below `contracts/` and `evidence/` that is in a known format, each by itself."""
     documents = [*documents_below(files, paths.CONTRACTS), *documents_below(files, paths.EVIDENCE)]
     findings = [finding for path in documents for finding in check_file(files, path, named=False)]

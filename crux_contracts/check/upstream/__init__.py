@@ -1,1 +1,0 @@
-"""The gate in upstream's layout, which is what a checkout without `crux.yaml` is read as."""

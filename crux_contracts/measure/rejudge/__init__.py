@@ -1,1 +1,0 @@
-"""`judge FILE`, for each kind of file that it takes."""

@@ -1,1 +1,0 @@
-"""Formats of paiml/aprender that we read and never write."""
