@@ -79,9 +79,9 @@ def plan(
 ) -> Report:
     """List the owed cells and how each stands. Only a contract that cannot be followed is an error."""
     if options := upstream_options(Path(root), upstream, profile=profile, receipts=_below("", receipts)):
-        from crux_contracts.aprender.gate import list_cells
+        from crux_contracts.aprender.gate import list_release
 
-        return list_cells(_files(root), options)
+        return list_release(_files(root), options)
     from crux_contracts.check.listing import list_cells
 
     return list_cells(_project(root, receipts), profile)

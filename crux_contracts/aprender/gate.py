@@ -97,7 +97,7 @@ def _outputs(cells: Sequence[OwedCell]) -> dict[str, str]:
     }
 
 
-def list_cells(files: Files, options: UpstreamOptions) -> Report:
+def list_release(files: Files, options: UpstreamOptions) -> Report:
     """Only what is wrong with the files is a finding here: a missing cell is work to do."""
     release = Release(files, options)
     hosts = required_hosts(release)

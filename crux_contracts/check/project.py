@@ -15,9 +15,8 @@ from crux_contracts.check.ledger import Ledger, open_ledger, source_listing
 from crux_contracts.check.named import documents_below
 from crux_contracts.check.outputs import Outputs
 from crux_contracts.check.own_rules.apply import check_own_rules
-from crux_contracts.check.parity import host_agreement
+from crux_contracts.check.parity import host_agreement, unknown_keys
 from crux_contracts.check.summary import describe
-from crux_contracts.check.thresholds_keys import unknown_keys
 from crux_contracts.findings import Finding, Location, Report, has_errors
 from crux_contracts.plan.owed import Plan, plan_release
 from crux_contracts.project import paths

@@ -30,7 +30,7 @@ def judge(
 
     Records of one model from several hosts must also agree with each other.
     """
-    from crux_contracts.measure.parity_judge import judge_parity
+    from crux_contracts.parity.commands import judge_parity
 
     return emit(
         lambda: judge_parity(records, thresholds, model), output_format, output, command="parity judge"

@@ -52,7 +52,7 @@ class _Parity:
         return amended(self._ours.seen, ids=None)
 
     def reference(self, engine: Engine, request: Request, bench: Bench) -> Observation:
-        from crux_contracts.judge.logit_figures import compare_logits
+        from crux_contracts.parity.logits import compare_logits
 
         tokens = self._ours.seen.ids or []
         theirs = _all_logits(engine, request, bench, tokens)

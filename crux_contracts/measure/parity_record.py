@@ -9,9 +9,9 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.conduct import NOT_RUN, failed_run
 from crux_contracts.measure.machine import Outcome, Task
 from crux_contracts.measure.station import open_station
-from crux_contracts.model.parity import MeasuredModel, ParityRecord, Side
 from crux_contracts.model.readiness import SELF
 from crux_contracts.parity.logits import rows_of, summary_of
+from crux_contracts.parity.records import MeasuredModel, ParityRecord, Side
 from crux_contracts.plan.obligation import Obligation
 from crux_contracts.plan.owed import Plan, plan_release
 from crux_contracts.plan.scope import listing

@@ -42,7 +42,7 @@ FORMATS = (
     _format("prompts", "model.prompts.Prompts", "crux-prompts/v1", "prompts"),
     _format("receipt", "model.receipt.Receipt", "crux-receipt/v1", "cell observations"),
     _format(
-        "parity-record", "model.parity.ParityRecord", "crux-parity-record/v1", checker="check.parity_record"
+        "parity-record", "parity.records.ParityRecord", "crux-parity-record/v1", checker="parity.records"
     ),
     _format("host-inventory", "model.inventory.Inventory", "crux-host-inventory/v1", "host hardware"),
     _format(
@@ -110,13 +110,13 @@ FORMATS = (
         "aprender.parity_records.ParityReceipt",
         "apr-parity-receipt/v2",
         "raw",
-        checker="check.parity_record",
+        checker="parity.records",
     ),
     _format(
         "upstream-parity-record",
         "aprender.parity_records.RawRecord",
         marks="metrics | parity",
-        checker="check.parity_record",
+        checker="parity.records",
     ),
     _format(
         "upstream-crux-receipt",

@@ -1,10 +1,6 @@
-"""A parity record of our own: how close two engines' logits are at each position of one text."""
+"""One position of a parity measurement. Plug-ins import it from this path."""
 
-from typing import Literal
-
-from pydantic import Field
-
-from crux_contracts.model.base import Closed, Count, Filled, Name, Sha256
+from crux_contracts.model.base import Closed, Count
 
 
 class Position(Closed):
@@ -15,23 +11,3 @@ class Position(Closed):
     cosine: float | None
     kl: float | None
     same_top1: bool
-
-
-class MeasuredModel(Closed):
-    file: Filled
-    sha256: Sha256
-
-
-class Side(Closed):
-    engine: Name
-    version: Filled
-
-
-class ParityRecord(Closed):
-    format: Literal["crux-parity-record/v1"] = Field(alias="schema")
-    model: MeasuredModel
-    host: Name
-    subject: Side
-    reference: Side
-    tokens: Count
-    positions: list[Position]

@@ -1,4 +1,7 @@
-"""`parity calibrate`: propose a model's threshold from its records, and write it with its basis."""
+"""`parity judge` and `parity calibrate`, which need records and a thresholds file but no project.
+
+The first holds records to the thresholds. The second proposes a threshold, and writes it with its basis.
+"""
 
 import json
 import os
@@ -6,21 +9,68 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from crux_contracts.check.parity_record import read_comparison
-from crux_contracts.check.thresholds_basis import record_digest, unfit_records
 from crux_contracts.documents.edit.rewrite import edited, new_document
 from crux_contracts.documents.reader import JSON_LINES_SUFFIXES
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
-from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.parse import Loaded
-from crux_contracts.parity.calibration import LIMIT_KEYS, Metric, Proposal, propose
+from crux_contracts.parity import thresholds_check as thresholds_rules
+from crux_contracts.parity.calibration import (
+    LIMIT_KEYS,
+    Metric,
+    Proposal,
+    propose,
+    record_digest,
+    unfit_records,
+)
+from crux_contracts.parity.logits import summary_of
+from crux_contracts.parity.records import (
+    Comparison,
+    check_agreement,
+    check_parity,
+    lowest_of,
+    read_comparison,
+)
 from crux_contracts.parity.thresholds import Place, Threshold, Thresholds, model_names
 from crux_contracts.project.files import Files
 from crux_contracts.project.typed_paths import typed_files
 from crux_contracts.system.atomic import write_atomic
 
 _HEADER = "Parity thresholds. `validate` recomputes each basis that `parity calibrate` wrote."
+
+
+def judge_parity(paths: Sequence[str], thresholds_path: str, model: str | None = None) -> Report:
+    files = typed_files(*paths, thresholds_path)
+    records = [record for path in dict.fromkeys(paths) if (record := read_comparison(files, path))]
+    loaded = files.load(thresholds_path, Thresholds)
+    if loaded is None:
+        return Report(files.findings)
+    findings = thresholds_rules.check(loaded, files, gate=False)
+    figures = []
+    for record in records:
+        against = check_parity(record, loaded.value, model)
+        findings += against
+        figures.append(_record_figures(record, loaded.value) | {"verdict": "RED" if against else "GREEN"})
+    findings += check_agreement(map(lowest_of, records), loaded.value)
+    notes = [f"{record.file}: {summary_of(record.rows)}" for record in records]
+    return Report([*files.findings, *findings], details={"records": figures}, notes=notes)
+
+
+def _record_figures(record: Comparison, thresholds: Thresholds) -> dict[str, object]:
+    place, threshold = thresholds.for_model(record.model or "", record.reference) or (None, Threshold())
+    worst, name = record.worst, place.path[-1] if place else None
+    return {
+        "file": record.file,
+        "model": record.model and model_names(record.model)[0],
+        "reference": record.reference,
+        "positions": len({row.position for row in record.rows}),
+        "min_cosine": record.min_cosine,
+        "worst_position": worst and worst.position,
+        "worst_token": worst and worst.token,
+        "mean_kl": record.mean_kl,
+        "same_top1": sum(row.same_top1 is True for row in record.rows),
+        "threshold": {"name": name, "min_cosine": threshold.min_cosine, "max_mean_kl": threshold.max_mean_kl},
+    }
 
 
 def calibrate(

@@ -1,12 +1,21 @@
-"""How close two sides' logits are, held to a model's limits: for a cell and for a record alike."""
+"""How close two sides' logits are, held to a model's limits: for a cell and for a record alike.
 
+Only measuring sees the logits themselves, so numpy is imported where they are compared.
+"""
+
+import math
 from collections.abc import Sequence
 from statistics import mean
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.judgement import RIGHT, Standing, no_answer, unmeasured, wrong
 from crux_contracts.model.criteria import Limits
 from crux_contracts.model.parity import Position
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
 
 _SINGLE_PRECISION = 1e-6  # apr works in float32, where equal vectors can have a cosine a hair over 1
 
@@ -82,3 +91,42 @@ def parity_standing(rows: Sequence[Row], limits: Limits) -> Standing:
     found = {"cosine": low_cosine(rows, limits.min_cosine), "mean KL": high_kl(rows, limits.max_mean_kl)}
     faults = [f"{figure} {how}" for figure, how in found.items() if how]
     return wrong("; ".join(faults)) if faults else RIGHT
+
+
+def compare_logits(tokens: Sequence[int], subject: "ArrayLike", reference: "ArrayLike") -> list[Position]:
+    """Cosine, KL and top-1 for each token. Both arrays hold raw logits, one row a token."""
+    import numpy as np
+
+    ours, theirs = np.asarray(subject), np.asarray(reference)
+    if ours.ndim != 2 or ours.shape != theirs.shape or len(ours) != len(tokens) or not ours.size:
+        raise CannotJudge(f"logits of shapes {ours.shape} and {theirs.shape} do not fit {len(tokens)} tokens")
+    rows = enumerate(zip(tokens, ours, theirs, strict=True))
+    return [
+        _position(index, token, one.astype(float), other.astype(float)) for index, (token, one, other) in rows
+    ]
+
+
+def _position(
+    index: int, token: int, subject: "NDArray[np.float64]", reference: "NDArray[np.float64]"
+) -> Position:
+    import numpy as np
+
+    if not (np.isfinite(subject).all() and np.isfinite(reference).all()):
+        return Position(position=index, token_id=token, cosine=None, kl=None, same_top1=False)
+    lengths = math.sqrt((subject * subject).sum() * (reference * reference).sum())
+    expected = _log_softmax(reference)
+    kl = float((np.exp(expected) * (expected - _log_softmax(subject))).sum())
+    return Position(
+        position=index,
+        token_id=token,
+        cosine=round(float((subject * reference).sum()) / lengths, 9) if lengths else None,
+        kl=round(max(0.0, kl), 9),
+        same_top1=bool(subject.argmax() == reference.argmax()),
+    )
+
+
+def _log_softmax(logits: "NDArray[np.float64]") -> "NDArray[np.float64]":
+    import numpy as np
+
+    shifted: NDArray[np.float64] = logits - logits.max()
+    return shifted - math.log(np.exp(shifted).sum())

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel
 
-from crux_contracts.check.parity_record import SHAPES
-from crux_contracts.check.thresholds_basis import basis_faults, named_record
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.wording import did_you_mean
-from crux_contracts.parity.records import DAMAGE_RULES, check_parity
+from crux_contracts.parity.calibration import basis_faults, named_record
+from crux_contracts.parity.records import DAMAGE_RULES, SHAPES, check_parity
 from crux_contracts.parity.thresholds import (
     Calibration,
     DriftBudget,

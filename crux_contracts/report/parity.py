@@ -2,10 +2,8 @@
 
 from crux_contracts.check.ledger import Ledger
 from crux_contracts.check.named import documents_below
-from crux_contracts.check.parity_record import read_comparison
-from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.formats import Format, recognise
-from crux_contracts.parity.records import check_parity
+from crux_contracts.parity.records import Comparison, check_parity, read_comparison
 from crux_contracts.parity.thresholds import Thresholds, model_names
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files

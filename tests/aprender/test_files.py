@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from crux_contracts.aprender.gate import judge_release, list_cells
+from crux_contracts.aprender.gate import judge_release, list_release
 from tests.support.aprender import (
     ABSENT,
     ALPHA,
@@ -104,7 +104,7 @@ def test_plan_projects_time_from_like_rows_only(release):
     for row in release[ALPHA]["cells"]:
         row["wall_ms"] = 2000 if row["verb"] == "run" else "slow"
     release[BETA]["cells"] = []
-    report = release.run(list_cells)
+    report = release.run(list_release)
     assert report.verdict == "pass"
     assert report.details["projection"] == [
         {"host": "alpha", "cells": 0, "cells_without_precedent": 0, "seconds": None},

@@ -10,10 +10,10 @@ import pytest
 from crux_contracts.digest import digest_file
 from crux_contracts.engines.protocol import Bench, Setup
 from crux_contracts.engines.registry import make_engine
-from crux_contracts.judge.logit_figures import compare_logits
 from crux_contracts.model.config import EngineSettings
-from crux_contracts.model.parity import MeasuredModel, ParityRecord, Side
 from crux_contracts.parity.calibration import MIN_MARGIN
+from crux_contracts.parity.logits import compare_logits
+from crux_contracts.parity.records import MeasuredModel, ParityRecord, Side
 from crux_contracts.plan.built_in import PARITY_TEXT
 from tests.support.damage import KINDS, SUBTLE_KINDS, damaged_copy
 from tests.support.engines import need_engine, real_model, real_source, request

@@ -6,9 +6,9 @@ import pytest
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.drift import ScoredToken
-from crux_contracts.judge.logit_figures import compare_logits
 from crux_contracts.model.observation import ReplyDrift
 from crux_contracts.parity.drift import bucketed_kl, drift_of, token_drift
+from crux_contracts.parity.logits import compare_logits
 
 
 def exact_kl(p, q):

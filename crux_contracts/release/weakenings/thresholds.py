@@ -6,8 +6,8 @@ from itertools import product
 from crux_contracts.check.named import documents_below
 from crux_contracts.findings import Location
 from crux_contracts.model.formats import Format, recognise
-from crux_contracts.model.parity import ParityRecord
 from crux_contracts.model.parse import Loaded
+from crux_contracts.parity.records import ParityRecord
 from crux_contracts.parity.thresholds import Calibration, Place, Thresholds
 from crux_contracts.project import paths
 from crux_contracts.release.weakenings.lowering import Bar, Lowering, lost
