@@ -11,7 +11,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
 from crux_contracts.documents.document import Step, spell_path
 from crux_contracts.documents.scalars import as_typed
-from crux_contracts.findings import Finding
+from crux_contracts.findings import Finding, Location
 from crux_contracts.model.base import Count, Tolerant
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.wording import did_you_mean
@@ -342,3 +342,23 @@ def _discharges(contract: Contract) -> Iterator[_Fault]:
             yield _Fault(
                 "contract-discharge-dangling", ("proof_obligations", index, "discharged_by"), complaint
             )
+
+
+def weakened(path: str, before: Loaded[Contract], after: Loaded[Contract]) -> Iterator[tuple[str, Location]]:
+    """Each way in which the contract at `path` promises less than it did."""
+    kept = {one.id or one.property: one for one in after.value.proof_obligations or []}
+    at = after.at("proof_obligations")
+    for was in before.value.proof_obligations or []:
+        name = was.id or was.property
+        if name not in kept:
+            yield f"{path} drops obligation {name}", at
+        elif was.tolerance is not None and not _is_within(kept[name].tolerance, was.tolerance):
+            yield f"{path} widens the tolerance of {name} to {kept[name].tolerance or 'any'}", at
+    tests = {test.id for test in after.value.falsification_tests or []}
+    for name in dict.fromkeys(test.id for test in before.value.falsification_tests or []):
+        if name not in tests:
+            yield f"{path} drops test {name}", after.at("falsification_tests")
+
+
+def _is_within(tolerance: float | None, limit: float) -> bool:
+    return tolerance is not None and tolerance <= limit

@@ -1,7 +1,6 @@
 """One file, recognised by its content and held to its format's rules."""
 
 from dataclasses import replace
-from importlib import import_module
 
 from crux_contracts.check.machine_paths import machine_paths
 from crux_contracts.documents.document import Document
@@ -26,7 +25,7 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
         return vet_shapes(files, path) if named else []
     documents = files.documents(path)
     if not documents:
-        _use_upstream_id_for_repeated_key(files, path)
+        _use_aprender_id_for_repeated_key(files, path)
         return []
     # Of the lines of a JSONL file, the first that shows a format speaks for all.
     format = next((found for found in map(recognise, documents) if isinstance(found, Format)), None)
@@ -39,7 +38,7 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
     loaded = files.load_all(path, model)
     findings: list[Finding] = []
     if format.checker and loaded:
-        check = import_module(f"crux_contracts.{format.checker}").check
+        check = format.rules().check
         findings += [finding for document in loaded for finding in check(document, files, gate=gate)]
     if format.name not in _WRITTEN_AS_PROSE:
         is_ours = model.model_config.get("extra") == "forbid"
@@ -56,7 +55,7 @@ def _without_format(document: Document) -> list[Finding]:
     return [unknown] if isinstance(unknown, Finding) else []
 
 
-def _use_upstream_id_for_repeated_key(files: Files, path: str) -> None:
+def _use_aprender_id_for_repeated_key(files: Files, path: str) -> None:
     """The reader stops at a repeated key, so here a contract can be known only by its text."""
     for index, finding in enumerate(files.findings):
         is_here = finding.rule == "key-duplicated" and finding.location and finding.location.file == path

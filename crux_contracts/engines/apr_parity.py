@@ -2,8 +2,8 @@
 
 from pydantic import ValidationError
 
-from crux_contracts.aprender.parity_records import RawRecord
 from crux_contracts.engines.apr_output import last_object
+from crux_contracts.engines.apr_record import RawRecord
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import last_lines, with_device
 from crux_contracts.engines.protocol import Unavailable

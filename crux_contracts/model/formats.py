@@ -1,7 +1,11 @@
-"""Every format that is read, and how a document shows which one it is in. Models load on demand."""
+"""Every format that is read, and how a document shows which one it is in.
+
+Models and rules load on demand, so a project pays only for the formats that it holds.
+"""
 
 from difflib import get_close_matches
 from importlib import import_module
+from types import ModuleType
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -29,6 +33,9 @@ class Format(NamedTuple):
         module, _, name = self.model_name.rpartition(".")
         model: type[BaseModel] = getattr(import_module(f"crux_contracts.{module}"), name)
         return model
+
+    def rules(self) -> ModuleType:
+        return import_module(f"crux_contracts.{self.checker}")
 
 
 def _format(name: str, model: str, schemas: str = "", marks: str = "", checker: str | None = None) -> Format:
@@ -110,13 +117,13 @@ FORMATS = (
         "aprender.parity_records.ParityReceipt",
         "apr-parity-receipt/v2",
         "raw",
-        checker="parity.records",
+        checker="aprender.parity_records",
     ),
     _format(
         "upstream-parity-record",
-        "aprender.parity_records.RawRecord",
+        "engines.apr_record.RawRecord",
         marks="metrics | parity",
-        checker="parity.records",
+        checker="aprender.parity_records",
     ),
     _format(
         "upstream-crux-receipt",
@@ -144,6 +151,7 @@ FORMATS = (
     ),
     _format("own-shapes", "model.own_shapes.OwnShapes", marks="shapes", checker="check.own_rules.shapes"),
 )
+BY_NAME = {format.name: format for format in FORMATS}
 _BY_SCHEMA = {schema: format for format in FORMATS for schema in format.schemas}
 
 

@@ -1,16 +1,16 @@
 """A parity record of any format: its figures, whether it is sound, and whether it meets the thresholds."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from crux_contracts.aprender.parity_records import ParityReceipt, RawRecord
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.base import Closed, Count, Filled, Name, Sha256
+from crux_contracts.model.formats import BY_NAME
 from crux_contracts.model.parity import Position
 from crux_contracts.model.parse import Loaded
 from crux_contracts.parity.logits import Row, farthest_of, high_kl, low_cosine, mean_kl_of, rows_of, worst_of
@@ -18,6 +18,15 @@ from crux_contracts.parity.thresholds import Threshold, Thresholds, model_names
 from crux_contracts.project.files import Files
 from crux_contracts.shacl.apply import apply_shapes
 from crux_contracts.shacl.node import Facts, Node
+
+SHAPES = "parity-thresholds.ttl"
+
+DAMAGE_RULES = frozenset(("parity-cosine-low", "parity-kl-high", "parity-cosine-void"))
+"""The rules that say that the logits differ, and not that the record is unfit to judge."""
+
+_NATIVE, _APR_RECEIPT, _APR_RECORD = "parity-record", "upstream-parity-receipt", "upstream-parity-record"
+RECORD_FORMATS = (_NATIVE, _APR_RECEIPT, _APR_RECORD)
+"""The rules of each have a `comparison_of`."""
 
 
 class MeasuredModel(Closed):
@@ -40,26 +49,24 @@ class ParityRecord(Closed):
     positions: list[Position]
 
 
-AnyRecord = Loaded[ParityRecord] | Loaded[ParityReceipt] | Loaded[RawRecord]
-
-SHAPES = "parity-thresholds.ttl"
-_PRINTED_PLACES = 5.1e-5  # a summary may round its cosine to four places
-
-DAMAGE_RULES = frozenset(("parity-cosine-low", "parity-kl-high", "parity-cosine-void"))
-"""The rules that say that the logits differ, and not that the record is unfit to judge."""
-
-
 class Comparison(NamedTuple):
-    """`pair` is the subject and its reference, and `tokens` the number of rows that the record claims."""
+    """A record reduced to its figures. `pair` is the subject and its reference.
+
+    `tokens` is the number of rows that the record claims, and `figure_keys` its names for cosine and KL.
+    `false_claims` are the record's statements that its rows contradict, by key, with what the rows show.
+    """
 
     loaded: Loaded[Any]
     rows_path: tuple[Step, ...]
+    figure_keys: tuple[str, str]
     rows: Sequence[Row]
     tokens: int | None
     model: str | None
+    pair: tuple[str, str]
     sha256: str | None = None
     host: str | None = None
-    pair: tuple[str, str] = ("apr", "self")
+    is_batched: bool = False
+    false_claims: Mapping[str, object] = {}
 
     @property
     def file(self) -> str:
@@ -88,69 +95,42 @@ class Comparison(NamedTuple):
         return any(row.cosine is None for row in self.rows)
 
     def at_figure(self, row: Row, kl: bool = False) -> Location:
-        is_ours = isinstance(self.loaded.value, ParityRecord)
-        keys = ("cosine", "kl") if is_ours else ("cosine_similarity", "kl_divergence")
-        return self.loaded.at(*self.rows_path, self.rows.index(row), keys[kl])
+        return self.loaded.at(*self.rows_path, self.rows.index(row), self.figure_keys[kl])
 
 
-def comparison_of(loaded: AnyRecord) -> Comparison:
+def comparison_of(loaded: Loaded[ParityRecord]) -> Comparison:
     record = loaded.value
-    if isinstance(record, ParityRecord):
-        rows = rows_of(record.positions)
-        model, pair = record.model, (record.subject.engine, record.reference.engine)
-        return Comparison(
-            loaded, ("positions",), rows, record.tokens, model.file, model.sha256, record.host, pair
-        )
-    if isinstance(record, RawRecord):
-        return Comparison(loaded, ("metrics",), _raw_rows(record), record.tokens, record.model)
-    raw, cell = record.raw, record.cell
-    model_name = raw.model or cell.file or cell.model
-    pair = ("apr", record.comparator.kind if record.comparator else "self")
     return Comparison(
         loaded,
-        ("raw", "metrics"),
-        _raw_rows(raw),
-        raw.tokens,
-        model_name,
-        cell.model_sha256,
+        ("positions",),
+        ("cosine", "kl"),
+        rows_of(record.positions),
+        record.tokens,
+        record.model.file,
+        (record.subject.engine, record.reference.engine),
+        record.model.sha256,
         record.host,
-        pair,
     )
 
 
-def _raw_rows(record: RawRecord) -> list[Row]:
-    return [
-        Row(
-            metric.position,
-            metric.token_id,
-            metric.cosine_similarity,
-            metric.kl_divergence,
-            None if metric.cpu_argmax is None else metric.cpu_argmax == metric.gpu_argmax,
-        )
-        for metric in record.metrics
-    ]
-
-
-def check(loaded: AnyRecord, files: Files, *, gate: bool) -> list[Finding]:
-    """A record of ours states a void position as null, which is an honest failure. In apr's it is a hole."""
-    record = comparison_of(loaded)
-    voids = [] if isinstance(loaded.value, ParityRecord) else void_nodes(record)
-    return apply_shapes(SHAPES, [*soundness_nodes(record), *voids])
+def check(loaded: Loaded[ParityRecord], files: Files, *, gate: bool) -> list[Finding]:
+    """A void position is stated as null, which is an honest failure and leaves the record sound."""
+    return apply_shapes(SHAPES, soundness_nodes(comparison_of(loaded)))
 
 
 def read_comparison(files: Files, path: str) -> Comparison | None:
-    """A record in any of the three formats. None if it is malformed, which `files.findings` then says."""
+    """A record in any of `RECORD_FORMATS`. None if it is malformed, which `files.findings` then says."""
     documents = files.documents(path)
     data = documents[0].data if documents and isinstance(documents[0].data, dict) else {}
-    loaded: AnyRecord | None
     if "raw" in data or str(data.get("schema")).startswith("apr-parity-receipt/"):
-        loaded = files.load(path, ParityReceipt)
+        format = BY_NAME[_APR_RECEIPT]
     else:
-        loaded = files.load(path, ParityRecord) if "schema" in data else files.load(path, RawRecord)
+        format = BY_NAME[_NATIVE if "schema" in data else _APR_RECORD]
+    loaded = files.load(path, format.model())
     if len(documents) > 1:
         second = documents[1].locate()
         files.findings.append(Finding("document-second", "a parity record is one document", second))
-    return comparison_of(loaded) if loaded else None
+    return format.rules().comparison_of(loaded) if loaded else None
 
 
 def soundness_nodes(record: Comparison) -> list[Node]:
@@ -158,9 +138,7 @@ def soundness_nodes(record: Comparison) -> list[Node]:
     repeated = [position for position, count in counts.items() if count > 1]
     absent = [] if repeated else [position for position in range(len(counts)) if position not in counts]
     outside = [row for row in record.rows if not row.is_in_range]
-    receipt = record.loaded.value if isinstance(record.loaded.value, ParityReceipt) else None
-    shape = receipt.shape if receipt else None
-    claims = _false_claims(receipt, record) if receipt else {}
+    claims = record.false_claims
 
     def locate(predicate: str) -> Location:
         if predicate == "outOfRange":
@@ -180,7 +158,7 @@ def soundness_nodes(record: Comparison) -> list[Node]:
         "repeatedPosition": tuple(repeated),
         "absentPosition": tuple(absent),
         "countAgrees": record.tokens == len(record.rows),
-        "unbatched": shape is None or (shape.batch, shape.concurrency) == (1, 1),
+        "unbatched": not record.is_batched,
         "falseClaim": tuple(f"{key} is not {truth}" for key, truth in claims.items()),
     }
     said = "gives no count" if record.tokens is None else f"says {record.tokens}"
@@ -192,25 +170,6 @@ def void_nodes(record: Comparison) -> list[Node]:
     voids = [row for row in record.rows if row.cosine is None]
     facts = {"voidPosition": tuple(f"position {row.position}" for row in voids)}
     return [Node("ParityLogits", record.file, facts, lambda _: record.at_figure(voids[0]))]
-
-
-def _false_claims(receipt: ParityReceipt, record: Comparison) -> dict[str, object]:
-    """Each statement of the envelope that its rows contradict, with what they show."""
-    result, worst, names = receipt.result, record.worst, model_names(record.model or "")
-    claims: dict[str, tuple[bool, object]] = {
-        "cell.model": (receipt.cell.model is None or model_names(receipt.cell.model)[0] in names, names[0]),
-        "cell.file": (receipt.cell.file is None or model_names(receipt.cell.file) == names, names[0]),
-        "result.positions": (result.positions in (None, len(record.rows)), len(record.rows)),
-    }
-    if worst and worst.cosine is not None:
-        lowest = [row.position for row in record.rows if row.cosine == worst.cosine]
-        near = result.min_cosine is None or abs(result.min_cosine - worst.cosine) <= _PRINTED_PLACES
-        claims["result.min_cosine"] = near, f"{worst.cosine:.4f}"
-        claims["result.min_cosine_position"] = result.min_cosine_position in (None, *lowest), worst.position
-        if result.threshold is not None and result.verdict is not None:
-            verdict = "PASS" if worst.cosine >= result.threshold else "FAIL"
-            claims["result.verdict"] = result.verdict.upper() == verdict, verdict
-    return {key: truth for key, (holds, truth) in claims.items() if not holds}
 
 
 def check_parity(record: Comparison, thresholds: Thresholds, model: str | None = None) -> list[Finding]:

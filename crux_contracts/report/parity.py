@@ -3,7 +3,7 @@
 from crux_contracts.check.ledger import Ledger
 from crux_contracts.check.named import documents_below
 from crux_contracts.model.formats import Format, recognise
-from crux_contracts.parity.records import Comparison, check_parity, read_comparison
+from crux_contracts.parity.records import RECORD_FORMATS, Comparison, check_parity, read_comparison
 from crux_contracts.parity.thresholds import Thresholds, model_names
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
@@ -44,7 +44,7 @@ def recorded_series(tree: Tree) -> list[Series]:
 
 
 def _is_parity(kind: object) -> bool:
-    return isinstance(kind, Format) and kind.checker == "check.parity_record"
+    return isinstance(kind, Format) and kind.name in RECORD_FORMATS
 
 
 def _series(record: Comparison, thresholds: Thresholds | None) -> Series:
