@@ -9,10 +9,10 @@ from crux_contracts.aprender.crux.receipt import recompute
 from crux_contracts.aprender.crux.rules import Rejudged
 from crux_contracts.aprender.formats import SHAPES, VersionLine
 from crux_contracts.aprender.release import Release
-from crux_contracts.check import correspondence, ratchet
-from crux_contracts.check import surface as surface_rules
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.controls import Control, why_declined
+from crux_contracts.manifests import correspondence, ratchet
+from crux_contracts.manifests import surface as surface_rules
 from crux_contracts.model.correspondence import Correspondence
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.ratchet import Ratchet

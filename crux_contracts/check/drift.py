@@ -3,8 +3,7 @@
 from functools import cache
 
 from crux_contracts.findings import Finding
-from crux_contracts.manifests import figures
-from crux_contracts.manifests.blocks import blocks_manifest
+from crux_contracts.manifests import blocks
 from crux_contracts.manifests.derivation import Manifests
 from crux_contracts.manifests.manifest import Manifest
 from crux_contracts.manifests.surface import load_snapshot
@@ -42,16 +41,14 @@ def block_manifests(project: Project, manifests: Manifests) -> list[Manifest]:
 
     def surface() -> list[str]:
         loaded = load_snapshot(files)
-        return figures.surface_figures(loaded.value if loaded else None)
+        return blocks.surface_figures(loaded.value if loaded else None)
 
     def correspondence() -> list[str]:
-        return figures.correspondence_figures(
-            project.correspondence.value if project.correspondence else None
-        )
+        return blocks.correspondence_figures(project.correspondence.value if project.correspondence else None)
 
     def supported() -> list[str]:
         loaded = files.load(paths.SUPPORTED, Supported)
-        return figures.supported_figures(loaded.value if loaded else None)
+        return blocks.supported_figures(loaded.value if loaded else None)
 
     def receipts() -> list[str]:
         return _receipt_figures(open_project(files.tree) if project.evidence.is_outside else project)
@@ -59,7 +56,7 @@ def block_manifests(project: Project, manifests: Manifests) -> list[Manifest]:
     # Upstream's receipts are judged only for a release that is named, so its layout has no such block.
     kinds = (surface, correspondence, supported, *([receipts] if project.is_own_layout else []))
     by_name = {kind.__name__: cache(kind) for kind in kinds}
-    return [blocks_manifest(path, content, by_name) for path, content in manifests.markdown().items()]
+    return [blocks.blocks_manifest(path, content, by_name) for path, content in manifests.markdown().items()]
 
 
 def _receipt_figures(project: Project) -> list[str]:
@@ -74,4 +71,4 @@ def _receipt_figures(project: Project) -> list[str]:
     for record in ledger.records:
         cell = record.obligation.cell
         cells.append((cell.verb if cell.kind in ("prompt", "fixed") else cell.kind, record.result))
-    return figures.receipt_figures(project.version, plan.profile_name, cells, KnownFailures(ledger).covered)
+    return blocks.receipt_figures(project.version, plan.profile_name, cells, KnownFailures(ledger).covered)

@@ -1,1 +1,1 @@
-"""Manifests as pure functions of the surface and the docs."""
+"""Each manifest: how it is derived from the surface and the documents, and how it is checked."""

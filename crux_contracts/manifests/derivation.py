@@ -2,11 +2,10 @@
 
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Finding, Location
-from crux_contracts.manifests.citations import cited_models
 from crux_contracts.manifests.correspondence import correspondence_manifest, repeated_entries, rule_takes
 from crux_contracts.manifests.manifest import Manifest
 from crux_contracts.manifests.ratchet import ratchet_manifest
-from crux_contracts.manifests.supported import supported_manifest
+from crux_contracts.manifests.supported import cited_models, supported_manifest
 from crux_contracts.model.config import Config
 from crux_contracts.model.correspondence import Correspondence
 from crux_contracts.model.derivation import Derivation

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from crux_contracts.findings import Finding
 from crux_contracts.manifests.manifest import Change, Manifest, absent
+from crux_contracts.manifests.surface import snapshot_beside
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.ratchet import Ratchet
 from crux_contracts.model.surface import Surface
 from crux_contracts.project import paths
+from crux_contracts.project.files import Files
 from crux_contracts.project.tree import Tree
 
 _MEANINGS = {
@@ -68,3 +70,13 @@ def ratchet_manifest(tree: Tree, ratchet: Loaded[Ratchet] | None, surface: Surfa
     errors = excesses(ratchet, surface)
     warnings = [replace(error, severity="warning") for error in errors]
     return Manifest(paths.RATCHET, changes, content, if_unwritten=errors, if_written=warnings)
+
+
+def check(loaded: Loaded[Ratchet], files: Files, *, gate: bool) -> list[Finding]:
+    snapshot = snapshot_beside(files, loaded.document.file, paths.RATCHET, gate=gate)
+    return against_surface(loaded, snapshot) if snapshot else []
+
+
+def against_surface(ratchet: Loaded[Ratchet] | None, surface: Loaded[Surface]) -> list[Finding]:
+    """With no ratchet nothing holds the counts down, so that is a finding too."""
+    return excesses(ratchet, surface.value) if ratchet else [absent(paths.RATCHET).finding]

@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from crux_contracts.check.surface import unsound
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.limits import MAX_FILE_BYTES
 from crux_contracts.manifests.manifest import absent
-from crux_contracts.manifests.surface import snapshot_path
+from crux_contracts.manifests.surface import snapshot_path, unsound
 from crux_contracts.model.config import Subject
 from crux_contracts.model.parse import Loaded, parse_content
 from crux_contracts.model.surface import Surface

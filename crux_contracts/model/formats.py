@@ -57,13 +57,13 @@ FORMATS = (
         "model.surface.Surface",
         "apr-cli-surface/v1.1 apr-cli-surface/v1",
         "binary commands",
-        checker="check.surface",
+        checker="manifests.surface",
     ),
     _format(
         "verb-correspondence",
         "model.correspondence.Correspondence",
         "crux-verb-correspondence/v1",
-        checker="check.correspondence",
+        checker="manifests.correspondence",
     ),
     _format(
         "hf-sources",
@@ -86,7 +86,7 @@ FORMATS = (
         "model.ratchet.Ratchet",
         "apr-release-surface-ratchet/v1",
         "unknown_args",
-        checker="check.ratchet",
+        checker="manifests.ratchet",
     ),
     _format(
         "upstream-host-receipt",

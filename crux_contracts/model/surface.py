@@ -1,6 +1,6 @@
 """A subject's commands and arguments, in the format that `apr surface --json` prints.
 
-Only `schema` and each argument's `role` are required. `check/surface.py` refuses a surface whose
+Only `schema` and each argument's `role` are required. `manifests/surface.py` refuses a surface whose
 omissions would let a command escape its obligations.
 """
 
