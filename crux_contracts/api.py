@@ -7,17 +7,11 @@ Only `derive` runs anything or writes anything.
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Finding, Location, Report
-from crux_contracts.project.options import UpstreamOptions
-from crux_contracts.project.selection import refuse_options, upstream_options
-from crux_contracts.project.tree import FolderTree
-
-if TYPE_CHECKING:
-    from crux_contracts.project.files import Files
-    from crux_contracts.project.project import Project
+from crux_contracts.layout import choose_layout, conventions_of
+from crux_contracts.project.options import UpstreamOptions, refuse_options
 
 __all__ = [
     "CannotJudge",
@@ -47,15 +41,8 @@ def validate(
         from crux_contracts.check.named import check_paths
 
         refuse_options("with paths", profile=profile, receipts=receipts)
-        return check_paths(Path(root), [Path(path) for path in paths])
-    if upstream_options(Path(root), profile=profile):
-        from crux_contracts.aprender.layout import validate_checkout
-
-        refuse_options("without a crux.yaml", receipts=receipts)
-        return validate_checkout(_files(root))
-    from crux_contracts.check.project import assess
-
-    return assess(_project(root, receipts), profile, gate=False).report
+        return check_paths(Path(root), [Path(path) for path in paths], conventions_of)
+    return choose_layout(Path(root), profile=profile, receipts=_path(receipts)).validate()
 
 
 def derive(
@@ -66,8 +53,10 @@ def derive(
 
     if not Path(root).is_dir():
         raise CannotJudge(f"there is no folder {root}")
-    surface_file = _below(root, surface)
-    return derive_manifests(Path(root), check=check, surface_file=surface_file, require_live=require_live)
+    folder, file = Path(root), None if surface is None else Path(root, surface)
+    return derive_manifests(
+        folder, conventions_of(folder), check=check, surface_file=file, require_live=require_live
+    )
 
 
 def plan(
@@ -78,13 +67,7 @@ def plan(
     upstream: UpstreamOptions | None = None,
 ) -> Report:
     """List the owed cells and how each stands. Only a contract that cannot be followed is an error."""
-    if options := upstream_options(Path(root), upstream, profile=profile, receipts=_below("", receipts)):
-        from crux_contracts.aprender.gate import list_release
-
-        return list_release(_files(root), options)
-    from crux_contracts.check.listing import list_cells
-
-    return list_cells(_project(root, receipts), profile)
+    return choose_layout(Path(root), upstream, profile=profile, receipts=_path(receipts)).plan()
 
 
 def gate(
@@ -96,27 +79,8 @@ def gate(
     upstream: UpstreamOptions | None = None,
 ) -> Report:
     """Say whether the working tree, or the commit `rev`, may be released."""
-    as_typed = _below("", receipts)
-    if options := upstream_options(Path(root), upstream, rev=rev, profile=profile, receipts=as_typed):
-        from crux_contracts.aprender.gate import gate_release
-
-        return gate_release(_files(root), options)
-    from crux_contracts.release.gate import assess_release
-
-    return assess_release(Path(root), rev=rev, profile=profile, receipts=_below(root, receipts)).report
+    return choose_layout(Path(root), upstream, rev=rev, profile=profile, receipts=_path(receipts)).gate()
 
 
-def _below(root: AnyPath, path: AnyPath | None) -> Path | None:
-    return None if path is None else Path(root, path)
-
-
-def _files(root: AnyPath) -> "Files":
-    from crux_contracts.project.files import Files
-
-    return Files(FolderTree(Path(root)))
-
-
-def _project(root: AnyPath, receipts: AnyPath | None) -> "Project":
-    from crux_contracts.project.project import open_project, open_receipts
-
-    return open_project(FolderTree(Path(root)), open_receipts(_below(root, receipts)))
+def _path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)

@@ -1,4 +1,4 @@
-"""A cell of upstream's layout in full. Its rows record sizes and a verdict, and no prompt or reply."""
+"""A cell of aprender's layout in full. Its rows record sizes and a verdict, and no prompt or reply."""
 
 from collections.abc import Sequence
 

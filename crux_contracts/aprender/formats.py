@@ -57,7 +57,7 @@ class LadderHost(Tolerant):
 
 
 class PinnedModel(Tolerant):
-    """Upstream calls this a rung. It is owed where `backends` has `cuda`: on its `hosts`, else on all."""
+    """aprender calls this a rung. It is owed where `backends` has `cuda`: on its `hosts`, else on all."""
 
     id: Filled
     arch: Filled

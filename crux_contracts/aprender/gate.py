@@ -1,6 +1,6 @@
-"""The gate: list what is owed, state the facts of each obligation, and let the shapes decide.
+"""`gate`, `plan` and `validate` in aprender's layout.
 
-`plan` lists the same cells, with the time that the rest would take on each host.
+The gate lists what is owed, states the facts of each obligation, and lets the shapes decide.
 """
 
 from collections import Counter, defaultdict
@@ -20,11 +20,15 @@ from crux_contracts.aprender.facts import (
 )
 from crux_contracts.aprender.host_receipt import receipt_node
 from crux_contracts.aprender.plan import RequiredHost, owed_cells, required_hosts
-from crux_contracts.aprender.release import Release
+from crux_contracts.aprender.release import Release, no_project
 from crux_contracts.check.effects import check_effects
+from crux_contracts.check.file import check_file
+from crux_contracts.check.named import documents_below
 from crux_contracts.check.projection import Projection
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Report, has_errors
+from crux_contracts.model.formats import Format, recognise
+from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.shacl.node import Node
@@ -129,3 +133,21 @@ def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> lis
         seconds = sum(count * medians[like] for like, count in timed.items()) / 1000 if timed else None
         projections.append(Projection(host, counts.total(), counts.total() - sum(timed.values()), seconds))
     return projections
+
+
+def validate_checkout(files: Files) -> Report:
+    """Each document of a known format below `contracts/` and `evidence/`, by itself. No cell is owed."""
+    documents = [*documents_below(files, paths.CONTRACTS), *documents_below(files, paths.EVIDENCE)]
+    findings = [finding for path in documents for finding in check_file(files, path, named=False)]
+    known = sum(
+        any(isinstance(recognise(each), Format) for each in files.documents(path)) for path in documents
+    )
+    if not (known or files.findings):
+        raise no_project()
+    notes = [
+        f"aprender's layout: checked {known} of {len(documents)} documents; the rest are in no known format.",
+        "`crux-contracts gate --release-version VERSION --release-commit SHA` looks for the owed receipts.",
+    ]
+    return Report(
+        [*files.findings, *findings], details={"layout": "upstream", "documents": known}, notes=notes
+    )

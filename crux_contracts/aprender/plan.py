@@ -1,4 +1,4 @@
-"""What a release owes in upstream's layout: each required host, the models that it holds, their cells."""
+"""What a release owes in aprender's layout: each required host, the models that it holds, their cells."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A release in upstream's layout: its ladders, its context rungs, and the receipts that its flags name."""
+"""A release in aprender's layout: its ladders, its context rungs, and the receipts that its flags name."""
 
 import os
 import posixpath

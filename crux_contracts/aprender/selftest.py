@@ -1,18 +1,51 @@
-"""Damage to the receipts of upstream's layout."""
+"""`selftest` in aprender's layout: damage to its manifests and to the receipts of a release."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from crux_contracts.aprender.gate import Judged
+from crux_contracts.aprender.gate import Judged, gate_release, judge_release, validate_checkout
 from crux_contracts.aprender.plan import required_hosts
 from crux_contracts.aprender.release import Release
 from crux_contracts.documents.document import Document, Step
-from crux_contracts.release.selftest.damage import DELETED, Damage, replace_file, set_value
-from crux_contracts.release.selftest.overlay import Edits
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Report
+from crux_contracts.project.files import Conventions
+from crux_contracts.project.options import UpstreamOptions
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.release.selftest.damage import DELETED, Damage, Edits, Original, replace_file, set_value
+from crux_contracts.release.selftest.manifests import malformations
+from crux_contracts.release.selftest.run import Bench, Sampling, sample, trials_report
 
 _OTHER_COMMIT = "f" * 40
 
 
-def row_damages(judged: Judged, release: Release) -> Iterator[Damage]:
+def selftest(root: Path, conventions: Conventions, sampling: Sampling, options: UpstreamOptions) -> Report:
+    """The manifests are held to `validate` and, if a release is named, the receipts to the gate."""
+    tree = Original(FolderTree(root), conventions)
+    files = tree.files({})
+    bench = Bench(lambda edits, _: validate_checkout(tree.files(edits)).findings, [files])
+    trials = list(bench.trials(sample(malformations(files), sampling)))
+    if options == UpstreamOptions():
+        return trials_report(trials, sampling, ["no release is named, so no receipt was damaged"])
+    options = _relative(options, root)
+    damages = _row_damages(judge_release(files, options), Release(files, options))
+    bench = Bench(lambda edits, _: gate_release(tree.files(edits), options).findings, [files])
+    return trials_report([*trials, *bench.trials(sample(damages, sampling))], sampling, [])
+
+
+def _relative(options: UpstreamOptions, root: Path) -> UpstreamOptions:
+    """Only the project's own files are copied, so those that the flags name must be among them."""
+    inside = {}
+    for name, typed in vars(options).items():
+        if typed is not None and name.endswith(("receipts", "receipt", "surface")):
+            place = (root / typed).resolve()
+            if not place.is_relative_to(root.resolve()):
+                raise CannotJudge(f"{typed} is outside the project, where selftest damages nothing")
+            inside[name] = place.relative_to(root.resolve()).as_posix()
+    return UpstreamOptions(**vars(options) | inside)
+
+
+def _row_damages(judged: Judged, release: Release) -> Iterator[Damage]:
     passed = {cell.id for cell in judged.report.cells if cell.state == "passed"}
     for cell, _, rows in judged.cells:
         if len(rows) != 1:

@@ -59,7 +59,7 @@ def check_surface(
         findings += correspondence.against_surface(mapping, surface)
     if mapping is None:
         return findings, None
-    findings += correspondence.check(mapping, files, gate=True)
+    findings += correspondence.check_against(mapping, None, None)
 
     compared: dict[_Key, list[_Compared]] = defaultdict(list)
     for loaded in release.crux_receipts:

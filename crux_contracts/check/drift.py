@@ -14,7 +14,7 @@ from crux_contracts.project.project import Project, open_project
 
 def drift(project: Project) -> list[Finding]:
     """What `derive --check` would say of the snapshot. A malformed file is in `project.files.findings`."""
-    if project.is_own_layout and project.config is None:
+    if project.config_is_malformed:
         return []
     manifests, snapshot = Manifests(project.files), load_snapshot(project.files)
     found = [*(manifests.of_surface(snapshot) if snapshot else []), *manifests.of_documents()]
@@ -53,9 +53,8 @@ def block_manifests(project: Project, manifests: Manifests) -> list[Manifest]:
     def receipts() -> list[str]:
         return _receipt_figures(open_project(files.tree) if project.evidence.is_outside else project)
 
-    # Upstream's receipts are judged only for a release that is named, so its layout has no such block.
-    kinds = (surface, correspondence, supported, *([receipts] if project.is_own_layout else []))
-    by_name = {kind.__name__: cache(kind) for kind in kinds}
+    kinds = (surface, correspondence, supported, receipts)
+    by_name = {kind.__name__: cache(kind) for kind in kinds if kind.__name__ in files.conventions.blocks}
     return [blocks.blocks_manifest(path, content, by_name) for path, content in manifests.markdown().items()]
 
 

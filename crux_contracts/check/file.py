@@ -41,8 +41,8 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
         check = format.rules().check
         findings += [finding for document in loaded for finding in check(document, files, gate=gate)]
     if format.name not in _WRITTEN_AS_PROSE:
-        is_ours = model.model_config.get("extra") == "forbid"
-        findings += machine_paths(files, path, "error" if is_ours else "warning")
+        is_native = model.model_config.get("extra") == "forbid"
+        findings += machine_paths(files, path, "error" if is_native else "warning")
     return findings
 
 

@@ -1,7 +1,7 @@
 """`validate PATH...`: the named documents, each by itself."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +10,7 @@ from crux_contracts.documents.reader import DOCUMENT_SUFFIXES
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
 from crux_contracts.model.formats import Format, recognise
-from crux_contracts.project.files import Files
+from crux_contracts.project.files import Conventions, Files
 from crux_contracts.project.tree import FolderTree, has_config
 
 
@@ -19,14 +19,16 @@ def documents_below(files: Files, folder: str) -> list[str]:
     return [str(name) for name in names if name.suffix.lower() in DOCUMENT_SUFFIXES and name.name[0] != "."]
 
 
-def check_paths(root: Path, paths: Sequence[Path]) -> Report:
+def check_paths(root: Path, paths: Sequence[Path], conventions_of: Callable[[Path], Conventions]) -> Report:
     """A folder stands for the documents below it. Each is read in the nearest project that holds it."""
     root = root.resolve()
     by_base: dict[Path, Files] = {}
     found: dict[Path, list[Finding]] = {}
     checked: set[tuple[Path, str]] = set()
     for base, relative in _placed(root, paths):
-        files = by_base.setdefault(base, Files(FolderTree(base)))
+        if base not in by_base:
+            by_base[base] = Files(FolderTree(base), conventions_of(base))
+        files = by_base[base]
         is_folder = (base / relative).is_dir()
         for name in documents_below(files, relative) if is_folder else [relative]:
             found.setdefault(base, []).extend(check_file(files, name, named=not is_folder))

@@ -1,4 +1,4 @@
-"""The heading of a report on our own layout."""
+"""The heading of a report on the native layout."""
 
 from collections.abc import Sequence
 

@@ -13,6 +13,7 @@ def command(output_format: str, output: Path | None) -> int:
     Says what is missing and how to get it, holds each engine's version against its pin, and asks each
     engine whether it has the binaries, subcommands and flags that the correspondence maps to it.
     """
+    from crux_contracts.layout import conventions_of
     from crux_contracts.measure.doctor.run import doctor
 
-    return emit(lambda: doctor(Path()), output_format, output)
+    return emit(lambda: doctor(Path(), conventions_of(Path())), output_format, output)

@@ -5,6 +5,7 @@ import click
 from crux_contracts import api
 from crux_contracts.cli.common import report_options, terminal_style, write_output
 from crux_contracts.cli.release_options import release_options
+from crux_contracts.layout import choose_layout
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.report import rule_pages
 from crux_contracts.report.lookup import find_cell, find_rule
@@ -26,7 +27,7 @@ def command(
     receipts: Path | None,
     output_format: str,
     output: Path | None,
-    **upstream: str | None,
+    **aprender: str | None,
 ) -> int:
     """Show one rule or one cell in full, or list the rules.
 
@@ -40,11 +41,11 @@ def command(
     if output_format == "markdown":
         raise click.UsageError("a cell is explained as text or json")
 
-    from crux_contracts.cli.examined import examine
     from crux_contracts.report.cell_pages import cell_json, cell_text
     from crux_contracts.report.snippet import Sources
 
-    report, describe = examine(None, profile, receipts, api.UpstreamOptions(**upstream))
+    layout = choose_layout(Path(), api.UpstreamOptions(**aprender), profile=profile, receipts=receipts)
+    report, describe, _ = layout.examine()
     cell = find_cell(name, report)
     detail = describe(cell)
     findings = [finding for finding in report.findings if finding.cell == cell.id]

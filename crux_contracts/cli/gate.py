@@ -26,7 +26,7 @@ def command(
     receipts: Path | None,
     output_format: str,
     output: Path | None,
-    **upstream: str | None,
+    **aprender: str | None,
 ) -> int:
     """Say whether the current version may be released.
 
@@ -37,7 +37,7 @@ def command(
         if attest:
             attest.unlink(missing_ok=True)  # an earlier verdict must not outlive a run that gives none
         report = api.gate(
-            rev=rev, profile=profile, receipts=receipts, upstream=api.UpstreamOptions(**upstream)
+            rev=rev, profile=profile, receipts=receipts, upstream=api.UpstreamOptions(**aprender)
         )
         if attest:
             from crux_contracts.release.attest import statement

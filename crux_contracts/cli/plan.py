@@ -15,11 +15,11 @@ def command(
     receipts: Path | None,
     output_format: str,
     output: Path | None,
-    **upstream: str | None,
+    **aprender: str | None,
 ) -> int:
     """List the owed cells, how each stands, and the projected time for each host.
 
     Text gives a summary by host and verb; JSON lists every cell.
     """
-    options = api.UpstreamOptions(**upstream)
+    options = api.UpstreamOptions(**aprender)
     return emit(lambda: api.plan(profile=profile, receipts=receipts, upstream=options), output_format, output)

@@ -4,7 +4,7 @@ import click
 
 from crux_contracts.cli.common import F, profile_option, receipts_option
 
-_UPSTREAM = (
+_APRENDER = (
     ("--release-version", "VERSION", "the version being released"),
     ("--release-commit", "SHA", "its commit, all 40 digits"),
     ("--receipts-commit", "SHA", "the commit that was measured, if not the release commit"),
@@ -18,6 +18,6 @@ _UPSTREAM = (
 
 def release_options(command: F) -> F:
     """Adds `profile`, `receipts`, and keywords for `UpstreamOptions`."""
-    for name, metavar, text in reversed(_UPSTREAM):
+    for name, metavar, text in reversed(_APRENDER):
         command = click.option(name, metavar=metavar, help=f"aprender layout: {text}.")(command)
     return profile_option(receipts_option(command))

@@ -6,7 +6,7 @@ from crux_contracts import api
 from crux_contracts.cli.common import emit, report_options
 from crux_contracts.cli.release_options import release_options
 from crux_contracts.findings import Report
-from crux_contracts.project.selection import upstream_options
+from crux_contracts.layout import choose_layout
 
 
 @click.command("selftest")
@@ -27,18 +27,16 @@ def command(
     receipts: Path | None,
     output_format: str,
     output: Path | None,
-    **upstream: str | None,
+    **aprender: str | None,
 ) -> int:
     """Damage a copy of the project, one change at a time, and name any damage that raises no new finding.
 
     The copy is held in memory. Nothing is run and nothing is written, and the project may be red already.
     """
-    from crux_contracts.release.selftest.run import Sampling, selftest, selftest_upstream
+    from crux_contracts.release.selftest.run import Sampling
 
     def produce() -> Report:
-        sampling, given = Sampling(seed, samples), api.UpstreamOptions(**upstream)
-        if options := upstream_options(Path(), given, profile=profile, receipts=receipts):
-            return selftest_upstream(Path(), sampling, options)
-        return selftest(Path(), sampling, profile=profile, receipts=receipts)
+        layout = choose_layout(Path(), api.UpstreamOptions(**aprender), profile=profile, receipts=receipts)
+        return layout.selftest(Sampling(seed, samples))
 
     return emit(produce, output_format, output)

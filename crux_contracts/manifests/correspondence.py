@@ -99,7 +99,7 @@ def _header_changes(loaded: Loaded[Correspondence], surface: Loaded[Surface]) ->
 
 
 def _printed_digest(surface: Loaded[Surface]) -> str:
-    """Upstream quotes the digest of what `apr` printed. It is as true as ours, until the next build."""
+    """aprender quotes the digest of what `apr` printed. It is as true as ours, until the next build."""
     return digest_bytes((json.dumps(surface.document.data, indent=2, ensure_ascii=False) + "\n").encode())
 
 
@@ -269,7 +269,13 @@ def check(loaded: Loaded[Correspondence], files: Files, *, gate: bool) -> list[F
     """In its place in a project, the file is also held against the snapshot and `crux.yaml`."""
     path = loaded.document.file
     comparators = _comparators(files) if path == files.find(paths.CORRESPONDENCE) else None
-    snapshot = snapshot_beside(files, path, paths.CORRESPONDENCE, gate=gate)
+    return check_against(loaded, comparators, snapshot_beside(files, path, paths.CORRESPONDENCE))
+
+
+def check_against(
+    loaded: Loaded[Correspondence], comparators: list[str] | None, snapshot: Loaded[Surface] | None
+) -> list[Finding]:
+    """With None for both, the file is held only to itself."""
     nodes = [_file_node(loaded, compares=comparators != [], has_surface=snapshot is not None)]
     for index, entry in enumerate(loaded.value.verbs):
         nodes += _entry_nodes(loaded, index, entry)
@@ -289,7 +295,7 @@ def against_surface(loaded: Loaded[Correspondence] | None, surface: Loaded[Surfa
 
 def _comparators(files: Files) -> list[str] | None:
     if not files.find(paths.CONFIG):
-        return None
+        return None  # so that checking the file alone does not pay for the import
     from crux_contracts.model.config import Config
 
     config = files.load(paths.CONFIG, Config)

@@ -1,4 +1,4 @@
-"""Every manifest of a project, in either layout. With no `crux.yaml`, upstream's settings apply."""
+"""Every manifest of a project, by the rules of its `crux.yaml` or else the defaults."""
 
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Finding, Location
@@ -17,8 +17,6 @@ from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.project.globs import files_matching
 from crux_contracts.system.patterns import UserPattern
-
-UPSTREAM_ENGINES = ("llama.cpp", "ollama", "hf", "llamafile")
 
 
 class Manifests:
@@ -49,7 +47,7 @@ class Manifests:
         if self._config:
             engines = tuple(self._config.value.engines)
         else:
-            engines = () if loaded and loaded.value.engines else UPSTREAM_ENGINES
+            engines = () if loaded and loaded.value.engines else self._files.conventions.engines
         reasons = self._derivation.reasons
         for index, rule in enumerate(reasons):
             if not any(rule_takes(rule, leaf) for leaf in surface.value.leaves):

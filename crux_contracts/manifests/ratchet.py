@@ -73,7 +73,7 @@ def ratchet_manifest(tree: Tree, ratchet: Loaded[Ratchet] | None, surface: Surfa
 
 
 def check(loaded: Loaded[Ratchet], files: Files, *, gate: bool) -> list[Finding]:
-    snapshot = snapshot_beside(files, loaded.document.file, paths.RATCHET, gate=gate)
+    snapshot = snapshot_beside(files, loaded.document.file, paths.RATCHET)
     return against_surface(loaded, snapshot) if snapshot else []
 
 

@@ -136,7 +136,7 @@ def supported_manifest(tree: Tree, loaded: Loaded[Supported] | None, cited: dict
 
 
 def _with_counts_of_more(path: str, content: bytes) -> bytes:
-    """Ends each list that was cut short with upstream's comment, which its own check compares too."""
+    """Ends each list that was cut short with aprender's comment, which its own check compares too."""
     document = read_documents(path, content)[0][0]
     saved = saved_text(content)
     splices = Splices(saved.text, saved.newline)

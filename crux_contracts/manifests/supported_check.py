@@ -15,7 +15,7 @@ def check(loaded: Loaded[Supported], files: Files, *, gate: bool) -> list[Findin
     if findings := list(_alone(loaded)):
         return findings
     cited = {path for model in loaded.value.models for path in model.cited_files}
-    has_documents = files.find(paths.CONFIG) or not cited or any(map(files.tree.exists, cited))
+    has_documents = files.conventions.is_whole or not cited or any(map(files.tree.exists, cited))
     if loaded.document.file == files.find(paths.SUPPORTED) and has_documents:
         return [change.finding for manifest in Manifests(files).of_documents() for change in manifest.changes]
     message = "the documents that it cites are not at hand, so the citations were not followed"

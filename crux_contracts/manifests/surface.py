@@ -1,6 +1,5 @@
 """The surface: what makes one sound, where its snapshot is kept, and how a surface differs from that."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,11 +9,7 @@ from crux_contracts.manifests.manifest import Change, Manifest, absent
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.surface import Argument, Command, Surface
-from crux_contracts.project import paths
 from crux_contracts.project.files import Files
-
-_UPSTREAM_FOLDER = "evidence/release/surface"
-_UPSTREAM_FILE = re.compile(rf"{_UPSTREAM_FOLDER}/([0-9]+)\.([0-9]+)\.([0-9]+)([-+][\w.+-]+)?\.json")
 
 
 def check(loaded: Loaded[Surface], files: Files, *, gate: bool) -> list[Finding]:
@@ -61,35 +56,16 @@ def _faults(surface: Surface, command: Command, *, is_parent: bool) -> Iterator[
 
 
 def snapshot_path(files: Files, version: str | None = None) -> str:
-    """Upstream's layout keeps one snapshot for each version. Without a `version`, the newest."""
-    if files.find(paths.CONFIG) or files.tree.exists(paths.SURFACE):
-        return paths.SURFACE
-    if version is not None:
-        path = f"{_UPSTREAM_FOLDER}/{version}.json"
-        return path if _UPSTREAM_FILE.fullmatch(path) else paths.SURFACE
-    found = filter(None, map(_UPSTREAM_FILE.fullmatch, files.tree.files(_UPSTREAM_FOLDER)))
-    newest = max(found, key=_precedence, default=None)
-    return newest[0] if newest else paths.SURFACE
+    return files.conventions.snapshot_path(files.tree, version)
 
 
 def load_snapshot(files: Files) -> Loaded[Surface] | None:
     return files.load(snapshot_path(files), Surface)
 
 
-def snapshot_beside(files: Files, path: str, place: str, *, gate: bool) -> Loaded[Surface] | None:
-    """The snapshot to hold a manifest against: none unless the manifest is in its `place` in the project.
-
-    Upstream's gate reads only the surface that it is given.
-    """
-    if path != files.find(place) or (gate and not files.find(paths.CONFIG)):
-        return None
-    return load_snapshot(files)
-
-
-def _precedence(file: re.Match[str]) -> tuple[list[int], bool, list[str]]:
-    suffix = file[4] or ""
-    parts = [part.zfill(20) if part.isdigit() else part for part in suffix.split(".")]
-    return [int(file[number]) for number in (1, 2, 3)], not suffix.startswith("-"), parts
+def snapshot_beside(files: Files, path: str, place: str) -> Loaded[Surface] | None:
+    """The snapshot to hold a manifest against: none unless the manifest is in its `place` in the project."""
+    return load_snapshot(files) if path == files.find(place) else None
 
 
 def snapshot_manifest(files: Files, surface: Loaded[Surface], printed: bytes) -> Manifest:

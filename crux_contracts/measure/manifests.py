@@ -11,6 +11,7 @@ from crux_contracts.manifests.surface import snapshot_manifest
 from crux_contracts.measure.project_file import write_inside
 from crux_contracts.measure.surface import find_surface
 from crux_contracts.model.listing import first_few
+from crux_contracts.project.files import NATIVE, Conventions
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.tree import FolderTree
 
@@ -18,11 +19,16 @@ _DONE = {"missing": "added", "extra": "removed", "changed": "updated"}
 
 
 def derive(
-    root: Path, *, check: bool = False, surface_file: Path | None = None, require_live: bool = False
+    root: Path,
+    conventions: Conventions = NATIVE,
+    *,
+    check: bool = False,
+    surface_file: Path | None = None,
+    require_live: bool = False,
 ) -> Report:
     """Nothing is written unless every input is well formed, and each file is replaced whole or not at all."""
-    project = open_project(FolderTree(root))
-    if project.is_own_layout and project.config is None:
+    project = open_project(FolderTree(root), conventions=conventions)
+    if project.config_is_malformed:
         return Report(project.reading_findings)
     found = find_surface(root, project, surface_file, check=check, require_live=require_live)
     source = Manifests(project.files)
@@ -37,25 +43,27 @@ def derive(
         manifests += block_manifests(project, source)
         findings += [*project.reading_findings, *unwritten(manifests), *source.idle_rules]
         return _report(findings, manifests, [])
-    return _write_all(root, manifests, findings + source.idle_rules)
+    return _write_all(root, conventions, manifests, findings + source.idle_rules)
 
 
-def _write_all(root: Path, manifests: list[Manifest], findings: list[Finding]) -> Report:
+def _write_all(
+    root: Path, conventions: Conventions, manifests: list[Manifest], findings: list[Finding]
+) -> Report:
     written = _write(root, manifests)
-    project, source = _reopen(root)
+    project, source = _reopen(root, conventions)
     blocks = block_manifests(project, source)
     findings += [*project.reading_findings, *source.idle_rules]
     findings += answers_to_do(project.correspondence) if project.correspondence else []
     if changed := _write(root, blocks):
         # A block that grew or shrank has moved the citations below it.
-        written += changed + _write(root, _reopen(root)[1].of_documents())
+        written += changed + _write(root, _reopen(root, conventions)[1].of_documents())
     manifests += blocks
     findings += [finding for manifest in manifests for finding in (*manifest.faults, *manifest.if_written)]
     return _report(findings, manifests, list(dict.fromkeys(written)))
 
 
-def _reopen(root: Path) -> tuple[Project, Manifests]:
-    project = open_project(FolderTree(root))
+def _reopen(root: Path, conventions: Conventions) -> tuple[Project, Manifests]:
+    project = open_project(FolderTree(root), conventions=conventions)
     return project, Manifests(project.files)
 
 

@@ -1,4 +1,4 @@
-"""A receipts file of our own, judged line by line against its project's contract. Programs are run again."""
+"""A native receipts file, judged line by line against its project's contract. Programs are run again."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -49,7 +49,7 @@ def _obligations(path: str) -> dict[str, list[Obligation]]:
     """What any profile of the nearest project owes, the default's first."""
     for root in (*Path(path).resolve().parents, Path()):
         project = open_project(FolderTree(root))
-        if project.is_own_layout and project.readiness:
+        if project.has_config and project.readiness:
             break
     else:
         raise CannotJudge(

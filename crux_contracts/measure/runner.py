@@ -43,7 +43,7 @@ class Options:
 def measure(root: Path, options: Options, listener: Listener = lambda _: None) -> Report:
     """Raises `CannotJudge` where the run cannot begin or go on. What was stored by then is kept."""
     project = _open(root, options)
-    if not project.is_own_layout:
+    if not project.has_config:
         raise CannotJudge(f"there is no {paths.CONFIG} here", "`crux-contracts init` writes one.")
     plan = plan_release(project, options.profile)
     if project.config is None or not plan.hosts or _mistakes(project):

@@ -28,9 +28,7 @@ class FoundSurface(NamedTuple):
 
 
 def subject_of(project: Project) -> Subject:
-    return (
-        project.config.value.subject if project.config else Subject(name="apr", surface=["surface", "--json"])
-    )
+    return project.config.value.subject if project.config else project.files.conventions.subject()
 
 
 def find_surface(
@@ -55,7 +53,7 @@ def find_surface(
     if project.files.tree.exists(path):
         message = f"the snapshot was used, because {why}"
         return _snapshot(project, [Finding("surface-not-live", message, Location(path), "warning")])
-    if check and project.is_own_layout:
+    if check and project.files.conventions.is_whole:
         return FoundSurface(None, None, [absent(path).finding])
     raise CannotJudge(
         f"there is no snapshot of the surface, and {why}", "Name a surface with --surface FILE."

@@ -22,7 +22,7 @@ class Closed(BaseModel):
 
 
 class Tolerant(Closed):
-    """One of upstream's formats: unknown keys are kept."""
+    """One of aprender's formats: unknown keys are kept."""
 
     model_config = ConfigDict(extra="allow")
 

@@ -6,14 +6,15 @@ from pydantic import Field, model_validator
 
 from crux_contracts.model.base import Closed, Filled, Name, Regex
 
-UPSTREAM_SOURCES = [
+# The defaults are aprender's, which has no `crux.yaml` to state them in.
+_DEFAULT_SOURCES = [
     "README.md",
     "docs/BEATS.md",
     "book/src/**/*.md",
     "evidence/dogfood/*/*.json",
     "scripts/perf-matrix.yaml",
 ]
-UPSTREAM_NAME = r"(?P<family>qwen\d(?:\.\d)?)(?:-coder|-instruct)?-(?P<size>\d+(?:\.\d)?b)(?:-instruct)?"
+_DEFAULT_NAME = r"(?P<family>qwen\d(?:\.\d)?)(?:-coder|-instruct)?-(?P<size>\d+(?:\.\d)?b)(?:-instruct)?"
 
 
 class ReasonRule(Closed):
@@ -41,8 +42,8 @@ class Citations(Closed):
     Groups named `family` and `size` fill those fields.
     """
 
-    sources: list[Filled] = UPSTREAM_SOURCES
-    patterns: Annotated[list[Regex], Field(min_length=1)] = [UPSTREAM_NAME]
+    sources: list[Filled] = _DEFAULT_SOURCES
+    patterns: Annotated[list[Regex], Field(min_length=1)] = [_DEFAULT_NAME]
 
 
 class Derivation(Closed):

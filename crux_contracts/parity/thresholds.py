@@ -1,6 +1,6 @@
 """`evidence/parity/thresholds.yaml`: how close two engines must be, and where each number came from.
 
-The format is upstream's, with blocks of ours added. A number or a basis may be absent here:
+The format is aprender's, with blocks of ours added. A number or a basis may be absent here:
 `shapes/parity-thresholds.ttl` decides what is owed.
 """
 

@@ -100,7 +100,7 @@ def _sentinel_node(loaded: Loaded[Thresholds], files: Files, index: int, sentine
 
 
 def _stray_keys(loaded: Loaded[Thresholds], path: Path, block: BaseModel) -> Iterator[Finding]:
-    """Upstream's format allows notes under any key, so only one that was meant to be read is refused."""
+    """aprender's format allows notes under any key, so only one that was meant to be read is refused."""
     unset = [name for name in type(block).model_fields if name not in block.model_fields_set]
     for key, value in (block.model_extra or {}).items():
         why = "; it has no effect at this place" if key in _SETTINGS else did_you_mean(key, unset)

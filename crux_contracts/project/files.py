@@ -1,22 +1,47 @@
 """Typed documents from a tree, each read once. What is wrong with them gathers in `findings`."""
 
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel
 
 from crux_contracts.documents.document import Document
 from crux_contracts.documents.reader import read_documents
-from crux_contracts.errors import UnreadableFile
+from crux_contracts.errors import CannotJudge, UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.parse import Loaded, parse
+from crux_contracts.project import paths
 from crux_contracts.project.tree import Tree
+
+if TYPE_CHECKING:
+    from crux_contracts.model.config import Subject
 
 M = TypeVar("M", bound=BaseModel)
 
 
+class Conventions:
+    """What a layout takes for granted. These are the native ones, and `crux.yaml` says the rest."""
+
+    engines: tuple[str, ...] = ()
+    """The comparators, where no file names any."""
+    blocks: tuple[str, ...] = ("surface", "correspondence", "supported", "receipts")
+    is_whole = True
+    """Whether a snapshot or a cited document that is absent is a fault, and not merely kept elsewhere."""
+
+    def subject(self) -> "Subject":
+        """The subject, where no `crux.yaml` names one."""
+        raise CannotJudge(f"there is no {paths.CONFIG} here")
+
+    def snapshot_path(self, tree: Tree, version: str | None = None) -> str:
+        return paths.SURFACE
+
+
+NATIVE = Conventions()
+
+
 class Files:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, conventions: Conventions = NATIVE) -> None:
         self.tree = tree
+        self.conventions = conventions
         self.findings: list[Finding] = []
         self._documents: dict[str, list[Document]] = {}
         self._loaded: dict[tuple[str, type[BaseModel]], list[Loaded[Any]]] = {}

@@ -16,7 +16,7 @@ from crux_contracts.model.readiness import Readiness
 from crux_contracts.model.surface import Surface
 from crux_contracts.project import paths
 from crux_contracts.project.evidence import Evidence
-from crux_contracts.project.files import Files
+from crux_contracts.project.files import NATIVE, Conventions, Files
 from crux_contracts.project.tree import FolderTree, Tree, has_config
 
 
@@ -28,8 +28,12 @@ class Project:
     evidence: Evidence
 
     @cached_property
-    def is_own_layout(self) -> bool:
+    def has_config(self) -> bool:
         return has_config(self.files.tree)
+
+    @property
+    def config_is_malformed(self) -> bool:
+        return self.has_config and self.config is None
 
     @cached_property
     def config(self) -> Loaded[Config] | None:
@@ -77,8 +81,8 @@ class Project:
         return [*self.files.findings, *outside]
 
 
-def open_project(tree: Tree, receipts_tree: Tree | None = None) -> Project:
-    files = Files(tree)
+def open_project(tree: Tree, receipts_tree: Tree | None = None, conventions: Conventions = NATIVE) -> Project:
+    files = Files(tree, conventions)
     return Project(files, Evidence(files, Files(receipts_tree) if receipts_tree else None))
 
 

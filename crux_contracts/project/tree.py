@@ -23,7 +23,6 @@ class Tree(Protocol):
 
 
 def has_config(tree: Tree) -> bool:
-    """Whether the tree is in our own layout. Without a `crux.yaml` it is read as an aprender checkout."""
     return any(map(tree.exists, paths.CONFIGS))
 
 

@@ -20,7 +20,7 @@ def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str
     """Without `new_rev`, the newer side is the working folder."""
     old, new = (open_project(open_tree(root, rev)) for rev in (old_rev, new_rev))
     bar, newer = Bar.of(new), new_rev or "the working folder"
-    if not old.is_own_layout or bar is None:
+    if not old.has_config or bar is None:
         side = newer if bar is None else old_rev
         raise CannotJudge(f"{side} has no well-formed {paths.CONFIG} and {paths.READINESS} to compare")
     weakened = weakenings(old, bar, old_rev)

@@ -39,7 +39,7 @@ def assess_release(
 ) -> Assessment:
     """The gate's report on the folder, or on the commit `rev`, with the ledger behind it."""
     project = open_project(open_tree(root, rev), open_receipts(receipts))
-    if not project.is_own_layout and project.files.find(paths.READINESS) is None:
+    if not project.has_config and project.files.find(paths.READINESS) is None:
         raise CannotJudge(f"there is no {paths.CONFIG} {f'at {rev}' if rev else 'here'}")
     name, implied = _release_named(project, rev) or (None, None)
     assessment = _gate(project, implied if profile is None else profile, None)
@@ -49,7 +49,7 @@ def assess_release(
 
 def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) -> Report:
     """`earlier_rules` make `tag` a release even if the project's own no longer do."""
-    if not project.is_own_layout:
+    if not project.has_config:
         message = f"{tag} is a release tag, and its commit has no {paths.CONFIG}"
         return Report([Finding("tag-project-missing", message, Location(paths.CONFIG))], details={"tag": tag})
     if project.readiness is None:

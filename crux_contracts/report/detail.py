@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from crux_contracts.findings import CellResult, Finding, Location
+from crux_contracts.findings import CellResult, Finding, Location, Report
+from crux_contracts.report.plot import Series
 from crux_contracts.report.wording import EXPLAIN_CELL, hint_of
 
 Outcome = Literal["right", "wrong", "no answer", "not measured", "not judged", "not accepted"]
@@ -48,6 +49,14 @@ class CellDetail(NamedTuple):
 
 
 Describe = Callable[[CellResult], CellDetail]
+
+
+class Examined(NamedTuple):
+    """The gate's report with the evidence behind it, for `report` and `explain`."""
+
+    report: Report
+    describe: Describe
+    parity_cells: Sequence[Series] = ()
 
 
 def said(finding: Finding, detail: CellDetail) -> tuple[str, str | None]:

@@ -1,4 +1,4 @@
-"""A cell of our own layout in full, from the ledger."""
+"""A cell of the native layout in full, from the ledger."""
 
 import shlex
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A passing release in upstream's layout, held in memory, for tests to damage. Its data is synthetic."""
+"""A passing release in aprender's layout, held in memory, for tests to damage. Its data is synthetic."""
 
 import json
 import runpy

@@ -117,7 +117,7 @@ class Backend(Tolerant):
 
 
 class Answer(Tolerant):
-    """`answered` and `correct` are upstream's own conclusions."""
+    """`answered` and `correct` are aprender's own conclusions."""
 
     answered: bool | None = None
     correct: bool | None = None

@@ -1,4 +1,4 @@
-"""`judge FILE`: the verdicts of a receipt or a manifest, worked out again from the answers."""
+"""`judge FILE` for a CRUX receipt or manifest: its verdicts, worked out again from the answers."""
 
 import posixpath
 from collections.abc import Iterator
@@ -10,21 +10,11 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, CellState, Finding, Report, has_errors
 from crux_contracts.measure.code_tests import run_reply
 from crux_contracts.project.files import Files
-from crux_contracts.project.typed_paths import typed_files
 
 
-def rejudge(path: str, prompts_path: str | None = None) -> Report:
+def rejudge_crux(files: Files, path: str, prompts_path: str | None) -> Report:
     """A manifest needs prompts, which without `prompts_path` are sought in `prompts.json` beside it."""
-    files = typed_files(path, *filter(None, [prompts_path]))
     heads = [document.data for document in files.documents(path) if isinstance(document.data, dict)]
-    if not files.documents(path):
-        return Report(files.findings)
-    if any("observations" in head for head in heads):
-        from crux_contracts.measure.rejudge import rejudge_receipts
-
-        if prompts_path:
-            raise CannotJudge("receipts of a project are judged by its own prompts, so leave out --prompts")
-        return rejudge_receipts(files, path)
     if any("kind" in head and "engine" in head for head in heads):
         from crux_contracts.aprender.crux.manifest import recompute_manifest
 
@@ -52,7 +42,7 @@ def _prompts(files: Files, path: str) -> dict[str, CruxPrompt]:
 
 
 def _report(files: Files, *runs: Recomputed) -> Report:
-    """As upstream has it, a RED cell refuses the run even where it would otherwise be declined."""
+    """As aprender has it, a RED cell refuses the run even where it would otherwise be declined."""
     cells = [cell for run in runs for cell in run.cells]
     findings = [*files.findings, *(one for run in runs for one in run.findings)]
     findings += [finding for cell in cells for finding in _cell_findings(cell)]

@@ -1,4 +1,4 @@
-"""Upstream's CRUX receipt, judged again from the answers that it holds."""
+"""aprender's CRUX receipt, judged again from the answers that it holds."""
 
 from collections.abc import Iterator, Mapping
 

@@ -30,7 +30,7 @@ Tester = Callable[[str | None, Code], TestRun | None]
 def held_to_its_lane(
     engine: str, seen: Observation, lane: Lane, device: object, fell_back: bool = False
 ) -> Observation:
-    """`device` is the name that the engine reported. Upstream demands one of its plugins alone."""
+    """`device` is the name that the engine reported. aprender demands one of its plugins alone."""
     if not isinstance(device, str) and not fell_back:
         return seen if engine in _DEVICE_UNASKED else faulted(seen, "it reported no device")
     ran: Lane = "gpu" if isinstance(device, str) and not device.lower().startswith("cpu") else "cpu"
@@ -39,7 +39,7 @@ def held_to_its_lane(
 
 
 def as_one_turn(seen: Observation, asked: Sequence[str]) -> Observation:
-    """Upstream counts the replies only where they are reported, and judges the last alone."""
+    """aprender counts the replies only where they are reported, and judges the last alone."""
     why = missing_turns(seen.turns, len(asked)) if seen.turns is not None and asked else None
     return faulted(seen.model_copy(update={"turns": None}), why)
 

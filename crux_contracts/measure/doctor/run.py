@@ -8,11 +8,11 @@ from pathlib import Path
 from crux_contracts.engines.protocol import Engine, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.findings import Finding, Location, Report, Severity
-from crux_contracts.manifests.derivation import UPSTREAM_ENGINES
 from crux_contracts.measure.doctor.machine import how_to_get, missing_tools, model_files
 from crux_contracts.measure.doctor.mappings import CheckedName, Mappings
 from crux_contracts.measure.surface import subject_of
 from crux_contracts.model.config import Comparator, EngineSettings, Subject
+from crux_contracts.project.files import Conventions
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system.locks import workspace
@@ -77,10 +77,10 @@ class _Examination:
         )
 
 
-def doctor(root: Path) -> Report:
+def doctor(root: Path, conventions: Conventions) -> Report:
     """What `crux.yaml` declares must be here. Any other engine is looked for, and only warned about."""
-    project = open_project(FolderTree(root))
-    if project.is_own_layout and project.config is None:
+    project = open_project(FolderTree(root), conventions=conventions)
+    if project.config_is_malformed:
         return Report(project.reading_findings)
     examinations = _examinations(project)
     for examination in examinations:
@@ -111,7 +111,7 @@ def _examinations(project: Project) -> list[_Examination]:
     if config:
         for name, settings in config.value.engines.items():
             found[name] = _Examination(name, settings, config.at("engines", name, key=True))
-    others = () if config else UPSTREAM_ENGINES
+    others = project.files.conventions.engines
     for name in project.correspondence.value.engines if project.correspondence else others:
         found.setdefault(name, _Examination(name, EngineSettings()))
     return list(found.values())

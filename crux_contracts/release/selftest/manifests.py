@@ -54,7 +54,7 @@ def _limits(files: Files) -> Iterator[Damage]:
 
 
 def drifts(files: Files) -> Iterator[Damage]:
-    """What is well formed, and wrong only beside the rest of a project in our own layout."""
+    """What is well formed, and wrong only beside the rest of a project in the native layout."""
     for path in MANIFESTS:
         if found := files.find(path):
             yield replace_file("manifest-deleted", found, None, lowers=True, variety=path)

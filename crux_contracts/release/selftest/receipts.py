@@ -16,8 +16,7 @@ from crux_contracts.model.observation import Observation
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.receipt import Receipt
 from crux_contracts.project.files import Files
-from crux_contracts.release.selftest.damage import DELETED, OTHER_DIGEST, Damage, changed, encode
-from crux_contracts.release.selftest.overlay import Edits
+from crux_contracts.release.selftest.damage import DELETED, OTHER_DIGEST, Damage, Edits, changed, encode
 
 Data = dict[str, Any]
 Rewrite = Callable[[Data], list[Data]]

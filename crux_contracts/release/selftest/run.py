@@ -8,22 +8,16 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from crux_contracts.aprender.gate import gate_release, judge_release
-from crux_contracts.aprender.layout import validate_checkout
-from crux_contracts.aprender.release import Release
-from crux_contracts.aprender.selftest import row_damages
 from crux_contracts.check.project import assess
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
 from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.files import Files
-from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.project.project import Project, open_receipts
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.release.selftest.contracts import contract_damages
-from crux_contracts.release.selftest.damage import Damage, encode
+from crux_contracts.release.selftest.damage import Damage, Edits, Original, encode
 from crux_contracts.release.selftest.manifests import drifts, malformations
-from crux_contracts.release.selftest.overlay import Edits, Original
 from crux_contracts.release.selftest.receipts import receipt_damages
 from crux_contracts.release.weakenings.compare import weakenings
 from crux_contracts.release.weakenings.lowering import Bar
@@ -79,37 +73,11 @@ def selftest(
         notes.append(
             "no cell passes, so no passing receipt could be falsified: measure first, to test that too"
         )
-    trials = _Bench(judge, [whole.files, whole.evidence.files]).trials(_sample(damages, sampling))
-    return _report(list(trials), sampling, notes)
+    trials = Bench(judge, [whole.files, whole.evidence.files]).trials(sample(damages, sampling))
+    return trials_report(list(trials), sampling, notes)
 
 
-def selftest_upstream(root: Path, sampling: Sampling, options: UpstreamOptions) -> Report:
-    """The manifests are held to `validate` and, if a release is named, the receipts to the gate."""
-    tree = Original(FolderTree(root))
-    files = tree.files({})
-    bench = _Bench(lambda edits, _: validate_checkout(tree.files(edits)).findings, [files])
-    trials = list(bench.trials(_sample(malformations(files), sampling)))
-    if options == UpstreamOptions():
-        return _report(trials, sampling, ["no release is named, so no receipt was damaged"])
-    options = _relative(options, root)
-    damages = row_damages(judge_release(files, options), Release(files, options))
-    bench = _Bench(lambda edits, _: gate_release(tree.files(edits), options).findings, [files])
-    return _report([*trials, *bench.trials(_sample(damages, sampling))], sampling, [])
-
-
-def _relative(options: UpstreamOptions, root: Path) -> UpstreamOptions:
-    """Only the project's own files are copied, so those that the flags name must be among them."""
-    inside = {}
-    for name, typed in vars(options).items():
-        if typed is not None and name.endswith(("receipts", "receipt", "surface")):
-            place = (root / typed).resolve()
-            if not place.is_relative_to(root.resolve()):
-                raise CannotJudge(f"{typed} is outside the project, where selftest damages nothing")
-            inside[name] = place.relative_to(root.resolve()).as_posix()
-    return UpstreamOptions(**vars(options) | inside)
-
-
-def _sample(damages: Iterable[Damage], sampling: Sampling) -> Iterator[Damage]:
+def sample(damages: Iterable[Damage], sampling: Sampling) -> Iterator[Damage]:
     by_kind: dict[str, list[Damage]] = {}
     for damage in damages:
         by_kind.setdefault(damage.kind, []).append(damage)
@@ -128,7 +96,7 @@ def _errors(findings: Iterable[Finding]) -> dict[tuple[str, str | None, str], Fi
     return {(one.rule, one.cell, one.message): one for one in findings if one.severity == "error"}
 
 
-class _Bench:
+class Bench:
     def __init__(self, judge: Judge, readers: Sequence[Files]) -> None:
         self._judge = judge
         self._readers = readers
@@ -171,7 +139,7 @@ def _is_in(finding: Finding, edits: Edits) -> bool:
     return finding.location is not None and finding.location.file in edits
 
 
-def _report(trials: list[Trial], sampling: Sampling, notes: list[str]) -> Report:
+def trials_report(trials: list[Trial], sampling: Sampling, notes: list[str]) -> Report:
     if not trials:
         raise CannotJudge("there is nothing here to damage", "Run it in a project, after `measure`.")
     survivors = [
