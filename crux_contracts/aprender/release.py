@@ -19,9 +19,8 @@ from crux_contracts.aprender.formats import (
     TokenizerReceipt,
 )
 from crux_contracts.aprender.host_receipt import HostReceipt
-from crux_contracts.documents.decode import decode
-from crux_contracts.documents.document import Document
-from crux_contracts.documents.malformed import Malformed
+from crux_contracts.documents.document import Document, Malformed
+from crux_contracts.documents.text import decode
 from crux_contracts.errors import CannotJudge, UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.context_rungs import ContextRungs

@@ -1,13 +1,19 @@
-"""Strict JSON at the speed of `json.loads`. The slow search for a fault runs only after one is met."""
+"""Strict JSON and JSONL at the speed of `json.loads`.
+
+The slow search for a fault runs only after one is met, and a position is worked out only for a finding.
+"""
 
 import json
 import math
 import re
+from collections.abc import Iterator, Sequence
 
-from crux_contracts.documents.document import Document
-from crux_contracts.documents.json_positions import JsonPositions
-from crux_contracts.documents.malformed import (
+from crux_contracts.documents.document import (
+    CONFLICT_MARKER,
+    Document,
     Malformed,
+    Position,
+    Step,
     duplicate_key,
     false_space,
     half_character,
@@ -16,7 +22,9 @@ from crux_contracts.documents.malformed import (
     shorten,
     too_deep,
 )
-from crux_contracts.limits import MAX_JSON_VALUES, MAX_NESTING
+from crux_contracts.documents.text import BOM
+from crux_contracts.findings import Finding, Location
+from crux_contracts.limits import MAX_BROKEN_LINES, MAX_JSON_LINES, MAX_JSON_VALUES, MAX_NESTING
 
 _MAX_DIGITS = 4300  # Python converts no longer integer.
 
@@ -30,6 +38,16 @@ _SURROGATE_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f
 _SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _LATER_DOCUMENT = re.compile(r"^(?:\{|\[\s*(?:$|\{))", re.MULTILINE)
+
+_BLOCK = 2048
+_END = -1
+_BLANK = re.compile(r"\s*")
+_SEPARATOR = re.compile(r"[\s,:]*")
+# Objects are skimmed to a boolean, so that stepping over a large value builds no copy of it.
+_skim = json.JSONDecoder(object_pairs_hook=bool).raw_decode
+
+Member = tuple[int, int]
+"""The offsets of a key and of its value. In a list they are the same."""
 
 
 class _NotStrict(ValueError):
@@ -173,3 +191,130 @@ def ends_early(error: json.JSONDecodeError) -> bool:
     if error.msg == "Expecting value":
         return any(word.startswith(rest) for word in ("true", "false", "null", "-"))
     return error.doc[error.pos - 1].isdigit() and re.fullmatch(r"\.|[eE][-+]?", rest) is not None
+
+
+def read_json_lines(file: str, text: str) -> tuple[list[Document], list[Finding]]:
+    """Each line stands alone, so a broken one costs only itself."""
+    if text.count("\n") > MAX_JSON_LINES:
+        raise Malformed("limit-exceeded", f"the file has more than the limit of {MAX_JSON_LINES} lines")
+    refuse_too_many(text.count(",") + text.count("[") + text.count("{"))
+    # A power cut can leave the end of an appended file filled with zeros.
+    written = text.rstrip("\0 \t\n")
+    zero_filled = "\0" in text[len(written) :]
+    lines = written.split("\n")
+    if lines[0].strip() in ("[", "{") and len(lines) > 1:
+        raise Malformed(
+            "json-syntax", "this is JSON spread over many lines, but JSONL has one document a line"
+        )
+    documents: list[Document] = []
+    findings: list[Finding] = []
+    for number, line in enumerate(lines, 1):
+        if not line or line.isspace():
+            continue
+        try:
+            documents.append(load_json(file, line.lstrip(BOM), number))
+        except Malformed as malformed:
+            findings.append(malformed.finding(file))
+        except json.JSONDecodeError as error:
+            if number == len(lines) and error.doc.startswith("{") and ends_early(error):
+                return documents, [*findings, _cut(file, number)]
+            findings += _broken(file, number, error, findings)
+        if len(findings) > MAX_BROKEN_LINES:
+            message = f"more than the limit of {MAX_BROKEN_LINES} lines are broken; the rest were not read"
+            return documents, [*findings[:-1], Finding("limit-exceeded", message, Location(file, number))]
+    if zero_filled:
+        findings.append(_cut(file, len(lines) + bool(written)))
+    return documents, findings
+
+
+def _cut(file: str, line: int) -> Finding:
+    return Finding(
+        "line-cut", "the last line was cut short and does not count", Location(file, line), "warning"
+    )
+
+
+def _broken(file: str, line: int, error: json.JSONDecodeError, earlier: list[Finding]) -> list[Finding]:
+    if not (CONFLICT_MARKER.match(error.doc) or error.doc.startswith(("=======", "|||||||"))):
+        return [explain_syntax(error, line).finding(file)]
+    if any(finding.rule == "merge-conflict" for finding in earlier):
+        return []
+    return [Finding("merge-conflict", "the file holds merge conflict markers", Location(file, line))]
+
+
+class JsonPositions:
+    """For a text that is known to be valid JSON.
+
+    A look-up skims the containers on its path with the C scanner. Large containers keep their index, and
+    lines are counted by blocks, so that many look-ups cost no more than one pass over the text.
+    """
+
+    __slots__ = ("_blocks", "_first_line", "_indexes", "_text")
+
+    def __init__(self, text: str, first_line: int = 1) -> None:
+        self._text = text
+        self._first_line = first_line
+        self._indexes: dict[int, dict[Step, Member]] | None = None
+        self._blocks: list[tuple[int, int]] | None = None
+
+    def find(self, path: Sequence[Step], key: bool) -> Position:
+        key_offset = offset = self._after(_BLANK, 0)
+        for step in path:
+            member = self._member(offset, step)
+            if member is None:
+                return self._position(key_offset)
+            key_offset, offset = member
+        return self._position(key_offset if key else offset)
+
+    def _after(self, filler: re.Pattern[str], offset: int) -> int:
+        match = filler.match(self._text, offset)
+        return match.end() if match else offset
+
+    def _member(self, container: int, step: Step) -> Member | None:
+        if self._indexes and container in self._indexes:
+            return self._indexes[container].get(step)
+        members = self._members(container)
+        index: dict[Step, Member] = {}
+        for name, member in members:
+            index[name] = member
+            if member[1] - container > _BLOCK:
+                index.update(members)
+                self._indexes = self._indexes or {}
+                self._indexes[container] = index
+                break
+            if name == step:
+                break
+        return index.get(step)
+
+    def _members(self, container: int) -> Iterator[tuple[Step, Member]]:
+        """Each member, and then the closing bracket, which shows the size of the last member."""
+        text = self._text
+        if text[container] not in "[{":
+            return
+        offset, count = self._after(_BLANK, container + 1), 0
+        while text[offset] not in "]}":
+            name, key_offset = count, offset
+            if text[container] == "{":
+                name, offset = _skim(text, offset)
+                offset = self._after(_SEPARATOR, offset)
+            yield name, (key_offset, offset)
+            offset, count = self._after(_SEPARATOR, _skim(text, offset)[1]), count + 1
+        yield _END, (offset, offset)
+
+    def _position(self, offset: int) -> Position:
+        """Each block is known by the line it starts in and the offset at which that line starts."""
+        if self._blocks is None:
+            self._blocks = [(self._first_line, 0)]
+        while len(self._blocks) <= offset // _BLOCK:
+            self._blocks.append(
+                self._advance(self._blocks, len(self._blocks) - 1, len(self._blocks) * _BLOCK)
+            )
+        line, line_start = self._advance(self._blocks, offset // _BLOCK, offset)
+        return line, offset - line_start + 1
+
+    def _advance(self, blocks: list[tuple[int, int]], block: int, offset: int) -> tuple[int, int]:
+        line, line_start = blocks[block]
+        start = block * _BLOCK
+        return (
+            line + self._text.count("\n", start, offset),
+            max(line_start, self._text.rfind("\n", start, offset) + 1),
+        )

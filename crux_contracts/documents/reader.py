@@ -4,11 +4,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crux_contracts.documents.decode import decode
-from crux_contracts.documents.document import Document
-from crux_contracts.documents.json_lines import read_json_lines
-from crux_contracts.documents.json_text import read_json
-from crux_contracts.documents.malformed import Malformed
+from crux_contracts.documents.document import Document, Malformed
+from crux_contracts.documents.json_text import read_json, read_json_lines
+from crux_contracts.documents.text import decode
 from crux_contracts.findings import Finding
 
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
-from crux_contracts.documents.edit.text import saved_text
 from crux_contracts.documents.markers import find_blocks
+from crux_contracts.documents.text import saved_text
 from crux_contracts.findings import CellResult, Finding, Location
 from crux_contracts.manifests.manifest import Change, Manifest
 from crux_contracts.model.correspondence import Correspondence

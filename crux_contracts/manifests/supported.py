@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from crux_contracts.documents.edit.text import LINE_END, Splices, saved_text
+from crux_contracts.documents.edit.spans import Splices
 from crux_contracts.documents.markers import find_blocks
 from crux_contracts.documents.reader import read_documents
+from crux_contracts.documents.text import LINE_END, saved_text
 from crux_contracts.manifests.manifest import Change, Manifest, absent
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.supported import MAX_CITATIONS, Supported, SupportedModel

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crux_contracts.documents.decode import decode
+from crux_contracts.documents.text import decode
 from crux_contracts.findings import Finding, Location, Severity
 from crux_contracts.manifests.manifest import Change, Manifest, absent
 from crux_contracts.model.listing import first_few

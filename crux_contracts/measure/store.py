@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from crux_contracts.documents.decode import decode
-from crux_contracts.documents.malformed import Malformed
+from crux_contracts.documents.document import Malformed
+from crux_contracts.documents.text import decode
 from crux_contracts.errors import CannotJudge
 from crux_contracts.model.inventory import Inventory
 from crux_contracts.model.receipt import Receipt

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from crux_contracts.documents.document import Document
-from crux_contracts.documents.malformed import shorten
+from crux_contracts.documents.document import Document, shorten
 from crux_contracts.findings import Finding
 from crux_contracts.model.wording import did_you_mean
 

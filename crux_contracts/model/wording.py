@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic_core import ErrorDetails
 
-from crux_contracts.documents.document import Document, Step, spell_path
-from crux_contracts.documents.malformed import shorten
+from crux_contracts.documents.document import Document, Step, shorten, spell_path
 from crux_contracts.documents.scalars import as_typed
 from crux_contracts.findings import Finding
 from crux_contracts.model.base import PATTERN_MEANINGS

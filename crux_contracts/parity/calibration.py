@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from crux_contracts.digest import digest_bytes
-from crux_contracts.documents.decode import decode
+from crux_contracts.documents.text import decode
 from crux_contracts.findings import Finding
 from crux_contracts.model.parse import Loaded
 from crux_contracts.parity.records import SHAPES, Comparison, fitness_nodes, read_comparison

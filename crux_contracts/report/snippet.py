@@ -2,8 +2,8 @@
 
 import re
 
-from crux_contracts.documents.decode import decode
-from crux_contracts.documents.malformed import Malformed
+from crux_contracts.documents.document import Malformed
+from crux_contracts.documents.text import decode
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Location
 from crux_contracts.project.tree import Tree

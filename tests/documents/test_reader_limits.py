@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from crux_contracts import limits
-from crux_contracts.documents import json_positions, yaml_text
+from crux_contracts.documents import json_text, yaml_text
 from tests.support.reading import document_of, read
 
 
@@ -82,14 +82,14 @@ def test_a_large_yaml_file_is_retried_only_for_what_the_c_parser_does_not_know(m
 def test_placing_every_row_skims_the_text_a_few_times_not_once_a_row(monkeypatch, indent):
     rows = [{"id": number, "verdict": "fail"} for number in range(3000)]
     text = json.dumps({"before": rows, "host": {"rows": rows}}, indent=indent)
-    document, skim, skimmed = document_of("a.json", text), json_positions._skim, []
+    document, skim, skimmed = document_of("a.json", text), json_text._skim, []
 
     def counting_skim(text, offset):
         value, end = skim(text, offset)
         skimmed.append(end - offset)
         return value, end
 
-    monkeypatch.setattr(json_positions, "_skim", counting_skim)
+    monkeypatch.setattr(json_text, "_skim", counting_skim)
     lines = text.split("\n")
     for number in range(len(rows)):
         _, line, column = document.locate("host", "rows", number, "id")

@@ -10,8 +10,8 @@ from rdflib.collection import Collection
 from rdflib.plugins.parsers.notation3 import BadSyntax
 from rdflib.term import Node as Term
 
-from crux_contracts.documents.decode import decode
-from crux_contracts.documents.malformed import Malformed, position_of, refuse_conflict, shorten
+from crux_contracts.documents.document import Malformed, position_of, refuse_conflict, shorten
+from crux_contracts.documents.text import decode
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.own_shapes import NodeShape, OwnShapes, PropertyShape

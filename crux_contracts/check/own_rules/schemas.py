@@ -19,8 +19,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from crux_contracts.documents.document import Document, Step, spell_path
-from crux_contracts.documents.malformed import shorten
+from crux_contracts.documents.document import Document, Step, shorten, spell_path
 from crux_contracts.findings import Finding, Location, has_errors
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.files import Files

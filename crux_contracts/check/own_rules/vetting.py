@@ -12,7 +12,7 @@ from rdflib.term import Node as Term
 
 from crux_contracts.check.own_rules.graph import PREFIXES, ShapeFile
 from crux_contracts.check.own_rules.vocabulary import Terms, vocabulary
-from crux_contracts.documents.malformed import shorten
+from crux_contracts.documents.document import shorten
 from crux_contracts.findings import Finding
 from crux_contracts.limits import MAX_NESTING
 from crux_contracts.model.wording import did_you_mean

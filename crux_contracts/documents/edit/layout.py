@@ -12,8 +12,7 @@ from crux_contracts.documents.edit.emit import (
     is_nested,
     restated,
 )
-from crux_contracts.documents.edit.spans import Member, Span, read_spans
-from crux_contracts.documents.edit.text import Splices
+from crux_contracts.documents.edit.spans import Member, Span, Splices, read_spans
 
 _COMMENT = re.compile(r"#[^\r\n]*")
 _TO_DO = re.compile(rf" +{TO_DO}(?=[\r\n])")

@@ -11,8 +11,8 @@ from typing import Any
 from crux_contracts.documents.edit.emit import block
 from crux_contracts.documents.edit.layout import Layout
 from crux_contracts.documents.edit.spans import Member, Span
-from crux_contracts.documents.edit.text import saved_text
 from crux_contracts.documents.reader import read_documents
+from crux_contracts.documents.text import saved_text
 from crux_contracts.errors import CannotJudge
 
 _ROUNDS = 8

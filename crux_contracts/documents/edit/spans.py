@@ -1,4 +1,4 @@
-"""Where each YAML node starts and ends in its text, so that an edit can leave all else alone."""
+"""Where each YAML node lies in its text, and changes to parts of that text which leave all else alone."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
+
+from crux_contracts.documents.text import LINE_END
 
 
 @dataclass(eq=False)
@@ -79,3 +81,47 @@ def _span(text: str, event: Any, anchors: dict[str, Span]) -> Span:
         return Span("scalar", start, end, event.anchor, event.value, event.style or "")
     is_list = isinstance(event, events.SequenceStartEvent)
     return Span("list" if is_list else "mapping", start, end, event.anchor, flow=bool(event.flow_style))
+
+
+class Splices:
+    """Replacements of ranges that do not overlap. Insertions at one place keep the order they came in."""
+
+    def __init__(self, text: str, newline: str) -> None:
+        """The last line is ended for the time being, so that every line can be treated alike."""
+        self._added = "" if text.endswith(("\n", "\r")) else newline
+        self._splices: list[tuple[int, int, str]] = []
+        self.text = text + self._added
+        self.newline = newline
+
+    def replace(self, start: int, end: int, text: str = "") -> None:
+        self._splices.append((start, end, text))
+
+    def insert_lines(self, at: int, lines: list[str], indent: int) -> None:
+        self.replace(at, at, self.joined(lines, indent))
+
+    def joined(self, lines: list[str], indent: int) -> str:
+        return "".join(" " * indent + line + self.newline for line in lines)
+
+    def line_start(self, index: int) -> int:
+        start = self.text.rfind("\n", 0, index) + 1
+        return self.text.rfind("\r", start, index) + 1 or start
+
+    def next_line(self, index: int) -> int:
+        end = LINE_END.search(self.text, index)
+        return end.end() if end else len(self.text)
+
+    def previous_line(self, line_start: int) -> int:
+        end = line_start - 1
+        while end > 0 and self.text[end - 1] == "\r" and self.text[line_start - 1] == "\n":
+            end -= 1
+        return self.line_start(max(end, 0))
+
+    def column(self, index: int) -> int:
+        return index - self.line_start(index)
+
+    def result(self) -> str:
+        parts, done = [], 0
+        for start, end, text in sorted(self._splices, key=lambda splice: splice[:2]):
+            parts += [self.text[done:start], text]
+            done = max(done, end)
+        return ("".join(parts) + self.text[done:]).removesuffix(self._added)
