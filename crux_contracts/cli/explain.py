@@ -7,9 +7,8 @@ from crux_contracts.cli.common import report_options, terminal_style, write_outp
 from crux_contracts.cli.release_options import release_options
 from crux_contracts.layout import choose_layout
 from crux_contracts.project.tree import FolderTree
-from crux_contracts.report import rule_pages
-from crux_contracts.report.lookup import find_cell, find_rule
-from crux_contracts.report.terminal import Terminal
+from crux_contracts.report import explain
+from crux_contracts.report.terminal import Sources, Terminal
 from crux_contracts.rules import catalogue
 
 
@@ -41,27 +40,22 @@ def command(
     if output_format == "markdown":
         raise click.UsageError("a cell is explained as text or json")
 
-    from crux_contracts.report.cell_pages import cell_json, cell_text
-    from crux_contracts.report.snippet import Sources
-
     layout = choose_layout(Path(), api.UpstreamOptions(**aprender), profile=profile, receipts=receipts)
     report, describe, _ = layout.examine()
-    cell = find_cell(name, report)
+    cell = explain.find_cell(name, report)
     detail = describe(cell)
     findings = [finding for finding in report.findings if finding.cell == cell.id]
     if output_format == "json":
-        write_output(cell_json(cell, detail, findings), output)
+        write_output(explain.cell_json(cell, detail, findings), output)
     else:
-        write_output(cell_text(cell, detail, findings, terminal, Sources(FolderTree(Path()))), output)
+        write_output(explain.cell_text(cell, detail, findings, terminal, Sources(FolderTree(Path()))), output)
     return 0
 
 
 def _rules(name: str | None, output_format: str, terminal: Terminal) -> str:
-    rules = list(catalogue().values()) if name is None else [find_rule(name)]
+    rules = list(catalogue().values()) if name is None else [explain.find_rule(name)]
     if output_format == "json":
-        return rule_pages.rules_json(rules)
+        return explain.rules_json(rules)
     if output_format == "markdown":
-        return rule_pages.rules_markdown(rules) if name is None else rule_pages.rule_markdown(rules[0])
-    return (
-        rule_pages.index_text(rules, terminal) if name is None else rule_pages.rule_text(rules[0], terminal)
-    )
+        return explain.rules_markdown(rules) if name is None else explain.rule_markdown(rules[0])
+    return explain.index_text(rules, terminal) if name is None else explain.rule_text(rules[0], terminal)

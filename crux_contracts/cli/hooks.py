@@ -9,7 +9,7 @@ from crux_contracts.cli.common import emit, report_options, stacked
 from crux_contracts.errors import CannotJudge
 
 if TYPE_CHECKING:
-    from crux_contracts.release.push import Update
+    from crux_contracts.release.hooks import Update
 
 _where = stacked(
     click.option("--project", metavar="DIR", help="The project's folder, counted from the repository's top."),
@@ -52,7 +52,7 @@ def install(
 @click.argument("remote", nargs=-1, expose_value=False)
 def pre_push(project: str | None, receipts: Path | None) -> int:
     """What the pre-push hook runs."""
-    from crux_contracts.release.push import read_updates
+    from crux_contracts.release.hooks import read_updates
 
     return _judge(read_updates(os.fsdecode(sys.stdin.buffer.read())), project, receipts)
 
@@ -64,13 +64,13 @@ def pre_push(project: str | None, receipts: Path | None) -> int:
 @click.argument("new")
 def update(project: str | None, receipts: Path | None, ref: str, new: str) -> int:
     """What the update hook runs."""
-    from crux_contracts.release.push import Update
+    from crux_contracts.release.hooks import Update
 
     return _judge([Update(ref, new)], project, receipts)
 
 
 def _judge(updates: "list[Update]", project: str | None, receipts: Path | None) -> int:
-    from crux_contracts.release.push import judge_push
+    from crux_contracts.release.hooks import judge_push
     from crux_contracts.system.git import Repository
 
     git_dir = os.environ.get("GIT_DIR")

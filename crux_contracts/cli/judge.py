@@ -22,7 +22,7 @@ def command(file: str, prompts: str | None, output_format: str, output: Path | N
 
 
 def _rejudge(path: str, prompts_path: str | None) -> Report:
-    from crux_contracts.project.typed_paths import typed_files
+    from crux_contracts.project.files import typed_files
 
     files = typed_files(path, *filter(None, [prompts_path]))
     documents = files.documents(path)

@@ -13,7 +13,7 @@ from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.model.config import EngineSettings, Subject
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
-from crux_contracts.system.isolation import find_isolation
+from crux_contracts.system.network import find_isolation
 
 _FICLONE = 0x40049409
 

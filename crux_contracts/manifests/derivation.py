@@ -15,7 +15,7 @@ from crux_contracts.model.supported import Supported
 from crux_contracts.model.surface import Surface
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
-from crux_contracts.project.globs import files_matching
+from crux_contracts.project.tree import files_matching
 from crux_contracts.system.patterns import UserPattern
 
 

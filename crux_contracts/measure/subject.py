@@ -13,8 +13,7 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.cache import cached_digest
 from crux_contracts.model.config import Subject
 from crux_contracts.model.request import Request
-from crux_contracts.project.globs import files_matching
-from crux_contracts.project.tree import FolderTree
+from crux_contracts.project.tree import FolderTree, files_matching
 from crux_contracts.system.locks import workspace
 
 _SURFACE_TIMEOUT_S = 120

@@ -32,8 +32,7 @@ from crux_contracts.parity.records import (
     read_comparison,
 )
 from crux_contracts.parity.thresholds import Place, Threshold, Thresholds, model_names
-from crux_contracts.project.files import Files
-from crux_contracts.project.typed_paths import typed_files
+from crux_contracts.project.files import Files, typed_files
 from crux_contracts.system.atomic import write_atomic
 
 _HEADER = "Parity thresholds. `validate` recomputes each basis that `parity calibrate` wrote."

@@ -10,7 +10,7 @@ from crux_contracts.errors import CannotJudge, UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.parse import Loaded, parse
 from crux_contracts.project import paths
-from crux_contracts.project.tree import Tree
+from crux_contracts.project.tree import Tree, TypedPaths
 
 if TYPE_CHECKING:
     from crux_contracts.model.config import Subject
@@ -82,3 +82,12 @@ class Files:
         """A YAML or JSON file's document. None if it is malformed (a finding) or absent (no finding)."""
         found = self.find(path)
         return next(iter(self.load_all(found, model)), None) if found else None
+
+
+def typed_files(*required: str) -> Files:
+    """Raises `CannotJudge` if one of `required` is no file."""
+    tree = TypedPaths()
+    for path in required:
+        if not tree.exists(path):
+            raise CannotJudge(f"there is no file {path}")
+    return Files(tree)

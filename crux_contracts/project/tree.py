@@ -1,12 +1,14 @@
 """A project's files, read-only. Checks see nothing else, so a folder and a commit are judged alike."""
 
 import os
+import re
 from pathlib import Path
 from typing import Protocol
 
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.limits import MAX_FILE_BYTES
 from crux_contracts.project import paths
+from crux_contracts.system.patterns import matching
 
 
 class Tree(Protocol):
@@ -63,3 +65,31 @@ class FolderTree:
             links = [name for name in folders if Path(parent, name).is_symlink()]
             found += [(base / name).as_posix() for name in (*names, *links)]
         return sorted(found)
+
+
+def files_matching(tree: Tree, pattern: str) -> list[str]:
+    """The files that a glob matches.
+
+    Only the folder that the pattern names is listed, for a checkout may hold a vast build folder.
+    """
+    pattern = pattern.removeprefix("./")
+    fixed = re.split(r"[*?[]", pattern)[0]
+    if fixed.startswith("/") or ".." in pattern.split("/"):
+        return []
+    if fixed == pattern and not pattern.endswith("/"):
+        return [pattern] if tree.exists(pattern) else []
+    return matching([pattern], tree.files(fixed.rpartition("/")[0]))
+
+
+class TypedPaths:
+    """Files by the paths that a user typed, wherever they lie. For commands that need no project."""
+
+    def exists(self, path: str) -> bool:
+        return os.path.isfile(path)  # noqa: PTH113 - Path.is_file can raise
+
+    def read(self, path: str) -> bytes:
+        file = Path(os.path.realpath(path))
+        return FolderTree(file.parent).read(file.name)
+
+    def files(self, folder: str = "") -> list[str]:
+        return [(Path(folder) / name).as_posix() for name in FolderTree(Path(folder)).files()]

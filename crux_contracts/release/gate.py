@@ -12,9 +12,9 @@ from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import Project, open_project, open_receipts
 from crux_contracts.project.tree import FolderTree
-from crux_contracts.release.identity import digests
-from crux_contracts.release.names import names_version, rule_for, rules_of
-from crux_contracts.release.previous import against_previous
+from crux_contracts.release.attest import digests
+from crux_contracts.release.history import names_version, rule_for, rules_of
+from crux_contracts.release.weakenings.compare import against_previous
 
 
 def open_tree(root: Path, rev: str | None) -> FolderTree | CommitTree:

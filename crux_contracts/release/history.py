@@ -1,22 +1,51 @@
-"""What a repository's past says of a commit: the releases before it, and which tags are releases."""
+"""Release tags: what a tag's name says, and which releases come before a commit."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from crux_contracts.limits import MAX_FILE_BYTES
+from crux_contracts.model.base import Name, Tolerant
 from crux_contracts.model.parse import parse_content
+from crux_contracts.model.readiness import Readiness
 from crux_contracts.model.tagging import TagRule
 from crux_contracts.model.versions import version_key
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.files import Files
-from crux_contracts.release.names import TagContract, rule_for, rules_of
 from crux_contracts.system.git import Repository, Tag
+from crux_contracts.system.patterns import glob_matches
+
+DEFAULT_PATTERN = "v*"
+
+_DOTTED = re.compile(r"[0-9]\.[0-9]")
 
 GATE_TRAILER = "Crux-Gate"
 
 _CONTRACT_PATHS = (paths.READINESS, paths.READINESS.replace(".yaml", ".yml"))
+
+
+class TagContract(Tolerant):
+    """As much of a readiness contract as says which tags are releases. The rest of it may be broken."""
+
+    default: Name
+    tags: list[TagRule] = []
+
+
+def rules_of(contract: TagContract | Readiness) -> list[TagRule]:
+    return contract.tags or [TagRule(pattern=DEFAULT_PATTERN, profile=contract.default)]
+
+
+def rule_for(name: str, rules: Iterable[TagRule]) -> TagRule | None:
+    return next((rule for rule in rules if glob_matches(rule.pattern, name)), None)
+
+
+def names_version(name: str, version: str) -> bool:
+    """`v1.2.3`, `engine/1.2.3` and `v1.2.3-rc1` all name the version 1.2.3. `v11.2.3` does not."""
+    number = re.sub(r"^v(?=[0-9])", "", version)
+    found = re.fullmatch(rf"(|.*?[^0-9.]){re.escape(number)}(-[A-Za-z].*|\+.+)?", name)
+    return found is not None and not _DOTTED.search(found[1])
 
 
 class Previous(NamedTuple):

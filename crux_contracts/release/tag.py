@@ -12,7 +12,7 @@ from crux_contracts.project.project import open_project, open_receipts
 from crux_contracts.project.source import some
 from crux_contracts.release.gate import gate_tag
 from crux_contracts.release.history import GATE_TRAILER
-from crux_contracts.release.previous import edited
+from crux_contracts.release.weakenings.compare import edited
 from crux_contracts.system.git import Repository
 
 

@@ -1,11 +1,36 @@
 """One report, in the format asked for. A format is the module of that name, with a `render` function."""
 
 import os
+import posixpath
 from importlib import import_module
+from typing import NamedTuple
 
 from crux_contracts.findings import Report
 from crux_contracts.project.tree import FolderTree, Tree
-from crux_contracts.report.view import View
+
+
+class View(NamedTuple):
+    """`command` is the one that made the report, such as `gate`. `tree` supplies source lines.
+
+    `folder` is where the project lies in its repository, since a code host knows files by that path.
+    """
+
+    command: str = ""
+    tree: Tree | None = None
+    color: bool = False
+    width: int = 100
+    folder: str = ""
+
+    def repository_path(self, file: str) -> str:
+        return posixpath.normpath(posixpath.join(self.folder, file))
+
+    @property
+    def lists_cells(self) -> bool:
+        return self.command in ("judge", "plan")
+
+    @property
+    def shows_matrix(self) -> bool:
+        return self.command in ("gate", "plan")
 
 
 def render(

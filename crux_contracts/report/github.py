@@ -1,9 +1,9 @@
 """GitHub Actions annotations. A step shows only ten of each kind, so many findings are folded by cause."""
 
 from crux_contracts.findings import Report
+from crux_contracts.report.formats import View
 from crux_contracts.report.groups import NAMED_IN_FULL, Group, grouped, named, placed, statement
 from crux_contracts.report.printable import inert_in_logs, one_line
-from crux_contracts.report.view import View
 from crux_contracts.report.wording import verdict_line
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from crux_contracts.findings import CellResult, Finding, KnownFailure, Report
+from crux_contracts.report.formats import View
 from crux_contracts.report.printable import well_formed
-from crux_contracts.report.view import View
 from crux_contracts.report.wording import hint_of
 
 SCHEMA = "crux-report/v1"

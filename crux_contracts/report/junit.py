@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from crux_contracts.findings import CellResult, Finding, Report, has_errors
+from crux_contracts.report.formats import View
 from crux_contracts.report.groups import placed
 from crux_contracts.report.printable import inert_in_logs, one_line
-from crux_contracts.report.view import View
 from crux_contracts.report.wording import hint_of, verdict_line
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

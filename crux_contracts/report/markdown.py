@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 
 from crux_contracts.findings import Report
+from crux_contracts.report.formats import View
 from crux_contracts.report.groups import Group, grouped, named, placed
 from crux_contracts.report.matrix import matrix
 from crux_contracts.report.printable import inert_in_logs, one_line
-from crux_contracts.report.view import View
 from crux_contracts.report.wording import counted, is_command, summary, verdict_word
 
 # These keep the page under the 1 MiB that GitHub takes for a job summary.

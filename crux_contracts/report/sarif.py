@@ -9,10 +9,10 @@ from crux_contracts import __version__
 from crux_contracts.digest import digest_data
 from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.project.paths import CONFIG
+from crux_contracts.report.formats import View
 from crux_contracts.report.groups import statement
 from crux_contracts.report.json import dump
 from crux_contracts.report.printable import one_line
-from crux_contracts.report.view import View
 from crux_contracts.report.wording import hint_of
 from crux_contracts.rules import catalogue
 

@@ -1,20 +1,30 @@
 """The report for a terminal: like a compiler's while findings are few, and folded by cause when many."""
 
+import shlex
 from collections.abc import Sequence
 
-from crux_contracts.findings import CellResult, Report
-from crux_contracts.report.diagnostics import in_brief, in_full
-from crux_contracts.report.groups import NAMED_IN_FULL, grouped
+from crux_contracts.findings import CellResult, Finding, Report
+from crux_contracts.report.formats import View
+from crux_contracts.report.groups import (
+    NAMED_IN_FULL,
+    Group,
+    grouped,
+    merged,
+    named,
+    placed,
+    statement,
+    subject,
+)
 from crux_contracts.report.matrix import Matrix, matrix
 from crux_contracts.report.printable import inert_in_logs, one_line
-from crux_contracts.report.snippet import Sources
-from crux_contracts.report.terminal import TONES, Terminal, Tone, columns
-from crux_contracts.report.view import View
-from crux_contracts.report.wording import summary, verdict_word
+from crux_contracts.report.terminal import TONES, Sources, Terminal, Tone, columns, source_lines
+from crux_contracts.report.wording import EXPLAIN_CELL, summary, verdict_word
 
 _SCREEN = 40
 _LOG_WIDTH = 80
 _MOST_VERBS = 8
+
+_ONE_BY_ONE = 3
 
 
 def render(report: Report, view: View) -> str:
@@ -74,3 +84,87 @@ def _matrix(cells: Sequence[CellResult], terminal: Terminal) -> list[str]:
 def _table(grid: Matrix) -> list[list[str]]:
     body = [[one_line(name), *map(str, row)] for name, row in grid.rows.items()]
     return [["passed/owed", *map(one_line, grid.verbs)], *body]
+
+
+def in_full(groups: Sequence[Group], terminal: Terminal, sources: Sources) -> list[str]:
+    """Each finding with its source line. Those that share a line, or are many, share a block."""
+    lines: list[str] = []
+    for group in groups:
+        apart = len(group.locations) == len(group.findings) <= _ONE_BY_ONE
+        for block in group.singly() if apart else [group]:
+            lines += _heading(block, _plainly(block), terminal)
+            for place in block.locations[:1]:
+                lines += source_lines(place, block.severity, terminal, sources)
+            lines += _members(block, terminal, with_places=len(block.locations) > 1)
+            lines += [*_help(block, terminal), ""]
+    return lines
+
+
+def _help(group: Group, terminal: Terminal) -> list[str]:
+    """A remedy's `explain CELL` is given the first cell, ready to be pasted."""
+    cell = group.findings[0].cell
+    command = EXPLAIN_CELL.replace("CELL", shlex.quote(cell)) if cell else EXPLAIN_CELL
+    hints = [hint.replace(EXPLAIN_CELL, command) for hint in group.hints]
+    return [line for hint in hints for line in terminal.advice(hint, "  = help: ")]
+
+
+def in_brief(groups: Sequence[Group], terminal: Terminal) -> list[str]:
+    """A line or two for each cause, and each next step once."""
+    lines: list[str] = []
+    listed: dict[tuple[str, ...], str] = {}
+    for group, following in zip(groups, [*groups[1:], None], strict=True):
+        lines += _briefly(group, terminal, listed)
+        if following is None or following.hints != group.hints:
+            lines += [line for hint in group.hints for line in terminal.advice(hint, "  help: ")]
+    return lines + terminal.wrap("folded by cause; --format json gives every finding in full", "note: ")
+
+
+def _briefly(group: Group, terminal: Terminal, listed: dict[tuple[str, ...], str]) -> list[str]:
+    """`listed` holds the lists of names that were given so far, with the rule that gave each."""
+    count, text = len(group.findings), _plainly(group)
+    shown, _ = named(group)
+    names = tuple(filter(None, map(subject, shown)))
+    if len(names) < len(shown):
+        # With no name to go by, only its place tells the user what a finding is about.
+        heading = _heading(group, placed(shown[0]) if count == 1 else text, terminal)
+        return heading + _members(group, terminal, with_places=True)
+    if count > NAMED_IN_FULL:
+        text += f", such as {names[0]}"
+    elif count > 1:
+        listing = (shown[0].cell is None and merged(names)) or ", ".join(names)
+        if len(listing) > terminal.width and names in listed:
+            listing = f"the same {count} as in {listed[names]}"
+        listed.setdefault(names, group.rule)
+        text += f": {listing}"
+    places = group.locations
+    return _heading(group, f"{text} ({places[0]})" if count > 1 and len(places) == 1 else text, terminal)
+
+
+def _plainly(group: Group) -> str:
+    count = len(group.findings)
+    return statement(group.findings[0]) if count == 1 else f"{count} x {group.headline}"
+
+
+def _heading(group: Group, text: str, terminal: Terminal) -> list[str]:
+    cells = [finding.cell for finding in group.findings[:NAMED_IN_FULL]]
+    return terminal.wrap(text, f"{group.severity}[{group.rule}]: ", group.severity, hang=2, whole=cells)
+
+
+def _members(group: Group, terminal: Terminal, *, with_places: bool) -> list[str]:
+    if len(group.findings) == 1:
+        return []
+    shown, rest = named(group)
+    lines = [
+        line
+        for finding in shown
+        for line in terminal.wrap(_member(finding, with_place=with_places), "  - ", whole=[finding.cell])
+    ]
+    return lines + (terminal.wrap(rest, "  - ") if rest else [])
+
+
+def _member(finding: Finding, *, with_place: bool) -> str:
+    """The heading has given the cause, so a message that says no more is cut down to its subject."""
+    text = statement(finding)
+    if finding.cause:
+        text = text.removesuffix(f": {finding.cause}")
+    return f"{finding.location}: {text}" if with_place and finding.location else text

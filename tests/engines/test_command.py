@@ -8,7 +8,7 @@ import pytest
 
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.system.gpu import CAN_HIDE
-from crux_contracts.system.isolation import find_isolation
+from crux_contracts.system.network import find_isolation
 from tests.support.engine_doubles import program_double
 from tests.support.engine_models import write_checkpoint
 from tests.support.engines import Driven

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from crux_contracts.digest import digest_file
-from crux_contracts.system.isolation import find_isolation
+from crux_contracts.system.network import find_isolation
 from tests.support.measuring import stored_receipts, tiny_gguf
 from tests.support.needs import need
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from crux_contracts.release.push import Update, judge_push, read_updates
+from crux_contracts.release.hooks import Update, judge_push, read_updates
 from crux_contracts.system.git import Repository
 from tests.support.git import attempt, commit, git, write
 from tests.support.releasing import READINESS, TAG

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from crux_contracts.report.rule_pages import REGENERATE
+from crux_contracts.report.explain import REGENERATE
 from crux_contracts.rules import catalogue
 from tests.support.pages import GREEN, MISSING, PROOF, PROOF_CELL, RED, WRONG_REPLY, mixed_project
 from tests.support.project import ProjectDouble

@@ -5,7 +5,7 @@ import pytest
 
 from crux_contracts.findings import Finding, Report
 from crux_contracts.report import sarif
-from crux_contracts.report.view import View
+from crux_contracts.report.formats import View
 
 
 def run_of(findings):

@@ -9,8 +9,8 @@ from crux_contracts.findings import Finding
 from crux_contracts.model.config import Config
 from crux_contracts.model.parse import Loaded
 from crux_contracts.project import paths
-from crux_contracts.project.globs import files_matching
 from crux_contracts.project.project import Project
+from crux_contracts.project.tree import files_matching
 from crux_contracts.shacl.node import Node
 
 

@@ -11,7 +11,7 @@ from crux_contracts.measure.model_files import MODELS_VARIABLE, find_models
 from crux_contracts.model.config import Config
 from crux_contracts.model.parse import Loaded
 from crux_contracts.plan.holdings import select
-from crux_contracts.system.isolation import find_isolation
+from crux_contracts.system.network import find_isolation
 
 _HOW_TO_GET = {
     "apr": "Run `cargo install --locked aprender`",

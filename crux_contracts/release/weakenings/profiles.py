@@ -8,7 +8,7 @@ from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.inventory import ModelFile
 from crux_contracts.plan.holdings import select
 from crux_contracts.plan.scope import Scope
-from crux_contracts.release.names import rule_for, rules_of
+from crux_contracts.release.history import rule_for, rules_of
 from crux_contracts.release.weakenings.lowering import Bar, Lowering, covers, lost
 
 _STRICTNESS = {"oracle": 0, "any": 1, "families": 2}
