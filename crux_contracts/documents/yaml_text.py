@@ -1,9 +1,9 @@
 """One YAML document from a text: ruamel's events, built into data and positions within the limits."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -24,6 +24,8 @@ from crux_contracts.documents.document import (
 )
 from crux_contracts.documents.scalars import SpelledInt, resolve
 from crux_contracts.limits import MAX_ALIAS_NODES, MAX_NESTING, MAX_YAML_CHARACTERS, MAX_YAML_NODES
+
+T = TypeVar("T")
 
 _CHARACTERS_A_NODE = 100
 _CORE = "tag:yaml.org,2002:"
@@ -70,7 +72,7 @@ class YamlNode:
         return key_position if key or (node.text == "" and node.data is None) else node.position
 
 
-def build_documents(stream: Iterable[Any]) -> list[YamlNode]:
+def _build_documents(stream: Iterable[Any]) -> list[YamlNode]:
     """The root of each document that is not empty. Raises `Malformed`."""
     builder = _Builder()
     for count, event in enumerate(stream):
@@ -222,7 +224,7 @@ def read_yaml(file: str, text: str) -> Document:
     if control:
         message = f"the control character U+{ord(control[0]):04X} cannot stand in a YAML file"
         raise Malformed("file-encoding", message, position_of(text, control.start()))
-    roots = _roots(text)
+    roots = parse_yaml(text, _build_documents)
     if not roots:
         raise Malformed("file-empty", "the file is empty but for comments")
     if len(roots) > 1:
@@ -232,12 +234,14 @@ def read_yaml(file: str, text: str) -> Document:
     return Document(file, roots[0].data, roots[0])
 
 
-def _roots(text: str) -> list[YamlNode]:
-    """The C parser is twenty times faster, but knows only YAML 1.1 and so refuses `{m: qwen2.5:1.5b}`."""
+def parse_yaml(text: str, build: Callable[[Iterable[Any]], T]) -> T:
+    """What `build` makes of the text's events. Raises `Malformed`."""
+    # Neither of ruamel's parsers will do alone. The C one refuses `{m: qwen2.5:1.5b}`; the pure one refuses
+    # a tab after a colon, and is twenty times slower.
     faults = []
     for pure in (False, True):
         try:
-            return build_documents(YAML(typ="safe", pure=pure).parse(text))
+            return build(YAML(typ="safe", pure=pure).parse(text))
         except MarkedYAMLError as error:
             faults.append(_explain(text, error))
             if len(text) > _SLOW_TO_RETRY and str(error.problem).startswith(_WRONG_IN_ANY_VERSION):

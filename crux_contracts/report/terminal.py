@@ -6,8 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
-from crux_contracts.documents.document import Malformed
-from crux_contracts.documents.text import decode
+from crux_contracts.documents.text import decode_anyway
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import CellState, Location, Verdict
 from crux_contracts.project.tree import Tree
@@ -102,10 +101,7 @@ class Sources:
 
     def _read(self, file: str) -> list[str]:
         try:
-            content = self._tree.read(file) if self._tree else b""
-            return decode(content, may_be_cut=True).split("\n")
-        except Malformed:
-            return content.decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n")
+            return decode_anyway(self._tree.read(file) if self._tree else b"").split("\n")
         except UnreadableFile:
             return []
 

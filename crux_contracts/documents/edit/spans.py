@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml import events
 
 from crux_contracts.documents.text import LINE_END
+from crux_contracts.documents.yaml_text import parse_yaml
 
 
 @dataclass(eq=False)
@@ -47,11 +47,8 @@ class Member(NamedTuple):
 
 
 def read_spans(text: str) -> Span:
-    """The root of a text that the reader has accepted. The C parser refuses some valid YAML."""
-    try:
-        return _root(text, YAML(typ="safe").parse(text))
-    except YAMLError:
-        return _root(text, YAML(typ="safe", pure=True).parse(text))
+    """The root of a text that the reader has accepted."""
+    return parse_yaml(text, lambda stream: _root(text, stream))
 
 
 def _root(text: str, stream: Iterable[Any]) -> Span:
