@@ -15,16 +15,17 @@ _DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 def cache_folder(environ: Mapping[str, str]) -> Path:
-    cache = Path(environ.get("XDG_CACHE_HOME") or Path(environ.get("HOME") or Path.home(), ".cache"))
-    home = Path(environ.get("HF_HOME") or cache / "huggingface")
-    return Path(environ.get("HF_HUB_CACHE") or home / "hub").expanduser().absolute()
+    """Where `hf download` writes. The library reads our own environment once, and `environ` may differ."""
+    from huggingface_hub import constants
+
+    return Path(environ.get("HF_HUB_CACHE") or constants.HF_HUB_CACHE).expanduser().absolute()
 
 
 @functools.cache
 def verified_snapshot(cache: Path, source: SourceWeights) -> Path:
     """The folder of exactly that revision. Nothing is downloaded."""
-    snapshot = cache / f"models--{source.repo.replace('/', '--')}" / "snapshots" / source.revision
-    if not (snapshot / "config.json").is_file() or not any(snapshot.glob("*.safetensors")):
+    snapshot = _snapshot(cache, source)
+    if snapshot is None or not any(snapshot.glob("*.safetensors")):
         raise Unavailable(
             "its source weights are not in the Hugging Face cache; "
             f"run `hf download {source.repo} --revision {source.revision}`"
@@ -36,6 +37,19 @@ def verified_snapshot(cache: Path, source: SourceWeights) -> Path:
                 f"run `hf download {source.repo} {file.name} --revision {source.revision} --force-download`"
             )
     return snapshot
+
+
+def _snapshot(cache: Path, source: SourceWeights) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        config = try_to_load_from_cache(source.repo, "config.json", cache, source.revision)
+    except HFValidationError:  # The hub can have no repository of that name.
+        return None
+    # The library would follow a branch or a tag of the revision's name to another commit.
+    found = Path(config).parent if isinstance(config, str) else None
+    return found if found and found.name == source.revision else None
 
 
 def _is_intact(file: Path) -> bool:

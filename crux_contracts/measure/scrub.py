@@ -83,7 +83,8 @@ def installation_places(programs: Sequence[Path], root: Path, environ: Mapping[s
         for folder in folders
         if not any(folder.is_relative_to(common) for common in (str(root), "/usr", "/bin", "/sbin"))
     }
-    return places | {Path(environ[name]): "{hub}" for name in ("HF_HOME", "HF_HUB_CACHE") if name in environ}
+    hubs = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
+    return places | {Path(environ[name]): "{hub}" for name in hubs if name in environ}
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -1,6 +1,9 @@
-"""Caches in which a snapshot holds files and not links."""
+"""Where the cache is, and caches in which a snapshot holds files and not links."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -48,3 +51,27 @@ def test_a_changed_file_is_still_refused(tmp_path, record, name):
     (cache(tmp_path, record) / name).write_bytes(FILES[name][::-1])
     with pytest.raises(Unavailable, match=f"{name} of org/model is not what the hub sent"):
         verified_snapshot(tmp_path, SOURCE)
+
+
+@pytest.mark.parametrize(
+    ("settings", "folder"),
+    [
+        ({}, "/h/.cache/huggingface/hub"),
+        ({"XDG_CACHE_HOME": "/x"}, "/x/huggingface/hub"),
+        ({"XDG_CACHE_HOME": "/x", "HF_HOME": "~/hf"}, "/h/hf/hub"),
+        ({"HF_HOME": "/hf", "HF_HUB_CACHE": "~/c"}, "/h/c"),
+    ],
+)
+def test_the_cache_is_where_the_environment_says(settings, folder):
+    program = "import os, crux_contracts.engines.hub_cache as hub; print(hub.cache_folder(os.environ))"
+    environ = {"HOME": "/h", "PYTHONPATH": os.pathsep.join(sys.path), **settings}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environ, text=True) == f"{folder}\n"
+
+
+def test_only_that_revision_of_that_repository_will_do(tmp_path):
+    refs = cache(tmp_path, None).parents[1] / "refs"
+    refs.mkdir()
+    (refs / ("b" * 40)).write_text(SOURCE.revision)
+    for repo, revision in (("org/model", "b" * 40), ("org/a--b", SOURCE.revision)):
+        with pytest.raises(Unavailable, match="not in the Hugging Face cache"):
+            verified_snapshot(tmp_path, SourceWeights(repo, revision, "float32"))
