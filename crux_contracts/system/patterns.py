@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from fnmatch import translate
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 from unicodedata import normalize
@@ -22,6 +21,7 @@ T = TypeVar("T")
 
 _ORDINARY_SECONDS = 0.001
 _COUNTED_REPEAT = re.compile(r"([)}]?)\s*\{\s*([0-9]{1,18})")
+_BRACKETS = re.compile(r"\[!?+\]?+[^]/]*+\]|[\\[]")
 
 
 class BadPattern(ValueError):
@@ -120,20 +120,7 @@ def glob_matches(pattern: str, path: str) -> bool:
     `*`, `?` and `[...]` stay within one name, and match a leading dot too. `**` as a whole name is any
     number of folders, or at the end all that is below; a final `/` means the same.
     """
-    parts, names = _glob_parts(pattern), normalize("NFC", path).split("/")
-    part = name = 0
-    retry: tuple[int, int] | None = None
-    while name < len(names):
-        if part < len(parts) and parts[part] is None:
-            part += 1
-            retry = (part, name)
-        elif part < len(parts) and (matcher := parts[part]) and matcher.match(names[name]):
-            part, name = part + 1, name + 1
-        elif retry:
-            part, name = retry = (retry[0], retry[1] + 1)
-        else:
-            return False
-    return all(rest is None for rest in parts[part:])
+    return _glob(pattern)(normalize("NFC", path))
 
 
 def matching(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
@@ -143,10 +130,17 @@ def matching(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
 
 
 @cache
-def _glob_parts(pattern: str) -> tuple[re.Pattern[str] | None, ...]:
-    """A matcher for each name, and None for `**`. `fnmatch` writes expressions that never backtrack far."""
-    pattern = normalize("NFC", pattern)
-    names = (pattern + "**" if pattern.endswith("/") else pattern).removeprefix("./").split("/")
-    if names[-1] == "**":
-        names.append("*")
-    return tuple(None if name == "**" else re.compile(translate(name)) for name in names)
+def _glob(pattern: str) -> Callable[[str], bool]:
+    """wcmatch writes expressions that never backtrack far. A plain name does not pay for importing it."""
+    pattern = normalize("NFC", pattern + "**" if pattern.endswith("/") else pattern).removeprefix("./")
+    if set(pattern).isdisjoint("*?[") or "//" in pattern:  # no path has an empty name, so `//` matches none
+        return pattern.__eq__
+    from wcmatch import glob
+
+    # Our globs have no escapes, no `[^a]` and no `[[:alpha:]]`: those are all plain characters.
+    plain = _BRACKETS.sub(lambda found: _escaped(found[0]), pattern)
+    return glob.compile(plain, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE | glob.FORCEUNIX).match
+
+
+def _escaped(part: str) -> str:
+    return "[" + re.sub(r"[][^\\]", r"\\\g<0>", part[1:-1]) + "]" if len(part) > 1 else f"\\{part}"

@@ -40,10 +40,27 @@ def test_backtracking_ends_at_the_time_limit(monkeypatch, lengths):
         ("a.md/**", []),
         ("[!a]*.md", ["docs.md"]),
         ("A.MD", []),
+        ("docs//*.md", []),
+        ("{a,docs}.*", []),
+        ("!a.*", []),
     ],
 )
 def test_globs(pattern, matched):
     assert matching([pattern], ["a.md", ".hidden", "docs/a.md", "docs/x/b.md", "docs.md"]) == matched
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matched", "unmatched"),
+    [
+        ("[^a]", "^", "b"),
+        ("a\\*", "a\\b", "a*"),
+        ("[[:alpha:]]", "a]", "b"),
+        ("[!]]", "a", "]"),
+        ("[*", "[a", "a"),
+    ],
+)
+def test_a_glob_has_no_syntax_beyond_stars_marks_and_plain_brackets(pattern, matched, unmatched):
+    assert matching([pattern], [matched, unmatched]) == [matched]
 
 
 def test_an_accent_matches_as_macos_stores_it():
@@ -54,3 +71,5 @@ def test_an_accent_matches_as_macos_stores_it():
 def test_a_glob_of_many_stars_ends():
     assert not glob_matches("**/a/" * 40 + "b", "a/" * 200 + "c")
     assert not glob_matches("*a" * 40 + "b", "a" * 200)
+    assert not glob_matches("*?" * 40 + "[b]", "a" * 200)
+    assert not glob_matches("**/*a*/" * 40 + "b", "aaa/" * 200 + "b/c")
