@@ -138,7 +138,7 @@ def test_a_kind_with_rules_of_its_own_is_not_passed_in_silence(tmp_path):
     assert tally(findings) == {("contract-kind-unchecked", "warning"): 1}
 
 
-def test_a_repeated_key_has_upstreams_id_and_names_both_lines(tmp_path):
+def test_a_repeated_key_has_aprenders_id_and_names_both_lines(tmp_path):
     (finding,) = checked(tmp_path, "a.yaml", "name: a\nmetadata: {version: 1}\nname: b\n")
     assert finding.rule == "SCHEMA-020"
     assert "lines 1 and 3" in finding.message

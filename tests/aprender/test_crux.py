@@ -4,7 +4,6 @@ import pytest
 
 from tests.support.needs import need
 from tests.support.parity import put
-from tests.support.project import CELL, ProjectDouble
 
 EARLY = "evidence/crux/0.69.0/lambda-cpu.json"
 LATER = "evidence/release/0.70.1/crux-smoke-cc4463f/lambda-gpu.json"
@@ -14,7 +13,7 @@ SUM = "```python\ndef add(a, b):\n    return a + b\n```"
 
 
 @pytest.fixture
-def upstream(samples):
+def aprender(samples):
     return samples / "aprender"
 
 
@@ -24,11 +23,11 @@ def judge(cli):
 
 
 @pytest.fixture
-def edited(upstream, tmp_path):
+def edited(aprender, tmp_path):
     """A copy of a receipt, with values set by their paths."""
 
     def write(name, changes):
-        receipt = json.loads((upstream / name).read_text())
+        receipt = json.loads((aprender / name).read_text())
         for path, value in changes.items():
             *parents, key = (int(step) if step.isdigit() else step for step in path.split("/"))
             holder = receipt
@@ -52,14 +51,14 @@ def warnings(result):
     return {one["rule"] for one in result.json["findings"] if one["severity"] == "warning"}
 
 
-def test_upstreams_receipts_are_green_by_their_answers(judge, upstream):
-    early, later = judge(upstream / EARLY), judge(upstream / LATER)
+def test_aprenders_receipts_are_green_by_their_answers(judge, aprender):
+    early, later = judge(aprender / EARLY), judge(aprender / LATER)
     assert (early.code, verdicts(early), early.json["findings"]) == (0, ["GREEN"] * 3, [])
     assert (later.code, verdicts(later), warnings(later)) == (0, ["GREEN"], {"crux-receipt-partial"})
 
 
-def test_the_real_manifest_row_by_row(judge, upstream):
-    result = judge(upstream / PRODUCER / "manifest.jsonl")
+def test_the_real_manifest_row_by_row(judge, aprender):
+    result = judge(aprender / PRODUCER / "manifest.jsonl")
     *others, code = standings(result)
     need("sandbox" not in str(code), "sandbox", "there is no sandbox here")
     assert (result.code, verdicts(result)) == (1, ["UNJUDGED", "RED", "RED", "RED", "RED"])
@@ -69,8 +68,8 @@ def test_the_real_manifest_row_by_row(judge, upstream):
     assert "no engine of the bf16 family" in result.errors[-1]["message"]
 
 
-def test_upstreams_golden_branches(judge, upstream):
-    folder = upstream / SYNTHETIC
+def test_aprenders_golden_branches(judge, aprender):
+    folder = aprender / SYNTHETIC
     result = judge(folder / "branches.manifest.jsonl", "--prompts", folder / "prompts-branches.json")
     assert (result.code, result.rules) == (1, {"crux-cell-red"})
     assert verdicts(result) == ["RED", "RED", "GREEN", "RED", "RED", "GREEN"]
@@ -79,15 +78,15 @@ def test_upstreams_golden_branches(judge, upstream):
     assert "index 2" in result.errors[2]["message"]
 
 
-def test_the_references_rightly_answered_their_certification(judge, upstream):
-    manifest = upstream / "evidence/crux/0.69.1/prompt-certification/manifest-lambda.jsonl"
-    first, second = standings(judge(manifest, "--prompts", upstream / PRODUCER / "prompts.json"))
+def test_the_references_rightly_answered_their_certification(judge, aprender):
+    manifest = aprender / "evidence/crux/0.69.1/prompt-certification/manifest-lambda.jsonl"
+    first, second = standings(judge(manifest, "--prompts", aprender / PRODUCER / "prompts.json"))
     assert first["hf"]["correct"] and second["vllm"]["correct"]
     assert judge(manifest).code == 2
 
 
-def test_greedy_rows_are_reported_and_pass_nothing(cli, upstream):
-    result = cli("judge", upstream / "evidence/crux/0.69.1/f9-greedy-apr-70d20d44c/greedy-manifest.jsonl")
+def test_greedy_rows_are_reported_and_pass_nothing(cli, aprender):
+    result = cli("judge", aprender / "evidence/crux/0.69.1/f9-greedy-apr-70d20d44c/greedy-manifest.jsonl")
     assert result.code == 2
     assert "the same 9 tokens" in result.stdout
 
@@ -142,7 +141,7 @@ def test_a_run_that_proves_nothing_is_declined(judge, edited, name, changes):
     assert judge(edited(name, changes)).code == 2
 
 
-def test_what_upstream_lets_pass_is_a_warning(judge, edited):
+def test_what_aprender_lets_pass_is_a_warning(judge, edited):
     all_wrong = judge(edited(EARLY, {"cells/2/expect_any": ["Rome"], "cells/2/verdict": "ALL_WRONG"}))
     assert (all_wrong.code, warnings(all_wrong)) == (0, {"crux-cell-all-wrong"})
     unverified = judge(edited(LATER, {"cells/0/engines/apr/backend": None, "summary/cells": 1}))
@@ -239,16 +238,3 @@ def test_a_template_that_opens_the_think_block(manifest, tmp_path, ending, corre
 @pytest.mark.parametrize("content", ["", "[]", "{}", "7", '{"schema": "crux-inference-receipt/v2"}', "{"])
 def test_a_malformed_file_is_refused(judge, tmp_path, content):
     assert judge(put(tmp_path / "file.json", content)).code == 1
-
-
-def test_our_own_receipts(judge, tmp_path):
-    project = ProjectDouble(tmp_path / "project").build()
-    result = judge(project.receipts_file())
-    stored = [json.loads(line)["cell"] for line in project.receipts_file().read_text().splitlines()]
-    assert (result.code, [cell["id"] for cell in result.json["cells"]]) == (0, stored)
-
-    project.edit_receipts(lambda lines: lines[stored.index(CELL)]["observations"]["tool"].update(text="Mars"))
-    assert judge(project.receipts_file()).rules == {"cell-failed", "verdict-unsupported"}
-
-    project.prompt["messages"][0]["content"] = "Which planet is the largest?"
-    assert judge(project.write().receipts_file()).code == 2

@@ -22,7 +22,7 @@ def proof(cli, aprender):
     return cli("-C", aprender, "gate", *FLAGS, "--format", "json")
 
 
-def test_the_figures_are_upstreams(proof, aprender):
+def test_the_figures_are_aprenders(proof, aprender):
     recorded = json.loads((aprender / PROOF / "gate-summary.json").read_text())
     assert proof.code == recorded["exit"] == 1
     assert proof.json["orphan_rows"] == recorded["release"]["orphan_rows"]

@@ -44,7 +44,7 @@ def in_place(demo, old="", new=""):
 
 
 @pytest.mark.parametrize("inside", [True, False])
-def test_upstreams_real_manifests_have_no_error(cli, samples, tmp_path, inside):
+def test_aprenders_real_manifests_have_no_error(cli, samples, tmp_path, inside):
     named = [paths.CORRESPONDENCE, paths.HF_SOURCES, paths.SUPPORTED, paths.RATCHET, paths.CONTEXT_RUNGS]
     named += ["evidence/release/surface/0.70.1.excerpt.json"]
     root = samples / "aprender"
@@ -121,7 +121,7 @@ def test_any_spelling_of_an_own_or_global_argument_may_be_mapped(demo, spelling)
     assert in_place(demo, "--fast", spelling).code == 0
 
 
-def test_upstreams_digest_of_the_printed_surface_is_true_too(demo):
+def test_aprenders_digest_of_the_printed_surface_is_true_too(demo):
     assert in_place(demo, "leaves: 2", f"sha256: '{digest_bytes(demo.read('printed.json'))}'").code == 0
 
 
@@ -131,7 +131,7 @@ def test_with_no_correspondence_every_leaf_is_named(demo):
     assert [finding.message for finding in findings] == ["`list` has no entry", "`run` has no entry"]
 
 
-def test_upstreams_mappings_land_on_real_flags_of_the_excerpt(demo, samples):
+def test_aprenders_mappings_land_on_real_flags_of_the_excerpt(demo, samples):
     root = samples / "aprender"
     demo.write(paths.SURFACE, (root / "evidence/release/surface/0.70.1.excerpt.json").read_bytes())
     demo.write(paths.CORRESPONDENCE, (root / paths.CORRESPONDENCE).read_bytes())

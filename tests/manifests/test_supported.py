@@ -16,7 +16,7 @@ def models(demo):
     return {model.pop("name"): model for model in demo.data(paths.SUPPORTED)["models"]}
 
 
-def test_upstreams_sources_and_names_are_the_default(demo):
+def test_aprenders_sources_and_names_are_the_default(demo):
     demo.write(
         "book/src/z.md", b"\xff Qwen3-Coder-30B-A3B-Instruct, xQwen2.5-Coder-1.5B-Instruct-Q4\r\nQwen3-8B"
     )
@@ -32,7 +32,7 @@ def test_upstreams_sources_and_names_are_the_default(demo):
     }
 
 
-def test_upstreams_file_is_reproduced_byte_for_byte_from_documents_that_cite_as_it_says(demo, samples):
+def test_aprenders_file_is_reproduced_byte_for_byte_from_documents_that_cite_as_it_says(demo, samples):
     original = (samples / "aprender" / paths.SUPPORTED).read_bytes()
     lines = {}
     for model in data_of(original)["models"]:

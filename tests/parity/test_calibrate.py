@@ -29,7 +29,7 @@ def five(*arguments, **fields):
     return [raw_record(*arguments, **fields)] * 5
 
 
-def test_upstreams_pair_calibrates_and_its_comments_survive(calibrate, validate, samples, tmp_path):
+def test_aprenders_pair_calibrates_and_its_comments_survive(calibrate, validate, samples, tmp_path):
     folder = samples / "aprender/evidence/parity"
     good, bad = (
         (folder / f"l0-1/lambda/qwen2.5-coder-{size}-instruct-q4_k_m.json").read_text()

@@ -20,7 +20,7 @@ def rules(folder, data, **options):
 
 @pytest.mark.parametrize("name", ["thresholds.yaml", "thresholds.006ae7e2.yaml"])
 @pytest.mark.parametrize(("gate", "severity"), [(False, "warning"), (True, "error")])
-def test_upstreams_unverified_basis_stops_only_the_gate(samples, name, gate, severity):
+def test_aprenders_unverified_basis_stops_only_the_gate(samples, name, gate, severity):
     findings = found(samples / "aprender/evidence/parity", name, gate)
     assert [(finding.rule, finding.severity) for finding in findings] == [("basis-unverified", severity)]
 

@@ -1,0 +1,76 @@
+"""Which layout is used, and what each of them loads."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from crux_contracts.project import paths
+from tests.support.git import commit, git, plain_git  # noqa: F401
+from tests.support.parity import own_record, put, raw_record, sentinel, thresholds
+
+LISTS_MODULES = """
+import sys
+from crux_contracts.cli.main import run
+status = run([*sys.argv[1:], "--output", "../output"])
+print(*(name for name in sys.modules if name.startswith("crux_contracts.aprender")))
+sys.exit(status)
+"""
+
+
+def aprender_modules(root, *arguments):
+    words = [sys.executable, "-c", LISTS_MODULES, *arguments]
+    done = subprocess.run(words, cwd=root, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr + (root.parent / "output").read_text()
+    return {name.removeprefix("crux_contracts.") for name in done.stdout.split()}
+
+
+@pytest.fixture
+def native(project):
+    """A released project that is not about apr, with thresholds and a parity record of our own format."""
+    project.config["subject"]["adapter"] = "command"
+    root = project.build().root
+    record = put(root / paths.PARITY / "good.json", own_record())
+    put(root / paths.THRESHOLDS, thresholds(sentinels=[sentinel(record, "GREEN")]))
+    commit(root)
+    git(root, "tag", "v0.9.0")
+    git(root, "commit", "-q", "--allow-empty", "-m", "Later")
+    return root
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gate",
+        "gate --rev HEAD",
+        "validate",
+        f"validate {paths.PARITY}",
+        "plan",
+        "report",
+        "derive --check",
+        f"parity judge {paths.PARITY}/good.json",
+    ],
+)
+def test_a_native_project_loads_nothing_of_aprender(native, command):
+    assert aprender_modules(native, *command.split()) == set()
+
+
+def test_a_record_in_aprenders_format_loads_only_that_format_and_is_checked(cli, native):
+    put(native / paths.PARITY / "apr.json", raw_record())
+    assert aprender_modules(native, "gate") == {"aprender", "aprender.parity_records"}
+    put(native / paths.PARITY / "apr.json", raw_record(None))
+    assert cli("-C", native, "gate", "--format", "json").rules == {"parity-cosine-void"}
+
+
+@pytest.mark.parametrize(
+    ("path", "document"),
+    [
+        ("contracts/more.yaml", {"metadata": {}}),
+        ("evidence/crux/lab.json", {"schema": "crux-inference-receipt/v1"}),
+    ],
+)
+def test_a_native_project_is_refused_for_a_bad_document_in_aprenders_format(cli, native, path, document):
+    put(native / path, json.dumps(document))
+    result = cli("-C", native, "gate", "--format", "json")
+    assert (result.code, {error["file"] for error in result.errors}) == (1, {path})
