@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from crux_contracts.project import paths
+from tests.support.aprender import SyntheticRelease
 from tests.support.git import commit, git, plain_git  # noqa: F401
 from tests.support.parity import own_record, put, raw_record, sentinel, thresholds
 
@@ -74,3 +75,20 @@ def test_a_native_project_is_refused_for_a_bad_document_in_aprenders_format(cli,
     put(native / path, json.dumps(document))
     result = cli("-C", native, "gate", "--format", "json")
     assert (result.code, {error["file"] for error in result.errors}) == (1, {path})
+
+
+@pytest.mark.parametrize("command", ["gate", "plan", "validate"])
+def test_a_verdict_names_the_native_layout(cli, project, judged, command):
+    root = project.build().root
+    assert judged(command).json["layout"] == "native"
+    assert "layout: native" in cli("-C", root, command).stdout.splitlines()
+    (root / paths.CONFIG).write_text("subject: [")
+    assert judged(command).json["layout"] == "native"
+
+
+@pytest.mark.parametrize("command", ["gate", "plan", "validate"])
+def test_a_verdict_names_aprenders_layout(cli, shared, tmp_path, command):
+    flags = SyntheticRelease(shared).write(tmp_path)
+    words = ["-C", tmp_path, command, *(flags if command != "validate" else [])]
+    assert cli(*words, "--format", "json").json["layout"] == "upstream"
+    assert "\nlayout: aprender" in f"\n{cli(*words).stdout}"

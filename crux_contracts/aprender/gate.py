@@ -33,6 +33,7 @@ from crux_contracts.project.files import Files
 from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.shacl.node import Node
 
+_LAYOUT = "layout: aprender, since there is no crux.yaml"
 _LONGEST_CELL_MS = 7 * 24 * 3600 * 1000
 
 
@@ -64,7 +65,7 @@ def judge_release(files: Files, options: UpstreamOptions) -> Judged:
         from_surface, declined = check_surface(release, release.surface, join.cells)
         findings += from_surface
 
-    report = Report([*release.findings, *findings], results, declined, _details(release, join))
+    report = Report([*release.findings, *findings], results, declined, _details(release, join), [_LAYOUT])
     return Judged(report.decided(), join.cells)
 
 
@@ -111,7 +112,7 @@ def list_release(files: Files, options: UpstreamOptions) -> Report:
     results = cell_results(join.cells)
     projection = _projection(join.cells, results)
     details = {**_details(release, join), "projection": [host._asdict() for host in projection]}
-    notes = [*map(str, projection)]
+    notes = [_LAYOUT, *map(str, projection)]
     return Report(release.findings, results, details=details, notes=notes, cells_must_pass=False)
 
 
@@ -145,7 +146,8 @@ def validate_checkout(files: Files) -> Report:
     if not (known or files.findings):
         raise no_project()
     notes = [
-        f"aprender's layout: checked {known} of {len(documents)} documents; the rest are in no known format.",
+        _LAYOUT,
+        f"Checked {known} of {len(documents)} documents; the rest are in no known format.",
         "`crux-contracts gate --release-version VERSION --release-commit SHA` looks for the owed receipts.",
     ]
     return Report(
