@@ -3,9 +3,9 @@
 Each command imports what it needs when it runs, so that none pays for another's start-up.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
@@ -69,8 +69,7 @@ def _is_native(root: Path) -> bool:
     return has_config(FolderTree(root))
 
 
-@dataclass(frozen=True)
-class NativeLayout:
+class NativeLayout(NamedTuple):
     root: Path
     rev: str | None
     profile: str | None

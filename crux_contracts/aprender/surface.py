@@ -11,7 +11,7 @@ from crux_contracts.aprender.formats import SHAPES, VersionLine
 from crux_contracts.aprender.release import Release
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.controls import Control, why_declined
-from crux_contracts.manifests import correspondence, ratchet
+from crux_contracts.manifests import correspondence_check, ratchet
 from crux_contracts.manifests import surface as surface_rules
 from crux_contracts.model.correspondence import Correspondence
 from crux_contracts.model.parse import Loaded
@@ -56,10 +56,10 @@ def check_surface(
     if ceilings or not files.find(paths.RATCHET):
         findings += ratchet.against_surface(ceilings, surface)
     if mapping or not files.find(paths.CORRESPONDENCE):
-        findings += correspondence.against_surface(mapping, surface)
+        findings += correspondence_check.against_surface(mapping, surface)
     if mapping is None:
         return findings, None
-    findings += correspondence.check_against(mapping, None, None)
+    findings += correspondence_check.check_against(mapping, None, None)
 
     compared: dict[_Key, list[_Compared]] = defaultdict(list)
     for loaded in release.crux_receipts:

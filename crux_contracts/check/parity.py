@@ -1,28 +1,36 @@
 """What the gate asks of parity beyond each cell: hosts agree, and the thresholds name what exists."""
 
 from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
 from crux_contracts.check.ledger import Ledger
 from crux_contracts.findings import Finding
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.readiness import SELF
-from crux_contracts.parity.calibration import named_record
 from crux_contracts.parity.logits import rows_of, worst_of
-from crux_contracts.parity.records import Lowest, check_agreement
 from crux_contracts.parity.thresholds import Thresholds, model_names
 from crux_contracts.plan.built_in import DRIFT_SETS
 from crux_contracts.plan.scope import unknown_name
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
 
+if TYPE_CHECKING:  # Most projects have no thresholds, and their gate need not load these.
+    from crux_contracts.parity.records import Lowest
+
 
 def host_agreement(ledger: Ledger) -> list[Finding]:
     thresholds = ledger.project.files.load(paths.THRESHOLDS, Thresholds) if ledger.plan.profile else None
-    return check_agreement(_lowest(ledger), thresholds.value) if thresholds else []
+    if thresholds is None:
+        return []
+    from crux_contracts.parity.records import check_agreement
+
+    return check_agreement(_lowest(ledger), thresholds.value)
 
 
-def _lowest(ledger: Ledger) -> Iterator[Lowest]:
+def _lowest(ledger: Ledger) -> "Iterator[Lowest]":
     """A cell that did not pass is refused by itself."""
+    from crux_contracts.parity.records import Lowest
+
     for record in ledger.records:
         cell, job = record.obligation.cell, record.obligation.job
         if cell.kind != "parity" or record.current is None or record.verdict != "GREEN":
@@ -59,6 +67,8 @@ def unknown_keys(project: Project, hosts: Collection[str]) -> Iterator[Finding]:
 
 def _model_files(project: Project, thresholds: Loaded[Thresholds]) -> Iterator[str]:
     """Those that a host holds, that `crux.yaml` names, or that a sentinel is of."""
+    from crux_contracts.parity.calibration import named_record
+
     assert project.config
     config = project.config.value
     for inventory in filter(None, map(project.evidence.inventory, config.hosts)):

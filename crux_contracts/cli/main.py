@@ -99,7 +99,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 def main() -> NoReturn:
     # Parsed evidence is large and has no cycles; at the default rate the collector walks it over and over.
-    gc.set_threshold(10_000_000 if {"gate", "validate", "plan"}.intersection(sys.argv) else 100_000)
+    gc.set_threshold(10_000_000 if {"gate", "validate", "plan", "derive"}.intersection(sys.argv) else 100_000)
     # We use no plugin of pydantic's, and its search for them reads every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     status = run()

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from crux_contracts.documents.edit.spans import Splices
 from crux_contracts.documents.markers import find_blocks
 from crux_contracts.documents.reader import read_documents
 from crux_contracts.documents.text import LINE_END, saved_text
@@ -138,6 +137,8 @@ def supported_manifest(tree: Tree, loaded: Loaded[Supported] | None, cited: dict
 
 def _with_counts_of_more(path: str, content: bytes) -> bytes:
     """Ends each list that was cut short with aprender's comment, which its own check compares too."""
+    from crux_contracts.documents.edit.spans import Splices
+
     document = read_documents(path, content)[0][0]
     saved = saved_text(content)
     splices = Splices(saved.text, saved.newline)

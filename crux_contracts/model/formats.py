@@ -62,7 +62,7 @@ FORMATS = (
         "verb-correspondence",
         "model.correspondence.Correspondence",
         "crux-verb-correspondence/v1",
-        checker="manifests.correspondence",
+        checker="manifests.correspondence_check",
     ),
     _format(
         "hf-sources",

@@ -1,7 +1,7 @@
 import pytest
 
 from crux_contracts.digest import digest_bytes
-from crux_contracts.manifests.correspondence import against_surface
+from crux_contracts.manifests.correspondence_check import against_surface
 from crux_contracts.project import paths
 from crux_contracts.project.project import open_project
 from crux_contracts.project.tree import FolderTree

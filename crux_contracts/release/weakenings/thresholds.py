@@ -7,7 +7,6 @@ from crux_contracts.check.named import documents_below
 from crux_contracts.findings import Location
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.model.parse import Loaded
-from crux_contracts.parity.records import ParityRecord
 from crux_contracts.parity.thresholds import Calibration, Place, Thresholds
 from crux_contracts.project import paths
 from crux_contracts.release.weakenings.lowering import Bar, Lowering, lost
@@ -30,6 +29,8 @@ def _records(bar: Bar) -> list[str]:
     for path in documents_below(files, paths.PARITY):
         formats = [one.name for one in map(recognise, files.documents(path)) if isinstance(one, Format)]
         if "parity-record" in formats:
+            from crux_contracts.parity.records import ParityRecord
+
             records = [loaded.value for loaded in files.load_all(path, ParityRecord)]
             found += [f"{one.model.file} on {one.host} with {one.reference.engine}" for one in records]
     return found
