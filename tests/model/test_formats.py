@@ -41,7 +41,7 @@ def test_every_model_that_declares_a_schema_is_registered_under_it():
 
 
 def test_every_checker_is_registered():
-    checkers = {module.__name__ for module in modules() if callable(getattr(module, "check", None))}
+    checkers = {module.check.__module__ for module in modules() if callable(getattr(module, "check", None))}
     assert checkers == {f"crux_contracts.{format.checker}" for format in FORMATS if format.checker}
 
 
