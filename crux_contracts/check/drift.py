@@ -2,12 +2,11 @@
 
 from functools import cache
 
-from crux_contracts.derive import figures
-from crux_contracts.derive.blocks import blocks_manifest
-from crux_contracts.derive.manifest import Manifest
-from crux_contracts.derive.manifests import Manifests
-from crux_contracts.derive.snapshot import load_snapshot
 from crux_contracts.findings import Finding
+from crux_contracts.manifests import blocks
+from crux_contracts.manifests.derivation import Manifests
+from crux_contracts.manifests.manifest import Manifest
+from crux_contracts.manifests.surface import load_snapshot
 from crux_contracts.model.supported import Supported
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project
@@ -15,7 +14,7 @@ from crux_contracts.project.project import Project, open_project
 
 def drift(project: Project) -> list[Finding]:
     """What `derive --check` would say of the snapshot. A malformed file is in `project.files.findings`."""
-    if project.is_own_layout and project.config is None:
+    if project.config_is_malformed:
         return []
     manifests, snapshot = Manifests(project.files), load_snapshot(project.files)
     found = [*(manifests.of_surface(snapshot) if snapshot else []), *manifests.of_documents()]
@@ -42,24 +41,21 @@ def block_manifests(project: Project, manifests: Manifests) -> list[Manifest]:
 
     def surface() -> list[str]:
         loaded = load_snapshot(files)
-        return figures.surface_figures(loaded.value if loaded else None)
+        return blocks.surface_figures(loaded.value if loaded else None)
 
     def correspondence() -> list[str]:
-        return figures.correspondence_figures(
-            project.correspondence.value if project.correspondence else None
-        )
+        return blocks.correspondence_figures(project.correspondence.value if project.correspondence else None)
 
     def supported() -> list[str]:
         loaded = files.load(paths.SUPPORTED, Supported)
-        return figures.supported_figures(loaded.value if loaded else None)
+        return blocks.supported_figures(loaded.value if loaded else None)
 
     def receipts() -> list[str]:
         return _receipt_figures(open_project(files.tree) if project.evidence.is_outside else project)
 
-    # Upstream's receipts are judged only for a release that is named, so its layout has no such block.
-    kinds = (surface, correspondence, supported, *([receipts] if project.is_own_layout else []))
-    by_name = {kind.__name__: cache(kind) for kind in kinds}
-    return [blocks_manifest(path, content, by_name) for path, content in manifests.markdown().items()]
+    kinds = (surface, correspondence, supported, receipts)
+    by_name = {kind.__name__: cache(kind) for kind in kinds if kind.__name__ in files.conventions.blocks}
+    return [blocks.blocks_manifest(path, content, by_name) for path, content in manifests.markdown().items()]
 
 
 def _receipt_figures(project: Project) -> list[str]:
@@ -74,4 +70,4 @@ def _receipt_figures(project: Project) -> list[str]:
     for record in ledger.records:
         cell = record.obligation.cell
         cells.append((cell.verb if cell.kind in ("prompt", "fixed", "check") else cell.kind, record.result))
-    return figures.receipt_figures(project.version, plan.profile_name, cells, KnownFailures(ledger).covered)
+    return blocks.receipt_figures(project.version, plan.profile_name, cells, KnownFailures(ledger).covered)

@@ -30,7 +30,7 @@ def judge(
 
     Records of one model from several hosts must also agree with each other.
     """
-    from crux_contracts.measure.parity_judge import judge_parity
+    from crux_contracts.parity.commands import judge_parity
 
     return emit(
         lambda: judge_parity(records, thresholds, model), output_format, output, command="parity judge"
@@ -67,7 +67,7 @@ def calibrate(
     output: Path | None,
 ) -> int:
     """Propose a threshold from at least five good and five bad records."""
-    from crux_contracts.measure.calibrate import calibrate as run
+    from crux_contracts.parity.commands import calibrate as run
 
     return emit(
         lambda: run(good, bad, thresholds, model=model, metrics=metrics, write=write),

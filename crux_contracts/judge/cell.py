@@ -8,11 +8,11 @@ from crux_contracts.judge.checks import judge_check
 from crux_contracts.judge.commands import judge_command
 from crux_contracts.judge.conduct import announces
 from crux_contracts.judge.corroboration import corroborate
-from crux_contracts.judge.figures import judge_figures
 from crux_contracts.judge.judgement import Judgement, unmeasured
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
+from crux_contracts.parity.verdict import judge_figures
 
 
 def judge_cell(

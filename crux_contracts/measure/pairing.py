@@ -18,10 +18,10 @@ from crux_contracts.engines.protocol import (
     Unavailable,
 )
 from crux_contracts.errors import CannotJudge
-from crux_contracts.judge.drift import token_drift
 from crux_contracts.measure.trial import ended_well
 from crux_contracts.model.observation import Observation, ReplyDrift
 from crux_contracts.model.request import Request
+from crux_contracts.parity.drift import token_drift
 
 _BLANKS = re.compile(r"\s*")
 
@@ -52,7 +52,7 @@ class _Parity:
         return amended(self._ours.seen, ids=None)
 
     def reference(self, engine: Engine, request: Request, bench: Bench) -> Observation:
-        from crux_contracts.judge.logit_figures import compare_logits
+        from crux_contracts.parity.logits import compare_logits
 
         tokens = self._ours.seen.ids or []
         theirs = _all_logits(engine, request, bench, tokens)

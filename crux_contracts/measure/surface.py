@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from crux_contracts.check.surface import unsound
-from crux_contracts.derive.manifest import absent
-from crux_contracts.derive.snapshot import snapshot_path
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.limits import MAX_FILE_BYTES
+from crux_contracts.manifests.manifest import absent
+from crux_contracts.manifests.surface import snapshot_path, unsound
 from crux_contracts.model.config import Subject
 from crux_contracts.model.parse import Loaded, parse_content
 from crux_contracts.model.surface import Surface
@@ -29,9 +28,7 @@ class FoundSurface(NamedTuple):
 
 
 def subject_of(project: Project) -> Subject:
-    return (
-        project.config.value.subject if project.config else Subject(name="apr", surface=["surface", "--json"])
-    )
+    return project.config.value.subject if project.config else project.files.conventions.subject()
 
 
 def find_surface(
@@ -56,7 +53,7 @@ def find_surface(
     if project.files.tree.exists(path):
         message = f"the snapshot was used, because {why}"
         return _snapshot(project, [Finding("surface-not-live", message, Location(path), "warning")])
-    if check and project.is_own_layout:
+    if check and project.files.conventions.is_whole:
         return FoundSurface(None, None, [absent(path).finding])
     raise CannotJudge(
         f"there is no snapshot of the surface, and {why}", "Name a surface with --surface FILE."

@@ -26,7 +26,7 @@ class Closed(BaseModel):
 
 
 class Tolerant(Closed):
-    """One of upstream's formats: unknown keys are kept."""
+    """One of aprender's formats: unknown keys are kept."""
 
     model_config = ConfigDict(extra="allow")
 

@@ -2,11 +2,9 @@
 
 from crux_contracts.check.ledger import Ledger
 from crux_contracts.check.named import documents_below
-from crux_contracts.check.parity import check_parity
-from crux_contracts.check.parity_record import read_comparison
-from crux_contracts.judge.comparison import Comparison
 from crux_contracts.model.formats import Format, recognise
-from crux_contracts.model.thresholds import Thresholds, model_names
+from crux_contracts.parity.records import RECORD_FORMATS, Comparison, check_parity, read_comparison
+from crux_contracts.parity.thresholds import Thresholds, model_names
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.project.tree import Tree
@@ -46,7 +44,7 @@ def recorded_series(tree: Tree) -> list[Series]:
 
 
 def _is_parity(kind: object) -> bool:
-    return isinstance(kind, Format) and kind.checker == "parity_record"
+    return isinstance(kind, Format) and kind.name in RECORD_FORMATS
 
 
 def _series(record: Comparison, thresholds: Thresholds | None) -> Series:

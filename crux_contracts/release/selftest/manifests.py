@@ -7,11 +7,11 @@ from crux_contracts.model.hf_sources import HfSources
 from crux_contracts.model.ratchet import Ratchet
 from crux_contracts.model.supported import Supported
 from crux_contracts.model.surface import Surface
-from crux_contracts.model.thresholds import Thresholds
+from crux_contracts.parity.thresholds import Thresholds
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
-from crux_contracts.release.bar.manifests import MANIFESTS
 from crux_contracts.release.selftest.damage import DELETED, Damage, replace_file, set_value
+from crux_contracts.release.weakenings.manifests import MANIFESTS
 
 
 def malformations(files: Files) -> Iterator[Damage]:
@@ -54,7 +54,7 @@ def _limits(files: Files) -> Iterator[Damage]:
 
 
 def drifts(files: Files) -> Iterator[Damage]:
-    """What is well formed, and wrong only beside the rest of a project in our own layout."""
+    """What is well formed, and wrong only beside the rest of a project in the native layout."""
     for path in MANIFESTS:
         if found := files.find(path):
             yield replace_file("manifest-deleted", found, None, lowers=True, variety=path)

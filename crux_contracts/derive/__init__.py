@@ -1,1 +1,0 @@
-"""Manifests as pure functions of the surface and the docs."""

@@ -1,0 +1,33 @@
+"""Contracts in aprender's style that are gone, or that promise less."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from crux_contracts.check.named import documents_below
+from crux_contracts.findings import Location
+from crux_contracts.model.formats import BY_NAME, recognise
+from crux_contracts.model.parse import Loaded
+from crux_contracts.project import paths
+from crux_contracts.release.weakenings.lowering import Bar, Lowering
+
+_CONTRACT = BY_NAME["contract"]
+
+
+def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
+    contracts = _contracts(new)
+    for path, before in _contracts(old).items():
+        if path in contracts:
+            yield from map(Lowering._make, _CONTRACT.rules().weakened(path, before, contracts[path]))
+        else:
+            yield Lowering(f"{path} dropped", Location(path))
+
+
+def _contracts(bar: Bar) -> dict[str, Loaded[BaseModel]]:
+    files = bar.project.files
+    return {
+        path: loaded
+        for path in documents_below(files, paths.CONTRACTS)
+        if _CONTRACT in map(recognise, files.documents(path))
+        and (loaded := files.load(path, _CONTRACT.model()))
+    }

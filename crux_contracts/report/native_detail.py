@@ -1,0 +1,239 @@
+"""A cell of the native layout in full, from the ledger."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from crux_contracts.check.cells import measure_command
+from crux_contracts.check.known_failures import ready_entry
+from crux_contracts.check.ledger import Ledger, Record
+from crux_contracts.findings import CellResult, KnownFailure
+from crux_contracts.judge.judgement import Judgement, Standing
+from crux_contracts.judge.reply import without_escapes
+from crux_contracts.judge.sequences import first_difference
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.observation import Device, Observation
+from crux_contracts.model.request import Request
+from crux_contracts.parity.verdict import figures_of
+from crux_contracts.plan.cell import CellKind
+from crux_contracts.plan.obligation import Obligation
+from crux_contracts.report.detail import Answer, CellDetail, Outcome, Turn, facts
+
+_PURPOSES: dict[CellKind, str] = {
+    "fixed": "`{verb}` for this model",
+    "prompt": "`{verb}` for this model and prompt",
+    "probe": "a probe of `{verb}`",
+    "matrix": "every pair of the arguments of `{verb}` for this model",
+    "base": "a plain `{verb}`, against which its arguments' effects are measured",
+    "effect": "proof that this argument of `{verb}` has its effect",
+    "sampling": "proof that the sampling controls of `{verb}` work",
+    "parity": "the parity of this file's logits with a reference's",
+    "drift": "the drift of this model's replies from its source weights",
+    "check": "the check `{verb}` for this model",
+}
+_KNOWN_BY = {
+    "report": "the engine's own report",
+    "log": "the engine's log",
+    "driver": "the driver's process list",
+    "hidden": "the GPUs being hidden",
+}
+_CORROBORATION = {
+    "any": ", corroborated by any comparator",
+    "families": ", corroborated by each family of comparators",
+    "oracle": "",
+}
+
+
+class NativeDetails:
+    def __init__(self, ledger: Ledger, covered: Mapping[str, KnownFailure]) -> None:
+        self._covered = covered
+        self.ledger = ledger
+        self._profile = ledger.plan.profile_name or ""
+        self._commands = {host: measure_command(ledger, host) for host in ledger.plan.hosts}
+        self._records = {record.obligation.cell.id: record for record in ledger.records}
+
+    def __call__(self, result: CellResult) -> CellDetail:
+        """A stale cell shows its last attempt, not judged."""
+        record = self._records[result.id]
+        obligation, judgement = record.obligation, record.judgement
+        cell, criteria = obligation.cell, obligation.job.criteria
+        receipt = record.current or (record.attempts[-1] if record.attempts else None)
+        answers, differences = _answers(criteria, receipt.value.observations if receipt else {}, judgement)
+        known = self._covered.get(cell.id)
+        return CellDetail(
+            owed_because=self._because(obligation),
+            owed_by=obligation.owed_by,
+            must_show=_must_show(criteria),
+            prompt=_prompt(obligation.job.request),
+            receipt=receipt.at() if receipt else None,
+            answers=answers,
+            differences=differences,
+            reasons=[*_reasons(record), *([f"known failure: {known}"] if known else [])],
+            repeat=f"{self._commands[cell.host]} --cell {shlex.quote(cell.id)}"
+            + ("" if record.needs_measuring else " --again"),
+            known_failure=known and known.terms,
+            known_failure_entry=None if known else ready_entry(record, self.ledger.project.version),
+        )
+
+    def _because(self, obligation: Obligation) -> str:
+        cell = obligation.cell
+        text = f"profile `{self._profile}` asks for {_PURPOSES[cell.kind].format(verb=cell.verb)}"
+        return text + ("; the prompt is a control" if obligation.is_control else "")
+
+
+def _must_show(criteria: Criteria) -> str:
+    lane = f" on the {criteria.lane.upper()}" if criteria.lane else ""
+    match criteria.owes:
+        case "answer":
+            size = f", from a prompt of {criteria.min_prompt_tokens} tokens or more"
+            return (
+                f"a reply{lane} {criteria.oracle.expectation() if criteria.oracle else 'that is right'}"
+                f"{size if criteria.min_prompt_tokens else ''}{_CORROBORATION[criteria.corroboration]}"
+            )
+        case "check":
+            return criteria.check.check.summary() if criteria.check else ""
+        case "exit":
+            return (
+                "a refusal: any exit status but 0"
+                if criteria.status is None
+                else f"exit status {criteria.status}"
+            )
+        case "memory-refusal":
+            return "a refusal that says memory is short"
+        case "output":
+            return f"exit status 0 and some output{lane}"
+        case "parity":
+            return f"logits{lane} close to the reference's: {_limits(criteria)}"
+        case "drift":
+            return f"replies{lane} whose logprobs are close to the reference's: {_limits(criteria)}"
+
+
+def _limits(criteria: Criteria) -> str:
+    limits = criteria.limits.model_dump(exclude_none=True) if criteria.limits else {}
+    return ", ".join(f"{name} {value}" for name, value in limits.items())
+
+
+def _prompt(request: Request) -> list[Turn]:
+    if needle := request.needle:
+        return [
+            Turn("needle", f"{needle.secret}, in the middle of at least {needle.tokens} tokens of filler")
+        ]
+    conversations = (request.messages, *request.others)
+    return [Turn(message.role, message.content) for messages in conversations for message in messages]
+
+
+def _reasons(record: Record) -> list[str]:
+    if record.judgement is None:
+        return [f"changed since the last attempt: {', '.join(record.stale)}"] if record.attempts else []
+    judgement = record.judgement
+    reasons = [*judgement.reasons, *judgement.remarks]
+    if record.flake:
+        reasons.append(f"the same build failed at attempt {record.flake.value.attempt} ({record.flake.at()})")
+    elif judgement.verdict == "GREEN":
+        witnesses = {} if record.obligation.job.criteria.limits else judgement.comparators
+        agreed = [name for name, standing in witnesses.items() if standing.correct]
+        reasons.insert(
+            0, "the subject showed what is owed" + (f", as did {', '.join(agreed)}" if agreed else "")
+        )
+    return reasons
+
+
+def _answers(
+    criteria: Criteria, seen: Mapping[str, Observation], judgement: Judgement | None
+) -> tuple[list[Answer], list[str]]:
+    standings = {criteria.subject: judgement.subject, **judgement.comparators} if judgement else {}
+    answers = [
+        _answer(name, seen[name], standings.get(name))
+        for name in (criteria.subject, *criteria.comparators)
+        if name in seen
+    ]
+    if criteria.subject not in seen or criteria.limits:
+        return answers, []
+    differences = []
+    for position, other in enumerate(answers[1:], 1):
+        own = answers[0]
+        if own.text is None or other.text is None:
+            continue
+        parting = _parting(seen[own.engine], seen[other.engine])
+        if parting is None:
+            differences.append(f"{other.engine}: the same as {own.engine}")
+            continue
+        place, at = parting
+        differences.append(
+            f"{other.engine} parts from {own.engine} at {place}: "
+            f"{_ahead(other.text, at)} against {_ahead(own.text, at)}"
+        )
+        answers[position] = other._replace(differs_at=at)
+        if own.differs_at is None or at < own.differs_at:
+            answers[0] = own._replace(differs_at=at)
+    return answers, differences
+
+
+def _parting(own: Observation, other: Observation) -> tuple[str, int] | None:
+    """Where two outputs first differ: in words, and as an offset into their text."""
+    if own.ids is not None and other.ids is not None:
+        at = first_difference(tuple(own.ids), tuple(other.ids))
+        return None if at is None else (f"token {at}", sum(len(f"{token} ") for token in own.ids[:at]))
+    at = first_difference(*(tuple(map(ord, _text(seen) or "")) for seen in (own, other)))
+    return None if at is None else (f"character {at}", at)
+
+
+def _ahead(text: str, at: int) -> str:
+    return repr(text[at : at + 24]) if at < len(text) else "the end"
+
+
+def _answer(engine: str, seen: Observation, standing: Standing | None) -> Answer:
+    earlier: Sequence[str] = (seen.turns or [])[: None if seen.text is None else -1]
+    return Answer(
+        engine,
+        _outcome(standing),
+        (standing and standing.why) or seen.refused or seen.fault,
+        _text(seen),
+        facts(
+            {
+                "version": seen.version,
+                "exit status": seen.status,
+                "limit exceeded": seen.exceeded,
+                **{f"reply {number}": reply for number, reply in enumerate(earlier, 1)},
+                "reasoning": seen.reasoning,
+                "finish": seen.finish,
+                "its own finish reason": seen.finish_reason if seen.finish_reason != seen.finish else None,
+                "prompt tokens": seen.prompt_tokens,
+                "reply tokens": seen.completion_tokens,
+                "tests": seen.tests and ": ".join(filter(None, (seen.tests.outcome, seen.tests.detail))),
+                "cosine at parting": seen.divergence_cosine,
+                **{
+                    f"call {at}": f"{one.name} {one.arguments}"
+                    for at, one in enumerate(seen.tool_calls or [], 1)
+                },
+                "figures": figures_of(seen),
+                "seconds": seen.seconds,
+                "seconds to first token": seen.first_token_s,
+                "tokens a second": seen.decode_rate,
+                "whole output": seen.raw and f"blobs/{seen.raw}",
+            }
+        ),
+        device=_device(seen.device) if seen.device else None,
+        command=shlex.join(seen.command) if seen.command else None,
+        stderr=without_escapes(seen.stderr) if seen.stderr else None,
+    )
+
+
+def _text(seen: Observation) -> str | None:
+    if seen.positions or ((seen.turns or seen.tool_calls) and seen.text is None):
+        return None
+    if seen.ids is not None:
+        return " ".join(map(str, seen.ids))
+    return next((text for text in (seen.rendered, seen.text, seen.stdout) if text is not None), None)
+
+
+def _outcome(standing: Standing | None) -> Outcome:
+    if standing is None:
+        return "not judged"
+    if not standing.measured:
+        return "not measured"
+    return "right" if standing.correct else "wrong" if standing.answered else "no answer"
+
+
+def _device(device: Device) -> str:
+    text = f"{device.lane.upper()}{' after a fallback' if device.fell_back else ''}"
+    return f"{text}, known by {_KNOWN_BY[device.known_by]}" + (f": {device.detail}" if device.detail else "")

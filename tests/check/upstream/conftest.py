@@ -1,8 +1,0 @@
-import pytest
-
-from tests.support.upstream import SyntheticRelease
-
-
-@pytest.fixture
-def release(shared):
-    return SyntheticRelease(shared)
