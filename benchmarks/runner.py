@@ -17,8 +17,8 @@ from pathlib import Path
 
 from crux_contracts.digest import digest_file
 from crux_contracts.engines.protocol import SourceWeights
+from crux_contracts.measure.local_host import open_local_host
 from crux_contracts.measure.machine import Task
-from crux_contracts.measure.station import open_station
 from crux_contracts.plan.owed import plan_release
 from crux_contracts.project.project import open_project
 from crux_contracts.project.tree import FolderTree
@@ -129,16 +129,16 @@ def engine_seconds(root, version, engines):
 def cold_seconds(root):
     """The engines' own time alone: stopping them is not counted."""
     project, total = open_project(FolderTree(root)), 0.0
-    with open_station(root, project.config.value) as station:
-        builds = station.survey(["bench"])["bench"].builds
-        for obligation in plan_release(project).obligations:
-            job = obligation.job
+    with open_local_host(root, project.config.value) as local_host:
+        builds = local_host.scan(["bench"])["bench"].builds
+        for planned in plan_release(project).cells:
+            job = planned.job
             requests = dict.fromkeys(job.criteria.comparators, job.request.for_comparator())
             for name, request in (requests | {job.criteria.subject: job.request}).items():
-                total += station.do(
+                total += local_host.do(
                     Task("bench", name, builds[name], request, 600, SOURCE)
                 ).observation.seconds
-                station.unload()
+                local_host.unload()
     return total
 
 

@@ -38,7 +38,7 @@ def validate(
 ) -> Report:
     """Check the documents at `paths` (files or folders, from `root`), or with none the whole project."""
     if paths:
-        from crux_contracts.check.named import check_paths
+        from crux_contracts.gate.documents import check_paths
 
         refuse_options("with paths", profile=profile, receipts=receipts)
         return check_paths(Path(root), [Path(path) for path in paths], conventions_of)

@@ -76,12 +76,12 @@ class NativeLayout(NamedTuple):
     receipts: Path | None
 
     def validate(self) -> Report:
-        from crux_contracts.check.project import assess
+        from crux_contracts.gate.assess import assess
 
         return assess(self._project(), self.profile, gate=False).report
 
     def plan(self) -> Report:
-        from crux_contracts.check.listing import list_cells
+        from crux_contracts.gate.listing import list_cells
 
         return list_cells(self._project(), self.profile)
 
@@ -97,8 +97,8 @@ class NativeLayout(NamedTuple):
         from crux_contracts.report.parity import cell_series
 
         gated = assess_release(self.root, rev=self.rev, profile=self.profile, receipts=self.receipts)
-        describe = NativeDetails(gated.ledger, gated.report.covered)
-        return Examined(gated.report, describe, cell_series(gated.ledger))
+        describe = NativeDetails(gated.results, gated.report.covered)
+        return Examined(gated.report, describe, cell_series(gated.results))
 
     def selftest(self, sampling: "Sampling") -> Report:
         from crux_contracts.release.selftest.run import selftest

@@ -76,7 +76,7 @@ def asked(request):
 
 def protocol_digest(project):
     """Cell ids are left out: a name moves no result."""
-    requests = [one.job.request for one in project.ledger().plan.obligations]
+    requests = [one.job.request for one in project.results().plan.cells]
     assert {"parity", "tok", "greedy", "serve"} <= {request.action for request in requests}
     parts = sorted({digest_data(asked(request)) for request in requests})
     return digest_data([parts, Sampling().model_dump(exclude_none=True), hf.REFERENCE_DTYPE])[:16]

@@ -14,7 +14,7 @@ from crux_contracts.aprender.formats import (
     build_name,
 )
 from crux_contracts.aprender.host_receipt import HeldModel
-from crux_contracts.aprender.plan import THINKING_MODES, Holding, RequiredHost
+from crux_contracts.aprender.plan import THINKING_MODES, HostModel, RequiredHost
 from crux_contracts.aprender.release import Release
 from crux_contracts.findings import Location
 from crux_contracts.model.context_rungs import CONSUMER_MAX, ContextRungs
@@ -78,8 +78,10 @@ def release_node(release: Release, hosts: Sequence[RequiredHost], cell_count: in
 
 def _absent_representatives(ladders: Sequence[Ladder], hosts: Sequence[RequiredHost]) -> tuple[str, ...]:
     """Those of an architecture that some host holds, and that no model is then measured long for."""
-    holdings = [holding for host in hosts for holding in host.holdings]
-    short_only = {each.entry.arch for each in holdings} - {each.entry.arch for each in holdings if each.long}
+    host_models = [host_model for host in hosts for host_model in host.host_models]
+    short_only = {each.entry.arch for each in host_models} - {
+        each.entry.arch for each in host_models if each.long
+    }
     rules = [ladder.long_rungs_for for ladder in ladders if ladder.long_rungs_for]
     return tuple(file for rule in rules for arch, file in rule.representatives.items() if arch in short_only)
 
@@ -121,7 +123,7 @@ def host_node(release: Release, host: RequiredHost, unkeyed: Sequence[Row]) -> N
         for index, entry in enumerate(loaded.value.inventory)
         if entry.sha256 is None
     ]
-    names = Counter(holding.entry.file for holding in host.models.values())
+    names = Counter(host_model.entry.file for host_model in host.models.values())
     facts: Facts = {
         "hostReceipt": tuple({"schema": each.format, "fresh": release.is_fresh(each)} for each in receipts),
         "holdsModel": bool(host.models),
@@ -145,25 +147,27 @@ def host_node(release: Release, host: RequiredHost, unkeyed: Sequence[Row]) -> N
     return Node("Host", f"host {host.name}", facts, locate, notes=notes)
 
 
-def holdings_by_digest(hosts: Sequence[RequiredHost]) -> dict[str, list[Holding]]:
+def models_by_digest(hosts: Sequence[RequiredHost]) -> dict[str, list[HostModel]]:
     """Every entry for each model, whatever its host or its name."""
-    holdings: dict[str, list[Holding]] = {}
+    host_models: dict[str, list[HostModel]] = {}
     for host in hosts:
-        for holding in host.holdings:
-            holdings.setdefault(holding.owed.sha256, []).append(holding)
-    return dict(sorted(holdings.items()))
+        for host_model in host.host_models:
+            host_models.setdefault(host_model.owed.sha256, []).append(host_model)
+    return dict(sorted(host_models.items()))
 
 
-def model_node(holdings: Sequence[Holding]) -> Node:
+def model_node(host_models: Sequence[HostModel]) -> Node:
     """One file is one model, so all that is said of it must agree."""
-    entries = [holding.entry for holding in holdings]
+    entries = [host_model.entry for host_model in host_models]
     lengths = sorted({entry.context_length for entry in entries if entry.context_length})
     architectures = sorted({entry.arch for entry in entries if entry.arch})
     # An entry with no architecture owes no long rung, so another host's word cannot stand in for it.
-    unnamed = [holding for holding in holdings if not holding.entry.arch]
-    contradicted = [holding for holding in holdings if _thinking_is_contradicted(holding.entry)]
+    unnamed = [host_model for host_model in host_models if not host_model.entry.arch]
+    contradicted = [host_model for host_model in host_models if _thinking_is_contradicted(host_model.entry)]
     misclaimed = [
-        holding for holding in holdings if holding.entry.owes_long_rungs not in (None, holding.long)
+        host_model
+        for host_model in host_models
+        if host_model.entry.owes_long_rungs not in (None, host_model.long)
     ]
     facts: Facts = {
         # Numbered, not quoted: only how many there are is judged, and models then fall into few classes.
@@ -188,8 +192,8 @@ def model_node(holdings: Sequence[Holding]) -> Node:
         if predicate == "longRungsAgree":
             return misclaimed[0].locate("owes_long_rungs")
         if predicate == "arch":
-            return (unnamed or holdings)[0].locate("arch")
-        return holdings[0].locate("context_length")
+            return (unnamed or host_models)[0].locate("arch")
+        return host_models[0].locate("context_length")
 
     return Node("Model", f"model {entries[0].file}", facts, locate, notes=notes)
 
@@ -275,17 +279,17 @@ def _is_within_bound(row: KernelRow) -> bool:
     return distance is not None and row.bound is not None and distance <= row.bound
 
 
-def tokenizer_nodes(release: Release, models: Mapping[str, Sequence[Holding]]) -> Iterator[Node]:
+def tokenizer_nodes(release: Release, models: Mapping[str, Sequence[HostModel]]) -> Iterator[Node]:
     """A tokenizer is the same on every host, so each model owes it once."""
     rows = defaultdict(list)
     for loaded in release.tokenizer_receipts:
         for index, row in enumerate(loaded.value.rows):
             rows[row.sha256].append((loaded, index))
-    return (_tokenizer_node(release, holdings[0], rows[digest]) for digest, holdings in models.items())
+    return (_tokenizer_node(release, host_models[0], rows[digest]) for digest, host_models in models.items())
 
 
 def _tokenizer_node(
-    release: Release, holding: Holding, found: Sequence[tuple[Loaded[TokenizerReceipt], int]]
+    release: Release, host_model: HostModel, found: Sequence[tuple[Loaded[TokenizerReceipt], int]]
 ) -> Node:
     rows = tuple(
         {
@@ -301,6 +305,6 @@ def _tokenizer_node(
     )
 
     def locate(_: str) -> Location:
-        return found[0][0].at("rows", found[0][1]) if found else holding.owed_by
+        return found[0][0].at("rows", found[0][1]) if found else host_model.owed_by
 
-    return Node("TokenizerCell", f"model {holding.entry.file}", {"row": rows}, locate)
+    return Node("TokenizerCell", f"model {host_model.entry.file}", {"row": rows}, locate)

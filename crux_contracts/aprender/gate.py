@@ -11,22 +11,21 @@ from typing import NamedTuple
 from crux_contracts.aprender.cells import Join, OwedCell, cell_results, join_rows, judge_cells
 from crux_contracts.aprender.facts import (
     context_rung_nodes,
-    holdings_by_digest,
     host_node,
     kernel_nodes,
     model_node,
+    models_by_digest,
     release_node,
     tokenizer_nodes,
 )
 from crux_contracts.aprender.host_receipt import receipt_node
 from crux_contracts.aprender.plan import RequiredHost, owed_cells, required_hosts
 from crux_contracts.aprender.release import Release, no_project
-from crux_contracts.check.effects import check_effects
-from crux_contracts.check.file import check_file
-from crux_contracts.check.named import documents_below
-from crux_contracts.check.projection import Projection
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Report, has_errors
+from crux_contracts.gate.documents import check_file, documents_below
+from crux_contracts.gate.effects import check_effects
+from crux_contracts.gate.time_estimate import TimeEstimate
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
@@ -81,7 +80,7 @@ def _details(release: Release, join: Join) -> dict[str, object]:
 
 
 def _release_nodes(release: Release, hosts: Sequence[RequiredHost], join: Join) -> list[Node]:
-    models = holdings_by_digest(hosts)
+    models = models_by_digest(hosts)
     return [
         release_node(release, hosts, len(join.cells)),
         *(host_node(release, host, join.unkeyed[host.name]) for host in hosts),
@@ -110,13 +109,13 @@ def list_release(files: Files, options: UpstreamOptions) -> Report:
     if not join.cells and not has_errors(release.findings):
         raise CannotJudge("the release owes no cell", "`crux-contracts gate` says what is lacking.")
     results = cell_results(join.cells)
-    projection = _projection(join.cells, results)
-    details = {**_details(release, join), "projection": [host._asdict() for host in projection]}
-    notes = [_LAYOUT, *map(str, projection)]
+    estimate = _estimates(join.cells, results)
+    details = {**_details(release, join), "projection": [host._asdict() for host in estimate]}
+    notes = [_LAYOUT, *map(str, estimate)]
     return Report(release.findings, results, details=details, notes=notes, cells_must_pass=False)
 
 
-def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> list[Projection]:
+def _estimates(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> list[TimeEstimate]:
     """A cell takes the median `wall_ms` of the rows of its verb and rung. Nothing is guessed."""
     times = defaultdict(list)
     waiting: dict[str, Counter[object]] = defaultdict(Counter)
@@ -128,12 +127,12 @@ def _projection(cells: Sequence[OwedCell], results: Sequence[CellResult]) -> lis
             if isinstance(spent, int | float) and 0 <= spent <= _LONGEST_CELL_MS:
                 times[like].append(spent)
     medians: dict[object, float] = {like: median(spent) for like, spent in times.items()}
-    projections = []
+    estimates = []
     for host, counts in waiting.items():
         timed = {like: count for like, count in counts.items() if count and like in medians}
         seconds = sum(count * medians[like] for like, count in timed.items()) / 1000 if timed else None
-        projections.append(Projection(host, counts.total(), counts.total() - sum(timed.values()), seconds))
-    return projections
+        estimates.append(TimeEstimate(host, counts.total(), counts.total() - sum(timed.values()), seconds))
+    return estimates
 
 
 def validate_checkout(files: Files) -> Report:

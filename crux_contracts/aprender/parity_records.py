@@ -8,7 +8,7 @@ from crux_contracts.engines.apr_record import RawRecord
 from crux_contracts.findings import Finding
 from crux_contracts.model.base import Count, Filled, Positive, Sha256, Text, Tolerant
 from crux_contracts.model.parse import Loaded
-from crux_contracts.parity.logits import Row
+from crux_contracts.parity.logits import PositionFigures
 from crux_contracts.parity.records import SHAPES, Comparison, soundness_nodes, void_nodes
 from crux_contracts.parity.thresholds import model_names
 from crux_contracts.project.files import Files
@@ -74,9 +74,9 @@ def comparison_of(loaded: Loaded[ParityReceipt] | Loaded[RawRecord]) -> Comparis
     return record._replace(false_claims=_false_claims(receipt, record))
 
 
-def _raw_rows(record: RawRecord) -> list[Row]:
+def _raw_rows(record: RawRecord) -> list[PositionFigures]:
     return [
-        Row(
+        PositionFigures(
             metric.position,
             metric.token_id,
             metric.cosine_similarity,

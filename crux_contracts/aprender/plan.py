@@ -19,7 +19,7 @@ THINKING_MODES = ("on", "off")
 
 
 @dataclass(frozen=True)
-class Holding:
+class HostModel:
     """One entry for a model on a host: in a receipt's inventory, or failing that in the ladder.
 
     `long` is what the ladder says of this entry's own name.
@@ -41,18 +41,18 @@ class RequiredHost:
     name: str
     declared_at: Location
     receipts: Sequence[Loaded[HostReceipt]]
-    holdings: Sequence[Holding]
+    host_models: Sequence[HostModel]
 
     @cached_property
-    def models(self) -> dict[str, Holding]:
+    def models(self) -> dict[str, HostModel]:
         """By digest, in its order. A file that is listed under several names keeps the first."""
-        firsts = {holding.owed.sha256: holding for holding in reversed(self.holdings)}
+        firsts = {host_model.owed.sha256: host_model for host_model in reversed(self.host_models)}
         return dict(sorted(firsts.items()))
 
     @cached_property
     def owed(self) -> OwedHost:
         memory = next(filter(None, (receipt.value.gpu_mem_total_bytes for receipt in self.receipts)), None)
-        return OwedHost(self.name, tuple(holding.owed for holding in self.models.values()), memory)
+        return OwedHost(self.name, tuple(host_model.owed for host_model in self.models.values()), memory)
 
     def owed_by(self, cell: Cell) -> Location:
         return self.models[cell.model.sha256].owed_by if cell.model else self.declared_at
@@ -100,25 +100,25 @@ def _required_host(release: Release, name: str, declared_at: Location) -> Requir
     entries = (entry for receipt in receipts for entry in receipt.value.inventory)
     long_by_any_name = {entry.sha256 for entry in entries if _owes_long_rungs(release.ladders, entry)}
 
-    def hold(entry: HeldModel, digest: str, listed: tuple[Loaded[HostReceipt], int] | None) -> Holding:
+    def hold(entry: HeldModel, digest: str, listed: tuple[Loaded[HostReceipt], int] | None) -> HostModel:
         long = _owes_long_rungs(release.ladders, entry)
         owed_by = pinned[digest][1] if digest in pinned else declared_at
         owed = _owed_model(release, entry, digest, long=long or digest in long_by_any_name)
-        return Holding(entry, owed, long, owed_by, listed)
+        return HostModel(entry, owed, long, owed_by, listed)
 
-    holdings = [
+    host_models = [
         hold(entry, entry.sha256, (receipt, index))
         for receipt in receipts
         for index, entry in enumerate(receipt.value.inventory)
         if entry.sha256
     ]
-    listed = {holding.owed.sha256 for holding in holdings}
-    holdings += [
+    listed = {host_model.owed.sha256 for host_model in host_models}
+    host_models += [
         hold(HeldModel(file=model.gguf, sha256=digest, arch=model.arch), digest, None)
         for digest, (model, _) in pinned.items()
         if digest not in listed
     ]
-    return RequiredHost(name, declared_at, receipts, holdings)
+    return RequiredHost(name, declared_at, receipts, host_models)
 
 
 def _owes_long_rungs(ladders: Sequence[Loaded[LadderContract]], entry: HeldModel) -> bool:

@@ -14,7 +14,7 @@ from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.release.selftest.damage import DELETED, Damage, Edits, Original, replace_file, set_value
 from crux_contracts.release.selftest.manifests import malformations
-from crux_contracts.release.selftest.run import Bench, Sampling, sample, trials_report
+from crux_contracts.release.selftest.run import Bench, Sampling, damage_report, sample
 
 _OTHER_COMMIT = "f" * 40
 
@@ -24,13 +24,13 @@ def selftest(root: Path, conventions: Conventions, sampling: Sampling, options: 
     tree = Original(FolderTree(root), conventions)
     files = tree.files({})
     bench = Bench(lambda edits, _: validate_checkout(tree.files(edits)).findings, [files])
-    trials = list(bench.trials(sample(malformations(files), sampling)))
+    results = list(bench.results(sample(malformations(files), sampling)))
     if options == UpstreamOptions():
-        return trials_report(trials, sampling, ["no release is named, so no receipt was damaged"])
+        return damage_report(results, sampling, ["no release is named, so no receipt was damaged"])
     options = _relative(options, root)
     damages = _row_damages(judge_release(files, options), Release(files, options))
     bench = Bench(lambda edits, _: gate_release(tree.files(edits), options).findings, [files])
-    return trials_report([*trials, *bench.trials(sample(damages, sampling))], sampling, [])
+    return damage_report([*results, *bench.results(sample(damages, sampling))], sampling, [])
 
 
 def _relative(options: UpstreamOptions, root: Path) -> UpstreamOptions:

@@ -10,7 +10,7 @@ from crux_contracts.aprender.crux.rules import Rejudged
 from crux_contracts.aprender.formats import SHAPES, VersionLine
 from crux_contracts.aprender.release import Release
 from crux_contracts.findings import Finding, Location
-from crux_contracts.judge.controls import Control, why_declined
+from crux_contracts.gate.controls import Control, why_declined
 from crux_contracts.manifests import correspondence_check, ratchet
 from crux_contracts.manifests import surface as surface_rules
 from crux_contracts.model.correspondence import Correspondence

@@ -2,8 +2,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from crux_contracts.judge.commands import exited_with
-from crux_contracts.judge.conduct import last_words
 from crux_contracts.judge.reply import without_escapes
+from crux_contracts.judge.run_errors import last_words
 from crux_contracts.plugin import (
     RIGHT,
     Attempt,

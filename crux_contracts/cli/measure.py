@@ -80,7 +80,7 @@ def command(
 
 
 def _show(progress: "Progress") -> None:
-    from crux_contracts.check.projection import duration
+    from crux_contracts.gate.time_estimate import duration
     from crux_contracts.report.printable import inert_in_logs, one_line
 
     due = str(progress.cells_due)

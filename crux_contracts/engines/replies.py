@@ -62,7 +62,7 @@ def read_reply(job: Job, route: str, stream: bool, chunks: Sequence[Chunk]) -> O
         completion_tokens=reply.completion_tokens,
         tool_calls=[_joined(*reply.calls[index]) for index in sorted(reply.calls)] or None,
         stdout=body.decode(errors="replace"),
-        **(_pace(reply) if stream else {}),
+        **(_speed(reply) if stream else {}),
     )
 
 
@@ -78,7 +78,7 @@ def _fault(reply: _Reply, stream: bool) -> str | None:
     return None
 
 
-def _pace(reply: _Reply) -> dict[str, Any]:
+def _speed(reply: _Reply) -> dict[str, Any]:
     """Tokens are counted by the engine, as a delta may hold several. A reply in one piece has no rate."""
     if not reply.arrivals:
         return {}

@@ -12,7 +12,7 @@ from crux_contracts.engines.endpoint import Endpoint, Failed
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, observed, placed
 from crux_contracts.engines.protocol import Unavailable
-from crux_contracts.judge.conduct import announces
+from crux_contracts.judge.run_errors import announces
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Observation
 from crux_contracts.system.gpu import gpu_holder

@@ -3,13 +3,13 @@
 from functools import lru_cache
 
 from crux_contracts.entry_points import judged_by
-from crux_contracts.judge.conduct import NOT_RUN, failed_run, missing_turns, unverified_device
 from crux_contracts.judge.degenerate import degeneracy
-from crux_contracts.judge.judgement import Standing, no_answer, unmeasured
 from crux_contracts.judge.reply import without_echo, without_escapes, without_thinking
+from crux_contracts.judge.run_errors import NOT_RUN, failed_run, missing_turns, unverified_device
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.oracle import Oracle
+from crux_contracts.outcome import Outcome, no_answer, unmeasured
 
 CUT_OFF = "cut-off"
 DEGENERATE = "degenerate"
@@ -31,35 +31,35 @@ def spoken(text: str) -> tuple[str | None, bool, str | None]:
     return said, thought, None if said is None else degeneracy(said)
 
 
-def answer_standing(criteria: Criteria, oracle: Oracle, observation: Observation | None) -> Standing:
+def answer_outcome(criteria: Criteria, oracle: Oracle, observation: Observation | None) -> Outcome:
     if observation is None:
         return NOT_RUN
-    standing = failed_run(observation, criteria.lane) or _short_prompt(criteria, observation)
-    standing = standing or _broken_conversation(criteria, observation)
-    standing = standing or judged_by(oracle.type, lambda: _last_reply(criteria, oracle, observation))
-    if not standing.answered:
-        return standing
+    outcome = failed_run(observation, criteria.lane) or _short_prompt(criteria, observation)
+    outcome = outcome or _broken_conversation(criteria, observation)
+    outcome = outcome or judged_by(oracle.type, lambda: _last_reply(criteria, oracle, observation))
+    if not outcome.answered:
+        return outcome
     doubt = unverified_device(observation.device, criteria.lane) or _uncounted(criteria, observation)
     if doubt is None:
-        return standing
+        return outcome
     # A wrong reply stays measured, so that a retry cannot make it go away.
-    return doubt if standing.correct else no_answer(f"{standing.why}; {doubt.why}")
+    return doubt if outcome.correct else no_answer(f"{outcome.why}; {doubt.why}")
 
 
-def _short_prompt(criteria: Criteria, observation: Observation) -> Standing | None:
+def _short_prompt(criteria: Criteria, observation: Observation) -> Outcome | None:
     owed, read = criteria.min_prompt_tokens, observation.prompt_tokens
     if owed is not None and read is not None and read < owed:
         return no_answer(f"it read {read} prompt tokens of at least {owed}")
     return None
 
 
-def _uncounted(criteria: Criteria, observation: Observation) -> Standing | None:
+def _uncounted(criteria: Criteria, observation: Observation) -> Outcome | None:
     if criteria.min_prompt_tokens is not None and observation.prompt_tokens is None:
         return unmeasured(f"it gave no count to show that it read {criteria.min_prompt_tokens} prompt tokens")
     return None
 
 
-def _broken_conversation(criteria: Criteria, observation: Observation) -> Standing | None:
+def _broken_conversation(criteria: Criteria, observation: Observation) -> Outcome | None:
     """Only the last reply has to be right, but every one has to be a reply."""
     if why := missing_turns(observation.turns, criteria.turns):
         return no_answer(why)
@@ -78,7 +78,7 @@ def _broken_conversation(criteria: Criteria, observation: Observation) -> Standi
     return None
 
 
-def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) -> Standing:
+def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) -> Outcome:
     text = final_text(observation)
     if text is None:
         return no_answer("no reply")
@@ -90,14 +90,14 @@ def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) ->
     if observation.finish == "length":
         return no_answer("cut off at its token budget", CUT_OFF)
     is_silent = criteria.thinking and not (thought or observation.reasoning)
-    if is_silent and (standing := _no_hidden_thinking(observation)):
-        return standing
+    if is_silent and (outcome := _no_hidden_thinking(observation)):
+        return outcome
     if not (oracle.keeps_echo or (said := without_echo(said, criteria.asked)).strip("> \n")):
         return no_answer("degenerate: only an echo of the prompt", DEGENERATE)
     return oracle.judge(said, observation)
 
 
-def _no_hidden_thinking(observation: Observation) -> Standing | None:
+def _no_hidden_thinking(observation: Observation) -> Outcome | None:
     """Set unless more was generated than the reply can account for."""
     generated, shown = observation.completion_tokens, observation.shown_tokens
     if shown is None:

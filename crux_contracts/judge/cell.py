@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from typing import assert_never
 
-from crux_contracts.judge.answers import answer_standing
+from crux_contracts.judge.answers import answer_outcome
 from crux_contracts.judge.checks import judge_check
 from crux_contracts.judge.commands import judge_command
-from crux_contracts.judge.conduct import announces
 from crux_contracts.judge.corroboration import corroborate
-from crux_contracts.judge.judgement import Judgement, unmeasured
+from crux_contracts.judge.judgement import Judgement
+from crux_contracts.judge.run_errors import announces
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
+from crux_contracts.outcome import unmeasured
 from crux_contracts.parity.verdict import judge_figures
 
 
@@ -45,8 +46,8 @@ def _judge_answer(
     if oracle is None:
         why = "the cell has no oracle"
         return Judgement("UNJUDGED", unmeasured(why), {}, (why,))
-    subject = answer_standing(criteria, oracle, observations.get(criteria.subject))
+    subject = answer_outcome(criteria, oracle, observations.get(criteria.subject))
     comparators = {
-        name: answer_standing(criteria, oracle, observations.get(name)) for name in criteria.comparators
+        name: answer_outcome(criteria, oracle, observations.get(name)) for name in criteria.comparators
     }
     return corroborate(criteria, subject, comparators, same_file)

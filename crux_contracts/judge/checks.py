@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from crux_contracts.entry_points import judged_by
-from crux_contracts.judge.conduct import NOT_RUN, failed_run, unfinished, unverified_device
 from crux_contracts.judge.corroboration import explained
 from crux_contracts.judge.judgement import Judgement
+from crux_contracts.judge.run_errors import NOT_RUN, failed_run, unfinished, unverified_device
 from crux_contracts.model.check import Attempt
 from crux_contracts.model.criteria import CheckCase, Criteria
 from crux_contracts.model.observation import Observation

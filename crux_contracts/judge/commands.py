@@ -4,10 +4,11 @@ import re
 from typing import Literal, assert_never
 
 from crux_contracts.judge.answers import spoken
-from crux_contracts.judge.conduct import NOT_RUN, failed_run, last_words, unfinished, unverified_device
-from crux_contracts.judge.judgement import RIGHT, Judgement, Standing, no_answer, unmeasured, wrong
+from crux_contracts.judge.judgement import Judgement
+from crux_contracts.judge.run_errors import NOT_RUN, failed_run, last_words, unfinished, unverified_device
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
+from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
 
 # How a shell or another wrapper reports a program that it could not start, or that died of a signal.
 _NOT_ITS_OWN = frozenset((126, 127, *range(129, 160)))
@@ -25,28 +26,28 @@ Alone = Literal["exit", "memory-refusal", "output"]
 
 
 def judge_command(owes: Alone, criteria: Criteria, observation: Observation | None) -> Judgement:
-    standing = NOT_RUN if observation is None else _standing(owes, criteria, observation)
-    if standing.correct:
-        return Judgement("GREEN", standing, {})
+    outcome = NOT_RUN if observation is None else _outcome(owes, criteria, observation)
+    if outcome.correct:
+        return Judgement("GREEN", outcome, {})
 
     return Judgement(
-        "RED" if standing.measured else "UNJUDGED", standing, {}, (f"{criteria.subject}: {standing.why}",)
+        "RED" if outcome.measured else "UNJUDGED", outcome, {}, (f"{criteria.subject}: {outcome.why}",)
     )
 
 
-def _standing(owes: Alone, criteria: Criteria, seen: Observation) -> Standing:
+def _outcome(owes: Alone, criteria: Criteria, seen: Observation) -> Outcome:
     match owes:
         case "exit":
             return unfinished(seen) or exited_with(criteria.status, seen)
         case "memory-refusal":
             return unfinished(seen) or _memory_refusal(seen)
         case "output":
-            standing = failed_run(seen, criteria.lane) or _output(seen)
-            return (standing.correct and unverified_device(seen.device, criteria.lane)) or standing
+            outcome = failed_run(seen, criteria.lane) or _output(seen)
+            return (outcome.correct and unverified_device(seen.device, criteria.lane)) or outcome
     assert_never(owes)
 
 
-def exited_with(owed: int | None, observation: Observation) -> Standing:
+def exited_with(owed: int | None, observation: Observation) -> Outcome:
     """With None, any status of its own but 0 is owed."""
     status = observation.status
     if owed != 0 and status != 0 and _CRASH.search(observation.stderr or ""):
@@ -57,14 +58,14 @@ def exited_with(owed: int | None, observation: Observation) -> Standing:
     return wrong(f"exit status {status}, where {expected} is owed{last_words(observation)}")
 
 
-def _memory_refusal(observation: Observation) -> Standing:
-    standing = exited_with(None, observation)
-    if standing.correct and not _MEMORY_IS_SHORT.search(f"{observation.stdout}\n{observation.stderr}"):
+def _memory_refusal(observation: Observation) -> Outcome:
+    outcome = exited_with(None, observation)
+    if outcome.correct and not _MEMORY_IS_SHORT.search(f"{observation.stdout}\n{observation.stderr}"):
         return wrong(f"it failed without saying that memory is short{last_words(observation)}")
-    return standing
+    return outcome
 
 
-def _output(observation: Observation) -> Standing:
+def _output(observation: Observation) -> Outcome:
     if observation.text is not None and (flaw := spoken(observation.text)[2]):
         return no_answer(f"degenerate: {flaw}")
     if observation.output_sha256 is None:

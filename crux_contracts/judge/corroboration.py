@@ -4,20 +4,21 @@ from collections.abc import Mapping
 from typing import assert_never
 
 from crux_contracts.judge.answers import CUT_OFF
-from crux_contracts.judge.judgement import Judgement, Standing
+from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.receipt import CellVerdict
+from crux_contracts.outcome import Outcome
 
-Standings = Mapping[str, Standing]
+Outcomes = Mapping[str, Outcome]
 
 
 def corroborate(
-    criteria: Criteria, subject: Standing, comparators: Standings, same_file: Family | None
+    criteria: Criteria, subject: Outcome, comparators: Outcomes, same_file: Family | None
 ) -> Judgement:
     """`same_file` is the family whose engines read the very file under test."""
     if not subject.correct:
-        right = [name for name, standing in comparators.items() if standing.correct]
+        right = [name for name, outcome in comparators.items() if outcome.correct]
         others = [f"right: {', '.join(right)}"] if right else explained(comparators)
         verdict = _verdict_against(criteria, subject, comparators)
         return Judgement(verdict, subject, comparators, (f"{criteria.subject}: {subject.why}", *others))
@@ -31,33 +32,33 @@ def corroborate(
             if objection is None:
                 return green
             return Judgement(objection[0], subject, comparators, (*objection[1], *dissent))
-        case "any" if any(standing.correct for standing in comparators.values()):
+        case "any" if any(outcome.correct for outcome in comparators.values()):
             return green
-        case "any" if any(standing.answered for standing in comparators.values()):
+        case "any" if any(outcome.answered for outcome in comparators.values()):
             return green._replace(unconfirmed=f"no comparator answered rightly: {'; '.join(dissent)}")
         case "any":
             return Judgement("UNJUDGED", subject, comparators, ("no comparator answered", *dissent))
     assert_never(criteria.corroboration)
 
 
-def explained(standings: Standings) -> list[str]:
-    return [f"{name}: {standing.why}" for name, standing in standings.items() if standing.why]
+def explained(outcomes: Outcomes) -> list[str]:
+    return [f"{name}: {outcome.why}" for name, outcome in outcomes.items() if outcome.why]
 
 
-def _verdict_against(criteria: Criteria, subject: Standing, comparators: Standings) -> CellVerdict:
+def _verdict_against(criteria: Criteria, subject: Outcome, comparators: Outcomes) -> CellVerdict:
     if not subject.measured:
         return "UNJUDGED"
     # A crash, a loop or the wrong device needs no witness. A wrong or long reply may be the model's own.
     if not subject.answered and subject.invalid_reason != CUT_OFF:
         return "RED"
-    if criteria.corroboration == "oracle" or any(standing.correct for standing in comparators.values()):
+    if criteria.corroboration == "oracle" or any(outcome.correct for outcome in comparators.values()):
         return "RED"
-    spoke = any(standing.answered or standing.invalid_reason for standing in comparators.values())
+    spoke = any(outcome.answered or outcome.invalid_reason for outcome in comparators.values())
     return "ALL_WRONG" if spoke else "UNJUDGED"
 
 
 def _objection_of_families(
-    criteria: Criteria, comparators: Standings, same_file: Family | None
+    criteria: Criteria, comparators: Outcomes, same_file: Family | None
 ) -> tuple[CellVerdict, list[str]] | None:
     """Each family is one vote, since its members share code, so it must speak and speak with one voice."""
     silent, divided = [], []

@@ -4,10 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from crux_contracts.model.receipt import CellVerdict
-from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
-
-Standing = Outcome
-__all__ = ["RIGHT", "Judgement", "Standing", "no_answer", "unmeasured", "wrong"]
+from crux_contracts.outcome import Outcome
 
 
 class Judgement(NamedTuple):
@@ -17,8 +14,8 @@ class Judgement(NamedTuple):
     """
 
     verdict: CellVerdict
-    subject: Standing
-    comparators: Mapping[str, Standing]
+    subject: Outcome
+    comparators: Mapping[str, Outcome]
     reasons: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     unconfirmed: str | None = None

@@ -61,7 +61,7 @@ def entry_changes(loaded: Loaded[Correspondence] | None, surface: Loaded[Surface
         Change(
             "extra",
             entry.name,
-            f"`{entry.name}` is no verb of the surface; its entry holds {_holdings(entry)}",
+            f"`{entry.name}` is no verb of the surface; its entry holds {_host_models(entry)}",
             "a correspondence entry has no verb",
             loaded.at("verbs", index),
         )
@@ -94,7 +94,7 @@ def _printed_digest(surface: Loaded[Surface]) -> str:
     return digest_bytes((json.dumps(surface.document.data, indent=2, ensure_ascii=False) + "\n").encode())
 
 
-def _holdings(entry: Entry) -> str:
+def _host_models(entry: Entry) -> str:
     engines_by_answer: dict[str, list[str]] = {}
     for engine, answer in entry.comparators.items():
         engines_by_answer.setdefault(_spelled(answer), []).append(engine)
@@ -237,7 +237,7 @@ def correspondence_manifest(
         return Manifest(path, [absent(path)], content)
     changes = entry_changes(loaded, surface) + engine_changes(loaded, engines) + deriver.changes(loaded)
     removals = [
-        Finding("verb-removed", f"the entry of `{entry.name}` held {_holdings(entry)}", severity="warning")
+        Finding("verb-removed", f"the entry of `{entry.name}` held {_host_models(entry)}", severity="warning")
         for _, entry in _orphans(loaded.value, surface.value)
     ]
     return Manifest(path, changes, content, if_written=removals)

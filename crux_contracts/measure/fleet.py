@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from crux_contracts import __version__
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure import worker
-from crux_contracts.measure.machine import Lost, Outcome, Statement, Survey, Task
+from crux_contracts.measure.machine import HostScan, Lost, Statement, Task, TaskResult
 from crux_contracts.model.config import Config
 from crux_contracts.project.source import changes, subject_source
 from crux_contracts.project.tree import FolderTree
@@ -85,15 +85,13 @@ class Fleet:
         self._numbers = itertools.count()
         self._used: set[str] = set()
 
-    def survey(self, hosts: Sequence[str]) -> Mapping[str, Survey | Lost]:
+    def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan | Lost]:
         deadline = time.monotonic() + self._wait_s
         while not all((present := self._workers(hosts)).values()) and time.monotonic() < deadline:
             time.sleep(_POLL_S)
         # Each worker is asked, and not one for each host, so that one that differs is named before any work.
         asked = {
-            host: {
-                address: self._submit(worker.survey, host, host, workers=[address]) for address in addresses
-            }
+            host: {address: self._submit(worker.scan, host, host, workers=[address]) for address in addresses}
             for host, addresses in present.items()
         }
         own = subject_source(FolderTree(self._root), self._config.subject)
@@ -104,7 +102,7 @@ class Fleet:
         said: Statement | Lost = answer
         return said
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome | Lost]]:
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult | Lost]]:
         by_future = {
             self._submit(worker.do, task.host, task, priority=-index): task
             for index, task in enumerate(tasks)
@@ -188,21 +186,23 @@ class Fleet:
     def _no_worker(self, host: str) -> Lost:
         return Lost("worker-missing", f"no worker has declared {resource(host)} for {self._wait_s:g} s")
 
-    def _agreed(self, host: str, futures: Mapping[str, Any], source: dict[str, str] | None) -> Survey | Lost:
+    def _agreed(
+        self, host: str, futures: Mapping[str, Any], source: dict[str, str] | None
+    ) -> HostScan | Lost:
         """The one survey that all of a host's workers give, if it is of this checkout's source."""
-        surveys: dict[str, Survey] = {}
+        scans: dict[str, HostScan] = {}
         for address, future in futures.items():
             [(_, answer)] = self._answers({future: host}, only=address)
             if not isinstance(answer, Lost):
-                surveys[address] = answer
+                scans[address] = answer
             elif answer.rule != "worker-missing":
                 return Lost(answer.rule, f"{address}: {answer.why}")
-        if not surveys:
+        if not scans:
             return self._no_worker(host)
-        first, survey = next(iter(surveys.items()))
-        for address, other in surveys.items():
+        first, scan = next(iter(scans.items()))
+        for address, other in scans.items():
             if moved := changes(source or {}, other.source or {}):
                 return Lost("worker-unfit", f"the source on {address} is not this checkout's: {moved}")
-            if parts := [name for name in Survey._fields if getattr(other, name) != getattr(survey, name)]:
+            if parts := [name for name in HostScan._fields if getattr(other, name) != getattr(scan, name)]:
                 return Lost("worker-unfit", f"{first} and {address} have different {' and '.join(parts)}")
-        return survey
+        return scan

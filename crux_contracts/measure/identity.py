@@ -8,7 +8,7 @@ from typing import NamedTuple
 from crux_contracts.digest import digest_data
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
-from crux_contracts.measure.machine import Statement, Survey
+from crux_contracts.measure.machine import HostScan, Statement
 from crux_contracts.model.config import Config
 from crux_contracts.model.inventory import Inventory, SubjectBuild
 from crux_contracts.model.parse import Loaded, parse_content
@@ -31,7 +31,7 @@ class Identity(NamedTuple):
     findings: list[Finding]
 
 
-def is_as_recorded(project: Project, config: Config, host: str, survey: Survey) -> bool:
+def is_as_recorded(project: Project, config: Config, host: str, scan: HostScan) -> bool:
     """Whether the host's inventory still holds, as far as can be told without running the subject."""
     if (recorded := project.evidence.inventory(host)) is None:
         return False
@@ -39,16 +39,16 @@ def is_as_recorded(project: Project, config: Config, host: str, survey: Survey) 
     snapshot = project.surface.value.tree_digest() if project.surface and config.subject.surface else None
     return (
         (build.binary, build.source, build.surface)
-        == (survey.builds[config.subject.name], source_of(survey), snapshot)
-    ) and recorded.value == _inventory(project, host, survey, build)
+        == (scan.builds[config.subject.name], source_of(scan), snapshot)
+    ) and recorded.value == _inventory(project, host, scan, build)
 
 
-def source_of(survey: Survey) -> str | None:
-    return None if survey.source is None else source_digest(survey.source)
+def source_of(scan: HostScan) -> str | None:
+    return None if scan.source is None else source_digest(scan.source)
 
 
 def identify(
-    root: Path, project: Project, config: Loaded[Config], host: str, survey: Survey, statement: Statement
+    root: Path, project: Project, config: Loaded[Config], host: str, scan: HostScan, statement: Statement
 ) -> Identity:
     subject = config.value.subject
     surface = None if statement.surface is None else _parsed(statement.surface, subject.name)
@@ -56,27 +56,27 @@ def identify(
     line = statement.version_line or f"{subject.name} {stated or project.version}"
     build = SubjectBuild(
         version_line=line,
-        binary=survey.builds[subject.name] or digest_data(line),
+        binary=scan.builds[subject.name] or digest_data(line),
         commit=_reported_commit(surface, line),
-        source=source_of(survey),
+        source=source_of(scan),
         surface=surface.tree_digest() if surface else None,
     )
     blobs = {}
     if build.source:
-        blobs[build.source] = json.dumps(survey.source, sort_keys=True, separators=(",", ":")).encode()
+        blobs[build.source] = json.dumps(scan.source, sort_keys=True, separators=(",", ":")).encode()
     findings = _other_version(project, config, host, stated, line)
-    findings += _other_source(root, config, host, survey, build.commit)
+    findings += _other_source(root, config, host, scan, build.commit)
     snapshot = project.surface.value.tree_digest() if project.surface else None
     if build.surface and statement.surface and build.surface != snapshot:
         blobs[build.surface] = statement.surface
         message = f"the commands of {subject.name} on {host} are not the snapshot's, so the gate will refuse"
         findings.append(Finding("snapshot-behind", message, config.at("subject", "surface"), "warning"))
-    return Identity(_inventory(project, host, survey, build), blobs, findings)
+    return Identity(_inventory(project, host, scan, build), blobs, findings)
 
 
-def _inventory(project: Project, host: str, survey: Survey, build: SubjectBuild) -> Inventory:
-    models = sorted(survey.models, key=lambda model: model.file)
-    fields = {"host": host, "hardware": survey.hardware, "subject": build, "models": models}
+def _inventory(project: Project, host: str, scan: HostScan, build: SubjectBuild) -> Inventory:
+    models = sorted(scan.models, key=lambda model: model.file)
+    fields = {"host": host, "hardware": scan.hardware, "subject": build, "models": models}
     today = Inventory.model_validate({"schema": "crux-host-inventory/v1", **fields})
     return today.model_copy(update={"first_side_files": _first_side_files(project, today)})
 
@@ -131,10 +131,10 @@ def _reported_commit(surface: Surface | None, line: str) -> str | None:
 
 
 def _other_source(
-    root: Path, config: Loaded[Config], host: str, survey: Survey, reported: str | None
+    root: Path, config: Loaded[Config], host: str, scan: HostScan, reported: str | None
 ) -> list[Finding]:
     source = config.value.subject.source
-    if reported is None or source == "elsewhere" or survey.source is None:
+    if reported is None or source == "elsewhere" or scan.source is None:
         return []
     where: Location = config.at("subject", "source")
     built = f"the subject on {host} was built from commit {reported}"
@@ -144,6 +144,6 @@ def _other_source(
             "which this repository does not have" if repository else "and this folder is in no git repository"
         )
         return [Finding("binary-commit-unknown", f"{built}, {why}", where)]
-    if moved := changes(source_files(CommitTree(repository, commit), source), survey.source):
+    if moved := changes(source_files(CommitTree(repository, commit), source), scan.source):
         return [Finding("binary-source-differs", f"{built}; since then the source has {moved}", where)]
     return []

@@ -10,7 +10,7 @@ from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 
 
-class Survey(NamedTuple):
+class HostScan(NamedTuple):
     """What a host holds, found without starting an engine.
 
     `builds` has the digest of each installed engine's files. It is None for one that has none, such as a URL.
@@ -52,14 +52,14 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskResult:
     """`asked` is false if the task was refused before it reached the engine."""
 
     observation: Observation = field(default_factory=Observation)
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     logits: list[float] | None = None
     asked: bool = True
-    reference: "Outcome | None" = None
+    reference: "TaskResult | None" = None
 
 
 class Lost(NamedTuple):
@@ -70,9 +70,9 @@ class Lost(NamedTuple):
 
 
 class Machine(Protocol):
-    def survey(self, hosts: Sequence[str]) -> Mapping[str, Survey | Lost]: ...
+    def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan | Lost]: ...
 
     def statement(self, host: str) -> Statement | Lost: ...
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome | Lost]]:
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult | Lost]]:
         """Starts each host's tasks in order, and yields each as it ends. May be called between two yields."""

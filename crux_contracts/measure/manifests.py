@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from crux_contracts.check.drift import block_manifests, unwritten
 from crux_contracts.findings import Finding, Report, has_errors
+from crux_contracts.gate.manifests import block_manifests, unwritten
 from crux_contracts.manifests.correspondence import answers_to_do
 from crux_contracts.manifests.derivation import Manifests
 from crux_contracts.manifests.manifest import Manifest

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from crux_contracts.check.ledger import Record
-from crux_contracts.measure.gpu_turn import needs_gpu
+from crux_contracts.gate.results import Record
+from crux_contracts.measure.gpu_lock import needs_gpu
 from crux_contracts.measure.machine import Task
 
 
@@ -20,9 +20,9 @@ def in_turns(comparators: Iterable[Task], subject: Iterable[Task]) -> list[Task]
 
 
 def _batch(record: Record) -> tuple[bool, bool, str, str]:
-    cell = record.obligation.cell
+    cell = record.planned.cell
     return (
-        not record.obligation.is_control,
+        not record.planned.is_control,
         cell.model is None,
         cell.host,
         cell.model.file if cell.model else "",

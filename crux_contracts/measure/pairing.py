@@ -18,7 +18,7 @@ from crux_contracts.engines.protocol import (
     Unavailable,
 )
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.trial import ended_well
+from crux_contracts.measure.engine_call import ended_well
 from crux_contracts.model.observation import Observation, ReplyDrift
 from crux_contracts.model.request import Request
 from crux_contracts.parity.drift import token_drift

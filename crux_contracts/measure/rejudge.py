@@ -10,8 +10,8 @@ from crux_contracts.judge.judgement import Judgement
 from crux_contracts.measure.code_tests import with_tests
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.receipt import Receipt
-from crux_contracts.plan.obligation import Obligation
 from crux_contracts.plan.owed import plan_release
+from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.project.project import open_project
@@ -22,19 +22,19 @@ _RULES = {"RED": "cell-failed", "ALL_WRONG": "cell-all-wrong", "UNJUDGED": "cell
 
 def rejudge_receipts(files: Files, path: str) -> Report:
     """Every attempt is a cell here. Which of them counts, and whether it is fresh, is for the gate to say."""
-    owed = _obligations(path)
+    owed = _planned_cells(path)
     cells, findings, unknown = [], [], 0
     for line in files.load_all(path, Receipt):
         receipt = line.value
-        obligation = _asked_by(receipt, owed.get(receipt.cell, ()))
-        if obligation is None:
+        planned = _asked_by(receipt, owed.get(receipt.cell, ()))
+        if planned is None:
             unknown += 1
             message = f"{receipt.cell}: no profile asks for this request any more"
             findings.append(Finding("crux-cell-undecidable", message, line.at(), "warning", receipt.cell))
             cells.append(CellResult(receipt.cell, "missing", "UNJUDGED", receipt.host, ""))
             continue
-        cell, judgement = obligation.cell, _judged(obligation, receipt)
-        findings += _findings(line, obligation, judgement)
+        cell, judgement = planned.cell, _judged(planned, receipt)
+        findings += _findings(line, planned, judgement)
         state: CellState = "passed" if judgement.verdict == "GREEN" else "failed"
         model = cell.model.file if cell.model else None
         cells.append(CellResult(cell.id, state, judgement.verdict, cell.host, cell.verb, model))
@@ -44,7 +44,7 @@ def rejudge_receipts(files: Files, path: str) -> Report:
     return Report(findings, cells, declined, cells_must_pass=False)
 
 
-def _obligations(path: str) -> dict[str, list[Obligation]]:
+def _planned_cells(path: str) -> dict[str, list[PlannedCell]]:
     """What any profile of the nearest project owes, the default's first."""
     for root in (*Path(path).resolve().parents, Path()):
         project = open_project(FolderTree(root))
@@ -56,35 +56,35 @@ def _obligations(path: str) -> dict[str, list[Obligation]]:
             "Name the project with -C, and run `crux-contracts validate` there.",
         )
     readiness = project.readiness.value
-    owed: dict[str, list[Obligation]] = {}
+    owed: dict[str, list[PlannedCell]] = {}
     for profile in sorted(readiness.profiles, key=lambda name: name != readiness.default):
-        for obligation in plan_release(project, profile).obligations:
-            owed.setdefault(obligation.cell.id, []).append(obligation)
+        for planned in plan_release(project, profile).cells:
+            owed.setdefault(planned.cell.id, []).append(planned)
     return owed
 
 
-def _asked_by(receipt: Receipt, obligations: Sequence[Obligation]) -> Obligation | None:
-    same_job = [one for one in obligations if one.job.request_digest == receipt.inputs.request]
+def _asked_by(receipt: Receipt, cells: Sequence[PlannedCell]) -> PlannedCell | None:
+    same_job = [one for one in cells if one.job.request_digest == receipt.inputs.request]
     return min(same_job, key=lambda one: one.job.criteria_digest != receipt.criteria, default=None)
 
 
-def _judged(obligation: Obligation, receipt: Receipt) -> Judgement:
-    criteria, observations = obligation.job.criteria, receipt.observations
+def _judged(planned: PlannedCell, receipt: Receipt) -> Judgement:
+    criteria, observations = planned.job.criteria, receipt.observations
     if criteria.oracle and (tests := criteria.oracle.code_tests()):
         observations = {name: with_tests(seen, tests) for name, seen in observations.items()}
     return judge_cell(criteria, observations)
 
 
-def _findings(line: Loaded[Receipt], obligation: Obligation, judgement: Judgement) -> Iterator[Finding]:
+def _findings(line: Loaded[Receipt], planned: PlannedCell, judgement: Judgement) -> Iterator[Finding]:
     receipt, verdict = line.value, judgement.verdict
     name = f"{receipt.cell}, attempt {receipt.attempt}"
     if verdict != "GREEN":
         rule = _RULES[verdict] if judgement.subject.measured else "cell-unmeasured"
         yield Finding(rule, f"{name}: {'; '.join(judgement.reasons)}", line.at(), cell=receipt.cell)
     # A machine with no sandbox learns nothing against a verdict that the recorded test runs support.
-    recorded = judge_cell(obligation.job.criteria, receipt.observations).verdict
+    recorded = judge_cell(planned.job.criteria, receipt.observations).verdict
     supported = recorded if verdict == "UNJUDGED" else verdict
-    if receipt.criteria == obligation.job.criteria_digest and receipt.verdict != supported:
+    if receipt.criteria == planned.job.criteria_digest and receipt.verdict != supported:
         message = f"{name}: stored {receipt.verdict}, recomputed {supported}"
         if receipt.is_of_earlier_protocol:
             yield Finding("verdict-revised", message, line.at("verdict"), "warning", receipt.cell)

@@ -5,15 +5,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
-from crux_contracts.measure.campaign import Campaign
+from crux_contracts.gate.results import CellResults, Record, results_of
 from crux_contracts.measure.identity import identify, is_as_recorded, source_of
-from crux_contracts.measure.machine import Lost, Machine, Survey
+from crux_contracts.measure.local_host import open_local_host
+from crux_contracts.measure.machine import HostScan, Lost, Machine
+from crux_contracts.measure.measure_run import MeasureRun
 from crux_contracts.measure.progress import Listener
 from crux_contracts.measure.selection import Selection
-from crux_contracts.measure.station import open_station
 from crux_contracts.measure.store import Store
 from crux_contracts.measure.summary import summarise
 from crux_contracts.model.config import Config
@@ -76,7 +76,7 @@ def _mistakes(project: Project) -> list[Finding]:
 
 def _machine(root: Path, config: Config, options: Options) -> AbstractContextManager[Machine]:
     if options.scheduler is None:
-        return open_station(root, config, options.model_folders)
+        return open_local_host(root, config, options.model_folders)
     from crux_contracts.measure.fleet import open_fleet
 
     return open_fleet(root, config, options.scheduler, options.worker_wait_s)
@@ -91,52 +91,52 @@ class _Run:
         self._config = config
         self._machine = machine
         self._store = store
-        self._surveys: dict[str, Survey] = {}
+        self._scans: dict[str, HostScan] = {}
         self._findings: list[Finding] = []
 
     def go(self, project: Project, hosts: Sequence[str], listener: Listener) -> Report:
-        for host, survey in self._machine.survey(hosts).items():
-            if isinstance(survey, Lost):
-                self._lose(host, survey)
+        for host, scan in self._machine.scan(hosts).items():
+            if isinstance(scan, Lost):
+                self._lose(host, scan)
             else:
-                self._surveys[host] = survey
+                self._scans[host] = scan
         self._store.repair()
         config = self._config.value
-        if self._surveys and all(is_as_recorded(project, config, *one) for one in self._surveys.items()):
+        if self._scans and all(is_as_recorded(project, config, *one) for one in self._scans.items()):
             plan = plan_release(project, self._options.profile)  # anew: another run may be at work
-            records = self._selected(self._ledger(project, plan))
+            records = self._selected(self._results(project, plan))
             if not self._due(records):
                 return summarise(records, [*self._findings, *plan.findings])
-        for host in list(self._surveys):
+        for host in list(self._scans):
             self._record(project, host)
-        if not self._surveys:
+        if not self._scans:
             return summarise([], self._findings)
         project = _open(self._root, self._options)
-        return self._measure(self._ledger(project, plan_release(project, self._options.profile)), listener)
+        return self._measure(self._results(project, plan_release(project, self._options.profile)), listener)
 
-    def _measure(self, ledger: Ledger, listener: Listener) -> Report:
-        options, plan = self._options, ledger.plan
+    def _measure(self, results: CellResults, listener: Listener) -> Report:
+        options, plan = self._options, results.plan
         assert plan.profile is not None
-        campaign = Campaign(
-            ledger,
+        measuring = MeasureRun(
+            results,
             self._config.value,
-            self._surveys,
+            self._scans,
             self._machine,
             self._store,
             timeout_s=plan.profile.timeout_s,
             again=options.again,
         )
-        records = self._selected(ledger)
-        if mistakes := _mistakes(ledger.project):
+        records = self._selected(results)
+        if mistakes := _mistakes(results.project):
             return summarise([], [*self._findings, *mistakes])
-        campaign.run(self._due(records), listener)
-        stored = Project(ledger.project.files, _open(self._root, options).evidence)
+        measuring.run(self._due(records), listener)
+        stored = Project(results.project.files, _open(self._root, options).evidence)
         return summarise(
-            self._selected(self._ledger(stored, plan)),
+            self._selected(self._results(stored, plan)),
             [*self._findings, *plan.findings],
-            measured=len(campaign.measured),
-            reused=len(campaign.reused),
-            lost=campaign.lost,
+            measured=len(measuring.measured),
+            reused=len(measuring.reused),
+            lost=measuring.lost,
         )
 
     def _record(self, project: Project, host: str) -> None:
@@ -144,10 +144,10 @@ class _Run:
         statement = self._machine.statement(host)
         if isinstance(statement, Lost):
             return self._lose(host, statement)
-        identity = identify(self._root, project, self._config, host, self._surveys[host], statement)
+        identity = identify(self._root, project, self._config, host, self._scans[host], statement)
         self._findings += identity.findings
         if has_errors(identity.findings):
-            del self._surveys[host]
+            del self._scans[host]
             return None
         self._store.write_blobs(identity.blobs)
         self._store.write_inventory(identity.inventory)
@@ -164,17 +164,17 @@ class _Run:
                 )
 
     def _lose(self, host: str, loss: Lost) -> None:
-        self._surveys.pop(host, None)
+        self._scans.pop(host, None)
         message = f"{loss.why}; the cells of {host} were not measured"
         self._findings.append(Finding(loss.rule, message, self._config.at("hosts", host, key=True)))
 
-    def _ledger(self, project: Project, plan: Plan) -> Ledger:
-        return Ledger(project, plan, source=source_of(next(iter(self._surveys.values()))))
+    def _results(self, project: Project, plan: Plan) -> CellResults:
+        return results_of(project, plan, source_of(next(iter(self._scans.values()))))
 
-    def _selected(self, ledger: Ledger) -> list[Record]:
-        plan, hosts = ledger.plan, list(self._surveys)
-        if any(obligation.cell.host in hosts for obligation in plan.obligations):
-            return self._options.selection.take(ledger, hosts)
+    def _selected(self, results: CellResults) -> list[Record]:
+        plan, hosts = results.plan, list(self._scans)
+        if any(planned.cell.host in hosts for planned in plan.cells):
+            return self._options.selection.take(results, hosts)
         if not has_errors(plan.findings):
             raise CannotJudge(f"profile `{plan.profile_name}` owes no cell on {', '.join(hosts)}")
         return []

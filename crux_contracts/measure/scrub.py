@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from crux_contracts.check.machine_paths import HOME, REPLY_KEYS
+from crux_contracts.gate.machine_paths import HOME, REPLY_KEYS
 from crux_contracts.model.observation import Observation
 
 SECRET = "{secret}"

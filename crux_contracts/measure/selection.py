@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
-from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.errors import CannotJudge
+from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.model.config import Config
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.plan.cell import Cell
-from crux_contracts.plan.holdings import select
+from crux_contracts.plan.host_models import select
 from crux_contracts.plan.scope import listing
 
 _SHA_PREFIX = re.compile(r"[0-9a-fA-F]{8,64}")
@@ -61,11 +61,11 @@ class Selection:
             )
         return list(dict.fromkeys(self.hosts or owing))
 
-    def take(self, ledger: Ledger, hosts: Sequence[str]) -> list[Record]:
-        records = [record for record in ledger.records if record.obligation.cell.host in hosts]
-        shard_of = _shards((record.obligation.cell for record in records), self.shard)
+    def take(self, results: CellResults, hosts: Sequence[str]) -> list[Record]:
+        records = [record for record in results.records if record.planned.cell.host in hosts]
+        shard_of = _shards((record.planned.cell for record in records), self.shard)
         axes: list[tuple[str, Sequence[str], Callable[[str], Callable[[Cell], bool]], str]] = [
-            ("--model", self.models, lambda name: _model_test(name, ledger, hosts), "model"),
+            ("--model", self.models, lambda name: _model_test(name, results, hosts), "model"),
             ("--verb", self.verbs, lambda verb: lambda cell: f"{cell.verb} ".startswith(f"{verb} "), "verb"),
             ("--cell", self.cells, lambda text: lambda cell: _fits(cell.id, text), "id"),
         ]
@@ -73,13 +73,13 @@ class Selection:
             taken: set[str] = set()
             for value in values:
                 test = test_for(value)
-                if not (found := {one.obligation.cell.id for one in records if test(one.obligation.cell)}):
+                if not (found := {one.planned.cell.id for one in records if test(one.planned.cell)}):
                     known = {name for one in records if (name := getattr(one.result, field))}
                     raise _no_match(flag, value, "it matches no owed cell", sorted(known))
                 taken |= found
-            records = [one for one in records if not values or one.obligation.cell.id in taken]
+            records = [one for one in records if not values or one.planned.cell.id in taken]
         number = self.shard.number if self.shard else 1
-        return [record for record in records if shard_of[_share(record.obligation.cell)] == number]
+        return [record for record in records if shard_of[_share(record.planned.cell)] == number]
 
 
 def _share(cell: Cell) -> tuple[str, str]:
@@ -99,9 +99,9 @@ def _fits(text: str, pattern: str) -> bool:
     return text == pattern or fnmatchcase(text, pattern)
 
 
-def _model_test(name: str, ledger: Ledger, hosts: Sequence[str]) -> Callable[[Cell], bool]:
+def _model_test(name: str, results: CellResults, hosts: Sequence[str]) -> Callable[[Cell], bool]:
     """`name` is an entry of `models` in crux.yaml, a file name or pattern, or the start of a digest."""
-    project = ledger.project
+    project = results.project
     held = [file for host in hosts if (one := project.evidence.inventory(host)) for file in one.value.models]
     if selector := project.config and project.config.value.models.get(name):
         files = select(selector, held)[0]

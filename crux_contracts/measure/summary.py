@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from crux_contracts.check.ledger import Record
 from crux_contracts.findings import Finding, Report, has_errors
+from crux_contracts.gate.results import Record
 from crux_contracts.measure.machine import Lost
 
 
@@ -36,21 +36,21 @@ def summarise(
 
 
 def _losses(records: Sequence[Record], lost: Mapping[str, Lost]) -> Iterator[Finding]:
-    owed_by = {lost[one.result.id]: one.obligation.owed_by for one in records if one.result.id in lost}
+    owed_by = {lost[one.result.id]: one.planned.owed_by for one in records if one.result.id in lost}
     for loss, count in Counter(lost.values()).items():
         yield Finding(loss.rule, f"{loss.why}; {count} cells were not measured", owed_by[loss])
 
 
 def _outcomes(records: Sequence[Record], lost: Mapping[str, Lost]) -> Iterator[Finding]:
     for record in records:
-        cell, verdict = record.obligation.cell.id, record.verdict
+        cell, verdict = record.planned.cell.id, record.verdict
         if verdict == "GREEN" or cell in lost:
             continue
-        where, judgement = record.obligation.owed_by, record.judgement
+        where, judgement = record.planned.owed_by, record.judgement
         why = "; ".join(judgement.reasons) if judgement else "it has no fresh receipt"
         if record.needs_measuring:
-            lacks_witness = judgement is not None and judgement.subject.measured
-            cause = "lacks a comparator's answer" if lacks_witness else "the subject could not be measured"
+            lacks_comparator = judgement is not None and judgement.subject.measured
+            cause = "lacks a comparator's answer" if lacks_comparator else "the subject could not be measured"
             yield Finding("measurement-incomplete", f"{cell}: {why}", where, cell=cell, cause=cause)
         else:
             why = "it passes, but failed before with this same build" if record.flake else why

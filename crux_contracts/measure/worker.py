@@ -10,8 +10,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from crux_contracts import __version__
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.machine import Lost, Outcome, Statement, Survey, Task
-from crux_contracts.measure.station import Station, open_station
+from crux_contracts.measure.local_host import LocalHost, open_local_host
+from crux_contracts.measure.machine import HostScan, Lost, Statement, Task, TaskResult
 from crux_contracts.model.config import Config
 
 T = TypeVar("T")
@@ -40,17 +40,17 @@ class _Desk:
     def __init__(self) -> None:
         self._busy = threading.Lock()
         self._open = ExitStack()
-        self._current: tuple[Order, Station] | None = None
+        self._current: tuple[Order, LocalHost] | None = None
         self._idle: threading.Timer | None = None
 
-    def serve(self, order: Order, work: Callable[[Station], T]) -> T | Lost:
+    def serve(self, order: Order, work: Callable[[LocalHost], T]) -> T | Lost:
         if order.version != __version__:
             return Lost("worker-unfit", f"a worker has crux-contracts {__version__}, not {order.version}")
         with self._busy:
             if self._idle:
                 self._idle.cancel()
             try:
-                return work(self._station(order))
+                return work(self._local_host(order))
             except CannotJudge as error:
                 return Lost("worker-unfit", f"on a worker, {error.message}")
             finally:
@@ -68,11 +68,11 @@ class _Desk:
 
         threading.Thread(target=close, daemon=True).start()
 
-    def _station(self, order: Order) -> Station:
+    def _local_host(self, order: Order) -> LocalHost:
         if self._current is None or self._current[0] != order:
             self._close()
             root, config = Path(os.environ.get("CRUX_PROJECT", ".")), Config.model_validate_json(order.config)
-            self._current = order, self._open.enter_context(open_station(root, config))
+            self._current = order, self._open.enter_context(open_local_host(root, config))
         return self._current[1]
 
     def _close(self) -> None:
@@ -88,16 +88,16 @@ class _Desk:
 _desk = _Desk()
 
 
-def survey(parcel: Parcel[str]) -> Survey | Lost:
-    return _desk.serve(parcel.order, lambda station: station.survey([parcel.content])[parcel.content])
+def scan(parcel: Parcel[str]) -> HostScan | Lost:
+    return _desk.serve(parcel.order, lambda local_host: local_host.scan([parcel.content])[parcel.content])
 
 
 def statement(parcel: Parcel[str]) -> Statement | Lost:
-    return _desk.serve(parcel.order, lambda station: station.statement(parcel.content))
+    return _desk.serve(parcel.order, lambda local_host: local_host.statement(parcel.content))
 
 
-def do(parcel: Parcel[Task]) -> Outcome | Lost:
-    return _desk.serve(parcel.order, lambda station: station.do(parcel.content))
+def do(parcel: Parcel[Task]) -> TaskResult | Lost:
+    return _desk.serve(parcel.order, lambda local_host: local_host.do(parcel.content))
 
 
 def finish(order: Order) -> None:

@@ -8,7 +8,7 @@ from crux_contracts.model.adapters import Family as Family
 from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Text
 from crux_contracts.model.derivation import Derivation
-from crux_contracts.model.own_rules import OwnRules
+from crux_contracts.model.user_rules import UserRules
 
 Backend = Literal["cpu", "cuda", "rocm", "metal", "vulkan", "wgpu"]
 Words = Annotated[list[Text], Field(min_length=1)]
@@ -104,7 +104,7 @@ class Config(Closed):
     hosts: Annotated[dict[Name, Host], Field(min_length=1)]
     models: dict[Name, ModelSelector] = {}
     derive: Derivation = Field(default_factory=Derivation)
-    rules: OwnRules = Field(default_factory=OwnRules)
+    rules: UserRules = Field(default_factory=UserRules)
 
     @model_validator(mode="after")
     def _subject_is_no_comparator(self) -> Self:

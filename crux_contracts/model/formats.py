@@ -49,7 +49,7 @@ FORMATS = (
         "model.readiness.Readiness",
         "crux-release-readiness/v1",
         "profiles",
-        checker="check.readiness",
+        checker="gate.documents",
     ),
     _format("prompts", "model.prompts.Prompts", "crux-prompts/v1", "prompts"),
     _format("receipt", "model.receipt.Receipt", "crux-receipt/v1", "cell observations"),
@@ -154,7 +154,7 @@ FORMATS = (
         marks="metadata | proof_obligations | falsification_tests",
         checker="aprender.contract",
     ),
-    _format("own-shapes", "model.own_shapes.OwnShapes", marks="shapes", checker="check.own_rules.shapes"),
+    _format("own-shapes", "model.user_rules.UserShapes", marks="shapes", checker="gate.user_rules.shapes"),
 )
 BY_NAME = {format.name: format for format in FORMATS}
 _BY_SCHEMA = {schema: format for format in FORMATS for schema in format.schemas}

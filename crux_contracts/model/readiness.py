@@ -1,13 +1,13 @@
 """`contracts/release-readiness.yaml`: what a release owes."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from crux_contracts.model.base import Closed, Filled, Name, Positive, Sha256
-from crux_contracts.model.known_failure import KnownFailureEntry
 from crux_contracts.model.request import Corroboration, Lane, Thinking
-from crux_contracts.model.tagging import TagRule, Weakening
+from crux_contracts.model.versions import version_key
 
 Names = Annotated[list[Name], Field(min_length=1)]
 Route = Literal["/v1/chat/completions", "/v1/completions", "/api/chat", "/api/generate"]
@@ -96,11 +96,64 @@ class Expectation(Closed):
         return self
 
 
+class TagRule(Closed):
+    """Tags that match the glob `pattern` are releases and need `profile`. The first match counts."""
+
+    pattern: Filled
+    profile: Name
+
+
+class WeakeningEntry(Closed):
+    """The written reason for one lowering of the bar, or for several, each named as `diff` names it."""
+
+    change: Filled | Annotated[list[Filled], Field(min_length=1)]
+    reason: Filled
+
+    @property
+    def changes(self) -> list[str]:
+        return [self.change] if isinstance(self.change, str) else self.change
+
+
+class KnownFailureEntry(Closed):
+    """RED cells that may be released while their failure holds the text `shows`, before version `until`.
+
+    `cells` are globs on cell ids, in which `*` also matches `/`. `issue` is a URL, or a file of the project.
+    """
+
+    cells: Filled | Annotated[list[Filled], Field(min_length=1)]
+    shows: Filled
+    issue: Filled
+    until: Filled
+
+    @field_validator("until")
+    @classmethod
+    def _is_a_version(cls, until: str) -> str:
+        if version_key(until) is None or len(until.split()) > 1:
+            raise ValueError(f"`{until}` is not a version, such as 1.2.0")
+        return until
+
+    @property
+    def patterns(self) -> list[str]:
+        return [self.cells] if isinstance(self.cells, str) else self.cells
+
+    def names(self, cell: str) -> bool:
+        return any(cell_matches(pattern, cell) for pattern in self.patterns)
+
+    def is_in(self, text: str) -> bool:
+        """Whether `text` holds `shows`. Spacing is ignored, since terminals and YAML both fold lines."""
+        return " ".join(self.shows.split()) in " ".join(text.split())
+
+
+def cell_matches(pattern: str, cell: str) -> bool:
+    """An id matches itself even if it holds `[`."""
+    return cell == pattern or fnmatchcase(cell, pattern)
+
+
 class Readiness(Closed):
     format: Literal["crux-release-readiness/v1"] = Field(alias="schema")
     default: Name
     profiles: Annotated[dict[Name, Profile], Field(min_length=1)]
     expectations: list[Expectation] = []
     tags: list[TagRule] = []
-    weakenings: list[Weakening] = []
+    weakenings: list[WeakeningEntry] = []
     known_failures: list[KnownFailureEntry] = []

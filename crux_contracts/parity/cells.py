@@ -11,14 +11,14 @@ from crux_contracts.model.supported import Supported, SupportedModel
 from crux_contracts.parity.thresholds import Threshold, Thresholds, model_names
 from crux_contracts.plan import built_in
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
-from crux_contracts.plan.holdings import side_files_of
+from crux_contracts.plan.host_models import side_files_of
 from crux_contracts.plan.jobs import without_thought
-from crux_contracts.plan.obligation import Job, Obligation
+from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.scope import Scope, unknown_name
 from crux_contracts.project import paths
 
 
-def parity_cells(scope: Scope) -> Iterator[Obligation]:
+def parity_cells(scope: Scope) -> Iterator[PlannedCell]:
     """One for each bound file on each of its hosts."""
     for index, binding in enumerate(scope.profile.parity):
         reference = binding.reference
@@ -34,7 +34,7 @@ def parity_cells(scope: Scope) -> Iterator[Obligation]:
             yield _parity(scope, host, model, reference, owed_by)
 
 
-def drift_cells(scope: Scope, hosts: list[OwedHost]) -> Iterator[Obligation]:
+def drift_cells(scope: Scope, hosts: list[OwedHost]) -> Iterator[PlannedCell]:
     drift = scope.profile.drift
     if drift is None or not _is_known(scope, drift.reference, scope.at("drift", "reference")):
         return
@@ -58,7 +58,7 @@ def drift_cells(scope: Scope, hosts: list[OwedHost]) -> Iterator[Obligation]:
                 limits=_budget(scope, model.file, name, owed_by),
             )
             cell = Cell(f"drift/{host.name}/{model.file}/{name}", "drift", "drift", host.name, model)
-            yield Obligation(cell, Job(request, criteria), owed_by)
+            yield PlannedCell(cell, PlannedJob(request, criteria), owed_by)
 
 
 def account_for_supported(scope: Scope) -> None:
@@ -120,7 +120,7 @@ def _bound_file(scope: Scope, host: str, sha256: str, owed_by: Location) -> Owed
     return OwedModel(name, sha256, None, (), (), side_files=side_files_of(scope, host, names.get(host) or ""))
 
 
-def _parity(scope: Scope, host: str, model: OwedModel, reference: str, owed_by: Location) -> Obligation:
+def _parity(scope: Scope, host: str, model: OwedModel, reference: str, owed_by: Location) -> PlannedCell:
     text = Message(role="user", content=built_in.PARITY_TEXT)
     request = Request(action="parity", lane=scope.lane(host), model=model.sha256, messages=[text])
     thresholds = _thresholds(scope)
@@ -139,7 +139,7 @@ def _parity(scope: Scope, host: str, model: OwedModel, reference: str, owed_by: 
         ),
     )
     cell = Cell(f"parity/{host}/{model.file}/{reference}", "parity", "parity", host, model)
-    return Obligation(cell, Job(request, criteria), owed_by)
+    return PlannedCell(cell, PlannedJob(request, criteria), owed_by)
 
 
 def _budget(scope: Scope, file: str, prompt_set: str, owed_by: Location) -> Limits:

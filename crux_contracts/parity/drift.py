@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.drift import Logprobs, ScoredToken
-from crux_contracts.judge.judgement import RIGHT, Standing, no_answer, unmeasured, wrong
 from crux_contracts.model.criteria import Limits
 from crux_contracts.model.observation import ReplyDrift, TokenDrift
+from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
 
 _TINY = 1e-9  # a listed mass can round to 1, which leaves nothing for the rest
 _MAX_EXPONENT = 700
@@ -59,7 +59,7 @@ def drift_of(replies: Sequence[ReplyDrift]) -> Drift:
     )
 
 
-def drift_standing(replies: Sequence[ReplyDrift], owed: int, limits: Limits) -> Standing:
+def drift_outcome(replies: Sequence[ReplyDrift], owed: int, limits: Limits) -> Outcome:
     if len(replies) != owed or not all(reply.tokens for reply in replies):
         return unmeasured(f"{sum(bool(reply.tokens) for reply in replies)} of {owed} replies were scored")
     for number, reply in enumerate(replies, 1):

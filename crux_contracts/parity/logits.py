@@ -9,9 +9,9 @@ from statistics import mean
 from typing import TYPE_CHECKING, NamedTuple
 
 from crux_contracts.errors import CannotJudge
-from crux_contracts.judge.judgement import RIGHT, Standing, no_answer, unmeasured, wrong
 from crux_contracts.model.criteria import Limits
 from crux_contracts.model.parity import Position
+from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _SINGLE_PRECISION = 1e-6  # apr works in float32, where equal vectors can have a cosine a hair over 1
 
 
-class Row(NamedTuple):
+class PositionFigures(NamedTuple):
     position: int
     token: int | None
     cosine: float | None
@@ -37,27 +37,29 @@ class Row(NamedTuple):
         return f"position {self.position}" + ("" if self.token is None else f", token {self.token}")
 
 
-def rows_of(positions: Sequence[Position]) -> list[Row]:
-    return [Row(one.position, one.token_id, one.cosine, one.kl, one.same_top1) for one in positions]
+def rows_of(positions: Sequence[Position]) -> list[PositionFigures]:
+    return [
+        PositionFigures(one.position, one.token_id, one.cosine, one.kl, one.same_top1) for one in positions
+    ]
 
 
-def worst_of(rows: Sequence[Row]) -> Row | None:
+def worst_of(rows: Sequence[PositionFigures]) -> PositionFigures | None:
     """The row with the lowest cosine, of those that have one."""
     valid = [row for row in rows if row.cosine is not None and row.is_in_range]
     return min(valid, key=lambda row: row.cosine or 0.0, default=None)
 
 
-def farthest_of(rows: Sequence[Row]) -> Row | None:
+def farthest_of(rows: Sequence[PositionFigures]) -> PositionFigures | None:
     return max(rows, key=lambda row: row.kl or 0.0, default=None)
 
 
-def mean_kl_of(rows: Sequence[Row]) -> float | None:
+def mean_kl_of(rows: Sequence[PositionFigures]) -> float | None:
     """None unless every position has a KL."""
     values = [row.kl for row in rows if row.kl is not None]
     return mean(values) if values and len(values) == len(rows) else None
 
 
-def low_cosine(rows: Sequence[Row], floor: float | None) -> str | None:
+def low_cosine(rows: Sequence[PositionFigures], floor: float | None) -> str | None:
     worst = worst_of(rows)
     if floor is None or worst is None or worst.cosine is None or worst.cosine >= floor:
         return None
@@ -65,20 +67,20 @@ def low_cosine(rows: Sequence[Row], floor: float | None) -> str | None:
     return f"{worst.cosine:.4f} at {worst.place}; {below} of {len(rows)} under {floor}"
 
 
-def high_kl(rows: Sequence[Row], ceiling: float | None) -> str | None:
+def high_kl(rows: Sequence[PositionFigures], ceiling: float | None) -> str | None:
     mean_kl, farthest = mean_kl_of(rows), farthest_of(rows)
     if ceiling is None or mean_kl is None or farthest is None or mean_kl <= ceiling:
         return None
     return f"{mean_kl:.6f} against {ceiling}; most at {farthest.place}"
 
 
-def summary_of(rows: Sequence[Row]) -> str:
+def summary_of(rows: Sequence[PositionFigures]) -> str:
     worst, mean_kl = worst_of(rows), mean_kl_of(rows)
     lowest = f"min cosine {worst.cosine:.4f} at {worst.place}" if worst else "no cosine"
     return f"{lowest}; {len(rows)} rows" + ("" if mean_kl is None else f"; mean KL {mean_kl:.4g}")
 
 
-def parity_standing(rows: Sequence[Row], limits: Limits) -> Standing:
+def parity_outcome(rows: Sequence[PositionFigures], limits: Limits) -> Outcome:
     """What is wrong at any threshold comes before the limits."""
     if [row.position for row in rows] != list(range(len(rows))):
         return no_answer("a position is repeated or left out")

@@ -13,7 +13,15 @@ from crux_contracts.model.base import Closed, Count, Filled, Name, Sha256
 from crux_contracts.model.formats import BY_NAME
 from crux_contracts.model.parity import Position
 from crux_contracts.model.parse import Loaded
-from crux_contracts.parity.logits import Row, farthest_of, high_kl, low_cosine, mean_kl_of, rows_of, worst_of
+from crux_contracts.parity.logits import (
+    PositionFigures,
+    farthest_of,
+    high_kl,
+    low_cosine,
+    mean_kl_of,
+    rows_of,
+    worst_of,
+)
 from crux_contracts.parity.thresholds import Threshold, Thresholds, model_names
 from crux_contracts.project.files import Files
 from crux_contracts.shacl.apply import apply_shapes
@@ -59,7 +67,7 @@ class Comparison(NamedTuple):
     loaded: Loaded[Any]
     rows_path: tuple[Step, ...]
     figure_keys: tuple[str, str]
-    rows: Sequence[Row]
+    rows: Sequence[PositionFigures]
     tokens: int | None
     model: str | None
     pair: tuple[str, str]
@@ -77,7 +85,7 @@ class Comparison(NamedTuple):
         return self.pair[1]
 
     @property
-    def worst(self) -> Row | None:
+    def worst(self) -> PositionFigures | None:
         return worst_of(self.rows)
 
     @property
@@ -94,7 +102,7 @@ class Comparison(NamedTuple):
         """Whether some position has no cosine, which fails at any threshold."""
         return any(row.cosine is None for row in self.rows)
 
-    def at_figure(self, row: Row, kl: bool = False) -> Location:
+    def at_figure(self, row: PositionFigures, kl: bool = False) -> Location:
         return self.loaded.at(*self.rows_path, self.rows.index(row), self.figure_keys[kl])
 
 

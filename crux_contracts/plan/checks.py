@@ -11,13 +11,13 @@ from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.request import Thinking
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
-from crux_contracts.plan.obligation import Job, Obligation
+from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.scope import Scope
 
 
 def check_cells(
     scope: Scope, hosts: list[OwedHost], verbs: list[str], comparators: Mapping[str, Family | None]
-) -> Iterator[Obligation]:
+) -> Iterator[PlannedCell]:
     """`verbs` are the ways in which the profile answers prompts."""
     for name, (check, owed_by) in scope.checks.items():
         if check.compares and not comparators:
@@ -52,7 +52,7 @@ def _cases(name: str, check: Check, target: Target) -> list[Case]:
 
 def _planned(
     scope: Scope, cell: Cell, check: Check, case: Case, others: dict[str, Family | None], owed_by: Location
-) -> Obligation:
+) -> PlannedCell:
     request = case.request
     if check.drives:  # The request then says all that a worker needs to make the check again.
         options = check.model_dump(mode="json", exclude_defaults=True)
@@ -64,4 +64,4 @@ def _planned(
         comparators=others,
         lane=request.lane if check.on_device else None,
     )
-    return Obligation(cell, Job(request, criteria), owed_by, case.prompt)
+    return PlannedCell(cell, PlannedJob(request, criteria), owed_by, case.prompt)

@@ -13,7 +13,7 @@ from crux_contracts.plan import needles
 from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell, OwedModel
 from crux_contracts.plan.command_line import command_arguments, probe_arguments, setting_words
 from crux_contracts.plan.expectations import expected_of
-from crux_contracts.plan.obligation import Job
+from crux_contracts.plan.planned import PlannedJob
 from crux_contracts.plan.scope import Scope
 
 ACTIONS: dict[str, PromptVerb] = {
@@ -33,7 +33,7 @@ class Jobs:
         self._scope = scope
         self._config = scope.config.value
         self._criteria: dict[tuple[object, ...], Criteria] = {}
-        self._on_model: dict[tuple[object, ...], Job] = {}
+        self._on_model: dict[tuple[object, ...], PlannedJob] = {}
         self._comparators: dict[str, dict[str, Family | None]] = {}
 
     def action(self, verb: str) -> PromptVerb | None:
@@ -54,13 +54,13 @@ class Jobs:
             }
         return self._comparators[verb]
 
-    def probe(self, cell: Cell) -> Job:
+    def probe(self, cell: Cell) -> PlannedJob:
         arguments = probe_arguments(self._config.subject, cell.verb)
-        return Job(Request(action="command", lane="cpu", arguments=arguments), self._owing("exit"))
+        return PlannedJob(Request(action="command", lane="cpu", arguments=arguments), self._owing("exit"))
 
     def on_model(
         self, cell: Cell, prompt: Prompt | None, route: str | None = None, stream: bool = False
-    ) -> Job:
+    ) -> PlannedJob:
         """The job of a cell that has a model. A cell with a rung is asked the needle, not `prompt`."""
         lane = self._scope.lane(cell.host)
         key = (cell._replace(id="", host=""), lane, prompt and prompt.id, route, stream)
@@ -68,7 +68,7 @@ class Jobs:
             self._on_model[key] = self._made(cell, prompt, route, stream)
         return self._on_model[key]
 
-    def _made(self, cell: Cell, prompt: Prompt | None, route: str | None, stream: bool) -> Job:
+    def _made(self, cell: Cell, prompt: Prompt | None, route: str | None, stream: bool) -> PlannedJob:
         expected = expected_of(self._scope.readiness.value.expectations, cell.verb, cell.settings)
         host_lane = self._scope.lane(cell.host)
         lane = (expected["backend"].backend if "backend" in expected else None) or host_lane
@@ -78,7 +78,7 @@ class Jobs:
         action = self.action(cell.verb)
         if "refused" in expected or (lane, host_lane) == ("gpu", "cpu"):
             status = expected["refused"].status if "refused" in expected else None
-            return Job(self._command_request(cell, fields), self._owing("exit", status=status))
+            return PlannedJob(self._command_request(cell, fields), self._owing("exit", status=status))
         fields |= {"lane": lane, "expose_gpus": lane != host_lane}
         if action is None or "exits" in expected:
             request = self._command_request(cell, fields)
@@ -96,12 +96,14 @@ class Jobs:
                 **fields,
             )
         if not cell.fits and lane == "gpu" and "exits" not in expected:
-            return Job(request, self._owing("memory-refusal"))
+            return PlannedJob(request, self._owing("memory-refusal"))
         if cell.kind in COMPARES_OUTPUT:
-            return Job(request, self._owing("output", lane=None if request.action == "command" else lane))
+            return PlannedJob(
+                request, self._owing("output", lane=None if request.action == "command" else lane)
+            )
         if request.action == "command":
-            return Job(request, self._owing("exit"))
-        return Job(request, self._owing_answer(cell, request, prompt))
+            return PlannedJob(request, self._owing("exit"))
+        return PlannedJob(request, self._owing_answer(cell, request, prompt))
 
     def _command(self, verb: str) -> Command | None:
         return self._scope.surface.command(verb) if self._scope.surface else None

@@ -8,26 +8,26 @@ from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
 from crux_contracts.plan.derived import probe_cell, refuse_too_many
 from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.memory import fits
-from crux_contracts.plan.obligation import Obligation
+from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.plan.scope import Scope
 
 
-def probe_cells(scope: Scope, jobs: Jobs, verb: str, owed_by: Location) -> Iterator[Obligation]:
+def probe_cells(scope: Scope, jobs: Jobs, verb: str, owed_by: Location) -> Iterator[PlannedCell]:
     for host in scope.hosts:
         cell = probe_cell(verb, host)
-        yield Obligation(cell, jobs.probe(cell), owed_by)
+        yield PlannedCell(cell, jobs.probe(cell), owed_by)
 
 
-def model_cells(jobs: Jobs, verb: str, hosts: list[OwedHost], owed_by: Location) -> Iterator[Obligation]:
+def model_cells(jobs: Jobs, verb: str, hosts: list[OwedHost], owed_by: Location) -> Iterator[PlannedCell]:
     """A verb that takes a model and answers no prompt runs once on each model."""
     for host, model in _pairs(hosts):
         cell = Cell(f"{verb}/{host.name}/{model.file}/-/-/-/defaults", "matrix", verb, host.name, model)
-        yield Obligation(cell, jobs.on_model(cell, None), owed_by)
+        yield PlannedCell(cell, jobs.on_model(cell, None), owed_by)
 
 
 def prompt_cells(
     scope: Scope, jobs: Jobs, verb: str, hosts: list[OwedHost], owed_by: Location
-) -> Iterator[Obligation]:
+) -> Iterator[PlannedCell]:
     """Each prompt written for the verb, and the needle at each rung; for `serve`, by each route and mode."""
     prompts = [prompt for prompt in scope.prompts if jobs.action(verb) in prompt.verbs]
     if not prompts:
@@ -48,7 +48,7 @@ def prompt_cells(
                 cell = Cell(
                     f"{stem}/{prompt.id}{way}", "prompt", verb, host.name, model, thinking, generates=True
                 )
-                yield Obligation(cell, jobs.on_model(cell, prompt, route, stream), owed_by, prompt)
+                yield PlannedCell(cell, jobs.on_model(cell, prompt, route, stream), owed_by, prompt)
             for rung in model.rungs:
                 cell = Cell(
                     f"{stem}/needle@{rung.id}{way}",
@@ -61,7 +61,7 @@ def prompt_cells(
                     generates=True,
                     fits=fits(host, model, rung),
                 )
-                yield Obligation(cell, jobs.on_model(cell, None, route, stream), owed_by)
+                yield PlannedCell(cell, jobs.on_model(cell, None, route, stream), owed_by)
 
 
 def _pairs(hosts: list[OwedHost]) -> list[tuple[OwedHost, OwedModel]]:

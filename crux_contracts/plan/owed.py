@@ -14,12 +14,12 @@ from crux_contracts.parity.cells import account_for_supported, drift_cells, pari
 from crux_contracts.plan.cell import Cell, OwedHost
 from crux_contracts.plan.checks import check_cells
 from crux_contracts.plan.derived import derived_cells, within_limit
-from crux_contracts.plan.holdings import owed_hosts, unselected_files
+from crux_contracts.plan.host_models import owed_hosts, unselected_files
 from crux_contracts.plan.jobs import ACTIONS, Jobs
 from crux_contracts.plan.listed import model_cells, probe_cells, prompt_cells
-from crux_contracts.plan.loose_ends import refuse_loose_ends
-from crux_contracts.plan.obligation import Obligation
+from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.plan.scope import Scope, listing, unknown_name
+from crux_contracts.plan.unused_names import refuse_unused_names
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
 
@@ -34,7 +34,7 @@ class Plan:
     profile_name: str | None = None
     profile: Profile | None = None
     hosts: list[str] = field(default_factory=list)
-    obligations: list[Obligation] = field(default_factory=list)
+    cells: list[PlannedCell] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     unselected: dict[str, list[str]] = field(default_factory=dict)
 
@@ -59,12 +59,12 @@ def plan_release(project: Project, profile: str | None = None, *, surface: Surfa
         return Plan(name, profiles[name], findings=_absent(project, paths.SURFACE))
 
     scope = Scope(project, config, readiness, name, surface)
-    obligations = within_limit(_Planner(scope).obligations())
-    refuse_loose_ends(scope, obligations)
-    if any(obligation.cell.model for obligation in obligations):
+    cells = within_limit(_Planner(scope).cells())
+    refuse_unused_names(scope, cells)
+    if any(planned.cell.model for planned in cells):
         account_for_supported(scope)
     findings = list(dict.fromkeys(scope.findings))
-    return Plan(name, scope.profile, scope.hosts, obligations, findings, unselected_files(scope))
+    return Plan(name, scope.profile, scope.hosts, cells, findings, unselected_files(scope))
 
 
 def _absent(project: Project, *needed: str) -> list[Finding]:
@@ -90,13 +90,13 @@ class _Planner:
     def _hosts(self) -> list[OwedHost]:
         return owed_hosts(self._scope)
 
-    def obligations(self) -> Iterator[Obligation]:
+    def cells(self) -> Iterator[PlannedCell]:
         scope = self._scope
         probed: set[str] = set()
-        for obligation in self._surface_cells() if scope.profile.verbs == "surface" else self._listed_cells():
-            if obligation.cell.kind == "probe":
-                probed.add(obligation.cell.verb)
-            yield obligation
+        for planned in self._surface_cells() if scope.profile.verbs == "surface" else self._listed_cells():
+            if planned.cell.kind == "probe":
+                probed.add(planned.cell.verb)
+            yield planned
         for verb, owed_by in self._verbs("probes").items():
             if verb not in probed:
                 yield from probe_cells(scope, self._jobs, verb, owed_by)
@@ -127,7 +127,7 @@ class _Planner:
                 scope.findings.append(unknown_name("verb", verb, leaves, scope.at(axis, index)))
         return found
 
-    def _listed_cells(self) -> Iterator[Obligation]:
+    def _listed_cells(self) -> Iterator[PlannedCell]:
         scope, jobs = self._scope, self._jobs
         declared = scope.config.value.subject.arguments
         for verb, owed_by in self._verbs("verbs").items():
@@ -141,7 +141,7 @@ class _Planner:
             else:
                 yield from probe_cells(scope, jobs, verb, owed_by)
 
-    def _surface_cells(self) -> Iterator[Obligation]:
+    def _surface_cells(self) -> Iterator[PlannedCell]:
         """The derived cells, after the prompts of each verb that answers any. The matrix has the rungs."""
         scope, verbs = self._scope, self._verbs("verbs")
         if scope.surface is None:
@@ -159,22 +159,22 @@ class _Planner:
         for cell in derived_cells(scope.surface, hosts):
             yield self._derived(cell, verbs[cell.verb])
 
-    def _derived(self, cell: Cell, owed_by: Location) -> Obligation:
+    def _derived(self, cell: Cell, owed_by: Location) -> PlannedCell:
         if cell.model is None:
-            return Obligation(cell, self._jobs.probe(cell), owed_by)
+            return PlannedCell(cell, self._jobs.probe(cell), owed_by)
         action = self._jobs.action(cell.verb)
         fitting = [prompt for prompt in self._scope.prompts if action in prompt.verbs]
         prompt = max(fitting, key=lambda prompt: prompt.control, default=None) if cell.rung is None else None
         route = self._scope.profile.routes[0] if action == "serve" else None
-        return Obligation(cell, self._jobs.on_model(cell, prompt, route), owed_by, prompt)
+        return PlannedCell(cell, self._jobs.on_model(cell, prompt, route), owed_by, prompt)
 
-    def _prompt_cells(self, verb: str, hosts: list[OwedHost], owed_by: Location) -> Iterator[Obligation]:
+    def _prompt_cells(self, verb: str, hosts: list[OwedHost], owed_by: Location) -> Iterator[PlannedCell]:
         corroboration = self._scope.profile.corroboration
         if corroboration != "oracle":
             why = f"corroboration `{corroboration}` needs another engine that does `{verb}`"
-            self._need_witness(list(self._jobs.comparators(verb)), why, owed_by)
+            self._need_comparator(list(self._jobs.comparators(verb)), why, owed_by)
         return prompt_cells(self._scope, self._jobs, verb, hosts, owed_by)
 
-    def _need_witness(self, engines: list[str], why: str, location: Location) -> None:
+    def _need_comparator(self, engines: list[str], why: str, location: Location) -> None:
         if not engines:
             self._scope.refuse("comparator-missing", f"{why}, and the profile has none", location)

@@ -13,7 +13,7 @@ from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 
 
-class Store:
+class ReceiptFolder:
     """A folder of receipts. Its files may lie at any depth, as downloaded CI artifacts do."""
 
     def __init__(self, files: Files, folder: str) -> None:
@@ -51,14 +51,15 @@ class Evidence:
         self._project_files = project_files
         self.is_outside = outside is not None
         self.files = outside or project_files
+        self._attempts: dict[str, dict[str, list[Loaded[Receipt]]]] = {}
 
     @cached_property
-    def own(self) -> Store:
-        return Store(self._project_files, paths.RECEIPTS)
+    def own(self) -> ReceiptFolder:
+        return ReceiptFolder(self._project_files, paths.RECEIPTS)
 
     @cached_property
-    def stores(self) -> list[Store]:
-        return [self.own, Store(self.files, "")] if self.is_outside else [self.own]
+    def stores(self) -> list[ReceiptFolder]:
+        return [self.own, ReceiptFolder(self.files, "")] if self.is_outside else [self.own]
 
     @cached_property
     def receipts(self) -> list[Loaded[Receipt]]:
@@ -75,7 +76,9 @@ class Evidence:
 
     def attempts(self, version: str) -> dict[str, list[Loaded[Receipt]]]:
         """One version's receipts by cell, in the order of their numbers."""
-        by_cell: dict[str, list[Loaded[Receipt]]] = {}
+        if version in self._attempts:
+            return self._attempts[version]
+        by_cell = self._attempts[version] = {}
         for line in self.receipts:
             if line.value.version == version:
                 by_cell.setdefault(line.value.cell, []).append(line)

@@ -9,7 +9,7 @@ from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.release.gate import assess_release, open_tree
 from crux_contracts.release.weakenings.compare import uncompared, weakenings
-from crux_contracts.release.weakenings.lowering import Bar
+from crux_contracts.release.weakenings.requirements import Requirements
 
 Cells = dict[str, CellResult]
 
@@ -19,19 +19,19 @@ _CELLS_SHOWN = 20
 def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str | None = None) -> Report:
     """Without `new_rev`, the newer side is the working folder."""
     old, new = (open_project(open_tree(root, rev)) for rev in (old_rev, new_rev))
-    bar, newer = Bar.of(new), new_rev or "the working folder"
-    if not old.has_config or bar is None:
-        side = newer if bar is None else old_rev
+    requirements, newer = Requirements.of(new), new_rev or "the working folder"
+    if not old.has_config or requirements is None:
+        side = newer if requirements is None else old_rev
         raise CannotJudge(f"{side} has no well-formed {paths.CONFIG} and {paths.READINESS} to compare")
-    weakened = weakenings(old, bar, old_rev)
+    weakened = weakenings(old, requirements, old_rev)
     sides = [assess_release(root, rev=rev, profile=profile) for rev in (old_rev, new_rev)]
     before, after = ({cell.id: cell for cell in side.report.cells} for side in sides)
     moved = _moved(before, after)
     findings = [
         *(_regression(before[cell], after[cell]) for cell in moved["regressed"]),
         *(one.finding for one in weakened),
-        *uncompared(old, bar, old_rev),
-        *_protocol_findings(*(side.ledger.project for side in sides)),
+        *uncompared(old, requirements, old_rev),
+        *_protocol_findings(*(side.results.project for side in sides)),
     ]
     notes = [f"from {old_rev} ({old.version}) to {newer} ({new.version})"]
     notes += [line for how, cells in moved.items() for line in _listed(how, cells)]

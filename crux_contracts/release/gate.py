@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from crux_contracts.check.project import Assessment, assess
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location, Report
-from crux_contracts.model.tagging import TagRule
+from crux_contracts.gate.assess import Assessment, assess
+from crux_contracts.model.readiness import TagRule
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import Project, open_project, open_receipts
@@ -42,9 +42,7 @@ def assess_release(
     if not project.has_config and project.files.find(paths.READINESS) is None:
         raise CannotJudge(f"there is no {paths.CONFIG} {f'at {rev}' if rev else 'here'}")
     name, implied = _release_named(project, rev) or (None, None)
-    assessment = _gate(project, implied if profile is None else profile, None)
-    findings = [*_name_findings(project, name), *assessment.report.findings]
-    return replace(assessment, report=replace(assessment.report, findings=findings))
+    return _gate(project, implied if profile is None else profile, None, name)
 
 
 def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) -> Report:
@@ -66,22 +64,18 @@ def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) 
     return _gate(project, rule.profile, tag).report
 
 
-def _gate(project: Project, profile: str | None, tag: str | None) -> Assessment:
-    assessment = assess(project, profile, gate=True)
-    report, tree = assessment.report, project.files.tree
+def _gate(project: Project, profile: str | None, tag: str | None, named: str | None = None) -> Assessment:
+    """`tag` is being made or pushed. `named` is a tag that exists, and was given as the revision."""
+    past, tree = against_previous(project, tag), project.files.tree
+    history = replace(past, findings=[*_name_findings(project, tag or named), *past.findings])
+    assessment = assess(project, profile, gate=True, history=history)
+    report = assessment.report
     details = {
         "commit": tree.commit if isinstance(tree, CommitTree) else None,
         "tag": tag,
         "digests": digests(project, {cell.host for cell in report.cells}),
     }
-    past = against_previous(project, tag)
-    whole = replace(
-        report,
-        findings=[*_name_findings(project, tag), *report.findings, *past.findings],
-        details={**report.details, **details, **past.details},
-        notes=[*report.notes, *past.notes],
-    )
-    return replace(assessment, report=whole)
+    return replace(assessment, report=replace(report, details={**report.details, **details}))
 
 
 def _name_findings(project: Project, tag: str | None) -> list[Finding]:

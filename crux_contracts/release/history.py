@@ -8,8 +8,7 @@ from typing import NamedTuple
 from crux_contracts.limits import MAX_FILE_BYTES
 from crux_contracts.model.base import Name, Tolerant
 from crux_contracts.model.parse import parse_content
-from crux_contracts.model.readiness import Readiness
-from crux_contracts.model.tagging import TagRule
+from crux_contracts.model.readiness import Readiness, TagRule
 from crux_contracts.model.versions import version_key
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree

@@ -94,7 +94,7 @@ class Update(NamedTuple):
     new: str
 
 
-class Judged(NamedTuple):
+class JudgedTag(NamedTuple):
     tag: str
     report: Report
     tree: CommitTree | None = None
@@ -108,7 +108,9 @@ def read_updates(lines: str) -> list[Update]:
     return [Update(ref, new) for _, new, ref, _ in fields]
 
 
-def judge_push(repository: Repository, updates: Iterable[Update], receipts: Path | None) -> Iterator[Judged]:
+def judge_push(
+    repository: Repository, updates: Iterable[Update], receipts: Path | None
+) -> Iterator[JudgedTag]:
     """Branches, other tags and deletions are left alone."""
     history = History(repository)
     for ref, new in updates:
@@ -119,11 +121,13 @@ def judge_push(repository: Repository, updates: Iterable[Update], receipts: Path
         if not (rule_for(name, rules) if rules else glob_matches(DEFAULT_PATTERN, name)):
             continue
         if commit is None:
-            yield Judged(name, Report([Finding("tag-project-missing", f"{name} does not point at a commit")]))
+            yield JudgedTag(
+                name, Report([Finding("tag-project-missing", f"{name} does not point at a commit")])
+            )
             continue
         tree = CommitTree(repository, commit)
         try:
             report = gate_tag(open_project(tree, open_receipts(receipts)), name, rules)
         except CannotJudge as error:
             report = Report.declining(error)
-        yield Judged(name, report, tree)
+        yield JudgedTag(name, report, tree)

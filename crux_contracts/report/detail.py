@@ -7,14 +7,14 @@ from crux_contracts.findings import CellResult, Finding, Location, Report
 from crux_contracts.report.plot import Series
 from crux_contracts.report.wording import EXPLAIN_CELL, hint_of
 
-Outcome = Literal["right", "wrong", "no answer", "not measured", "not judged", "not accepted"]
+OutcomeWord = Literal["right", "wrong", "no answer", "not measured", "not judged", "not accepted"]
 
 
 class Answer(NamedTuple):
     """What one engine did. `differs_at` is where in `text` it parts from the other side."""
 
     engine: str
-    outcome: Outcome
+    outcome: OutcomeWord
     why: str | None
     text: str | None
     facts: Mapping[str, str]

@@ -3,20 +3,21 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
-from crux_contracts.check.cells import measure_command
-from crux_contracts.check.known_failures import ready_entry
-from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.findings import CellResult, KnownFailure
-from crux_contracts.judge.judgement import Judgement, Standing
+from crux_contracts.gate.facts import measure_command
+from crux_contracts.gate.known_failures import ready_entry
+from crux_contracts.gate.results import CellResults, Record
+from crux_contracts.judge.judgement import Judgement
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.judge.sequences import first_difference
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.request import Request
+from crux_contracts.outcome import Outcome
 from crux_contracts.parity.verdict import figures_of
 from crux_contracts.plan.cell import CellKind
-from crux_contracts.plan.obligation import Obligation
-from crux_contracts.report.detail import Answer, CellDetail, Outcome, Turn, facts
+from crux_contracts.plan.planned import PlannedCell
+from crux_contracts.report.detail import Answer, CellDetail, OutcomeWord, Turn, facts
 
 _PURPOSES: dict[CellKind, str] = {
     "fixed": "`{verb}` for this model",
@@ -44,26 +45,26 @@ _CORROBORATION = {
 
 
 class NativeDetails:
-    def __init__(self, ledger: Ledger, covered: Mapping[str, KnownFailure]) -> None:
+    def __init__(self, results: CellResults, covered: Mapping[str, KnownFailure]) -> None:
         self._covered = covered
-        self.ledger = ledger
-        self._profile = ledger.plan.profile_name or ""
-        self._commands = {host: measure_command(ledger, host) for host in ledger.plan.hosts}
-        self._records = {record.obligation.cell.id: record for record in ledger.records}
+        self.results = results
+        self._profile = results.plan.profile_name or ""
+        self._commands = {host: measure_command(results, host) for host in results.plan.hosts}
+        self._records = {record.planned.cell.id: record for record in results.records}
 
     def __call__(self, result: CellResult) -> CellDetail:
         """A stale cell shows its last attempt, not judged."""
         record = self._records[result.id]
-        obligation, judgement = record.obligation, record.judgement
-        cell, criteria = obligation.cell, obligation.job.criteria
+        planned, judgement = record.planned, record.judgement
+        cell, criteria = planned.cell, planned.job.criteria
         receipt = record.current or (record.attempts[-1] if record.attempts else None)
         answers, differences = _answers(criteria, receipt.value.observations if receipt else {}, judgement)
         known = self._covered.get(cell.id)
         return CellDetail(
-            owed_because=self._because(obligation),
-            owed_by=obligation.owed_by,
+            owed_because=self._because(planned),
+            owed_by=planned.owed_by,
             must_show=_must_show(criteria),
-            prompt=_prompt(obligation.job.request),
+            prompt=_prompt(planned.job.request),
             receipt=receipt.at() if receipt else None,
             answers=answers,
             differences=differences,
@@ -71,13 +72,13 @@ class NativeDetails:
             repeat=f"{self._commands[cell.host]} --cell {shlex.quote(cell.id)}"
             + ("" if record.needs_measuring else " --again"),
             known_failure=known and known.terms,
-            known_failure_entry=None if known else ready_entry(record, self.ledger.project.version),
+            known_failure_entry=None if known else ready_entry(record, self.results.project.version),
         )
 
-    def _because(self, obligation: Obligation) -> str:
-        cell = obligation.cell
+    def _because(self, planned: PlannedCell) -> str:
+        cell = planned.cell
         text = f"profile `{self._profile}` asks for {_PURPOSES[cell.kind].format(verb=cell.verb)}"
-        return text + ("; the prompt is a control" if obligation.is_control else "")
+        return text + ("; the prompt is a control" if planned.is_control else "")
 
 
 def _must_show(criteria: Criteria) -> str:
@@ -129,8 +130,8 @@ def _reasons(record: Record) -> list[str]:
     if record.flake:
         reasons.append(f"the same build failed at attempt {record.flake.value.attempt} ({record.flake.at()})")
     elif judgement.verdict == "GREEN":
-        witnesses = {} if record.obligation.job.criteria.limits else judgement.comparators
-        agreed = [name for name, standing in witnesses.items() if standing.correct]
+        witnesses = {} if record.planned.job.criteria.limits else judgement.comparators
+        agreed = [name for name, outcome in witnesses.items() if outcome.correct]
         reasons.insert(
             0, "the subject showed what is owed" + (f", as did {', '.join(agreed)}" if agreed else "")
         )
@@ -140,9 +141,9 @@ def _reasons(record: Record) -> list[str]:
 def _answers(
     criteria: Criteria, seen: Mapping[str, Observation], judgement: Judgement | None
 ) -> tuple[list[Answer], list[str]]:
-    standings = {criteria.subject: judgement.subject, **judgement.comparators} if judgement else {}
+    outcomes = {criteria.subject: judgement.subject, **judgement.comparators} if judgement else {}
     answers = [
-        _answer(name, seen[name], standings.get(name))
+        _answer(name, seen[name], outcomes.get(name))
         for name in (criteria.subject, *criteria.comparators)
         if name in seen
     ]
@@ -181,12 +182,12 @@ def _ahead(text: str, at: int) -> str:
     return repr(text[at : at + 24]) if at < len(text) else "the end"
 
 
-def _answer(engine: str, seen: Observation, standing: Standing | None) -> Answer:
+def _answer(engine: str, seen: Observation, outcome: Outcome | None) -> Answer:
     earlier: Sequence[str] = (seen.turns or [])[: None if seen.text is None else -1]
     return Answer(
         engine,
-        _outcome(standing),
-        (standing and standing.why) or seen.refused or seen.fault,
+        _outcome(outcome),
+        (outcome and outcome.why) or seen.refused or seen.fault,
         _text(seen),
         facts(
             {
@@ -226,12 +227,12 @@ def _text(seen: Observation) -> str | None:
     return next((text for text in (seen.rendered, seen.text, seen.stdout) if text is not None), None)
 
 
-def _outcome(standing: Standing | None) -> Outcome:
-    if standing is None:
+def _outcome(outcome: Outcome | None) -> OutcomeWord:
+    if outcome is None:
         return "not judged"
-    if not standing.measured:
+    if not outcome.measured:
         return "not measured"
-    return "right" if standing.correct else "wrong" if standing.answered else "no answer"
+    return "right" if outcome.correct else "wrong" if outcome.answered else "no answer"
 
 
 def _device(device: Device) -> str:

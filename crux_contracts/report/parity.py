@@ -1,7 +1,7 @@
 """Parity cells, and the records that a project keeps, as series to plot."""
 
-from crux_contracts.check.ledger import Ledger
-from crux_contracts.check.named import documents_below
+from crux_contracts.gate.documents import documents_below
+from crux_contracts.gate.results import CellResults
 from crux_contracts.model.formats import Format, recognise
 from crux_contracts.parity.records import RECORD_FORMATS, Comparison, check_parity, read_comparison
 from crux_contracts.parity.thresholds import Thresholds, model_names
@@ -11,11 +11,11 @@ from crux_contracts.project.tree import Tree
 from crux_contracts.report.plot import Series
 
 
-def cell_series(ledger: Ledger) -> list[Series]:
+def cell_series(results: CellResults) -> list[Series]:
     """Each parity cell that has a fresh receipt."""
     series = []
-    for record in ledger.records:
-        cell, criteria = record.obligation.cell, record.obligation.job.criteria
+    for record in results.records:
+        cell, criteria = record.planned.cell, record.planned.job.criteria
         if cell.kind == "parity" and record.current and record.judgement and criteria.limits:
             seen = record.current.value.observations.get(criteria.subject)
             cosines = [one.cosine for one in (seen and seen.positions) or []]

@@ -12,9 +12,9 @@ from rdflib.term import Node as Term
 
 from crux_contracts.findings import Severity
 from crux_contracts.model.listing import first_few
+from crux_contracts.shacl.counterexamples import Counterexample, counterexamples_for
 from crux_contracts.shacl.graph import CRUX, FactGraph, local_name
 from crux_contracts.shacl.node import Node
-from crux_contracts.shacl.plants import Plant, plants_for
 from crux_contracts.shacl.shapes import Shapes
 
 _VALUES_SHOWN = 5
@@ -41,9 +41,9 @@ class _Result(NamedTuple):
 
 def run_shapes(shapes: Shapes, nodes: Sequence[Node]) -> list[list[Violation]]:
     """The violations of each node. Raises `CannotJudge` unless every plant has its outcome."""
-    plants, aimed = _aimed_at_plants(shapes, frozenset(node.kind for node in nodes))
+    examples, aimed = _aimed_at_examples(shapes, frozenset(node.kind for node in nodes))
     data = FactGraph()
-    planted = _plant(data, plants)
+    added = _add_examples(data, examples)
     roots = [data.add(node.facts, node.kind) for node in nodes]
 
     by_root: dict[Term, list[_Result]] = defaultdict(list)
@@ -51,25 +51,25 @@ def run_shapes(shapes: Shapes, nodes: Sequence[Node]) -> list[list[Violation]]:
         if result.focus not in data.root_of:
             raise shapes.broken(f"a shape targets {result.focus}, which is not a node")
         by_root[data.root_of[result.focus]].append(result)
-    for plant, root in zip(plants, planted, strict=True):
-        plant.require_outcome(shapes, [(result.shape, result.component) for result in by_root[root]])
+    for example, root in zip(examples, added, strict=True):
+        example.require_outcome(shapes, [(result.shape, result.component) for result in by_root[root]])
     return [_violations(shapes, data.graph, by_root[root]) for root in roots]
 
 
 @lru_cache(maxsize=16)
-def _aimed_at_plants(shapes: Shapes, kinds: frozenset[str]) -> tuple[list[Plant], Graph]:
+def _aimed_at_examples(shapes: Shapes, kinds: frozenset[str]) -> tuple[list[Counterexample], Graph]:
     """The plants, and the shapes with them as targets. They are added first, so their IRIs never vary."""
-    plants = plants_for(shapes, kinds)
+    examples = counterexamples_for(shapes, kinds)
     aimed = Graph(bind_namespaces="none")
     aimed += shapes.graph
-    for plant, root in zip(plants, _plant(FactGraph(), plants), strict=True):
-        for judge in plant.judges if plant.kind is None else ():
+    for example, root in zip(examples, _add_examples(FactGraph(), examples), strict=True):
+        for judge in example.judges if example.kind is None else ():
             aimed.add((judge, SH.targetNode, root))
-    return plants, aimed
+    return examples, aimed
 
 
-def _plant(data: FactGraph, plants: Sequence[Plant]) -> list[Term]:
-    return [data.add(plant.facts, plant.kind) for plant in plants]
+def _add_examples(data: FactGraph, examples: Sequence[Counterexample]) -> list[Term]:
+    return [data.add(example.facts, example.kind) for example in examples]
 
 
 def _validate(shapes: Shapes, data: Graph, aimed: Graph) -> list[_Result]:

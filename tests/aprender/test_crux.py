@@ -43,7 +43,7 @@ def verdicts(result):
     return [cell["verdict"] for cell in result.json["cells"]]
 
 
-def standings(result):
+def outcomes(result):
     return list(result.json["engines"].values())
 
 
@@ -59,12 +59,12 @@ def test_aprenders_receipts_are_green_by_their_answers(judge, aprender):
 
 def test_the_real_manifest_row_by_row(judge, aprender):
     result = judge(aprender / PRODUCER / "manifest.jsonl")
-    *others, code = standings(result)
+    *others, code = outcomes(result)
     need("sandbox" not in str(code), "sandbox", "there is no sandbox here")
     assert (result.code, verdicts(result)) == (1, ["UNJUDGED", "RED", "RED", "RED", "RED"])
     whys = [cell["apr"]["why"].partition(":")[0] for cell in others]
     assert whys == ["refused", "no_answer_tag", "http_503", "no_answer_tag"]
-    assert [name for name, standing in code.items() if standing["correct"]] == ["apr", "llama.cpp", "ollama"]
+    assert [name for name, outcome in code.items() if outcome["correct"]] == ["apr", "llama.cpp", "ollama"]
     assert "no engine of the bf16 family" in result.errors[-1]["message"]
 
 
@@ -73,14 +73,14 @@ def test_aprenders_golden_branches(judge, aprender):
     result = judge(folder / "branches.manifest.jsonl", "--prompts", folder / "prompts-branches.json")
     assert (result.code, result.rules) == (1, {"crux-cell-red"})
     assert verdicts(result) == ["RED", "RED", "GREEN", "RED", "RED", "GREEN"]
-    assert [one["correct"] for one in standings(result)[0].values()] == [False, True, True, True]
-    assert standings(result)[1]["apr"]["correct"]
+    assert [one["correct"] for one in outcomes(result)[0].values()] == [False, True, True, True]
+    assert outcomes(result)[1]["apr"]["correct"]
     assert "index 2" in result.errors[2]["message"]
 
 
 def test_the_references_rightly_answered_their_certification(judge, aprender):
     manifest = aprender / "evidence/crux/0.69.1/prompt-certification/manifest-lambda.jsonl"
-    first, second = standings(judge(manifest, "--prompts", aprender / PRODUCER / "prompts.json"))
+    first, second = outcomes(judge(manifest, "--prompts", aprender / PRODUCER / "prompts.json"))
     assert first["hf"]["correct"] and second["vllm"]["correct"]
     assert judge(manifest).code == 2
 
@@ -232,7 +232,7 @@ def test_a_lost_output_is_not_an_empty_one(manifest):
 def test_a_template_that_opens_the_think_block(manifest, tmp_path, ending, correct):
     put(tmp_path / "err", f'[DEBUG] formatted_prompt="1-1? {ending}"\n' if ending else "")
     result = manifest(("apr", ZERO, {"stderr": "err"}), verb="run", thinking="on")
-    assert standings(result)[0]["apr"]["correct"] == correct
+    assert outcomes(result)[0]["apr"]["correct"] == correct
 
 
 @pytest.mark.parametrize("content", ["", "[]", "{}", "7", '{"schema": "crux-inference-receipt/v2"}', "{"])

@@ -62,7 +62,7 @@ def test_an_error_refuses_and_a_warning_does_not():
 def test_the_gate_refuses_even_if_the_shapes_find_nothing(project, monkeypatch):
     project.build({(CELL, "tool"): {"status": 1}})
     project.edit_receipts(lambda lines: [line for line in lines if line["cell"] != PROBE])
-    monkeypatch.setattr("crux_contracts.check.project.apply_shapes", lambda *_: [])
+    monkeypatch.setattr("crux_contracts.gate.assess.apply_shapes", lambda *_: [])
     report = api.gate(project.root)
     assert (report.verdict, {one.cell for one in report.findings}) == ("fail", {CELL, PROBE})
 

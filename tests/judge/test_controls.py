@@ -1,6 +1,6 @@
 import pytest
 
-from crux_contracts.judge.controls import Control, negative_passes, why_declined
+from crux_contracts.gate.controls import Control, negative_passes, why_declined
 from crux_contracts.measure.code_tests import run_reply, with_tests
 from tests.support.judging import ADD, judged, owing, seen
 from tests.support.needs import need

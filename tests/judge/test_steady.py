@@ -1,6 +1,6 @@
 import pytest
 
-from crux_contracts.judge.steady import steady_digest
+from crux_contracts.judge.normalize import normalized_digest
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from crux_contracts.judge.steady import steady_digest
     ],
 )
 def test_what_varies_between_runs_is_masked(first, second):
-    assert steady_digest(first) == steady_digest(second)
+    assert normalized_digest(first) == normalized_digest(second)
 
 
 @pytest.mark.parametrize(
@@ -29,10 +29,10 @@ def test_what_varies_between_runs_is_masked(first, second):
     ],
 )
 def test_a_real_difference_stays(first, second):
-    assert steady_digest(first) != steady_digest(second)
+    assert normalized_digest(first) != normalized_digest(second)
 
 
 def test_a_runs_own_paths_are_named():
-    assert steady_digest("wrote /a/1/x", {"/a/1": "{scratch}"}) == steady_digest(
+    assert normalized_digest("wrote /a/1/x", {"/a/1": "{scratch}"}) == normalized_digest(
         "wrote /b/x", {"/b": "{scratch}"}
     )

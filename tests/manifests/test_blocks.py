@@ -60,7 +60,7 @@ def test_a_file_with_a_bad_marker_is_refused_and_left_alone(demo, text, rule):
 def test_the_receipts_block_follows_the_recorded_receipts(tmp_path, cli):
     project = ProjectDouble(tmp_path)
     project.build()
-    owed = len(project.ledger().records)
+    owed = len(project.results().records)
     readme = tmp_path / "README.md"
     readme.write_text(block("receipts"))
     derive = ("-C", tmp_path, "derive", "--surface", paths.SURFACE, "--format", "json")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from crux_contracts.check.file import check_file
+from crux_contracts.gate.documents import check_file
 from crux_contracts.model.surface import Surface
 from crux_contracts.project.files import Files
 from crux_contracts.project.tree import FolderTree

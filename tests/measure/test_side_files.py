@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from crux_contracts.check.freshness import Freshness
-from crux_contracts.check.ledger import open_ledger
+from crux_contracts.gate.freshness import Freshness
+from crux_contracts.gate.results import read_results
 from crux_contracts.measure.model_files import find_models
 from crux_contracts.project.project import open_project
 from crux_contracts.project.tree import FolderTree
@@ -26,14 +26,14 @@ def lab(tmp_path, monkeypatch, cli):
 
 
 def verdicts(lab):
-    ledger = open_ledger(open_project(FolderTree(lab.root)), None, None)
-    return {record.obligation.cell.id.rpartition("/")[2]: record.verdict for record in ledger.records}
+    results = read_results(open_project(FolderTree(lab.root)), None, None)
+    return {record.planned.cell.id.rpartition("/")[2]: record.verdict for record in results.records}
 
 
 def unrecorded(lab):
-    ledger = open_ledger(open_project(FolderTree(lab.root)), None, None)
-    freshness = Freshness(ledger.project, ledger.project.config.value, ["lab"], None)
-    return {freshness.unrecorded(record.obligation, record.current.value) for record in ledger.records}
+    results = read_results(open_project(FolderTree(lab.root)), None, None)
+    freshness = Freshness(results.project, results.project.config.value, ["lab"], None)
+    return {freshness.unrecorded(record.planned, record.current.value) for record in results.records}
 
 
 def forget_side_files(lab):

@@ -1,6 +1,6 @@
+from crux_contracts.measure.engine_call import EngineCall
 from crux_contracts.measure.machine import Task
 from crux_contracts.measure.scrub import Scrubber
-from crux_contracts.measure.trial import Trial
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 
@@ -20,7 +20,7 @@ class ScriptedEngine:
 
 def twice(tmp_path, *results):
     task = Task("h", "e", None, Request(action="command", lane="cpu", twice=True), 60)
-    seen = Trial(ScriptedEngine(*results), task, None, tmp_path, Scrubber({}, {})).observe().observation
+    seen = EngineCall(ScriptedEngine(*results), task, None, tmp_path, Scrubber({}, {})).observe().observation
     assert list(tmp_path.iterdir()) == []
     return seen
 

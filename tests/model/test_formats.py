@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel
 
 import crux_contracts
-from crux_contracts.check.file import check_file
+from crux_contracts.gate.documents import check_file
 from crux_contracts.model.formats import FORMATS, recognise
 from crux_contracts.project.files import Files
 from crux_contracts.project.tree import FolderTree

@@ -1,6 +1,6 @@
 import pytest
 
-from crux_contracts.check.file import check_file
+from crux_contracts.gate.documents import check_file
 from crux_contracts.project.files import Files
 from crux_contracts.project.tree import FolderTree
 from tests.support.parity import put, raw_record, sentinel, thresholds

@@ -10,7 +10,7 @@ def cells(judged, *options):
 
 
 def requests(project):
-    return {one.cell.id: one.job.request for one in project.ledger().plan.obligations}
+    return {one.cell.id: one.job.request for one in project.results().plan.cells}
 
 
 def test_each_kind_of_verb_has_its_cells(project, judged):
@@ -90,7 +90,7 @@ def test_a_rung_too_large_for_one_host_owes_a_refusal_and_must_fit_another(proje
     project.hardware["gpu_memory_bytes"] = 2_000_000
     project.config["hosts"] = {"lab": {"backend": "cuda", "workspace_bytes": 0}}
     project.rungs(**{"1k": 1024, "4k": 4096})
-    owes = {one.cell.id: one.job.criteria.owes for one in project.build().ledger().plan.obligations}
+    owes = {one.cell.id: one.job.criteria.owes for one in project.build().results().plan.cells}
     assert [owes[f"run/lab/small.gguf/think-off/needle@{rung}"] for rung in ("1k", "4k")] == [
         "answer",
         "memory-refusal",

@@ -15,7 +15,7 @@ from crux_contracts.project import paths
 from crux_contracts.project.project import open_project
 from crux_contracts.release.selftest.damage import DELETED, changed
 from crux_contracts.release.weakenings.compare import uncompared, weakenings
-from crux_contracts.release.weakenings.lowering import Bar
+from crux_contracts.release.weakenings.requirements import Requirements
 from tests.support.project import MODEL, argument, flag, leaf, model_file, sha
 
 CONFIG, CONTRACT, PROMPTS, LIMITS = paths.CONFIG, paths.READINESS, paths.PROMPTS, paths.THRESHOLDS
@@ -263,9 +263,9 @@ class MemoryTreeDouble:
 
 
 def found(new, old=FILES, tag=None):
-    bar = Bar.of(open_project(MemoryTreeDouble(new)))
-    listed = weakenings(open_project(MemoryTreeDouble(old)), bar, "v1", tag)
-    assert bar.project.files.findings == []
+    requirements = Requirements.of(open_project(MemoryTreeDouble(new)))
+    listed = weakenings(open_project(MemoryTreeDouble(old)), requirements, "v1", tag)
+    assert requirements.project.files.findings == []
     return listed
 
 
@@ -336,7 +336,10 @@ def test_a_verb_may_not_stop_answering():
 def test_models_taken_by_a_pattern_cannot_be_compared_without_the_older_inventory():
     def warned(files):
         project = open_project(MemoryTreeDouble(files))
-        return [(one.rule, one.message.split(",")[0]) for one in uncompared(project, Bar.of(project), "v1")]
+        return [
+            (one.rule, one.message.split(",")[0])
+            for one in uncompared(project, Requirements.of(project), "v1")
+        ]
 
     assert warned(FILES) == [("models-uncompared", "v1 holds no inventory of desk")]
     assert warned(changed(FILES, (CONFIG, "models", "all"), DELETED)) == []

@@ -106,7 +106,7 @@ def test_token_ids_part_at_a_token(cli, tmp_path, ids, difference):
     project.profile["checks"] = ["tok"]
     cell = next(
         each.id
-        for each in (one.result for one in project.write().derive().measure().ledger().records)
+        for each in (one.result for one in project.write().derive().measure().results().records)
         if each.verb == "tok"
     )
     project.measure({(cell, "llama.cpp"): {"ids": ids}}, again=[cell])

@@ -7,8 +7,8 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from crux_contracts import api
-from crux_contracts.check.ledger import open_ledger, source_listing
 from crux_contracts.digest import digest_bytes
+from crux_contracts.gate.results import read_results, source_listing
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.receipt import PROTOCOL, Receipt
@@ -56,9 +56,9 @@ def model_file(name, **facts):
     }
 
 
-def right_observation(obligation, engine):
+def right_observation(planned, engine):
     """What a correct engine would have been seen to do."""
-    cell, request, criteria = obligation.cell, obligation.job.request, obligation.job.criteria
+    cell, request, criteria = planned.cell, planned.job.request, planned.job.criteria
     seen = {"version": f"{engine} {VERSION}", "status": 0, "seconds": 2.0, "stdout": "done"}
     if engine != criteria.subject:
         seen |= {"version": f"{engine} b1", "pin": "b1"}
@@ -169,9 +169,9 @@ class ProjectDouble:
         assert report.verdict == "pass", report.findings
         return self
 
-    def ledger(self, profile=None):
+    def results(self, profile=None):
         project = open_project(FolderTree(self.root))
-        return open_ledger(project, profile, source_listing(project))
+        return read_results(project, profile, source_listing(project))
 
     def take_inventory(self, host):
         tree = Surface.model_validate(self.surface).tree_digest()
@@ -185,13 +185,13 @@ class ProjectDouble:
         """`changes` maps (cell, engine) to fields that replace those of the right observation."""
         for host in self.config["hosts"]:
             self.take_inventory(host)
-        ledger = self.ledger(profile)
-        if listing := source_listing(ledger.project):
+        results = self.results(profile)
+        if listing := source_listing(results.project):
             self.put(f"{paths.RECEIPTS}/{VERSION}/blobs/{source_digest(listing)}", json.dumps(listing))
         lines = {host: [] for host in self.config["hosts"]}
-        for record in ledger.records:
-            if record.needs_measuring or record.obligation.cell.id in again:
-                receipt = self._receipt(ledger, record, changes or {})
+        for record in results.records:
+            if record.needs_measuring or record.planned.cell.id in again:
+                receipt = self._receipt(results, record, changes or {})
                 lines[receipt.host].append(receipt.model_dump_json(exclude_none=True) + "\n")
         for host, new in lines.items():
             if new:
@@ -199,13 +199,11 @@ class ProjectDouble:
                     stream.writelines(new)
         return self
 
-    def _receipt(self, ledger, record, changes):
-        obligation = record.obligation
-        cell, criteria = obligation.cell, obligation.job.criteria
+    def _receipt(self, results, record, changes):
+        planned = record.planned
+        cell, criteria = planned.cell, planned.job.criteria
         seen = {
-            engine: right_observation(obligation, engine).model_copy(
-                update=changes.get((cell.id, engine), {})
-            )
+            engine: right_observation(planned, engine).model_copy(update=changes.get((cell.id, engine), {}))
             for engine in (criteria.subject, *criteria.comparators)
         }
         return Receipt(
@@ -216,10 +214,10 @@ class ProjectDouble:
             host=cell.host,
             protocol=PROTOCOL,
             measured_at="2026-01-01T00:00:00Z",
-            inputs=ledger.inputs(obligation),
+            inputs=results.freshness.inputs(planned),
             observations=seen,
             verdict=judge_cell(criteria, seen).verdict,
-            criteria=obligation.job.criteria_digest,
+            criteria=planned.job.criteria_digest,
         )
 
     def receipts_file(self, host="lab"):

@@ -26,7 +26,7 @@ def place(finding: Finding):
 
 def checked(folder, name, content=None):
     """Every finding about one file of a folder, after writing `content` to it."""
-    from crux_contracts.check.file import check_file
+    from crux_contracts.gate.documents import check_file
 
     if content is not None:
         (folder / name).write_text(content if isinstance(content, str) else json.dumps(content, indent=1))

@@ -49,8 +49,8 @@ def _report(files: Files, *runs: Recomputed) -> Report:
     declined = [] if has_errors(findings) else [reason for run in runs for reason in run.declined]
     engines = {
         cell.id: {
-            name: {"answered": standing.answered, "correct": standing.correct, "why": standing.why}
-            for name, standing in cell.engines.items()
+            name: {"answered": outcome.answered, "correct": outcome.correct, "why": outcome.why}
+            for name, outcome in cell.engines.items()
         }
         for cell in cells
     }

@@ -46,7 +46,7 @@ _CHAT_REPLY = re.compile(r"^(?:You: )?Assistant: ?(.*?)(?=^You:)", re.MULTILINE 
 
 def recompute_manifest(files: Files, path: str, prompts: Mapping[str, CruxPrompt]) -> Recomputed:
     gathered, findings = _gather(files, path)
-    outputs, cells, notes = Outputs(files.tree, path), [], []
+    outputs, cells, notes = OutputFiles(files.tree, path), [], []
     later_rules = any(prompt.oracle for prompt in prompts.values())
     for rows in _with_borrowed(gathered):
         first = rows.get(SUBJECT) or next(iter(rows.values()))
@@ -133,7 +133,7 @@ def _greedy_note(row: ManifestRow, seen: Mapping[str, Observation | None]) -> st
     return f"{row.id_as('greedy')}, reported only: {'; '.join((*judgement.reasons, *judgement.remarks))}"
 
 
-class Outputs:
+class OutputFiles:
     """Real manifests start their paths at their own folder, at the repository's root, or nowhere."""
 
     def __init__(self, tree: Tree, manifest: str) -> None:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from crux_contracts.aprender.crux.formats import Key
 from crux_contracts.findings import Finding, Location
+from crux_contracts.gate.controls import Control, negative_passes, why_declined
 from crux_contracts.judge.cell import judge_cell
-from crux_contracts.judge.conduct import missing_turns, off_lane
-from crux_contracts.judge.controls import Control, negative_passes, why_declined
-from crux_contracts.judge.judgement import Judgement, Standing
+from crux_contracts.judge.judgement import Judgement
+from crux_contracts.judge.run_errors import missing_turns, off_lane
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.check import check_class
 from crux_contracts.model.config import Comparator, Family
@@ -21,6 +21,7 @@ from crux_contracts.model.observation import Device, Observation, TestRun
 from crux_contracts.model.oracle import Oracle
 from crux_contracts.model.receipt import CellVerdict
 from crux_contracts.model.request import CodeTests, Lane, Request
+from crux_contracts.outcome import Outcome
 
 SUBJECT = "apr"
 _DEVICE_UNASKED = (SUBJECT, "llama.cpp", "ollama")
@@ -87,9 +88,9 @@ def _in_its_words(criteria: Criteria, judgement: Judgement) -> CellVerdict:
     comparators = judgement.comparators.values()
     if judgement.verdict == "GREEN":
         return "GREEN"
-    if criteria.corroboration == "families" or any(standing.correct for standing in comparators):
+    if criteria.corroboration == "families" or any(outcome.correct for outcome in comparators):
         return "RED"
-    return "ALL_WRONG" if any(standing.answered for standing in comparators) else "UNJUDGED"
+    return "ALL_WRONG" if any(outcome.answered for outcome in comparators) else "UNJUDGED"
 
 
 class Rejudged(NamedTuple):
@@ -103,7 +104,7 @@ class Rejudged(NamedTuple):
     verdict: CellVerdict
     location: Location
     reasons: Sequence[str] = ()
-    engines: Mapping[str, Standing] = {}
+    engines: Mapping[str, Outcome] = {}
     lacking: str | None = None
     stored: CellVerdict | None = None
     scope: str | None = None

@@ -10,7 +10,7 @@ from crux_contracts.findings import Finding
 from crux_contracts.measure.model_files import MODELS_VARIABLE, find_models
 from crux_contracts.model.config import Config
 from crux_contracts.model.parse import Loaded
-from crux_contracts.plan.holdings import select
+from crux_contracts.plan.host_models import select
 from crux_contracts.system.network import find_isolation
 
 _HOW_TO_GET = {

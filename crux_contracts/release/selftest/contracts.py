@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 
-from crux_contracts.check.ledger import Ledger, source_listing
+from crux_contracts.gate.results import CellResults, source_listing
 from crux_contracts.release.selftest.damage import DELETED, OTHER_DIGEST, Damage, replace_file, set_value
 
 
-def contract_damages(ledger: Ledger) -> Iterator[Damage]:
-    if any(record.current for record in ledger.records):
-        for path in source_listing(ledger.project) or {}:
-            if ledger.project.files.tree.exists(path):
+def contract_damages(results: CellResults) -> Iterator[Damage]:
+    if any(record.current for record in results.records):
+        for path in source_listing(results.project) or {}:
+            if results.project.files.tree.exists(path):
                 yield replace_file("source-edited", path, b"edited after it was measured\n")
     for part in (_inventories, _readiness, _oracles):
-        yield from part(ledger)
+        yield from part(results)
 
 
-def _inventories(ledger: Ledger) -> Iterator[Damage]:
-    for host in ledger.plan.hosts:
-        inventory = ledger.project.evidence.inventory(host)
+def _inventories(results: CellResults) -> Iterator[Damage]:
+    for host in results.plan.hosts:
+        inventory = results.project.evidence.inventory(host)
         measured = [
-            one.obligation.cell for one in ledger.records if one.current and one.obligation.cell.host == host
+            one.planned.cell for one in results.records if one.current and one.planned.cell.host == host
         ]
         if inventory is None or not measured:
             continue
@@ -34,9 +34,9 @@ def _inventories(ledger: Ledger) -> Iterator[Damage]:
                 yield set_value("model-unlisted", target, document, ["models", index], DELETED, lowers=True)
 
 
-def _readiness(ledger: Ledger) -> Iterator[Damage]:
-    config, readiness = ledger.project.config, ledger.project.readiness
-    profile, name = ledger.plan.profile, ledger.plan.profile_name
+def _readiness(results: CellResults) -> Iterator[Damage]:
+    config, readiness = results.project.config, results.project.readiness
+    profile, name = results.plan.profile, results.plan.profile_name
     if not (config and readiness and profile and name):
         return
     document = readiness.document
@@ -53,19 +53,19 @@ def _readiness(ledger: Ledger) -> Iterator[Damage]:
             yield set_value(
                 f"{key}-dropped", dropped, config.document, [f"{key}s", dropped], DELETED, lowers=True
             )
-    if ledger.source is not None:
+    if results.source is not None:
         path = ["subject", "source"]
         yield set_value("source-disowned", "the subject", config.document, path, "elsewhere", lowers=True)
 
 
-def _oracles(ledger: Ledger) -> Iterator[Damage]:
-    prompts = ledger.project.prompts
+def _oracles(results: CellResults) -> Iterator[Damage]:
+    prompts = results.project.prompts
     if prompts is None:
         return
     answered = {
-        record.obligation.prompt.id
-        for record in ledger.records
-        if record.verdict == "GREEN" and record.obligation.prompt and record.obligation.job.criteria.oracle
+        record.planned.prompt.id
+        for record in results.records
+        if record.verdict == "GREEN" and record.planned.prompt and record.planned.job.criteria.oracle
     }
     for index, prompt in enumerate(prompts.value.prompts):
         path: list[str | int] = ["prompts", index, "oracle"]

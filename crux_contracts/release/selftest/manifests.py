@@ -80,10 +80,10 @@ def drifts(files: Files) -> Iterator[Damage]:
                 yield set_value(
                     "mapping-unmade", f"{entry.name} in {engine}", document, place, none, lowers=True
                 )
-    yield from _lowered_figures(files)
+    yield from _weaker_figures(files)
 
 
-def _lowered_figures(files: Files) -> Iterator[Damage]:
+def _weaker_figures(files: Files) -> Iterator[Damage]:
     if ratchet := files.load(paths.RATCHET, Ratchet):
         for name, ceiling in ratchet.value.ceilings.items():
             yield set_value("ratchet-raised", name, ratchet.document, [name], ceiling + 1, lowers=True)

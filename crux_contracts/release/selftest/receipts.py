@@ -6,11 +6,11 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from crux_contracts.check.known_failures import KnownFailures
-from crux_contracts.check.ledger import Ledger, Record
 from crux_contracts.documents.document import Step
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
+from crux_contracts.gate.known_failures import KnownFailures
+from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.model.criteria import CheckCase, Criteria
 from crux_contracts.model.observation import Observation
@@ -26,31 +26,31 @@ Rewrite = Callable[[Data], list[Data]]
 Rewrites = Mapping[Loaded[Receipt], Rewrite]
 
 
-def receipt_damages(ledger: Ledger) -> Iterator[Damage]:
-    files = ledger.project.evidence.files
-    covered = KnownFailures(ledger).covered
-    for record in ledger.records:
-        known = _unknown_failures(record) if record.obligation.cell.id in covered else ()
-        for kind, rewrites in (*_rewrites(ledger, record), *known):
+def receipt_damages(results: CellResults) -> Iterator[Damage]:
+    files = results.project.evidence.files
+    covered = KnownFailures(results).covered
+    for record in results.records:
+        known = _unknown_failures(record) if record.planned.cell.id in covered else ()
+        for kind, rewrites in (*_rewrites(results, record), *known):
             yield _damage(kind, record, partial(_edits, files, rewrites))
         yield from _lost_outputs(record, files)
-    for one, other in pairwise(record for record in ledger.records if record.current):
+    for one, other in pairwise(record for record in results.records if record.current):
         if _asked(one) != _asked(other):
             rewrites = {
-                **_each(one, ["cell"], other.obligation.cell.id),
-                **_each(other, ["cell"], one.obligation.cell.id),
+                **_each(one, ["cell"], other.planned.cell.id),
+                **_each(other, ["cell"], one.planned.cell.id),
             }
             yield _damage("receipts-swapped", one, partial(_edits, files, rewrites))
 
 
 def _asked(record: Record) -> tuple[str, str]:
-    return record.obligation.cell.host, record.obligation.job.request_digest
+    return record.planned.cell.host, record.planned.job.request_digest
 
 
 def _damage(kind: str, record: Record, edits: Callable[[], Edits]) -> Damage:
-    cell, line = record.obligation.cell, record.current or record.attempts[-1]
+    cell, line = record.planned.cell, record.current or record.attempts[-1]
     what = cell.verb if cell.kind == "check" else cell.kind
-    variety = f"{what} {record.obligation.job.criteria.owes} {record.verdict}"
+    variety = f"{what} {record.planned.job.criteria.owes} {record.verdict}"
     return Damage(kind, cell.id, edits, line.at, cell.id, variety=variety)
 
 
@@ -77,7 +77,7 @@ def _each(record: Record, path: Sequence[Step], value: Any) -> Rewrites:
     return dict.fromkeys(record.attempts, _setting(path, value))
 
 
-def _rewrites(ledger: Ledger, record: Record) -> Iterator[tuple[str, Rewrites]]:
+def _rewrites(results: CellResults, record: Record) -> Iterator[tuple[str, Rewrites]]:
     if not record.attempts:
         return
     first, last = record.attempts[0], record.attempts[-1]
@@ -90,11 +90,9 @@ def _rewrites(ledger: Ledger, record: Record) -> Iterator[tuple[str, Rewrites]]:
         yield "earlier-attempt-deleted", {first: lambda _: []}
     if record.current is None:
         return
-    yield from _staled(ledger, record, record.current.value)
+    yield from _staled(results, record, record.current.value)
     stored = record.current.value
-    is_checkable = (
-        stored.criteria == record.obligation.job.criteria_digest and not stored.is_of_earlier_protocol
-    )
+    is_checkable = stored.criteria == record.planned.job.criteria_digest and not stored.is_of_earlier_protocol
     if is_checkable and record.judgement:
         lie = "RED" if record.judgement.verdict == "GREEN" else "GREEN"
         if stored.verdict != lie:
@@ -104,7 +102,7 @@ def _rewrites(ledger: Ledger, record: Record) -> Iterator[tuple[str, Rewrites]]:
 
 
 def _unknown_failures(record: Record) -> Iterator[tuple[str, Rewrites]]:
-    criteria = record.obligation.job.criteria
+    criteria = record.planned.job.criteria
     for kind, fields in (
         ("known-failure-fails-otherwise", {"fault": "a fault that nobody has seen", "exceeded": None}),
         ("known-failure-unmeasured", {"refused": "skipped"}),
@@ -113,13 +111,13 @@ def _unknown_failures(record: Record) -> Iterator[tuple[str, Rewrites]]:
             yield kind, {record.current: partial(_observed, criteria, {criteria.subject: fields})}
 
 
-def _staled(ledger: Ledger, record: Record, receipt: Receipt) -> Iterator[tuple[str, Rewrites]]:
+def _staled(results: CellResults, record: Record, receipt: Receipt) -> Iterator[tuple[str, Rewrites]]:
     for name, digest in receipt.inputs:
-        if isinstance(digest, str) and (name != "source" or ledger.source is not None):
+        if isinstance(digest, str) and (name != "source" or results.source is not None):
             yield f"stale-{name}", _each(record, ["inputs", name], OTHER_DIGEST)
     yield "stale-protocol", _each(record, ["protocol"], "0.1")
     yield "receipt-of-another-host", _each(record, ["host"], f"not-{receipt.host}")
-    for engine in record.obligation.job.criteria.comparators:
+    for engine in record.planned.job.criteria.comparators:
         lines = [line for line in record.attempts if engine in line.value.observations]
         yield "stale-pin", dict.fromkeys(lines, _setting(["observations", engine, "pin"], "another build"))
         yield "stale-comparator", _each(record, ["inputs", "comparators", engine], OTHER_DIGEST)
@@ -127,7 +125,7 @@ def _staled(ledger: Ledger, record: Record, receipt: Receipt) -> Iterator[tuple[
 
 
 def _falsified(record: Record, line: Loaded[Receipt]) -> Iterator[tuple[str, Rewrites]]:
-    criteria = record.obligation.job.criteria
+    criteria = record.planned.job.criteria
     for kind, fields in _failures(criteria, line.value.observations[criteria.subject]):
         yield kind, {line: partial(_observed, criteria, {criteria.subject: fields})}
     if criteria.owes in ("answer", "check") and criteria.comparators and criteria.corroboration != "oracle":

@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from crux_contracts.check.project import assess
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
+from crux_contracts.gate.assess import assess
 from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.files import Files
 from crux_contracts.project.project import Project, open_receipts
@@ -20,7 +20,7 @@ from crux_contracts.release.selftest.damage import Damage, Edits, Original, enco
 from crux_contracts.release.selftest.manifests import drifts, malformations
 from crux_contracts.release.selftest.receipts import receipt_damages
 from crux_contracts.release.weakenings.compare import weakenings
-from crux_contracts.release.weakenings.lowering import Bar
+from crux_contracts.release.weakenings.requirements import Requirements
 
 Judge = Callable[[Edits, bool], Sequence[Finding]]
 """The findings under some edits; and, if asked, the lowerings of the bar that they make."""
@@ -33,7 +33,7 @@ class Sampling(NamedTuple):
     samples: int = 2
 
 
-class Trial(NamedTuple):
+class DamageResult(NamedTuple):
     """`rules` are those of the new findings. A damage with none has survived."""
 
     damage: Damage
@@ -52,13 +52,13 @@ def selftest(
 
     def judge(edits: Edits, compare: bool) -> list[Finding]:
         damaged = project(edits)
-        bar = Bar.of(damaged) if compare else None
-        lowered = weakenings(project({}), bar, "the undamaged project") if bar else []
+        requirements = Requirements.of(damaged) if compare else None
+        lowered = weakenings(project({}), requirements, "the undamaged project") if requirements else []
         return [*assess(damaged, profile, gate=True).report.findings, *(one.finding for one in lowered)]
 
     whole = project({})
-    ledger = assess(whole, profile, gate=True).ledger
-    if ledger.plan.profile is None:
+    results = assess(whole, profile, gate=True).results
+    if results.plan.profile is None:
         raise CannotJudge("the project owes nothing that could be damaged", "crux-contracts validate")
     if outside and any(line.value.version == whole.version for line in whole.evidence.own.receipts):
         raise CannotJudge(
@@ -66,15 +66,15 @@ def selftest(
             "Leave out --receipts, or move those receipts away.",
         )
     damages = chain(
-        receipt_damages(ledger), contract_damages(ledger), malformations(whole.files), drifts(whole.files)
+        receipt_damages(results), contract_damages(results), malformations(whole.files), drifts(whole.files)
     )
     notes = []
-    if not any(record.verdict == "GREEN" for record in ledger.records):
+    if not any(record.verdict == "GREEN" for record in results.records):
         notes.append(
             "no cell passes, so no passing receipt could be falsified: measure first, to test that too"
         )
-    trials = Bench(judge, [whole.files, whole.evidence.files]).trials(sample(damages, sampling))
-    return trials_report(list(trials), sampling, notes)
+    noticed = Bench(judge, [whole.files, whole.evidence.files]).results(sample(damages, sampling))
+    return damage_report(list(noticed), sampling, notes)
 
 
 def sample(damages: Iterable[Damage], sampling: Sampling) -> Iterator[Damage]:
@@ -106,8 +106,8 @@ class Bench:
     def _known(self) -> set[object]:
         return set(_errors(self._judge({}, True)))
 
-    def trials(self, damages: Iterable[Damage]) -> Iterator[Trial]:
-        return (Trial(damage, self._new_rules(damage)) for damage in damages)
+    def results(self, damages: Iterable[Damage]) -> Iterator[DamageResult]:
+        return (DamageResult(damage, self._new_rules(damage)) for damage in damages)
 
     def _new_rules(self, damage: Damage) -> list[str]:
         edits = damage.edits()
@@ -139,8 +139,8 @@ def _is_in(finding: Finding, edits: Edits) -> bool:
     return finding.location is not None and finding.location.file in edits
 
 
-def trials_report(trials: list[Trial], sampling: Sampling, notes: list[str]) -> Report:
-    if not trials:
+def damage_report(results: list[DamageResult], sampling: Sampling, notes: list[str]) -> Report:
+    if not results:
         raise CannotJudge("there is nothing here to damage", "Run it in a project, after `measure`.")
     survivors = [
         Finding(
@@ -150,11 +150,11 @@ def trials_report(trials: list[Trial], sampling: Sampling, notes: list[str]) -> 
             cell=damage.cell,
             cause=f"{damage.kind} goes unnoticed",
         )
-        for damage, rules in trials
+        for damage, rules in results
         if not rules
     ]
-    kinds = {trial.damage.kind for trial in trials}
-    summary = f"{len(trials)} damages of {len(kinds)} kinds, seed {sampling.seed}: {len(survivors)} survived"
-    damages = [{"kind": one.kind, "target": one.target, "noticed_by": rules} for one, rules in trials]
+    kinds = {result.damage.kind for result in results}
+    summary = f"{len(results)} damages of {len(kinds)} kinds, seed {sampling.seed}: {len(survivors)} survived"
+    damages = [{"kind": one.kind, "target": one.target, "noticed_by": rules} for one, rules in results]
     details = {"seed": sampling.seed, "damages": damages, "survivors": len(survivors)}
     return Report(survivors, details=details, notes=[*notes, summary])

@@ -22,7 +22,7 @@ from crux_contracts.release.weakenings import (
     prompts,
     thresholds,
 )
-from crux_contracts.release.weakenings.lowering import Bar, Lowering
+from crux_contracts.release.weakenings.requirements import Requirements, Weakening
 from crux_contracts.system.git import Repository, Tag
 from crux_contracts.system.worktree import uncommitted
 
@@ -49,17 +49,17 @@ class Weakened(NamedTuple):
         return {"change": self.change, "since": self.since, "reason": self.reason}
 
 
-def weakenings(old: Project, new: Bar, since: str, tag: str | None = None) -> list[Weakened]:
+def weakenings(old: Project, new: Requirements, since: str, tag: str | None = None) -> list[Weakened]:
     """A reason that `old` already held was written for an earlier change, and does not explain this one."""
     earlier = _reasons(old)
     reasons = {change: reason for change, reason in _reasons(new.project) if (change, reason) not in earlier}
     found: dict[str, Weakened] = {}
-    for change, location in _lowerings(old, new, since, tag):
+    for change, location in _weakenings(old, new, since, tag):
         found.setdefault(change, Weakened(change, since, reasons.get(change), location))
     return sorted(found.values())
 
 
-def uncompared(old: Project, new: Bar, since: str) -> list[Finding]:
+def uncompared(old: Project, new: Requirements, since: str) -> list[Finding]:
     """Without the older inventory, a file that a pattern took and that has since left its host is unseen."""
     before = old.config.value if old.config else None
     return [
@@ -84,16 +84,16 @@ def _reasons(project: Project) -> list[tuple[str, str]]:
     return [(change, entry.reason) for entry in written for change in entry.changes]
 
 
-def _lowerings(project: Project, new: Bar, since: str, tag: str | None) -> Iterator[Lowering]:
-    if old := Bar.of(project):
-        yield from profiles.lowered(old, new, tag)
+def _weakenings(project: Project, new: Requirements, since: str, tag: str | None) -> Iterator[Weakening]:
+    if old := Requirements.of(project):
+        yield from profiles.weakened(old, new, tag)
         for part in (config, prompts, manifests, thresholds, obligations, known_failures):
-            yield from part.lowered(old, new)
+            yield from part.weakened(old, new)
     # What cannot be read cannot be compared, and might have asked for anything.
     broken = {finding.location.file for finding in project.files.findings if finding.location}
     absent = {path for path in (paths.CONFIG, paths.READINESS) if not project.files.find(path)}
     for file in broken | absent:
-        yield Lowering(f"{file} cannot be read at {since}", new.readiness.at())
+        yield Weakening(f"{file} cannot be read at {since}", new.readiness.at())
 
 
 def edited(folder: Path, head: CommitTree) -> list[str]:
@@ -102,11 +102,11 @@ def edited(folder: Path, head: CommitTree) -> list[str]:
 
 
 def against_previous(project: Project, tag: str | None) -> Report:
-    tree, bar = project.files.tree, Bar.of(project)
+    tree, requirements = project.files.tree, Requirements.of(project)
     repository = tree.repository if isinstance(tree, CommitTree) else None
     if isinstance(tree, FolderTree):
         repository = Repository.find(tree.root)
-    if bar is None or repository is None:
+    if requirements is None or repository is None:
         return Report(details={"previous_releases": [], "weakenings": []})
     history = History(repository)
     previous = _previous(project, history)
@@ -114,9 +114,9 @@ def against_previous(project: Project, tag: str | None) -> Report:
     unseen: list[Finding] = []
     for release in previous.releases:
         old = _at(history, release)
-        direct = weakenings(old, bar, release.name, tag)
-        unseen += uncompared(old, bar, release.name)
-        for weakened in (*direct, *_slipped_in(history, release, bar)):
+        direct = weakenings(old, requirements, release.name, tag)
+        unseen += uncompared(old, requirements, release.name)
+        for weakened in (*direct, *_slipped_in(history, release, requirements)):
             if weakened.reason is None or weakened.change not in by_change:
                 by_change[weakened.change] = weakened
     found = list(by_change.values())
@@ -149,7 +149,7 @@ def _previous(project: Project, history: History) -> Previous:
     return history.previous(head, project.version, itself=itself)
 
 
-def _slipped_in(history: History, release: Tag, bar: Bar) -> Iterator[Weakened]:
+def _slipped_in(history: History, release: Tag, requirements: Requirements) -> Iterator[Weakened]:
     """What tags made without the gate have lowered, unexplained, since the last one made with it.
 
     A plain `git tag` that a hook refused stays in the clone, and must not become the new bar there.
@@ -159,11 +159,11 @@ def _slipped_in(history: History, release: Tag, bar: Bar) -> Iterator[Weakened]:
         earlier = [one for one in history.previous(release.commit, release.name).releases if one not in seen]
         if not earlier:
             return
-        ungated, release = Bar.of(_at(history, release)), earlier[-1]
+        ungated, release = Requirements.of(_at(history, release)), earlier[-1]
         seen.add(release)
         old = _at(history, release)
-        standing = weakenings(old, bar, release.name)
+        outcome = weakenings(old, requirements, release.name)
         if ungated:
             slipped = {one.change for one in weakenings(old, ungated, release.name) if one.reason is None}
-            standing = [one for one in standing if one.change in slipped]
-        yield from standing
+            outcome = [one for one in outcome if one.change in slipped]
+        yield from outcome

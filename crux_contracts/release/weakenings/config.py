@@ -6,57 +6,59 @@ from crux_contracts.digest import digest_bytes
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.project import paths
-from crux_contracts.release.weakenings.lowering import Bar, Lowering, covers, fingerprint, lost
+from crux_contracts.release.weakenings.requirements import Requirements, Weakening, covers, fingerprint, lost
 
 
-def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
+def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     for part in (_hosts, _engines, _subject, _source, _own_rules, _citations):
         yield from part(old, new)
 
 
-def _hosts(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _hosts(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     for name, was in old.config.value.hosts.items():
         now, at = new.config.value.hosts.get(name), new.config.at("hosts", name, key=True)
         if now is None:
-            yield Lowering(f"host {name} dropped", at)
+            yield Weakening(f"host {name} dropped", at)
         elif now.backend != was.backend:
-            yield Lowering(f"host {name} changes backend from {was.backend} to {now.backend}", at)
+            yield Weakening(f"host {name} changes backend from {was.backend} to {now.backend}", at)
         elif (now.workspace_bytes or 0) > (was.workspace_bytes or 0):
             # A cell that no longer fits in memory owes a refusal in place of an answer.
-            yield Lowering(f"host {name} raises workspace_bytes to {now.workspace_bytes}", at)
+            yield Weakening(f"host {name} raises workspace_bytes to {now.workspace_bytes}", at)
 
 
 def _program(name: str, settings: EngineSettings) -> list[object]:
     return [settings.adapter_as(name), settings.command, settings.model_name]
 
 
-def _engines(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _engines(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     for name, was in old.config.value.engines.items():
         now, at = new.config.value.engines.get(name), new.config.at("engines", name, key=True)
         if now is None:
-            yield Lowering(f"engine {name} dropped", at)
+            yield Weakening(f"engine {name} dropped", at)
             continue
         if now.pin != was.pin and now.pin in was.pin:
-            yield Lowering(f"engine {name} loosens its pin from {was.pin} to {now.pin}", at)
+            yield Weakening(f"engine {name} loosens its pin from {was.pin} to {now.pin}", at)
         if now.family_as(name) != was.family_as(name):
-            yield Lowering(f"engine {name} changes family to {now.family_as(name) or 'none'}", at)
+            yield Weakening(f"engine {name} changes family to {now.family_as(name) or 'none'}", at)
         if _program(name, now) != _program(name, was):
-            yield Lowering(f"engine {name} is started differently ({fingerprint(_program(name, now))})", at)
+            yield Weakening(f"engine {name} is started differently ({fingerprint(_program(name, now))})", at)
 
 
-def _subject(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _subject(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     was, now = old.config.value.subject, new.config.value.subject
     started = [[*_program(one.name, one), one.offline] for one in (was, now)]
     if started[0] != started[1]:
         change = f"subject is started differently ({fingerprint(started[1])})"
-        yield Lowering(change, new.config.at("subject", key=True))
+        yield Weakening(change, new.config.at("subject", key=True))
     if was.surface and not now.surface:
-        yield Lowering("subject no longer prints its surface", new.config.at("subject", key=True))
+        yield Weakening("subject no longer prints its surface", new.config.at("subject", key=True))
     for verb in lost(was.answers, now.answers):
-        yield Lowering(f"subject no longer answers prompts with {verb}", new.config.at("subject", "answers"))
+        yield Weakening(f"subject no longer answers prompts with {verb}", new.config.at("subject", "answers"))
     for pattern in was.binary:
         if not covers(now.binary, pattern):
-            yield Lowering(f"subject binary no longer includes {pattern}", new.config.at("subject", "binary"))
+            yield Weakening(
+                f"subject binary no longer includes {pattern}", new.config.at("subject", "binary")
+            )
     for key, before, after in (
         ("probes", was.probes, now.probes),
         ("arguments", was.arguments, now.arguments),
@@ -64,51 +66,51 @@ def _subject(old: Bar, new: Bar) -> Iterator[Lowering]:
         for verb, words in before.items():
             if after.get(verb) != words and (verb in new.leaves or verb not in old.leaves):
                 change = f"subject changes the {key} of {verb} ({fingerprint(after.get(verb))})"
-                yield Lowering(change, new.config.at("subject", key, verb))
+                yield Weakening(change, new.config.at("subject", key, verb))
 
 
-def _source(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _source(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     was, now = old.config.value.subject.source, new.config.value.subject.source
     at = new.config.at("subject", "source")
     if isinstance(was, str):
         return
     if isinstance(now, str):
-        yield Lowering("source is declared to be elsewhere", at)
+        yield Weakening("source is declared to be elsewhere", at)
         return
     for pattern in was.include:
         if not covers(now.include, pattern):
-            yield Lowering(f"source narrowed from {pattern} to {' '.join(now.include)}", at)
+            yield Weakening(f"source narrowed from {pattern} to {' '.join(now.include)}", at)
     for pattern in lost(now.exclude, was.exclude):
-        yield Lowering(f"source excludes {pattern}", at)
+        yield Weakening(f"source excludes {pattern}", at)
 
 
-def _own_rules(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _own_rules(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     was, now, at = old.config.value.rules, new.config.value.rules, new.config.at("rules")
     files = [[*rules.shapes, *(schema.path for schema in rules.schemas)] for rules in (was, now)]
     for path in files[0]:
         if path not in files[1]:
-            yield Lowering(f"own rules {path} dropped", at)
+            yield Weakening(f"own rules {path} dropped", at)
         elif (digest := _content(new, path)) != _content(old, path):
-            yield Lowering(f"own rules {path} edited ({digest})", at)
+            yield Weakening(f"own rules {path} edited ({digest})", at)
     applied = [[(one.path, glob) for one in rules.schemas for glob in one.files] for rules in (was, now)]
     for path, pattern in lost(*applied):
         if path in files[1]:
-            yield Lowering(f"own rules {path} no longer apply to {pattern}", at)
+            yield Weakening(f"own rules {path} no longer apply to {pattern}", at)
 
 
-def _content(bar: Bar, path: str) -> str:
+def _content(requirements: Requirements, path: str) -> str:
     try:
-        return fingerprint(digest_bytes(bar.project.files.tree.read(path).replace(b"\r\n", b"\n")))
+        return fingerprint(digest_bytes(requirements.project.files.tree.read(path).replace(b"\r\n", b"\n")))
     except UnreadableFile:
         return "unreadable"
 
 
-def _citations(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _citations(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     was, now = old.config.value.derive.supported, new.config.value.derive.supported
     if old.project.files.find(paths.SUPPORTED) is None:
         return
     at = new.config.at("derive", "supported")
     for pattern in lost(was.sources, now.sources):
-        yield Lowering(f"supported models are no longer sought in {pattern}", at)
+        yield Weakening(f"supported models are no longer sought in {pattern}", at)
     if lost(was.patterns, now.patterns):
-        yield Lowering(f"supported models are sought by other patterns ({fingerprint(now.patterns)})", at)
+        yield Weakening(f"supported models are sought by other patterns ({fingerprint(now.patterns)})", at)

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from crux_contracts.check.known_failures import failure_reasons
-from crux_contracts.check.ledger import open_ledger
-from crux_contracts.model.known_failure import KnownFailureEntry, cell_matches
+from crux_contracts.gate.known_failures import failure_reasons
+from crux_contracts.gate.results import read_results
+from crux_contracts.model.readiness import KnownFailureEntry, cell_matches
 from crux_contracts.model.versions import has_reached
-from crux_contracts.release.weakenings.lowering import Bar, Lowering
+from crux_contracts.release.weakenings.requirements import Requirements, Weakening
 
 Failures = Mapping[str, list[str]]
 """Every owed cell, with the reasons for which it fails today."""
 
 
-def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
+def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     before = old.readiness.value.known_failures
     edited = [(at, one) for at, one in enumerate(new.readiness.value.known_failures) if one not in before]
     failures = _failures(new) if before and edited else {}
@@ -24,22 +24,22 @@ def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
         name = f"known failure of {earlier[0].patterns[0]}"
         if not all(has_reached(one.until, entry.until) for one in earlier):
             at = new.readiness.at("known_failures", index, "until")
-            yield Lowering(f"{name} lasts until {entry.until}", at)
+            yield Weakening(f"{name} lasts until {entry.until}", at)
         if not any(one.is_in(entry.shows) for one in earlier):
             at = new.readiness.at("known_failures", index, "shows")
-            yield Lowering(f"{name} shows only `{' '.join(entry.shows.split())}`", at)
+            yield Weakening(f"{name} shows only `{' '.join(entry.shows.split())}`", at)
         for pattern in entry.patterns:
             if not any(_includes(one, pattern) for one in earlier):
-                yield Lowering(
+                yield Weakening(
                     f"{name} widens to {pattern}", new.readiness.at("known_failures", index, "cells")
                 )
 
 
-def _failures(bar: Bar) -> Failures:
+def _failures(requirements: Requirements) -> Failures:
     failures: dict[str, list[str]] = {}
-    for profile in bar.readiness.value.profiles:
-        for record in open_ledger(bar.project, profile, None).records:
-            failures.setdefault(record.obligation.cell.id, []).extend(failure_reasons(record))
+    for profile in requirements.readiness.value.profiles:
+        for record in read_results(requirements.project, profile, None).records:
+            failures.setdefault(record.planned.cell.id, []).extend(failure_reasons(record))
     return failures
 
 

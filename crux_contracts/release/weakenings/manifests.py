@@ -8,7 +8,7 @@ from crux_contracts.model.ratchet import Ratchet
 from crux_contracts.model.surface import Argument
 from crux_contracts.plan.rungs import rung_tokens
 from crux_contracts.project import paths
-from crux_contracts.release.weakenings.lowering import Bar, Lowering, lost
+from crux_contracts.release.weakenings.requirements import Requirements, Weakening, lost
 
 MANIFESTS = (
     paths.SURFACE,
@@ -21,29 +21,29 @@ MANIFESTS = (
 _ROLES_THAT_OWE_NOTHING = ("other", "unknown")
 
 
-def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
+def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     for path in MANIFESTS:
         if old.project.files.find(path) and not new.project.files.find(path):
-            yield Lowering(f"{path} dropped", Location(path))
+            yield Weakening(f"{path} dropped", Location(path))
     for part in (_correspondence, _ratchet, _rungs, _surface):
         yield from part(old, new)
 
 
-def _correspondence(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _correspondence(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     before, after = old.project.correspondence, new.project.correspondence
     if before is None or after is None:
         return
     gone = lost(before.value.engines, after.value.engines)
     for engine in gone:
-        yield Lowering(f"engine {engine} dropped", after.at("engines"))
+        yield Weakening(f"engine {engine} dropped", after.at("engines"))
     indexes = {entry.name: index for index, entry in reversed(list(enumerate(after.value.verbs)))}
     for was in before.value.verbs:
         now = after.value.entry(was.name)
         if now is None and was.counterparts:
-            yield Lowering(f"verb {was.name} dropped", after.at("verbs", key=True))
+            yield Weakening(f"verb {was.name} dropped", after.at("verbs", key=True))
         elif now is not None:
             at = after.at("verbs", indexes[was.name])
-            yield from (Lowering(change, at) for change in _entry(was, now, gone))
+            yield from (Weakening(change, at) for change in _entry(was, now, gone))
 
 
 def _entry(was: Entry, now: Entry, gone: list[str]) -> Iterator[str]:
@@ -59,15 +59,15 @@ def _entry(was: Entry, now: Entry, gone: list[str]) -> Iterator[str]:
         yield f"mapping of {was.name} is no longer judged by golden answers"
 
 
-def _ratchet(old: Bar, new: Bar) -> Iterator[Lowering]:
-    before, after = (bar.project.files.load(paths.RATCHET, Ratchet) for bar in (old, new))
+def _ratchet(old: Requirements, new: Requirements) -> Iterator[Weakening]:
+    before, after = (requirements.project.files.load(paths.RATCHET, Ratchet) for requirements in (old, new))
     if before and after:
         for name, was in before.value.ceilings.items():
             if (now := after.value.ceilings[name]) > was:
-                yield Lowering(f"ratchet {name} raised from {was} to {now}", after.at(name))
+                yield Weakening(f"ratchet {name} raised from {was} to {now}", after.at(name))
 
 
-def _rungs(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _rungs(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     before, after = old.project.context_rungs, new.project.context_rungs
     if before and after:
         sizes = {rung.id: rung_tokens(before.value, rung) or 0 for rung in before.value.rungs}
@@ -77,15 +77,15 @@ def _rungs(old: Bar, new: Bar) -> Iterator[Lowering]:
             outgrown = any(was <= length < now for length in _context_lengths(new))
             if now < was or (was and outgrown):
                 change = f"context {rung.id} resized from {was} to {now} tokens"
-                yield Lowering(change, after.at("rungs", index))
+                yield Weakening(change, after.at("rungs", index))
 
 
-def _context_lengths(bar: Bar) -> list[int]:
-    inventories = [bar.project.evidence.inventory(host) for host in bar.config.value.hosts]
+def _context_lengths(requirements: Requirements) -> list[int]:
+    inventories = [requirements.project.evidence.inventory(host) for host in requirements.config.value.hosts]
     return [file.context_length or 0 for one in inventories if one for file in one.value.models]
 
 
-def _surface(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _surface(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     """A subject that says less about a verb it still has, and so is asked less."""
     before, after = old.project.surface, new.project.surface
     if before is None or after is None:
@@ -109,7 +109,7 @@ def _surface(old: Bar, new: Bar) -> Iterator[Lowering]:
             for argument in after.value.arguments(now)
             if argument.spelling in known and _is_vaguer(known[argument.spelling], argument)
         ]
-        yield from (Lowering(change, after.at("commands", index)) for change in changes)
+        yield from (Weakening(change, after.at("commands", index)) for change in changes)
 
 
 def _is_vaguer(was: Argument, now: Argument) -> bool:

@@ -4,27 +4,27 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from crux_contracts.check.named import documents_below
 from crux_contracts.findings import Location
+from crux_contracts.gate.documents import documents_below
 from crux_contracts.model.formats import BY_NAME, recognise
 from crux_contracts.model.parse import Loaded
 from crux_contracts.project import paths
-from crux_contracts.release.weakenings.lowering import Bar, Lowering
+from crux_contracts.release.weakenings.requirements import Requirements, Weakening
 
 _CONTRACT = BY_NAME["contract"]
 
 
-def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
+def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     contracts = _contracts(new)
     for path, before in _contracts(old).items():
         if path in contracts:
-            yield from map(Lowering._make, _CONTRACT.rules().weakened(path, before, contracts[path]))
+            yield from map(Weakening._make, _CONTRACT.rules().weakened(path, before, contracts[path]))
         else:
-            yield Lowering(f"{path} dropped", Location(path))
+            yield Weakening(f"{path} dropped", Location(path))
 
 
-def _contracts(bar: Bar) -> dict[str, Loaded[BaseModel]]:
-    files = bar.project.files
+def _contracts(requirements: Requirements) -> dict[str, Loaded[BaseModel]]:
+    files = requirements.project.files
     return {
         path: loaded
         for path in documents_below(files, paths.CONTRACTS)

@@ -6,40 +6,47 @@ from itertools import product
 
 from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.inventory import ModelFile
-from crux_contracts.plan.holdings import select
+from crux_contracts.plan.host_models import select
 from crux_contracts.plan.scope import Scope
 from crux_contracts.release.history import rule_for, rules_of
-from crux_contracts.release.weakenings.lowering import Bar, Lowering, covers, fingerprint, is_weaker, lost
+from crux_contracts.release.weakenings.requirements import (
+    Requirements,
+    Weakening,
+    covers,
+    fingerprint,
+    is_weaker,
+    lost,
+)
 
 _STRICTNESS = {"oracle": 0, "any": 1, "families": 2}
 _SAMPLE_VERSIONS = ("0.0.0", "9.9.9")
 
 
-def lowered(old: Bar, new: Bar, tag: str | None) -> Iterator[Lowering]:
+def weakened(old: Requirements, new: Requirements, tag: str | None) -> Iterator[Weakening]:
     before, after = old.readiness.value, new.readiness.value
     for name in before.profiles:
         if name in after.profiles:
             yield from _shrinkage(old, name, new, name)
         elif not any(_owes_as_much(old, name, new, other) for other in after.profiles):
-            yield Lowering(f"profile {name} dropped", new.readiness.at("profiles", key=True))
+            yield Weakening(f"profile {name} dropped", new.readiness.at("profiles", key=True))
     if _is_replaced_by_less(old, before.default, new, after.default):
         change = f"default profile changed from {before.default} to {after.default}"
-        yield Lowering(change, new.readiness.at("default"))
+        yield Weakening(change, new.readiness.at("default"))
     yield from _tag_rules(old, new, tag)
     yield from _expectations(old, new)
 
 
-def _owes_as_much(old: Bar, was: str, new: Bar, now: str) -> bool:
+def _owes_as_much(old: Requirements, was: str, new: Requirements, now: str) -> bool:
     # What the whole project has lost is reported once, and not held against each profile.
     return not any(one.change.startswith("profile ") for one in _shrinkage(old, was, new, now))
 
 
-def _is_replaced_by_less(old: Bar, was: str, new: Bar, now: str) -> bool:
+def _is_replaced_by_less(old: Requirements, was: str, new: Requirements, now: str) -> bool:
     exist = was in old.readiness.value.profiles and now in new.readiness.value.profiles
     return was != now and not (exist and _owes_as_much(old, was, new, now))
 
 
-def _shrinkage(old: Bar, was: str, new: Bar, now: str) -> Iterator[Lowering]:
+def _shrinkage(old: Requirements, was: str, new: Requirements, now: str) -> Iterator[Weakening]:
     before, after = old.scope(was), new.scope(now)
     config, prompts = new.config.value, new.project.prompts
     both_modes = ["on", "off"]
@@ -56,7 +63,7 @@ def _shrinkage(old: Bar, was: str, new: Bar, now: str) -> Iterator[Lowering]:
     for axis, taken, kept, existing in axes:
         for name in lost(taken, kept):
             if name in existing:
-                yield Lowering(f"profile {now} drops {axis} {name}", after.at(f"{axis}s"))
+                yield Weakening(f"profile {now} drops {axis} {name}", after.at(f"{axis}s"))
     for key, taken, kept in (
         ("thinking", before.profile.thinking or both_modes, after.profile.thinking or both_modes),
         ("contexts", before.profile.contexts, after.profile.contexts),
@@ -64,7 +71,7 @@ def _shrinkage(old: Bar, was: str, new: Bar, now: str) -> Iterator[Lowering]:
         ("checks", before.profile.check_names, after.profile.check_names),
     ):
         for name in lost(taken, kept):
-            yield Lowering(f"profile {now} drops {key.removesuffix('s')} {name}", after.at(key))
+            yield Weakening(f"profile {now} drops {key.removesuffix('s')} {name}", after.at(key))
     yield from _verbs(old, before, new, after)
     yield from _models(before, after)
     yield from _settings(before, after)
@@ -72,7 +79,7 @@ def _shrinkage(old: Bar, was: str, new: Bar, now: str) -> Iterator[Lowering]:
     yield from _figures(before, after)
 
 
-def _check_options(before: Scope, after: Scope) -> Iterator[Lowering]:
+def _check_options(before: Scope, after: Scope) -> Iterator[Weakening]:
     """Only today's checks are loaded, since one that was dropped may no longer be installed."""
     was = dict(zip(before.profile.check_names, before.profile.checks, strict=True))
     for name, (check, at) in after.checks.items():
@@ -84,30 +91,30 @@ def _check_options(before: Scope, after: Scope) -> Iterator[Lowering]:
             old = None
         if old is None or is_weaker(check, old):
             options = fingerprint(check.model_dump(mode="json", exclude_defaults=True))
-            yield Lowering(f"profile {after.name} loosens check {name} ({options})", at)
+            yield Weakening(f"profile {after.name} loosens check {name} ({options})", at)
 
 
-def _settings(before: Scope, after: Scope) -> Iterator[Lowering]:
+def _settings(before: Scope, after: Scope) -> Iterator[Weakening]:
     was, now = before.profile, after.profile
     if _STRICTNESS[now.corroboration] < _STRICTNESS[was.corroboration]:
         change = f"loosens corroboration from {was.corroboration} to {now.corroboration}"
-        yield Lowering(f"profile {after.name} {change}", after.at("corroboration"))
+        yield Weakening(f"profile {after.name} {change}", after.at("corroboration"))
     if now.timeout_s > was.timeout_s:
         change = f"raises timeout_s from {was.timeout_s} to {now.timeout_s}"
-        yield Lowering(f"profile {after.name} {change}", after.at("timeout_s"))
+        yield Weakening(f"profile {after.name} {change}", after.at("timeout_s"))
 
 
-def _figures(before: Scope, after: Scope) -> Iterator[Lowering]:
+def _figures(before: Scope, after: Scope) -> Iterator[Weakening]:
     """A host that the profile has dropped is reported once, as that."""
     hosts = [host for host in before.hosts if host in after.hosts]
     for binding in lost(_bindings(before, hosts), _bindings(after, hosts)):
-        yield Lowering(f"profile {after.name} drops parity of {binding}", after.at("parity"))
+        yield Weakening(f"profile {after.name} drops parity of {binding}", after.at("parity"))
     was, now = before.profile.drift, after.profile.drift
     for name in lost(was.sets if was else [], now.sets if now else []):
-        yield Lowering(f"profile {after.name} drops drift set {name}", after.at("drift"))
+        yield Weakening(f"profile {after.name} drops drift set {name}", after.at("drift"))
     if was and now and was.reference != now.reference:
         change = f"takes drift against {now.reference} in place of {was.reference}"
-        yield Lowering(f"profile {after.name} {change}", after.at("drift", "reference"))
+        yield Weakening(f"profile {after.name} {change}", after.at("drift", "reference"))
 
 
 def _bindings(scope: Scope, hosts: list[str]) -> list[str]:
@@ -119,11 +126,13 @@ def _bindings(scope: Scope, hosts: list[str]) -> list[str]:
     ]
 
 
-def _verbs(old: Bar, before: Scope, new: Bar, after: Scope) -> Iterator[Lowering]:
-    def named(bar: Bar, chosen: str | list[str]) -> list[str]:
+def _verbs(old: Requirements, before: Scope, new: Requirements, after: Scope) -> Iterator[Weakening]:
+    def named(requirements: Requirements, chosen: str | list[str]) -> list[str]:
         if isinstance(chosen, str):
-            return bar.leaves
-        return ["serve run" if verb == "serve" and "serve run" in bar.leaves else verb for verb in chosen]
+            return requirements.leaves
+        return [
+            "serve run" if verb == "serve" and "serve run" in requirements.leaves else verb for verb in chosen
+        ]
 
     run = named(new, after.profile.verbs)
     probed = [*run, *named(new, after.profile.probes)]
@@ -132,16 +141,16 @@ def _verbs(old: Bar, before: Scope, new: Bar, after: Scope) -> Iterator[Lowering
         ("probes", before.profile.probes, after.profile.probes, probed),
     ):
         if taken == "surface" and "surface" not in (chosen, after.profile.verbs):
-            yield Lowering(f"profile {after.name} no longer takes its {key} from the surface", after.at(key))
+            yield Weakening(f"profile {after.name} no longer takes its {key} from the surface", after.at(key))
             continue
         for verb in lost(named(old, taken), kept):
             if new.project.surface and verb in old.leaves and verb not in new.leaves:
-                yield Lowering(f"verb {verb} dropped", new.project.surface.at("commands", key=True))
+                yield Weakening(f"verb {verb} dropped", new.project.surface.at("commands", key=True))
             else:
-                yield Lowering(f"profile {after.name} drops {key[:-1]} {verb}", after.at(key))
+                yield Weakening(f"profile {after.name} drops {key[:-1]} {verb}", after.at(key))
 
 
-def _models(before: Scope, after: Scope) -> Iterator[Lowering]:
+def _models(before: Scope, after: Scope) -> Iterator[Weakening]:
     """A model is kept if its name or its digest is. A side with no inventory is read through the other's."""
     for host in (host for host in before.hosts if host in after.hosts):
         inventories = [scope.project.evidence.inventory(host) for scope in (before, after)]
@@ -150,15 +159,15 @@ def _models(before: Scope, after: Scope) -> Iterator[Lowering]:
             kept = [after.config.value.models[name] for name in _selectors(after, host, after.selectors)]
             for name in _selectors(before, host, before.selectors):
                 if not any(_takes_all(one, before.config.value.models[name]) for one in kept):
-                    yield Lowering(f"profile {after.name} drops model {name} on {host}", after.at("models"))
+                    yield Weakening(f"profile {after.name} drops model {name} on {host}", after.at("models"))
             continue
         owed = _marks(_taken(after, host, after.selectors, held[-1]))
         offered = _marks(_taken(after, host, list(after.config.value.models), held[-1]))
         for file in _taken(before, host, before.selectors, held[0]):
             if not _marks([file]) & offered:
-                yield Lowering(f"model {file.file} dropped on {host}", after.config.at("models", key=True))
+                yield Weakening(f"model {file.file} dropped on {host}", after.config.at("models", key=True))
             elif not _marks([file]) & owed:
-                yield Lowering(f"profile {after.name} drops model {file.file} on {host}", after.at("models"))
+                yield Weakening(f"profile {after.name} drops model {file.file} on {host}", after.at("models"))
 
 
 def _takes_all(wider: ModelSelector, narrower: ModelSelector) -> bool:
@@ -181,7 +190,7 @@ def _marks(files: list[ModelFile]) -> set[str]:
     return {mark for file in files for mark in (file.file, file.sha256)}
 
 
-def _tag_rules(old: Bar, new: Bar, tag: str | None) -> Iterator[Lowering]:
+def _tag_rules(old: Requirements, new: Requirements, tag: str | None) -> Iterator[Weakening]:
     """Globs cannot be compared as sets, so both lists of rules are tried on names made from the patterns."""
     before, after = rules_of(old.readiness.value), rules_of(new.readiness.value)
     patterns = [rule.pattern for rule in (*before, *after)]
@@ -190,17 +199,17 @@ def _tag_rules(old: Bar, new: Bar, tag: str | None) -> Iterator[Lowering]:
     for name in (*plain, *nested, *([tag] if tag else [])):
         was, now = rule_for(name, before), rule_for(name, after)
         if was and not now and (name in plain or name == tag):
-            yield Lowering(f"tags like {was.pattern} are no longer all releases", new.readiness.at("tags"))
+            yield Weakening(f"tags like {was.pattern} are no longer all releases", new.readiness.at("tags"))
         elif was and now and _is_replaced_by_less(old, was.profile, new, now.profile):
             change = f"tags like {now.pattern} need profile {now.profile} in place of {was.profile}"
-            yield Lowering(change, new.readiness.at("tags", after.index(now)))
+            yield Weakening(change, new.readiness.at("tags", after.index(now)))
 
 
 def _sample(pattern: str, version: str) -> str:
     return re.sub(r"\[([^]])[^]]*\]", r"\1", pattern).replace("?", "0").replace("*", version)
 
 
-def _expectations(old: Bar, new: Bar) -> Iterator[Lowering]:
+def _expectations(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     known = [
         (one.model_dump(exclude={"reason", "verbs"}), one.verbs) for one in old.readiness.value.expectations
     ]
@@ -212,4 +221,4 @@ def _expectations(old: Bar, new: Bar) -> Iterator[Lowering]:
         words = " ".join(str(word) for word in (one.expect, one.backend, one.thinking, one.status) if word)
         for verb in lost(one.verbs or ["every verb"], (verb for verbs in scopes for verb in verbs or [])):
             about = f"{one.argument} of {verb}" if one.argument else verb
-            yield Lowering(f"new expectation {words} for {about}", new.readiness.at("expectations", index))
+            yield Weakening(f"new expectation {words} for {about}", new.readiness.at("expectations", index))

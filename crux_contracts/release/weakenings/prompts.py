@@ -5,28 +5,34 @@ from collections.abc import Iterator
 from crux_contracts.findings import Location
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.project import paths
-from crux_contracts.release.weakenings.lowering import Bar, Lowering, fingerprint, is_weaker, lost
+from crux_contracts.release.weakenings.requirements import (
+    Requirements,
+    Weakening,
+    fingerprint,
+    is_weaker,
+    lost,
+)
 
 
-def lowered(old: Bar, new: Bar) -> Iterator[Lowering]:
+def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
     before, after = old.project.prompts, new.project.prompts
     if before is None:
         return
     if after is None:
-        yield Lowering(f"{paths.PROMPTS} dropped", Location(paths.PROMPTS))
+        yield Weakening(f"{paths.PROMPTS} dropped", Location(paths.PROMPTS))
         return
     indexes = {prompt.id: index for index, prompt in enumerate(after.value.prompts)}
     for was in before.value.prompts:
         if was.id not in indexes:
-            yield Lowering(f"prompt {was.id} dropped", after.at("prompts", key=True))
+            yield Weakening(f"prompt {was.id} dropped", after.at("prompts", key=True))
             continue
         for key, change in _eased(was, after.value.prompts[indexes[was.id]]):
-            yield Lowering(f"prompt {was.id} {change}", after.at("prompts", indexes[was.id], key))
+            yield Weakening(f"prompt {was.id} {change}", after.at("prompts", indexes[was.id], key))
     for name, text in before.value.texts.items():
         if name not in after.value.texts:
-            yield Lowering(f"text {name} dropped", after.at("texts"))
+            yield Weakening(f"text {name} dropped", after.at("texts"))
         elif text not in (now := after.value.texts[name]):
-            yield Lowering(f"text {name} is reworded ({fingerprint(now)})", after.at("texts", name))
+            yield Weakening(f"text {name} is reworded ({fingerprint(now)})", after.at("texts", name))
 
 
 def _eased(was: Prompt, now: Prompt) -> Iterator[tuple[str, str]]:

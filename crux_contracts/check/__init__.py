@@ -1,1 +1,0 @@
-"""Facts about a project, and the shapes that decide on them."""

@@ -1,0 +1,97 @@
+"""From a project to its verdict, in one function. `validate` takes the same path, and asks for less."""
+
+from dataclasses import dataclass
+
+from crux_contracts.findings import Report, has_errors
+from crux_contracts.gate.controls import broken_controls
+from crux_contracts.gate.documents import check_documents
+from crux_contracts.gate.effects import OutputComparison
+from crux_contracts.gate.facts import state_facts, underived_cells, with_causes
+from crux_contracts.gate.known_failures import KnownFailures
+from crux_contracts.gate.manifests import stale_manifests
+from crux_contracts.gate.parity import host_agreement, unknown_keys
+from crux_contracts.gate.results import CellResults, judge_records, match_receipts, source_listing
+from crux_contracts.gate.summary import describe, describe_gaps
+from crux_contracts.gate.user_rules.apply import check_user_rules
+from crux_contracts.gate.warnings import older_receipts, unconfirmed_cells, verdict_node, wider_profiles
+from crux_contracts.plan.owed import plan_release
+from crux_contracts.project.project import Project
+from crux_contracts.project.source import source_digest
+from crux_contracts.shacl.apply import apply_shapes
+
+SHAPES = "release-readiness.ttl"
+
+_REASONS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Assessment:
+    report: Report
+    results: CellResults
+
+
+def assess(
+    project: Project, profile: str | None = None, *, gate: bool, history: Report | None = None
+) -> Assessment:
+    """`validate` asks for a true receipt of each cell. The gate also asks that it is GREEN and of today's
+    source.
+
+    `history` is what git says: whether the tag fits the version, and what was weakened since the last
+    release.
+    """
+    history = history or Report()
+
+    # 1. Load every document and receipt, and list the source.
+    findings = list(check_documents(project, gate=gate))
+    listing = source_listing(project) if gate else None
+    source = None if listing is None else source_digest(listing)
+
+    # 2. Plan what is owed. The other profiles are planned too, so that a misspelt name in them shows.
+    plan = plan_release(project, profile)
+    profiles = project.readiness.value.profiles if project.readiness and plan.profile else {}
+    others = [plan_release(project, name) for name in profiles if name != plan.profile_name]
+    findings += plan.findings
+    findings += [one for other in others for one in other.findings if one.rule == "name-unknown"]
+
+    # 3. Match each owed cell with its last fresh receipt.
+    matched = match_receipts(project, plan, source)
+
+    # 4. Judge those receipts again, and set the known failures beside the RED ones.
+    results = CellResults(project, plan, source, judge_records(project, matched))
+    known = KnownFailures(results)
+    details, notes = describe(results, known.listed)
+    if plan.profile:
+        findings += [*stale_manifests(project), *underived_cells(results), *unknown_keys(project, plan.hosts)]
+    findings += [*known.findings(others), *older_receipts(results)]
+
+    # 5. State the facts and apply the shapes, ours and then the project's. They can only add findings.
+    nodes = state_facts(results, listing, known, gate=gate)
+    if gate:
+        outputs, wider = OutputComparison(results, known.covered), wider_profiles(results, others)
+        unconfirmed = unconfirmed_cells(results)
+        nodes += [*outputs.nodes(), *([verdict_node(results, listing, wider)] if plan.profile else [])]
+        findings += [*outputs.findings(), *host_agreement(results), *unconfirmed]
+        describe_gaps(len(unconfirmed), wider, details, notes)
+    findings += [*with_causes(apply_shapes(SHAPES, nodes), results), *check_user_rules(project, nodes)]
+
+    # 6. Decide.
+    report = Report(
+        findings=list(dict.fromkeys([*project.reading_findings, *findings, *history.findings])),
+        cells=[record.result for record in results.records],
+        declined=_why_declined(results, known) if gate else None,
+        details={**details, **history.details},
+        notes=[*notes, *history.notes],
+        known_failures=known.listed,
+        cells_must_pass=gate,
+    )
+    return Assessment(report.decided() if gate else report, results)
+
+
+def _why_declined(results: CellResults, known: KnownFailures) -> str | None:
+    """An unexcused RED cell, or a mistake in the contract, refuses whatever the controls say."""
+    red = {record.planned.cell.id for record in results.records if record.verdict == "RED"}
+    if red - known.covered or has_errors(results.plan.findings):
+        return None
+    reasons = broken_controls(results)
+    more = len(reasons) - _REASONS_SHOWN
+    return "; ".join(reasons[:_REASONS_SHOWN]) + (f" (and {more} more)" if more > 0 else "") or None

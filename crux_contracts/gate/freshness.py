@@ -1,0 +1,113 @@
+"""What a receipt must name to count for a cell today, and what has changed if it does not."""
+
+from crux_contracts.digest import digest_data
+from crux_contracts.model.config import EngineSettings
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.inventory import Inventory
+from crux_contracts.model.receipt import PROTOCOL, Inputs, Receipt, major_of
+from crux_contracts.plan.planned import PlannedCell
+from crux_contracts.project.project import Project
+
+_MAJOR = major_of(PROTOCOL)
+_SIDE_FILES = "model's side files"
+_HOW_STARTED = {*EngineSettings.model_fields, "offline"}
+
+
+def has_our_protocol(receipt: Receipt) -> bool:
+    return major_of(receipt.protocol) == _MAJOR
+
+
+def _how_started(settings: EngineSettings) -> dict[str, object]:
+    return settings.model_dump(include=_HOW_STARTED, exclude_defaults=True)
+
+
+class Freshness:
+    """`source` is the digest of today's source. Without it, a receipt's source is not judged."""
+
+    def __init__(self, project: Project, hosts: list[str], source: str | None) -> None:
+        assert project.config, "only a project with a crux.yaml owes cells"
+        config = project.config.value
+        self._project = project
+        self._config = config
+        self._source = source
+        self._inventories: dict[str, Inventory] = {
+            host: inventory.value for host in hosts if (inventory := project.evidence.inventory(host))
+        }
+        subject = _how_started(config.subject)
+        self._setups = {
+            host: digest_data([subject, config.hosts[host].backend, one.hardware.isa, one.hardware.gpu])
+            for host, one in self._inventories.items()
+        }
+        engines: dict[str, EngineSettings] = {**config.engines, config.subject.name: config.subject}
+        self._hf_engines = {name for name, engine in engines.items() if engine.adapter_as(name) == "hf"}
+        self._weights: dict[str, str] = {}
+        self._comparators = {name: digest_data(_how_started(one)) for name, one in config.engines.items()}
+
+    def inputs(self, planned: PlannedCell) -> Inputs:
+        """What a receipt made now must name. The cell's host must have an inventory."""
+        host, job = planned.cell.host, planned.job
+        build = self._inventories[host].subject
+        return Inputs(
+            binary=build.binary,
+            request=job.request_digest,
+            setup=self._setups[host],
+            comparators={name: self._comparators[name] for name in job.criteria.comparators},
+            source=self._source,
+            surface=build.surface,
+            model=job.request.model,
+            weights=self._weights_digest(planned),
+            side_files=planned.side_files.digest,
+        )
+
+    def changes(self, planned: PlannedCell, receipt: Receipt) -> tuple[str, ...]:
+        """What is no longer as it was when the receipt was made."""
+        host, job, seen = planned.cell.host, planned.job, receipt.inputs
+        if host not in self._inventories or receipt.host != host:
+            return ("host",)
+        build, weights = self._inventories[host].subject, self._weights_digest(planned)
+        same_model = seen.model == job.request.model
+        changed = [
+            what
+            for what, holds in (
+                ("source", self._source is None or seen.source == self._source),
+                ("binary", seen.binary == build.binary),
+                ("subject settings or hardware", seen.setup == self._setups[host]),
+                ("surface", seen.surface == build.surface),
+                ("model", same_model),
+                (_SIDE_FILES, not same_model or planned.side_files.match(seen.side_files)),
+                ("request", seen.request == job.request_digest or not same_model),
+                ("source weights", weights is None or seen.weights == weights),
+                ("protocol", has_our_protocol(receipt)),
+            )
+            if not holds
+        ]
+        return (*changed, *self._comparator_changes(job.criteria, receipt))
+
+    def unrecorded(self, planned: PlannedCell, receipt: Receipt) -> tuple[str, ...]:
+        """The identity that today's inputs have and the receipt lacks. Lacking it makes no receipt stale."""
+        model = planned.cell.model
+        # An inventory as old as the receipt names no side files either, but no safetensors loads without.
+        is_old = receipt.is_of_earlier_protocol and model and model.file.lower().endswith(".safetensors")
+        return (
+            (_SIDE_FILES,) if (planned.side_files.digest or is_old) and not receipt.inputs.side_files else ()
+        )
+
+    def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
+        changed = []
+        for name in criteria.comparators:
+            pin, observation = self._config.engines[name].pin, receipt.observations.get(name)
+            if observation is None:
+                return ["list of engines"]
+            if observation.pin != pin or not (observation.refused or pin in (observation.version or "")):
+                changed.append(f"pin of {name}")
+            if receipt.inputs.comparators.get(name) != self._comparators[name]:
+                changed.append(f"settings of {name}")
+        return changed
+
+    def _weights_digest(self, planned: PlannedCell) -> str | None:
+        model, criteria = planned.job.request.model, planned.job.criteria
+        if model is None or self._hf_engines.isdisjoint((criteria.subject, *criteria.comparators)):
+            return None
+        if model not in self._weights:
+            self._weights[model] = digest_data(self._project.pinned_weights(model))
+        return self._weights[model]

@@ -1,0 +1,189 @@
+"""Known failures: which RED cells each entry covers, and what makes an entry itself an error."""
+
+import glob
+import json
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from crux_contracts.documents.document import Step
+from crux_contracts.findings import Finding, KnownFailure, Location
+from crux_contracts.gate.results import CellResults, Record
+from crux_contracts.judge.cell import judge_cell
+from crux_contracts.judge.judgement import Judgement
+from crux_contracts.model.listing import first_few
+from crux_contracts.model.readiness import KnownFailureEntry, cell_matches
+from crux_contracts.model.versions import has_reached, release_numbers
+from crux_contracts.plan.owed import Plan
+
+# What any failure may say: how the judge and the gate word an exit status.
+_SAYS_NOTHING = "exit status exited exits code with where is owed a refusal red"
+_WORD = re.compile(r"[^\W_]+")
+_QUOTED_ERROR = re.compile(r"exit status [^:]*: ['\"](.*?)(\.\.\.)?['\"]", re.DOTALL)
+
+
+def failure_reason(subject: str, judgement: Judgement) -> str:
+    """Why the cell failed. What the comparators did is left out, or `right: ollama` would cover any fault."""
+    if judgement.subject.correct:
+        return "; ".join(judgement.reasons)
+    of_others = tuple(f"{name}: " for name in ("right", *judgement.comparators) if name != subject)
+    return "; ".join(reason for reason in judgement.reasons if not reason.startswith(of_others))
+
+
+def says_enough(shows: str, subject: str, cells: Sequence[str]) -> bool:
+    """Whether some word of `shows` is no part of a cell's id, the subject's name or an exit status."""
+    common = f"{_SAYS_NOTHING} {subject} {' '.join(cells)}".casefold()
+    return any(
+        word not in common and len(word) >= (4 if word.isdigit() else 3 if word.isascii() else 1)
+        for word in _WORD.findall(shows.casefold())
+    )
+
+
+def failure_reasons(record: Record) -> list[str]:
+    """The reason of each failed attempt of today's build, the current one first. Empty unless it is RED."""
+    if record.verdict != "RED" or record.current is None or record.judgement is None:
+        return []
+    criteria, now = record.planned.job.criteria, record.current.value.inputs
+    earlier = [
+        judge_cell(criteria, line.value.observations)
+        for line in record.attempts
+        if line is not record.current
+        and (line.value.inputs.binary, line.value.inputs.setup, line.value.inputs.request)
+        == (now.binary, now.setup, now.request)
+    ]
+    failed = [judgement for judgement in (record.judgement, *earlier) if judgement.verdict == "RED"]
+    return [failure_reason(criteria.subject, judgement) for judgement in failed]
+
+
+class KnownFailures:
+    """The contract's entries, held against one profile's cells."""
+
+    def __init__(self, results: CellResults) -> None:
+        self._results = results
+        self._project = project = results.project
+        self._subject = project.config.value.subject.name if project.config else ""
+        written = project.readiness.value.known_failures if project.readiness and results.plan.profile else []
+        self._named = [
+            (entry, [record for record in results.records if entry.names(record.planned.cell.id)])
+            for entry in written
+        ]
+
+    @cached_property
+    def listed(self) -> list[KnownFailure]:
+        """Every entry, with the cells that it covers.
+
+        Each failed attempt must be known. Otherwise a crash could be measured again until it failed in the
+        known way.
+        """
+        in_force = [entry for entry, named in self._named if self._is_in_force(entry, named)]
+
+        def is_covered(record: Record, entry: KnownFailureEntry) -> bool:
+            reasons = failure_reasons(record)
+            usable = [one for one in in_force if one.names(record.planned.cell.id)]
+            is_known = (any(one.is_in(reason) for one in usable) for reason in reasons)
+            return entry in usable and any(map(entry.is_in, reasons)) and all(is_known)
+
+        return [
+            KnownFailure(
+                entry.patterns,
+                " ".join(entry.shows.split()),
+                entry.issue,
+                entry.until,
+                _ids([record for record in named if is_covered(record, entry)]),
+            )
+            for entry, named in self._named
+        ]
+
+    @cached_property
+    def covered(self) -> set[str]:
+        return {cell for known in self.listed for cell in known.cells}
+
+    def near_miss(self, record: Record) -> str | None:
+        """Why an entry that names a RED cell does not cover it."""
+        reasons = failure_reasons(record)
+        for entry, named in self._named:
+            if reasons and entry.names(record.planned.cell.id) and self._is_in_force(entry, named):
+                which = "an earlier attempt of this build" if entry.is_in(reasons[0]) else "it"
+                return f"A known failure names this cell, but {which} failed without `{entry.shows}`."
+        return None
+
+    def findings(self, other_plans: Sequence[Plan]) -> Iterator[Finding]:
+        """An entry may be about the cells of another profile, so its globs are tried on those too."""
+        plans = (self._results.plan, *other_plans) if self._named else ()
+        owed = [planned.cell.id for plan in plans for planned in plan.cells]
+        for index, (entry, named) in enumerate(self._named):
+            yield from self._mistakes(index, entry, named)
+            for number, pattern in enumerate(entry.patterns):
+                if owed and not any(cell_matches(pattern, cell) for cell in owed):
+                    at = self._at(index, "cells", *([] if isinstance(entry.cells, str) else [number]))
+                    yield Finding("known-failure-unmatched", f"`{pattern}` matches no cell", at)
+            if green := _ids([record for record in named if record.verdict == "GREEN"]):
+                is_whole = len(green) == len(named)
+                remedy = "remove the entry" if is_whole else "remove the entry, or narrow its `cells`"
+                message = f"this is fixed: {remedy} ({first_few(green, 3)} passed)"
+                yield Finding("known-failure-fixed", message, self._at(index, "cells"))
+
+    def _mistakes(self, index: int, entry: KnownFailureEntry, named: Sequence[Record]) -> Iterator[Finding]:
+        if self._has_expired(entry):
+            version = self._project.version or "unknown"
+            message = f"the entry ends at {entry.until}, and this is version {version}"
+            message += "" if release_numbers(version) else ", which has no number to compare"
+            yield Finding("known-failure-expired", message, self._at(index, "until"))
+        if not says_enough(entry.shows, self._subject, _ids(named)):
+            message = f"`{entry.shows}` says no more than a cell's id, the subject's name or an exit status"
+            yield Finding("known-failure-vague", message, self._at(index, "shows"))
+        if not self._can_be_followed(entry.issue):
+            message = f"`{entry.issue}` is neither a URL nor a file of the project"
+            yield Finding("known-failure-untracked", message, self._at(index, "issue"))
+
+    def _is_in_force(self, entry: KnownFailureEntry, named: Sequence[Record]) -> bool:
+        return not self._has_expired(entry) and says_enough(entry.shows, self._subject, _ids(named))
+
+    def _has_expired(self, entry: KnownFailureEntry) -> bool:
+        return has_reached(self._project.version or "", entry.until)
+
+    def _can_be_followed(self, issue: str) -> bool:
+        try:
+            link = urlsplit(issue)
+        except ValueError:
+            return False
+        if link.scheme in ("http", "https"):
+            return bool(link.netloc)
+        page = posixpath.normpath(issue.partition("#")[0])
+        return not page.startswith(("/", "../")) and self._project.files.tree.exists(page)
+
+    def _at(self, index: int, *path: Step) -> Location:
+        assert self._project.readiness
+        return self._project.readiness.at("known_failures", index, *path)
+
+
+def ready_entry(record: Record, version: str | None) -> str | None:
+    """YAML that would cover a RED cell until the next minor version, if its failure has text to match."""
+    cell, subject = record.planned.cell.id, record.planned.job.criteria.subject
+    if not (record.verdict == "RED" and record.judgement):
+        return None
+    why = record.judgement.subject.why or record.judgement.reasons[0]
+    shows = error[1] if (error := _QUOTED_ERROR.fullmatch(why)) else why
+    if not says_enough(shows, subject, [cell]):
+        return None
+    numbers = release_numbers(version or "") or (0, 0)
+    until = f"{numbers[0] + 1}" if len(numbers) == 1 else f"{numbers[0]}.{numbers[1] + 1}.0"
+    return "\n".join(
+        [
+            "known_failures:",
+            f"  - cells: {_quoted(glob.escape(cell))}",
+            f"    shows: {_quoted(shows)}",
+            "    issue: https://example.com/issues/1  # put your issue's address here",
+            f"    until: {_quoted(until)}",
+        ]
+    )
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _ids(records: Sequence[Record]) -> list[str]:
+    return [record.planned.cell.id for record in records]

@@ -1,0 +1,114 @@
+"""What a release may pass with, but must not keep quiet about; and hosts that measured different builds."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from crux_contracts.findings import Finding, Location
+from crux_contracts.gate.facts import measure_command, source_change, spell_change
+from crux_contracts.gate.results import CellResults, Record, results_of
+from crux_contracts.plan.owed import Plan
+from crux_contracts.shacl.node import Node
+
+
+def wider_profiles(results: CellResults, others: list[Plan]) -> dict[str, Counter[str]]:
+    """For each profile that owes cells which this one does not, the states of those cells."""
+    owed = {planned.cell.id for planned in results.plan.cells}
+    found = {}
+    for other in others:
+        records = results_of(results.project, other, results.source).records
+        states: Counter[str] = Counter(one.result.state for one in records if one.planned.cell.id not in owed)
+        if states:
+            found[str(other.profile_name)] = states
+    return found
+
+
+def verdict_node(
+    results: CellResults, listing: Mapping[str, str] | None, wider: Mapping[str, Counter[str]]
+) -> Node:
+    config, readiness = results.project.config, results.project.readiness
+    assert config and readiness
+    facts = {
+        "commitsDiffer": _differing_commits(results) if listing is None else (),
+        "notRebuilt": tuple(_not_rebuilt(results, listing)) if listing is not None else (),
+        "comparatorAbsent": _absent_comparators(results),
+        "widerFailure": tuple(
+            f"{states['failed']} in {name}" for name, states in wider.items() if states["failed"]
+        ),
+    }
+    places: dict[str, Location] = {
+        "commitsDiffer": config.at("hosts", key=True),
+        "notRebuilt": config.at("subject", key=True),
+        "comparatorAbsent": config.at("engines", key=True),
+        "widerFailure": readiness.at("profiles", key=True),
+    }
+    return Node("Verdict", "the release", facts, places.get)
+
+
+def unconfirmed_cells(results: CellResults) -> list[Finding]:
+    return [
+        _warning("cell-unconfirmed", record, f"is GREEN, but {record.judgement.unconfirmed}")
+        for record in results.records
+        if record.judgement and record.judgement.unconfirmed and record.verdict == "GREEN"
+    ]
+
+
+def older_receipts(results: CellResults) -> Iterator[Finding]:
+    for record in results.records:
+        if record.current and (
+            unrecorded := results.freshness.unrecorded(record.planned, record.current.value)
+        ):
+            again = f"{measure_command(results, record.planned.cell.host)} --again"
+            yield _warning(
+                "identity-unrecorded", record, f"does not name the {' or '.join(unrecorded)}", again
+            )
+        if record.is_revised and record.current:
+            stored = record.current.value
+            message = (
+                f"was stored as {stored.verdict} under protocol {stored.protocol}, and is {record.verdict}"
+            )
+            yield _warning("verdict-revised", record, message, measure_command(results, stored.host))
+
+
+def _warning(rule: str, record: Record, message: str, hint: str | None = None) -> Finding:
+    cell, at = record.planned.cell.id, record.current.at() if record.current else None
+    return Finding(rule, f"{cell}: {message}", at, "warning", cell, hint)
+
+
+def _commits(results: CellResults) -> dict[str, str]:
+    inventories = {host: results.project.evidence.inventory(host) for host in results.plan.hosts}
+    reported = {host: one.value.subject.commit for host, one in inventories.items() if one}
+    return {host: commit.lower() for host, commit in reported.items() if commit}
+
+
+def _differing_commits(results: CellResults) -> tuple[str, ...]:
+    """With no source to hold them to, the commits are all that ties the hosts' builds together."""
+    commits = _commits(results)
+    longest = max(commits.values(), key=len, default="")
+    if all(longest.startswith(commit) for commit in commits.values()):
+        return ()
+    return tuple(f"{commit} on {host}" for host, commit in commits.items())
+
+
+def _not_rebuilt(results: CellResults, listing: Mapping[str, str]) -> Iterator[str]:
+    """A binary that reports no commit, and was measured under an earlier source too, may predate this one."""
+    settled = set(_commits(results))
+    for record in results.records:
+        host, first = record.planned.cell.host, None
+        if record.current and len(record.attempts) > 1 and host not in settled:
+            binary = record.current.value.inputs.binary
+            first = next(one.value.inputs for one in record.attempts if one.value.inputs.binary == binary)
+        if first and first.source != results.source:
+            settled.add(host)
+            yield f"on {host} ({spell_change(source_change(results, listing, first.source))})"
+
+
+def _absent_comparators(results: CellResults) -> tuple[str, ...]:
+    cells: Counter[str] = Counter()
+    reasons: dict[str, str | None] = {}
+    for record in results.records:
+        if record.judgement and record.verdict == "GREEN":
+            for name, outcome in record.judgement.comparators.items():
+                if not outcome.measured:
+                    cells[name] += 1
+                    reasons.setdefault(name, outcome.why)
+    return tuple(f"{name} in {count} ({reasons[name]})" for name, count in cells.items())

@@ -1,0 +1,73 @@
+"""Whether an engine ran as it was asked to: to its end, on its lane, through all its turns."""
+
+from collections.abc import Sequence
+
+from crux_contracts.judge.reply import quoted, without_escapes
+from crux_contracts.model.adapters import Override
+from crux_contracts.model.observation import Device, Observation
+from crux_contracts.model.request import Lane
+from crux_contracts.outcome import Outcome, no_answer, unmeasured
+
+NOT_RUN = unmeasured("not run")
+
+
+def announces(override: Override, *outputs: str | None) -> bool:
+    """Whether an engine said that its own checks were switched off."""
+    return any(
+        text and override.variable in text and f"\n{override.announcement}" in f"\n{without_escapes(text)}"
+        for text in outputs
+    )
+
+
+def unfinished(observation: Observation) -> Outcome | None:
+    """Set unless the engine ran and ended by itself, with whatever status."""
+    if observation.refused is not None:
+        return unmeasured(f"refused: {observation.refused}")
+    if observation.exceeded == "time":
+        return unmeasured("out of time")
+    if observation.exceeded == "output":
+        return no_answer("wrote more than the output limit")
+    if observation.fault is not None:
+        return no_answer(observation.fault)
+    if observation.status is None:
+        return unmeasured("no exit status was recorded")
+    if observation.status < 0:
+        return no_answer(f"killed by signal {-observation.status}{last_words(observation)}")
+    return None
+
+
+def failed_run(observation: Observation, lane: Lane | None) -> Outcome | None:
+    """Set unless the engine ended with status 0 and is not known to have left its lane."""
+    if outcome := unfinished(observation):
+        return outcome
+    if why := off_lane(observation.device, lane):
+        return no_answer(why)
+    if observation.status != 0:
+        return no_answer(f"exit status {observation.status}{last_words(observation)}")
+    return None
+
+
+def off_lane(device: Device | None, lane: Lane | None) -> str | None:
+    if device is None or lane is None or (device.lane == lane and not device.fell_back):
+        return None
+    moved = "fell back to" if device.fell_back else "ran on"
+    detail = f": {device.detail}" if device.detail else ""
+    return f"{moved} the {device.lane} on the {lane} lane (known by {device.known_by}{detail})"
+
+
+def unverified_device(device: Device | None, lane: Lane | None) -> Outcome | None:
+    """A GPU must be shown to have been used. The CPU need not be, since its lane hides the GPUs."""
+    if lane == "gpu" and (device is None or device.known_by == "hidden"):
+        return unmeasured("its device is unverified: no report, log or driver shows a GPU")
+    return None
+
+
+def missing_turns(turns: Sequence[str] | None, owed: int) -> str | None:
+    given = 1 if turns is None else len(turns)
+    return None if given == owed else f"turns_missing: {given} replies to {owed} turns"
+
+
+def last_words(observation: Observation) -> str:
+    """The last line of stderr, ready to follow a message."""
+    lines = without_escapes(observation.stderr or "").strip().splitlines()
+    return f": {quoted(lines[-1], 160)}" if lines else ""

@@ -1,0 +1,129 @@
+"""One engine, one request: from a fresh scratch folder to an observation that is fit to be stored."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from crux_contracts.digest import digest_bytes
+from crux_contracts.engines.protocol import Bench, Engine, GivesLogits, Unavailable
+from crux_contracts.judge.code_blocks import tests_digest
+from crux_contracts.judge.normalize import normalized_digest
+from crux_contracts.judge.run_errors import announces
+from crux_contracts.measure.code_tests import with_tests
+from crux_contracts.measure.machine import Task, TaskResult
+from crux_contracts.measure.scrub import Scrubber
+from crux_contracts.model.adapters import APR_OVERRIDE
+from crux_contracts.model.observation import Observation, TestRun
+from crux_contracts.model.request import CodeTests, Request
+
+EXCERPT_HEAD, EXCERPT_TAIL = 500, 1500
+
+_DISK_FULL = ("No space left on device", "Disk quota exceeded")
+
+Work = Callable[[Engine, Request, Bench], Observation]
+
+
+def plainly(engine: Engine, request: Request, bench: Bench) -> Observation:
+    return engine.observe(request, bench)
+
+
+class EngineCall:
+    """Scratch folders are made in `folder`."""
+
+    def __init__(
+        self, engine: Engine, task: Task, model: Path | None, folder: Path, scrubber: Scrubber
+    ) -> None:
+        self._engine = engine
+        self._task = task
+        self._model = model
+        self._folder = folder
+        self._scrubber = scrubber
+
+    def observe(self, work: Work = plainly) -> TaskResult:
+        request = self._task.request
+        seen = self._once(work)
+        if seen.refused is not None:
+            return TaskResult(seen)
+        added: dict[str, object] = {"output_sha256": _output_digest(seen)}
+        if request.twice and ended_well(seen):
+            again = self._once(work)
+            if ended_well(again):
+                added["repeat_sha256"] = _output_digest(again)
+            else:
+                seen, added = again, {}
+        if request.tests:
+            seen = self._scrubber.observation(_tested(seen, request.tests))
+        return _excerpted(seen.model_copy(update=added))
+
+    def logits(self, generated: list[int]) -> TaskResult:
+        if not isinstance(self._engine, GivesLogits):
+            return TaskResult()
+        with self._bench() as bench:
+            try:
+                return TaskResult(logits=self._engine.logits(self._task.request, bench, generated))
+            except Unavailable:
+                return TaskResult()
+
+    def _once(self, work: Work) -> Observation:
+        with self._bench() as bench:
+            started = time.monotonic()
+            try:
+                seen = work(self._engine, self._task.request, bench)
+                seen = seen.model_copy(update={"seconds": round(time.monotonic() - started, 3)})
+            except Unavailable as error:
+                seen = Observation(refused=str(error))
+            except Exception as error:  # A plugin's fault costs its cell, and not the hours that follow.
+                self._engine.release()
+                seen = Observation(refused=f"its adapter failed: {type(error).__name__}: {error}")
+        # Were this recorded as the engine's failure, its next success would make it flaky.
+        if not ended_well(seen) and any(sign in f"{seen.stderr}{seen.fault}" for sign in _DISK_FULL):
+            seen = seen.model_copy(update={"refused": "the disk was full"})
+        if announces(APR_OVERRIDE, seen.stdout, seen.stderr):  # any adapter may be a wrapper around apr
+            seen = seen.model_copy(update={"refused": APR_OVERRIDE.why})
+        return self._scrubber.observation(seen, bench.scratch)
+
+    @contextmanager
+    def _bench(self) -> Iterator[Bench]:
+        task = self._task
+        with tempfile.TemporaryDirectory(
+            prefix="cell-", dir=self._folder, ignore_cleanup_errors=True
+        ) as made:
+            yield Bench(task.host, Path(made), task.timeout_s, self._model, task.weights)
+
+
+def ended_well(seen: Observation) -> bool:
+    return seen.status == 0 and not (seen.refused or seen.exceeded or seen.fault)
+
+
+def _tested(seen: Observation, tests: CodeTests) -> Observation:
+    seen = with_tests(seen, tests)
+    if tests.negative is None:
+        return seen
+    no_code = TestRun(digest=tests_digest("", tests.entry, tests.tests), outcome="entry_not_defined")
+    run = with_tests(Observation(text=tests.negative), tests).tests
+    return seen.model_copy(update={"negative_tests": run or no_code})
+
+
+def _output_digest(seen: Observation) -> str:
+    """Without stderr: a log that repeats a flag does not show that the flag did anything."""
+    return normalized_digest("\n".join(part for part in (seen.stdout, seen.text) if part))
+
+
+def _excerpted(seen: Observation) -> TaskResult:
+    """Long output goes to a blob, and the receipt keeps its two ends."""
+    stdout, stderr = _excerpt(seen.stdout), _excerpt(seen.stderr)
+    if (stdout, stderr) == (seen.stdout, seen.stderr):
+        return TaskResult(seen)
+    whole = f"--- stdout\n{seen.stdout or ''}\n--- stderr\n{seen.stderr or ''}".encode()
+    name = digest_bytes(whole)
+    return TaskResult(
+        seen.model_copy(update={"stdout": stdout, "stderr": stderr, "raw": name}), {name: whole}
+    )
+
+
+def _excerpt(output: str | None) -> str | None:
+    if output is None or (left_out := len(output) - EXCERPT_HEAD - EXCERPT_TAIL) <= 0:
+        return output
+    return f"{output[:EXCERPT_HEAD]}\n[{left_out} characters left out]\n{output[-EXCERPT_TAIL:]}"

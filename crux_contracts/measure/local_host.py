@@ -1,0 +1,238 @@
+"""This machine: its engines and model files, with one engine and one model loaded at a time."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from crux_contracts.engines.protocol import Engine, Setup, Unavailable
+from crux_contracts.engines.registry import make_engine
+from crux_contracts.errors import CannotJudge
+from crux_contracts.measure.cache import Stamp, stamp
+from crux_contracts.measure.engine_call import EngineCall, Work, ended_well, plainly
+from crux_contracts.measure.gpu_lock import GpuLock, needs_gpu
+from crux_contracts.measure.hardware import measure_hardware
+from crux_contracts.measure.machine import HostScan, Statement, Task, TaskResult
+from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models
+from crux_contracts.measure.pairing import pairing_for
+from crux_contracts.measure.scrub import Scrubber, installation_places
+from crux_contracts.measure.subject import LiveSubject, build_digest
+from crux_contracts.model.config import Config
+from crux_contracts.model.observation import Observation
+from crux_contracts.project.source import subject_source
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.system.locks import Busy, workspace
+
+
+class Changed(CannotJudge):
+    """A binary or a model is not the one that the receipt would name."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} is not what it was when this run began",
+            "The receipts so far are kept. Let the build or the copy finish, then measure again.",
+        )
+
+
+class LocalHost:
+    def __init__(self, root: Path, config: Config, model_folders: Sequence[Path], folder: Path) -> None:
+        self._root = root.resolve()
+        self._config = config
+        self._model_folders = model_folders
+        self._folder = folder
+        self._gpu = GpuLock(self._root)
+        self._engines: dict[str, Engine] = {}
+        self._files: dict[str, list[Path]] = {}
+        self._builds: dict[str, tuple[list[Stamp], str | None]] = {}
+        self._versions: dict[str, str | Unavailable] = {}
+        self._scrubbers: dict[Path | None, Scrubber] = {}
+        self._loaded: tuple[str, str, str | None, bool] | None = None
+
+    def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan]:
+        subject = self._config.subject
+        try:
+            builds = {subject.name: self._build(subject.name)}
+        except Unavailable as error:
+            raise CannotJudge(f"the subject cannot be run: {error}") from error
+        for name in self._config.engines:
+            with suppress(Unavailable):
+                builds[name] = self._build(name)
+        source = subject_source(FolderTree(self._root), subject)
+        models = [model.entry for model in self._models]
+        return {
+            host: HostScan(measure_hardware(self._config.hosts[host]), models, builds, source)
+            for host in hosts
+        }
+
+    def statement(self, host: str) -> Statement:
+        version = self._version(self._config.subject.name)
+        scrubber = self._scrubber()
+        try:
+            surface = self._subject.surface_bytes()
+        except Unavailable as error:
+            raise CannotJudge(f"the subject cannot be run: {error}") from error
+        if isinstance(version, str):
+            return Statement(scrubber.text(version), surface)
+        if surface is None and not (self._config.subject.version and self._files[self._config.subject.name]):
+            raise CannotJudge(f"the subject does not say its version: {scrubber.text(str(version))}")
+        return Statement(None, surface)
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult]]:
+        for task in tasks:
+            yield task, self.do(task)
+
+    def do(self, task: Task) -> TaskResult:
+        """Raises `Changed`."""
+        if task.reference is None:
+            return self._do(task, plainly)
+        pairing = pairing_for(task.request)
+        ours = self._do(task, pairing.subject)
+        if not ended_well(ours.observation):
+            idle = Observation(refused="the subject gave nothing to compare")
+            return replace(ours, reference=TaskResult(idle, asked=False))
+        theirs = self._do(task.reference, pairing.reference)
+        return replace(
+            ours, observation=ours.observation.model_copy(update=pairing.figures), reference=theirs
+        )
+
+    def _do(self, task: Task, work: Work) -> TaskResult:
+        try:
+            engine = self._engine(task.engine)
+            model = self._proven_model(task)
+            self._make_room_for(task)
+            version = task.version or self._pinned_version(task.engine)
+            if needs_gpu(task.request):
+                self._gpu.take(self._config.hosts[task.host].queue)
+        except (Unavailable, Busy) as error:
+            why = self._scrubber().text(str(error))
+            return TaskResult(Observation(refused=why), asked=False)
+        call = EngineCall(engine, task, model, self._folder, self._scrubber(model))
+        outcome = call.observe(work) if task.logits_after is None else call.logits(task.logits_after)
+        try:
+            self._proven_model(task)
+        except Unavailable as error:
+            raise Changed(task.engine) from error
+        return TaskResult(
+            outcome.observation.model_copy(update={"version": version}), outcome.blobs, outcome.logits
+        )
+
+    def unload(self) -> None:
+        """Stops the warm engine and gives the GPU back."""
+        loaded, self._loaded = self._loaded, None
+        try:
+            if loaded:
+                self._engines[loaded[0]].release()
+        finally:
+            self._gpu.give_back()
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            stack.callback(self.unload)
+            for engine in self._engines.values():
+                stack.callback(engine.release)
+
+    @cached_property
+    def _subject(self) -> LiveSubject:
+        return LiveSubject(self._root, self._config.subject, self._own_folder(self._config.subject.name))
+
+    @cached_property
+    def _models(self) -> list[LocalModel]:
+        if not (self._config.models or self._model_folders):
+            return []
+        if not (models := find_models(self._model_folders, self._root)) and self._config.models:
+            raise CannotJudge(
+                "crux.yaml selects models, and no model file was found",
+                f"Name their folder with --models DIR or {MODELS_VARIABLE}.",
+            )
+        return models
+
+    def _engine(self, name: str) -> Engine:
+        if name not in self._engines:
+            if settings := self._config.engines.get(name):
+                engine = make_engine(Setup(name, settings, self._root, self._own_folder(name), os.environ))
+                self._files[name] = engine.programs()
+            else:
+                engine, self._files[name] = self._subject.engine, self._subject.files()
+            self._engines[name] = engine
+            self._scrubbers.clear()
+        return self._engines[name]
+
+    def _own_folder(self, name: str) -> Path:
+        folder = self._folder / name
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    def _build(self, name: str) -> str | None:
+        self._engine(name)
+        files = self._files[name]
+        stamps = _stamps(files)
+        if name not in self._builds or self._builds[name][0] != stamps:
+            self._builds[name] = (stamps, build_digest(files) if files else None)
+        return self._builds[name][1]
+
+    def _proven_model(self, task: Task) -> Path | None:
+        """The task's model file, if both it and the engine are still the ones that the task names."""
+        if self._build(task.engine) != task.build:
+            raise Changed(task.engine)
+        if (wanted := task.request.model) is None:
+            return None
+        for look_again in (False, True):
+            if look_again:
+                del self._models
+            for model in self._models:
+                is_named = model.entry.sha256 == wanted and task.side_files in (None, model.entry.side_files)
+                if is_named and model.is_unchanged():
+                    return model.parts[0]
+        raise Changed(f"the model {wanted[:12]}")
+
+    def _make_room_for(self, task: Task) -> None:
+        wanted = (task.engine, task.host, task.request.model, needs_gpu(task.request))
+        if wanted != self._loaded:
+            self.unload()
+            self._loaded = wanted
+
+    def _version(self, name: str) -> str | Unavailable:
+        if name not in self._versions:
+            try:
+                self._versions[name] = self._engine(name).version()
+            except Unavailable as error:
+                self._versions[name] = error
+        return self._versions[name]
+
+    def _pinned_version(self, name: str) -> str | None:
+        """A comparator's version line, which must hold its pin."""
+        if (settings := self._config.engines.get(name)) is None:
+            return None
+        if isinstance(version := self._version(name), Unavailable):
+            raise Unavailable(str(version))
+        if settings.pin not in version:
+            raise Unavailable(f"its version is `{version}`, and its pin is `{settings.pin}`")
+        return self._scrubber().text(version)
+
+    def _scrubber(self, model: Path | None = None) -> Scrubber:
+        if model not in self._scrubbers:
+            programs = [file for files in self._files.values() for file in files]
+            places = {self._folder.parent: "{tmp}", **installation_places(programs, self._root, os.environ)}
+            places |= {found.parts[0].parent: "{models}" for found in self._models}
+            places |= {self._root: ".", self._folder: "{workspace}"} | ({model: "{model}"} if model else {})
+            self._scrubbers[model] = Scrubber(places, os.environ)
+        return self._scrubbers[model]
+
+
+@contextmanager
+def open_local_host(root: Path, config: Config, model_folders: Sequence[Path] = ()) -> Iterator[LocalHost]:
+    with workspace() as folder:
+        local_host = LocalHost(root, config, model_folders, folder)
+        try:
+            yield local_host
+        finally:
+            local_host.close()
+
+
+def _stamps(files: Sequence[Path]) -> list[Stamp]:
+    try:
+        return [stamp(file) for file in files]
+    except OSError:
+        return []

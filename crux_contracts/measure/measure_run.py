@@ -1,0 +1,235 @@
+"""From the cells that are due to their receipts, each stored the moment that it is complete."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from crux_contracts.engines.divergence import cosine
+from crux_contracts.engines.protocol import SourceWeights
+from crux_contracts.gate.results import CellResults, Record
+from crux_contracts.judge.cell import judge_cell
+from crux_contracts.judge.judgement import Judgement
+from crux_contracts.judge.sequences import first_difference
+from crux_contracts.measure.comparator_cache import (
+    ComparatorCache,
+    keep_logits,
+    observation_key,
+    recall_logits,
+)
+from crux_contracts.measure.machine import HostScan, Lost, Machine, Task, TaskResult
+from crux_contracts.measure.order import batches, in_turns
+from crux_contracts.measure.progress import Forecast, Listener, Progress
+from crux_contracts.measure.store import Store
+from crux_contracts.model.adapters import traits_of
+from crux_contracts.model.config import Config
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.receipt import PROTOCOL, Receipt
+from crux_contracts.model.request import Request
+
+
+@dataclass(eq=False)
+class _Sheet:
+    """A cell on its way to a receipt."""
+
+    record: Record
+    tasks: dict[str, Task] = field(default_factory=dict)
+    outcomes: dict[str, TaskResult] = field(default_factory=dict)
+
+
+class MeasureRun:
+    """With `again`, comparators are asked anew and nothing that they said before is used."""
+
+    def __init__(
+        self,
+        results: CellResults,
+        config: Config,
+        scans: Mapping[str, HostScan],
+        machine: Machine,
+        store: Store,
+        *,
+        timeout_s: float,
+        again: bool,
+    ) -> None:
+        self.measured: set[str] = set()
+        self.lost: dict[str, Lost] = {}
+        self.reused: set[str] = set()
+        self._results = results
+        self._config = config
+        self._scans = scans
+        self._machine = machine
+        self._store = store
+        self._timeout_s = timeout_s
+        self._again = again
+        self._comparators = ComparatorCache(results.project.evidence, store.folder.parent)
+        self._asked: dict[str, Task] = {}
+        self._keys: dict[Task, str] = {}
+        self._awaiting: dict[Task, list[_Sheet]] = defaultdict(list)
+
+    def run(self, due: Sequence[Record], listener: Listener) -> None:
+        due = [record for record in due if self._is_held(record)]
+        tasks = [task for batch in batches(due) for task in self._prepare(batch)]
+        forecast = Forecast(tasks)
+
+        def tell(sheet: _Sheet, task: Task, verdict: str | None, why: str | None) -> None:
+            counts = len(self.measured), len(due), forecast.seconds_left()
+            listener(Progress(sheet.record.planned.cell.id, task.engine, verdict, why, *counts))
+
+        for task, outcome in self._machine.run(tasks):
+            sheets = self._awaiting.pop(task)
+            if isinstance(outcome, Lost):
+                forecast.note(task, 0)
+                self.lost |= {sheet.record.planned.cell.id: outcome for sheet in sheets}
+                continue
+            forecast.note(task, _seconds(outcome) * (1 + task.request.twice))
+            if task in self._keys:
+                outcome = self._stamped(task, outcome)
+                self._comparators.hold(self._keys[task], outcome)
+                tell(sheets[0], task, None, outcome.observation.refused)
+            if task.reference and outcome.reference:
+                sheets[0].outcomes[task.reference.engine] = self._stamped(task.reference, outcome.reference)
+                against = {"against": self._keys[task.reference]}
+                outcome = replace(outcome, observation=outcome.observation.model_copy(update=against))
+            for sheet in sheets:
+                sheet.outcomes[task.engine] = outcome
+                if len(sheet.outcomes) == len(sheet.tasks):
+                    judgement = self._close(sheet)
+                    tell(sheet, task, judgement.verdict, "; ".join(judgement.reasons))
+
+    def _prepare(self, batch: Sequence[Record]) -> list[Task]:
+        comparators, subject = [], []
+        for record in batch:
+            sheet, job = _Sheet(record), record.planned.job
+            own = sheet.tasks[job.criteria.subject] = self._task(record, job.criteria.subject, job.request)
+            for name in job.criteria.comparators:
+                if job.criteria.owes in ("parity", "drift"):
+                    own = sheet.tasks[own.engine] = replace(own, reference=self._reference(sheet, name))
+                else:
+                    comparators += self._ask_comparator(sheet, name)
+            subject.append(own)
+            self._awaiting[own].append(sheet)
+        return in_turns(comparators, subject)
+
+    def _is_held(self, record: Record) -> bool:
+        """A file that is bound by its digest is owed even on a host that lacks it."""
+        cell = record.planned.cell
+        return cell.model is None or any(
+            one.sha256 == cell.model.sha256 for one in self._scans[cell.host].models
+        )
+
+    def _reference(self, sheet: _Sheet, name: str) -> Task:
+        """On the CPU, so that hosts share a yardstick. It is never reused: its input is the subject's."""
+        request = sheet.record.planned.job.request.model_copy(update={"lane": "cpu"})
+        task = sheet.tasks[name] = self._task(sheet.record, name, request)
+        self._keys[task] = observation_key(task, self._config.engines[name], self._scans[task.host].hardware)
+        return task
+
+    def _ask_comparator(self, sheet: _Sheet, name: str) -> list[Task]:
+        """The task that this adds to the run: none if its result is known, or is asked for already."""
+        record = sheet.record
+        job = record.planned.job
+        case = job.criteria.check
+        request = case.check.for_comparators(job.request) if case else job.request.for_comparator()
+        if request.tests:  # The negative control is run with the subject's tests alone.
+            request = request.model_copy(
+                update={"tests": request.tests.model_copy(update={"negative": None})}
+            )
+        task = self._task(record, name, request)
+        key = observation_key(task, self._config.engines[name], self._scans[task.host].hardware)
+        if task.build:
+            task = replace(task, version=self._comparators.version(key))
+        is_new = key not in self._asked
+        task = sheet.tasks[name] = self._asked.get(key, task)
+        self._keys[task] = key
+        if is_new and (known := self._known(record, name, key)):
+            sheet.outcomes[name] = known
+            self.reused.add(key)
+            return []
+        self._asked[key] = task
+        self._awaiting[task].append(sheet)
+        return [task] if is_new else []
+
+    def _known(self, record: Record, name: str, key: str) -> TaskResult | None:
+        if self._again:
+            return None
+        outcome = record.judgement.comparators.get(name) if record.judgement else None
+        failed_this_cell = outcome is not None and not outcome.answered and record.verdict == "UNJUDGED"
+        return self._comparators.waiting(key) or (
+            None if failed_this_cell else self._comparators.recorded(key)
+        )
+
+    def _task(self, record: Record, engine: str, request: Request) -> Task:
+        host = record.planned.cell.host
+        pinned = self._results.project.pinned_weights(request.model) if request.model else None
+        settings = self._config.engines.get(engine, self._config.subject)
+        loads_source = not traits_of(settings.adapter_as(engine)).reads_the_file
+        weights = SourceWeights(*pinned) if pinned and loads_source else None
+        build, side_files = self._scans[host].builds.get(engine), record.planned.side_files.digest
+        return Task(host, engine, build, request, self._timeout_s, weights, side_files=side_files)
+
+    def _stamped(self, task: Task, outcome: TaskResult) -> TaskResult:
+        stamps = {
+            "pin": self._config.engines[task.engine].pin,
+            "key": self._keys[task] if outcome.asked else None,
+        }
+        return replace(outcome, observation=outcome.observation.model_copy(update=stamps))
+
+    def _close(self, sheet: _Sheet) -> Judgement:
+        planned = sheet.record.planned
+        criteria = planned.job.criteria
+        observations = {name: sheet.outcomes[name].observation for name in sheet.tasks}
+        if planned.job.request.action == "greedy":
+            observations |= self._with_cosines(sheet, criteria.subject, observations)
+        judgement = judge_cell(criteria, observations)
+        receipt = {
+            "schema": "crux-receipt/v1",
+            "cell": planned.cell.id,
+            "attempt": sheet.record.next_attempt,
+            "version": self._store.folder.name,
+            "host": planned.cell.host,
+            "protocol": PROTOCOL,
+            "measured_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "inputs": self._results.freshness.inputs(planned),
+            "observations": observations,
+            "verdict": judgement.verdict,
+            "criteria": planned.job.criteria_digest,
+        }
+        for outcome in sheet.outcomes.values():
+            self._store.write_blobs(outcome.blobs)
+        self._store.append(Receipt.model_validate(receipt))
+        self.measured.add(planned.cell.id)
+        for name in criteria.comparators:
+            self._comparators.drop(self._keys[sheet.tasks[name]])
+        return judgement
+
+    def _with_cosines(
+        self, sheet: _Sheet, subject: str, observations: Mapping[str, Observation]
+    ) -> dict[str, Observation]:
+        """The comparators' observations, with the cosine where each parts from the subject."""
+        own = observations[subject].ids or []
+        partings = {
+            name: at
+            for name, seen in observations.items()
+            if (at := first_difference(tuple(own), tuple(seen.ids or ()))) is not None
+            and at < min(len(own), len(seen.ids or ()))
+        }
+        ours = {at: self._logits(sheet.tasks[subject], own[:at]) for at in sorted(set(partings.values()))}
+        found = {}
+        for name, at in partings.items():
+            task, left = sheet.tasks[name], ours[at]
+            key = self._keys[task]
+            right = recall_logits(key, at)
+            # The cosine decides nothing, so a comparator that this run did not need is not started for it.
+            if left and right is None and key in self._asked and (right := self._logits(task, own[:at])):
+                keep_logits(key, at, right)
+            if left and right:
+                found[name] = observations[name].model_copy(update={"divergence_cosine": cosine(left, right)})
+        return found
+
+    def _logits(self, task: Task, generated: list[int]) -> list[float] | None:
+        [(_, outcome)] = self._machine.run([replace(task, logits_after=generated)])
+        return None if isinstance(outcome, Lost) else outcome.logits
+
+
+def _seconds(outcome: TaskResult) -> float:
+    return (outcome.observation.seconds or 0) + (_seconds(outcome.reference) if outcome.reference else 0)
