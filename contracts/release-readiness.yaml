@@ -62,7 +62,7 @@ known_failures:
     issue: docs/apr-faults.md#wrong-token-ids
     until: 0.74.0
   - cells: "forced-gpu/*/smollm2-135m*/code"
-    shows: it failed without saying that it has no GPU
+    shows: "has no GPU: '⚠ Empty response"
     issue: docs/apr-faults.md#code-ignores-a-request-for-the-gpu
     until: 0.74.0
   - cells: "forced-gpu/*/smollm2-360m*relabelled*/code"

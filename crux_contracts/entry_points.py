@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from crux_contracts.digest import digest_bytes
 from crux_contracts.errors import CannotJudge
 from crux_contracts.outcome import Outcome, unmeasured
 
@@ -66,11 +65,8 @@ def failure_of(name: str, error: BaseException) -> str:
     return f"the plug-in `{name}` failed: {_told(error)}"
 
 
-@cache
-def code_digest(plugin: type) -> str | None:
-    """Of a third party's file, so that a verdict stored before an edit to it is not called falsified."""
-    file = None if _is_ours(plugin.__module__) else getattr(inspect.getmodule(plugin), "__file__", None)
-    return digest_bytes(Path(file).read_bytes()) if file and Path(file).is_file() else None
+def is_built_in(plugin: object) -> bool:
+    return _is_ours(type(plugin).__module__)
 
 
 def _is_ours(module: str) -> bool:

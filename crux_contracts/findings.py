@@ -1,7 +1,7 @@
 """What every check produces: findings, the state of each owed cell, and the report that holds both."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -83,7 +83,7 @@ class Report:
 
     `declined` says why no verdict can be given. `details` are further keys of the JSON report, and
     `notes` are the lines that say the same to a person. A command that only lists cells, such as `plan`,
-    turns off `cells_must_pass`.
+    turns off `cells_must_pass`. `refusal_cells` are the ids of those that pass by refusing to run.
     """
 
     findings: Sequence[Finding] = ()
@@ -93,6 +93,7 @@ class Report:
     notes: Sequence[str] = ()
     known_failures: Sequence[KnownFailure] = ()
     cells_must_pass: bool = True
+    refusal_cells: Collection[str] = ()
 
     @classmethod
     def declining(cls, error: CannotJudge) -> Self:
@@ -100,9 +101,13 @@ class Report:
 
     def decided(self) -> Self:
         """The report of a gate: with an error for each reason to refuse that no finding gives yet."""
-        refusals = unexplained(self.cells, self.findings, self.covered) if self.declined is None else ()
+        refusals = unexplained(self) if self.declined is None else ()
         added = [Finding(rule, message, cell=cell) for rule, message, cell in refusals]
         return replace(self, findings=[*self.findings, *added], cells_must_pass=True)
+
+    @cached_property
+    def model_cells(self) -> Sequence[CellResult]:
+        return [cell for cell in self.cells if cell.model is not None and cell.id not in self.refusal_cells]
 
     @cached_property
     def covered(self) -> Mapping[str, KnownFailure]:
@@ -114,7 +119,7 @@ class Report:
         if self.declined is not None:
             return "declined"
         if self.cells and self.cells_must_pass:
-            return "pass" if decide(self.cells, self.findings, self.covered) else "fail"
+            return "pass" if decide(self) else "fail"
         return "fail" if has_errors(self.findings) else "pass"
 
     @property

@@ -64,7 +64,10 @@ def judge_release(files: Files, options: UpstreamOptions) -> Judged:
         from_surface, declined = check_surface(release, release.surface, join.cells)
         findings += from_surface
 
-    report = Report([*release.findings, *findings], results, declined, _details(release, join), [_LAYOUT])
+    details, refusals = _details(release, join), {cell.id for cell in cells if not cell.fits}
+    report = Report(
+        [*release.findings, *findings], results, declined, details, [_LAYOUT], refusal_cells=refusals
+    )
     return Judged(report.decided(), join.cells)
 
 

@@ -13,7 +13,13 @@ from crux_contracts.gate.parity import host_agreement, unknown_keys
 from crux_contracts.gate.results import CellResults, judge_records, match_receipts, source_listing
 from crux_contracts.gate.summary import describe, describe_gaps
 from crux_contracts.gate.user_rules.apply import check_user_rules
-from crux_contracts.gate.warnings import older_receipts, unconfirmed_cells, verdict_node, wider_profiles
+from crux_contracts.gate.warnings import (
+    no_reply_passed,
+    older_receipts,
+    unconfirmed_cells,
+    verdict_node,
+    wider_profiles,
+)
 from crux_contracts.plan.owed import plan_release
 from crux_contracts.project.project import Project
 from crux_contracts.project.source import source_digest
@@ -70,7 +76,12 @@ def assess(
         outputs, wider = OutputComparison(results, known.covered), wider_profiles(results, others)
         unconfirmed = unconfirmed_cells(results)
         nodes += [*outputs.nodes(), *([verdict_node(results, listing, wider)] if plan.profile else [])]
-        findings += [*outputs.findings(), *host_agreement(results), *unconfirmed]
+        findings += [
+            *outputs.findings(),
+            *host_agreement(results),
+            *unconfirmed,
+            *no_reply_passed(results, known.covered),
+        ]
         describe_gaps(len(unconfirmed), wider, details, notes)
     findings += [*with_causes(apply_shapes(SHAPES, nodes), results), *check_user_rules(project, nodes)]
 
@@ -83,6 +94,7 @@ def assess(
         notes=[*notes, *history.notes],
         known_failures=known.listed,
         cells_must_pass=gate,
+        refusal_cells={one.cell.id for one in plan.cells if one.job.criteria.owes_a_refusal},
     )
     return Assessment(report.decided() if gate else report, results)
 

@@ -2,8 +2,8 @@
 
 A release passes only if all three hold:
 
-1. At least one cell is GREEN. If any owed cell has a model, one of those is GREEN, because a program whose
-   `--help` works has not been shown to run anything.
+1. At least one cell is GREEN. If any owed cell runs a model, one of those is GREEN, because a program whose
+   `--help` works, or which rightly refuses to start, has not been shown to run anything.
 2. Every owed cell has a fresh receipt that is GREEN, or that is RED and covered by a known failure.
 3. There is no error finding.
 
@@ -11,7 +11,7 @@ Shapes and every other rule reach this function as findings, so they can add rea
 take one away. It imports nothing of ours, reads no file and keeps no state.
 """
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 
@@ -24,8 +24,6 @@ class Cell(Protocol):
     def state(self) -> str: ...
     @property
     def verdict(self) -> str: ...
-    @property
-    def model(self) -> str | None: ...
 
 
 class Finding(Protocol):
@@ -33,6 +31,21 @@ class Finding(Protocol):
     def severity(self) -> str: ...
     @property
     def cell(self) -> str | None: ...
+
+
+class Release(Protocol):
+    @property
+    def cells(self) -> Sequence[Cell]: ...
+    @property
+    def model_cells(self) -> Sequence[Cell]:
+        """Those of `cells` that run a model."""
+
+    @property
+    def covered(self) -> Container[str]:
+        """The ids of the cells that a known failure covers."""
+
+    @property
+    def findings(self) -> Sequence[Finding]: ...
 
 
 class Refusal(NamedTuple):
@@ -43,29 +56,27 @@ class Refusal(NamedTuple):
     cell: str | None = None
 
 
-def decide(cells: Sequence[Cell], findings: Sequence[Finding], known_failures: Container[str]) -> bool:
-    """Whether the release passes. `known_failures` holds the ids of the cells that an entry covers."""
+def decide(release: Release) -> bool:
+    """Whether the release passes."""
     return (
-        _one_is_green(cells)
-        and all(_is_green(cell) or _is_known_failure(cell, known_failures) for cell in cells)
-        and all(finding.severity == "warning" for finding in findings)
+        _one_is_green(release)
+        and all(_is_green(cell) or _is_known_failure(cell, release) for cell in release.cells)
+        and all(finding.severity == "warning" for finding in release.findings)
     )
 
 
-def unexplained(
-    cells: Sequence[Cell], findings: Sequence[Finding], known_failures: Container[str]
-) -> Iterator[Refusal]:
+def unexplained(release: Release) -> Iterator[Refusal]:
     """The reasons to refuse that no finding gives yet, so that a refusal always says why."""
-    errors = [finding for finding in findings if finding.severity != "warning"]
+    errors = [finding for finding in release.findings if finding.severity != "warning"]
     explained = {finding.cell for finding in errors}
-    refused = [cell for cell in cells if not (_is_green(cell) or _is_known_failure(cell, known_failures))]
+    refused = [cell for cell in release.cells if not (_is_green(cell) or _is_known_failure(cell, release))]
     for cell in refused:
         if cell.id not in explained:
             rule = "cell-missing" if cell.state == "missing" else "cell-failed"
             yield Refusal(rule, f"{cell.id}: is {cell.verdict}", cell.id)
     # While anything else is wrong, mending that may well turn a cell GREEN.
-    if not (errors or refused or _one_is_green(cells)):
-        which = "no cell that runs a model" if _with_model(cells) else "no cell"
+    if not (errors or refused or _one_is_green(release)):
+        which = "no cell that runs a model" if release.model_cells else "no cell"
         yield Refusal("nothing-passed", f"{which} is GREEN")
 
 
@@ -73,13 +84,9 @@ def _is_green(cell: Cell) -> bool:
     return cell.state == "passed" and cell.verdict == "GREEN"
 
 
-def _is_known_failure(cell: Cell, known_failures: Container[str]) -> bool:
-    return cell.state == "failed" and cell.verdict == "RED" and cell.id in known_failures
+def _is_known_failure(cell: Cell, release: Release) -> bool:
+    return cell.state == "failed" and cell.verdict == "RED" and cell.id in release.covered
 
 
-def _one_is_green(cells: Sequence[Cell]) -> bool:
-    return any(map(_is_green, _with_model(cells) or cells))
-
-
-def _with_model(cells: Iterable[Cell]) -> list[Cell]:
-    return [cell for cell in cells if cell.model is not None]
+def _one_is_green(release: Release) -> bool:
+    return any(map(_is_green, release.model_cells or release.cells))

@@ -246,9 +246,9 @@ def _is_held(receipt: Receipt, files: Sequence[ModelFile]) -> bool:
 
 
 def _recomputed(record: Record, line: Loaded[Receipt]) -> str:
-    """A verdict given under other criteria, or by an earlier judge, cannot be checked, and is never used."""
+    """A stored verdict that cannot be verified is let stand, since it is never used."""
     job, receipt = record.planned.job, line.value
-    if receipt.criteria != job.criteria_digest or receipt.is_of_earlier_protocol:
+    if not job.can_verify(receipt):
         return receipt.verdict
     if line is record.current and record.judgement:
         return record.judgement.verdict

@@ -1,10 +1,11 @@
 """Finding the attempt that contradicts a GREEN one. A retry must not undo what the same build did before."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from crux_contracts.gate.freshness import has_our_protocol
 from crux_contracts.judge.cell import judge_cell
+from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.receipt import Receipt
@@ -23,25 +24,38 @@ class Flakes:
         for line in receipts:
             self._by_job[_job(line.value)].append(line)
 
-    def against(self, planned: PlannedCell, green: Receipt) -> Loaded[Receipt] | None:
-        for line in self._by_job[_job(green)]:
+    def others(self, planned: PlannedCell, current: Receipt) -> Iterator[Loaded[Receipt]]:
+        """The other attempts of the same build at the same request."""
+        for line in self._by_job[_job(current)]:
             other = line.value
-            if other is green or not planned.side_files.match(other.inputs.side_files):
-                continue
-            if has_our_protocol(other) and _contradicts(planned, other, green):
-                return line
+            if (
+                other is not current
+                and has_our_protocol(other)
+                and planned.side_files.match(other.inputs.side_files)
+            ):
+                yield line
+
+    def against(self, planned: PlannedCell, green: Receipt) -> Loaded[Receipt] | None:
+        return next(
+            (line for line in self.others(planned, green) if _contradicts(planned, line.value, green)), None
+        )
+
+
+def failure_at(planned: PlannedCell, other: Receipt, current: Receipt) -> Judgement | None:
+    """How the subject failed at the other attempt, if it did, beside the current one's comparators."""
+    criteria = planned.job.criteria
+    if (seen := other.observations.get(criteria.subject)) is None:
         return None
+    judgement = judge_cell(criteria, {**current.observations, criteria.subject: seen})
+    has_failed = judgement.verdict != "GREEN" and judgement.subject.measured
+    return judgement if has_failed and not _was_overruled(planned, other) else None
 
 
 def _contradicts(planned: PlannedCell, other: Receipt, green: Receipt) -> bool:
-    """Whether the subject failed at the other attempt, before the same witnesses."""
-    criteria = planned.job.criteria
-    if (seen := other.observations.get(criteria.subject)) is None:
-        return False
-    judgement = judge_cell(criteria, {**green.observations, criteria.subject: seen})
-    if judgement.verdict != "GREEN":
-        return judgement.subject.measured and not _was_overruled(planned, other)
-    return other.cell == green.cell and _wavers(planned, seen, green.observations[criteria.subject])
+    if failure_at(planned, other, green):
+        return True
+    then, now = (one.observations.get(planned.job.criteria.subject) for one in (other, green))
+    return other.cell == green.cell and then is not None and now is not None and _wavers(planned, then, now)
 
 
 def _was_overruled(planned: PlannedCell, receipt: Receipt) -> bool:
@@ -55,6 +69,8 @@ def _was_overruled(planned: PlannedCell, receipt: Receipt) -> bool:
 
 def _wavers(planned: PlannedCell, then: Observation, now: Observation) -> bool:
     """Base and sampling cells are each GREEN alone, and fail by giving output that does not repeat."""
+    if judge_cell(planned.job.criteria, {planned.job.criteria.subject: then}).verdict != "GREEN":
+        return False
     if planned.cell.kind == "base":
         return then.output_sha256 != then.repeat_sha256
     return planned.cell.kind == "sampling" and sampled(then) != sampled(now)

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding, KnownFailure, Location
+from crux_contracts.gate.flakes import failure_at
 from crux_contracts.gate.results import CellResults, Record
-from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.readiness import KnownFailureEntry, cell_matches
@@ -34,27 +34,23 @@ def failure_reason(subject: str, judgement: Judgement) -> str:
 
 def says_enough(shows: str, subject: str, cells: Sequence[str]) -> bool:
     """Whether some word of `shows` is no part of a cell's id, the subject's name or an exit status."""
-    common = f"{_SAYS_NOTHING} {subject} {' '.join(cells)}".casefold()
+    common, in_ids = f"{_SAYS_NOTHING} {subject}".casefold(), set(_WORD.findall(" ".join(cells).casefold()))
     return any(
-        word not in common and len(word) >= (4 if word.isdigit() else 3 if word.isascii() else 1)
+        word not in common
+        and word not in in_ids
+        and len(word) >= (4 if word.isdigit() else 3 if word.isascii() else 1)
         for word in _WORD.findall(shows.casefold())
     )
 
 
-def failure_reasons(record: Record) -> list[str]:
+def failure_reasons(results: CellResults, record: Record) -> list[str]:
     """The reason of each failed attempt of today's build, the current one first. Empty unless it is RED."""
     if record.verdict != "RED" or record.current is None or record.judgement is None:
         return []
-    criteria, now = record.planned.job.criteria, record.current.value.inputs
-    earlier = [
-        judge_cell(criteria, line.value.observations)
-        for line in record.attempts
-        if line is not record.current
-        and (line.value.inputs.binary, line.value.inputs.setup, line.value.inputs.request)
-        == (now.binary, now.setup, now.request)
-    ]
-    failed = [judgement for judgement in (record.judgement, *earlier) if judgement.verdict == "RED"]
-    return [failure_reason(criteria.subject, judgement) for judgement in failed]
+    planned, current = record.planned, record.current.value
+    earlier = [failure_at(planned, line.value, current) for line in results.flakes.others(planned, current)]
+    failed = filter(None, (record.judgement, *earlier))
+    return [failure_reason(planned.job.criteria.subject, judgement) for judgement in failed]
 
 
 class KnownFailures:
@@ -80,7 +76,7 @@ class KnownFailures:
         in_force = [entry for entry, named in self._named if self._is_in_force(entry, named)]
 
         def is_covered(record: Record, entry: KnownFailureEntry) -> bool:
-            reasons = failure_reasons(record)
+            reasons = failure_reasons(self._results, record)
             usable = [one for one in in_force if one.names(record.planned.cell.id)]
             is_known = (any(one.is_in(reason) for one in usable) for reason in reasons)
             return entry in usable and any(map(entry.is_in, reasons)) and all(is_known)
@@ -102,7 +98,7 @@ class KnownFailures:
 
     def near_miss(self, record: Record) -> str | None:
         """Why an entry that names a RED cell does not cover it."""
-        reasons = failure_reasons(record)
+        reasons = failure_reasons(self._results, record)
         for entry, named in self._named:
             if reasons and entry.names(record.planned.cell.id) and self._is_in_force(entry, named):
                 which = "an earlier attempt of this build" if entry.is_in(reasons[0]) else "it"

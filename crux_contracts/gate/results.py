@@ -81,6 +81,10 @@ class CellResults:
         return self.project.evidence.attempts(self.project.version or "")
 
     @cached_property
+    def flakes(self) -> Flakes:
+        return Flakes(self.project.evidence.receipts)
+
+    @cached_property
     def freshness(self) -> Freshness:
         return Freshness(self.project, self.plan.hosts, self.source)
 

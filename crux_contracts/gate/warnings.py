@@ -1,7 +1,7 @@
 """What a release may pass with, but must not keep quiet about; and hosts that measured different builds."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from crux_contracts.findings import Finding, Location
 from crux_contracts.gate.facts import measure_command, source_change, spell_change
@@ -49,6 +49,18 @@ def unconfirmed_cells(results: CellResults) -> list[Finding]:
         _warning("cell-unconfirmed", record, f"is GREEN, but {record.judgement.unconfirmed}")
         for record in results.records
         if record.judgement and record.judgement.unconfirmed and record.verdict == "GREEN"
+    ]
+
+
+def no_reply_passed(results: CellResults, covered: Collection[str]) -> list[Finding]:
+    """A GREEN `inspect` or `tok` is enough to pass, though every answer may be a known failure."""
+    asked = [record for record in results.records if record.planned.job.criteria.owes == "answer"]
+    if not asked or not all(record.planned.cell.id in covered for record in asked):
+        return []
+    return [
+        Finding(
+            "no-reply-passed", "every cell that asks for an answer is a known failure", severity="warning"
+        )
     ]
 
 

@@ -1,5 +1,6 @@
 """Whether an engine ran as it was asked to: to its end, on its lane, through all its turns."""
 
+import re
 from collections.abc import Sequence
 
 from crux_contracts.judge.reply import quoted, without_escapes
@@ -9,6 +10,14 @@ from crux_contracts.model.request import Lane
 from crux_contracts.outcome import Outcome, no_answer, unmeasured
 
 NOT_RUN = unmeasured("not run")
+
+# What runtimes, shells and argument parsers print after any error at all.
+_TRAILER = re.compile(
+    r"\s*(note: .*RUST_BACKTRACE|usage:|tip:|hint:|help:|(for more information|try|run|see)\b.*(--help|-h\b)"
+    r"|exit status \d+$|.*\(core dumped\)$)",
+    re.IGNORECASE,
+)
+_MOST_TRAILERS = 8
 
 
 def announces(override: Override, *outputs: str | None) -> bool:
@@ -68,6 +77,7 @@ def missing_turns(turns: Sequence[str] | None, owed: int) -> str | None:
 
 
 def last_words(observation: Observation) -> str:
-    """The last line of stderr, ready to follow a message."""
-    lines = without_escapes(observation.stderr or "").strip().splitlines()
-    return f": {quoted(lines[-1], 160)}" if lines else ""
+    """The last line of stderr that says what went wrong, ready to follow a message."""
+    lines = [line for line in without_escapes(observation.stderr or "").strip().splitlines() if line.strip()]
+    telling = [line for line in lines[-_MOST_TRAILERS:] if not _TRAILER.match(line)] or lines
+    return f": {quoted(telling[-1], 160)}" if telling else ""

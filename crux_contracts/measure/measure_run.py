@@ -128,8 +128,7 @@ class MeasureRun:
         """The task that this adds to the run: none if its result is known, or is asked for already."""
         record = sheet.record
         job = record.planned.job
-        case = job.criteria.check
-        request = case.check.for_comparators(job.request) if case else job.request.for_comparator()
+        request = job.criteria.check.for_comparators if job.criteria.check else job.request.for_comparator()
         if request.tests:  # The negative control is run with the subject's tests alone.
             request = request.model_copy(
                 update={"tests": request.tests.model_copy(update={"negative": None})}

@@ -86,7 +86,7 @@ def _findings(line: Loaded[Receipt], planned: PlannedCell, judgement: Judgement)
     supported = recorded if verdict == "UNJUDGED" else verdict
     if receipt.criteria == planned.job.criteria_digest and receipt.verdict != supported:
         message = f"{name}: stored {receipt.verdict}, recomputed {supported}"
-        if receipt.is_of_earlier_protocol:
+        if not planned.job.can_verify(receipt):
             yield Finding("verdict-revised", message, line.at("verdict"), "warning", receipt.cell)
         else:
             yield Finding("verdict-unsupported", message, line.at("verdict"), cell=receipt.cell)

@@ -31,6 +31,7 @@ class CheckCase(Closed):
     name: str
     check: SerializeAsAny[Check]
     request: Request
+    for_comparators: Request = Field(exclude=True)
 
 
 class Criteria(Closed):
@@ -44,7 +45,7 @@ class Criteria(Closed):
     - `parity`, `drift`: figures within `limits`, against its one comparator or, with none, itself.
     - `check`: whatever the judge of that `check` accepts.
 
-    `plugin` digests the code of a third party's check or oracle. `overrides` names, by engine, a switch whose
+    `overrides` names, by engine, a switch whose
     use makes its evidence invalid.
     """
 
@@ -61,8 +62,15 @@ class Criteria(Closed):
     min_prompt_tokens: int | None = None
     limits: Limits | None = None
     check: CheckCase | None = None
-    plugin: str | None = None
     overrides: dict[str, Override] = Field({}, exclude=True)
+
+    @property
+    def owes_a_refusal(self) -> bool:
+        return (
+            self.check.check.expects_failure
+            if self.check
+            else self.owes == "memory-refusal" or self.status != 0
+        )
 
     def digest(self) -> str:
         return digest_data(self.model_dump(exclude_defaults=True))

@@ -111,7 +111,8 @@ def _bad_tag(mistake: Mistake, document: Document) -> Finding:
         return Finding("key-missing", message, document.locate(*path))
     tag = context["tag"]
     message = f"{_place(path)} must be {allowed}, not {_shown(tag)}{did_you_mean(tag, mistake.choices)}"
-    return Finding("value-invalid", message, document.locate(*path))
+    hint = "If it is a plug-in, install its package." if mistake.path[-1:] == ("oracle",) else None
+    return Finding("value-invalid", message, document.locate(*path), hint=hint)
 
 
 def _complaint(mistake: Mistake, place: str) -> str:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import cast
 
-from crux_contracts.entry_points import code_digest, failure_of
+from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
-from crux_contracts.findings import Location
 from crux_contracts.model.check import Case, Check, Target
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import CheckCase
-from crux_contracts.model.request import Thinking
+from crux_contracts.model.request import Request, Thinking
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.scope import Scope
@@ -29,10 +28,12 @@ def check_cells(
                 cases = _cases(name, check, _target(scope, host.name, model, verbs))
                 if not cases:
                     scope.refuse("selector-empty", f"`{name}` has no {check.needs} to work on", owed_by)
-                for case in cases:
+                for case, asked in cases:
                     cell_id = "/".join(filter(None, (name, host.name, model.file, case.name)))
                     cell = Cell(cell_id, "check", name, host.name, model)
-                    yield _planned(scope, cell, check, case, others, owed_by)
+                    lane = case.request.lane if check.on_device else None
+                    criteria = scope.criteria(owes="check", check=asked, comparators=others, lane=lane)
+                    yield PlannedCell(cell, PlannedJob(case.request, criteria), owed_by, case.prompt)
 
 
 def _target(scope: Scope, host: str, model: OwedModel, verbs: list[str]) -> Target:
@@ -43,25 +44,27 @@ def _target(scope: Scope, host: str, model: OwedModel, verbs: list[str]) -> Targ
     )
 
 
-def _cases(name: str, check: Check, target: Target) -> list[Case]:
+def _cases(name: str, check: Check, target: Target) -> list[tuple[Case, CheckCase]]:
+    """All of the plug-in's code that planning runs."""
     try:
-        return [Case(case.request, case.name, case.prompt) for case in check.cases(target)]
+        cases = [case._replace(request=_driven(name, check, case.request)) for case in check.cases(target)]
+        return [
+            (
+                case,
+                CheckCase(
+                    name=name,
+                    check=check,
+                    request=case.request,
+                    for_comparators=check.for_comparators(case.request),
+                ),
+            )
+            for case in cases
+        ]
     except (Exception, SystemExit) as error:
         raise CannotJudge(f"{failure_of(name, error)}; its cells cannot be listed") from error
 
 
-def _planned(
-    scope: Scope, cell: Cell, check: Check, case: Case, others: dict[str, Family | None], owed_by: Location
-) -> PlannedCell:
-    request = case.request
-    if check.drives:  # The request then says all that a worker needs to make the check again.
-        options = check.model_dump(mode="json", exclude_defaults=True)
-        request = request.but(exercise=cell.verb, options=options, revision=check.revision)
-    criteria = scope.criteria(
-        owes="check",
-        check=CheckCase(name=cell.verb, check=check, request=request),
-        plugin=code_digest(type(check)),
-        comparators=others,
-        lane=request.lane if check.on_device else None,
-    )
-    return PlannedCell(cell, PlannedJob(request, criteria), owed_by, case.prompt)
+def _driven(name: str, check: Check, request: Request) -> Request:
+    """The request then says all that a worker needs to make the check again."""
+    options = check.model_dump(mode="json", exclude_defaults=True)
+    return request.but(exercise=name, options=options, revision=check.revision) if check.drives else request

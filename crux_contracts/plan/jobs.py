@@ -2,7 +2,6 @@
 
 from typing import Any, Literal
 
-from crux_contracts.entry_points import code_digest
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.oracle import make_oracle
@@ -142,7 +141,6 @@ class Jobs:
                 corroboration=self._scope.profile.corroboration,
                 lane=request.lane,
                 oracle=oracle,
-                plugin=code_digest(type(oracle)),
                 asked=asked.asked if asked else [],
                 turns=len(asked.asked) if asked else 1,
                 thinking=request.thinking == "on",

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from crux_contracts.entry_points import is_built_in
 from crux_contracts.findings import Location
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.prompts import Prompt
@@ -44,6 +45,15 @@ class PlannedJob:
     @cached_property
     def criteria_digest(self) -> str:
         return _digest(_Same(self.criteria))
+
+    def can_verify(self, receipt: Receipt) -> bool:
+        """Whether today's judge must give the verdict that the receipt stores.
+
+        Not so under other criteria, an earlier protocol, or a third party's code, which may have been mended.
+        """
+        judge = self.criteria.check.check if self.criteria.check else self.criteria.oracle
+        is_ours = judge is None or is_built_in(judge)
+        return is_ours and receipt.criteria == self.criteria_digest and not receipt.is_of_earlier_protocol
 
     def may_overrule(self, receipt: Receipt) -> bool:
         """Whether an earlier judge gave the receipt's verdict, to the same question.

@@ -62,5 +62,8 @@ def summary(report: Report) -> str:
 def _kinds(report: Report) -> str:
     """A gate's passed cells, split so that hundreds of probes cannot be read as tests of a model."""
     passed = [cell for cell in report.cells if cell.state == "passed"] if report.cells_must_pass else []
-    on_model = sum(cell.model is not None for cell in passed)
-    return f" ({on_model} ran a model, {counted(len(passed) - on_model, '--help probe')})" if passed else ""
+    on_model = sum(cell.state == "passed" for cell in report.model_cells)
+    probes = sum(cell.model is None for cell in passed)
+    refusals = [counted(others, "refusal")] if (others := len(passed) - on_model - probes) > 0 else []
+    kinds = [f"{on_model} ran a model", *refusals, counted(probes, "--help probe")]
+    return f" ({', '.join(kinds)})" if passed else ""

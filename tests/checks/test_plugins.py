@@ -16,7 +16,7 @@ from tests.support.plugins import install, manual_files, write_package
 
 CHAT = "/v1/chat/completions"
 CELL = "content-parts/lab/a.gguf"
-EXAMPLE = manual_files()["my_checks.py"]
+EXAMPLE = manual_files()["my-checks/my_checks.py"]
 
 
 def answer(body, reads_parts=True):
@@ -45,11 +45,13 @@ def lab(tmp_path, monkeypatch, cli):
 
 @pytest.mark.wheel
 def test_the_manuals_example_installs_as_a_package_and_gates(lab, tmp_path, monkeypatch):
-    (tmp_path / "my-checks").mkdir()
-    for name in ("my_checks.py", "pyproject.toml"):
-        (tmp_path / "my-checks" / name).write_text(manual_files()[name])
+    for name, text in manual_files().items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    lab.prompts[0] |= {"oracle": {"type": "brief", "words": 1}, "negative": "It is Lyon."}
+    lab.save()
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", tmp_path / "site"]
-    subprocess.run([*pip, tmp_path / "my-checks"], check=True)
+    subprocess.run([*pip, tmp_path / "my-checks", tmp_path / "my-oracles"], check=True)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.pathsep)
     codes = [subprocess.run(lab.command_line(one)).returncode for one in ("measure", "gate", "selftest")]
     assert (codes, CELL in lab.file.read_text()) == ([0, 0, 0], True)
@@ -126,6 +128,7 @@ def test_a_check_that_is_not_installed_is_exit_2(lab, command):
         ("raise SystemExit(0)", "did not load: SystemExit"),
         ("ContentParts = 3", "is not a subclass of Check"),
         (EXAMPLE.partition("    def counterexamples")[0], "does not define counterexamples"),
+        (EXAMPLE + "\n    def for_comparators(self, request): return 1 / 0", "failed: ZeroDivisionError"),
         (EXAMPLE + "\n    def cases(self, target): return 1 / 0", "failed: ZeroDivisionError"),
     ],
 )
@@ -157,6 +160,15 @@ def test_selftest_names_a_check_that_is_not_shown_able_to_fail(lab, source):
     assert [(one["rule"], one["cell"]) for one in lab.run("selftest").errors] == [("selftest-survivor", CELL)]
 
 
+def test_mending_a_plug_in_does_not_make_its_old_verdicts_lies(lab, tmp_path):
+    lab.install(EXAMPLE.replace("!= plain", "== plain"))
+    lab.measure()
+    assert lab.run("gate").rules == {"cell-failed"}
+    (tmp_path / "site/my_checks.py").write_text(f"{EXAMPLE}# mended\n")
+    del sys.modules["my_checks"]
+    assert lab.run("gate").code == 0
+
+
 def test_a_receipt_with_other_requests_than_the_checks_does_not_pass(lab):
     lab.install()
     lab.measure()
@@ -172,7 +184,9 @@ def test_a_receipt_with_other_requests_than_the_checks_does_not_pass(lab):
     [(1, "", set()), (0, "", {"cell-failed"}), (1, " / 0", {"cell-unmeasured"})],
 )
 def test_the_manuals_oracle(lab, tmp_path, monkeypatch, words, ending, rules):
-    source = manual_files()["my_oracles.py"].replace("len(reply.split())", f"len(reply.split()){ending}")
+    source = manual_files()["my-oracles/my_oracles.py"].replace(
+        "len(reply.split())", f"len(reply.split()){ending}"
+    )
     install(monkeypatch, tmp_path / "oracles", "my_oracles", source, oracles={"brief": "Brief"})
     lab.profile["checks"] = []
     lab.prompts[0] |= {"oracle": {"type": "brief", "words": words}, "negative": "It is surely Lyon."}

@@ -173,7 +173,62 @@ def test_the_issue_is_a_url_or_a_page(project, entry, judged, issue, passes):
 def test_something_must_still_run_a_model(project, entry, judged):
     project.profile["verbs"], entry["cells"] = ["run", "list"], "run/*"
     project.build({(BROKEN, "tool"): CRASH, (CELL, "tool"): CRASH})
-    assert judged("gate").rules == {"nothing-passed"}
+    assert [one["rule"] for one in judged("gate").errors] == ["nothing-passed"]
+
+
+def test_a_refusal_to_start_is_not_running_a_model(cli, project, entry, judged):
+    project.profile |= {"verbs": ["run"], "checks": ["forced-gpu"]}
+    entry["cells"] = "run/*"
+    refusal = {"status": 1, "text": None, "stderr": "error: no GPU"}
+    refusals = {(f"forced-gpu/lab/{name}.gguf/run", "tool"): refusal for name in ("small", "broken")}
+    project.build({(BROKEN, "tool"): CRASH, (CELL, "tool"): CRASH} | refusals)
+    assert [one["rule"] for one in judged("gate").errors] == ["nothing-passed"]
+    assert "2 passed (0 ran a model, 2 refusals, 0 --help probes)" in cli("-C", project.root, "gate").stdout
+
+
+def test_a_pass_with_no_right_answer_says_so(project, entry, judged):
+    entry["cells"] = "run/*"
+    project.build({(BROKEN, "tool"): CRASH, (CELL, "tool"): CRASH})
+    assert [(one["rule"], one["severity"]) for one in judged("gate").json["findings"]] == [
+        ("no-reply-passed", "warning")
+    ]
+
+
+@pytest.mark.parametrize(
+    "stderr",
+    [
+        "thread 'main' panicked at a.rs:1:1:\nBUG\nnote: run with `RUST_BACKTRACE=1` environment variable",
+        "BUG\n\n  tip: try this\n\nUsage: tool run <MODEL>\n\nFor more information, try '--help'.\n",
+        "BUG\nAborted (core dumped)",
+    ],
+)
+def test_what_follows_any_error_is_no_part_of_the_reason(project, entry, judged, stderr):
+    build(project, {"status": 101, "stderr": stderr.replace("BUG", "index out of bounds")})
+    assert 'shows: "index out of bounds"' in judged("explain", BROKEN).json["known_failure_entry"]
+
+
+def test_renaming_a_prompt_does_not_hide_another_failure(project, entry, judged):
+    build(project, {"status": -11}).prompt["id"] = "renamed"
+    project.write().measure({(BROKEN.replace("planet", "renamed"), "tool"): CRASH})
+    assert judged("gate").rules == {"cell-failed"}
+
+
+def test_a_word_that_is_only_part_of_an_id_says_something(project, entry, judged):
+    entry["shows"] = "Bro"
+    build(project, {"status": 1, "stderr": "Bro"})
+    assert judged("gate").code == 0
+
+
+def test_merging_two_entries_does_not_shorten_one_unseen(cli, project, entry, judged):
+    entry["cells"] = BROKEN
+    project.contract["known_failures"].append(entry | {"cells": CELL, "shows": "Failed to"})
+    commit(project.build({(BROKEN, "tool"): CRASH, (CELL, "tool"): CRASH}).root)
+    assert cli("-C", project.root, "tag", "v1.0.0").code == 0
+    project.contract["known_failures"] = [entry | {"cells": [BROKEN, CELL], "shows": "Failed to"}]
+    project.write()
+    assert [one["change"] for one in judged("gate").json["weakenings"]] == [
+        f"known failure of {BROKEN} shows only `Failed to`"
+    ]
 
 
 def test_it_does_not_excuse_a_broken_control(project, entry, judged):

@@ -28,7 +28,10 @@ def program(reply, outcome="passed"):
 def owing(owes="answer", check=None, **fields):
     if check:
         request = Request(action="serve", lane="cpu")
-        owes, fields["check"] = "check", CheckCase(name=check, check=check_class(check)(), request=request)
+        owes, fields["check"] = (
+            "check",
+            CheckCase(name=check, check=check_class(check)(), request=request, for_comparators=request),
+        )
     defaults = {"oracle": PARIS, "lane": "cpu"} if owes == "answer" else {}
     return Criteria(**{"owes": owes, "subject": "apr", "comparators": COMPARATORS, **defaults, **fields})
 

@@ -9,7 +9,7 @@ from tests.support.manual import BLOCK, REPOSITORY
 def manual_files():
     """The files that docs/plugins.md tells its reader to save, by name."""
     blocks = [text for _, text in BLOCK.findall((REPOSITORY / "docs/plugins.md").read_text())]
-    return {text.split()[1].removeprefix("my-checks/"): text for text in blocks if text.startswith("# my-")}
+    return {text.split()[1]: text for text in blocks if text.startswith("# my-")}
 
 
 def write_package(folder, module, source, **groups):

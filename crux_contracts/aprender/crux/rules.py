@@ -69,7 +69,9 @@ def criteria_for(
     }
     if owes != "answer":
         request = Request.model_validate({"action": owes, "lane": "cpu"})
-        fields |= {"check": CheckCase(name=owes, check=check_class(owes)(), request=request)}
+        fields |= {
+            "check": CheckCase(name=owes, check=check_class(owes)(), request=request, for_comparators=request)
+        }
     fields |= {"owes": "check" if "check" in fields else owes, "overrides": {SUBJECT: APR_OVERRIDE}}
     return Criteria.model_validate({"subject": SUBJECT, **fields})
 

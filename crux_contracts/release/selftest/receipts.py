@@ -92,8 +92,7 @@ def _rewrites(results: CellResults, record: Record) -> Iterator[tuple[str, Rewri
         return
     yield from _staled(results, record, record.current.value)
     stored = record.current.value
-    is_checkable = stored.criteria == record.planned.job.criteria_digest and not stored.is_of_earlier_protocol
-    if is_checkable and record.judgement:
+    if record.planned.job.can_verify(stored) and record.judgement:
         lie = "RED" if record.judgement.verdict == "GREEN" else "GREEN"
         if stored.verdict != lie:
             yield "verdict-flipped", {record.current: _setting(["verdict"], lie)}

@@ -25,21 +25,22 @@ def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
         if not all(has_reached(one.until, entry.until) for one in earlier):
             at = new.readiness.at("known_failures", index, "until")
             yield Weakening(f"{name} lasts until {entry.until}", at)
-        if not any(one.is_in(entry.shows) for one in earlier):
-            at = new.readiness.at("known_failures", index, "shows")
-            yield Weakening(f"{name} shows only `{' '.join(entry.shows.split())}`", at)
         for pattern in entry.patterns:
-            if not any(_includes(one, pattern) for one in earlier):
-                yield Weakening(
-                    f"{name} widens to {pattern}", new.readiness.at("known_failures", index, "cells")
-                )
+            including = [one for one in earlier if _includes(one, pattern)]
+            if not any(one.is_in(entry.shows) for one in including or earlier):
+                at = new.readiness.at("known_failures", index, "shows")
+                yield Weakening(f"{name} shows only `{' '.join(entry.shows.split())}`", at)
+            if not including:
+                at = new.readiness.at("known_failures", index, "cells")
+                yield Weakening(f"{name} widens to {pattern}", at)
 
 
 def _failures(requirements: Requirements) -> Failures:
     failures: dict[str, list[str]] = {}
     for profile in requirements.readiness.value.profiles:
-        for record in read_results(requirements.project, profile, None).records:
-            failures.setdefault(record.planned.cell.id, []).extend(failure_reasons(record))
+        results = read_results(requirements.project, profile, None)
+        for record in results.records:
+            failures.setdefault(record.planned.cell.id, []).extend(failure_reasons(results, record))
     return failures
 
 
