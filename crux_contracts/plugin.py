@@ -2,6 +2,7 @@
 
 from crux_contracts.judge.client import Client
 from crux_contracts.judge.http_reply import Choice, Reply, edited
+from crux_contracts.judge.noise import agree
 from crux_contracts.judge.reply import quoted
 from crux_contracts.judge.sequences import same_as_all
 from crux_contracts.judge.server_check import ServerCheck, all_of
@@ -33,6 +34,7 @@ __all__ = [
     "Server",
     "ServerCheck",
     "Target",
+    "agree",
     "all_of",
     "edited",
     "no_answer",

@@ -1,13 +1,29 @@
 """What several checks ask, and how they read it."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from threading import Barrier
 
+from crux_contracts.documents.json_values import as_ids, dig, loaded
 from crux_contracts.judge.answers import spoken
+from crux_contracts.judge.degenerate import degeneracy
 from crux_contracts.model.request import conversation
-from crux_contracts.plugin import RIGHT, Case, Message, Observation, Outcome, Target, unmeasured, wrong
+from crux_contracts.plugin import (
+    RIGHT,
+    Case,
+    Client,
+    Message,
+    Observation,
+    Outcome,
+    Reply,
+    Target,
+    edited,
+    quoted,
+    unmeasured,
+    wrong,
+)
 
 REPLY_TOKENS = 256
 PET_NAMES = ["Biscuit", "Pepper", "Waffle", "Mango"]
@@ -16,12 +32,112 @@ PET_QUESTIONS = [
     for name in PET_NAMES
 ]
 """Each has its own answer, so a reply that reaches the wrong client shows."""
+DOG_QUESTION = "What is my dog called?"
+
+# Each word is common enough to be one token in any ordinary vocabulary, and no tokenizer joins words.
+FILLER = "The road is long. The water is cold. The house is old. We walk all day. Then we go home. "
+FILLER_TOKENS = 25
+PADDING = "The day was long and the road was wet, so we all went home early."
+PADDING_WORDS = len(PADDING.split())
+
+TOKENIZE = "/tokenize"
+
+_SPECIAL = re.compile(
+    r"<[|\uff5c][\w\u2581 ]{1,40}[|\uff5c]?>|<\w+\|>|</?s>|<(start|end)_of_turn>|<(bos|eos|unk|pad)>"
+    r"|\[/?INST\]|<0x[0-9A-F]{2}>|[\u0120\u010a\u2581]|\Aassistant\n"
+)
+
+Turns = list[dict[str, str]]
+
+
+def turns(*contents: str) -> Turns:
+    """The user and the assistant in turn, with no system message, which some templates refuse."""
+    return [{"role": "assistant" if at % 2 else "user", "content": text} for at, text in enumerate(contents)]
+
+
+def counting(to: int = 30) -> Turns:
+    """After an example, even a tiny model goes on as asked. So the reply is long, and has no near ties."""
+    return turns("Count from 1 to 12.", ", ".join(map(str, range(1, 13))), f"Count from 1 to {to}.")
+
+
+def copying(text: str, *, with_examples: bool = True) -> Turns:
+    examples = ("Repeat: red fox", "red fox", "Repeat: el niño pequeño", "el niño pequeño")
+    return (
+        turns(*examples, f"Repeat: {text}") if with_examples else turns(f"Repeat these words exactly: {text}")
+    )
+
+
+def flaw_of(reply: Reply) -> str | None:
+    """What no reply may have, whatever it says."""
+    # A limit may fall inside a character.
+    text = reply.text.removesuffix("\ufffd") if reply.finish == "length" else reply.text
+    if reply.exchange.invalid_utf8 or "\ufffd" in text:
+        return f"the reply holds broken UTF-8: {quoted(text)}"
+    if special := _SPECIAL.search(text):
+        return f"the reply holds the special token {quoted(special[0])}: {quoted(text[-60:])}"
+    if reply.first.tool_calls and "tools" not in reply.sent:
+        return "the reply calls a tool, and none was offered"
+    flaw = degeneracy(text)
+    return flaw and f"the reply is {flaw}"
+
+
+def dog_question(name: str) -> str:
+    return f"My dog is called {name}. {DOG_QUESTION} Answer in one sentence."
+
+
+def still_answers(client: Client, after: str) -> Outcome:
+    reply = client.chat(dog_question(PET_NAMES[0]), 24, after=after)
+    if PET_NAMES[0] in reply.text:
+        return RIGHT
+    return reply.wrong(f"after {after}, it answered {quoted(reply.text)}, and not `{PET_NAMES[0]}`")
+
+
+def reaches_the_model(client: Client, what: str, with_fact: Callable[[str], Turns]) -> Outcome:
+    """Tells the dog's name in one place of a conversation, and then another name at greater length."""
+    facts = (f"The dog is called {PET_NAMES[0]}.", f"{PADDING} The dog is called {PET_NAMES[1]}.")
+    short, long = (client.chat(with_fact(fact), 24) for fact in facts)
+    if short.prompt_tokens is not None and long.prompt_tokens is not None:
+        added = long.prompt_tokens - short.prompt_tokens
+        if added < PADDING_WORDS - 3:  # The names may differ in length too.
+            return long.wrong(
+                f"{what} does not reach the model: {PADDING_WORDS} more words in it added {added} tokens"
+            )
+    if short.generated == long.generated:
+        return long.wrong(
+            f"{what} does not reach the model: whatever it says, the reply is {quoted(long.text)}"
+        )
+    if long.prompt_tokens is None and PET_NAMES[0] not in short.text and PET_NAMES[1] not in long.text:
+        return long.cannot_tell(
+            f"the model makes no use of {what}, and no token count shows that it was read"
+        )
+    return RIGHT
+
+
+def with_one_reply(good: Observation) -> Observation:
+    return edited(good, text="I do not know.")
+
+
+def tokenize_body(text: str, *, with_special: bool = False) -> dict[str, object]:
+    """apr reads `text`, llama-server `content` and `add_special`, and vLLM the other two."""
+    return dict.fromkeys(("text", "content", "prompt"), text) | dict.fromkeys(
+        ("add_special", "add_special_tokens"), with_special
+    )
+
+
+def token_ids(response: object) -> list[int] | None:
+    return as_ids(dig(response, "token_ids") or dig(response, "tokens") or None)
+
+
+def count_tokens(client: Client, text: str, *, with_special: bool = False) -> int | None:
+    """By the server's own tokenizer, if it offers one."""
+    ids = token_ids(loaded(client.peek(TOKENIZE, tokenize_body(text, with_special=with_special))))
+    return len(ids) if ids else None
 
 
 def prompt_cases(target: Target, action: str, **fields: object) -> Iterator[Case]:
     """One for each thinking mode and each prompt of one turn."""
     for thinking, prompt in product(target.thinking, target.prompts):
-        if len(prompt.asked) == 1:
+        if len(prompt.asked) == 1 and not prompt.refused:
             request = target.request(thinking, action=action, messages=prompt.messages, **fields)
             yield Case(request, f"think-{thinking}/{prompt.id}", prompt)
 

@@ -1,10 +1,9 @@
 from collections.abc import Iterable
 
+from crux_contracts.checks.shared import TOKENIZE, token_ids, tokenize_body
 from crux_contracts.checks.tok import Tok
-from crux_contracts.documents.json_values import as_ids, dig, loaded
+from crux_contracts.documents.json_values import loaded
 from crux_contracts.plugin import Case, Observation, Request, Server, Target
-
-TOKENIZE = "/tokenize"
 
 
 class TokServer(Tok):
@@ -28,12 +27,3 @@ class TokServer(Tok):
         return (
             seen if seen.fault or seen.exceeded else seen.but(ids=ids, fault=None if ids else "unparseable")
         )
-
-
-def tokenize_body(text: str) -> dict[str, object]:
-    """apr reads `text`, llama-server `content` and vLLM `prompt`."""
-    return {"text": text, "content": text, "prompt": text, "add_special_tokens": False}
-
-
-def token_ids(response: object) -> list[int] | None:
-    return as_ids(dig(response, "token_ids") or dig(response, "tokens") or None)

@@ -2,19 +2,22 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from crux_contracts.checks.shared import REPLY_TOKENS
-from crux_contracts.documents.json_values import loaded
+from crux_contracts.documents.json_values import dig, loaded
 from crux_contracts.model.observation import ToolCall
 from crux_contracts.model.request import Tool, conversation
 from crux_contracts.plugin import (
     RIGHT,
     Attempt,
     Case,
-    Check,
+    Client,
     Observation,
     Outcome,
     Request,
     Server,
+    ServerCheck,
     Target,
+    all_of,
+    edited,
     no_answer,
     quoted,
     wrong,
@@ -22,30 +25,6 @@ from crux_contracts.plugin import (
 
 TOOL = Tool(name="get_weather", description="Get the weather in a city.", parameters=["city"])
 QUESTION = conversation("What is the weather in Paris? Call get_weather to find out.")
-
-
-class ToolCallCheck(Check):
-    """With `tool_choice: required`, the pieces of a streamed call join into valid arguments for the tool.
-
-    It needs a model and a chat template that can call tools.
-    """
-
-    def cases(self, target: Target) -> Iterable[Case]:
-        yield Case(target.request(messages=QUESTION, tool=TOOL, stream=True, max_tokens=REPLY_TOKENS))
-
-    def drive(self, request: Request, server: Server) -> Observation:
-        return server.ask(request.messages, tools=[declared(TOOL)], tool_choice="required")
-
-    def judge(self, attempt: Attempt) -> Outcome:
-        seen = attempt.seen
-        if not seen.tool_calls:
-            return wrong("it called no tool")
-        if seen.finish == "length":
-            return no_answer("cut off at its token budget")
-        return next((wrong(fault) for fault in map(_fault, seen.tool_calls) if fault), RIGHT)
-
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"tool-call-cut": good.but(tool_calls=[ToolCall(name=TOOL.name, arguments="{")])}
 
 
 def declared(tool: Tool) -> dict[str, Any]:
@@ -56,6 +35,109 @@ def declared(tool: Tool) -> dict[str, Any]:
         "additionalProperties": False,
     }
     return {"type": "function", "function": tool.model_dump() | {"parameters": parameters}}
+
+
+ASKED = [message.model_dump() for message in QUESTION]
+TOOLS = [declared(TOOL)]
+
+
+class ToolCallCheck(ServerCheck):
+    """With `tool_choice: required`, the pieces of a streamed call join into valid arguments for the tool.
+
+    It needs a chat template that can call tools. With `thorough`, the call is asked for whole and streamed,
+    and must also have its id, its type and the finish reason `tool_calls`; `tool_choice: none` must give no
+    call; and a template without tools is told apart from a fault.
+    """
+
+    cost = 300
+    recommended = {"thorough": True}
+
+    thorough: bool = False
+
+    def cases(self, target: Target) -> Iterable[Case]:
+        if self.thorough:
+            return target.cases()
+        return [Case(target.request(messages=QUESTION, tool=TOOL, stream=True, max_tokens=REPLY_TOKENS))]
+
+    def run(self, client: Client) -> Outcome:
+        whole = _calls(client, None)
+        return all_of(lambda: _calls(client, True), lambda: _abstains(client)) if whole.correct else whole
+
+    def drive(self, request: Request, server: Server) -> Observation:
+        if self.thorough:
+            return super().drive(request, server)
+        return server.ask(request.messages, tools=TOOLS, tool_choice="required")
+
+    def judge(self, attempt: Attempt) -> Outcome:
+        if self.thorough:
+            return super().judge(attempt)
+        if not attempt.seen.tool_calls:
+            return wrong("it called no tool")
+        if attempt.seen.finish == "length":
+            return no_answer("cut off at its token budget")
+        return next((wrong(fault) for fault in map(_fault, attempt.seen.tool_calls) if fault), RIGHT)
+
+    def weaker_than(self, old: "ToolCallCheck") -> bool:
+        return old.thorough and not self.thorough
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        if not self.thorough:
+            return {"tool-call-cut": good.but(tool_calls=[ToolCall(name=TOOL.name, arguments="{")])}
+        cut = {"index": 0, "id": "a", "type": "function", "function": {"name": TOOL.name, "arguments": "{"}}
+        return {
+            "tool-call-cut": edited(good, tool_calls=[cut]),
+            "finish-reason-wrong": edited(good, finish="stop"),
+        }
+
+
+def why_no_tools(client: Client) -> str | None:
+    """Set if the chat template leaves tools out, and the server does not claim to have them."""
+    offered, plain = (client.chat(ASKED, max_tokens=1, tools=tools) for tools in (TOOLS, None))
+    claimed = dig(loaded(client.peek("/props")), "chat_template_caps", "supports_tool_calls")
+    if claimed is True or offered.prompt_tokens is None or offered.prompt_tokens != plain.prompt_tokens:
+        return None
+    return "the chat template does not show tools to the model"
+
+
+def _calls(client: Client, stream: bool | None) -> Outcome:
+    reply = client.chat(ASKED, 64, tools=TOOLS, tool_choice="required", stream=stream)
+    pieces = reply.first.tool_calls
+    if not pieces:
+        if why := None if stream else why_no_tools(client):
+            return reply.cannot_tell(why)
+        return reply.wrong(f"`tool_choice` is `required`, and it called no tool: {quoted(reply.text)}")
+    if reply.finish == "length":
+        return reply.cannot_tell("the model did not finish its call")
+    if stream and not all(type(piece.get("index")) is int for piece in pieces):
+        return reply.wrong("a piece of a streamed tool call has no `index`")
+    calls: dict[int, list[dict[str, Any]]] = {}
+    for at, piece in enumerate(pieces):
+        calls.setdefault(piece["index"] if stream else at, []).append(piece)
+    if flaw := next(filter(None, map(_flaw_of_call, calls.values())), None):
+        return reply.wrong(flaw)
+    if TOOL.name in reply.text and "{" in reply.text:
+        return reply.wrong(f"the call is in the text too: {quoted(reply.text)}")
+    if reply.finish != "tool_calls":
+        return reply.wrong(f"it called a tool, and the finish reason is `{reply.finish}`, not `tool_calls`")
+    return RIGHT
+
+
+def _flaw_of_call(pieces: list[dict[str, Any]]) -> str | None:
+    names, arguments = (
+        [dig(piece, "function", key) or "" for piece in pieces] for key in ("name", "arguments")
+    )
+    if not all(isinstance(part, str) for part in (*names, *arguments)):
+        return "the call's `name` and `arguments` must both be strings"
+    if not (isinstance(pieces[0].get("id"), str) and pieces[0]["id"]):
+        return "the call has no `id`"
+    if pieces[0].get("type") != "function":
+        return "the call's `type` is not `function`"
+    return _fault(ToolCall(name="".join(names), arguments="".join(arguments)))
+
+
+def _abstains(client: Client) -> Outcome:
+    reply = client.chat(ASKED, 40, tools=TOOLS, tool_choice="none")
+    return reply.wrong("`tool_choice` is `none`, and it called a tool") if reply.first.tool_calls else RIGHT
 
 
 def _fault(call: ToolCall) -> str | None:

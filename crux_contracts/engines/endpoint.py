@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from crux_contracts.documents.json_values import error_message, loaded
 from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.protocol import History, Setup, Unavailable
 from crux_contracts.engines.replies import (
     CHAT,
@@ -108,10 +109,13 @@ def _compact(text: str) -> list[str | Repeat]:
 class Endpoint:
     """No proxy is used for a `local` server. No redirect is followed, so a key goes nowhere else."""
 
-    def __init__(self, url: str, *, local: bool, key: str | None = None) -> None:
+    def __init__(
+        self, url: str, *, local: bool, key: str | None = None, patience: Patience | None = None
+    ) -> None:
         import httpx
 
         self.answered = 0
+        self.patience = patience or Patience()
         self._client = httpx.Client(
             base_url=url,
             headers={"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {}),
@@ -228,7 +232,9 @@ def sampling_options(job: Job) -> dict[str, Any]:
 
 
 def request_body(job: Job, route: str, model: str, history: History, render: Render) -> dict[str, Any]:
-    return {"model": model, "stream": job.request.stream} | _body(job, route, history, render)
+    body: dict[str, Any] = {"model": model, "stream": job.request.stream} | _body(job, route, history, render)
+    parameters = job.request.parameters
+    return body | ({"options": body["options"] | parameters} if "options" in body else parameters)
 
 
 def _body(job: Job, route: str, history: History, render: Render) -> dict[str, Any]:

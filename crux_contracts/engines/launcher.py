@@ -48,13 +48,17 @@ class Launcher:
         env: Mapping[str, str] = {},
         terminal: bool = False,
     ) -> Child:
-        whole = child_environment(self.setup, folder, placement) | dict(env)
+        typed_in = self.setup.as_typed_in
+        whole = {
+            **(self.setup.environ if typed_in else child_environment(self.setup, folder, placement)),
+            **env,
+        }
         if whole.get(override := APR_OVERRIDE.variable):
             raise Unavailable(f"{override} would make its evidence invalid; take it out of CRUX_PASS_ENV")
         if placement.lane == "gpu" and placement.hides_gpus and not CAN_HIDE:
             raise Unavailable("the GPU cannot be hidden on this system")
         try:
-            return Child(command, cwd=folder, env=whole, terminal=terminal)
+            return Child(command, cwd=typed_in or folder, env=whole, terminal=terminal)
         except CannotStart as error:
             raise Unavailable(error.message) from error
 
@@ -111,7 +115,7 @@ class Launcher:
         if word == "{python}":
             return sys.executable
         path = self.setup.root / word
-        return str(path.absolute()) if _is_file(path) else word
+        return os.path.abspath(path) if _is_file(path) else word  # noqa: PTH100 - apr refuses a path with `..`
 
 
 def observed(command: Sequence[str], completed: Completed) -> Observation:

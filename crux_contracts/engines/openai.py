@@ -1,4 +1,4 @@
-"""Any server of the OpenAI API, at the URL that the environment names. We do not start it."""
+"""Any server of the OpenAI API: at a URL, or started by us from a `command` that holds `{port}`."""
 
 import re
 from functools import partial
@@ -10,16 +10,24 @@ from crux_contracts.documents.json_values import as_text, dig
 from crux_contracts.engines.endpoint import Endpoint, Failed, route_of
 from crux_contracts.engines.environment import variable
 from crux_contracts.engines.job import Job
+from crux_contracts.engines.launcher import Launcher
+from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.replies import CHAT, COMPLETIONS
+from crux_contracts.engines.server import PORT, Launch, WarmServer
 from crux_contracts.engines.serving import serve
 from crux_contracts.engines.template import render
+from crux_contracts.judge.run_errors import last_words
 from crux_contracts.model.config import Subject
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 from crux_contracts.system.network import is_loopback
 
+MODELS = "/v1/models"
+
 _VERSION_ROUTES = (("/version", "version"), ("/api/version", "version"), ("/props", "build_info"))
+_SHORTEST_SECRET_KEY = 12
+"""A shorter key, such as `EMPTY` or `none`, may also be an ordinary word of a reply."""
 
 
 class OpenAI:
@@ -27,39 +35,96 @@ class OpenAI:
         self._setup = setup
         self._key = setup.environ.get(variable(setup.name, "KEY"), "").strip()
         self._open: Endpoint | None = None
+        self._patience = Patience()
+        self._names: dict[str, str] = {}
+        is_ours = any(PORT in word for word in setup.settings.command or ())
+        self._launcher = Launcher(setup, setup.name) if is_ours else None
+        self._server = WarmServer(self._launcher) if self._launcher else None
 
     def programs(self) -> list[Path]:
-        """There are none here, so the version line is all that identifies the build."""
-        self._url()
-        return []
+        """A URL has none, so its version line is all that identifies the build."""
+        if self._launcher is None:
+            self._url()
+            return []
+        # Nothing is stored of a command that is run as typed, so its model file need not be hashed.
+        return self._launcher.files()[: 1 if self._setup.as_typed_in else None]
 
     def version(self) -> str:
-        listed = self._listed(30)
+        """A server that we start is known by its files, so it is not started to ask."""
+        if self._launcher:
+            return Path(self._launcher.words()[0]).name
+        listed = self._listed(self._endpoint(), 30)
         for path, key in _VERSION_ROUTES:
             if version := as_text(dig(self._endpoint().peek(path), key)):
                 return str(self._without_key(version))
         return str(self._without_key(f"serving {', '.join(sorted(listed))}"))
 
+    def models(self, bench: Bench) -> list[str]:
+        """What the server lists. Raises `Unavailable`."""
+        if self._server is None:
+            return self._listed(self._endpoint(), bench.timeout_s)
+        job = Job(Request(action="serve", lane="cpu"), bench)
+        try:
+            return self._listed(self._server.ready(self._launch(job), job).endpoint, job.remaining_s)
+        except Failed as failure:
+            seen = failure.seen
+            how = (
+                f"was not ready in {bench.timeout_s:.0f} s"
+                if seen.exceeded
+                else f"ended with status {seen.status}"
+            )
+            raise Unavailable(f"it {how}{last_words(seen)}") from None
+
     def observe(self, request: Request, bench: Bench) -> Observation:
         if request.action in ("command", "tok", "tmpl", "greedy", "parity"):
             raise Unavailable(f"the OpenAI API has no way to do `{request.action}`")
-        if request.hide_gpus:
+        if request.hide_gpus and self._server is None:
             raise Unavailable("a server that is already running cannot be kept from its GPU")
         if request.arguments and isinstance(self._setup.settings, Subject):
             raise Unavailable("a server that is already running takes no arguments")
         job = Job(request, bench)
-        route = route_of(job, self._setup, (CHAT, COMPLETIONS))
-        seen = serve(self._endpoint(), job, route, self._model_name(job), partial(render, job))
-        return Observation.model_validate(self._without_key(seen.model_dump()))
+        if self._server is None:
+            seen = self._ask(self._endpoint(), job)
+        else:
+            seen = self._server.observe(
+                self._launch(job), job, lambda running: self._ask(running.endpoint, job)
+            )
+        if self._setup.as_typed_in:  # The command chose its own device.
+            seen = seen.but(device=None)
+        fields = seen.model_dump()
+        exchanges = [
+            self._without_key(one)
+            if len(self._key) >= _SHORTEST_SECRET_KEY
+            else self._without_key_in_error(one)
+            for one in fields.pop("exchanges") or ()
+        ]
+        return Observation.model_validate(self._without_key(fields) | {"exchanges": exchanges or None})
 
     def release(self) -> None:
+        if self._server:
+            self._server.stop()
         if self._open:
             self._open.close()
             self._open = None
 
+    def _ask(self, endpoint: Endpoint, job: Job) -> Observation:
+        route = route_of(job, self._setup, (CHAT, COMPLETIONS))
+        return serve(endpoint, job, route, self._model_name(endpoint, job), partial(render, job))
+
+    def _launch(self, job: Job) -> Launch:
+        assert self._launcher is not None
+        words = self._launcher.words()
+        if any("{model}" in word for word in words):
+            words = [word.replace("{model}", str(job.model)) for word in words]
+        model = (job.bench.model, job.request.model if job.bench.model else None)
+        return Launch(words, job.placement, model, MODELS, any_answer=True, key=self._checked_key())
+
     def _url(self) -> str:
         name = variable(self._setup.name, "URL")
         url = self._setup.environ.get(name, "").strip()
+        name, url = (
+            (name, url) if url or not self._setup.settings.url else ("the URL", self._setup.settings.url)
+        )
         if not url:
             raise Unavailable(f"{name} is not set")
         try:
@@ -69,37 +134,61 @@ class OpenAI:
             valid = False
         if not valid or parts.query or parts.username or not re.fullmatch(r"[!-~]+", url):
             raise Unavailable(f"{name} must be an http or https URL with no user and no query")
+        self._checked_key()
+        return url.rstrip("/").removesuffix(CHAT).removesuffix("/v1")
+
+    def _checked_key(self) -> str:
         if not re.fullmatch(r"[!-~]*", self._key):
             raise Unavailable(f"{variable(self._setup.name, 'KEY')} holds a character that no key can")
-        return url.rstrip("/").removesuffix("/v1")
+        return self._key
 
     def _endpoint(self) -> Endpoint:
         if self._open is None:
             url = self._url()
-            self._open = Endpoint(url, local=is_loopback(urlsplit(url).hostname or ""), key=self._key)
+            is_local = is_loopback(urlsplit(url).hostname or "")
+            self._open = Endpoint(url, local=is_local, key=self._key, patience=self._patience)
         return self._open
 
-    def _listed(self, timeout_s: float) -> list[str]:
+    def _listed(self, endpoint: Endpoint, timeout_s: float) -> list[str]:
+        """Empty for a server that has no such route."""
         try:
-            models = dig(self._endpoint().call("/v1/models", None, timeout_s), "data")
+            models = dig(endpoint.call(MODELS, None, timeout_s), "data")
         except Failed as failure:
-            raise Unavailable(self._without_key(f"GET /v1/models failed: {failure}")) from None
+            if (failure.seen.fault or "").startswith(("http_404", "http_405", "http_501")):
+                return []
+            raise Unlisted(self._without_key(f"GET {MODELS} failed: {failure}"), failure.seen) from None
         names = [as_text(dig(model, "id")) for model in models] if isinstance(models, list) else []
         return [name for name in names if name]
 
-    def _model_name(self, job: Job) -> str:
+    def _model_name(self, endpoint: Endpoint, job: Job) -> str:
         """It must be listed, since llama-server answers for any name with whatever it has loaded."""
-        file = job.model
-        if chosen := self._setup.settings.model_name:
-            wanted = [chosen.replace("{file}", file.name).replace("{stem}", file.stem)]
+        chosen, served = self._setup.settings.model_name, job.bench.served
+        if served:
+            wanted = [chosen or served]
+        elif chosen:
+            wanted = [chosen.replace("{file}", job.model.name).replace("{stem}", job.model.stem)]
         else:
-            wanted = [file.name, file.stem, f"{file.stem}:latest"]
-        listed = self._listed(job.remaining_s)
-        for name in listed:
-            if name in wanted or name.rpartition("/")[2] in wanted:
-                return name
-        served = self._without_key(", ".join(listed[:5]) or "nothing")
-        raise Unavailable(f"the server lists {served} and not {wanted[0]}; load it, or set `model_name`")
+            wanted = [job.model.name, job.model.stem, f"{job.model.stem}:latest"]
+        # A server that has hung may not list its models either, and must not cost another wait.
+        if served and served in self._names:
+            return self._names[served]
+        listed = self._listed(endpoint, min(job.remaining_s, 30))
+        matching = [name for name in listed if name in wanted] or [
+            name for name in listed if name.rpartition("/")[2] in wanted
+        ]
+        if served and (matching or not listed):
+            return self._names.setdefault(served, (matching or wanted)[0])
+        if matching:
+            return matching[0]
+        has = self._without_key(", ".join(listed[:5]) or "nothing")
+        raise Unavailable(f"the server lists {has} and not {wanted[0]}; load it, or set `model_name`")
+
+    def _without_key_in_error(self, exchange: dict[str, Any]) -> dict[str, Any]:
+        return (
+            exchange
+            if exchange["status"] == 200
+            else exchange | {"body": self._without_key(exchange["body"])}
+        )
 
     def _without_key(self, value: Any) -> Any:
         """Servers quote a key that they refuse."""
@@ -108,3 +197,11 @@ class OpenAI:
         if isinstance(value, list):
             return [self._without_key(item) for item in value]
         return value.replace(self._key, "[key]") if self._key and isinstance(value, str) else value
+
+
+class Unlisted(Unavailable):
+    """The server would not list its models. `seen` is how the request failed."""
+
+    def __init__(self, message: str, seen: Observation) -> None:
+        super().__init__(message)
+        self.seen = seen

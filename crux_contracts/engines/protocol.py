@@ -36,6 +36,8 @@ class Setup:
     workspace: Path
     environ: Mapping[str, str]
     offline: tuple[str, ...] = ()
+    as_typed_in: Path | None = None
+    """If set, a server is started in this folder with the user's own environment, as their shell would."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Bench:
     timeout_s: float
     model: Path | None = None
     source: SourceWeights | None = None
+    served: str | None = None
+    """In place of `model`: the name of one that the server lists."""
 
 
 class Engine(Protocol):

@@ -11,6 +11,7 @@ from crux_contracts.engines.device import Placement
 from crux_contracts.engines.endpoint import Endpoint, Failed
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, observed, placed
+from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.judge.run_errors import announces
 from crux_contracts.model.adapters import APR_OVERRIDE
@@ -28,13 +29,18 @@ _PORT_TRIES = 3
 
 @dataclass(frozen=True)
 class Launch:
-    """`{port}` stands for the port, as a word of `command` or within a value of `env`."""
+    """`{port}` stands for the port, within a word of `command` or a value of `env`.
+
+    With `any_answer`, the server is ready once `health` gives any status below 500.
+    """
 
     command: list[str]
     placement: Placement
-    model: tuple[Path, str | None]
+    model: tuple[Path | None, str | None]
     health: str = "/health"
     env: Mapping[str, str] = field(default_factory=dict)
+    any_answer: bool = False
+    key: str | None = None
 
 
 @dataclass
@@ -64,6 +70,7 @@ class WarmServer:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
         self._running: Running | None = None
+        self._patience: dict[object, Patience] = {}
 
     def observe(self, launch: Launch, job: Job, work: Callable[[Running], Observation]) -> Observation:
         """Do `work` on a ready server. A server that dies, at the start or later, is what was observed."""
@@ -77,7 +84,10 @@ class WarmServer:
             seen = failure.seen
         seen = amended(seen, command=seen.command or launch.command)
         seen = placed(seen, job, gpu_holder(running.child.group, {"PATH": self._launcher.search_path}))
-        if seen.fault and seen.fault.startswith(("unreachable", "stream_truncated")):
+        breaks = {exchange.broke for exchange in seen.exchanges or ()}
+        if breaks & {"dropped", "unreachable"} or (seen.fault or "").startswith(
+            ("unreachable", "stream_truncated")
+        ):
             running.child.wait(0.5)
         log = running.end_cell()
         running.overridden = running.overridden or announces(APR_OVERRIDE, running.log, log)
@@ -85,9 +95,14 @@ class WarmServer:
             seen = amended(seen, refused=APR_OVERRIDE.why)
         if running.child.ended:
             seen = amended(seen, status=running.child.stop(), exceeded=running.child.exceeded)
-        if running.child.ended or seen.exceeded:  # one that is still generating would slow the next cell
+        # One that is still generating would slow the next cell.
+        if running.child.ended or seen.exceeded or "hung" in breaks:
             self.stop(grace_s=0)
-        return amended(seen, stderr=seen.stderr or log or None) if seen.fault or seen.exceeded else seen
+        return (
+            amended(seen, stderr=seen.stderr or log or None)
+            if seen.fault or seen.exceeded or seen.status
+            else seen
+        )
 
     def ready(self, launch: Launch, job: Job) -> Running:
         """Raises `Failed`."""
@@ -116,7 +131,7 @@ class WarmServer:
         port = str(_free_port())
         self._launcher.setup.workspace.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="server-", dir=self._launcher.setup.workspace))
-        command = [port if word == PORT else word for word in launch.command]
+        command = [word.replace(PORT, port) for word in launch.command]
         env = {name: value.replace(PORT, port) for name, value in launch.env.items()}
         try:
             child = self._launcher.start(command, folder, launch.placement, env=env)
@@ -124,12 +139,15 @@ class WarmServer:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         child.send(b"", close=True)
-        return Running(launch, child, Endpoint(f"http://{LOOPBACK}:{port}", local=True), folder, env)
+        patience = self._patience.setdefault(launch.model, Patience())  # It outlives a restart after a hang.
+        endpoint = Endpoint(f"http://{LOOPBACK}:{port}", local=True, key=launch.key, patience=patience)
+        return Running(launch, child, endpoint, folder, env)
 
 
 def _answers(running: Running, job: Job) -> bool:
     while job.remaining_s and not running.child.wait(_POLL_S):
-        if not running.endpoint.exchange(running.launch.health, None, min(5, job.remaining_s)).broken:
+        response = running.endpoint.exchange(running.launch.health, None, min(5, job.remaining_s))
+        if not response.broken or (running.launch.any_answer and (response.status or 500) < 500):
             return True
     return False
 

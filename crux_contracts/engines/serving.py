@@ -1,23 +1,31 @@
 """What `serve` does with a ready server: one conversation, or whatever the request's check sends."""
 
 import json
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 from typing import Any
 
-from crux_contracts.engines.endpoint import Endpoint, Failed, Render, request_body, thinking_switch
+from crux_contracts.documents.json_values import as_count
+from crux_contracts.engines.endpoint import Endpoint, Failed, Render, Response, request_body, thinking_switch
 from crux_contracts.engines.job import Job, as_history
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import History, Unavailable
 from crux_contracts.engines.replies import CHAT
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
-from crux_contracts.model.check import Call, check_of
+from crux_contracts.judge.http_reply import read_reply
+from crux_contracts.model.check import Call, Server, check_of
 from crux_contracts.model.observation import Exchange, Observation
-from crux_contracts.model.request import Message
+from crux_contracts.model.request import Message, Request
+
+GONE = "the server stopped answering in an earlier check"
 
 _EVENTS_BEFORE_LEAVING = 3
+_RETRIES = 3
+_LONGEST_PAUSE_S = 10
+_SLOW_CALL_S = 30
 
 
 def serve(endpoint: Endpoint, job: Job, route: str, model: str, render: Render, **extra: Any) -> Observation:
@@ -27,6 +35,11 @@ def serve(endpoint: Endpoint, job: Job, route: str, model: str, render: Render, 
         return job.converse(server.reply_to)
     if request.exercise == "drift":
         return _with_logprobs(server, [job.messages, *job.others])
+    return drive(request, server)
+
+
+def drive(request: Request, server: Server) -> Observation:
+    """Lets the request's check talk to the server. Raises `Failed` and `Unavailable`."""
     try:
         return Observation.model_validate(check_of(request).drive(request, server).model_dump())
     except (Failed, Unavailable):
@@ -34,7 +47,7 @@ def serve(endpoint: Endpoint, job: Job, route: str, model: str, render: Render, 
     except CannotJudge as error:
         raise Unavailable(error.message) from error
     except (Exception, SystemExit) as error:
-        raise Unavailable(failure_of(request.exercise, error)) from error
+        raise Unavailable(failure_of(request.exercise or "", error)) from error
 
 
 class LiveServer:
@@ -49,6 +62,8 @@ class LiveServer:
         self._model = model
         self._render = render
         self._extra = extra
+        self._has_sent = False
+        self._left = 0
 
     def reply_to(self, history: History, **parameters: Any) -> Observation:
         return self._endpoint.generate(self._job, self._route, self._body(history) | parameters)
@@ -70,28 +85,64 @@ class LiveServer:
         return response.broken
 
     def send(self, calls: Sequence[Call]) -> list[Exchange]:
+        self._require_life()
+        bodies = [self._encoded(call) for call in calls]
+        characters = sum(len(body or "") for body in bodies)
+        wait_s = self._endpoint.patience.wait_s(
+            characters, sum(map(_budget, calls)) + self._left, self._job.bench.timeout_s
+        )
         all_ready = Barrier(len(calls))
 
-        def send_with_the_rest(call: Call) -> Exchange:
+        def exchange(call: Call, body: str | None) -> Exchange:
             all_ready.wait()
-            return self._exchange(call)
+            return self._exchange(call, body, wait_s, is_alone=len(calls) == 1)
 
+        # A server may go on with a reply that nobody waits for.
+        self._left += sum(_budget(call) for call in calls if call.leave_after)
         if len(calls) == 1:
-            return [self._exchange(calls[0])]
+            return [exchange(calls[0], bodies[0])]
         with ThreadPoolExecutor(len(calls)) as clients:
-            return list(clients.map(send_with_the_rest, calls))
+            return list(clients.map(exchange, calls, bodies))
 
-    def _exchange(self, call: Call) -> Exchange:
-        sent = call.body
-        if isinstance(sent, Mapping):
-            sent = json.dumps({"model": self._model, **self._switches(call), **sent}, ensure_ascii=False)
-        answered = self._endpoint.answered
-        response = self._endpoint.exchange(
-            call.path, sent, self._job.remaining_s, leave_after=call.leave_after
-        )
-        if response.broke == "hung":
+    def _require_life(self) -> None:
+        """After a hang, one short request decides whether any later cell need wait."""
+        patience = self._endpoint.patience
+        if self._has_sent:
+            return
+        self._has_sent = True
+        if patience.in_doubt and not patience.gone:
+            probe = self._encoded(
+                Call(CHAT, {"messages": [{"role": "user", "content": "Hi."}], "max_tokens": 1})
+            )
+            patience.gone = self._endpoint.exchange(CHAT, probe, patience.probe_s).broke is not None
+            patience.in_doubt = False
+        if patience.gone:
+            raise Unavailable(GONE)
+
+    def _encoded(self, call: Call) -> str | None:
+        if isinstance(call.body, Mapping):
+            return json.dumps({"model": self._model, **self._switches(call), **call.body}, ensure_ascii=False)
+        return call.body
+
+    def _exchange(self, call: Call, body: str | None, wait_s: float, *, is_alone: bool) -> Exchange:
+        endpoint, answered = self._endpoint, self._endpoint.answered
+        wait_s = min(wait_s, _SLOW_CALL_S) if call.may_be_slow else wait_s
+        for retries_left in reversed(range(_RETRIES + 1)):
+            response = endpoint.exchange(
+                call.path, body, min(wait_s, self._job.remaining_s), leave_after=call.leave_after
+            )
+            if not (retries_left and (pause_s := _pause_asked(response))):
+                break
+            time.sleep(min(pause_s, self._job.remaining_s))
+        if response.broke in ("hung", "unreachable"):
+            endpoint.patience.in_doubt = True
+        if response.broke == "hung" and not self._job.remaining_s:
             raise Failed(Observation(exceeded="time"))
-        return response.stored(call, sent, answered)
+        exchange = response.stored(call, body, answered)
+        if is_alone and response.status == 200 and not response.broke and _budget(call):
+            reply = read_reply(0, exchange)
+            endpoint.patience.note(response.seconds, reply.completion_tokens or len(reply.generated.split()))
+        return exchange
 
     def _switches(self, call: Call) -> dict[str, Any]:
         """Only thinking is set for a check. The server's own defaults are what it tests."""
@@ -100,6 +151,21 @@ class LiveServer:
 
     def _body(self, history: History) -> dict[str, Any]:
         return request_body(self._job, self._route, self._model, history, self._render) | dict(self._extra)
+
+
+def _budget(call: Call) -> int:
+    body = call.body if isinstance(call.body, Mapping) else {}
+    return (as_count(body.get("max_tokens") or body.get("max_completion_tokens")) or 0) * (
+        as_count(body.get("n")) or 1
+    )
+
+
+def _pause_asked(response: Response) -> float:
+    """A server that is busy says so with 429, or with 503 and `Retry-After`."""
+    asked = response.headers.get("retry-after")
+    if response.status == 429 or (response.status == 503 and asked):
+        return min(max(float(asked), 0.1) if asked and asked.isdecimal() else 1.0, _LONGEST_PAUSE_S)
+    return 0
 
 
 def _with_logprobs(server: LiveServer, conversations: Sequence[History]) -> Observation:

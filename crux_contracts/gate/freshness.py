@@ -10,7 +10,7 @@ from crux_contracts.project.project import Project
 
 _MAJOR = major_of(PROTOCOL)
 _SIDE_FILES = "model's side files"
-_HOW_STARTED = {*EngineSettings.model_fields, "offline"}
+_HOW_STARTED = {*EngineSettings.model_fields, "offline"} - {"url"}
 
 
 def has_our_protocol(receipt: Receipt) -> bool:

@@ -9,7 +9,7 @@ from crux_contracts.judge.run_errors import NOT_RUN, failed_run, missing_turns, 
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.oracle import Oracle
-from crux_contracts.outcome import Outcome, no_answer, unmeasured
+from crux_contracts.outcome import Outcome, no_answer, unmeasured, wrong
 
 CUT_OFF = "cut-off"
 DEGENERATE = "degenerate"
@@ -87,7 +87,12 @@ def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) ->
         return _UNCLOSED
     if flaw and (rest := oracle.beside_answer(said)) is not None and (flaw := degeneracy(rest)):
         return no_answer(f"degenerate: {flaw}", DEGENERATE)
-    if observation.finish == "length":
+    if (
+        criteria.finish
+        and (said_finish := observation.finish_reason or observation.finish) != criteria.finish
+    ):
+        return wrong(f"its finish reason is `{said_finish}`, and not `{criteria.finish}`")
+    if observation.finish == "length" and not criteria.finish:
         return no_answer("cut off at its token budget", CUT_OFF)
     is_silent = criteria.thinking and not (thought or observation.reasoning)
     if is_silent and (outcome := _no_hidden_thinking(observation)):

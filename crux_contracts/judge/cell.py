@@ -34,7 +34,7 @@ def judge_cell(
             return judge_check(criteria.check, criteria, observations)
         case "parity" | "drift" as owes:
             return judge_figures(owes, criteria, observations)
-        case "exit" | "memory-refusal" | "output" as owes:
+        case "exit" | "memory-refusal" | "http-refusal" | "output" as owes:
             return judge_command(owes, criteria, observations.get(criteria.subject))
     assert_never(criteria.owes)
 

@@ -29,6 +29,8 @@ def judge_check(case: CheckCase, criteria: Criteria, observations: Mapping[str, 
         attempt = Attempt(case.request, criteria.subject, observations[criteria.subject], others)
         subject = judged_by(case.name, lambda: case.check.judge(attempt))
         subject = on_its_device(criteria.subject, subject)
+    if subject.correct and comparators and not others:
+        return Judgement("UNJUDGED", subject, comparators, ("the baseline gave nothing to compare", *absent))
     if subject.correct and subject.measured:
         return Judgement("GREEN", subject, comparators, (), (*subject.notes, *absent), subject.unconfirmed)
     why = subject.why or "it gave no reason"

@@ -40,62 +40,110 @@ class Client:
     unmeasured.
     """
 
-    def __init__(self, send: Callable[[Sequence[Call]], list[Exchange]]) -> None:
+    def __init__(
+        self, send: Callable[[Sequence[Call]], list[Exchange]], *, is_command_line: bool = False
+    ) -> None:
+        self.is_command_line = is_command_line
         self.replies: list[Reply] = []
         self._send = send
         self._limit = "max_tokens"
         self._switch: Json = {}
         self._thinking_tokens = 0
+        self._refused: set[str] = set()
 
-    def chat(self, messages: Messages, room: int = 32, **parameters: Any) -> Reply:
+    def chat(
+        self,
+        messages: Messages,
+        room: int = 32,
+        *,
+        leave_after: int | None = None,
+        after: str | None = None,
+        **parameters: Any,
+    ) -> Reply:
         """At temperature 0, unless `parameters` say otherwise. A parameter that is None is left out.
 
         `room` is the token budget for the answer. If the model thinks, thinking is turned off or, failing
-        that, given room of its own. To test an exact budget, give `max_tokens`.
+        that, given room of its own. To test an exact budget, give `max_tokens`. With `leave_after`, a stream
+        is left after that many events. `after` says what came before, for the message if the server fails.
         """
-        reply = self._accepted(self.send(CHAT, self.body(messages, room, **parameters)))
+        try:
+            reply = self.accepted(
+                self.send(CHAT, self.body(messages, room, **parameters), leave_after=leave_after)
+            )
+        except Settled as early:
+            why = f"after {after}, {early.outcome.why}" if after else early.outcome.why
+            raise Settled(early.outcome._replace(why=why)) from None
         is_exact = parameters.keys() & {"max_tokens", "max_completion_tokens"}
         if _ends_in_thought(reply) and not (is_exact or self._switch or self._thinking_tokens):
             self._stop_thinking()
-            return self.chat(messages, room, **parameters)
+            return self.chat(messages, room, leave_after=leave_after, after=after, **parameters)
         return reply
+
+    def chat_if_taken(self, messages: Messages, room: int = 32, **parameters: Any) -> Reply:
+        """For `parameters` that are not under test: a server that refuses them is asked without."""
+        wanted = {name: value for name, value in parameters.items() if name not in self._refused}
+        try:
+            return self.chat(messages, room, **({} if self.is_command_line else wanted))
+        except Settled as early:
+            if early.outcome.obstacle != "refused":
+                raise
+        self._refused.update(wanted)
+        return self.chat(messages, room)
+
+    def chat_with_logprobs(self, messages: Messages, room: int = 32) -> Reply:
+        """For `agree`, which tells a near tie from a real difference by them."""
+        return self.chat_if_taken(messages, room, logprobs=True, top_logprobs=5)
 
     def complete(self, prompt: str, room: int = 32, **parameters: Any) -> Reply:
         """The raw route, which applies no chat template."""
         body = {"prompt": prompt, "temperature": 0, "max_tokens": room} | parameters
-        return self._accepted(self.send(COMPLETIONS, body))
+        return self.accepted(self.send(COMPLETIONS, _without_none(body)))
 
     def together(self, conversations: Sequence[Messages], room: int = 32, **parameters: Any) -> list[Reply]:
         """Chat requests that are all sent at once."""
         replies = self._exchange([Call(CHAT, self.body(one, room, **parameters)) for one in conversations])
-        return [self._accepted(self._alive(reply)) for reply in replies]
+        for reply in replies:
+            if reply.status != 200 or reply.unreadable or reply.exchange.broke:
+                outcome = _broken(reply) or no_answer(
+                    reply.unreadable or f"a valid request got {_told(reply)}"
+                )
+                if 400 <= (reply.status or 0) < 500 and not _broken(reply):
+                    self.accepted(reply)
+                _settle(reply, outcome._replace(why=f"with {len(replies)} requests at once, {outcome.why}"))
+        return replies
 
-    def send(self, path: str, body: Json | str | None = None, *, leave_after: int | None = None) -> Reply:
+    def send(
+        self,
+        path: str,
+        body: Json | str | None = None,
+        *,
+        leave_after: int | None = None,
+        may_be_slow: bool = False,
+    ) -> Reply:
         """Any request. Only a hang, a broken connection, 401, 403 and 429 settle the check."""
-        [reply] = self._exchange([Call(path, body, leave_after)])
-        return self._alive(reply)
+        [reply] = self._exchange([Call(path, body, leave_after, may_be_slow)])
+        outcome = None if may_be_slow and reply.exchange.broke == "hung" else _broken(reply)
+        return _settle(reply, outcome) if outcome else reply
+
+    def peek(self, path: str, body: Json | None = None) -> str:
+        """The body from a route that the server need not have, or nothing."""
+        [reply] = self._exchange([Call(path, body, may_be_slow=True)])
+        return reply.exchange.body if reply.status == 200 else ""
 
     def body(self, messages: Messages, room: int = 32, **parameters: Any) -> Json:
         """What `chat` would send. The model's name is added on the way."""
         listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
         budget = {} if "max_tokens" in parameters else {self._limit: room + self._thinking_tokens}
         body = {"messages": listed, "temperature": 0} | budget | self._switch | parameters
-        return {name: value for name, value in body.items() if value is not None}
+        return _without_none(body)
 
     def _exchange(self, calls: Sequence[Call]) -> list[Reply]:
         replies = [read_reply(at, one) for at, one in enumerate(self._send(calls), len(self.replies))]
         self.replies += replies
         return replies
 
-    def _alive(self, reply: Reply) -> Reply:
-        exchange = reply.exchange
-        if exchange.broke in _BREAKS:
-            _settle(reply, no_answer(_BREAKS[exchange.broke].format(seconds=exchange.seconds)))
-        if reply.status in _ABOUT_THE_CLIENT:
-            _settle(reply, unmeasured(f"the server turned us away with {_told(reply)}", "set-up"))
-        return reply
-
-    def _accepted(self, reply: Reply) -> Reply:
+    def accepted(self, reply: Reply) -> Reply:
+        """The reply to a valid request, if it is a success."""
         if reply.status == 200:
             return _settle(reply, no_answer(reply.unreadable)) if reply.unreadable else reply
         is_client_error = 400 <= (reply.status or 0) < 500
@@ -118,7 +166,7 @@ class Client:
             _settle(reply, no_answer(f"a valid request got {_told(reply)}"))
         self._limit, body = "max_completion_tokens", _as_asked(reply)
         body[self._limit] = body.pop("max_tokens")
-        return self._accepted(self.send(reply.exchange.path, body))
+        return self.accepted(self.send(reply.exchange.path, body))
 
     def _stop_thinking(self) -> None:
         for switch in _THINKING_SWITCHES:
@@ -127,6 +175,19 @@ class Client:
                 self._switch = dict(switch)
                 return
         self._thinking_tokens = _THINKING_TOKENS
+
+
+def _broken(reply: Reply) -> Outcome | None:
+    exchange = reply.exchange
+    if exchange.broke in _BREAKS:
+        return no_answer(_BREAKS[exchange.broke].format(seconds=exchange.seconds))
+    if reply.status in _ABOUT_THE_CLIENT:
+        return unmeasured(f"the server turned us away with {_told(reply)}", "set-up")
+    return None
+
+
+def _without_none(body: Json) -> Json:
+    return {name: value for name, value in body.items() if value is not None}
 
 
 def _settle(reply: Reply, outcome: Outcome) -> NoReturn:

@@ -22,7 +22,7 @@ _MEMORY_IS_SHORT = re.compile(
 )
 
 
-Alone = Literal["exit", "memory-refusal", "output"]
+Alone = Literal["exit", "memory-refusal", "http-refusal", "output"]
 
 
 def judge_command(owes: Alone, criteria: Criteria, observation: Observation | None) -> Judgement:
@@ -41,6 +41,8 @@ def _outcome(owes: Alone, criteria: Criteria, seen: Observation) -> Outcome:
             return unfinished(seen) or exited_with(criteria.status, seen)
         case "memory-refusal":
             return unfinished(seen) or _memory_refusal(seen)
+        case "http-refusal":
+            return _http_refusal(seen)
         case "output":
             outcome = failed_run(seen, criteria.lane) or _output(seen)
             return (outcome.correct and unverified_device(seen.device, criteria.lane)) or outcome
@@ -63,6 +65,14 @@ def _memory_refusal(observation: Observation) -> Outcome:
     if outcome.correct and not _MEMORY_IS_SHORT.search(f"{observation.stdout}\n{observation.stderr}"):
         return wrong(f"it failed without saying that memory is short{last_words(observation)}")
     return outcome
+
+
+def _http_refusal(seen: Observation) -> Outcome:
+    status = re.match(r"http_(4..):", seen.fault or "")
+    if status and status[1] in ("401", "403", "429"):
+        return unmeasured(f"the server turned us away, which is no refusal of the request: {seen.fault}")
+    outcome = failed_run(seen.but(fault=None) if status else seen, None)
+    return outcome or (RIGHT if status else wrong("it answered a request that it must refuse"))
 
 
 def _output(observation: Observation) -> Outcome:

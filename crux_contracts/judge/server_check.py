@@ -1,10 +1,13 @@
 """A check that is one function: it talks to a server, and says whether the replies are right."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import Any, ClassVar
 
+from crux_contracts.judge.baseline import against_baseline
 from crux_contracts.judge.client import Client, Settled
+from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.check import Attempt, Call, Case, Check, Server, Target
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.request import Request
@@ -18,22 +21,41 @@ class ServerCheck(Check):
     again on what was stored. So what it sends must depend only on its options and on the replies so far.
     """
 
+    needs = "server, or command line with the `flags` that it tests,"
+    cost: ClassVar[int] = 100
+    """About how many tokens it takes. `check` runs the cheap ones first."""
+    flags: ClassVar[tuple[str, ...] | None] = None
+    """It also runs on a command line for which the project declares these flags."""
+    recommended: ClassVar[Mapping[str, Any]] = {}
+    """The options that `check` and `init` give it."""
+
     @abstractmethod
     def run(self, client: Client) -> Outcome: ...
 
     def cases(self, target: Target) -> Iterable[Case]:
-        yield Case(target.request())
+        yield from target.cases()
+        command = target.command_line
+        if command and self.flags is not None and command.flags.keys() >= set(self.flags):
+            yield Case(command, "run")
 
     def drive(self, request: Request, server: Server) -> Observation:
-        client = Client(server.send)
+        client = Client(server.send, is_command_line=request.action == "run")
         with suppress(Settled):
             self.run(client)
         return Observation(status=0, exchanges=[reply.exchange for reply in client.replies])
 
     def judge(self, attempt: Attempt) -> Outcome:
-        if not (stored := attempt.seen.exchanges):
-            return unmeasured("its adapter cannot run this check")
-        return settled(lambda: self.run(Client(_Replay(stored))))
+        """The other engine, if there is one, is the baseline."""
+        outcome, replies = self._replayed(attempt.request, attempt.seen)
+        for name, seen in attempt.others.items():
+            outcome = against_baseline(name, outcome, replies, *self._replayed(attempt.request, seen))
+        return outcome
+
+    def _replayed(self, request: Request, seen: Observation) -> tuple[Outcome, list[Reply]]:
+        if not seen.exchanges:
+            return unmeasured("its adapter cannot run this check"), []
+        client = Client(_Replay(seen.exchanges), is_command_line=request.action == "run")
+        return settled(lambda: self.run(client)), client.replies
 
 
 def settled(step: Callable[[], Outcome]) -> Outcome:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from crux_contracts.digest import digest_bytes
+from crux_contracts.engines.command_line import drive_command_line
 from crux_contracts.engines.protocol import Bench, Engine, GivesLogits, Unavailable
 from crux_contracts.judge.code_blocks import tests_digest
 from crux_contracts.judge.normalize import normalized_digest
@@ -26,15 +27,23 @@ Work = Callable[[Engine, Request, Bench], Observation]
 
 
 def plainly(engine: Engine, request: Request, bench: Bench) -> Observation:
-    return engine.observe(request, bench)
+    is_check = request.action == "run" and request.exercise
+    return drive_command_line(engine, request, bench) if is_check else engine.observe(request, bench)
 
 
 class EngineCall:
     """Scratch folders are made in `folder`."""
 
     def __init__(
-        self, engine: Engine, task: Task, model: Path | None, folder: Path, scrubber: Scrubber
+        self,
+        engine: Engine,
+        task: Task,
+        model: Path | None,
+        folder: Path,
+        scrubber: Scrubber,
+        served: str | None = None,
     ) -> None:
+        self._served = served
         self._engine = engine
         self._task = task
         self._model = model
@@ -90,7 +99,7 @@ class EngineCall:
         with tempfile.TemporaryDirectory(
             prefix="cell-", dir=self._folder, ignore_cleanup_errors=True
         ) as made:
-            yield Bench(task.host, Path(made), task.timeout_s, self._model, task.weights)
+            yield Bench(task.host, Path(made), task.timeout_s, self._model, task.weights, self._served)
 
 
 def ended_well(seen: Observation) -> bool:

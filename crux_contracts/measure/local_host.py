@@ -15,7 +15,7 @@ from crux_contracts.measure.engine_call import EngineCall, Work, ended_well, pla
 from crux_contracts.measure.gpu_lock import GpuLock, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
 from crux_contracts.measure.machine import HostScan, Statement, Task, TaskResult
-from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models
+from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models, served_model
 from crux_contracts.measure.pairing import pairing_for
 from crux_contracts.measure.scrub import Scrubber, installation_places
 from crux_contracts.measure.subject import LiveSubject, build_digest
@@ -37,7 +37,15 @@ class Changed(CannotJudge):
 
 
 class LocalHost:
-    def __init__(self, root: Path, config: Config, model_folders: Sequence[Path], folder: Path) -> None:
+    def __init__(
+        self,
+        root: Path,
+        config: Config,
+        model_folders: Sequence[Path],
+        folder: Path,
+        as_typed_in: Path | None = None,
+    ) -> None:
+        self._as_typed_in = as_typed_in
         self._root = root.resolve()
         self._config = config
         self._model_folders = model_folders
@@ -108,7 +116,10 @@ class LocalHost:
         except (Unavailable, Busy) as error:
             why = self._scrubber().text(str(error))
             return TaskResult(Observation(refused=why), asked=False)
-        call = EngineCall(engine, task, model, self._folder, self._scrubber(model))
+        file = model.parts[0] if model and model.parts else None
+        call = EngineCall(
+            engine, task, file, self._folder, self._scrubber(file), model.entry.served if model else None
+        )
         outcome = call.observe(work) if task.logits_after is None else call.logits(task.logits_after)
         try:
             self._proven_model(task)
@@ -135,23 +146,37 @@ class LocalHost:
 
     @cached_property
     def _subject(self) -> LiveSubject:
-        return LiveSubject(self._root, self._config.subject, self._own_folder(self._config.subject.name))
+        return LiveSubject(
+            self._root, self._config.subject, self._own_folder(self._config.subject.name), self._as_typed_in
+        )
 
     @cached_property
     def _models(self) -> list[LocalModel]:
-        if not (self._config.models or self._model_folders):
-            return []
-        if not (models := find_models(self._model_folders, self._root)) and self._config.models:
+        selectors = self._config.models.values()
+        served = [served_model(name) for name in dict.fromkeys(one.served for one in selectors) if name]
+        needs_files = any(one.served is None for one in selectors)
+        if not (needs_files or self._model_folders):
+            return served
+        if not (models := find_models(self._model_folders, self._root)) and needs_files:
             raise CannotJudge(
                 "crux.yaml selects models, and no model file was found",
                 f"Name their folder with --models DIR or {MODELS_VARIABLE}.",
             )
-        return models
+        return [*models, *served]
 
     def _engine(self, name: str) -> Engine:
         if name not in self._engines:
             if settings := self._config.engines.get(name):
-                engine = make_engine(Setup(name, settings, self._root, self._own_folder(name), os.environ))
+                engine = make_engine(
+                    Setup(
+                        name,
+                        settings,
+                        self._root,
+                        self._own_folder(name),
+                        os.environ,
+                        as_typed_in=self._as_typed_in,
+                    )
+                )
                 self._files[name] = engine.programs()
             else:
                 engine, self._files[name] = self._subject.engine, self._subject.files()
@@ -172,7 +197,7 @@ class LocalHost:
             self._builds[name] = (stamps, build_digest(files) if files else None)
         return self._builds[name][1]
 
-    def _proven_model(self, task: Task) -> Path | None:
+    def _proven_model(self, task: Task) -> LocalModel | None:
         """The task's model file, if both it and the engine are still the ones that the task names."""
         if self._build(task.engine) != task.build:
             raise Changed(task.engine)
@@ -184,7 +209,7 @@ class LocalHost:
             for model in self._models:
                 is_named = model.entry.sha256 == wanted and task.side_files in (None, model.entry.side_files)
                 if is_named and model.is_unchanged():
-                    return model.parts[0]
+                    return model
         raise Changed(f"the model {wanted[:12]}")
 
     def _make_room_for(self, task: Task) -> None:
@@ -215,16 +240,18 @@ class LocalHost:
         if model not in self._scrubbers:
             programs = [file for files in self._files.values() for file in files]
             places = {self._folder.parent: "{tmp}", **installation_places(programs, self._root, os.environ)}
-            places |= {found.parts[0].parent: "{models}" for found in self._models}
+            places |= {found.parts[0].parent: "{models}" for found in self._models if found.parts}
             places |= {self._root: ".", self._folder: "{workspace}"} | ({model: "{model}"} if model else {})
             self._scrubbers[model] = Scrubber(places, os.environ)
         return self._scrubbers[model]
 
 
 @contextmanager
-def open_local_host(root: Path, config: Config, model_folders: Sequence[Path] = ()) -> Iterator[LocalHost]:
+def open_local_host(
+    root: Path, config: Config, model_folders: Sequence[Path] = (), as_typed_in: Path | None = None
+) -> Iterator[LocalHost]:
     with workspace() as folder:
-        local_host = LocalHost(root, config, model_folders, folder)
+        local_host = LocalHost(root, config, model_folders, folder, as_typed_in)
         try:
             yield local_host
         finally:

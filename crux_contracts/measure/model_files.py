@@ -29,9 +29,16 @@ class LocalModel(NamedTuple):
 
     def is_unchanged(self) -> bool:
         try:
-            return self.stamps == _stamps([*self.parts, *(side_files(self.parts[0]) or [])])
+            return not self.parts or self.stamps == _stamps([*self.parts, *(side_files(self.parts[0]) or [])])
         except OSError:
             return False
+
+
+def served_model(name: str) -> LocalModel:
+    entry = ModelFile(
+        file=name.rpartition("/")[2] or "model", sha256=digest_data({"served": name}), bytes=0, served=name
+    )
+    return LocalModel(entry, [], {})
 
 
 def find_models(folders: Sequence[Path], root: Path) -> list[LocalModel]:

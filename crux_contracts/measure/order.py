@@ -1,6 +1,6 @@
 """The order of work: a broken set-up shows early, and each engine loads each model as seldom as it can."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from crux_contracts.gate.results import Record
@@ -14,8 +14,14 @@ def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
     return (list(batch) for _, batch in groupby(ordered, key=_batch))
 
 
-def in_turns(comparators: Iterable[Task], subject: Iterable[Task]) -> list[Task]:
-    """The subject goes last, so that each of its results completes a receipt."""
+def in_turns(comparators: Sequence[Task], subject: Sequence[Task]) -> list[Task]:
+    """The subject goes last, so that each of its results completes a receipt.
+
+    Servers that we do not start cost nothing to switch between, so each of their cells is finished in turn.
+    """
+    if all(task.build is None for task in (*comparators, *subject)):
+        place = {task.request.digest(): at for at, task in reversed(list(enumerate(subject)))}
+        return sorted([*comparators, *subject], key=lambda task: place.get(task.request.digest(), -1))
     return [*sorted(comparators, key=_server), *sorted(subject, key=_server)]
 
 
@@ -34,4 +40,5 @@ def _server(task: Task) -> tuple[object, ...]:
     request = task.request
     alone = request.action in ("command", "run", "chat")
     arguments = [] if request.action == "command" else request.arguments
-    return task.engine, not needs_gpu(request), request.lane, not alone, request.context or 0, arguments
+    context = 0 if request.exercise else request.context or 0  # Checks keep the order of the contract.
+    return task.engine, not needs_gpu(request), request.lane, not alone, context, arguments

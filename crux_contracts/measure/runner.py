@@ -29,7 +29,11 @@ WORKER_WAIT_S = 60.0
 
 @dataclass(frozen=True)
 class Options:
-    """`receipts` is a folder to write in place of `evidence/`, and `scheduler` the address of a fleet."""
+    """`receipts` is a folder to write in place of `evidence/`, and `scheduler` the address of a fleet.
+
+    With `as_typed_in`, servers start in that folder with the user's own environment, and may be of any
+    version.
+    """
 
     selection: Selection = field(default_factory=Selection)
     profile: str | None = None
@@ -38,6 +42,7 @@ class Options:
     receipts: Path | None = None
     scheduler: str | None = None
     worker_wait_s: float = WORKER_WAIT_S
+    as_typed_in: Path | None = None
 
 
 def measure(root: Path, options: Options, listener: Listener = lambda _: None) -> Report:
@@ -76,7 +81,7 @@ def _mistakes(project: Project) -> list[Finding]:
 
 def _machine(root: Path, config: Config, options: Options) -> AbstractContextManager[Machine]:
     if options.scheduler is None:
-        return open_local_host(root, config, options.model_folders)
+        return open_local_host(root, config, options.model_folders, options.as_typed_in)
     from crux_contracts.measure.fleet import open_fleet
 
     return open_fleet(root, config, options.scheduler, options.worker_wait_s)
@@ -145,8 +150,9 @@ class _Run:
         if isinstance(statement, Lost):
             return self._lose(host, statement)
         identity = identify(self._root, project, self._config, host, self._scans[host], statement)
-        self._findings += identity.findings
-        if has_errors(identity.findings):
+        findings = [] if self._options.as_typed_in else identity.findings
+        self._findings += findings
+        if has_errors(findings):
             del self._scans[host]
             return None
         self._store.write_blobs(identity.blobs)

@@ -50,7 +50,7 @@ class Scrubber:
         """A reply is judged, so only what is surely ours goes: `/app` or `/home/user` may be its answer."""
         return self._places.sub(
             lambda found: self._names[found[0]] if found[0].count("/") > 1 else found[0],
-            self._without_secrets(text),
+            self._without_secrets(text, _SHORTEST_SECRET),
         )
 
     def observation(self, observation: Observation, scratch: Path | None = None) -> Observation:
@@ -61,15 +61,15 @@ class Scrubber:
             if isinstance(value, list):
                 return [clean(item, is_reply) for item in value]
             if isinstance(value, dict):
-                return {key: clean(item, is_reply) for key, item in value.items()}
+                return {key: clean(item, is_reply and key != "command") for key, item in value.items()}
             return value
 
         fields = observation.model_dump(exclude_defaults=True)
         return Observation.model_validate({name: clean(fields[name], name in REPLY_KEYS) for name in fields})
 
-    def _without_secrets(self, text: str) -> str:
+    def _without_secrets(self, text: str, shortest: int = 0) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, SECRET)
+            text = text.replace(secret, SECRET) if len(secret) >= shortest else text
         return text.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
 
 

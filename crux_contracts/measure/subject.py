@@ -22,12 +22,14 @@ _SURFACE_TIMEOUT_S = 120
 class LiveSubject:
     """Everything here raises `Unavailable` if the subject is not installed."""
 
-    def __init__(self, root: Path, settings: Subject, folder: Path) -> None:
+    def __init__(self, root: Path, settings: Subject, folder: Path, as_typed_in: Path | None = None) -> None:
         self.root = root.resolve()
         self.settings = settings
         self._folder = folder
         offline = tuple(settings.offline)
-        self.engine = make_engine(Setup(settings.name, settings, self.root, folder, os.environ, offline))
+        self.engine = make_engine(
+            Setup(settings.name, settings, self.root, folder, os.environ, offline, as_typed_in)
+        )
 
     def files(self) -> list[Path]:
         """What the build is made of: the engine's programs, and what `subject.binary` matches."""

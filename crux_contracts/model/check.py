@@ -33,7 +33,8 @@ class Target:
     """One model on one host, and what the profile offers to ask it.
 
     `thinking` lists the modes that are owed. `verbs` are the ways in which the profile answers prompts:
-    `run`, `chat`, `serve` or `code`. `texts` are those of prompts.yaml.
+    `run`, `chat`, `serve` or `code`. `texts` are those of prompts.yaml. `command_line` is a request for the
+    subject's one-shot command, if the project declares its flags.
     """
 
     model_sha256: str
@@ -43,6 +44,12 @@ class Target:
     verbs: Sequence[str]
     prompts: Sequence[Prompt]
     texts: Mapping[str, str]
+    has_server: bool = True
+    command_line: Request | None = None
+
+    def cases(self, **fields: Any) -> list[Case]:
+        """The one cell on the subject's server, if it has one."""
+        return [Case(self.request(**fields))] if self.has_server else []
 
     def request(self, thinking: Thinking | None = "off", **fields: Any) -> Request:
         """A request to the subject's server, on this model and device, unless `fields` say otherwise."""
@@ -63,12 +70,14 @@ class Attempt(NamedTuple):
 class Call(NamedTuple):
     """One HTTP request. It is a GET if `body` is None, and text is sent as it is.
 
-    With `leave_after`, the client closes the connection once it has had that many events of a stream.
+    With `leave_after`, the client closes the connection once it has had that many events of a stream. A call
+    that `may_be_slow` gets only a short wait, and no reply by then is not a hang.
     """
 
     path: str
     body: Mapping[str, Any] | str | None = None
     leave_after: int | None = None
+    may_be_slow: bool = False
 
     def digest(self) -> str:
         return digest_data(list(self))[:16]

@@ -15,12 +15,16 @@ Words = Annotated[list[Text], Field(min_length=1)]
 
 
 class EngineSettings(Closed):
-    """How to drive an engine. Paths, URLs and keys come from the environment, never from here."""
+    """How to drive an engine. Paths and keys come from the environment, never from here.
+
+    `url` is where a server is when `CRUX_<NAME>_URL` is not set.
+    """
 
     adapter: Name | None = None
     command: Words | None = None
     model_name: Filled | None = None
     threads: Positive | None = None
+    url: Filled | None = None
 
     def adapter_as(self, name: str) -> str:
         """The adapter of the engine called `name`."""
@@ -44,6 +48,16 @@ class Source(Closed):
     exclude: list[Filled] = []
 
 
+class Flags(Closed):
+    """How the subject's one-shot command spells each setting, such as `max_tokens: -n`."""
+
+    system: Filled | None = None
+    max_tokens: Filled | None = None
+    seed: Filled | None = None
+    temperature: Filled | None = None
+    stop: Filled | None = None
+
+
 class Subject(EngineSettings):
     """The program being released.
 
@@ -60,6 +74,7 @@ class Subject(EngineSettings):
     probes: dict[Filled, list[Text]] = {}
     arguments: dict[Filled, list[Text]] = {}
     answers: list[Filled] = []
+    flags: Flags | None = None
     offline: list[Text] = []
     binary: list[Filled] = []
     source: Source | Literal["elsewhere"] = Field(default_factory=Source)
@@ -85,13 +100,25 @@ class Host(Closed):
 
 
 class ModelSelector(Closed):
-    """Takes the model files that match on every axis given. `file` is a glob pattern."""
+    """Takes the model files that match on every axis given. `file` is a glob pattern.
 
+    `served` stands alone. It is the name of a model that the subject's server lists, and needs no file.
+    """
+
+    served: Filled | None = None
     file: Filled | None = None
     sha256: Sha256 | None = None
     arch: Filled | None = None
     quant: Filled | None = None
     hosts: Annotated[list[Name], Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _served_has_no_file(self) -> Self:
+        if self.served and (self.file or self.sha256 or self.arch or self.quant):
+            raise ValueError(
+                "`served` names a model that has no file, so it takes no `file`, `sha256`, `arch` or `quant`"
+            )
+        return self
 
     def applies_to(self, host: str) -> bool:
         return self.hosts is None or host in self.hosts

@@ -12,7 +12,7 @@ from crux_contracts.model.config import Family
 from crux_contracts.model.oracle import Oracle
 from crux_contracts.model.request import Corroboration, Lane, Request
 
-Owes = Literal["exit", "memory-refusal", "output", "answer", "parity", "drift", "check"]
+Owes = Literal["exit", "memory-refusal", "http-refusal", "output", "answer", "parity", "drift", "check"]
 
 
 class Limits(Closed):
@@ -39,9 +39,10 @@ class Criteria(Closed):
 
     - `exit`: it ends with `status`. With None, it ends by itself with any status but 0.
     - `memory-refusal`: it ends by itself with any status but 0, and says that memory is short.
+    - `http-refusal`: its server answers with a 4xx.
     - `output`: it ends with 0, on `lane` if one is given, and its output has a digest.
     - `answer`: `turns` replies on `lane`, the last right by `oracle`, corroborated by `comparators`.
-      An echo of the user's turns, `asked`, is no part of a reply.
+      An echo of the user's turns, `asked`, is no part of a reply. It ends with `finish`, if that is given.
     - `parity`, `drift`: figures within `limits`, against its one comparator or, with none, itself.
     - `check`: whatever the judge of that `check` accepts.
 
@@ -60,6 +61,7 @@ class Criteria(Closed):
     turns: int = 1
     thinking: bool = False
     min_prompt_tokens: int | None = None
+    finish: str | None = None
     limits: Limits | None = None
     check: CheckCase | None = None
     overrides: dict[str, Override] = Field({}, exclude=True)
@@ -69,7 +71,7 @@ class Criteria(Closed):
         return (
             self.check.check.expects_failure
             if self.check
-            else self.owes == "memory-refusal" or self.status != 0
+            else self.owes.endswith("-refusal") or self.status != 0
         )
 
     def digest(self) -> str:

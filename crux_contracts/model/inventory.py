@@ -14,6 +14,7 @@ class ModelFile(Closed):
     `sha256` digests the weights, and `side_files` the files that engines read with them, such as the
     configuration and the tokenizer. A GGUF has none.
     `unreadable` says why the model is damaged or incomplete; it is listed all the same.
+    A `served` model is known only by that name, which is all that its `sha256` digests.
     """
 
     file: Filled
@@ -28,6 +29,7 @@ class ModelFile(Closed):
     thinking_markers: list[str] = []
     thinking_modes: list[Thinking] = []
     unreadable: str | None = None
+    served: str | None = None
 
 
 class SubjectBuild(Closed):

@@ -67,11 +67,13 @@ class Exchange(Closed):
 
     `call` digests what the check asked for, and `sent` is the body as it went out. `broke` says why the
     response is incomplete, which is `left` if the client hung up on purpose. `answered_before` counts the
-    requests that this server had answered by then.
+    requests that this server had answered by then. A request to a command line has its `command`, and a
+    `body` made from its output.
     """
 
     call: str
     path: str
+    command: list[str] | None = None
     sent: list[str | Repeat] | None = None
     status: int | None = None
     content_type: str | None = None

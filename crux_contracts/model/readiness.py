@@ -48,9 +48,12 @@ class DriftSets(Closed):
 
 
 class Profile(Closed):
-    """A named set of owed cells. An axis that is left out takes all there is; `contexts` takes none."""
+    """A named set of owed cells. An axis that is left out takes all there is; `contexts` takes none.
 
-    verbs: Literal["surface"] | Annotated[list[Filled], Field(min_length=1)]
+    `baseline` is an engine, such as the previous release, whose server gets the checks' requests too.
+    """
+
+    verbs: Literal["surface"] | list[Filled]
     probes: Literal["surface"] | list[Filled] = []
     hosts: Names | None = None
     models: Names | None = None
@@ -60,6 +63,7 @@ class Profile(Closed):
     contexts: list[Name] = []
     routes: Annotated[list[Route], Field(min_length=1)] = ["/v1/chat/completions"]
     checks: list[CheckEntry] = []
+    baseline: Name | None = None
     parity: list[Binding] = []
     drift: DriftSets | None = None
     corroboration: Corroboration = "any"

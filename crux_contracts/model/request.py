@@ -78,9 +78,10 @@ class Request(Closed):
     repeats. `expose_gpus` leaves the GPUs in sight on the cpu lane, to test a flag that must shun them,
     and `hide_gpus` hides them on the gpu lane, to test that the request is refused.
 
-    `parity` takes the logits at each token of a raw text. An `exercise` is what `serve` does in place of
-    one plain exchange, and `others` are the conversations that it has besides `messages`. If a check drives
-    the server, `exercise`, `options` and `revision` are the check's.
+    `parity` takes the logits at each token of a raw text. An `exercise` is what `serve` does in place of one
+    plain exchange, and `others` are the conversations that it has besides `messages`. If a check drives the
+    server, `exercise`, `options` and `revision` are the check's. `clients` is how many requests it has open
+    at once, and `flags` are those of a command line that it drives. `parameters` join the body of `serve`.
     """
 
     action: Action
@@ -105,6 +106,9 @@ class Request(Closed):
     tool: Tool | None = None
     options: dict[str, JsonValue] = {}
     revision: Positive = 1
+    clients: Positive = 1
+    flags: dict[str, str] = {}
+    parameters: dict[str, JsonValue] = {}
 
     @property
     def sees_gpus(self) -> bool:

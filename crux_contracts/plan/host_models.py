@@ -21,6 +21,7 @@ _AXES: dict[str, Callable[[str, str], bool]] = {
 
 def select(selector: ModelSelector, files: list[ModelFile]) -> tuple[list[ModelFile], str | None]:
     """The files that a selector takes and, if it takes none, why."""
+    files = [file for file in files if file.served == selector.served]
     for axis, matches in _AXES.items():
         if (wanted := getattr(selector, axis)) is None:
             continue

@@ -90,6 +90,7 @@ class Jobs:
                 route=route,
                 stream=stream,
                 tests=tests,
+                parameters=prompt.parameters if prompt and cell.rung is None else {},
                 arguments=words,
                 shape=cell.shape,
                 **fields,
@@ -102,7 +103,23 @@ class Jobs:
             )
         if request.action == "command":
             return PlannedJob(request, self._owing("exit"))
+        if prompt and prompt.refused and cell.rung is None:
+            return PlannedJob(request, self._owing("http-refusal"))
         return PlannedJob(request, self._owing_answer(cell, request, prompt))
+
+    def one_shot(self, host: str, model: OwedModel) -> Request | None:
+        """The subject's one-shot command for a check to fill in, if the project declares its flags."""
+        subject = self._config.subject
+        if subject.flags is None:
+            return None
+        cell = Cell("", "prompt", next(iter(subject.answers), "run"), host, model)
+        return Request(
+            action="run",
+            lane=self._scope.lane(host),
+            arguments=self._command_line(cell) if subject.is_plain_program else [],
+            flags=subject.flags.model_dump(exclude_none=True),
+            **without_thought(model),
+        )
 
     def _command(self, verb: str) -> Command | None:
         return self._scope.surface.command(verb) if self._scope.surface else None
@@ -124,7 +141,9 @@ class Jobs:
             fields = fields | {"messages": _FALLBACK_INPUT}
         return Request(action="command", arguments=arguments, **fields)
 
-    def _owing(self, owes: Literal["exit", "memory-refusal", "output"], **fields: Any) -> Criteria:
+    def _owing(
+        self, owes: Literal["exit", "memory-refusal", "http-refusal", "output"], **fields: Any
+    ) -> Criteria:
         key = (owes, *fields.items())
         if key not in self._criteria:
             self._criteria[key] = self._scope.criteria(owes=owes, **fields)
@@ -141,6 +160,7 @@ class Jobs:
                 corroboration=self._scope.profile.corroboration,
                 lane=request.lane,
                 oracle=oracle,
+                finish=asked.finish if asked else None,
                 asked=asked.asked if asked else [],
                 turns=len(asked.asked) if asked else 1,
                 thinking=request.thinking == "on",
@@ -172,5 +192,5 @@ def _input_fields(cell: Cell, prompt: Prompt | None, thinking: str | None) -> di
 
 
 def _code_tests(prompt: Prompt | None) -> CodeTests | None:
-    tests = prompt and prompt.oracle.code_tests()
+    tests = prompt.oracle.code_tests() if prompt and prompt.oracle else None
     return tests.but(negative=prompt.negative) if prompt and tests else None

@@ -102,7 +102,7 @@ class _Planner:
                 yield from probe_cells(scope, self._jobs, verb, owed_by)
         if scope.checks:
             verbs: list[str] = list(dict.fromkeys(filter(None, map(self._jobs.action, self._verbs("verbs")))))
-            yield from check_cells(scope, self._hosts, verbs, self._jobs.comparators(""))
+            yield from check_cells(scope, self._jobs, self._hosts, verbs)
         yield from parity_cells(scope)
         if scope.profile.drift:
             yield from drift_cells(scope, self._hosts)
@@ -163,7 +163,7 @@ class _Planner:
         if cell.model is None:
             return PlannedCell(cell, self._jobs.probe(cell), owed_by)
         action = self._jobs.action(cell.verb)
-        fitting = [prompt for prompt in self._scope.prompts if action in prompt.verbs]
+        fitting = [prompt for prompt in self._scope.prompts if action in prompt.verbs and not prompt.refused]
         prompt = max(fitting, key=lambda prompt: prompt.control, default=None) if cell.rung is None else None
         route = self._scope.profile.routes[0] if action == "serve" else None
         return PlannedCell(cell, self._jobs.on_model(cell, prompt, route), owed_by, prompt)

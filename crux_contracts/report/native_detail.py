@@ -100,6 +100,8 @@ def _must_show(criteria: Criteria) -> str:
             )
         case "memory-refusal":
             return "a refusal that says memory is short"
+        case "http-refusal":
+            return "a refusal with a 4xx"
         case "output":
             return f"exit status 0 and some output{lane}"
         case "parity":

@@ -72,7 +72,7 @@ def _oracles(results: CellResults) -> Iterator[Damage]:
         if prompt.id in answered:
             oracle = {"type": "contains", "any": ["an answer that nobody gave"]}
             yield set_value("expected-answer-changed", prompt.id, prompts.document, path, oracle)
-        if prompt.oracle.type == "contains":
+        if prompt.oracle and prompt.oracle.type == "contains":
             looser = [*prompt.oracle.model_dump()["any"], "any other answer"]
             yield set_value(
                 "oracle-loosened", prompt.id, prompts.document, [*path, "any"], looser, lowers=True

@@ -174,7 +174,8 @@ def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data
         yield "answer-wrong", _reply(criteria, criteria.oracle.counterexample())
         yield "answer-degenerate", _reply(criteria, "!" * 32)
         yield "answer-empty", _reply(criteria, "")
-        yield "answer-cut-off", {"finish": "length"}
+        finish = "stop" if criteria.finish == "length" else "length"
+        yield "answer-cut-off", {"finish": finish, "finish_reason": finish}
         if criteria.min_prompt_tokens:
             yield "prompt-truncated", {"prompt_tokens": criteria.min_prompt_tokens - 1}
         if seen.tests:
@@ -183,6 +184,8 @@ def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data
     if criteria.lane == "gpu":
         yield "fell-back-to-cpu", {"device": {"lane": "cpu", "known_by": "log", "fell_back": True}}
         yield "device-unknown", {"device": None}
+    if criteria.owes == "http-refusal":
+        yield "refusal-answered", {"fault": None}
     if criteria.owes == "output":
         yield "output-digest-null", {"output_sha256": None}
 

@@ -52,6 +52,11 @@ def _subject(old: Requirements, new: Requirements) -> Iterator[Weakening]:
         yield Weakening(change, new.config.at("subject", key=True))
     if was.surface and not now.surface:
         yield Weakening("subject no longer prints its surface", new.config.at("subject", key=True))
+    declared = [one.flags.model_dump(exclude_none=True) if one.flags else None for one in (was, now)]
+    if declared[0] is not None and declared[1] is None:
+        yield Weakening("subject no longer declares its flags", new.config.at("subject", key=True))
+    for flag in lost(declared[0] or {}, declared[1] or {}) if declared[1] is not None else ():
+        yield Weakening(f"subject no longer declares the flag for {flag}", new.config.at("subject", "flags"))
     for verb in lost(was.answers, now.answers):
         yield Weakening(f"subject no longer answers prompts with {verb}", new.config.at("subject", "answers"))
     for pattern in was.binary:

@@ -99,6 +99,8 @@ def _settings(before: Scope, after: Scope) -> Iterator[Weakening]:
     if _STRICTNESS[now.corroboration] < _STRICTNESS[was.corroboration]:
         change = f"loosens corroboration from {was.corroboration} to {now.corroboration}"
         yield Weakening(f"profile {after.name} {change}", after.at("corroboration"))
+    if was.baseline and now.baseline != was.baseline:
+        yield Weakening(f"profile {after.name} drops baseline {was.baseline}", after.at("baseline"))
     if now.timeout_s > was.timeout_s:
         change = f"raises timeout_s from {was.timeout_s} to {now.timeout_s}"
         yield Weakening(f"profile {after.name} {change}", after.at("timeout_s"))

@@ -40,8 +40,14 @@ def _eased(was: Prompt, now: Prompt) -> Iterator[tuple[str, str]]:
         yield "verbs", f"drops verb {verb}"
     if was.messages != now.messages:
         yield "messages", f"is reworded ({fingerprint([message.model_dump() for message in now.messages])})"
-    if is_weaker(now.oracle, was.oracle):
+    if now.oracle and is_weaker(now.oracle, was.oracle):
         yield "oracle", f"has a looser oracle ({fingerprint(now.oracle.model_dump(exclude_defaults=True))})"
+    if now.refused and not was.refused:
+        yield "refused", "expects a refusal"
+    if was.parameters != now.parameters:
+        yield "parameters", f"has other parameters ({fingerprint(now.parameters)})"
+    if was.finish != now.finish and (was.finish or now.finish == "length"):
+        yield "finish", f"expects the finish reason {now.finish or 'of any reply'}"
     if was.control and not now.control:
         yield "control", "is no longer a control"
     if was.negative and not now.negative:

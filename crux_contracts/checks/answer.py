@@ -1,0 +1,120 @@
+import re
+from collections.abc import Mapping
+
+from crux_contracts.checks.shared import counting, flaw_of
+from crux_contracts.documents.json_values import dig
+from crux_contracts.plugin import (
+    RIGHT,
+    Client,
+    Observation,
+    Outcome,
+    Reply,
+    ServerCheck,
+    all_of,
+    edited,
+    quoted,
+)
+
+_QUESTIONS = {
+    "What is the largest planet in the solar system?": "Jupiter",
+    "Who wrote Romeo and Juliet?": "Shakespeare",
+    "What is the capital of Japan?": "Tokyo",
+}
+_LONG_REPLY_TOKENS = 400
+_FEWEST_NUMBERS = 30
+_NUMBERS = re.compile(r"[\d\s,]*")
+_LONGEST_ENDING = 80
+_SALAD = (
+    " of lamp Were quickly the ocean's 4 under maybe seventh Paris code and however blue into while or stone"
+)
+
+
+class Answer(ServerCheck):
+    """Easy questions are answered, and no reply loops, turns to noise, or holds a special token or broken
+    UTF-8.
+
+    Two of three questions must be right, so that a small model may miss one. The model must end its turn by
+    itself, and a whole reply must have the fields that the API requires. Then it counts for 400 tokens, which
+    shows noise that starts late.
+    """
+
+    cost = 550
+
+    def run(self, client: Client) -> Outcome:
+        return all_of(lambda: _easy_questions(client), lambda: _long_reply(client))
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        def is_long(reply: Reply) -> bool:
+            return reply.number == len(good.exchanges or ()) - 1
+
+        return {
+            "end-token-leaked": edited(good, text=lambda reply: f"{reply.text}<|im_end|>"),
+            "word-salad": edited(good, text="Blue seven under lamp were."),
+            "turn-never-ends": edited(good, finish="length"),
+            "late-noise": edited(
+                good, is_long, text=lambda reply: reply.text[:200] + _SALAD, finish="length"
+            ),
+        }
+
+
+def _easy_questions(client: Client) -> Outcome:
+    # One is streamed, since a stream is often put together by other code.
+    modes = (None, None, True)
+    replies = []
+    for question, stream in zip(_QUESTIONS, modes, strict=True):
+        replies.append(
+            reply := client.chat_if_taken(f"{question} Answer in one sentence.", 64, stream=stream)
+        )
+        if flaw := flaw_of(reply) or (None if reply.sent.get("stream") else _missing_field(reply)):
+            return reply.wrong(flaw)
+    missed = [
+        reply.wrong(f"it answered {quoted(reply.text)}, and not `{right}`")
+        for reply, right in zip(replies, _QUESTIONS.values(), strict=True)
+        if right.lower() not in reply.text.lower()
+    ]
+    if len(missed) > 1:
+        return missed[0]
+    if all(reply.finish != "stop" for reply in replies):
+        return replies[0].wrong(
+            f"no one-sentence answer ended its turn: the finish reason is {replies[0].finish}"
+        )
+    return RIGHT
+
+
+def _missing_field(reply: Reply) -> str | None:
+    [body] = reply.events
+    required = {
+        "`object` is not `chat.completion`": body.get("object") == "chat.completion",
+        "it has no `id`": isinstance(body.get("id"), str),
+        "it has no `created` time": isinstance(body.get("created"), int),
+        "it has no `model`": isinstance(body.get("model"), str),
+        "its choice has no `index`": dig(body, "choices", 0, "index") == 0,
+        "its message's `role` is not `assistant`": dig(body, "choices", 0, "message", "role") == "assistant",
+        "`finish_reason` is neither `stop` nor `length`": reply.finish in ("stop", "length"),
+    }
+    return next((f"the response is malformed: {flaw}" for flaw, holds in required.items() if not holds), None)
+
+
+def _long_reply(client: Client) -> Outcome:
+    """A model that counts has no reason to write anything else. It may lose count, or stop with a remark."""
+    reply = client.chat(counting(300), _LONG_REPLY_TOKENS)
+    if flaw := flaw_of(reply):
+        return reply.wrong(flaw)
+    text = reply.text[max(0, reply.text.find("1")) :]
+    numbers = _NUMBERS.match(text)
+    counted, rest = re.findall(r"\d+", numbers[0] if numbers else ""), text[numbers.end() if numbers else 0 :]
+    words = len(re.sub(r"[\d\s,.]", "", rest))
+    is_remark = reply.finish == "stop" and (words <= _LONGEST_ENDING or _is_prose(rest))
+    if len(counted) >= 10 and words > _LONGEST_ENDING // 4 and not is_remark:
+        return reply.wrong(
+            f"a long reply turned to noise: it counted to {counted[-1]}, then wrote {quoted(rest)}"
+        )
+    if len(counted) < _FEWEST_NUMBERS:
+        return reply.cannot_tell("the model does not count far enough to show what happens late in a reply")
+    return RIGHT
+
+
+def _is_prose(text: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    common = {"the", "to", "a", "of", "and", "you", "i", "if", "is", "it", "me", "that", "from", "for", "in"}
+    return sum(word in common for word in words) >= len(words) / 4

@@ -1,0 +1,49 @@
+from collections.abc import Iterable, Mapping
+
+from crux_contracts.plugin import (
+    RIGHT,
+    Case,
+    Client,
+    Observation,
+    Outcome,
+    ServerCheck,
+    Target,
+    all_of,
+    edited,
+    quoted,
+)
+
+_ASKED = "Invent three strange names for a ship."
+_TRIES = 3
+
+
+class Choices(ServerCheck):
+    """`n: 2` gives two choices, whole and streamed.
+
+    Each has its index, its text and its finish reason. At temperature 1 they are not always the same.
+    """
+
+    cost = 80
+
+    def cases(self, target: Target) -> Iterable[Case]:
+        return target.cases(clients=2)
+
+    def run(self, client: Client) -> Outcome:
+        return all_of(lambda: _two(client, None), lambda: _two(client, True))
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        return {"choice-empty": edited(good, text="")}
+
+
+def _two(client: Client, stream: bool | None) -> Outcome:
+    for _ in range(_TRIES):
+        reply = client.chat(_ASKED, 16, n=2, temperature=1.0, stream=stream)
+        if sorted(reply.choices) != [0, 1]:
+            return reply.wrong(f"`n` is 2, and the reply's choices have the indexes {sorted(reply.choices)}")
+        if not all(choice.finish for choice in reply.choices.values()):
+            return reply.wrong("a choice has no finish reason")
+        texts = [choice.reasoning + choice.text for choice in reply.choices.values()]
+        if all(texts) and texts[0] != texts[1]:  # A sample may be the end token alone.
+            return RIGHT
+    what = f"both choices are {quoted(texts[0])}" if all(texts) else "a choice is empty"
+    return reply.wrong(f"{what}, as in each of {_TRIES} tries at temperature 1")

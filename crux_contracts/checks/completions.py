@@ -1,0 +1,40 @@
+from collections.abc import Mapping
+
+from crux_contracts.checks.shared import count_tokens, flaw_of
+from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, all_of, edited, quoted
+
+_PROMPT = "Monday, Tuesday, Wednesday, Thursday,"
+_NEXT = "Friday"
+
+
+class Completions(ServerCheck):
+    """`/v1/completions` continues a prompt, whole and streamed, and counts its tokens as the server's
+    tokenizer does.
+
+    The count is compared only where the server offers `/tokenize`. It shows a start token that is added
+    twice, or a chat template that is applied to a raw prompt.
+    """
+
+    cost = 40
+
+    def run(self, client: Client) -> Outcome:
+        return all_of(lambda: _continues(client, None), lambda: _continues(client, True))
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        return {"not-continued": edited(good, text="Hello! How can I help?")}
+
+
+def _continues(client: Client, stream: bool | None) -> Outcome:
+    reply = client.complete(_PROMPT, 6, stream=stream)
+    if flaw := flaw_of(reply):
+        return reply.wrong(flaw)
+    if not reply.generated.removeprefix(" and").strip().startswith(_NEXT):
+        return reply.wrong(
+            f"it continued {quoted(_PROMPT)} with {quoted(reply.generated)}, and not `{_NEXT}`"
+        )
+    owed = None if stream else count_tokens(client, _PROMPT, with_special=True)
+    if owed is not None and reply.prompt_tokens != owed:
+        return reply.wrong(
+            f"it read {reply.prompt_tokens} prompt tokens, and the server's tokenizer gives {owed}"
+        )
+    return RIGHT

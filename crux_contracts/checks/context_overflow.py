@@ -1,0 +1,66 @@
+from collections.abc import Mapping
+
+from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, still_answers
+from crux_contracts.documents.json_values import as_count, dig, loaded
+from crux_contracts.judge.client import CHAT
+from crux_contracts.plugin import Client, Observation, Outcome, Positive, ServerCheck, edited
+
+_MOST_CONTEXTS = 140_000
+_LARGEST_TRIED = 2_100_000
+# Where llama-server, vLLM and ollama state the size of their context.
+_STATED = {
+    "/props": ("default_generation_settings", "n_ctx"),
+    "/v1/models": ("data", 0, "max_model_len"),
+    "/api/ps": ("models", 0, "context_length"),
+}
+
+
+class ContextOverflow(ServerCheck):
+    """A prompt that cannot fit is refused with a 4xx, and is not cut in silence.
+
+    It is a little longer than `context`. Without that option, the size is what the server states, and failing
+    that the prompt has 140,000 tokens.
+    """
+
+    cost = 10_000  # last, since a server that takes the prompt is busy for a long time
+
+    context: Positive | None = None
+
+    def run(self, client: Client) -> Outcome:
+        client.chat("Say hello.", 4)  # so that a model which is loaded on demand has a size
+        size = self.context or _stated_size(client)
+        tokens = min(size + size // 16 + 64, _LARGEST_TRIED) if size else _MOST_CONTEXTS
+        asked = f"{FILLER * -(-tokens // FILLER_TOKENS)}Say hello."
+        reply = client.send(CHAT, client.body(asked, 4), may_be_slow=size is None)
+        if 400 <= (reply.status or 0) < 500:
+            return still_answers(client, "a prompt that did not fit")
+        if reply.exchange.broke:
+            return reply.cannot_tell(
+                "the server does not state its context size, and began on a very long prompt"
+            )
+        if reply.status != 200:
+            return reply.wrong(
+                f"a prompt that cannot fit got status {reply.status}, and not a 4xx: {reply.error}"
+            )
+        if reply.prompt_tokens is not None and reply.prompt_tokens < tokens:
+            return reply.wrong(
+                f"it cut a prompt of over {tokens} tokens to {reply.prompt_tokens}, and answered 200"
+            )
+        if size and tokens > size:
+            return reply.wrong(
+                f"its context holds {size} tokens, and it answered 200 to a prompt of over {tokens}"
+            )
+        return reply.cannot_tell(f"a prompt of {tokens} tokens may fit; give the check its `context` size")
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        cut = '{"choices": [{"message": {"content": "Hello"}}], "usage": {"prompt_tokens": 9}}'
+        return {
+            "cut-in-silence": edited(
+                good, lambda reply: reply.sent and reply.status != 200, status=200, body=cut
+            )
+        }
+
+
+def _stated_size(client: Client) -> int | None:
+    sizes = (as_count(dig(loaded(client.peek(path)), *keys)) for path, keys in _STATED.items())
+    return next(filter(None, sizes), None)

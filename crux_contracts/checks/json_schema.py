@@ -1,0 +1,54 @@
+from collections.abc import Mapping
+
+from crux_contracts.documents.json_values import loaded
+from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, all_of, edited, quoted
+
+# No model would write these keys and values unless it were made to, and each value has an end.
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "town": {"type": "string", "enum": ["Paris-7", "Lyon-9"]},
+        "rank": {"type": "integer", "enum": [17, 23]},
+        "inland": {"type": "boolean"},
+    },
+    "required": ["town", "rank", "inland"],
+    "additionalProperties": False,
+}
+_FORMAT = {"type": "json_schema", "json_schema": {"name": "city", "strict": True, "schema": _SCHEMA}}
+
+
+class JsonSchema(ServerCheck):
+    """The reply is valid under the schema in `response_format`, whole and streamed."""
+
+    cost = 100
+
+    def run(self, client: Client) -> Outcome:
+        return all_of(lambda: _is_valid(client, None), lambda: _is_valid(client, True))
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        return {
+            "not-json": edited(good, text="Paris."),
+            "other-json": edited(good, text='{"capital": "Paris"}'),
+        }
+
+
+def _is_valid(client: Client, stream: bool | None) -> Outcome:
+    from jsonschema import Draft202012Validator
+
+    reply = client.chat("Name the capital of France, in JSON.", 96, response_format=_FORMAT, stream=stream)
+    value = loaded(reply.text)
+    if (
+        value is None
+        and reply.finish == "length"
+        and reply.text.startswith("{")
+        and reply.text[-24:].isspace()
+    ):
+        return reply.cannot_tell("the model spent its tokens on white space, which the schema allows")
+    if value is None:
+        return reply.wrong(f"`response_format` asks for JSON, and the reply is {quoted(reply.text)}")
+    errors = sorted(error.message for error in Draft202012Validator(_SCHEMA).iter_errors(value))
+    return (
+        reply.wrong(f"the reply breaks the schema in `response_format`: {errors[0][:200]}")
+        if errors
+        else RIGHT
+    )

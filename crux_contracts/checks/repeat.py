@@ -1,0 +1,39 @@
+from collections.abc import Iterator, Mapping
+
+from crux_contracts.plugin import Client, Observation, Outcome, Reply, ServerCheck, agree, all_of, edited
+
+_TOPICS = ("the sea", "a city at night", "an old house")
+_IN_BETWEEN = "Which is heavier, a lorry or a feather? Answer in capital letters only."
+
+
+class Repeat(ServerCheck):
+    """At temperature 0, a request gives the same reply twice in a row, and again after another request.
+
+    It catches sampling that ignores the temperature, and state that leaks from one request to the next. A
+    difference passes if logprobs show a near tie, or if another prompt repeats.
+    """
+
+    cost = 180
+    flags = ("temperature",)
+
+    def run(self, client: Client) -> Outcome:
+        latest: dict[str, Reply] = {}
+
+        def ask(topic: str) -> Reply:
+            latest[topic] = client.chat_with_logprobs(f"Write a sentence about {topic}.", 20)
+            return latest[topic]
+
+        def after_another() -> Iterator[tuple[Reply, Reply]]:
+            for topic in _TOPICS:
+                before = latest.get(topic) or ask(topic)
+                client.chat(_IN_BETWEEN, 4)
+                yield before, ask(topic)
+
+        twice = ((ask(topic), ask(topic)) for topic in _TOPICS)
+        return all_of(
+            lambda: agree(twice, "the same request gave another reply"),
+            lambda: agree(after_another(), "after another request, the same request gave another reply"),
+        )
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        return {"reply-changed": edited(good, lambda reply: reply.number == 1, text="Something else.")}

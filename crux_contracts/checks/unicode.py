@@ -1,0 +1,71 @@
+import json
+import re
+from collections.abc import Mapping
+
+from crux_contracts.checks.shared import copying, count_tokens
+from crux_contracts.judge.client import CHAT
+from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, all_of, edited, quoted
+
+_MIXED = "Привет, 東京 🙂 naïve Ｗ ﬁn"  # noqa: RUF001
+_COPIED = ("café crème", "привет мир", "東京")
+_GARBLED = re.compile("[\u00c2\u00c3\u00d0\u00d1\u00e6\u00f0][\u0080-\u00bf]|\ufffd|\\\\u[0-9a-f]{4}|\\?\\?")
+
+
+class Unicode(ServerCheck):
+    """Text that is not ASCII reaches the model, and comes back.
+
+    The model is asked to copy it. A server must also count as many tokens for it as its own tokenizer does,
+    where it offers one, and the same whether JSON spells it with escapes or not.
+    """
+
+    cost = 150
+    flags = ()
+
+    def run(self, client: Client) -> Outcome:
+        steps = [lambda: _is_copied(client)]
+        return all_of(*steps, *([] if client.is_command_line else [lambda: _is_counted(client)]))
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        return {"read-as-latin-1": edited(good, text=lambda reply: reply.text.encode().decode("latin-1"))}
+
+
+def _is_copied(client: Client) -> Outcome:
+    """One text that comes back is enough, since a small model cannot write every script."""
+    replies = []
+    for text in _COPIED:
+        replies.append(reply := client.chat(copying(text, with_examples=not client.is_command_line), 24))
+        if _GARBLED.search(reply.text.removesuffix("\ufffd") if reply.finish != "stop" else reply.text):
+            return reply.wrong(f"asked to copy {quoted(text)}, it wrote {quoted(reply.text)}")
+    if any(text.split()[0] in reply.text.lower() for text, reply in zip(_COPIED, replies, strict=True)):
+        return RIGHT
+    control = client.chat(copying("cafe creme", with_examples=not client.is_command_line), 24)
+    if "cafe creme" not in control.text.lower():
+        return control.cannot_tell("the model does not copy even ASCII text")
+    return replies[0].wrong(f"it copies ASCII text, and for 'café crème' it wrote {quoted(replies[0].text)}")
+
+
+def _is_counted(client: Client) -> Outcome:
+    short, long = "Say a b", f"Say a {_MIXED} b"
+    before, reply = client.chat(short, max_tokens=1), client.chat(long, max_tokens=1)
+    if before.prompt_tokens is None or reply.prompt_tokens is None:
+        return RIGHT
+    added, counts = (
+        reply.prompt_tokens - before.prompt_tokens,
+        [count_tokens(client, short), count_tokens(client, long)],
+    )
+    if counts[0] and counts[1] and added != counts[1] - counts[0]:
+        owed = counts[1] - counts[0]
+        return reply.wrong(
+            f"{quoted(_MIXED)} added {added} prompt tokens, and the server's tokenizer gives {owed}"
+        )
+    if not len(_MIXED.split()) <= added <= len(_MIXED.encode()) + 1:
+        return reply.wrong(f"{quoted(_MIXED)}, of {len(_MIXED.encode())} bytes, added {added} prompt tokens")
+    escaped = client.send(CHAT, json.dumps(reply.sent))
+    if escaped.prompt_tokens != reply.prompt_tokens:
+        got = (
+            f"{escaped.prompt_tokens} prompt tokens" if escaped.status == 200 else f"status {escaped.status}"
+        )
+        return escaped.wrong(
+            f"with JSON's \\u escapes the request got {got}, and without them {reply.prompt_tokens}"
+        )
+    return RIGHT

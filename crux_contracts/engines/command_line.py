@@ -1,0 +1,81 @@
+"""A check's chat requests as runs of a command line, through the flags that the project declares."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from crux_contracts.engines.endpoint import Failed
+from crux_contracts.engines.protocol import Bench, Engine, Unavailable
+from crux_contracts.engines.serving import drive
+from crux_contracts.model.check import Call
+from crux_contracts.model.observation import Device, Exchange, Observation
+from crux_contracts.model.request import Message, Request
+
+
+def drive_command_line(engine: Engine, request: Request, bench: Bench) -> Observation:
+    program = _CommandLine(engine, request, bench)
+    try:
+        return drive(request, program).but(device=program.device)
+    except Failed as failure:
+        return failure.seen
+
+
+class _CommandLine:
+    """A `Server` whose every reply is one run. The reply is stored as a chat response, so one judge reads
+    both.
+    """
+
+    def __init__(self, engine: Engine, request: Request, bench: Bench) -> None:
+        self.device: Device | None = None
+        self._engine = engine
+        self._request = request
+        self._bench = bench
+        self._deadline = time.monotonic() + bench.timeout_s
+
+    def send(self, calls: Sequence[Call]) -> list[Exchange]:
+        return [self._run(call) for call in calls]
+
+    def _run(self, call: Call) -> Exchange:
+        if not isinstance(call.body, Mapping) or "messages" not in call.body:
+            self._only_a_server()
+        *before, asked = call.body["messages"]
+        values = {**call.body, "system": before[0]["content"] if before else None}
+        request = self._request.but(
+            exercise=None,
+            messages=[Message(role="user", content=asked["content"])],
+            arguments=self._arguments(values),
+        )
+        started = time.monotonic()
+        seen = self._engine.observe(request, replace(self._bench, timeout_s=max(self._deadline - started, 0)))
+        if seen.refused or seen.exceeded or seen.fault or seen.status != 0:
+            raise Failed(seen)
+        if self.device is None or self.device.lane == request.lane:  # One run on another device is kept.
+            self.device = seen.device
+        return Exchange(
+            call=call.digest(),
+            path=call.path,
+            command=seen.command,
+            sent=[json.dumps(call.body, ensure_ascii=False)],
+            status=200,
+            body=json.dumps({"choices": [{"message": {"content": seen.text or ""}}]}, ensure_ascii=False),
+            seconds=round(time.monotonic() - started, 3),
+        )
+
+    def _arguments(self, values: Mapping[str, Any]) -> list[str]:
+        own = self._request.arguments
+        flags = [
+            word
+            for name, flag in self._request.flags.items()
+            for value in (values[name] if isinstance(values.get(name), list) else [values.get(name)])
+            if value is not None
+            for word in (flag, str(value))
+        ]
+        end = own.index("--") if "--" in own else len(own)
+        return [*own[:end], *flags, *own[end:]]
+
+    def _only_a_server(self, *_: object, **__: object) -> NoReturn:
+        raise Unavailable("a command line takes only chat requests")
+
+    ask = call = abandon = _only_a_server

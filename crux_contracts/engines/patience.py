@@ -1,0 +1,41 @@
+"""How long to wait for a server before calling it hung, from the speed that it has shown so far."""
+
+from collections import deque
+from statistics import median
+
+_SHORTEST_S = 20.0
+_SHORTEST_PROBE_S = 10.0
+_SLACK = 6
+"""A busy machine can be this many times slower than it just was."""
+_FIRST_SHARE = 0.2
+"""The part of a cell's time limit for a server that has never answered. It may be loading its model."""
+_CHARACTERS_PER_TOKEN = 12
+"""Reading this much of a prompt takes about as long as writing a token, where the prompt is batched."""
+_FEWEST_TOKENS = 4
+
+
+class Patience:
+    """After a hang the server is `in_doubt`, and one short request settles whether it is `gone`."""
+
+    def __init__(self) -> None:
+        self.in_doubt = False
+        self.gone = False
+        self._first_s: float | None = None
+        self._per_token_s: deque[float] = deque(maxlen=8)
+
+    def note(self, seconds: float, generated: int) -> None:
+        self._first_s = seconds if self._first_s is None else self._first_s
+        if generated >= _FEWEST_TOKENS:  # Reading the prompt is most of a shorter reply's time.
+            self._per_token_s.append(seconds / generated)
+
+    def wait_s(self, characters: int, budget: int, limit_s: float) -> float:
+        if not self._per_token_s:
+            return max(_FIRST_SHARE * limit_s, _SLACK * (self._first_s or 0))
+        return _SHORTEST_S + _SLACK * median(self._per_token_s) * (
+            characters / _CHARACTERS_PER_TOKEN + budget
+        )
+
+    @property
+    def probe_s(self) -> float:
+        """A server that was started again has to do what its first request took."""
+        return _SHORTEST_PROBE_S + 3 * (self._first_s or 0)

@@ -1,0 +1,55 @@
+"""A check's replies beside those of a baseline, such as the previous release, to the very same requests."""
+
+from collections.abc import Iterator, Sequence
+
+from crux_contracts.judge.client import CHAT, COMPLETIONS
+from crux_contracts.judge.http_reply import Reply
+from crux_contracts.judge.noise import difference
+from crux_contracts.outcome import RIGHT, Outcome, unmeasured, wrong
+
+_FEWEST_UNWEIGHED = 3
+
+
+def against_baseline(
+    name: str, ours: Outcome, replies: Sequence[Reply], theirs: Outcome, their_replies: Sequence[Reply]
+) -> Outcome:
+    """A failure of the subject stands by itself, and one of the baseline is a bug that has been fixed."""
+    if ours.obstacle in ("refused", "cannot-tell") and theirs.correct:
+        return wrong(f"lost support: {name} passes this check, and now {ours.why}")._replace(
+            exchange=ours.exchange
+        )
+    if not ours.correct:
+        return ours
+    if _generated(replies) and not _generated(their_replies):
+        return unmeasured(f"{name} answered none of the requests: {theirs.why}")
+    unweighed: dict[str, Outcome] = {}
+    greedy = set()
+    for was, now in _pairs(_generated(their_replies), _generated(replies)):
+        if None not in (was.prompt_tokens, now.prompt_tokens) and was.prompt_tokens != now.prompt_tokens:
+            return now.wrong(
+                f"the same prompt has {now.prompt_tokens} tokens, and had {was.prompt_tokens} in {name}"
+            )
+        # What a failing baseline wrote is no yardstick.
+        if now.sent.get("temperature") == 0 and theirs.correct and not now.exchange.broke:
+            greedy.add(now.exchange.call)
+            found = difference(was, now)
+            failure = now.wrong(f"the reply differs from {name}'s: {found.where}")
+            if found.kind == "real":
+                return failure
+            unweighed |= {now.exchange.call: failure} if found.kind == "unknown" else {}
+    if len(unweighed) >= _FEWEST_UNWEIGHED and len(unweighed) > 0.75 * len(greedy):
+        return next(iter(unweighed.values()))
+    return ours if theirs.correct else RIGHT._replace(notes=(*ours.notes, f"{name}: {theirs.why}"))
+
+
+def _generated(replies: Sequence[Reply]) -> list[Reply]:
+    return [reply for reply in replies if reply.choices and reply.exchange.path in (CHAT, COMPLETIONS)]
+
+
+def _pairs(theirs: Sequence[Reply], ours: Sequence[Reply]) -> Iterator[tuple[Reply, Reply]]:
+    waiting: dict[str, list[Reply]] = {}
+    for reply in theirs:
+        waiting.setdefault(reply.exchange.call, []).append(reply)
+    for reply in ours:
+        if same := waiting.get(reply.exchange.call):
+            yield same.pop(0), reply

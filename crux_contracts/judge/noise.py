@@ -1,0 +1,94 @@
+"""Whether two replies to one greedy request differ by more than rounding.
+
+A prompt cache, another batch size or another build adds the same numbers in another order. Where two tokens
+are nearly tied, that picks the other one, and all the text after it differs. Logprobs show whether it was
+such a tie.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from crux_contracts.documents.json_values import dig
+from crux_contracts.judge.http_reply import Json, Reply
+from crux_contracts.judge.reply import quoted
+from crux_contracts.judge.sequences import first_difference
+from crux_contracts.outcome import RIGHT, Outcome
+
+NEAR_TIE = 0.7
+"""The largest gap in logprob that rounding may close. docs/check.md gives the basis of both limits."""
+MOST_SHIFT = 0.2
+"""How far rounding may move a token's probability."""
+
+
+class Difference(NamedTuple):
+    """`unknown` is a difference in text with no logprobs to weigh it by."""
+
+    kind: Literal["none", "tie", "unknown", "real"]
+    where: str = ""
+
+
+def difference(one: Reply, other: Reply) -> Difference:
+    ours, theirs = one.first.logprobs or (), other.first.logprobs or ()
+    for number, (left, right) in enumerate(zip(ours, theirs, strict=False), 1):
+        if _spelling(left) != _spelling(right):
+            gaps = _gap(left, right), _gap(right, left)
+            where = f"token {number} is {quoted(_spelling(right))} and was {quoted(_spelling(left))}"
+            return Difference("tie" if all(abs(gap) <= NEAR_TIE for gap in gaps) else "real", where)
+        was, now = probability(left), probability(right)
+        if abs(was - now) > MOST_SHIFT:
+            token = quoted(_spelling(left))
+            return Difference("real", f"token {number}, {token}, has probability {now:.2f} and had {was:.2f}")
+    at = first_difference(tuple(map(ord, one.generated)), tuple(map(ord, other.generated)))
+    if at is None:
+        return Difference("none")
+    start = max(0, at - 12)
+    where = f"it has {quoted(other.generated[start:], 48)} and had {quoted(one.generated[start:], 48)}"
+    return Difference("real" if ours and len(ours) == len(theirs) else "unknown", where)
+
+
+def agree(pairs: Iterable[tuple[Reply, Reply]], what: str) -> Outcome:
+    """Right as soon as one pair agrees. `pairs` should ask for the next only when it is needed.
+
+    A difference that logprobs show to be real is wrong at once. One that they cannot weigh is wrong if every
+    pair has one.
+    """
+    doubts: list[Outcome] = []
+    for one, other in pairs:
+        found = difference(one, other)
+        if found.kind == "none":
+            return RIGHT
+        if found.kind == "real":
+            return other.wrong(f"{what}: {found.where}")
+        doubts.append(
+            other.wrong(f"{what}, in each of {len(doubts) + 1} tries: {found.where}")
+            if found.kind == "unknown"
+            else RIGHT
+        )
+    return RIGHT if RIGHT in doubts else doubts[-1]
+
+
+def logprob(entry: object) -> float:
+    """Minus infinity for anything that is not a number."""
+    value = dig(entry, "logprob")
+    return value if isinstance(value, int | float) and not math.isnan(value) else -math.inf
+
+
+def probability(entry: object) -> float:
+    return math.exp(min(logprob(entry), 0))
+
+
+def alternatives(entry: Json) -> Sequence[Json]:
+    listed = entry.get("top_logprobs")
+    return [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
+
+
+def _spelling(entry: Json) -> str:
+    return str(entry.get("token"))
+
+
+def _gap(entry: Json, rival: Json) -> float:
+    """How much likelier the chosen token was than its rival, or at least than the last one that is listed."""
+    listed = alternatives(entry)
+    same = [logprob(one) for one in listed if _spelling(one) == _spelling(rival)]
+    return logprob(entry) - (same[0] if same else min(map(logprob, listed), default=logprob(entry)))
