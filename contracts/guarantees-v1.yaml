@@ -37,7 +37,7 @@ falsification_tests:
     if_fails: A pass means only that nobody reported a finding
   - id: F-OWED
     prediction: Each removal gives one error, which names the cell
-    test: pytest tests/gate/test_own_receipts.py::test_order_of_lines_and_files_changes_no_verdict_and_any_removal_refuses
+    test: pytest tests/gate/test_receipts.py::test_order_of_lines_and_files_changes_no_verdict_and_any_removal_refuses
     if_fails: Absence is read as a pass
   - id: F-NOTHING
     prediction: The gate exits 1 with nothing-owed
@@ -45,19 +45,19 @@ falsification_tests:
     if_fails: An empty contract releases anything
   - id: F-GROWS
     prediction: The gate names exactly the new cells
-    test: pytest tests/gate/test_own_derived.py::test_it_is_owed_even_if_derive_is_skipped
+    test: pytest tests/gate/test_derived_cells.py::test_it_is_owed_even_if_derive_is_skipped
     if_fails: A verb ships unmeasured
   - id: F-RECOMPUTED
     prediction: A RED receipt edited to GREEN is refused twice over
-    test: pytest tests/gate/test_own_receipts.py::test_a_stored_verdict_is_never_trusted
+    test: pytest tests/gate/test_receipts.py::test_a_stored_verdict_is_never_trusted
     if_fails: One edited word passes a wrong answer
   - id: F-FRESH
     prediction: The cell is stale, and the finding says what changed
-    test: pytest tests/gate/test_own_receipts.py::test_a_receipt_is_stale_once_an_input_changes
+    test: pytest tests/gate/test_receipts.py::test_a_receipt_is_stale_once_an_input_changes
     if_fails: Evidence of one build releases another
   - id: F-FLAKY
     prediction: The cell is FLAKY until the binary changes
-    test: pytest tests/gate/test_own_receipts.py::test_a_flaky_subject_is_refused_until_its_binary_changes
+    test: pytest tests/gate/test_receipts.py::test_a_flaky_subject_is_refused_until_its_binary_changes
     if_fails: Measuring until it passes gets a release
   - id: F-INERT
     prediction: No process but git starts, no socket opens and no file changes
@@ -69,7 +69,7 @@ falsification_tests:
     if_fails: A rule can be lost in silence
   - id: F-IDEMPOTENT
     prediction: For every seed, the second run writes nothing and all comments and reasons remain
-    test: pytest tests/derive/test_properties.py::test_derive_is_idempotent_and_loses_no_human_text
+    test: pytest tests/manifests/test_properties.py::test_derive_is_idempotent_and_loses_no_human_text
     if_fails: The hook destroys people's work
   - id: F-DURABLE
     prediction: Every receipt written before the kill is still there, and the next run completes
