@@ -25,7 +25,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # the bar is compared with the previous release
+          fetch-depth: 0 # the contract is compared with the previous release
 
       - uses: actions/setup-python@v5
         with:

@@ -1,6 +1,6 @@
 """`gate`, `plan` and `validate` in aprender's layout.
 
-The gate lists what is owed, states the facts of each obligation, and lets the shapes decide.
+The gate lists what is owed, states the facts about each requirement, and lets the shapes decide.
 """
 
 from collections import Counter, defaultdict

@@ -110,7 +110,7 @@ def _node(key: _Key, owed: _Owed, found: Sequence[_Compared]) -> Node:
 def _why_declined(owed: Mapping[_Key, _Owed], compared: Mapping[_Key, Sequence[_Compared]]) -> str | None:
     names = {key.model: each.file for key, each in owed.items()}
     found = [each for key, own in compared.items() if key.model in names for each in own]
-    # A stale control does not vouch for fresh cells. Where all is stale, the findings say so.
+    # A stale control does not count for fresh cells. Where all is stale, the findings say so.
     has_fresh = {cell.key.model_sha256 for cell, fresh in found if fresh}
     controls = [
         Control(cell.id, names[cell.key.model_sha256], cell.verdict, cell.negative_passed)

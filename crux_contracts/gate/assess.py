@@ -39,8 +39,8 @@ class Assessment:
 def assess(
     project: Project, profile: str | None = None, *, gate: bool, history: Report | None = None
 ) -> Assessment:
-    """`validate` asks for a true receipt of each cell. The gate also asks that it is GREEN and of today's
-    source.
+    """`validate` asks for a consistent receipt of each cell. The gate also asks that it is GREEN and of
+    today's source.
 
     `history` is what git says: whether the tag fits the version, and what was weakened since the last
     release.

@@ -64,13 +64,13 @@ def negative_passes(
     own = observations.get(criteria.subject)
     if own is None or criteria.oracle is None:
         return False
-    planted = {
+    swapped = {
         "text": negative,
         "turns": [*own.turns[:-1], negative] if own.turns else None,
-        "reasoning": "planted" if criteria.thinking else None,  # so that only the oracle can fail it
+        "reasoning": "a thought" if criteria.thinking else None,  # so that only the oracle can fail it
         "tests": tests or own.tests,
     }
-    return answer_outcome(criteria, criteria.oracle, own.model_copy(update=planted)).correct
+    return answer_outcome(criteria, criteria.oracle, own.model_copy(update=swapped)).correct
 
 
 def why_declined(models: Iterable[str], controls: Iterable[Control]) -> list[str]:

@@ -74,7 +74,7 @@ def unexplained(release: Release) -> Iterator[Refusal]:
         if cell.id not in explained:
             rule = "cell-missing" if cell.state == "missing" else "cell-failed"
             yield Refusal(rule, f"{cell.id}: is {cell.verdict}", cell.id)
-    # While anything else is wrong, mending that may well turn a cell GREEN.
+    # While anything else is wrong, fixing that may well turn a cell GREEN.
     if not (errors or refused or _one_is_green(release)):
         which = "no cell that runs a model" if release.model_cells else "no cell"
         yield Refusal("nothing-passed", f"{which} is GREEN")

@@ -54,12 +54,12 @@ def check_effects(
 
 def coverage_nodes(cells: Iterable[Cell], locate: Locate) -> Iterator[Node]:
     """One for each model and rung. Refusals on every host would prove nothing of that rung."""
-    witnesses: dict[tuple[str, str], Cell] = {}
+    best_cells: dict[tuple[str, str], Cell] = {}
     for cell in cells:
         model, rung = cell.model, cell.rung
-        if model and rung and not witnesses.setdefault((model.sha256, rung.id), cell).fits and cell.fits:
-            witnesses[model.sha256, rung.id] = cell
-    for (_, rung_id), cell in witnesses.items():
+        if model and rung and not best_cells.setdefault((model.sha256, rung.id), cell).fits and cell.fits:
+            best_cells[model.sha256, rung.id] = cell
+    for (_, rung_id), cell in best_cells.items():
         yield _node("Coverage", f"{_file(cell)} at {rung_id}", {"fitsSomeHost": cell.fits}, cell, locate)
 
 

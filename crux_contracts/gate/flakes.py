@@ -59,7 +59,7 @@ def _contradicts(planned: PlannedCell, other: Receipt, green: Receipt) -> bool:
 
 
 def _was_overruled(planned: PlannedCell, receipt: Receipt) -> bool:
-    """Whether the attempt was no failure to the judge of its day, so measuring again mends it."""
+    """Whether the attempt fails only under a later judge, in which case measuring again clears it."""
     return (
         planned.job.may_overrule(receipt)
         and receipt.verdict in ("GREEN", "UNJUDGED")

@@ -1,4 +1,4 @@
-"""`plan` in our own layout: the owed cells, how each stands, and the time that the rest will take."""
+"""`plan` in the native layout: the owed cells, the state of each, and the time that the rest will take."""
 
 from crux_contracts.findings import Report
 from crux_contracts.gate.known_failures import KnownFailures

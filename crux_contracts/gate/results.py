@@ -47,12 +47,12 @@ class Record:
 
     @property
     def needs_measuring(self) -> bool:
-        """A wrong answer stands. What could not be measured, or had no witness, is worth another try."""
+        """A wrong answer is final. A cell that was not measured, or not corroborated, is tried again."""
         return self.verdict in ("MISSING", "STALE", "UNMEASURED", "UNJUDGED") or self.is_revised
 
     @property
     def is_revised(self) -> bool:
-        """Whether today's judge overrules the verdict that an earlier protocol's stored."""
+        """Whether today's judge disagrees with a verdict that was stored under an earlier protocol."""
         if self.current is None or self.judgement is None:
             return False
         receipt = self.current.value

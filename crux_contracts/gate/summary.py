@@ -83,7 +83,7 @@ def _figures(results: CellResults) -> tuple[dict[str, object], list[str]]:
 
 
 def _speeds(results: CellResults) -> Iterator[Speed]:
-    """Derived cells are left out, since their arguments change the pace."""
+    """Derived cells are left out, since their arguments change the speed."""
     streamed: dict[tuple[str, str, str | None], list[Observation]] = {}
     for record in results.records:
         cell, job = record.planned.cell, record.planned.job

@@ -19,7 +19,7 @@ from crux_contracts.parity.verdict import judge_figures
 def judge_cell(
     criteria: Criteria, observations: Mapping[str, Observation], *, same_file: Family | None = "ggml"
 ) -> Judgement:
-    """The verdict on one cell. Only the engines that `criteria` name are heard.
+    """The verdict on one cell. Only the engines that `criteria` name count.
 
     `same_file` is the family of engines that can read the model file itself: `ggml` for a GGUF.
     """

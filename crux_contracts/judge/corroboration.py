@@ -1,4 +1,4 @@
-"""From the engines' standings to a verdict, under the profile's policy."""
+"""From each engine's outcome to a verdict, under the profile's policy."""
 
 from collections.abc import Mapping
 from typing import assert_never
@@ -48,7 +48,7 @@ def explained(outcomes: Outcomes) -> list[str]:
 def _verdict_against(criteria: Criteria, subject: Outcome, comparators: Outcomes) -> CellVerdict:
     if not subject.measured:
         return "UNJUDGED"
-    # A crash, a loop or the wrong device needs no witness. A wrong or long reply may be the model's own.
+    # A crash, a loop or the wrong device needs no comparator. A wrong or long reply may be the model's fault.
     if not subject.answered and subject.invalid_reason != CUT_OFF:
         return "RED"
     if criteria.corroboration == "oracle" or any(outcome.correct for outcome in comparators.values()):
@@ -60,7 +60,7 @@ def _verdict_against(criteria: Criteria, subject: Outcome, comparators: Outcomes
 def _objection_of_families(
     criteria: Criteria, comparators: Outcomes, same_file: Family | None
 ) -> tuple[CellVerdict, list[str]] | None:
-    """Each family is one vote, since its members share code, so it must speak and speak with one voice."""
+    """Engines of a family share code, so each family is one vote: one must answer, and none be wrong."""
     silent, divided = [], []
     if same_file is None:
         silent.append("no comparator reads this model format")

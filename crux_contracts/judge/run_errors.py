@@ -1,4 +1,4 @@
-"""Whether an engine ran as it was asked to: to its end, on its lane, through all its turns."""
+"""Whether an engine ran as it was asked to: to its end, on its device, through all its turns."""
 
 import re
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ def unfinished(observation: Observation) -> Outcome | None:
 
 
 def failed_run(observation: Observation, lane: Lane | None) -> Outcome | None:
-    """Set unless the engine ended with status 0 and is not known to have left its lane."""
+    """Set unless the engine ended with status 0 and is not known to have used another device."""
     if outcome := unfinished(observation):
         return outcome
     if why := off_lane(observation.device, lane):
@@ -65,7 +65,7 @@ def off_lane(device: Device | None, lane: Lane | None) -> str | None:
 
 
 def unverified_device(device: Device | None, lane: Lane | None) -> Outcome | None:
-    """A GPU must be shown to have been used. The CPU need not be, since its lane hides the GPUs."""
+    """A GPU must be shown to have been used. The CPU need not be, since a CPU cell hides the GPUs."""
     if lane == "gpu" and (device is None or device.known_by == "hidden"):
         return unmeasured("its device is unverified: no report, log or driver shows a GPU")
     return None

@@ -1,4 +1,4 @@
-"""What deriving gives for one file: how it differs from what it should be, and the bytes that mend it."""
+"""What deriving gives for one file: how it differs from what it should be, and the bytes that fix it."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple

@@ -189,7 +189,7 @@ class Fleet:
     def _agreed(
         self, host: str, futures: Mapping[str, Any], source: dict[str, str] | None
     ) -> HostScan | Lost:
-        """The one survey that all of a host's workers give, if it is of this checkout's source."""
+        """The scan that all of a host's workers give, if it is of this checkout's source."""
         scans: dict[str, HostScan] = {}
         for address, future in futures.items():
             [(_, answer)] = self._answers({future: host}, only=address)

@@ -33,7 +33,7 @@ class GpuLock:
         self._given_up: str | None = None
 
     def take(self, queue: Sequence[str] | None) -> None:
-        """Raises `Busy`. After one long wait in vain it does so at once, rather than wait for each cell."""
+        """Raises `Busy`. Once a long wait has failed, it raises at once and does not wait for each cell."""
         if self._held:
             return
         if self._given_up:

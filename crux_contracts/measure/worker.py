@@ -35,7 +35,7 @@ class Parcel(Generic[T]):
 
 
 class _Desk:
-    """The station of the current run, which outlives a task so that servers stay warm."""
+    """The `LocalHost` of the current run, which outlives a task so that servers stay warm."""
 
     def __init__(self) -> None:
         self._busy = threading.Lock()

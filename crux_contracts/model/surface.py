@@ -1,7 +1,7 @@
 """A subject's commands and arguments, in the format that `apr surface --json` prints.
 
 Only `schema` and each argument's `role` are required. `manifests/surface.py` refuses a surface whose
-omissions would let a command escape its obligations.
+omissions would let a command go untested.
 """
 
 from functools import cached_property

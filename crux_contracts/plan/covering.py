@@ -1,6 +1,6 @@
 """Pairwise covering arrays, built one factor at a time.
 
-The rows decide the cell ids, and receipts are keyed by those, so every tie is broken as upstream
+The rows decide the cell ids, and receipts are keyed by those, so every tie is broken as aprender
 breaks it. No library does that, and those tried miss pairs once some are forbidden.
 """
 

@@ -1,4 +1,4 @@
-"""The cells that a surface owes, so that a new verb, flag, model or host creates its own obligations."""
+"""The cells that a surface owes, so that a new verb, flag, model or host gets cells of its own."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, islice
@@ -35,7 +35,7 @@ class _Variant(NamedTuple):
 
     @property
     def tail(self) -> str:
-        # An enum's value `true` is spelled like a flag, as upstream spells it.
+        # An enum's value `true` is spelled like a flag, as aprender spells it.
         words = [setting.spelling if setting.value == "true" else str(setting) for setting in self.settings]
         thinking = f"think-{self.thinking}" if self.thinking else "-"
         control = f"#{self.control}" if self.control else ""

@@ -1,4 +1,4 @@
-"""The prompt of a context rung: a secret in the middle of that many tokens."""
+"""The prompt that tests a context size: a secret in the middle of that many tokens."""
 
 SECRET = "7391"
 

@@ -1,4 +1,4 @@
-"""A cell of our own layout, with all that `measure` needs to run it and the gate to judge it."""
+"""A cell of the native layout, with all that `measure` needs to run it and the gate to judge it."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -49,7 +49,7 @@ class PlannedJob:
     def can_verify(self, receipt: Receipt) -> bool:
         """Whether today's judge must give the verdict that the receipt stores.
 
-        Not so under other criteria, an earlier protocol, or a third party's code, which may have been mended.
+        Not so under other criteria, an earlier protocol, or a third party's code, which may have been fixed.
         """
         judge = self.criteria.check.check if self.criteria.check else self.criteria.oracle
         is_ours = judge is None or is_built_in(judge)

@@ -1,4 +1,4 @@
-"""What a contract says that its cells do not bear out. Each would make a release smaller than it reads."""
+"""What a contract names and no cell uses. Each would make a release test less than it seems to."""
 
 from collections import Counter
 
@@ -11,7 +11,7 @@ from crux_contracts.plan.scope import Scope, unknown_name
 def refuse_unused_names(scope: Scope, cells: list[PlannedCell]) -> None:
     _refuse_stray_names(scope)
     _refuse_shared_ids(scope, cells)
-    # Until a host's models are known, or the mistakes so far are mended, much that is named owes nothing.
+    # Until a host's models are known, or the mistakes so far are fixed, much that is named owes nothing.
     if not scope.findings and all(map(scope.project.evidence.inventory, scope.hosts)):
         _refuse_idle_names(scope, cells)
     _warn_of_unread_replies(scope, cells)

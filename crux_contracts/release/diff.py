@@ -1,4 +1,4 @@
-"""Two revisions compared: how their cells stand, and how high their bars are."""
+"""Two revisions compared: the state of their cells, and what each contract requires."""
 
 from pathlib import Path
 

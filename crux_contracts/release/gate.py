@@ -1,4 +1,4 @@
-"""The gate of a release: a project's own check, its tag's demands, and its bar against the previous one."""
+"""The gate of a release: the project's assessment, what its tag needs, and what has been weakened."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,7 +37,7 @@ def _release_named(project: Project, rev: str | None) -> tuple[str, str] | None:
 def assess_release(
     root: Path, *, rev: str | None = None, profile: str | None = None, receipts: Path | None = None
 ) -> Assessment:
-    """The gate's report on the folder, or on the commit `rev`, with the ledger behind it."""
+    """The gate's report on the folder, or on the commit `rev`, with each cell's result."""
     project = open_project(open_tree(root, rev), open_receipts(receipts))
     if not project.has_config and project.files.find(paths.READINESS) is None:
         raise CannotJudge(f"there is no {paths.CONFIG} {f'at {rev}' if rev else 'here'}")

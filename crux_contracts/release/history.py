@@ -99,7 +99,7 @@ class History:
         """The latest releases in the commit's history, and the highest one up to `version` on any branch.
 
         The second matters where releases are tagged on branches that are never merged. A tag on the
-        commit counts only with `itself`: the bar that is judged is then not the commit's, but an edit of it.
+        commit counts only with `itself`: what is judged is then an edit of the commit, and not the commit.
         """
         others = [tag for tag in self.releases if itself or tag.commit != commit]
         merged = set(self.repository.tags(merged_into=commit)) if others else set()
@@ -124,10 +124,10 @@ class History:
         Those are the rules of HEAD, of the highest release, and of every commit since the previous release.
         A pattern therefore lapses only once a release has been made without it.
         """
-        witnesses = [commit, self.repository.commit("HEAD")]
+        commits = [commit, self.repository.commit("HEAD")]
         if commit:
             since = [tag.commit for tag in self.previous(commit, None).releases]
-            witnesses += [*self.repository.commits_changing(_CONTRACT_PATHS, commit, since), *since]
-        witnesses += [tag.commit for tag in self.releases if tag.commit != commit][-1:]
-        known = [witness for witness in dict.fromkeys(witnesses) if witness]
+            commits += [*self.repository.commits_changing(_CONTRACT_PATHS, commit, since), *since]
+        commits += [tag.commit for tag in self.releases if tag.commit != commit][-1:]
+        known = [one for one in dict.fromkeys(commits) if one]
         return [rule for rules in self.rules_at(known) for rule in rules]

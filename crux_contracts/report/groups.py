@@ -68,7 +68,7 @@ def named(group: Group) -> tuple[Sequence[Finding], str | None]:
     findings = group.findings
     if len(findings) <= NAMED_IN_FULL:
         return findings, None
-    # Cells with one cause are alike; other findings each have to be mended by hand.
+    # Cells with one cause are alike; other findings each have to be fixed by hand.
     shown = findings[: _SAMPLE if findings[0].cell else NAMED_IN_FULL]
     return shown, f"and {len(findings) - len(shown)} more; --format json lists them all"
 

@@ -1,6 +1,6 @@
 """The shapes decide: nodes go in, findings come out.
 
-Nodes with equal facts are one class, and pySHACL sees one node of each class (the quotient graph).
+Nodes with equal facts are one class, and pySHACL sees one node of each class (the "quotient").
 What it says of that node is then said of every member. Shapes that could tell two members apart
 are run on the whole graph. rdflib and pySHACL are imported only when there is something to judge.
 """
@@ -52,7 +52,7 @@ def shacl_settings(*, folder: Path | None = None, quotient: bool = True) -> Iter
 def apply_shapes(shape_file: str, nodes: Sequence[Node | Alike]) -> list[Finding]:
     """What a shipped shape file finds, in the order of `nodes`.
 
-    Raises `CannotJudge` if a planted known-bad node passes, or if a node has a kind or a predicate
+    Raises `CannotJudge` if a counterexample passes, or if a node has a kind or a predicate
     that no shape reads: either way a pass would prove nothing.
     """
     if not nodes:

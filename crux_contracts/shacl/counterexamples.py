@@ -1,6 +1,6 @@
-"""Known-bad nodes that a shape file plants, to prove on every run that its constraints still bite.
+"""Known-bad nodes that a shape file lists, to prove on every run that its constraints can still fail.
 
-A plant is written on the node shape and not beside the constraint, so it outlives the constraint:
+Each is written on the node shape, so that deleting a constraint does not delete its counterexample too:
 
     crux:refuses ( crux:fresh )                   no value for crux:fresh
     crux:refuses ( crux:fresh false )             this value
@@ -34,7 +34,7 @@ _COUNTS = {
 class Counterexample(NamedTuple):
     """`judges` are the shapes that must refuse the facts, or accept them.
 
-    A plant with a `kind` reaches them as real nodes do, through its class. The others are shown to
+    One with a `kind` reaches them as real nodes do, through its class. The others are shown to
     their judges alone, which is several times cheaper.
     """
 
@@ -46,7 +46,7 @@ class Counterexample(NamedTuple):
     kind: str | None = None
 
     def require_outcome(self, shapes: Shapes, results: Collection[tuple[Term, Term]]) -> None:
-        """`results` are the (shape, constraint component) pairs that the plant tripped."""
+        """`results` are the (shape, constraint component) pairs that the counterexample tripped."""
         tripped = {component for shape, component in results if shape in self.judges}
         if self.refused and len(values_of(self.facts.get(self.predicate))) > 1:
             tripped &= _COUNTS
@@ -56,7 +56,7 @@ class Counterexample(NamedTuple):
 
 
 def counterexamples_for(shapes: Shapes, kinds: Collection[str]) -> list[Counterexample]:
-    """The plants of every shape that judges these kinds of node."""
+    """The counterexamples of every shape that judges these kinds of node."""
     graph = shapes.graph
     targeted = [shape for target in _TARGETS for shape in graph.subjects(target)]
     with_examples = {*graph.subjects(CRUX.refuses), *graph.subjects(CRUX.accepts)}

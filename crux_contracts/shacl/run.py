@@ -1,4 +1,4 @@
-"""One pySHACL run over nodes and plants, and its report as plain values."""
+"""One pySHACL run over nodes and counterexamples, and its report as plain values."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -40,7 +40,7 @@ class _Result(NamedTuple):
 
 
 def run_shapes(shapes: Shapes, nodes: Sequence[Node]) -> list[list[Violation]]:
-    """The violations of each node. Raises `CannotJudge` unless every plant has its outcome."""
+    """The violations of each node. Raises `CannotJudge` unless every counterexample has its outcome."""
     examples, aimed = _aimed_at_examples(shapes, frozenset(node.kind for node in nodes))
     data = FactGraph()
     added = _add_examples(data, examples)
@@ -58,7 +58,7 @@ def run_shapes(shapes: Shapes, nodes: Sequence[Node]) -> list[list[Violation]]:
 
 @lru_cache(maxsize=16)
 def _aimed_at_examples(shapes: Shapes, kinds: frozenset[str]) -> tuple[list[Counterexample], Graph]:
-    """The plants, and the shapes with them as targets. They are added first, so their IRIs never vary."""
+    """The counterexamples, and the shapes aimed at them. They come first, so their IRIs never vary."""
     examples = counterexamples_for(shapes, kinds)
     aimed = Graph(bind_namespaces="none")
     aimed += shapes.graph

@@ -71,7 +71,7 @@ class Shapes:
         return queue
 
     def require_readers(self, nodes: Sequence[Node]) -> None:
-        """A fact that no shape reads is an obligation that nothing enforces."""
+        """A fact that no shape reads is a requirement that nothing enforces."""
         targeting = {kind: self.targeting(kind) for kind in {node.kind for node in nodes}}
         for node in nodes:
             if not targeting[node.kind]:
@@ -79,7 +79,7 @@ class Shapes:
             self._require_readers(node.kind, node.facts, targeting[node.kind])
 
     def cannot_tell_members_apart(self, nodes: Sequence[Node]) -> bool:
-        """Whether the quotient is sound: no shape looks outside a node's tree or at its IRIs."""
+        """Whether equal nodes may be judged once: no shape looks outside a node's tree or at its IRIs."""
         if not self._terms <= _LOCAL or any(
             str(term).startswith(NODE_PREFIX) for term in self.graph.objects()
         ):

@@ -60,7 +60,7 @@ def test_a_complete_release_passes(release):
         (BASE, {"output_sha256": None}, False),
     ],
 )
-def test_each_kind_of_cell_has_its_own_bar(release, cell, change, passes):
+def test_each_kind_of_cell_has_its_own_requirements(release, cell, change, passes):
     row_of(release, cell).update(change)
     assert [(each.rule, each.cell) for each in release.run().findings] == (
         [] if passes else [("cell-failed", cell)]

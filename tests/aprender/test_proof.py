@@ -1,4 +1,4 @@
-"""Upstream's own record of its 0.69.0 gate, through the command line."""
+"""aprender's own record of its 0.69.0 gate, through the command line."""
 
 import json
 import shutil

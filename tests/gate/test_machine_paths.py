@@ -49,7 +49,7 @@ def test_a_reply_may_name_any_path_but_excuses_no_other_value(tmp_path):
     assert len(homes(tmp_path, receipt_line(**said, stderr="opened /home/ada/a"))) == 1
 
 
-def test_in_upstreams_formats_it_is_a_warning(tmp_path):
+def test_in_aprenders_formats_it_is_a_warning(tmp_path):
     ratchet = {"schema": "apr-release-surface-ratchet/v1", "unknown_args": 0, "stdin_undeclared": 0}
     text = json.dumps(ratchet | {"_doc": "/home/ada/a"}).replace("/", "\\/")
     (tmp_path / "a.json").write_bytes(text.encode("utf-16"))

@@ -1,4 +1,4 @@
-"""Missing, stale and falsified receipts in our own layout."""
+"""Missing, stale and falsified receipts in the native layout."""
 
 import json
 import random

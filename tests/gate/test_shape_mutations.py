@@ -1,4 +1,4 @@
-"""Take each constraint out of each shipped shape file in turn: the planted nodes must notice."""
+"""Take each constraint out of each shipped shape file in turn: its counterexamples must notice."""
 
 import pytest
 from rdflib import SH, Graph
@@ -82,7 +82,9 @@ def test_removing_any_constraint_is_noticed(shapes_path):
     for kind in sorted(kinds_of(shapes)):
         unnoticed = survivors_of(shapes, kind, unnoticed)
     survivors = [describe(shapes, triple) for triple in unnoticed]
-    assert sorted(survivors) == [], "plant a node that each of these alone refuses, or drop it as redundant"
+    assert sorted(survivors) == [], (
+        "add a counterexample that each of these alone refuses, or drop it as redundant"
+    )
 
 
 @every_shape_file
@@ -97,7 +99,7 @@ def test_every_rule_is_in_the_catalogue(shapes_path):
     assert rules - set(catalogue()) == set()
 
 
-def test_a_constraint_with_no_plant_of_its_own_is_a_survivor():
+def test_a_constraint_with_no_counterexample_of_its_own_is_a_survivor():
     turtle = """@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix crux: <urn:crux:> .
         crux:Shape sh:targetClass crux:Cell ; crux:refuses ( crux:size ) ;
             sh:property [ sh:path crux:size ; sh:minCount 1 ; sh:minInclusive 1 ; crux:rule "small" ] ."""

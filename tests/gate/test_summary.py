@@ -3,7 +3,7 @@ from tests.support.project import MODEL, leaf
 STREAM = "serve/lab/small.gguf/think-off/{}/v1-chat-completions+stream"
 
 
-def test_pace_is_reported_for_each_rung_and_never_gates(project, judged, cli):
+def test_speed_is_reported_for_each_rung_and_never_gates(project, judged, cli):
     project.commands.append(leaf("serve", MODEL, generates=True))
     project.profile["verbs"] = ["serve"]
     project.rungs(short=512)

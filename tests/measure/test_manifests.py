@@ -217,7 +217,7 @@ def test_a_rule_that_selects_nothing_is_named(demo):
     ] * 2
 
 
-def test_the_real_drift_between_upstreams_releases_is_named(cli, samples):
+def test_the_real_drift_between_aprenders_releases_is_named(cli, samples):
     result = cli("-C", samples / "aprender", "derive", "--check", "--surface", EXCERPT, "--format", "json")
     changes = [change for change in result.json["changes"] if change["file"] == paths.CORRESPONDENCE]
     assert result.code == 1
@@ -228,7 +228,7 @@ def test_the_real_drift_between_upstreams_releases_is_named(cli, samples):
     assert sum(change["kind"] == "extra" for change in changes) == 240
 
 
-def test_upstreams_layout_keeps_a_snapshot_for_each_version(tmp_path, cli, samples, monkeypatch):
+def test_aprenders_layout_keeps_a_snapshot_for_each_version(tmp_path, cli, samples, monkeypatch):
     monkeypatch.setenv("CRUX_APR_BIN", str(tmp_path / "no-apr"))
     demo = Demo(tmp_path, cli)
     (tmp_path / paths.CONFIG).unlink()

@@ -218,7 +218,7 @@ def test_records_of_a_cell_calibrate_its_threshold(lab, cli):
 
 @pytest.fixture
 def replay(lab, samples, monkeypatch):
-    """Measures a GPU host whose `apr` is a double, which prints one of upstream's records."""
+    """Measures a GPU host whose `apr` is a double, which prints one of aprender's records."""
 
     def measure(name, edit=lambda record: None, **ending):
         record = json.loads((samples / RECORDS / f"{name}.json").read_text())
@@ -237,7 +237,7 @@ def replay(lab, samples, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "verdict", "why"), [(GOOD, "GREEN", "min cosine 0.9986"), (BAD, "RED", "0.9508 at position 0")]
 )
-def test_upstreams_records_through_apr_parity(replay, name, verdict, why):
+def test_aprenders_records_through_apr_parity(replay, name, verdict, why):
     found, reasons = replay(name)
     assert found == verdict and why in reasons
 

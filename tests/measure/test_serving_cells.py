@@ -1,4 +1,4 @@
-"""Drift, admission and behaviour cells from the contract to the gate, against faulty doubles of a server."""
+"""Drift, GPU refusal and server cells from the contract to the gate, against faulty doubles of a server."""
 
 import json
 import threading

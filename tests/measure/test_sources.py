@@ -46,7 +46,7 @@ def test_a_local_conversion_gets_only_a_pinned_hf_block(demo):
     ]
 
 
-def test_what_is_written_is_the_plain_subset_that_upstream_reads(demo):
+def test_what_is_written_is_the_plain_subset_that_aprender_reads(demo):
     assert demo.run(*ADD, "--gguf", "org/model-GGUF").code == 0
     assert demo.run("sources", "add", "E" * 64, "--hf", f"org/model@{SOURCE}", "--dtype", "float32").code == 0
     assert demo.data(paths.HF_SOURCES)["sources"][DIGEST]["gguf"]["revision"] == PUBLISHED
@@ -55,7 +55,7 @@ def test_what_is_written_is_the_plain_subset_that_upstream_reads(demo):
     assert len(demo.run("sources", "verify").json["verified"]) == 3
 
 
-def test_adding_keeps_every_byte_of_upstreams_file_and_adding_again_changes_none(demo, samples):
+def test_adding_keeps_every_byte_of_aprenders_file_and_adding_again_changes_none(demo, samples):
     original = (samples / "aprender" / paths.HF_SOURCES).read_bytes()
     demo.write(paths.HF_SOURCES, original)
     assert demo.run(*ADD, "--dtype", "float32").code == 0

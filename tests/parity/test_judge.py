@@ -32,7 +32,7 @@ def sample(samples):
         ("tests/fixtures/parity/defective/one-position-at-0.5.json", 1, "0.5000 at position 40"),
     ],
 )
-def test_aprenders_records_get_upstreams_verdicts(cli, samples, record, code, shown):
+def test_aprenders_records_get_their_known_verdicts(cli, samples, record, code, shown):
     result = cli("-C", samples / "aprender", "parity", "judge", record)
     assert result.code == code
     assert shown in result.stdout

@@ -17,7 +17,7 @@ from crux_contracts.plan.covering import covering_array, require_coverage
         ((2, 2, 3, 2), [(0, 1)], ["0000", "0111", "1010", "0021", "1001", "1020", "0100", "0120"]),
     ],
 )
-def test_rows_are_upstreams(levels, conflicts, rows):
+def test_rows_are_aprenders(levels, conflicts, rows):
     assert ["".join(map(str, row)) for row in covering_array(levels, frozenset(conflicts))] == rows
 
 

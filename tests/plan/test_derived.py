@@ -20,7 +20,7 @@ def ids(cells, kind):
     return [cell.id for cell in cells if cell.kind == kind]
 
 
-def test_each_kind_of_cell_has_upstreams_id_and_place():
+def test_each_kind_of_cell_has_aprenders_id_and_place():
     assert [cell.id for cell in derive()] == [
         "inspect/h/m.gguf/-/-/-/defaults",
         "inspect/h/m.gguf/-/-/-/--json",

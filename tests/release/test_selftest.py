@@ -82,7 +82,7 @@ def test_the_seed_alone_chooses_what_is_damaged(cli, checkout):
     assert first["damages"] == again["damages"] != other["damages"]
 
 
-def test_upstream_s_red_release_has_no_survivor(cli, samples):
+def test_aprenders_red_release_has_no_survivor(cli, samples):
     release = ["--release-version", "0.69.0", "--release-commit", "225b2a9abbd171b3249794722f8da5fc8027e565"]
     release += ["--receipts", f"{PROOF}/models", "--dogfood-receipt", f"{PROOF}/dogfood-receipt.json"]
     result = selftest(cli, samples / "aprender", *release)

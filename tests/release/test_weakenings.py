@@ -274,12 +274,12 @@ def changes(new, old=FILES, tag=None):
 
 
 @pytest.mark.parametrize(("path", "value", "change"), LOWER, ids=[case[2] for case in LOWER])
-def test_a_lower_bar_is_named(path, value, change):
+def test_a_weakening_is_named(path, value, change):
     assert changes(changed(FILES, path, value)) == [change]
 
 
 @pytest.mark.parametrize(("path", "value"), NO_LOWER)
-def test_a_bar_that_is_no_lower_is_not(path, value):
+def test_an_edit_that_requires_no_less_is_not(path, value):
     assert changes(changed(FILES, path, value)) == []
 
 
@@ -408,5 +408,5 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
     ],
 )
 def test_every_key_has_been_considered(model, considered):
-    """A new key may be a way to lower the bar. If so, teach `release/bar/` about it; then add it here."""
+    """A new key may be a way to require less. If so, teach `release/weakenings/` about it, then list it."""
     assert set(model.model_fields) == set(considered.split())

@@ -16,7 +16,7 @@ def root(tmp_path_factory):
     return mixed_project(tmp_path_factory.mktemp("commands") / "project").root
 
 
-def test_upstreams_proof_fits_on_one_screen(cli, samples, monkeypatch):
+def test_aprenders_proof_fits_on_one_screen(cli, samples, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     result = cli("-C", samples / "aprender", "gate", *PROOF)
     lines = result.stdout.splitlines()

@@ -113,7 +113,7 @@ def test_token_ids_part_at_a_token(cli, tmp_path, ids, difference):
     assert explained(cli, project.root, cell)["differences"] == [f"llama.cpp parts from tool {difference}"]
 
 
-def test_a_cell_of_upstreams_proof(cli, samples):
+def test_a_cell_of_aprenders_proof(cli, samples):
     cell = explained(cli, samples / "aprender", PROOF_CELL, *PROOF)
     assert cell["owed_by"]["file"] == "contracts/model-capability-ladder-v1.yaml"
     assert cell["receipt"]["file"] == "evidence/release/proof-0.69.0/models/lambda.json"

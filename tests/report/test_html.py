@@ -171,7 +171,7 @@ def test_a_reply_stays_text_wherever_it_stands(visit, tmp_path):
     assert (tab.locator("img").count(), tab.locator("script").count()) == (0, 3)
 
 
-def test_upstreams_proof(visit, proof):
+def test_aprenders_proof(visit, proof):
     tab = visit(proof)
     assert tab.locator(".host h3").all_inner_texts() == ["gx10", "lambda"]
     assert len(tiles(tab)) == 2 * 8 * 4

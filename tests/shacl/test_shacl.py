@@ -109,7 +109,7 @@ def test_a_fact_that_no_shape_reads_judges_nothing(judge, node, named):
         judge(node)
 
 
-def test_own_shapes_need_no_plants_rules_or_messages():
+def test_own_shapes_need_no_counterexamples_rules_or_messages():
     [finding] = own('sh:property [ sh:path crux:host ; sh:in ( "a" ) ]', cell(host="b", unread=1))
     assert (finding.rule, finding.message) == ("own", "c: host breaks sh:in: b")
 

@@ -48,7 +48,7 @@ def apply_shape_file(files: Files, path: str, nodes_of: Callable[[str], Sequence
     nodes = [node for kind in kinds for node in nodes_of(kind)]
     findings = list(_idle(file, nodes_of))
     if (None, SH.closed, None) not in graph:
-        # Fewer facts make fewer classes for the quotient.
+        # With fewer facts, more nodes are equal and are judged only once.
         read = {local_name(term) for term in graph.objects()}
         nodes = [replace(node, facts=_only(node.facts, read)) for node in nodes]
     import_module("pyshacl")  # before the clock starts

@@ -1,4 +1,4 @@
-"""One engine's column of the correspondence, held against the engine itself."""
+"""One engine's column of the correspondence, checked against the engine itself."""
 
 import shutil
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""`doctor`: is this machine fit to measure the project, and do the mappings land on something real?"""
+"""`doctor`: is this machine fit to measure the project, and do the mapped names exist?"""
 
 import os
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Damage to what the receipts of our own layout are held against: source, inventories and contracts."""
+"""Damage to what native receipts are checked against: source, inventories and contracts."""
 
 from collections.abc import Iterator
 
@@ -31,7 +31,7 @@ def _inventories(results: CellResults) -> Iterator[Damage]:
             if model.sha256 in used:
                 target = f"{model.file} on {host}"
                 yield set_value("model-replaced", target, document, ["models", index, "sha256"], OTHER_DIGEST)
-                yield set_value("model-unlisted", target, document, ["models", index], DELETED, lowers=True)
+                yield set_value("model-unlisted", target, document, ["models", index], DELETED, weakens=True)
 
 
 def _readiness(results: CellResults) -> Iterator[Damage]:
@@ -43,19 +43,19 @@ def _readiness(results: CellResults) -> Iterator[Damage]:
     yield replace_file("contract-deleted", document.file, None)
     if profile.corroboration != "oracle":
         path = ["profiles", name, "corroboration"]
-        yield set_value("corroboration-loosened", name, document, path, "oracle", lowers=True)
+        yield set_value("corroboration-loosened", name, document, path, "oracle", weakens=True)
     for index, verb in enumerate([] if profile.verbs == "surface" else profile.verbs):
         yield set_value(
-            "verb-dropped", verb, document, ["profiles", name, "verbs", index], DELETED, lowers=True
+            "verb-dropped", verb, document, ["profiles", name, "verbs", index], DELETED, weakens=True
         )
     for key, names in (("host", config.value.hosts), ("engine", config.value.engines)):
         for dropped in names:
             yield set_value(
-                f"{key}-dropped", dropped, config.document, [f"{key}s", dropped], DELETED, lowers=True
+                f"{key}-dropped", dropped, config.document, [f"{key}s", dropped], DELETED, weakens=True
             )
     if results.source is not None:
         path = ["subject", "source"]
-        yield set_value("source-disowned", "the subject", config.document, path, "elsewhere", lowers=True)
+        yield set_value("source-disowned", "the subject", config.document, path, "elsewhere", weakens=True)
 
 
 def _oracles(results: CellResults) -> Iterator[Damage]:
@@ -75,5 +75,5 @@ def _oracles(results: CellResults) -> Iterator[Damage]:
         if prompt.oracle.type == "contains":
             looser = [*prompt.oracle.model_dump()["any"], "any other answer"]
             yield set_value(
-                "oracle-loosened", prompt.id, prompts.document, [*path, "any"], looser, lowers=True
+                "oracle-loosened", prompt.id, prompts.document, [*path, "any"], looser, weakens=True
             )

@@ -109,7 +109,7 @@ class _SharedFiles(Files):
 class Damage(NamedTuple):
     """A damage to `cell` is noticed only by a finding about that cell, or about the damaged file.
 
-    One that `lowers` the bar may leave a valid project, and is also compared with the undamaged one.
+    One that `weakens` the contract may leave a valid project, and is also compared with the undamaged one.
     Samples of a `kind` are spread over its `variety`. `edits` and `locate` are called only for those.
     """
 
@@ -118,7 +118,7 @@ class Damage(NamedTuple):
     edits: Callable[[], Edits]
     locate: Callable[[], Location]
     cell: str | None = None
-    lowers: bool = False
+    weakens: bool = False
     variety: str = ""
 
 

@@ -57,7 +57,7 @@ def drifts(files: Files) -> Iterator[Damage]:
     """What is well formed, and wrong only beside the rest of a project in the native layout."""
     for path in MANIFESTS:
         if found := files.find(path):
-            yield replace_file("manifest-deleted", found, None, lowers=True, variety=path)
+            yield replace_file("manifest-deleted", found, None, weakens=True, variety=path)
     surface = files.load(paths.SURFACE, Surface)
     if surface:
         commands = surface.document.data.get("commands", [])
@@ -78,7 +78,7 @@ def drifts(files: Files) -> Iterator[Damage]:
             for engine in entry.counterparts:
                 place, none = ("verbs", index, "comparators", engine), {"none": "nothing does this"}
                 yield set_value(
-                    "mapping-unmade", f"{entry.name} in {engine}", document, place, none, lowers=True
+                    "mapping-unmade", f"{entry.name} in {engine}", document, place, none, weakens=True
                 )
     yield from _weaker_figures(files)
 
@@ -86,7 +86,7 @@ def drifts(files: Files) -> Iterator[Damage]:
 def _weaker_figures(files: Files) -> Iterator[Damage]:
     if ratchet := files.load(paths.RATCHET, Ratchet):
         for name, ceiling in ratchet.value.ceilings.items():
-            yield set_value("ratchet-raised", name, ratchet.document, [name], ceiling + 1, lowers=True)
+            yield set_value("ratchet-raised", name, ratchet.document, [name], ceiling + 1, weakens=True)
     if supported := files.load(paths.SUPPORTED, Supported):
         for index, model in enumerate(supported.value.models):
             yield set_value(
@@ -103,7 +103,7 @@ def _weaker_figures(files: Files) -> Iterator[Damage]:
                     document,
                     [*place.path, "min_cosine"],
                     floor * 0.99,
-                    lowers=True,
+                    weakens=True,
                 )
             if "[U]" not in str(entry.basis):
                 yield set_value("threshold-unverified", name, document, [*place.path, "basis"], "[U] a guess")

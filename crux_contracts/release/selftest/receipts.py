@@ -1,4 +1,4 @@
-"""Damage to the receipts of our own layout: deleted, duplicated, stale, swapped and falsified."""
+"""Damage to native receipts: deleted, duplicated, stale, swapped and falsified."""
 
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence

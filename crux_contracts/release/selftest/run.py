@@ -23,7 +23,7 @@ from crux_contracts.release.weakenings.compare import weakenings
 from crux_contracts.release.weakenings.requirements import Requirements
 
 Judge = Callable[[Edits, bool], Sequence[Finding]]
-"""The findings under some edits; and, if asked, the lowerings of the bar that they make."""
+"""The findings under some edits; and, if asked, the weakenings that they make."""
 
 
 class Sampling(NamedTuple):
@@ -53,8 +53,8 @@ def selftest(
     def judge(edits: Edits, compare: bool) -> list[Finding]:
         damaged = project(edits)
         requirements = Requirements.of(damaged) if compare else None
-        lowered = weakenings(project({}), requirements, "the undamaged project") if requirements else []
-        return [*assess(damaged, profile, gate=True).report.findings, *(one.finding for one in lowered)]
+        weakened = weakenings(project({}), requirements, "the undamaged project") if requirements else []
+        return [*assess(damaged, profile, gate=True).report.findings, *(one.finding for one in weakened)]
 
     whole = project({})
     results = assess(whole, profile, gate=True).results
@@ -113,7 +113,7 @@ class Bench:
         edits = damage.edits()
         known = self._known | self._control(edits)
         try:
-            found = _errors(self._judge(edits, damage.lowers))
+            found = _errors(self._judge(edits, damage.weakens))
         except CannotJudge:
             return ["declined"]
         new = [finding for key, finding in found.items() if key not in known]

@@ -150,9 +150,9 @@ def _previous(project: Project, history: History) -> Previous:
 
 
 def _slipped_in(history: History, release: Tag, requirements: Requirements) -> Iterator[Weakened]:
-    """What tags made without the gate have lowered, unexplained, since the last one made with it.
+    """Unexplained weakenings in tags made with plain `git tag`, since the last tag that the gate made.
 
-    A plain `git tag` that a hook refused stays in the clone, and must not become the new bar there.
+    A plain `git tag` that a hook refused stays in the clone, and must not become the baseline there.
     """
     seen = {release}
     while history.follows_gated_release(release):

@@ -1,4 +1,4 @@
-"""One lowering of the bar, and the two projects between which it is found."""
+"""One weakening, and the two projects between which it is found."""
 
 import re
 from collections.abc import Iterable
