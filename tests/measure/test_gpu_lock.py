@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from crux_contracts.measure import gpu_turn
+from crux_contracts.measure import gpu_lock
 from crux_contracts.system.locks import file_lock
 from tests.support.measuring import Lab
 
@@ -51,7 +51,7 @@ def test_a_queue_that_exits_75_refuses_the_cell_and_a_later_run_fills_it(lab):
 
 
 def test_without_a_queue_gpu_work_alone_waits_at_the_lock_file(lab, monkeypatch):
-    monkeypatch.setattr(gpu_turn, "WAIT_S", 0)
+    monkeypatch.setattr(gpu_lock, "WAIT_S", 0)
     lab.config["hosts"]["plain"] = {"backend": "cpu"}
     lab.save()
     with file_lock(lab.folder / "gpu.lock", 0):
