@@ -74,5 +74,5 @@ def _answer(row: Row, *, passed: bool) -> Answer:
             {"fresh": row.fresh}
             | {key: value for key, value in values.items() if key not in _SHOWN_ELSEWHERE}
         ),
-        device=f"{backend}, {fallback[values.get('fallback')]}, by the row's own word" if backend else None,
+        device=f"{backend}, {fallback[values.get('fallback')]}, according to the row" if backend else None,
     )

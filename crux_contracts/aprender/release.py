@@ -165,7 +165,7 @@ class Release:
         data = document.data if isinstance(document.data, dict) else {}
         # Whatever has rows may be a receipt that says something failed, so it is never merely a stray.
         if not str(data.get("schema")).startswith(family) and not any(key in data for key in _ROW_LISTS):
-            message = f"{document.file} is no {family} and was not read"
+            message = f"{document.file} is not of the format {family}, and was not read"
             self._findings.append(Finding("receipt-foreign", message, Location(document.file), "warning"))
             return None
         loaded, findings = parse(document, model)

@@ -18,11 +18,11 @@ from crux_contracts.cli.common import emit, report_options
 def command(
     check: bool, surface_file: Path | None, require_live: bool, output_format: str, output: Path | None
 ) -> int:
-    """Regenerate the manifests from the subject's surface and the documents.
+    """Update the files that follow your program's commands (its surface) and your documents.
 
-    Writes the snapshot of the surface, the verb correspondence, the ratchet, the supported models and the
-    generated blocks in Markdown. Mappings, reasons and comments are kept. If the subject is not installed,
-    the snapshot stands in for it, with a warning.
+    Writes surface.json, verb-correspondence.yaml, surface-ratchet.json, supported.yaml and the generated
+    blocks in Markdown. Your mappings, reasons and comments are kept. If the program is not installed, the
+    stored surface.json is used, with a warning.
     """
     from crux_contracts.api import derive
 

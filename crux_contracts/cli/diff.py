@@ -11,10 +11,10 @@ from crux_contracts.cli.common import emit, profile_option, report_options
 @profile_option
 @report_options()
 def command(old: str, new: str | None, profile: str | None, output_format: str, output: Path | None) -> int:
-    """List the cells that changed between two revisions, and everything that lowers the bar.
+    """List the cells that changed between two revisions, and each way the contract requires less.
 
     Without REV2, compare with the working folder. Exits 1 if a cell that passed now fails, or if the
-    bar is lower and the contract gives no reason.
+    contract requires less and gives no reason.
     """
     from crux_contracts.release.diff import diff_releases
 

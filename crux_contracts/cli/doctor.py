@@ -10,8 +10,8 @@ from crux_contracts.cli.common import emit, report_options
 def command(output_format: str, output: Path | None) -> int:
     """Check the engines and the mappings on this machine.
 
-    Says what is missing and how to get it, holds each engine's version against its pin, and asks each
-    engine whether it has the binaries, subcommands and flags that the correspondence maps to it.
+    Says what is missing and how to get it, compares each engine's version with its pin, and checks that each
+    engine has the binaries, subcommands and flags that verb-correspondence.yaml names.
     """
     from crux_contracts.layout import conventions_of
     from crux_contracts.measure.doctor.run import doctor

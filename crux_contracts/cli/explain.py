@@ -33,7 +33,7 @@ def command(
     With no name it lists the rules. `checks` and `oracles` list those that are installed.
 
     For a rule: its reason, an example and the remedy. For a cell: why it is owed, what was seen, and why
-    it has its verdict. A cell is looked up with the options that `gate` takes. A cell has no Markdown.
+    it has its verdict. A cell is looked up with the options that `gate` takes. Cells print as text or JSON.
     """
     terminal = Terminal(*terminal_style(output))
     if name is None or "/" not in name:

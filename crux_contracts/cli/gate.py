@@ -30,7 +30,8 @@ def command(
 ) -> int:
     """Say whether the current version may be released.
 
-    It may when the project is valid, and each owed cell has a fresh receipt: GREEN, or a known failure.
+    It may if the project is valid, and every cell that the contract requires has an up-to-date receipt that
+    is GREEN or a known failure. The gate reads stored receipts and runs nothing.
     """
 
     def judge() -> Report:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from crux_contracts.release.hooks import Update
 
 _where = stacked(
-    click.option("--project", metavar="DIR", help="The project's folder, counted from the repository's top."),
+    click.option("--project", metavar="DIR", help="The project's folder, relative to the repository's root."),
     click.option(
         "--receipts",
         metavar="DIR",
@@ -24,7 +24,7 @@ _where = stacked(
 
 @click.group("hooks")
 def command() -> None:
-    """Install git hooks that refuse ungated release tags."""
+    """Install git hooks that refuse a release tag unless the gate passes."""
 
 
 @command.command()
@@ -34,9 +34,10 @@ def command() -> None:
 def install(
     server: bool, project: str | None, receipts: Path | None, output_format: str, output: Path | None
 ) -> int:
-    """Write a pre-push hook that judges every release tag at its own commit.
+    """Write a pre-push hook that gates each release tag.
 
-    A hook that is there is kept, and still runs. Branches and other tags are left alone.
+    Each tag is judged at its own commit. An existing hook is kept, and still runs. Branches and other tags
+    are left alone.
     """
     from crux_contracts.release import hooks
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     "--shard", metavar="I/N", help="Only part I of N, split by model, in a receipts file of its own."
 )
 @profile_option
-@click.option("--again", is_flag=True, help="Measure fresh cells too, and ask the comparators anew.")
+@click.option("--again", is_flag=True, help="Measure up-to-date cells too, and run the comparators again.")
 @models_option
 @click.option(
     "--receipts",
@@ -57,10 +57,10 @@ def command(
     output_format: str,
     output: Path | None,
 ) -> int:
-    """Run each owed cell that has no fresh receipt.
+    """Run each required cell that has no up-to-date receipt.
 
     Exits 0 when every selected cell is measured, even as a failure, and 1 when some could not be.
-    It can be stopped at any time, and run again to go on.
+    You can stop it at any time, and run it again to continue.
     """
     if scheduler is None and worker_wait is not None:
         raise click.UsageError("--worker-wait goes with --scheduler")

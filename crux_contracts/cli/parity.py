@@ -50,8 +50,8 @@ def judge(
     "metrics",
     type=click.Choice(("cosine", "kl")),
     multiple=True,
-    help="The figure to put a limit on. Give it twice for both. An entry keeps the figures that it limits, "
-    "and a new one takes cosine by default.",
+    help="The figure to put a limit on. Give it twice for both. An entry's existing limits are renewed too, "
+    "and a new entry gets cosine by default.",
 )
 @_thresholds_option
 @click.option("--write", is_flag=True, help="Put the threshold and its basis in the thresholds file.")

@@ -17,7 +17,7 @@ def command(
     output: Path | None,
     **aprender: str | None,
 ) -> int:
-    """List the owed cells, how each stands, and the projected time for each host.
+    """List the cells that the release needs, the state of each, and the time left for each host.
 
     Text gives a summary by host and verb; JSON lists every cell.
     """

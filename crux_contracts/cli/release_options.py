@@ -12,7 +12,7 @@ _APRENDER = (
     ("--tokenizer-receipts", "DIR", "by default evidence/dogfood/tokenizer/VERSION"),
     ("--crux-receipts", "DIR", "by default evidence/crux/VERSION"),
     ("--dogfood-receipt", "FILE", "the dogfood receipt"),
-    ("--surface", "FILE", "owe the cells derived from this surface, not the four fixed verbs"),
+    ("--surface", "FILE", "require the cells derived from this surface, not the four fixed verbs"),
 )
 
 

@@ -31,7 +31,7 @@ def command(
 ) -> int:
     """Damage a copy of the project, one change at a time, and name any damage that raises no new finding.
 
-    The copy is held in memory. Nothing is run and nothing is written, and the project may be red already.
+    The copy is held in memory. Nothing is run and nothing is written, and the gate need not pass first.
     """
     from crux_contracts.release.selftest.run import Sampling
 

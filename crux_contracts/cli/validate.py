@@ -20,7 +20,7 @@ def command(
 ) -> int:
     """Check the documents at PATHS, each recognised by its content.
 
-    With no path, check the project, in which each owed cell must have a true receipt of this version.
+    With no path, check the project, in which each required cell must have a receipt of this version.
     A receipt of a failure is accepted here, and refused by `gate`.
     """
     return emit(

@@ -41,7 +41,7 @@ _WRONG_IN_ANY_VERSION = (
     "found unexpected end of stream",
 )
 _HINTS = {
-    "mapping values are not allowed": "Put quotes around a value that holds `: `, or mend the indentation.",
+    "mapping values are not allowed": "Put quotes around a value that holds `: `, or fix the indentation.",
     "cannot start any token": "Put quotes around a value that starts with `@`, `%` or a backtick.",
     "unknown escape character": "Inside double quotes a backslash is written twice. Or use single quotes.",
     "alphabetic or numeric character": "Put quotes around a value that starts with `*` or `&`.",

@@ -83,11 +83,11 @@ def _cell_nodes(
             moved = since(record.attempts[-1].value.inputs.source)
             notes = {"changed": spell_change(moved)}
             if record.stale == ("source",) and moved and not (moved.changed or moved.removed):
-                hint = f"If what was added is no source, delete it or let git ignore it. Else: {hint}"
+                hint = f"If the added files are not source, delete or git-ignore them. Otherwise: {hint}"
         elif gate and record.current and verdict != "GREEN":
             notes = {"verdict": why_not_green(record)}
             if record.judgement and record.judgement.subject.invalid_reason == CUT_OFF:
-                hint = "If the reply was on its way to an end, raise the prompt's `max_tokens`."
+                hint = "If the reply only needed more room, raise the prompt's `max_tokens`."
             hint = known.near_miss(record) or hint
         kind = "KnownFailureCell" if cell.id in known.covered else "ReleaseCell"
         yield Node(
@@ -127,7 +127,7 @@ def why_not_green(record: Record) -> str:
     if record.flake:
         flake = record.flake.value
         of_other = "" if flake.cell == record.planned.cell.id else f" of {flake.cell}"
-        return f"the same build did otherwise at attempt {flake.attempt}{of_other}, as {flake.version}"
+        return f"the same build gave another result at attempt {flake.attempt}{of_other}, as {flake.version}"
     return "; ".join(record.judgement.reasons) if record.judgement else ""
 
 

@@ -30,7 +30,8 @@ def describe(results: CellResults, known: Sequence[KnownFailure]) -> tuple[dict[
     version = project.version or "(no version)"
     notes = [f"{subject} {version}, profile {plan.profile_name}, corroboration {corroboration}", _LAYOUT]
     notes += [
-        f"on {host} but taken by no selector: {', '.join(files)}" for host, files in plan.unselected.items()
+        f"on {host} but matched by no entry of `models`: {', '.join(files)}"
+        for host, files in plan.unselected.items()
     ]
     more, lines = _figures(results)
     return details | more, [*notes, *lines, *(f"known failure: {one}" for one in known)]
@@ -50,7 +51,7 @@ class Speed(NamedTuple):
             "no first token" if self.first_token_s is None else f"first token in {self.first_token_s:.2f} s"
         )
         rate = "no decode rate" if self.decode_rate is None else f"{self.decode_rate:.1f} tokens/s"
-        return f"{f'rung {self.rung}' if self.rung else 'prompts'}: {first}, {rate}"
+        return f"{f'context {self.rung}' if self.rung else 'prompts'}: {first}, {rate}"
 
 
 def describe_gaps(

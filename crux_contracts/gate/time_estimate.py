@@ -24,7 +24,7 @@ class TimeEstimate(NamedTuple):
             return f"{self.host}: nothing to measure"
         todo = f"{self.host}: {self.cells} to measure"
         if self.seconds is None:
-            return f"{todo}; no measured times to project from"
+            return f"{todo}; no measured times to estimate from"
         rest = (
             f", and {self.cells_without_precedent} with no measured time"
             if self.cells_without_precedent

@@ -70,7 +70,7 @@ def _objection_of_families(
         if not voices:
             silent.append(f"no engine of the {family} family answered")
         elif False in voices:
-            divided.append(f"the {family} family does not bear out {criteria.subject}")
+            divided.append(f"the {family} family does not agree with {criteria.subject}")
     if divided:
         return "RED", divided + silent
     return ("UNJUDGED", silent) if silent else None

@@ -61,7 +61,7 @@ def off_lane(device: Device | None, lane: Lane | None) -> str | None:
         return None
     moved = "fell back to" if device.fell_back else "ran on"
     detail = f": {device.detail}" if device.detail else ""
-    return f"{moved} the {device.lane} on the {lane} lane (known by {device.known_by}{detail})"
+    return f"{moved} the {device.lane} where the {lane} is required (known by {device.known_by}{detail})"
 
 
 def unverified_device(device: Device | None, lane: Lane | None) -> Outcome | None:

@@ -61,7 +61,7 @@ def entry_changes(loaded: Loaded[Correspondence] | None, surface: Loaded[Surface
         Change(
             "extra",
             entry.name,
-            f"`{entry.name}` is no verb of the surface; its entry holds {_host_models(entry)}",
+            f"`{entry.name}` is not a verb of the surface; its entry holds {_host_models(entry)}",
             "a correspondence entry has no verb",
             loaded.at("verbs", index),
         )

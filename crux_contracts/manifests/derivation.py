@@ -51,7 +51,7 @@ class Manifests:
         reasons = self._derivation.reasons
         for index, rule in enumerate(reasons):
             if not any(rule_takes(rule, leaf) for leaf in surface.value.leaves):
-                self._warn_idle("this reason is for no verb of the surface", "reasons", index)
+                self._warn_idle("this reason matches no verb of the surface", "reasons", index)
         return correspondence_manifest(self._files.tree, loaded, surface, engines, reasons)
 
     def of_documents(self) -> list[Manifest]:

@@ -18,7 +18,7 @@ def check(loaded: Loaded[Supported], files: Files, *, gate: bool) -> list[Findin
     has_documents = files.conventions.is_whole or not cited or any(map(files.tree.exists, cited))
     if loaded.document.file == files.find(paths.SUPPORTED) and has_documents:
         return [change.finding for manifest in Manifests(files).of_documents() for change in manifest.changes]
-    message = "the documents that it cites are not at hand, so the citations were not followed"
+    message = "the documents that it cites are not here, so the citations were not checked"
     return (
         [Finding("citations-unchecked", message, loaded.at("models", key=True), "warning")] if cited else []
     )

@@ -61,7 +61,7 @@ class GpuLock:
             raise Busy(error.message) from error
         with child:
             if not child.wait(WAIT_S, lambda output: _ADMITTED in output):
-                raise Busy(f"`{queue[0]}` did not admit us within {WAIT_S:g} s")
+                raise Busy(f"`{queue[0]}` did not grant the GPU within {WAIT_S:g} s")
             if child.ended:
                 ended = child.finish(0)
                 said = last_lines(ended.stderr.decode(errors="replace"))

@@ -62,7 +62,7 @@ class LiveSubject:
 
     def _surface_failure(self, what: str) -> CannotJudge:
         line = " ".join([self.settings.name, *(self.settings.surface or [])])
-        return CannotJudge(f"`{line}` {what}", "Mend the subject, or `subject.surface` in crux.yaml.")
+        return CannotJudge(f"`{line}` {what}", "Fix the subject, or `subject.surface` in crux.yaml.")
 
 
 @contextmanager

@@ -79,7 +79,7 @@ def _between(metric: Metric, goods: list[float], bads: list[float], bad_count: i
         return f"there is no room for a margin of {MIN_MARGIN} on each side: {nearest}"
     limit = round(floor - min(max(MIN_MARGIN, max(goods) - floor), gap / 2), _PLACES)
     if metric == "cosine" and limit <= 0:
-        return f"the good records are themselves no match for their reference: {nearest}"
+        return f"even the good records are far from their reference: {nearest}"
 
     def side(count: int, scores: list[float], edge: float) -> Spread:
         spread, margin = round(max(scores) - min(scores), _PLACES), round(abs(edge - limit), _PLACES)

@@ -27,7 +27,7 @@ def parity_cells(scope: Scope) -> Iterator[PlannedCell]:
         for host, (number, sha256) in product(_hosts(scope, index, binding), enumerate(binding.files)):
             owed_by = scope.at("parity", index, "files", number)
             if reference == SELF and scope.lane(host) == "cpu":
-                message = f"`reference: self` sets a GPU against the CPU, and {host} has no GPU"
+                message = f"`reference: self` compares a GPU with the CPU, and {host} has no GPU"
                 scope.refuse("parity-reference-unfit", message, scope.at("parity", index, "reference"))
             model = _bound_file(scope, host, sha256, owed_by)
             _refuse_other_model(scope, binding, model, owed_by)
@@ -66,7 +66,7 @@ def account_for_supported(scope: Scope) -> None:
     names = list(_supported(scope))
     stated = {binding.model.lower() for binding in scope.profile.parity}
     for name in (name for name in names if name not in stated):
-        message = f"{name} is a supported model, and profile {scope.name} neither binds it nor says why not"
+        message = f"{name} is a supported model, and profile {scope.name} has no `parity` entry for it"
         scope.refuse("parity-unbound", message, scope.at("parity"))
     for index, binding in enumerate(scope.profile.parity):
         if binding.reason and binding.model.lower() not in names:

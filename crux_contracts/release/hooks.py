@@ -47,7 +47,9 @@ def install(root: Path, *, server: bool, project: str | None, receipts: Path | N
     if kept:
         notes.append(f"the hook that was there is now {kept.name}, and still runs first")
     if not server:
-        notes.append("`git push --no-verify` skips it; only `hooks install --server` holds against that")
+        notes.append(
+            "`git push --no-verify` skips it; only a hook from `hooks install --server` cannot be skipped"
+        )
     return Report(details={"hook": str(hook), "kept": kept and str(kept)}, notes=notes)
 
 

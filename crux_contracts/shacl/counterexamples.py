@@ -71,7 +71,7 @@ def counterexamples_for(shapes: Shapes, kinds: Collection[str]) -> list[Countere
         if added[shape]:
             examples.append(added[shape][0]._replace(kind=kind))
         elif shapes.default_rule is None:
-            raise shapes.broken(f"{_name(shape)} plants no known-bad node")
+            raise shapes.broken(f"{_name(shape)} has no `crux:refuses` counterexample")
     return examples
 
 
@@ -102,7 +102,7 @@ def _listed_facts(shapes: Shapes, written: Term) -> Facts:
             predicate = local_name(item)
             facts[predicate] = ()
         elif predicate is None:
-            raise shapes.broken("a planted list must start with a predicate")
+            raise shapes.broken("a counterexample list must start with a predicate")
         else:
             facts[predicate] += (_value(shapes.graph, item),)
     return facts

@@ -17,7 +17,7 @@ class CannotWrite(CannotJudge):
     def __init__(self, path: Path, error: OSError) -> None:
         super().__init__(
             f"cannot write {path}: {error.strerror or error}",
-            "What was written before is intact. Make room or mend the permissions, then run this again.",
+            "What was written before is intact. Make room or fix the permissions, then run this again.",
         )
 
 

@@ -138,7 +138,7 @@ class Repository:
         """The same repository, with the project in `folder` as counted from its top."""
         parts = [part for part in folder.split("/") if part not in ("", ".")]
         if ".." in parts or "\n" in folder:
-            raise CannotJudge(f"{folder!r} is no folder of the repository")
+            raise CannotJudge(f"{folder!r} is not a folder of the repository")
         return replace(self, prefix="".join(f"{part}/" for part in parts))
 
     def _ignores_project(self) -> bool:

@@ -352,7 +352,7 @@ def test_a_yml_beside_its_yaml_is_refused(project, judged, name):
 
 def test_a_report_written_into_the_project_is_not_met_with_hours_of_measuring(project, judged):
     project.build().put("report.html", "<p>")
-    assert "delete it or let git ignore it" in judged("gate").errors[0]["hint"]
+    assert "delete or git-ignore them" in judged("gate").errors[0]["hint"]
 
 
 def test_a_cut_off_reply_points_at_its_budget(project, judged):

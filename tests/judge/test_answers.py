@@ -66,7 +66,7 @@ def test_the_family_that_reads_the_file_must_answer(same_file, verdict):
         (seen("<think>Paris, I think"), True, "never closed"),
         (seen("<think>a</think>Paris<THINK>"), True, "never closed"),
         (seen("", reasoning="Paris, I think"), True, "never closed"),
-        (seen("Paris", device=GPU), True, "ran on the gpu on the cpu lane (known by log"),
+        (seen("Paris", device=GPU), True, "ran on the gpu where the cpu is required (known by log"),
         (seen("Paris", turns=["Hello", "Paris"]), True, "2 replies to 1 turns"),
     ],
 )
@@ -88,7 +88,7 @@ def test_a_budget_too_small_for_every_engine_is_not_blamed_on_the_subject():
     ("device", "verdict", "why"),
     [
         (GPU, "GREEN", None),
-        (CPU, "RED", "ran on the cpu on the gpu lane (known by report)"),
+        (CPU, "RED", "ran on the cpu where the gpu is required (known by report)"),
         (Device(lane="gpu", known_by="report", fell_back=True), "RED", "fell back"),
         (Device(lane="gpu", known_by="hidden"), "UNJUDGED", "unverified"),
         (None, "UNJUDGED", "unverified"),

@@ -62,8 +62,7 @@ def model_files(root: Path, config: Loaded[Config]) -> tuple[list[str], list[Fin
             findings.append(
                 Finding(
                     "model-absent",
-                    f"the selector `{name}` takes no model file on this machine"
-                    + (f": {why}" if why else ""),
+                    f"the model `{name}` matches no file on this machine" + (f": {why}" if why else ""),
                     config.at("models", name, key=True),
                     "warning" if selector.hosts else "error",
                     hint=f"Set {MODELS_VARIABLE} to the folder that holds the file.",

@@ -65,7 +65,7 @@ def uncompared(old: Project, new: Requirements, since: str) -> list[Finding]:
     return [
         Finding(
             "models-uncompared",
-            f"{since} holds no inventory of {host}, so a model file removed since then would go unseen",
+            f"{since} holds no inventory of {host}, so a model file removed since then would be missed",
             new.config.at("hosts", host, key=True),
             "warning",
         )
@@ -123,12 +123,12 @@ def against_previous(project: Project, tag: str | None) -> Report:
     findings = [*(weakened.finding for weakened in found), *unseen]
     names = [release.name for release in previous.releases]
     if previous.hidden:
-        message = "this shallow clone hides the previous release, so a lowered bar would go unseen"
+        message = "this shallow clone hides the previous release, so the contract cannot be compared with it"
         findings.append(Finding("history-shallow", message, severity="error" if tag else "warning"))
     if not names:
-        notes = [] if previous.hidden else ["no earlier release tag to compare the bar with"]
+        notes = [] if previous.hidden else ["no earlier release tag to compare the contract with"]
     else:
-        notes = [] if found or unseen else [f"the bar is no lower than at {' and '.join(names)}"]
+        notes = [] if found or unseen else [f"the contract requires no less than at {' and '.join(names)}"]
     details = {"previous_releases": names, "weakenings": [weakened.data for weakened in found]}
     return Report(findings, details=details, notes=notes)
 

@@ -8,8 +8,8 @@ subject:
   adapter: command
   command: ["{python}", toy.py]
   binary: ["*.py"]  # the files that a build of it consists of
-  surface: [surface]  # `toy.py surface` prints its verbs and its version
-  # A verb is tried with --help, unless it is given safe arguments here. It must exit 0.
+  surface: [surface]  # `toy.py surface` prints its subcommands (verbs) and its version
+  # Each verb is run with --help, unless you give it safe arguments here. It must exit 0.
   probes:
     check: []
     complete: [proof comes]

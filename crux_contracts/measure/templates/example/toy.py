@@ -1,4 +1,4 @@
-"""A toy language model, and the program that this project releases. Edit it, and the gate turns red."""
+"""A toy language model, and the program that this project releases. Edit it, and the gate refuses."""
 
 import random
 from collections import Counter, defaultdict

@@ -12,7 +12,7 @@ subject:
   arguments:
     run: ["{model}", "{prompt}"]
 {% endif %}
-  version: {{ version | tojson }}  # the release; the next one owes new receipts
+  version: {{ version | tojson }}  # the version being released; each version is measured anew
 {% if adapter == "script" %}
   # A change to any file here that git does not ignore makes the receipts stale. So that a rebuild
   # does too, name the program that the script starts:
@@ -22,7 +22,7 @@ subject:
 {% endif %}
 
 {% if pins %}
-# The engines that it is compared with. A pin is text that the engine's version line must hold.
+# The engines that it is compared with. A pin is text that the engine's version line must contain.
 engines:
 {% for name, pin in pins.items() %}
   {{ name }}: {pin: {{ pin | tojson }}}

@@ -4,7 +4,7 @@ default: full
 
 profiles:
   full:
-    verbs: surface  # every verb that the subject has, so a new one is owed at once
+    verbs: surface  # every subcommand of the program, including any that you add
     corroboration: oracle  # there is no other engine to compare with
 
 tags:

@@ -2,8 +2,8 @@
 schema: crux-prompts/v1
 
 # A control is a prompt that any working engine gets right, even with a very small model.
-# `negative` is a wrong reply, which proves that the oracle can fail.
-# A reply that is cut off at `max_tokens` is no answer, so leave it room to end.
+# The `oracle` says which replies are right. `negative` is a wrong one, which the oracle must reject.
+# A reply that is cut off at `max_tokens` does not pass, so leave it room to end.
 prompts:
   - id: capital
     verbs: [run, serve]
