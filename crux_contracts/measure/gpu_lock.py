@@ -33,7 +33,7 @@ class GpuLock:
         self._given_up: str | None = None
 
     def take(self, queue: Sequence[str] | None) -> None:
-        """Raises `Busy`. After one long wait in vain it does so at once, rather than wait for each cell."""
+        """Raises `Busy`. Once a long wait has failed, it raises at once and does not wait for each cell."""
         if self._held:
             return
         if self._given_up:
@@ -61,7 +61,7 @@ class GpuLock:
             raise Busy(error.message) from error
         with child:
             if not child.wait(WAIT_S, lambda output: _ADMITTED in output):
-                raise Busy(f"`{queue[0]}` did not admit us within {WAIT_S:g} s")
+                raise Busy(f"`{queue[0]}` did not grant the GPU within {WAIT_S:g} s")
             if child.ended:
                 ended = child.finish(0)
                 said = last_lines(ended.stderr.decode(errors="replace"))
