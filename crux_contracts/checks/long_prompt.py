@@ -17,15 +17,25 @@ from crux_contracts.plugin import (
     quoted,
 )
 
-_EARLY = ("The secret code is 7391.", "What is the secret code?", "7391")
-_LATE = ("My dog is called Biscuit.", "What is my dog called?", "Biscuit")
+_EARLY = "My dog is called Biscuit. My favourite colour is purple. The secret code is 7391."
+_LATE = "I live in Lisbon. I am 47 years old."
+_QUESTIONS = {
+    "start": {
+        "What is the secret code?": "7391",
+        "What is my dog called?": "Biscuit",
+        "What is my favourite colour?": "purple",
+    },
+    "end": {"How old am I?": "47", "Where do I live?": "Lisbon"},
+}
+_ROOM = 32
 
 
 class LongPrompt(ServerCheck):
-    """Facts early and late in a prompt of at least `tokens` tokens are found.
+    """Facts early and late in a long prompt are found.
 
-    The server must also count that many. If it refuses the prompt for its size, or the model misses the fact
-    in a short prompt too, the check cannot tell.
+    The prompt has at least `tokens` tokens, and the server must count that many. One fact from each end is
+    enough, so that a small model may miss another. If the server refuses the prompt for its size, or the
+    model misses the facts in a short prompt too, the check cannot tell.
     """
 
     cost = 2500
@@ -37,9 +47,13 @@ class LongPrompt(ServerCheck):
 
     def run(self, client: Client) -> Outcome:
         client.chat("Say hello.", 4)  # so that a refusal of the next request is about its size
-        for where, (_, question, right) in (("start", _EARLY), ("end", _LATE)):
-            asked = _prompt(self.tokens, question)
-            sized = client.send(CHAT, client.body(asked, 24))
+        start = self._finds(client, "start")
+        return self._finds(client, "end") if start.correct else start
+
+    def _finds(self, client: Client, where: str) -> Outcome:
+        missed = []
+        for question, right in _QUESTIONS[where].items():
+            sized = client.send(CHAT, client.body(_prompt(self.tokens, question), _ROOM))
             if sized.status in (400, 413, 422):
                 return sized.cannot_tell(f"the context is too small: {sized.error}")
             reply = client.accepted(sized)
@@ -49,21 +63,27 @@ class LongPrompt(ServerCheck):
                 )
             if flaw := flaw_of(reply):
                 return reply.wrong(f"after a long prompt, {flaw}")
-            if right not in reply.text:
-                if right not in (control := client.chat(_prompt(0, question), 24)).text:
-                    return control.cannot_tell("the model misses the fact in a short prompt too")
+            if right.lower() in reply.text.lower():
+                return RIGHT
+            missed.append((question, right, reply))
+        for question, right, reply in missed:
+            if right.lower() in client.chat(_prompt(0, question), _ROOM).text.lower():
                 return reply.wrong(
-                    f"`{right}` is at the {where} of a long prompt, and it answered {quoted(reply.text)}"
+                    f"no fact at the {where} of a long prompt is found: "
+                    f"it answered {quoted(reply.text)}, and in a short prompt it says `{right}`"
                 )
-        return RIGHT
+        return reply.cannot_tell("the model misses the facts in a short prompt too")
 
     def weaker_than(self, old: "LongPrompt") -> bool:
         return self.tokens < old.tokens
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"prompt-cut": edited(good, usage={"prompt_tokens": self.tokens - 1})}
+        return {
+            "prompt-cut": edited(good, usage={"prompt_tokens": self.tokens - 1}),
+            "noise-after-a-long-prompt": edited(good, text="the " * 32),
+        }
 
 
 def _prompt(tokens: int, question: str) -> str:
-    """Only the question differs between the two, so a prompt cache makes the second one cheap."""
-    return f"{_EARLY[0]} {FILLER * -(-tokens // FILLER_TOKENS)}{_LATE[0]}\n\n{question}"
+    """Only the question differs between requests, so a prompt cache makes all but the first cheap."""
+    return f"{_EARLY} {FILLER * -(-tokens // FILLER_TOKENS)}{_LATE}\n\n{question}"

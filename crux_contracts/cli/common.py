@@ -7,13 +7,18 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
+
+if TYPE_CHECKING:
+    from crux_contracts.measure.check_run import CheckResult
+    from crux_contracts.measure.progress import Progress
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -73,6 +78,24 @@ def write_output(text: str, output: Path | None) -> None:
     else:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def show_progress(line: str) -> None:
+    from crux_contracts.report.printable import inert_in_logs, one_line
+
+    with suppress(OSError):  # A closed terminal is no reason to drop hours of work.
+        click.echo(inert_in_logs(one_line(line)), err=True)
+
+
+def show_check(progress: "Progress", result: "CheckResult | None") -> None:
+    """With no `result`, the baseline has done its part."""
+    name = progress.cell.partition("/")[0]
+    said = (
+        f"{name}: {result.word} ({result.seen.seconds or 0:.1f} s)"
+        if result
+        else f"{name}: asked the baseline"
+    )
+    show_progress(f"{progress.fraction} {said}")
 
 
 def terminal_style(output: Path | None) -> tuple[bool, int]:

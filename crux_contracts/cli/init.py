@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from crux_contracts.cli.common import emit, report_options
+from crux_contracts.cli.common import emit, report_options, show_check
 from crux_contracts.findings import Report
 
 
@@ -22,19 +22,22 @@ from crux_contracts.findings import Report
     help="Where the GGUF files are, if not in CRUX_MODELS or the project's folder.",
 )
 @click.option("--subject", metavar="NAME", help="The engine to release: one of those found, or your own.")
+@click.option("--no-checks", is_flag=True, help="Do not try the checks, and name none of them.")
 @report_options()
 def command(
     folder: Path,
     example: bool,
     model_folders: tuple[Path, ...],
     subject: str | None,
+    no_checks: bool,
     output_format: str,
     output: Path | None,
 ) -> int:
     """Write a new project in DIR. It overwrites nothing.
 
     It looks for apr, llama.cpp, ollama and llamafile on the PATH. The first that it finds is the subject,
-    and the others are its comparators.
+    and the others are its comparators. It then runs each check once on the smallest model, which takes a few
+    minutes, and leaves out those that the subject refuses or that the model cannot show.
 
     Your own --subject NAME is the OpenAI-compatible server at CRUX_<NAME>_URL, else the plugin script
     scripts/crux_engine_NAME.py, else the program NAME.
@@ -47,6 +50,8 @@ def command(
     def produce() -> Report:
         from crux_contracts.measure.scaffold import write_example, write_project
 
-        return write_example(folder) if example else write_project(folder, model_folders, subject)
+        if example:
+            return write_example(folder)
+        return write_project(folder, model_folders, subject, try_checks=None if no_checks else show_check)
 
     return emit(produce, output_format, output, command="init")

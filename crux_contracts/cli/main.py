@@ -14,6 +14,7 @@ from crux_contracts.errors import CannotJudge
 
 # The summaries stand here so that `--help` and completion import no command.
 _COMMANDS = {
+    "check": "Test an OpenAI-compatible server. It needs no project.",
     "init": "Write a new project, or a complete example.",
     "derive": "Regenerate the manifests from the subject's surface.",
     "plan": "Show which cells are owed, and how long the rest will take.",

@@ -1,12 +1,11 @@
 """`crux-contracts measure`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from crux_contracts.cli.common import emit, models_option, profile_option, report_options
+from crux_contracts.cli.common import emit, models_option, profile_option, report_options, show_progress
 from crux_contracts.findings import Report
 
 if TYPE_CHECKING:
@@ -81,15 +80,10 @@ def command(
 
 def _show(progress: "Progress") -> None:
     from crux_contracts.gate.time_estimate import duration
-    from crux_contracts.report.printable import inert_in_logs, one_line
 
-    due = str(progress.cells_due)
-    line = (
-        f"[{progress.cells_done:>{len(due)}}/{due}] {progress.verdict or progress.engine:<9} {progress.cell}"
-    )
+    line = f"{progress.fraction} {progress.verdict or progress.engine:<9} {progress.cell}"
     if progress.seconds_left >= 1:
         line += f"  ({duration(progress.seconds_left)} left)"
     if progress.why:
         line += f": {progress.why[:300]}"
-    with suppress(OSError):  # A closed terminal is no reason to drop hours of work.
-        click.echo(inert_in_logs(one_line(line)), err=True)
+    show_progress(line)

@@ -93,7 +93,7 @@ class Launcher:
 
     def _program(self, word: str) -> str:
         name = variable(self.setup.name, "BIN")
-        if chosen := self.setup.environ.get(name):
+        if not self.setup.as_typed_in and (chosen := self.setup.environ.get(name)):
             path = Path(chosen).absolute()
             found = shutil.which(
                 str(path / Path(word).name) if path.is_dir() else chosen, path=self.search_path

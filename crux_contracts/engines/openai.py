@@ -1,6 +1,7 @@
 """Any server of the OpenAI API: at a URL, or started by us from a `command` that holds `{port}`."""
 
 import re
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,10 +31,21 @@ _SHORTEST_SECRET_KEY = 12
 """A shorter key, such as `EMPTY` or `none`, may also be an ordinary word of a reply."""
 
 
+def key_variable(engine: str, environ: Mapping[str, str], *, as_typed: bool) -> str | None:
+    """OpenAI's own variable counts only for a server that the user has just named, and never in a project."""
+    names = [variable(engine, "KEY"), *["OPENAI_API_KEY"] * as_typed]
+    return next((name for name in names if environ.get(name, "").strip()), None)
+
+
+def api_root(url: str) -> str:
+    return url.rstrip("/").removesuffix(CHAT).removesuffix(MODELS).removesuffix("/v1")
+
+
 class OpenAI:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._key = setup.environ.get(variable(setup.name, "KEY"), "").strip()
+        self._key_variable = key_variable(setup.name, setup.environ, as_typed=bool(setup.as_typed_in))
+        self._key = setup.environ[self._key_variable].strip() if self._key_variable else ""
         self._open: Endpoint | None = None
         self._patience = Patience()
         self._names: dict[str, str] = {}
@@ -121,10 +133,9 @@ class OpenAI:
 
     def _url(self) -> str:
         name = variable(self._setup.name, "URL")
-        url = self._setup.environ.get(name, "").strip()
-        name, url = (
-            (name, url) if url or not self._setup.settings.url else ("the URL", self._setup.settings.url)
-        )
+        url = "" if self._setup.as_typed_in else self._setup.environ.get(name, "").strip()
+        if self._setup.settings.url and not url:
+            name, url = "the URL", self._setup.settings.url
         if not url:
             raise Unavailable(f"{name} is not set")
         try:
@@ -135,11 +146,11 @@ class OpenAI:
         if not valid or parts.query or parts.username or not re.fullmatch(r"[!-~]+", url):
             raise Unavailable(f"{name} must be an http or https URL with no user and no query")
         self._checked_key()
-        return url.rstrip("/").removesuffix(CHAT).removesuffix("/v1")
+        return api_root(url)
 
     def _checked_key(self) -> str:
         if not re.fullmatch(r"[!-~]*", self._key):
-            raise Unavailable(f"{variable(self._setup.name, 'KEY')} holds a character that no key can")
+            raise Unavailable(f"{self._key_variable} holds a character that no key can")
         return self._key
 
     def _endpoint(self) -> Endpoint:

@@ -71,9 +71,11 @@ class MeasureRun:
         tasks = [task for batch in batches(due) for task in self._prepare(batch)]
         forecast = Forecast(tasks)
 
-        def tell(sheet: _Sheet, task: Task, verdict: str | None, why: str | None) -> None:
+        def tell(sheet: _Sheet, task: Task, why: str | None, judgement: Judgement | None = None) -> None:
             counts = len(self.measured), len(due), forecast.seconds_left()
-            listener(Progress(sheet.record.planned.cell.id, task.engine, verdict, why, *counts))
+            cell, verdict = sheet.record.planned.cell.id, judgement.verdict if judgement else None
+            seen = {name: outcome.observation for name, outcome in sheet.outcomes.items()}
+            listener(Progress(cell, task.engine, verdict, why, *counts, judgement, seen))
 
         for task, outcome in self._machine.run(tasks):
             sheets = self._awaiting.pop(task)
@@ -85,7 +87,7 @@ class MeasureRun:
             if task in self._keys:
                 outcome = self._stamped(task, outcome)
                 self._comparators.hold(self._keys[task], outcome)
-                tell(sheets[0], task, None, outcome.observation.refused)
+                tell(sheets[0], task, outcome.observation.refused)
             if task.reference and outcome.reference:
                 sheets[0].outcomes[task.reference.engine] = self._stamped(task.reference, outcome.reference)
                 against = {"against": self._keys[task.reference]}
@@ -94,7 +96,7 @@ class MeasureRun:
                 sheet.outcomes[task.engine] = outcome
                 if len(sheet.outcomes) == len(sheet.tasks):
                     judgement = self._close(sheet)
-                    tell(sheet, task, judgement.verdict, "; ".join(judgement.reasons))
+                    tell(sheet, task, "; ".join(judgement.reasons), judgement)
 
     def _prepare(self, batch: Sequence[Record]) -> list[Task]:
         comparators, subject = [], []

@@ -2,10 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from crux_contracts.judge.judgement import Judgement
 from crux_contracts.measure.machine import Task
+from crux_contracts.model.observation import Observation
 
 
 class Progress(NamedTuple):
@@ -18,6 +20,12 @@ class Progress(NamedTuple):
     cells_done: int
     cells_due: int
     seconds_left: float
+    judgement: Judgement | None = None
+    observations: Mapping[str, Observation] = {}
+
+    @property
+    def fraction(self) -> str:
+        return f"[{self.cells_done:>{len(str(self.cells_due))}}/{self.cells_due}]"
 
 
 Listener = Callable[[Progress], None]

@@ -1,10 +1,9 @@
 """`init`: a new project, for the engines and models found here or around a toy subject."""
 
 import os
-import re
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,39 +13,47 @@ from crux_contracts.engines.protocol import Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
-from crux_contracts.measure.manifests import derive
-from crux_contracts.measure.model_files import MODELS_VARIABLE, find_models
+from crux_contracts.measure.check_run import Listener, run_checks, server_checks, without_unsupported
+from crux_contracts.measure.draft import (
+    TEMPLATES,
+    Draft,
+    entry_name,
+    pin,
+    refuse_to_overwrite,
+    release_number,
+    write_files,
+)
+from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models
+from crux_contracts.measure.runner import Options
 from crux_contracts.model.base import Name
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.project import paths
-from crux_contracts.resources import shipped
-from crux_contracts.system.atomic import write_atomic
 from crux_contracts.system.locks import workspace
 
 ENGINES = ("apr", "llama.cpp", "ollama", "llamafile")
 """What `init` looks for. The first that it finds is the subject."""
 
-_TEMPLATES = Path(__file__).with_name("templates")
-_SCHEMAS = {paths.CONFIG: "project", paths.READINESS: "release-readiness", paths.PROMPTS: "prompts"}
-_DERIVED = (paths.SURFACE, paths.RATCHET, paths.CORRESPONDENCE, paths.SUPPORTED)
-_RELEASE_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)+(?:-[0-9A-Za-z]+(?:[.-][0-9A-Za-z]+)*)?")
-_BUILD_ID = re.compile(r"\b[0-9a-f]{7,40}\b")
-_FIRST_VERSION = "0.1.0"
+_WITHOUT_A_SERVER = ("script", "command")
 
 
 def write_example(folder: Path) -> Report:
     names = ("toy.py", paths.CONFIG, paths.READINESS)
-    files = {name: (_TEMPLATES / "example" / name).read_bytes() for name in names}
-    _refuse_to_overwrite(folder, files)
-    return _write(
-        folder, files, ["the subject is toy.py: edit it after measuring, and the gate turns red"], []
+    files = {name: (TEMPLATES / "example" / name).read_bytes() for name in names}
+    refuse_to_overwrite(folder, files)
+    return write_files(
+        folder, files, ["the subject is toy.py: edit it after measuring, and the gate turns red"]
     )
 
 
-def write_project(folder: Path, model_folders: Sequence[Path], subject: str | None = None) -> Report:
-    import jinja2
-
-    _refuse_to_overwrite(folder, _SCHEMAS)
+def write_project(
+    folder: Path,
+    model_folders: Sequence[Path],
+    subject: str | None = None,
+    *,
+    try_checks: Listener | None = None,
+) -> Report:
+    """With `try_checks`, each check is run once, and the contract names those that the subject supports."""
+    refuse_to_overwrite(folder)
     versions = _installed_engines(folder)
     if (subject := subject or next(iter(versions), None)) is None:
         raise CannotJudge(
@@ -55,51 +62,60 @@ def write_project(folder: Path, model_folders: Sequence[Path], subject: str | No
             "`crux-contracts init --example DIR` needs no engine and no model.",
         )
     adapter = _adapter_of(folder, subject)
-    number = _RELEASE_NUMBER.search(versions.pop(subject, "") or _subject_version(folder, subject, adapter))
-    models = _model_entries(folder, model_folders)
-    pins = {name: _pin(line) for name, line in versions.items()}
-    version = number[0] if number else _FIRST_VERSION
-    values = {"subject": subject, "adapter": adapter, "version": version, "pins": pins, "models": models}
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES / "project"), trim_blocks=True, keep_trailing_newline=True
+    version = release_number(versions.pop(subject, "") or _subject_version(folder, subject, adapter))
+    models = _models(folder, model_folders)
+    draft = Draft(
+        subject,
+        version,
+        {"adapter": adapter} if adapter else {},
+        {name: {"file": model.entry.file} for name, model in models.items()},
+        {name: {"pin": pin(line)} for name, line in versions.items()},
+        ["run"] if adapter in _WITHOUT_A_SERVER else ["run", "chat", "serve"],
     )
-    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
-    files = {name: templates.get_template(name).render(values).encode() for name in _SCHEMAS}
-    if not os.path.lexists(folder / ".gitignore"):
-        files[".gitignore"] = b"*.gguf\n"
     found = [
-        f"subject: {subject} {version}; compared with: {', '.join(pins) or 'known answers alone'}",
-        f"models: {', '.join(models.values())}",
+        f"subject: {subject} {version}; compared with: {', '.join(versions) or 'known answers alone'}",
+        f"models: {', '.join(model.entry.file for model in models.values())}",
     ]
     if adapter == "command":
         found.append(f"before measuring, set `arguments` in {paths.CONFIG} to how {subject} takes a prompt")
-    if (ignored := folder / ".gitignore").is_file() and b".gguf" not in ignored.read_bytes():
-        found.append("add *.gguf to your .gitignore, so that no model is committed")
-    flags = [word for one in model_folders for word in ("--models", str(one.absolute()))]
-    return _write(folder, files, found, flags)
-
-
-def _refuse_to_overwrite(folder: Path, names: Mapping[str, object]) -> None:
-    wanted = [*_with_schemas(names), *_DERIVED]
-    wanted += [name.replace(".yaml", ".yml") for name in wanted if name.endswith(".yaml")]
-    if present := [name for name in wanted if os.path.lexists(folder / name)]:
-        raise CannotJudge(
-            f"{folder / present[0]} exists already, and `init` overwrites nothing", "Give it a new folder."
+    if adapter in _WITHOUT_A_SERVER:
+        found.append("left out every check, since it has no server; with `flags`, six run on a command line")
+    elif try_checks:
+        draft, failing = _with_checks(
+            draft, min(models.values(), key=lambda one: one.entry.bytes), try_checks
         )
+        found += failing
+    flags = [word for one in model_folders for word in ("--models", str(one.absolute()))]
+    return write_draft(folder, draft, found, flags)
 
 
-def _with_schemas(names: Mapping[str, object]) -> list[str]:
-    return [*names, *(f".crux/schemas/{_SCHEMAS[name]}.json" for name in names if name in _SCHEMAS)]
+def write_draft(
+    folder: Path, draft: Draft, found: Sequence[str] = (), measure_flags: Sequence[str] = ()
+) -> Report:
+    files, notes = draft.files(), list(found)
+    if not os.path.lexists(ignored := folder / ".gitignore"):
+        files[".gitignore"] = b"*.gguf\n"
+    elif ignored.is_file() and b".gguf" not in ignored.read_bytes():
+        notes.append("add *.gguf to your .gitignore, so that no model is committed")
+    notes += [f"checks: {', '.join(draft.checks)}"] if draft.checks else []
+    notes += [f"left out {name}: {why}" for name, why in draft.left_out.items()]
+    report = write_files(folder, files, notes, measure_flags)
+    return replace(
+        report, details={**report.details, "checks": list(draft.checks), "left_out": draft.left_out}
+    )
 
 
-def _write(folder: Path, files: Mapping[str, bytes], found: list[str], measure_flags: list[str]) -> Report:
-    for name in _with_schemas(files):
-        write_atomic(folder / name, files.get(name) or (shipped("schemas") / Path(name).name).read_bytes())
-    derived = derive(folder)
-    tool = ["crux-contracts", *([] if folder.resolve() == Path.cwd() else ["-C", str(folder)])]
-    steps = [f"  {shlex.join([*tool, *words])}" for words in (["measure", *measure_flags], ["gate"])]
-    notes = [f"wrote {', '.join(files)} and the manifests in {paths.EVIDENCE}/", *found, "next:", *steps]
-    return Report(derived.findings, details={"files": _with_schemas(files)}, notes=notes)
+def _with_checks(draft: Draft, model: LocalModel, listener: Listener) -> tuple[Draft, list[str]]:
+    """Also a line for each check that stays in the contract although it did not pass."""
+    draft = replace(draft, checks=server_checks())
+    alone = replace(draft, models={"model": {"sha256": model.entry.sha256}}, engines={}, verbs=[])
+    results = run_checks(alone, Options(model_folders=model.parts), listener)
+    if not results[-1].was_answered:
+        return draft, [f"the checks could not be tried, so none is left out: {results[-1].why}"]
+    failing = [one for one in results if one.word in ("RED", "UNMEASURED")]
+    return without_unsupported(draft, results), [
+        f"{one.name} is {one.word} now: {one.why}" for one in failing
+    ]
 
 
 def _installed_engines(root: Path) -> dict[str, str]:
@@ -150,24 +166,20 @@ def _version_line(root: Path, name: str, adapter: str | None) -> str:
             engine.release()
 
 
-def _pin(version_line: str) -> str:
-    found = _RELEASE_NUMBER.search(version_line) or _BUILD_ID.search(version_line)
-    return found[0] if found else version_line
-
-
-def _model_entries(root: Path, folders: Sequence[Path]) -> dict[str, str]:
-    """A name for each GGUF file that holds a language model."""
-    entries: dict[str, str] = {}
+def _models(root: Path, folders: Sequence[Path]) -> dict[str, LocalModel]:
+    """By a name of its own, each GGUF file that holds a language model."""
+    models: dict[str, LocalModel] = {}
     passed_over = []
-    for model in (found.entry for found in find_models(folders, root)):
-        if not model.context_length:
-            passed_over.append(f"{model.file}: {model.unreadable or 'it is no GGUF language model'}")
+    for model in find_models(folders, root):
+        entry = model.entry
+        if not entry.context_length:
+            passed_over.append(f"{entry.file}: {entry.unreadable or 'it is no GGUF language model'}")
             continue
-        stem = re.sub(r"[^a-z0-9._+-]+", "-", Path(model.file).stem.lower()).strip("._+-") or "model"
-        entries[f"{stem}-{model.sha256[:8]}" if stem in entries else stem] = model.file
-    if not entries:
+        stem = entry_name(Path(entry.file).stem)
+        models[f"{stem}-{entry.sha256[:8]}" if stem in models else stem] = model
+    if not models:
         raise CannotJudge(
             "no GGUF model was found" + "".join(f"; {why}" for why in passed_over[:3]),
             f"Put one in the project's folder, or name its folder with --models DIR or {MODELS_VARIABLE}.",
         )
-    return entries
+    return models

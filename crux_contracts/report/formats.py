@@ -26,7 +26,7 @@ class View(NamedTuple):
 
     @property
     def lists_cells(self) -> bool:
-        return self.command in ("judge", "plan")
+        return self.command in ("check", "judge", "plan")
 
     @property
     def shows_matrix(self) -> bool:

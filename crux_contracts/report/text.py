@@ -28,6 +28,10 @@ _ONE_BY_ONE = 3
 
 
 def render(report: Report, view: View) -> str:
+    if view.command == "check" and report.cells:
+        from crux_contracts.report.check import check_text
+
+        return check_text(report, view)
     terminal = Terminal(view.color, view.width)
     groups = grouped(report.findings)
     closing = _matrix(report.cells, terminal) if view.shows_matrix and report.cells else []

@@ -22,7 +22,9 @@ def hint_of(finding: Finding) -> str | None:
 
 
 def is_command(hint: str) -> bool:
-    """Whether a hint ends in a command of ours, which must reach the user whole to be pasted."""
+    """Whether a hint ends in a command, which must reach the user whole to be pasted."""
+    if hint.startswith(("curl ", "printf ")):
+        return True
     return "crux-contracts " in hint and not hint.rstrip().endswith((".", "`"))
 
 

@@ -4,28 +4,35 @@ schema: crux-project/v1
 # The program being released.
 subject:
   name: {{ subject }}
+{% set adapter = settings.adapter %}
 {% if adapter %}
   adapter: {{ adapter }}
+{% endif %}
+{% if settings.url %}
+  url: {{ settings.url | yaml }}  # CRUX_SERVER_URL overrides it, and a key comes from CRUX_SERVER_KEY
+{% elif settings.command %}
+  # It is started with few of your variables. CRUX_PASS_ENV names more.
+  command: {{ settings.command | yaml }}
 {% endif %}
 {% if adapter == "command" %}
   # How it is given a model and one prompt. All that it prints on stdout is the reply.
   arguments:
     run: ["{model}", "{prompt}"]
 {% endif %}
-  version: {{ version | tojson }}  # the version being released; each version is measured anew
+  version: {{ version | yaml }}  # the version being released; each version is measured anew
 {% if adapter == "script" %}
   # A change to any file here that git does not ignore makes the receipts stale. So that a rebuild
   # does too, name the program that the script starts:
   # binary: [build/{{ subject }}]
 {% else %}
-  source: elsewhere  # it is built outside this folder, so it is known by its {{ "version line" if adapter == "openai" else "binary" }}
+  source: elsewhere  # it is built outside this folder, so it is known by its {{ "version line" if adapter == "openai" and not settings.command else "binary" }}
 {% endif %}
 
-{% if pins %}
+{% if engines %}
 # The engines that it is compared with. A pin is text that the engine's version line must contain.
 engines:
-{% for name, pin in pins.items() %}
-  {{ name }}: {pin: {{ pin | tojson }}}
+{% for name, engine in engines.items() %}
+  {{ name }}: {{ engine | yaml }}
 {% endfor %}
 {% else %}
 # The engines that it is compared with, such as `ollama: {pin: "0.24.0"}`. None was found.
@@ -36,8 +43,12 @@ engines: {}
 hosts:
   local: {backend: cpu}
 
+{% if verbs %}
 # Model files by name or pattern. Their folder comes from --models or CRUX_MODELS, never from here.
+{% else %}
+# The models to ask for, as the server lists them.
+{% endif %}
 models:
-{% for name, file in models.items() %}
-  {{ name | tojson }}: {file: {{ file | tojson }}}
+{% for name, model in models.items() %}
+  {{ name | yaml }}: {{ model | yaml }}
 {% endfor %}

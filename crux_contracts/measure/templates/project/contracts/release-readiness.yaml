@@ -2,19 +2,28 @@
 schema: crux-release-readiness/v1
 default: smoke
 
-# A profile owes one cell for each host, model, verb and prompt.
+# A profile owes one cell for each host, model, verb and prompt, and one for each host, model and check.
 profiles:
   smoke:
-{% if adapter == "script" %}
-    verbs: [run]  # add chat and serve once the script answers them
-{% elif adapter == "command" %}
-    verbs: [run]
-{% else %}
-    verbs: [run, chat, serve]
+    verbs: [{{ verbs | join(", ") }}]{{ "  # add chat and serve once the script answers them" if settings.adapter == "script" }}
+{% if checks %}
+    checks:  # `crux-contracts explain checks` says what each one asks
+{% for name, options in checks.items() %}
+      - {{ name }}{{ ": " ~ options | yaml if options }}
+{% endfor %}
 {% endif %}
-{% if pins %}
+{% for name, why in left_out.items() %}
+    # Left out: {{ name }}, {{ why | yaml }}
+{% endfor %}
+{% if baseline %}
+    baseline: {{ baseline }}  # its server gets the same requests, and the replies are compared
+{% endif %}
+{% if timeout_s %}
+    timeout_s: {{ timeout_s }}
+{% endif %}
+{% if engines and verbs %}
     corroboration: any  # right by the known answer, and some other engine must have answered too
-{% else %}
+{% elif verbs %}
     corroboration: oracle  # right by the known answer alone; with a second engine, write `any`
 {% endif %}
 

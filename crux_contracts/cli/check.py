@@ -1,0 +1,85 @@
+"""`crux-contracts check`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from crux_contracts.cli.common import ALL_FORMATS, emit, report_options, show_check, show_progress
+from crux_contracts.findings import Report
+
+
+@click.command("check")
+@click.argument("typed", metavar="TARGET")
+@click.option("--against", metavar="TARGET", help="Compare with this one too, such as the last release.")
+@click.option("--model", metavar="NAME", help="The model to ask for, if the server lists several or none.")
+@click.option("--only", metavar="NAME", multiple=True, help="Run only this check. It can be repeated.")
+@click.option("--fail-fast", is_flag=True, help="Stop at the first RED check.")
+@click.option("--strict", is_flag=True, help="Exit 1 also if a check is refused or inconclusive.")
+@click.option(
+    "--timeout",
+    "timeout_s",
+    metavar="SECONDS",
+    type=click.IntRange(1, 86400),
+    default=300,
+    show_default=True,
+    help="The most that one check, or starting the server, may take.",
+)
+@click.option(
+    "--save",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write a project that gates the same checks.",
+)
+@report_options(ALL_FORMATS)
+def command(
+    typed: str,
+    against: str | None,
+    model: str | None,
+    only: tuple[str, ...],
+    fail_fast: bool,
+    strict: bool,
+    timeout_s: int,
+    save: Path | None,
+    output_format: str,
+    output: Path | None,
+) -> int:
+    """Test an OpenAI-compatible server. It needs no project.
+
+    TARGET is a URL, or a command with {port}, which is started and stopped for you:
+
+    \b
+      crux-contracts check http://localhost:8080
+      crux-contracts check "llama-server -m model.gguf --port {port}"
+
+    A key comes from CRUX_SERVER_KEY (for --against, CRUX_BASELINE_KEY), or else from OPENAI_API_KEY.
+
+    Exits 1 if a check is RED, and 2 if the server could not be tested.
+    """
+
+    def produce() -> Report:
+        from crux_contracts.measure.check_run import run_checks, server_checks, without_unsupported
+        from crux_contracts.measure.draft import refuse_to_overwrite
+        from crux_contracts.measure.runner import Options
+        from crux_contracts.measure.scaffold import write_draft
+        from crux_contracts.measure.targets import BASELINE, SUBJECT, Target, draft_for
+        from crux_contracts.report.check import check_report
+
+        target, checks = Target.parse(SUBJECT, typed), server_checks(only)
+        baseline = None if against is None else Target.parse(BASELINE, against)
+        if save:
+            refuse_to_overwrite(save, by="--save")
+        target = target.asked(model, timeout_s)
+        baseline = baseline and baseline.asked(target.model, timeout_s, or_its_only_one=True)
+        show_progress(f"checking {target.model}" + (f" against {baseline.model}" if baseline else ""))
+        draft = replace(draft_for(target, baseline, checks), timeout_s=timeout_s)
+        results = run_checks(draft, Options(as_typed_in=Path.cwd()), show_check, fail_fast=fail_fast)
+        notes = []
+        if save and results[-1].was_answered:
+            draft = draft_for(target, baseline, checks, save)
+            notes = list(write_draft(save, draft if strict else without_unsupported(draft, results)).notes)
+        elif save:
+            notes = [f"nothing was saved in {save}"]
+        return check_report(target, list(checks), results, strict=strict, notes=notes)
+
+    return emit(produce, output_format, output)

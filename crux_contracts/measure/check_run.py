@@ -1,0 +1,130 @@
+"""A draft's checks, measured in a project that is thrown away afterwards. `check` and `init` both do this."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from crux_contracts import entry_points
+from crux_contracts.errors import CannotJudge
+from crux_contracts.judge.client import CHAT, COMPLETIONS
+from crux_contracts.judge.http_reply import read_reply
+from crux_contracts.judge.judgement import Judgement
+from crux_contracts.judge.server_check import ServerCheck
+from crux_contracts.measure.draft import Draft, Settings, write_files
+from crux_contracts.measure.progress import Progress
+from crux_contracts.measure.runner import Options, measure
+from crux_contracts.model.check import check_class
+from crux_contracts.model.observation import Exchange, Observation
+from crux_contracts.model.wording import did_you_mean
+
+Word = Literal["GREEN", "RED", "REFUSED", "INCONCLUSIVE", "UNMEASURED"]
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """One check on one model. `was_answered` says that the server had given some reply by then."""
+
+    cell: str
+    judgement: Judgement
+    seen: Observation
+    was_answered: bool
+
+    @property
+    def name(self) -> str:
+        return self.cell.partition("/")[0]
+
+    @property
+    def word(self) -> Word:
+        outcome, exchange = self.judgement.subject, self.exchange
+        if self.judgement.verdict == "GREEN":
+            return "GREEN"
+        if not self.was_answered and exchange and 300 <= (exchange.status or 0) < 500:
+            return "UNMEASURED"  # The address, the model's name or the key is wrong, and not the server.
+        if self.judgement.verdict == "RED" or outcome.obstacle == "set-up":
+            return "RED"
+        words: dict[object, Word] = {"refused": "REFUSED", "cannot-tell": "INCONCLUSIVE"}
+        return words.get(outcome.obstacle, "UNMEASURED")
+
+    @property
+    def why(self) -> str:
+        why = self.judgement.subject.why or "; ".join(self.judgement.reasons)
+        return why.removeprefix("cannot tell: ").removeprefix("refused: ")
+
+    @property
+    def exchange(self) -> Exchange | None:
+        """The request that shows why it is not GREEN."""
+        exchanges, number = self.seen.exchanges, self.judgement.subject.exchange
+        if not exchanges or self.judgement.subject.correct:
+            return None
+        return exchanges[-1 if number is None else number]
+
+
+Listener = Callable[[Progress, CheckResult | None], None]
+
+
+def server_checks(only: Sequence[str] = ()) -> dict[str, Settings]:
+    """Ours, or those that are named, with their recommended options. The quick ones come first."""
+    ours = entry_points.built_in(entry_points.CHECKS)
+    found = {name: check_class(name) for name in dict.fromkeys([*ours, *only]) if _is_installed(name)}
+    usable = {name: check for name, check in found.items() if issubclass(check, ServerCheck)}
+    for name in only:
+        if name not in usable:
+            why = "needs a project" if name in found else f"is not a check{did_you_mean(name, usable)}"
+            raise CannotJudge(f"`{name}` {why}", f"The checks are: {', '.join(usable)}.")
+    names = sorted(set(only) or usable, key=lambda name: (usable[name].cost, name))
+    return {name: usable[name].recommended for name in names}
+
+
+def run_checks(
+    draft: Draft, options: Options, listener: Listener, *, fail_fast: bool = False
+) -> list[CheckResult]:
+    """It stops early if the first check gets no reply at all, since the rest would only say the same."""
+    run = _Run(draft.subject, listener, fail_fast)
+    with tempfile.TemporaryDirectory(prefix="crux-check-") as folder, suppress(_Enough):
+        write_files(Path(folder), draft.files())
+        report = measure(Path(folder), options, run.note)
+        if not run.results:
+            raise CannotJudge("; ".join(one.message for one in report.findings if one.severity == "error"))
+    return run.results
+
+
+def without_unsupported(draft: Draft, results: Sequence[CheckResult]) -> Draft:
+    """A contract could never pass a check that is refused or inconclusive. One that is RED stays."""
+    left_out = {one.name: one.why for one in results if one.word in ("REFUSED", "INCONCLUSIVE")}
+    checks = {name: options for name, options in draft.checks.items() if name not in left_out}
+    return replace(draft, checks=checks, left_out=left_out)
+
+
+class _Enough(Exception):
+    pass
+
+
+@dataclass
+class _Run:
+    subject: str
+    listener: Listener
+    fail_fast: bool
+    results: list[CheckResult] = field(default_factory=list)
+
+    def note(self, progress: Progress) -> None:
+        if progress.judgement is None:
+            return self.listener(progress, None)
+        seen = progress.observations[self.subject]
+        was_answered = bool(self.results) or any(map(_is_a_reply, seen.exchanges or ()))
+        result = CheckResult(progress.cell, progress.judgement, seen, was_answered)
+        self.results.append(result)
+        self.listener(progress, result)
+        if not was_answered or (self.fail_fast and result.word == "RED"):
+            raise _Enough
+        return None
+
+
+def _is_a_reply(exchange: Exchange) -> bool:
+    return exchange.path in (CHAT, COMPLETIONS) and bool(read_reply(0, exchange).choices)
+
+
+def _is_installed(name: str) -> bool:
+    return name in entry_points.installed(entry_points.CHECKS)

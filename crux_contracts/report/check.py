@@ -1,0 +1,128 @@
+"""The report of `check`: its verdict, and one line for each check."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, cast
+
+from crux_contracts.findings import CellResult, CellState, Finding, Report, Severity
+from crux_contracts.measure.check_run import CheckResult, Word
+from crux_contracts.measure.targets import Target
+from crux_contracts.model.check import check_class
+from crux_contracts.report.exchange import curl, received, sent
+from crux_contracts.report.formats import View
+from crux_contracts.report.printable import inert_in_logs, one_line
+from crux_contracts.report.terminal import TONES, Terminal
+from crux_contracts.report.wording import verdict_word
+
+_RULES: dict[Word, str] = {
+    "RED": "check-failed",
+    "REFUSED": "check-refused",
+    "INCONCLUSIVE": "check-inconclusive",
+    "UNMEASURED": "check-unmeasured",
+}
+_STATES: dict[str, CellState] = {"GREEN": "passed", "RED": "failed"}
+_ORDER = ("GREEN", "RED", "REFUSED", "INCONCLUSIVE", "UNMEASURED", "SKIPPED")
+_APART = ("REFUSED", "INCONCLUSIVE")
+
+
+class Entry(NamedTuple):
+    """One of `checks` in the JSON report."""
+
+    name: str
+    verdict: str
+    seconds: float | None = None
+    why: str | None = None
+    notes: Sequence[str] = ()
+    sent: str | None = None
+    received: str | None = None
+    expected: str | None = None
+    curl: str | None = None
+
+
+def check_report(
+    target: Target,
+    names: Sequence[str],
+    results: Sequence[CheckResult],
+    *,
+    strict: bool,
+    notes: Sequence[str],
+) -> Report:
+    """Those of `names` that have no result were skipped, because the run ended early."""
+    entries = {name: Entry(name, "SKIPPED") for name in names}
+    entries |= {result.name: _entry(result, target) for result in results}
+    _, host, model = results[0].cell.split("/", 2)
+    cells = [
+        CellResult(f"{name}/{host}/{model}", _STATES.get(word, "missing"), word, host, name, model)
+        for name, word, *_ in entries.values()
+    ]
+    findings = [_finding(one, entries[one.name], strict) for one in results if one.word != "GREEN"]
+    tally = Counter(entry.verdict for entry in entries.values())
+    details = {
+        "model": target.model,
+        "verdicts": {word: tally[word] for word in _ORDER},
+        "checks": [entry._asdict() for entry in entries.values()],
+    }
+    fails = tally["RED"] or (strict and any(tally[word] for word in _APART))
+    declined = None if fails else _why_declined(results)
+    return Report(findings, cells, declined, details, notes, cells_must_pass=False)
+
+
+def _why_declined(results: Sequence[CheckResult]) -> str | None:
+    if not results[-1].was_answered:
+        return f"a plain chat request was never answered: {results[-1].why}"
+    if lost := next((one for one in results if one.word == "UNMEASURED"), None):
+        return f"`{lost.name}` could not be measured: {lost.why}"
+    return None if any(one.word == "GREEN" for one in results) else "no check is GREEN"
+
+
+def _entry(result: CheckResult, target: Target) -> Entry:
+    entry = Entry(result.name, result.word, result.seen.seconds, notes=result.judgement.subject.notes)
+    if result.word == "GREEN":
+        return entry
+    entry = entry._replace(why=result.why, expected=check_class(result.name).summary())
+    if (exchange := result.exchange) is None:
+        return entry
+    command = curl(exchange, target.address, target.key_variable)
+    return entry._replace(sent=sent(exchange), received=received(exchange), curl=command)
+
+
+def _finding(result: CheckResult, entry: Entry, strict: bool) -> Finding:
+    severity: Severity = "warning" if result.word in _APART and not strict else "error"
+    is_red = result.word == "RED"
+    more = [f"{label} {text}" for label, text in _evidence(entry)] if is_red else []
+    message = "; ".join([f"{result.cell}: {entry.why}", *more])
+    hint = entry.curl if is_red else None
+    return Finding(_RULES[result.word], message, None, severity, result.cell, hint, cause=result.name)
+
+
+def _evidence(entry: Entry) -> Iterator[tuple[str, str]]:
+    for label in ("sent", "received", "expected"):
+        if text := getattr(entry, label):
+            yield f"{label}:", text
+
+
+def check_text(report: Report, view: View) -> str:
+    terminal = Terminal(view.color, view.width)
+    entries = [Entry(**one) for one in cast(list[dict[str, Any]], report.details["checks"])]
+    entries.sort(key=lambda entry: _ORDER.index(entry.verdict))
+    run = [entry for entry in entries if entry.verdict != "SKIPPED"]
+    widths = max(len(entry.verdict) for entry in run), max(len(entry.name) for entry in run)
+    lines = [line for entry in run for line in _listed(entry, widths, terminal)]
+    for entry in (one for one in run if one.verdict == "RED"):
+        lines += ["", *terminal.wrap(entry.why or "", f"{entry.name}: ", "error", hang=2)]
+        for label, text in _evidence(entry):
+            lines += terminal.wrap(text, f"  {label:<10}")
+        lines += [f"{terminal.paint('  repeat:   ', 'frame')}{one_line(entry.curl)}"] if entry.curl else []
+    tally = Counter(entry.verdict for entry in entries)
+    counts = ", ".join(
+        f"{count} {word if word in _STATES else word.lower()}" for word, count in tally.items()
+    )
+    word = terminal.paint(f"{verdict_word(report.verdict, view.command)}: ", TONES[report.verdict])
+    last = word + one_line(report.declined or f"{counts}; model {report.details['model']}")
+    return inert_in_logs("\n".join([*lines, "", *map(one_line, report.notes), last])) + "\n"
+
+
+def _listed(entry: Entry, widths: tuple[int, int], terminal: Terminal) -> list[str]:
+    word = terminal.paint(entry.verdict.ljust(widths[0]), TONES[_STATES.get(entry.verdict, "missing")])
+    said = entry.why or "; ".join(f"note: {note}" for note in entry.notes)
+    return [f"{word}  {entry.name:<{widths[1]}}  {one_line(said)}".rstrip()]

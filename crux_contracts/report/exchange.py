@@ -1,0 +1,72 @@
+"""One HTTP request of a check for a person to read, and as a command that repeats it."""
+
+import json
+import shlex
+
+from crux_contracts.judge.http_reply import read_reply
+from crux_contracts.model.observation import Exchange, Repeat
+
+_LONGEST = 400
+_LONGEST_ARGUMENT = 100_000
+"""Linux passes no argument of more than 128 KiB to a program."""
+_BREAKS = {
+    "hung": "nothing more after {seconds:.0f} s",
+    "dropped": "the connection was closed",
+    "unreachable": "no connection",
+    "flooded": "more than the output limit",
+    "left": "the client left",
+}
+
+
+def sent(exchange: Exchange) -> str:
+    if exchange.command:
+        return shlex.join(exchange.command)
+    if exchange.sent is None:
+        return f"GET {exchange.path}"
+    parts = (part if isinstance(part, str) else f"[{part.times} x {part.text!r}]" for part in exchange.sent)
+    return f"POST {exchange.path} {_shortened(''.join(parts))}"
+
+
+def received(exchange: Exchange) -> str:
+    reply = read_reply(0, exchange)
+    facts = [] if exchange.status is None or exchange.command else [f"status {exchange.status}"]
+    for choice in reply.choices.values():
+        facts += [f"thinking {_quoted(choice.reasoning)}"] if choice.reasoning else []
+        facts.append(f"text {_quoted(choice.text)}")
+        facts += [f"tool calls {_quoted(choice.tool_calls)}"] if choice.tool_calls else []
+        facts += [f"finish reason {choice.finish}"] if choice.finish else []
+    if reply.usage:
+        facts.append(f"{reply.prompt_tokens} + {reply.completion_tokens} tokens")
+    if exchange.body and not reply.choices:
+        facts.append(_shortened(exchange.body.strip()))
+    facts += [_BREAKS[exchange.broke].format(seconds=exchange.seconds)] if exchange.broke else []
+    return ", ".join(facts)
+
+
+def curl(exchange: Exchange, address: str, key_variable: str | None) -> str:
+    """`address` is already quoted for a shell. The key is named, and never shown."""
+    words = ["curl -sS", address + shlex.quote(exchange.path)]
+    words += [f'-H "Authorization: Bearer ${key_variable}"'] if key_variable else []
+    if exchange.sent is None:
+        return " ".join(words)
+    words.append("-H 'Content-Type: application/json'")
+    body = "".join(map(_shell_word, exchange.sent))
+    if len((exchange.request_body or "").encode()) > _LONGEST_ARGUMENT:
+        return f"printf %s {body} | {' '.join(words)} --data-binary @-"
+    return f"{' '.join(words)} -d {body}"
+
+
+def _shell_word(part: str | Repeat) -> str:
+    if isinstance(part, str):
+        return shlex.quote(part)
+    text = part.text.replace("\\", "\\\\").replace("%", "%%")
+    return f'"$(printf {shlex.quote(f"%.0s{text}")} $(seq {part.times}))"'
+
+
+def _quoted(value: object) -> str:
+    return _shortened(json.dumps(value, ensure_ascii=False))
+
+
+def _shortened(text: str) -> str:
+    """The end is kept too, since parameters and leaked tokens stand there."""
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} ... {text[-_LONGEST // 2 :]}"
