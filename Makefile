@@ -5,7 +5,7 @@ ENGINES ?= .engines
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: install test lint docs demo engines test-engines test-wheel bench
+.PHONY: install test lint docs demo engines test-engines test-wheel bench bench-regressions
 
 install: $(INSTALLED)
 
@@ -44,3 +44,6 @@ test-wheel: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.peers
+
+bench-regressions: engines
+	. $(abspath $(ENGINES))/env && $(BIN)/python -m benchmarks.regressions

@@ -1,5 +1,7 @@
 import re
+from collections import Counter
 from collections.abc import Mapping
+from itertools import pairwise
 
 from crux_contracts.checks.shared import counting, flaw_of
 from crux_contracts.documents.json_values import dig
@@ -38,7 +40,7 @@ class Answer(ServerCheck):
     shows noise that starts late.
     """
 
-    cost = 550
+    cost = 0  # first, since a fault here explains what the others would find
 
     def run(self, client: Client) -> Outcome:
         return all_of(lambda: _easy_questions(client), lambda: _long_reply(client))
@@ -109,9 +111,17 @@ def _long_reply(client: Client) -> Outcome:
         return reply.wrong(
             f"a long reply turned to noise: it counted to {counted[-1]}, then wrote {quoted(rest)}"
         )
+    if len(counted) >= _FEWEST_NUMBERS and _is_steady(counted[:15]) and not _is_steady(counted[-15:]):
+        return reply.wrong(f"a long reply turned to noise: its count ends {quoted(', '.join(counted[-15:]))}")
     if len(counted) < _FEWEST_NUMBERS:
         return reply.cannot_tell("the model does not count far enough to show what happens late in a reply")
     return RIGHT
+
+
+def _is_steady(numbers: list[str]) -> bool:
+    """A model that loses count skips, or goes on in tens. Most of its steps are still alike."""
+    steps = Counter(float(after) - float(before) for before, after in pairwise(numbers))
+    return max(steps.values()) > steps.total() / 2
 
 
 def _is_prose(text: str) -> bool:

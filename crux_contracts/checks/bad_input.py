@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from crux_contracts.checks.shared import still_answers
+from crux_contracts.checks.shared import Survival
 from crux_contracts.judge.client import CHAT
 from crux_contracts.plugin import Client, Observation, Outcome, ServerCheck, edited
 
@@ -26,7 +26,7 @@ class BadInput(ServerCheck):
     strict: bool = False
 
     def run(self, client: Client) -> Outcome:
-        client.chat("Say hello.", 4)  # so that a 4xx below is about what was sent
+        survival = Survival(client)
         for what, fields in _MALFORMED.items():
             reply = client.send(CHAT, {"max_tokens": 1} | fields)
             if not 400 <= (reply.status or 0) < 500:
@@ -38,7 +38,7 @@ class BadInput(ServerCheck):
         why = f"a body that is not JSON got status {status}, and not a 4xx"
         if status < 400 or (status >= 500 and self.strict):
             return reply.wrong(why)
-        outcome = still_answers(client, "malformed requests")
+        outcome = survival.after("malformed requests")
         return outcome._replace(notes=(why,)) if status >= 500 else outcome
 
     def weaker_than(self, old: "BadInput") -> bool:

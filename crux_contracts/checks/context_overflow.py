@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, still_answers
+from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, Survival
 from crux_contracts.documents.json_values import as_count, dig, loaded
 from crux_contracts.judge.client import CHAT
 from crux_contracts.plugin import Client, Observation, Outcome, Positive, ServerCheck, edited
@@ -27,13 +27,13 @@ class ContextOverflow(ServerCheck):
     context: Positive | None = None
 
     def run(self, client: Client) -> Outcome:
-        client.chat("Say hello.", 4)  # so that a model which is loaded on demand has a size
+        survival = Survival(client)
         size = self.context or _stated_size(client)
         tokens = min(size + size // 16 + 64, _LARGEST_TRIED) if size else _MOST_CONTEXTS
         asked = f"{FILLER * -(-tokens // FILLER_TOKENS)}Say hello."
         reply = client.send(CHAT, client.body(asked, 4), may_be_slow=size is None)
         if 400 <= (reply.status or 0) < 500:
-            return still_answers(client, "a prompt that did not fit")
+            return survival.after("a prompt that did not fit")
         if reply.exchange.broke:
             return reply.cannot_tell(
                 "the server does not state its context size, and began on a very long prompt"

@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 
-from crux_contracts.checks.shared import flaw_of, still_answers
+from crux_contracts.checks.shared import Survival, flaw_of
 from crux_contracts.plugin import Client, Observation, Outcome, Positive, ServerCheck, edited
 
 
@@ -12,11 +12,12 @@ class Endurance(ServerCheck):
     requests: Positive = 50
 
     def run(self, client: Client) -> Outcome:
+        survival = Survival(client)
         for number in range(1, self.requests + 1):
             reply = client.chat(f"What comes after {number}?", 3)
             if flaw := flaw_of(reply):
                 return reply.wrong(f"at request {number} of {self.requests}, {flaw}")
-        return still_answers(client, f"{self.requests} requests")
+        return survival.after(f"{self.requests} requests")
 
     def weaker_than(self, old: "Endurance") -> bool:
         return self.requests < old.requests

@@ -4,9 +4,9 @@ from crux_contracts.checks.shared import (
     PET_NAMES,
     PET_QUESTIONS,
     REPLY_TOKENS,
+    Survival,
     counting,
     own_replies,
-    still_answers,
     with_anothers_reply,
 )
 from crux_contracts.model.request import conversation
@@ -52,13 +52,13 @@ class HangUp(ServerCheck):
         ]
 
     def run(self, client: Client) -> Outcome:
-        client.chat(counting(), 8)  # to learn the server's speed
+        survival = Survival(client)
         for left in range(self.times or 1):
             after = "a client left in the middle of a stream" if left else None
             reply = client.chat(counting(), 48, stream=True, leave_after=_EVENTS_BEFORE_LEAVING, after=after)
             if reply.exchange.broke != "left":
                 return reply.cannot_tell("the reply was over before the client could leave")
-        return still_answers(client, "a client left in the middle of a stream")
+        return survival.after("a client left in the middle of a stream")
 
     def drive(self, request: Request, server: Server) -> Observation:
         if self.times:

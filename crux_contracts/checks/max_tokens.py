@@ -16,7 +16,7 @@ class MaxTokens(ServerCheck):
     The length of the text is checked as well as the server's own count.
     """
 
-    cost = 70
+    cost = 30
     flags = ("max_tokens",)
 
     def run(self, client: Client) -> Outcome:

@@ -1,9 +1,13 @@
 from collections.abc import Iterator, Mapping
 
+from crux_contracts.judge.client import CHAT
 from crux_contracts.plugin import Client, Observation, Outcome, Reply, ServerCheck, agree, all_of, edited
 
 _TOPICS = ("the sea", "a city at night", "an old house")
-_IN_BETWEEN = "Which is heavier, a lorry or a feather? Answer in capital letters only."
+_IN_BETWEEN = [
+    {"role": "system", "content": "Answer in capital letters only."},
+    {"role": "user", "content": "Which is heavier, a lorry or a feather?"},
+]
 
 
 class Repeat(ServerCheck):
@@ -26,7 +30,8 @@ class Repeat(ServerCheck):
         def after_another() -> Iterator[tuple[Reply, Reply]]:
             for topic in _TOPICS:
                 before = latest.get(topic) or ask(topic)
-                client.chat(_IN_BETWEEN, 4)
+                # A refusal of it does not matter, and none of it may stay behind.
+                client.send(CHAT, client.body(_IN_BETWEEN, 4, stop=[" of", ","], frequency_penalty=1.5))
                 yield before, ask(topic)
 
         twice = ((ask(topic), ask(topic)) for topic in _TOPICS)

@@ -85,11 +85,21 @@ def dog_question(name: str) -> str:
     return f"My dog is called {name}. {DOG_QUESTION} Answer in one sentence."
 
 
-def still_answers(client: Client, after: str) -> Outcome:
-    reply = client.chat(dog_question(PET_NAMES[0]), 24, after=after)
-    if PET_NAMES[0] in reply.text:
+class Survival:
+    """Asks one question now, and again after the server has been put through something.
+
+    Asking first also shows that a later 4xx is about what was sent, and loads a model that loads on demand.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._was_right = PET_NAMES[0] in client.chat(dog_question(PET_NAMES[0]), 24).text
+
+    def after(self, what: str) -> Outcome:
+        reply = self._client.chat(dog_question(PET_NAMES[0]), 24, after=what)
+        if self._was_right and PET_NAMES[0] not in reply.text:
+            return reply.wrong(f"after {what}, it answered {quoted(reply.text)}, and not `{PET_NAMES[0]}`")
         return RIGHT
-    return reply.wrong(f"after {after}, it answered {quoted(reply.text)}, and not `{PET_NAMES[0]}`")
 
 
 def reaches_the_model(client: Client, what: str, with_fact: Callable[[str], Turns]) -> Outcome:

@@ -6,7 +6,7 @@ from crux_contracts.checks.shared import copying, count_tokens
 from crux_contracts.judge.client import CHAT
 from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, all_of, edited, quoted
 
-_MIXED = "Привет, 東京 🙂 naïve Ｗ ﬁn"  # noqa: RUF001
+_MIXED = "Привет, 東京 🙂🦊 naïve Ｗ ﬁn"  # noqa: RUF001
 _COPIED = ("café crème", "привет мир", "東京")
 _GARBLED = re.compile("[\u00c2\u00c3\u00d0\u00d1\u00e6\u00f0][\u0080-\u00bf]|\ufffd|\\\\u[0-9a-f]{4}|\\?\\?")
 

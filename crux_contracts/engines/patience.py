@@ -1,8 +1,5 @@
 """How long to wait for a server before calling it hung, from the speed that it has shown so far."""
 
-from collections import deque
-from statistics import median
-
 _SHORTEST_S = 20.0
 _SHORTEST_PROBE_S = 10.0
 _SLACK = 6
@@ -21,19 +18,20 @@ class Patience:
         self.in_doubt = False
         self.gone = False
         self._first_s: float | None = None
-        self._per_token_s: deque[float] = deque(maxlen=8)
+        self._seconds = 0.0
+        self._tokens = 0
 
     def note(self, seconds: float, generated: int) -> None:
         self._first_s = seconds if self._first_s is None else self._first_s
         if generated >= _FEWEST_TOKENS:  # Reading the prompt is most of a shorter reply's time.
-            self._per_token_s.append(seconds / generated)
+            self._seconds += seconds
+            self._tokens += generated
 
     def wait_s(self, characters: int, budget: int, limit_s: float) -> float:
-        if not self._per_token_s:
+        if not self._tokens:
             return max(_FIRST_SHARE * limit_s, _SLACK * (self._first_s or 0))
-        return _SHORTEST_S + _SLACK * median(self._per_token_s) * (
-            characters / _CHARACTERS_PER_TOKEN + budget
-        )
+        tokens = characters / _CHARACTERS_PER_TOKEN + budget
+        return _SHORTEST_S + _SLACK * tokens * self._seconds / self._tokens
 
     @property
     def probe_s(self) -> float:

@@ -29,6 +29,8 @@ class Difference(NamedTuple):
 
 
 def difference(one: Reply, other: Reply) -> Difference:
+    if None not in (one.prompt_tokens, other.prompt_tokens) and one.prompt_tokens != other.prompt_tokens:
+        return Difference("real", f"its prompt has {other.prompt_tokens} tokens and had {one.prompt_tokens}")
     ours, theirs = one.first.logprobs or (), other.first.logprobs or ()
     for number, (left, right) in enumerate(zip(ours, theirs, strict=False), 1):
         if _spelling(left) != _spelling(right):

@@ -1,0 +1,45 @@
+"""Regenerate `captured.json` from a real llama-server: `python -m tests.checks.capture`.
+
+Run it when a check sends something else. The tests that need no engine replay what it holds.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from crux_contracts.measure.check_run import run_checks, server_checks
+from crux_contracts.measure.runner import Options
+from crux_contracts.measure.targets import SUBJECT, Target, draft_for
+from tests.support.replay import CAPTURED
+from tests.support.servers import llama_server, serving
+
+_KEPT = {"path", "sent", "status", "content_type", "body"}
+
+
+def main():
+    with serving(llama_server()) as url:
+        draft = draft_for(Target.parse(SUBJECT, url).asked(None, 60), None, server_checks())
+        results = run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
+    if failed := [f"{one.name}: {one.why}" for one in results if one.word != "GREEN"]:
+        sys.exit("\n".join(failed))
+    lines = [
+        json.dumps(_trimmed(exchange).model_dump(include=_KEPT), ensure_ascii=False)
+        for one in results
+        for exchange in one.seen.exchanges
+    ]
+    text = "[\n" + ",\n".join(lines) + "\n]\n"
+    assert os.environ["CRUX_MODELS"] not in text
+    CAPTURED.write_text(text)
+
+
+def _trimmed(exchange):
+    """`/props` also holds the chat template, which is not ours."""
+    if exchange.path != "/props":
+        return exchange
+    size = json.loads(exchange.body)["default_generation_settings"]["n_ctx"]
+    return exchange.model_copy(update={"body": json.dumps({"default_generation_settings": {"n_ctx": size}})})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""Each check against a real llama-server: once healthy, and once with its fault."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from crux_contracts.measure.check_run import run_checks, server_checks
+from crux_contracts.measure.runner import Options
+from crux_contracts.measure.targets import SUBJECT, Target, draft_for
+from tests.support.official import assert_read_alike
+from tests.support.replay import CHAT
+from tests.support.servers import llama_server, proxy, serving
+
+pytestmark = pytest.mark.engines
+
+FAULTS = {
+    "answer": ("end-token-leaks", "the special token '<|im_end|>'"),
+    "bad-input": ("bad-input-is-server-error", "got status 500, and not a 4xx"),
+    "choices": ("one-choice", "`n` is 2"),
+    "completions": ("start-token-twice", "the server's tokenizer gives 8"),
+    "concurrent": ("replies-crossed", "from another client's request"),
+    "context-overflow": ("overflow-cut", "it cut a prompt"),
+    "endurance": ("fails-after-many-requests", "it answered 20 before"),
+    "hang-up": ("slots-leak-on-cancel", "after a client left"),
+    "history": ("history-dropped", "first turn does not reach the model"),
+    "json-schema": ("json-schema-ignored", "`response_format`"),
+    "logprobs": ("repeat-penalty-on", "is likelier"),
+    "long-prompt": ("silent-truncation", "tokens of a prompt of at least 2300"),
+    "max-tokens": ("one-token-too-many", "`max_tokens` is 7, and the reply has 8 tokens"),
+    "repeat": ("state-leaks", "the same request gave another reply"),
+    "seed": ("seed-ignored", "the seed 13 gave"),
+    "stop": ("stop-ignored", "holds the stop string"),
+    "stream": ("stream-breaks-characters", "differs from the whole one"),
+    "system-prompt": ("system-prompt-dropped", "does not reach the model"),
+    "tool-call": ("tool-arguments-as-object", "must both be strings"),
+    "tool-result": ("tool-result-disconnects", "closed the connection"),
+    "unicode": ("non-ascii-prompt-mangled", "asked to copy"),
+    "usage": ("stream-usage-missing", "the stream has no `usage`"),
+}
+
+
+@pytest.fixture(scope="module")
+def upstream(shared):
+    with serving(llama_server()) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def healthy(upstream):
+    draft = draft_for(Target.parse(SUBJECT, upstream).asked(None, 60), None, server_checks())
+    return {one.name: one for one in run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)}
+
+
+@pytest.mark.parametrize("name", server_checks())
+def test_a_check_passes_the_healthy_server_and_catches_its_fault(cli, upstream, healthy, name):
+    assert healthy[name].word == "GREEN", healthy[name].why
+    fault, said = FAULTS[name]
+    with serving(proxy(upstream, fault)) as url:
+        result = cli("check", url, "--only", name, "--format", "json")
+    [check] = result.json["checks"]
+    assert (result.code, check["verdict"]) == (1, "RED")
+    assert said in check["why"]
+
+
+def test_the_official_package_reads_each_reply_as_we_do(healthy):
+    exchanges = [exchange for one in healthy.values() for exchange in one.seen.exchanges]
+    whole = [one for one in exchanges if (one.path, one.status, one.broke) == (CHAT, 200, None)]
+    assert len(whole) > 100
+    for exchange in whole:
+        assert_read_alike(exchange)
+
+
+@pytest.mark.parametrize(
+    ("fault", "name", "said"),
+    [
+        ("template-gains-a-line-break", "usage", "the same prompt has 97 tokens, and had 96 in baseline"),
+        ("seed-refused", "seed", "lost support"),
+    ],
+)
+def test_some_faults_show_only_beside_a_baseline(cli, upstream, fault, name, said):
+    with serving(proxy(upstream, fault)) as url:
+        words = ["check", url, "--only", name, "--only", "completions"]
+        alone, compared = cli(*words), cli(*words, "--against", upstream)
+    assert (alone.code, compared.code) == (0, 1)
+    assert said in compared.stdout
+
+
+def test_a_command_is_started_compared_and_saved_as_a_project_that_passes(cli, tmp_path):
+    command, project = shlex.join(llama_server(flags=["-c", "2048"])), tmp_path / "saved"
+    only = [word for name in ("stop", "long-prompt", "tool-call") for word in ("--only", name)]
+    result = cli("check", command, "--against", command, *only, "--save", project, "--format", "json")
+    verdicts = {cell["verb"]: cell["verdict"] for cell in result.json["cells"]}
+    assert verdicts == {"stop": "GREEN", "long-prompt": "INCONCLUSIVE", "tool-call": "INCONCLUSIVE"}
+    assert [result.code, *(cli("-C", project, one).code for one in ("measure", "gate"))] == [0, 0, 0]

@@ -1,0 +1,63 @@
+"""A real llama-server, and the proxy of ../shared/regressions that gives it one fault."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+from tests.support.engines import need_engine, real_model
+
+REGRESSIONS = Path(__file__).resolve().parents[3] / "shared/regressions"
+OUR_FAULTS = Path(__file__).with_name("server_faults.py")
+WITH_TOOLS = ("-c", "8192", "--jinja", "--chat-template-file", str(REGRESSIONS / "tools.jinja"))
+
+
+def llama_server(size="135m", flags=WITH_TOOLS):
+    """The words of its command, with `{port}`."""
+    need_engine("llama.cpp")
+    named = Path(os.environ["CRUX_LLAMA_CPP_BIN"])
+    program = (named if named.is_dir() else named.parent) / "llama-server"
+    return [str(program), "-m", str(real_model(size)), "--port", "{port}", *flags]
+
+
+def proxy(upstream, fault):
+    files = [
+        word for file in (REGRESSIONS / "faults.py", OUR_FAULTS) for word in ("--faults-file", str(file))
+    ]
+    script = [sys.executable, "-B", str(REGRESSIONS / "faulty_server.py")]
+    return [*script, *files, "--upstream", upstream, "--port", "{port}", "--fault", fault]
+
+
+def faults(file):
+    """Each fault's kind, by name."""
+    listing = [sys.executable, "-B", REGRESSIONS / "faulty_server.py", "--list", "--faults-file", file]
+    lines = [line.split(maxsplit=1) for line in subprocess.check_output(listing, text=True).splitlines()]
+    return {name: said.partition(":")[0] for name, said in lines}
+
+
+@contextlib.contextmanager
+def serving(words):
+    """Gives the URL once the server answers."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    url, command = f"http://127.0.0.1:{port}", [word.replace("{port}", port) for word in words]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while not _is_ready(url):
+                assert server.poll() is None, f"{command} ended"
+                time.sleep(0.05)
+            yield url
+        finally:
+            server.kill()
+
+
+def _is_ready(url):
+    with contextlib.suppress(httpx.HTTPError):
+        return httpx.get(f"{url}/v1/models", trust_env=False).is_success
+    return False
