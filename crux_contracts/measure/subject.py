@@ -37,7 +37,8 @@ class LiveSubject:
             if not (found := [name for name in found if "__pycache__" not in name.split("/")]):
                 raise CannotJudge(
                     f"`{pattern}` in subject.binary matches no file",
-                    "Build the subject, or correct the pattern in crux.yaml.",
+                    "Build the subject, or correct the pattern in crux.yaml. It must be inside the project; "
+                    "for a program elsewhere, name a link to it.",
                 )
             listed += [self.root / name for name in found]
         return list(dict.fromkeys([*self.engine.programs(), *listed]))
