@@ -1,4 +1,4 @@
-"""The commands that the README and the tutorial show, taken from the pages themselves."""
+"""The commands that the README, the tutorial and the plug-in page show, taken from the pages themselves."""
 
 import os
 import socket
@@ -13,6 +13,7 @@ from tests.support.engines import need_engine, real_model
 from tests.support.git import git
 from tests.support.manual import REPOSITORY, Step, follow, sections, steps_of
 from tests.support.measuring import stored_receipts
+from tests.support.plugins import manual_files, write_package
 
 TUTORIAL = sections("docs/tutorial.md")
 FIRST_TAG, REFUSAL, SERVER, PROGRAM, PLUGIN, COMPLETION = TUTORIAL.values()
@@ -79,7 +80,7 @@ def engines_heard(folder):
 
 
 @pytest.mark.engines
-def test_a_gguf_and_llama_cpp_reach_a_tag_then_a_refusal_is_mended(with_model):
+def test_a_gguf_and_llama_cpp_reach_a_tag_then_a_refusal_is_fixed(with_model):
     assert sum(step.command.count("crux-contracts ") for step in steps_of(FIRST_TAG)) <= 6
     follow(steps_of(FIRST_TAG + REFUSAL), with_model, **only("LLAMA_CPP"))
     assert "Crux-Corroboration: oracle" in git(with_model, "cat-file", "tag", "v0.1.0")
@@ -132,6 +133,14 @@ def test_a_program_as_the_subject(with_model):
 def test_a_script_as_the_subject_tells_when_a_reply_is_cut_off(with_model):
     cut = Step("sed -i 's/max_tokens: 256/max_tokens: 7/' contracts/prompts.yaml; crux-contracts measure")
     follow([*steps_of(PLUGIN), cut], with_model, **only("LLAMA_CPP"))
-    assert engines_heard(with_model) == {("llama.cpp", "mine")}
-    seen = [receipt["observations"]["mine"] for receipt in stored_receipts(with_model / "evidence")]
+    assert engines_heard(with_model) == {("llama.cpp", "mytool")}
+    seen = [receipt["observations"]["mytool"] for receipt in stored_receipts(with_model / "evidence")]
     assert [one["finish"] for one in seen] == ["stop", "length"]
+
+
+@pytest.mark.engines
+def test_the_plugin_page_follows_on_from_the_tutorial(with_model, tmp_path):
+    source = manual_files()["my-checks/my_checks.py"]
+    write_package(tmp_path / "site", "my_checks", source, checks={"content-parts": "ContentParts"})
+    page = FIRST_TAG + sections("docs/plugins.md")["A whole check"]
+    follow(steps_of(page), with_model, PYTHONPATH=str(tmp_path / "site"), **only("LLAMA_CPP"))
