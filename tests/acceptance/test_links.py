@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 import cmarkgfm
 import pytest
 
-from tests.support.manual import REPOSITORY
+from tests.support.manual import REPOSITORY, sections
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 
@@ -49,6 +49,14 @@ def test_every_link_resolves_inside_the_repository(page):
 
 def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) - {target for _, target, _ in links(PAGES[0])} == set()
+
+
+def test_the_files_to_read_to_trust_a_pass_exist():
+    section = sections("docs/architecture.md")["What to read to trust a PASS"]
+    listed = re.findall(r"^\d+\. \[`(.+?)`\]\(\.\./crux_contracts/\1\)", section, re.MULTILINE)
+    named = re.findall(r"`([\w/]+\.py)`", section)
+    assert listed[:2] == ["gate/decide.py", "gate/assess.py"] and listed == named[: len(listed)]
+    assert [name for name in named if not (REPOSITORY / "crux_contracts" / name).is_file()] == []
 
 
 def test_a_missing_file_and_a_missing_anchor_are_noticed(tmp_path):
