@@ -69,7 +69,7 @@ def test_the_margin_grows_with_the_spread_up_to_half_the_gap(calibrate):
         (five(0.999), five(0.98), "calibration-refused", "margin of 0.01"),
         (five(None), five(0.9), "calibration-refused", "given as good"),
         (five(0.999), five(None), "calibration-refused", "no bad record has figures"),
-        (five(-0.1), five(-0.9), "calibration-refused", "no match"),
+        (five(-0.1), five(-0.9), "calibration-refused", "far from their reference"),
         (five(0.999), [own_record(0.5)] * 5, "parity-other-reference", "hf, not self"),
         ([*five(), own_record()], five(0.9), "parity-other-reference", "hf, not self"),
         (five(0.999), five(0.9, rows=8), "parity-too-short", "8 of 64"),
