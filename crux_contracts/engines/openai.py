@@ -96,7 +96,10 @@ class OpenAI:
             raise Unavailable("a server that is already running takes no arguments")
         job = Job(request, bench)
         if self._server is None:
-            seen = self._ask(self._endpoint(), job)
+            try:
+                seen = self._ask(self._endpoint(), job)
+            except Failed as failure:
+                seen = failure.seen
         else:
             seen = self._server.observe(
                 self._launch(job), job, lambda running: self._ask(running.endpoint, job)
