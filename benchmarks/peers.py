@@ -66,16 +66,14 @@ def gate_rows(work: Path) -> Iterator[Row]:
     for size, models in MODELS_FOR.items():
         flags = workloads.upstream_release(work / f"green-{size}", models)
         workloads.upstream_release(work / f"empty-{size}", models, rows=False)
-        green[size] = crux(
-            f"`gate`, {size:,} cells, upstream's layout", work / f"green-{size}", "gate", *flags
-        )
+        green[size] = crux(f"`gate`, {size:,} cells, aprender layout", work / f"green-{size}", "gate", *flags)
         empty[size] = crux(
             f"`gate`, {size:,} cells, all missing", work / f"empty-{size}", "gate", *flags, status=1
         )
         rego = ["conftest", "test", "--no-color", "-p", BENCH / "gate.rego", f"gate-{size}.json"]
         conftest[size] = Command("conftest", rego, work, status=1)
     workloads.own_release(work / "own", MODELS_FOR[15_000])
-    own = crux("`gate`, 15,000 cells, our layout", work / "own", "gate")
+    own = crux("`gate`, 15,000 cells, native layout", work / "own", "gate")
     whole = [sys.executable, BENCH / "gate.py", "pyshacl", "gate-15000.json"]
     for ours in (green[15_000], own):
         yield Row(ours, conftest[15_000], 1.0)

@@ -22,6 +22,11 @@ HEALTHY = {
 }
 
 
+def server(size: str = "135m", flags: Sequence[str] = WITH_TOOLS) -> list[str]:
+    """On one thread, so that the proxy and `check` have a core of their own."""
+    return llama_server(size, (*flags, "--threads", "1"))
+
+
 def check(*words: str) -> tuple[int, dict[str, Any], float]:
     started = time.monotonic()
     command = [sys.executable, "-m", "crux_contracts", "check", *words, "--format", "json"]
@@ -52,7 +57,7 @@ def fault_table(kinds: dict[str, str], names: Sequence[str]) -> None:
     kinds = {name: kind for name, kind in kinds.items() if name in names or not names}
     head("Fault", "Alone", "With `--against`", "Message")
     caught = [0, 0]
-    with serving(llama_server()) as upstream:
+    with serving(server()) as upstream:
         for fault in kinds:
             reds = first_red(upstream, fault), first_red(upstream, fault, "--against", upstream)
             caught = [count + bool(red) for count, red in zip(caught, reds, strict=True)]
@@ -69,7 +74,7 @@ def healthy_table(runs: int) -> None:
     for name, is_against_itself, count in set_ups:
         results = []
         for _ in range(count):
-            with serving(llama_server(*HEALTHY[name])) as url:
+            with serving(server(*HEALTHY[name])) as url:
                 results.append(check(url, *["--against", url] * is_against_itself))
         checks = [one for _, report, _ in results for one in report.get("checks", ())]
         others = {f"`{one['name']}` {one['verdict']}: {one['why']}" for one in checks if one["why"]}

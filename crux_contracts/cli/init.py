@@ -39,7 +39,7 @@ def command(
     and the others are its comparators. It then runs each check once on the smallest model, which takes a few
     minutes, and leaves out those that the subject refuses or that the model cannot show.
 
-    Your own --subject NAME is the OpenAI-compatible server at CRUX_<NAME>_URL, else the plugin script
+    Your own --subject NAME is the OpenAI-compatible server at CRUX_<NAME>_URL, else the plug-in script
     scripts/crux_engine_NAME.py, else the program NAME.
     """
     if example and (model_folders or subject):

@@ -34,7 +34,7 @@ class Command:
         if request.action != "command":
             raise Unavailable(
                 f"the `command` adapter runs command lines and cannot do `{request.action}`; "
-                "choose another `adapter`, or write a plugin"
+                "choose another `adapter`, or write a plug-in"
             )
         return observe_command(self._launcher, self._launcher.words(), Job(request, bench))
 

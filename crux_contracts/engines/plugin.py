@@ -41,13 +41,13 @@ class Plugin:
     def logits(self, request: Request, bench: Bench, generated: list[int]) -> list[float]:
         engine = self._engine
         if not isinstance(engine, GivesLogits):
-            raise Unavailable(f"the plugin {self._name} gives no logits")
+            raise Unavailable(f"the plug-in {self._name} gives no logits")
         return self._guarded(lambda: [float(value) for value in engine.logits(request, bench, generated)])
 
     def all_logits(self, request: Request, bench: Bench, tokens: list[int] | None) -> AllLogits:
         engine = self._engine
         if not isinstance(engine, GivesAllLogits):
-            raise Unavailable(f"the plugin {self._name} does not give the full logits at each position")
+            raise Unavailable(f"the plug-in {self._name} does not give the full logits at each position")
         return self._guarded(lambda: AllLogits(*engine.all_logits(request, bench, tokens)))
 
     def score(
@@ -55,7 +55,7 @@ class Plugin:
     ) -> tuple[int, list[ScoredToken]]:
         engine = self._engine
         if not isinstance(engine, ScoresReplies):
-            raise Unavailable(f"the plugin {self._name} cannot score another engine's reply")
+            raise Unavailable(f"the plug-in {self._name} cannot score another engine's reply")
         return self._guarded(lambda: engine.score(request, bench, history, reply))
 
     def release(self) -> None:
@@ -67,4 +67,4 @@ class Plugin:
         except Unavailable:
             raise
         except Exception as error:
-            raise Unavailable(f"the plugin {self._name} failed: {error!r}") from error
+            raise Unavailable(f"the plug-in {self._name} failed: {error!r}") from error

@@ -21,7 +21,7 @@ _BUILT_IN = {
 
 
 def make_engine(setup: Setup) -> Engine:
-    """Starts nothing. Raises `Unavailable` for an adapter that is unknown, or a plugin that does not load."""
+    """Starts nothing. Raises `Unavailable` for an unknown adapter, or a plug-in that does not load."""
     adapter = setup.settings.adapter_as(setup.name)
     if adapter in _BUILT_IN:
         module, name = _BUILT_IN[adapter]
@@ -35,4 +35,4 @@ def make_engine(setup: Setup) -> Engine:
         factory = plugins[adapter].load()
         return Plugin(adapter, factory(setup))
     except Exception as error:
-        raise Unavailable(f"the plugin {adapter} did not load: {error!r}") from error
+        raise Unavailable(f"the plug-in {adapter} did not load: {error!r}") from error

@@ -1,4 +1,4 @@
-"""A plugin script with upstream's `probe` and `gen` commands, which appends one row to a manifest."""
+"""A plug-in script with aprender's `probe` and `gen` commands, which appends one row to a manifest."""
 
 import json
 import sys
@@ -36,9 +36,9 @@ class Script:
 
     def observe(self, request: Request, bench: Bench) -> Observation:
         if request.action == "command" or request.arguments:
-            raise Unavailable("a plugin script takes no command line of a cell's own")
+            raise Unavailable("a plug-in script takes no command line of a cell's own")
         if request.exercise or request.action == "parity":
-            raise Unavailable(f"a plugin script has no way to do `{request.exercise or request.action}`")
+            raise Unavailable(f"a plug-in script has no way to do `{request.exercise or request.action}`")
         job = Job(request, bench)
         manifest, work = job.file("manifest.jsonl", ""), bench.scratch / "work"
         work.mkdir(exist_ok=True)

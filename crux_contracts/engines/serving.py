@@ -136,7 +136,8 @@ class LiveServer:
             time.sleep(min(pause_s, self._job.remaining_s))
         if response.broke in ("hung", "unreachable"):
             endpoint.patience.in_doubt = True
-        if response.broke == "hung" and not self._job.remaining_s:
+        # A server may only be slow, if the cell's time ran out early in the wait.
+        if response.broke == "hung" and not self._job.remaining_s and response.seconds < wait_s / 2:
             raise Failed(Observation(exceeded="time"))
         exchange = response.stored(call, body, answered)
         if is_alone and response.status == 200 and not response.broke and _budget(call):

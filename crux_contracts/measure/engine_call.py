@@ -83,7 +83,7 @@ class EngineCall:
                 seen = seen.model_copy(update={"seconds": round(time.monotonic() - started, 3)})
             except Unavailable as error:
                 seen = Observation(refused=str(error))
-            except Exception as error:  # A plugin's fault costs its cell, and not the hours that follow.
+            except Exception as error:  # A plug-in's fault costs its cell, and not the hours that follow.
                 self._engine.release()
                 seen = Observation(refused=f"its adapter failed: {type(error).__name__}: {error}")
         # Were this recorded as the engine's failure, its next success would make it flaky.

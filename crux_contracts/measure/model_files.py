@@ -116,7 +116,7 @@ def _examine(name: str, parts: list[Path]) -> LocalModel:
     except OSError as error:
         raise CannotJudge(
             f"cannot read the model {error.filename or parts[0]}: {error.strerror}",
-            "Mend the file or the link, or move it out of the models folder.",
+            "Fix the file or the link, or move it out of the models folder.",
         ) from error
     entry = ModelFile(
         file=os.fsencode(name).decode(errors="replace"),

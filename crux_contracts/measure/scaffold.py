@@ -41,7 +41,7 @@ def write_example(folder: Path) -> Report:
     files = {name: (TEMPLATES / "example" / name).read_bytes() for name in names}
     refuse_to_overwrite(folder, files)
     return write_files(
-        folder, files, ["the subject is toy.py: edit it after measuring, and the gate turns red"]
+        folder, files, ["the subject is toy.py: edit it after measuring, and the gate refuses"]
     )
 
 
@@ -148,7 +148,7 @@ def _subject_version(root: Path, subject: str, adapter: str | None) -> str:
     except Unavailable as error:
         otherwise = (
             f"For a server, set {variable(subject, 'URL')}. "
-            f"For a plugin, write scripts/crux_engine_{subject}.py."
+            f"For a plug-in, write scripts/crux_engine_{subject}.py."
         )
         hint = otherwise if adapter == "command" else None
         raise CannotJudge(f"{subject} cannot be used: {error}", hint) from error

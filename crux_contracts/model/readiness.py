@@ -108,7 +108,7 @@ class TagRule(Closed):
 
 
 class WeakeningEntry(Closed):
-    """The written reason for one lowering of the bar, or for several, each named as `diff` names it."""
+    """The written reason for one weakening, or for several, each named as `diff` names it."""
 
     change: Filled | Annotated[list[Filled], Field(min_length=1)]
     reason: Filled

@@ -1,4 +1,4 @@
-"""The one list of what a release owes in our own layout, for `plan`, `measure`, `validate` and `gate`."""
+"""The one list of what a release owes in the native layout, for `plan`, `measure`, `validate` and `gate`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""A profile with its names resolved. A name that lands on nothing is a finding, never a smaller release."""
+"""A profile with its names resolved. A name that matches nothing is a finding, never a smaller release."""
 
 from collections.abc import Collection, Iterable
 from functools import cached_property

@@ -71,7 +71,8 @@ def _why_declined(results: Sequence[CheckResult]) -> str | None:
     if not results[-1].was_answered:
         return f"a plain chat request was never answered: {results[-1].why}"
     if lost := next((one for one in results if one.word == "UNMEASURED"), None):
-        return f"`{lost.name}` could not be measured: {lost.why}"
+        hint = "; raise --timeout" if lost.seen.exceeded == "time" else ""
+        return f"`{lost.name}` could not be measured: {lost.why}{hint}"
     return None if any(one.word == "GREEN" for one in results) else "no check is GREEN"
 
 

@@ -1,4 +1,4 @@
-"""A cell of the native layout in full, from the ledger."""
+"""A cell of the native layout in full."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,7 @@ from crux_contracts.parity.verdict import figures_of
 from crux_contracts.plan.cell import CellKind
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.report.detail import Answer, CellDetail, OutcomeWord, Turn, facts
+from crux_contracts.report.exchange import received, sent
 
 _PURPOSES: dict[CellKind, str] = {
     "fixed": "`{verb}` for this model",
@@ -132,8 +133,8 @@ def _reasons(record: Record) -> list[str]:
     if record.flake:
         reasons.append(f"the same build failed at attempt {record.flake.value.attempt} ({record.flake.at()})")
     elif judgement.verdict == "GREEN":
-        witnesses = {} if record.planned.job.criteria.limits else judgement.comparators
-        agreed = [name for name, outcome in witnesses.items() if outcome.correct]
+        comparators = {} if record.planned.job.criteria.limits else judgement.comparators
+        agreed = [name for name, outcome in comparators.items() if outcome.correct]
         reasons.insert(
             0, "the subject showed what is owed" + (f", as did {', '.join(agreed)}" if agreed else "")
         )
@@ -186,6 +187,11 @@ def _ahead(text: str, at: int) -> str:
 
 def _answer(engine: str, seen: Observation, outcome: Outcome | None) -> Answer:
     earlier: Sequence[str] = (seen.turns or [])[: None if seen.text is None else -1]
+    shown = (
+        seen.exchanges[outcome.exchange]
+        if seen.exchanges and outcome and outcome.exchange is not None
+        else None
+    )
     return Answer(
         engine,
         _outcome(outcome),
@@ -208,6 +214,9 @@ def _answer(engine: str, seen: Observation, outcome: Outcome | None) -> Answer:
                     f"call {at}": f"{one.name} {one.arguments}"
                     for at, one in enumerate(seen.tool_calls or [], 1)
                 },
+                "requests": seen.exchanges and len(seen.exchanges),
+                "sent": shown and sent(shown),
+                "received": shown and received(shown),
                 "figures": figures_of(seen),
                 "seconds": seen.seconds,
                 "seconds to first token": seen.first_token_s,

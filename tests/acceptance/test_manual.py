@@ -1,6 +1,7 @@
 """The commands that the README, the tutorial and the plug-in page show, taken from the pages themselves."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -75,14 +76,23 @@ def only(*engines):
     }
 
 
+def without_checks(page):
+    """The checks take minutes, so only the first test runs them."""
+    page = page.replace("crux-contracts init", "crux-contracts init --no-checks")
+    return re.sub(r"left out .*\n", "", page).replace("25 ", "4 ")
+
+
 def engines_heard(folder):
     return {tuple(sorted(receipt["observations"])) for receipt in stored_receipts(folder / "evidence")}
 
 
 @pytest.mark.engines
-def test_a_gguf_and_llama_cpp_reach_a_tag_then_a_refusal_is_fixed(with_model):
+def test_a_gguf_reaches_a_tag_then_a_refusal_is_fixed_and_a_plugin_is_added(with_model, tmp_path):
     assert sum(step.command.count("crux-contracts ") for step in steps_of(FIRST_TAG)) <= 6
-    follow(steps_of(FIRST_TAG + REFUSAL), with_model, **only("LLAMA_CPP"))
+    source = manual_files()["my-checks/my_checks.py"]
+    write_package(tmp_path / "site", "my_checks", source, checks={"content-parts": "ContentParts"})
+    page = FIRST_TAG + REFUSAL + sections("docs/plugins.md")["A whole check"]
+    follow(steps_of(page), with_model, PYTHONPATH=str(tmp_path / "site"), **only("LLAMA_CPP"))
     assert "Crux-Corroboration: oracle" in git(with_model, "cat-file", "tag", "v0.1.0")
     assert ".gguf" not in git(with_model, "ls-files")
 
@@ -90,7 +100,7 @@ def test_a_gguf_and_llama_cpp_reach_a_tag_then_a_refusal_is_fixed(with_model):
 @pytest.mark.engines
 def test_with_ollama_too_the_tag_is_corroborated(with_model):
     need_engine("ollama")
-    page = FIRST_TAG.replace("known answers alone", "ollama").replace("ion oracle", "ion any")
+    page = without_checks(FIRST_TAG).replace("known answers alone", "ollama").replace("ion oracle", "ion any")
     follow(steps_of(page), with_model, **only("LLAMA_CPP", "OLLAMA"))
     assert "Crux-Corroboration: any" in git(with_model, "cat-file", "tag", "v0.1.0")
     assert engines_heard(with_model) == {("llama.cpp", "ollama")}
@@ -119,7 +129,9 @@ def server(with_model):
 @pytest.mark.engines
 def test_a_server_as_the_subject(with_model, server):
     assert "127.0.0.1:8080" in SERVER
-    follow(steps_of(SERVER.replace("127.0.0.1:8080", server)), with_model, **only("LLAMA_CPP"))
+    follow(
+        steps_of(without_checks(SERVER).replace("127.0.0.1:8080", server)), with_model, **only("LLAMA_CPP")
+    )
     assert engines_heard(with_model) == {("llama.cpp", "mine")}
 
 
@@ -136,11 +148,3 @@ def test_a_script_as_the_subject_tells_when_a_reply_is_cut_off(with_model):
     assert engines_heard(with_model) == {("llama.cpp", "mytool")}
     seen = [receipt["observations"]["mytool"] for receipt in stored_receipts(with_model / "evidence")]
     assert [one["finish"] for one in seen] == ["stop", "length"]
-
-
-@pytest.mark.engines
-def test_the_plugin_page_follows_on_from_the_tutorial(with_model, tmp_path):
-    source = manual_files()["my-checks/my_checks.py"]
-    write_package(tmp_path / "site", "my_checks", source, checks={"content-parts": "ContentParts"})
-    page = FIRST_TAG + sections("docs/plugins.md")["A whole check"]
-    follow(steps_of(page), with_model, PYTHONPATH=str(tmp_path / "site"), **only("LLAMA_CPP"))

@@ -95,7 +95,7 @@ def test_an_entry_point_is_an_engine_whose_faults_refuse_the_cell(tmp_path, monk
     monkeypatch.delitem(sys.modules, "engine_double", raising=False)
     plugin = Driven("double", tmp_path)
     assert plugin.ask("serve", "?", stream=True).text == "double"
-    assert "the plugin double failed" in plugin.refusal("serve", "?")
+    assert "the plug-in double failed" in plugin.refusal("serve", "?")
     with pytest.raises(Unavailable, match="oops"):
         plugin.engine.version()
     with pytest.raises(Unavailable, match="broken did not load"):

@@ -165,8 +165,8 @@ def test_a_folder_with_a_gguf_reaches_a_green_gate(tmp_path, cli, monkeypatch, e
         monkeypatch.setenv(f"CRUX_{name}_BIN", str(tmp_path / "absent"))
     monkeypatch.delenv("CRUX_MODELS")
     shutil.copy(model, tmp_path)
-    for command in ("init", "measure", "gate"):
-        result = cli("-C", tmp_path, command)
+    for command in ("init --no-checks", "measure", "gate"):
+        result = cli("-C", tmp_path, *command.split())
         assert result.code == 0, result.stdout + result.stderr
     stored = "".join(file.read_text() for file in (tmp_path / "evidence").rglob("*") if file.is_file())
     assert [path for path in (str(tmp_path), os.environ["CRUX_LLAMA_CPP_BIN"]) if path in stored] == []

@@ -18,11 +18,11 @@ WITH_TOOLS = ("-c", "8192", "--jinja", "--chat-template-file", str(REGRESSIONS /
 
 
 def llama_server(size="135m", flags=WITH_TOOLS):
-    """The words of its command, with `{port}`. With more than one thread, it crawls on a busy machine."""
+    """The words of its command, with `{port}`."""
     need_engine("llama.cpp")
     named = Path(os.environ["CRUX_LLAMA_CPP_BIN"])
     program = (named if named.is_dir() else named.parent) / "llama-server"
-    return [str(program), "-m", str(real_model(size)), "--port", "{port}", "--threads", "1", *flags]
+    return [str(program), "-m", str(real_model(size)), "--port", "{port}", *flags]
 
 
 def proxy(upstream, fault):

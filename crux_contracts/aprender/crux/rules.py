@@ -33,7 +33,7 @@ Tester = Callable[[str | None, CodeTests], TestRun | None]
 def held_to_its_lane(
     engine: str, seen: Observation, lane: Lane, device: object, fell_back: bool = False
 ) -> Observation:
-    """`device` is the name that the engine reported. aprender demands one of its plugins alone."""
+    """`device` is the name that the engine reported. aprender demands one of its plug-ins alone."""
     if not isinstance(device, str) and not fell_back:
         return seen if engine in _DEVICE_UNASKED else faulted(seen, "it reported no device")
     ran: Lane = "gpu" if isinstance(device, str) and not device.lower().startswith("cpu") else "cpu"
