@@ -1,0 +1,258 @@
+"""The verdicts, exit codes and reports of `check`, against a test double of a server."""
+
+import json
+import os
+import shutil
+import subprocess
+import threading
+from xml.etree import ElementTree
+
+import pytest
+
+from crux_contracts.cli.common import ALL_FORMATS
+from crux_contracts.engines import patience, serving
+from crux_contracts.measure.check_run import server_checks
+from tests.support.replay import CHAT, MODEL
+from tests.support.replay_faults import entry, refusing, saying, too_terse_to_stop, verdicts
+
+KEY = "a-key-made-up-for-this-test"
+needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+
+
+@pytest.fixture(autouse=True)
+def _no_pause_after_a_429(monkeypatch):
+    monkeypatch.setattr(serving, "_LONGEST_PAUSE_S", 0.001)
+
+
+def test_a_healthy_server_gets_progress_then_a_line_a_check_and_leaves_no_file(
+    cli, server, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    result, names = cli("check", server.url), list(server_checks())
+    *listed, _, last = result.stdout.splitlines()
+    assert [line.split()[:2] for line in listed] == [["GREEN", name] for name in names]
+    assert (result.code, last) == (0, f"OK: {len(names)} GREEN; model {MODEL}")
+    assert all(f"] {name}: GREEN" in result.stderr for name in names)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("status", [500, 501, 503])
+def test_a_5xx_is_red_and_the_other_checks_still_run(check, server, status):
+    server.fault = refusing("seed", status)
+    result = check("seed stop")
+    assert (result.code, verdicts(result)) == (1, {"seed": "RED", "stop": "GREEN"})
+    assert f"got status {status}" in entry(result, "seed")["why"]
+
+
+def test_a_dropped_connection_is_red(check, server):
+    server.fault = refusing("seed", None)
+    result = check("usage seed")
+    assert (result.code, "closed the connection" in entry(result, "seed")["why"]) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "name", "word"),
+    [
+        (refusing("seed", 400), "seed", "REFUSED"),
+        (refusing("seed", 422), "seed", "REFUSED"),
+        (too_terse_to_stop, "stop", "INCONCLUSIVE"),
+    ],
+)
+def test_a_refused_or_inconclusive_check_is_counted_apart(check, server, fault, name, word):
+    server.fault = fault
+    result = check(f"usage {name}")
+    assert (result.code, verdicts(result)) == (0, {"usage": "GREEN", name: word})
+    assert [(one["rule"], one["severity"]) for one in result.json["findings"]] == [
+        (f"check-{word.lower()}", "warning")
+    ]
+    assert f"OK: 1 GREEN, 1 {word.lower()};" in check(f"usage {name}", output_format="text").stdout
+    strict = check(f"usage {name}", "--strict")
+    assert (strict.code, strict.rules) == (1, {f"check-{word.lower()}"})
+
+
+def test_with_no_green_check_the_exit_code_is_2(check, server):
+    server.fault = too_terse_to_stop
+    result = check("stop")
+    assert (result.code, result.json["declined"]) == (2, "no check is GREEN")
+    assert check("stop", "--strict").code == 1
+
+
+def test_a_4xx_is_red_if_the_request_fails_without_the_parameter_too(check, server):
+    server.fault = lambda answer: "dragon" in str(answer.asked) and answer.refuse(400)
+    result = check("usage seed")
+    assert (result.code, verdicts(result)) == (1, {"usage": "GREEN", "seed": "RED"})
+    assert ["seed" in one.asked for one in server.received[-2:]] == [True, False]
+
+
+@pytest.mark.parametrize("status", [401, 403, 429])
+def test_being_turned_away_is_never_a_refusal(check, server, status):
+    server.fault = refusing("seed", status)
+    result = check("usage seed")
+    assert (result.code, verdicts(result)) == (1, {"usage": "GREEN", "seed": "RED"})
+    assert f"status {status}" in entry(result, "seed")["why"]
+
+
+def test_a_429_that_passes_is_waited_out(check, server):
+    statuses = [429, 429]
+    server.fault = lambda answer: answer.path == CHAT and statuses and answer.refuse(statuses.pop())
+    assert (check("usage").code, statuses) == (0, [])
+
+
+@pytest.mark.parametrize(("status", "code"), [(400, 2), (401, 2), (403, 2), (404, 2), (429, 2), (500, 1)])
+def test_a_server_that_answers_no_chat_is_asked_for_one_check_only(check, server, status, code):
+    server.fault = refusing("messages", status)
+    result = check("answer seed")
+    first = "RED" if code == 1 else "UNMEASURED"
+    assert (result.code, verdicts(result)) == (code, {"answer": first, "seed": "SKIPPED"})
+    assert code == 1 or result.json["declined"].startswith("a plain chat request was never answered")
+
+
+@pytest.fixture
+def hang(monkeypatch):
+    """Holds a request until the test ends. The waits are cut to two seconds, which a busy machine needs."""
+    for name, value in {"_SHORTEST_S": 2.0, "_SHORTEST_PROBE_S": 2.0, "_SLACK": 0}.items():
+        monkeypatch.setattr(patience, name, value)
+    over = threading.Event()
+    yield lambda: over.wait(120)
+    over.set()
+
+
+def test_a_hung_server_costs_one_short_wait_and_one_probe(check, server, hang):
+    held = []
+
+    def hangs_for_good(answer):
+        if held or "seed" in answer.asked:
+            held.append(answer)
+            hang()
+
+    server.fault = hangs_for_good
+    result = check("usage seed stop stream history")
+    usage, seed, *rest = result.json["checks"]
+    assert (result.code, usage["verdict"], seed["verdict"], len(held)) == (1, "GREEN", "RED", 2)
+    assert ("the server hung" in seed["why"], seed["seconds"] < 15) == (True, True)
+    assert [(one["verdict"], serving.GONE in one["why"]) for one in rest] == [("UNMEASURED", True)] * 3
+
+
+def test_after_one_hung_request_a_live_server_gets_the_other_checks(check, server, hang):
+    server.fault = lambda answer: "seed" in answer.asked and hang()
+    result = check("usage seed stop")
+    assert (result.code, verdicts(result)) == (1, {"usage": "GREEN", "seed": "RED", "stop": "GREEN"})
+
+
+def test_a_server_that_hangs_from_the_start_is_red(check, server, hang):
+    server.fault = lambda answer: answer.path == CHAT and hang()
+    result = check("answer seed", "--timeout", "5")
+    assert (result.code, verdicts(result)) == (1, {"answer": "RED", "seed": "SKIPPED"})
+
+
+def test_fail_fast_stops_at_a_red_check_and_not_at_a_refused_one(check, server):
+    server.fault = lambda answer: (refusing("n")(answer), refusing("seed", 500)(answer))
+    result = check("usage choices seed stop", "--fail-fast")
+    assert verdicts(result) == {"usage": "GREEN", "choices": "REFUSED", "seed": "RED", "stop": "SKIPPED"}
+    assert (result.code, any("stop" in one.asked for one in server.received)) == (1, False)
+
+
+def test_only_runs_each_named_check_once_and_the_quick_ones_first(check):
+    assert [one["name"] for one in check("history usage history").json["checks"]] == ["usage", "history"]
+
+
+@pytest.mark.parametrize(("name", "said"), [("sead", "did you mean `seed`"), ("tok", "needs a project")])
+def test_only_with_a_wrong_name_sends_nothing(check, server, name, said):
+    result = check(name, output_format="text")
+    assert (result.code, said in result.stderr, server.received) == (2, True, [])
+    assert "The checks are: " in result.stderr
+
+
+def test_json_is_a_report_with_a_cell_for_each_check(check, server):
+    server.fault = lambda answer: (refusing("n")(answer), refusing("seed", 500)(answer))
+    report = check("usage choices seed").json
+    assert (report["schema"], report["verdict"], report["model"]) == ("crux-report/v1", "fail", MODEL)
+    assert {one["id"]: (one["verdict"], one["state"]) for one in report["cells"]} == {
+        f"usage/local/{MODEL}": ("GREEN", "passed"),
+        f"choices/local/{MODEL}": ("REFUSED", "missing"),
+        f"seed/local/{MODEL}": ("RED", "failed"),
+    }
+
+
+@pytest.mark.parametrize("output_format", ALL_FORMATS)
+def test_each_format_has_the_same_exit_code_and_shows_the_failure(check, server, output_format):
+    assert check("seed", output_format=output_format).code == 0
+    server.fault = refusing("seed", 500)
+    result = check("usage seed", output_format=output_format)
+    assert (result.code, "got status 500" in result.stdout, "curl -sS" in result.stdout) == (1, True, True)
+    {"json": json.loads, "sarif": json.loads, "junit": ElementTree.fromstring}.get(output_format, str)(
+        result.stdout
+    )
+    server.fault = refusing("messages", 404)
+    assert check("seed", output_format=output_format).code == 2
+
+
+def test_junit_has_no_failure_where_the_exit_code_is_0(check, server):
+    server.fault = refusing("seed")
+    result = check("usage seed", output_format="junit")
+    suites = ElementTree.fromstring(result.stdout)
+    assert (result.code, suites.get("failures"), suites.get("errors")) == (0, "0", "0")
+
+
+def test_output_goes_to_a_file(check, tmp_path):
+    assert check("usage", "--output", tmp_path / "report.json").stdout == ""
+    assert json.loads((tmp_path / "report.json").read_text())["verdict"] == "pass"
+
+
+def test_a_failure_says_what_was_sent_received_and_expected(check, server):
+    server.fault = saying("over and over it jumps", lambda asked: "stop" in asked and "stream" not in asked)
+    shown = " ".join(check("stop", output_format="text").stdout.split())
+    for part in (
+        "stop: the reply holds the stop string 'jumps'",
+        f"sent: POST {CHAT} ",
+        '"stop": "jumps"} received: status 200, text "over and over it jumps"',
+        "expected: The reply ends just before the stop string",
+        f"repeat: curl -sS {server.url}{CHAT} ",
+    ):
+        assert part in shown
+
+
+@needs_curl
+@pytest.mark.parametrize(
+    ("name", "held"),
+    [("stop", "'stop':"), ("unicode", "🦊"), ("long-prompt", "7391"), ("context-overflow", "The road")],
+)
+def test_the_curl_line_repeats_the_request(check, server, monkeypatch, name, held):
+    def fails(answer):
+        if answer.path == "/props":  # so that the prompt is too long for one argument of a program
+            answer.refuse(404)
+        elif answer.path == CHAT and held in str(answer.asked):
+            answer.refuse(500, "it broke")
+
+    server.fault = fails
+    monkeypatch.setenv("CRUX_SERVER_KEY", KEY)
+    lines = check(name, output_format="text").stdout.splitlines()
+    [curl] = [line.removeprefix("  repeat:") for line in lines if line.startswith("  repeat:")]
+    failed = next(one for one in server.received if one.status == 500)
+    server.received.clear()
+    environment = {"PATH": os.environ["PATH"], "CRUX_SERVER_KEY": KEY}
+    done = subprocess.run(["sh", "-c", curl], env=environment, capture_output=True, text=True, check=True)
+    assert (server.received, done.stdout, len(curl) < 2000) == ([failed], failed.body, True)
+
+
+@pytest.mark.parametrize("variable", ["CRUX_SERVER_KEY", "OPENAI_API_KEY"])
+def test_the_key_comes_from_the_environment(check, server, monkeypatch, variable):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-one-that-counts-last")
+    monkeypatch.setenv(variable, KEY)
+    assert (check("usage").code, {one.key for one in server.received}) == (0, {f"Bearer {KEY}"})
+
+
+@pytest.mark.parametrize("output_format", ["text", "json"])
+@pytest.mark.parametrize(("path", "status"), [("/v1/models", 401), (CHAT, 401), (CHAT, 500)])
+def test_a_key_that_the_server_quotes_is_not_printed(check, server, monkeypatch, output_format, path, status):
+    monkeypatch.setenv("CRUX_SERVER_KEY", KEY)
+    server.fault = lambda answer: answer.path == path and answer.refuse(status, f"bad: {answer.key}")
+    result = check("usage", output_format=output_format)
+    printed = " ".join((result.stdout + result.stderr).split())
+    assert ("Bearer [key]" in printed, KEY in printed) == (True, False)
+
+
+def test_a_server_that_wants_a_key_says_where_to_put_it(check, server):
+    server.fault = lambda answer: answer.refuse(401)
+    result = check("usage", output_format="text")
+    assert (result.code, "CRUX_SERVER_KEY" in result.stderr, server.received[0].key) == (2, True, None)

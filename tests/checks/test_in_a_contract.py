@@ -1,0 +1,281 @@
+"""Checks and prompts' own parameters in a project. Its subject is a test double of a server or a program."""
+
+import json
+
+import pytest
+from ruamel.yaml import YAML
+
+from crux_contracts.measure.check_run import server_checks
+from tests.support.engine_doubles import completion, delta, events, program_double, server_double
+from tests.support.manual import BLOCK, REPOSITORY
+from tests.support.measuring import Lab, prompt, tiny_gguf
+from tests.support.replay import CHAT, MODEL
+from tests.support.replay_faults import refusing, too_terse_to_stop
+
+ON_A_COMMAND_LINE = ["stop", "max-tokens", "seed", "system-prompt", "repeat", "unicode"]
+PROGRAM_DOUBLE = """
+if "--version" in sys.argv:
+    sys.exit(print("ours 1.0.0"))
+asked, words = sys.argv[2], sys.argv[3:]
+flags = {flag: value for flag, value in zip(words[::2], words[1::2]) if flag != BROKEN}
+text = asked.partition("exactly: ")[2] or asked.partition("Repeat: ")[2] or flags.get("--system")
+text = text or " ".join(f"word{number}" for number in range(40))
+if flags.get("--temp") != "0":
+    text = f"{flags.get('--seed', os.urandom(8).hex())} {text}" if "exactly" not in asked else text
+if BROKEN == "utf-8":
+    text = text.encode().decode("latin-1")
+text = " ".join(text.split()[: int(flags.get("-n", 99))])
+sys.stdout.buffer.write(text.partition(flags.get("--stop", "\\0"))[0].encode())
+"""
+
+
+def documented(word):
+    """The YAML example in docs/contracts.md that holds the word."""
+    blocks = BLOCK.findall((REPOSITORY / "docs/contracts.md").read_text())
+    [text] = [text for language, text in blocks if language == "yaml" and word in text]
+    return YAML(typ="safe", pure=True).load(text)
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch, cli, server):
+    lab = Lab(tmp_path, monkeypatch, cli)
+    lab.config |= {"engines": {}, "models": {"a": {"file": "a.gguf"}}}
+    lab.config["subject"] |= {"adapter": "openai", "url": server.url}
+    lab.profile |= {"verbs": [], "corroboration": "oracle"}
+    server.models = ["a.gguf"]
+    return lab
+
+
+def gated(lab):
+    lab.save()
+    assert lab.run("derive").code == 0
+    lab.measure()
+    return lab.run("gate")
+
+
+def cells(lab):
+    return {one["id"]: one["verdict"] for one in lab.run("plan").json["cells"]}
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule", "said"),
+    [
+        (refusing("stop"), "cell-unmeasured", "refuses `stop`"),
+        (too_terse_to_stop, "cell-unmeasured", "cannot tell"),
+        (refusing("stop", 401), "cell-unmeasured", "status 401"),
+        (refusing("stop", 500), "cell-failed", "status 500"),
+    ],
+)
+def test_a_check_that_is_not_green_does_not_pass(lab, server, fault, rule, said):
+    lab.profile["checks"], server.fault = ["usage", "stop"], fault
+    result = gated(lab)
+    [error] = result.errors
+    assert (result.code, error["rule"], error["cell"]) == (1, rule, "stop/lab/a.gguf")
+    assert said in error["message"]
+
+
+def test_a_refused_check_passes_once_the_server_takes_the_parameter(lab, server):
+    lab.profile["checks"], server.fault = ["stop"], refusing("stop")
+    assert gated(lab).code == 1
+    server.fault = lambda _: None
+    assert gated(lab).code == 0
+
+
+def test_the_gate_needs_no_server_and_selftest_finds_each_check_able_to_fail(lab, server):
+    lab.profile["checks"] = ["usage", "stop"]
+    gated(lab)
+    server.received.clear()
+    selftest = lab.run("selftest")
+    assert (lab.run("gate").code, selftest.code, server.received) == (0, 0, [])
+    noticed = {one["kind"]: one["noticed_by"] for one in selftest.json["damages"]}
+    assert noticed["stop-string-kept"] == noticed["total-wrong"] == ["cell-failed"]
+
+
+def test_explain_shows_what_was_sent_and_received(lab, server, cli):
+    lab.profile["checks"], server.fault = ["seed"], refusing("seed", 500)
+    gated(lab)
+    shown = " ".join(cli("-C", lab.root, "explain", "seed/lab/a.gguf").stdout.split())
+    for part in ("A seed repeats a sampled reply", f"POST {CHAT}", '"seed": 7', 'status 500, {"error"'):
+        assert part in shown
+
+
+@pytest.fixture
+def with_program(lab):
+    """Makes the subject a program that does what its flags say, except for the one that is `broken`."""
+
+    def build(checks, broken=None):
+        program = program_double(lab.root / "program-double", f"BROKEN = {broken!r}{PROGRAM_DOUBLE}")
+        subject = lab.config["subject"]
+        del subject["url"]
+        subject |= {"adapter": "command", "command": [f"./{program.name}"], **documented("flags:")["subject"]}
+        lab.profile["checks"] = checks
+        return lab
+
+    return build
+
+
+def test_six_checks_run_on_a_command_line(with_program):
+    result = gated(lab := with_program(ON_A_COMMAND_LINE))
+    assert cells(lab) == {f"{name}/lab/a.gguf/run": "GREEN" for name in ON_A_COMMAND_LINE}, result.errors
+    assert result.code == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "broken", "said"),
+    [
+        ("stop", "--stop", "holds the stop string"),
+        ("max-tokens", "-n", "the limit is 7 tokens"),
+        ("seed", "--seed", "the seed 13 gave"),
+        ("system-prompt", "--system", "does not reach the model"),
+        ("repeat", "--temp", "gave another reply"),
+        ("unicode", "utf-8", "asked to copy"),
+    ],
+)
+def test_each_catches_a_program_that_ignores_its_flag(with_program, name, broken, said):
+    [error] = gated(with_program([name], broken)).errors
+    assert (error["rule"], said in error["message"]) == ("cell-failed", True), error["message"]
+
+
+def test_explain_shows_the_command_line_that_failed(with_program, cli):
+    lab = with_program(["max-tokens"], "-n")
+    gated(lab)
+    shown = " ".join(cli("-C", lab.root, "explain", "max-tokens/lab/a.gguf/run").stdout.split())
+    assert ("-n 7" in shown, 'text "word0 word1' in shown) == (True, True)
+
+
+@pytest.mark.parametrize("name", ["stop", "usage"])
+def test_a_check_that_the_declared_flags_cannot_run_is_an_error(with_program, name):
+    lab = with_program(["unicode", name])
+    del lab.config["subject"]["flags"]["stop"]
+    [error] = gated(lab).errors
+    assert (error["rule"], error["message"].startswith(f"`{name}` has no server")) == ("selector-empty", True)
+
+
+def chat_double(body, ignored=None, n_status=400, finish="stop"):
+    """It honours `stop` and refuses `n: 0`, unless a test says otherwise."""
+    body = {name: value for name, value in body.items() if name != ignored}
+    if body.get("n") == 0:
+        return n_status, {"error": {"message": "n must be at least 1"}}
+    if "France" in str(body["messages"]):
+        text, finish = "Paris.", "stop"
+    else:
+        text = "The largest planet is Jupiter.".partition(body.get("stop", ["\0"])[0])[0]
+    if body.get("stream"):
+        return 200, [events(delta(text), delta(finish=finish), "[DONE]")]
+    return 200, completion(text, finish)
+
+
+@pytest.fixture
+def prompted(lab):
+    """The subject is `chat_double`, and the prompts are a control and those of the manual."""
+    lab.profile["verbs"] = ["serve"]
+    lab.prompts = [lab.prompts[1] | {"verbs": ["serve"]}, *documented("refused: true")]
+    with server_double({"/v1/models": (200, {"data": [{"id": "a.gguf"}]}), CHAT: chat_double}) as lab.server:
+        lab.config["subject"]["url"] = lab.server.url
+        yield lab
+
+
+def failing_prompts(result):
+    return {(one["rule"], one["cell"].split("/")[4]) for one in result.errors}
+
+
+def test_the_manuals_prompts_pass_and_each_sends_only_its_own_parameters(prompted):
+    result = gated(prompted)
+    assert (result.code, list(cells(prompted).values())) == (0, ["GREEN"] * 6), result.errors
+    bodies = [body for path, body, _ in prompted.server.received if path == CHAT]
+    own = {json.dumps({name: body[name] for name in body.keys() & {"stop", "n"}}) for body in bodies}
+    assert own == {"{}", '{"stop": ["Jupiter"]}', '{"n": 0}'}
+
+
+@pytest.mark.parametrize(
+    ("fault", "failing"),
+    [
+        ({"finish": "length"}, ("cell-failed", "stops-early")),
+        ({"ignored": "n"}, ("cell-failed", "no-choices")),
+        ({"n_status": 500}, ("cell-failed", "no-choices")),
+        ({"n_status": 401}, ("cell-unmeasured", "no-choices")),
+        ({"n_status": 429}, ("cell-unmeasured", "no-choices")),
+    ],
+)
+def test_another_finish_reason_or_no_refusal_does_not_pass(prompted, fault, failing):
+    prompted.server.routes[CHAT] = lambda body: chat_double(body, **fault)
+    result = gated(prompted)
+    assert (result.code, failing_prompts(result)) == (1, {failing})
+
+
+@pytest.mark.parametrize(
+    ("finish", "failing"), [("length", set()), ("stop", {("cell-failed", "stops-early")})]
+)
+def test_a_prompt_may_expect_to_be_cut_off(prompted, finish, failing):
+    prompted.prompts[1]["finish"] = "length"
+    prompted.server.routes[CHAT] = lambda body: chat_double(body, finish=finish)
+    assert failing_prompts(gated(prompted)) == failing
+
+
+def test_other_parameters_make_a_receipt_stale(prompted):
+    gated(prompted)
+    prompted.prompts[1]["parameters"] = {"stop": ["Saturn"]}
+    prompted.save()
+    assert failing_prompts(prompted.run("gate")) == {("cell-stale", "stops-early")}
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"parameters": {"stream": True}}, "`stream` is set by the cell"),
+        ({"finish": "stop", "verbs": ["run", "serve"]}, "for `verbs: [serve]` alone"),
+        ({"refused": True}, "takes no `oracle`"),
+        ({"oracle": None}, "needs an `oracle`"),
+    ],
+)
+def test_a_prompt_that_contradicts_itself_is_invalid(lab, fields, said):
+    lab.prompts.append(prompt("mine", "Why?", "because", verbs=["serve"]) | fields)
+    lab.save()
+    [error] = lab.run("validate", "contracts/prompts.yaml").errors
+    assert said in error["message"]
+
+
+@pytest.fixture
+def init(cli, server, tmp_path, monkeypatch):
+    """Runs `init` for `server`, where no other engine is to be found. Also gives the checks that it named."""
+    (tmp_path / MODEL).write_bytes(tiny_gguf())
+    monkeypatch.delenv("CRUX_MODELS", raising=False)
+    monkeypatch.setattr("crux_contracts.measure.scaffold.ENGINES", ())
+    monkeypatch.setenv("CRUX_MINE_URL", server.url)
+
+    def invoke(*arguments):
+        result = cli("init", tmp_path, "--subject", "mine", *arguments)
+        assert result.code == 0, result.stderr
+        owed = cli("-C", tmp_path, "plan", "--format", "json")
+        assert owed.code == 0, owed.stdout
+        readiness = YAML(typ="safe").load(tmp_path / "contracts/release-readiness.yaml")
+        named = readiness["profiles"][readiness["default"]].get("checks", [])
+        return result.stdout, dict((one, {}) if isinstance(one, str) else one.popitem() for one in named)
+
+    return invoke
+
+
+def test_init_names_the_supported_checks_and_says_which_it_left_out(init, server):
+    faults = (refusing("seed"), refusing("n", 500), too_terse_to_stop)
+    server.fault = lambda answer: [fault(answer) for fault in faults]
+    said, named = init()
+    assert named == {
+        name: options for name, options in server_checks().items() if name not in ("seed", "stop")
+    }
+    for part in (
+        "left out seed: the server refuses",
+        "left out stop: the reply is too",
+        "choices is RED now",
+    ):
+        assert part in said
+
+
+def test_init_leaves_none_out_if_it_could_not_try_them(init, server):
+    server.fault = refusing("messages", 404)
+    said, named = init()
+    assert (named, "the checks could not be tried" in said) == (server_checks(), True)
+
+
+def test_init_with_no_checks_sends_no_chat(init, server):
+    _, named = init("--no-checks")
+    assert (named, any(one.path == CHAT for one in server.received)) == ({}, False)

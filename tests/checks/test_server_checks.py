@@ -1,0 +1,124 @@
+"""Each server check against a test double that replays a healthy llama-server."""
+
+import json
+import re
+import uuid
+from pathlib import Path
+
+import pytest
+
+from crux_contracts.measure.check_run import run_checks, server_checks
+from crux_contracts.measure.runner import Options
+from crux_contracts.measure.targets import SUBJECT, Target, draft_for
+from crux_contracts.model.check import Attempt, check_class
+from crux_contracts.model.request import Request
+from tests.support.official import assert_read_alike
+from tests.support.replay import CHAT, captured, replay_double
+from tests.support.replay_faults import entry, saying
+
+each_check = pytest.mark.parametrize("name", server_checks())
+
+
+def with_choices(*texts):
+    choices = [
+        {"index": at, "message": {"content": text}, "finish_reason": "stop"} for at, text in enumerate(texts)
+    ]
+    return json.dumps({"choices": choices})
+
+
+def one_choice_is_empty(answer):
+    answer.body = with_choices("Aurora", "") if "n" in answer.asked else answer.body
+
+
+def never_repeats(answer):
+    answer.body = with_choices(uuid.uuid4().hex) if "seed" in answer.asked else answer.body
+
+
+def loses_the_first_piece(answer):
+    if answer.asked.get("stream"):
+        answer.body = re.sub(r'"content": ?"[^"]+"', '"content":""', answer.body, count=1)
+
+
+RETRIED = {
+    "choice-empty": ("choices", one_choice_is_empty, "a choice is empty"),
+    "seed-ignored": ("seed", never_repeats, "the seed 13 gave"),
+    "never-samples": ("seed", saying("The same name"), "four seeds all gave"),
+    "first-piece-lost": ("stream", loses_the_first_piece, "differs from the whole one"),
+}
+"""These counterexamples are unmeasured: their check asks again, and the receipt lacks that request."""
+
+
+@pytest.fixture(scope="module")
+def healthy(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch, replay_double() as server:
+        patch.setenv("CRUX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        draft = draft_for(Target.parse(SUBJECT, server.url).asked(None, 60), None, server_checks())
+        results = run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
+    return {one.name: one for one in results}
+
+
+def recommended(name):
+    return check_class(name).model_validate(server_checks()[name])
+
+
+def judged(name, seen, **others):
+    return recommended(name).judge(Attempt(Request(action="serve", lane="cpu"), SUBJECT, seen, others))
+
+
+def with_each_reply(seen, **fields):
+    return seen.but(exchanges=[one.model_copy(update=fields) for one in seen.exchanges])
+
+
+@each_check
+def test_it_is_green_on_the_capture_alone_and_against_itself(healthy, name):
+    result = healthy[name]
+    assert result.word == "GREEN", f"{result.why}. If it now sends something else, run tests.checks.capture."
+    assert judged(name, result.seen, baseline=result.seen).correct
+
+
+@each_check
+def test_none_of_its_counterexamples_passes_and_each_is_red_unless_it_is_retried(healthy, name):
+    examples = recommended(name).counterexamples(healthy[name].seen)
+    outcomes = {kind: judged(name, bad) for kind, bad in examples.items()}
+    assert outcomes
+    assert [kind for kind, one in outcomes.items() if one.correct] == []
+    assert {kind for kind, one in outcomes.items() if not one.measured} <= RETRIED.keys()
+
+
+@pytest.mark.parametrize("kind", RETRIED)
+def test_one_that_is_retried_is_red_on_a_server_that_has_the_fault(check, server, kind):
+    name, server.fault, said = RETRIED[kind]
+    result = check(name)
+    assert (result.code, said in entry(result, name)["why"]) == (1, True)
+
+
+@each_check
+@pytest.mark.parametrize(
+    "fields",
+    [{"broke": "hung"}, {"broke": "dropped"}, {"body": "<html>"}, {"body": '{"choices": [7]}'}],
+    ids=["hung", "dropped", "not-json", "malformed"],
+)
+def test_a_broken_response_is_red(healthy, name, fields):
+    outcome = judged(name, with_each_reply(healthy[name].seen, **fields))
+    assert (outcome.measured, outcome.correct) == (True, False), outcome.why
+
+
+@each_check
+def test_a_receipt_that_lacks_its_last_request_does_not_pass(healthy, name):
+    seen = healthy[name].seen
+    outcome = judged(name, seen.but(exchanges=seen.exchanges[:-1]))
+    assert (outcome.measured, outcome.correct) == (False, False)
+
+
+def test_the_answer_comes_first_and_those_that_may_wedge_a_server_last(healthy):
+    first, *_, before_last, last = healthy
+    assert (first, before_last, last) == ("answer", "hang-up", "context-overflow")
+
+
+def test_the_official_package_reads_each_captured_reply_as_we_do():
+    replies = [one for one in captured() if (one.path, one.status) == (CHAT, 200)]
+    # `hang-up` leaves its streams before their end.
+    whole = [one for one in replies if not one.body.startswith("data:") or "[DONE]" in one.body]
+    assert len(whole) > 100
+    for exchange in whole:
+        assert_read_alike(exchange)
