@@ -12,6 +12,9 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
+import httpx
+
+from crux_contracts.judge.noise import alternatives, logprob, probability
 from tests.support.servers import OUR_FAULTS, REGRESSIONS, WITH_TOOLS, faults, llama_server, proxy, serving
 
 HEALTHY = {
@@ -20,6 +23,8 @@ HEALTHY = {
     "`-c 2048`": ("135m", (*WITH_TOOLS, "-c", "2048")),
     "SmolLM2-360M": ("360m", WITH_TOOLS),
 }
+TASKS = ("Write a sentence about", "Describe", "Tell a story about", "List facts about", "Write a poem about")
+TOPICS = ("the sea", "a city at night", "an old house", "a dragon", "bread", "the moon", "a train", "winter")
 
 
 def server(size: str = "135m", flags: Sequence[str] = WITH_TOOLS) -> list[str]:
@@ -86,15 +91,47 @@ def healthy_table(runs: int) -> None:
         )
 
 
+def noise_table() -> None:
+    """How far two healthy servers differ, when one adds the same numbers in another order."""
+    asked = [f"{task} {topic}." for task in TASKS for topic in TOPICS]
+    replies = []
+    for flags in ((), ("--ubatch-size", "3", "--flash-attn", "off")):
+        with serving(server(flags=("-c", "2048", *flags))) as url:
+            replies.append([greedy_tokens(url, prompt) for prompt in asked])
+    shifts, gaps = [], []
+    for one, other in zip(*replies, strict=True):
+        for left, right in zip(one, other, strict=False):
+            if left["token"] != right["token"]:
+                gaps.append(max(gap(left, right), gap(right, left)))
+                break
+            shifts.append(abs(probability(left) - probability(right)))
+    head("Replies that part", "Largest gap in logprob there", "Tokens before that", "Largest shift")
+    row(f"{len(gaps)} of {len(asked)}", f"{max(gaps, default=0):.2f}", len(shifts), f"{max(shifts):.2f}")
+
+
+def greedy_tokens(url: str, prompt: str) -> list[dict[str, Any]]:
+    body = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, "max_tokens": 32}
+    body |= {"logprobs": True, "top_logprobs": 20}
+    reply = httpx.post(f"{url}/v1/chat/completions", json=body, timeout=60, trust_env=False).json()
+    return list(reply["choices"][0]["logprobs"]["content"])
+
+
+def gap(chosen: dict[str, Any], rival: dict[str, Any]) -> float:
+    [listed] = [one for one in alternatives(chosen) if one["id"] == rival["id"]]
+    return logprob(chosen) - logprob(listed)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", choices=("shared", "ours", "healthy"), action="append")
+    parser.add_argument("--table", choices=("shared", "ours", "healthy", "noise"), action="append")
     parser.add_argument("--fault", action="append", default=[], help="only this fault")
     parser.add_argument("--runs", type=int, default=10, help="of the healthy server")
     asked = parser.parse_args()
-    for table in asked.table or ("shared", "ours", "healthy"):
+    for table in asked.table or ("shared", "ours", "healthy", "noise"):
         if table == "healthy":
             healthy_table(asked.runs)
+        elif table == "noise":
+            noise_table()
         else:
             fault_table(faults(OUR_FAULTS if table == "ours" else REGRESSIONS / "faults.py"), asked.fault)
 
