@@ -3,7 +3,17 @@ from functools import partial
 from typing import Any
 
 from crux_contracts.checks.shared import counting
-from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, all_of, edited, quoted
+from crux_contracts.plugin import (
+    RIGHT,
+    Client,
+    Observation,
+    Outcome,
+    ServerCheck,
+    all_of,
+    edited,
+    quoted,
+    unmeasured,
+)
 
 _LIMIT = 7
 _MOST_EVENTS = 8 * _LIMIT
@@ -32,6 +42,8 @@ class MaxTokens(ServerCheck):
 def _holds(client: Client, name: str, stream: bool | None) -> Outcome:
     limit: dict[str, Any] = {"max_tokens": None, name: _LIMIT}
     reply = client.chat(counting(), stream=stream, leave_after=_MOST_EVENTS if stream else None, **limit)
+    if name not in reply.sent:
+        return unmeasured(f"the server refuses `{name}`, and asks for its successor", "refused")
     count, words = reply.completion_tokens, len(reply.generated.split())
     if words > _LIMIT or (count or 0) > _LIMIT:
         size = f"{count} tokens" if (count or 0) > _LIMIT else f"at least {words} words"

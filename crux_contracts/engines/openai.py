@@ -65,7 +65,12 @@ class OpenAI:
         """A server that we start is known by its files, so it is not started to ask."""
         if self._launcher:
             return Path(self._launcher.words()[0]).name
-        listed = self._listed(self._endpoint(), 30)
+        try:
+            listed = self._listed(self._endpoint(), 30)
+        except Unlisted as error:
+            if not (self._setup.as_typed_in and error.is_the_servers_fault):
+                raise
+            return "unknown"
         for path, key in _VERSION_ROUTES:
             if version := as_text(dig(self._endpoint().peek(path), key)):
                 return str(self._without_key(version))
@@ -124,7 +129,13 @@ class OpenAI:
 
     def _ask(self, endpoint: Endpoint, job: Job) -> Observation:
         route = route_of(job, self._setup, (CHAT, COMPLETIONS))
-        return serve(endpoint, job, route, self._model_name(endpoint, job), partial(render, job))
+        try:
+            model = self._model_name(endpoint, job)
+        except Unlisted as error:
+            if not (self._setup.as_typed_in and error.is_the_servers_fault):
+                raise
+            return Observation(status=0, fault=str(error))
+        return serve(endpoint, job, route, model, partial(render, job))
 
     def _launch(self, job: Job) -> Launch:
         assert self._launcher is not None
@@ -219,3 +230,8 @@ class Unlisted(Unavailable):
     def __init__(self, message: str, seen: Observation) -> None:
         super().__init__(message)
         self.seen = seen
+
+    @property
+    def is_the_servers_fault(self) -> bool:
+        """A 5xx or a hang, and not a wrong address or key."""
+        return bool(self.seen.exceeded) or (self.seen.fault or "").startswith("http_5")

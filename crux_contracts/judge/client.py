@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from crux_contracts.judge.http_reply import Json, Reply, read_reply
+from crux_contracts.judge.simpler import simpler_requests
 from crux_contracts.model.check import Call
 from crux_contracts.model.observation import Exchange
 from crux_contracts.outcome import Outcome, no_answer, unmeasured
@@ -133,7 +134,7 @@ class Client:
     def body(self, messages: Messages, room: int = 32, **parameters: Any) -> Json:
         """What `chat` would send. The model's name is added on the way."""
         listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
-        budget = {} if "max_tokens" in parameters else {self._limit: room + self._thinking_tokens}
+        budget = {self._limit: parameters.pop("max_tokens", room + self._thinking_tokens)}
         body = {"messages": listed, "temperature": 0} | budget | self._switch | parameters
         return _without_none(body)
 
@@ -147,26 +148,43 @@ class Client:
         if reply.status == 200:
             return _settle(reply, no_answer(reply.unreadable)) if reply.unreadable else reply
         is_client_error = 400 <= (reply.status or 0) < 500
-        plain, removed = _without_parameters(reply)
-        works = self.send(CHAT, plain).status == 200 if removed or not is_client_error else False
-        if is_client_error and works:
-            _settle(reply, unmeasured(f"the server refuses {removed} with {_told(reply)}", "refused"))
-        if is_client_error and self._limit in reply.sent and "max_completion_tokens" in reply.error:
-            return self._with_newer_limit(reply)
-        why = f"a valid request got {_told(reply)}"
-        if removed and works:
-            why = f"a valid request with {removed} got {_told(reply)}"
-        elif reply.exchange.answered_before and not is_client_error and not works:
-            why += f"; plain requests fail too, though it answered {reply.exchange.answered_before} before"
+        if is_client_error and (retried := self._with_newer_limit(reply)):
+            return self.accepted(retried)
+        cause = self._cause(reply)
+        if cause and is_client_error:
+            _settle(reply, unmeasured(f"the server refuses {cause} with {_told(reply)}", "refused"))
+        why = f"a valid request {f'with {cause} ' if cause else ''}got {_told(reply)}"
+        before = reply.exchange.answered_before
+        if before and not (cause or is_client_error or self._answers_at_all()):
+            why += f"; plain requests fail too, though it answered {before} before"
         return _settle(reply, no_answer(why))
 
-    def _with_newer_limit(self, reply: Reply) -> Reply:
+    def _cause(self, reply: Reply) -> str | None:
+        """What the request succeeds without, in words."""
+        path = reply.exchange.path
+        limit = self._limit if path == CHAT else "max_tokens"
+        for body, left_out in simpler_requests(_as_asked(reply), limit, self._switch):
+            if self.send(path, body).status == 200:
+                return left_out
+        return f"`{path}`" if path != CHAT and self._answers_at_all() else None
+
+    def _answers_at_all(self) -> bool:
+        reply = self.send(CHAT, self.body("Hello.", max_tokens=1))
+        return (self._with_newer_limit(reply) or reply).status == 200
+
+    def _with_newer_limit(self, reply: Reply) -> Reply | None:
         """OpenAI has deprecated `max_tokens`, and a server may insist on its successor."""
-        if self._limit != "max_tokens":
-            _settle(reply, no_answer(f"a valid request got {_told(reply)}"))
-        self._limit, body = "max_completion_tokens", _as_asked(reply)
-        body[self._limit] = body.pop("max_tokens")
-        return self.accepted(self.send(reply.exchange.path, body))
+        body = _as_asked(reply)
+        if reply.status == 200 or "max_completion_tokens" not in reply.error:
+            return None
+        if reply.exchange.path != CHAT or "max_tokens" not in body:
+            return None
+        body["max_completion_tokens"] = body.pop("max_tokens")
+        retried = self.send(CHAT, body)
+        if retried.error == reply.error:  # It only listed the names that it knows.
+            return None
+        self._limit = "max_completion_tokens"
+        return retried
 
     def _stop_thinking(self) -> None:
         for switch in _THINKING_SWITCHES:
@@ -204,22 +222,3 @@ def _ends_in_thought(reply: Reply) -> bool:
 
 def _as_asked(reply: Reply) -> Json:
     return {name: value for name, value in reply.sent.items() if name != "model"}
-
-
-def _without_parameters(reply: Reply) -> tuple[Json, str]:
-    """The plainest chat request that is like the reply's, and what it leaves out, in words."""
-    sent = _as_asked(reply)
-    limit = "max_tokens" if "max_tokens" in sent or "messages" not in sent else "max_completion_tokens"
-    is_limit_tested = "max_tokens" not in sent and "max_completion_tokens" in sent
-    messages = sent.get("messages") or []
-    has_parts = any(isinstance(one.get("content"), list) for one in messages)
-    asked = [one for one in messages if one["role"] == "user" and not has_parts][-1:]
-    asked = asked or [{"role": "user", "content": "Hello."}]
-    plain = {"messages": asked, "temperature": 0, "max_tokens" if is_limit_tested else limit: 1}
-    if reply.exchange.path != CHAT:
-        return plain, f"`{reply.exchange.path}`"
-    removed = [f"`{name}`" for name in sent if name not in plain or (name == "temperature" and sent[name])]
-    roles = sorted({one["role"] for one in messages} - {"user"})
-    return plain, " and ".join(
-        [*removed, *(f"`{role}` messages" for role in roles), *["content parts"] * has_parts]
-    )

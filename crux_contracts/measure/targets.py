@@ -152,7 +152,7 @@ def _models(engine: OpenAI, bench: Bench) -> list[str] | None:
     try:
         return engine.models(bench)
     except Unlisted as error:
-        if error.seen.exceeded or (error.seen.fault or "").startswith("http_5"):
+        if error.is_the_servers_fault:
             return None
         raise
 

@@ -81,7 +81,60 @@ def test_a_4xx_is_red_if_the_request_fails_without_the_parameter_too(check, serv
     server.fault = lambda answer: "dragon" in str(answer.asked) and answer.refuse(400)
     result = check("usage seed")
     assert (result.code, verdicts(result)) == (1, {"usage": "GREEN", "seed": "RED"})
-    assert ["seed" in one.asked for one in server.received[-2:]] == [True, False]
+    assert {"seed" in one.asked for one in server.received if one.status == 400} == {True, False}
+
+
+@pytest.mark.parametrize(
+    "is_refused",
+    [
+        lambda asked: len(asked["messages"]) > 1,
+        lambda asked: "dragon" in str(asked) and asked["max_tokens"] > 1,
+    ],
+    ids=["earlier-turns", "a-longer-reply"],
+)
+def test_a_conversation_and_a_token_limit_are_not_parameters_to_refuse(check, server, is_refused):
+    server.fault = lambda answer: answer.path == CHAT and is_refused(answer.asked) and answer.refuse(400)
+    result = check("answer seed history")
+    assert result.code == 1
+    assert "REFUSED" not in (verdicts(result)["seed"], verdicts(result)["history"])
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "blamed"),
+    [
+        ("usage", refusing("stream_options"), "`stream_options`"),
+        ("max-tokens", refusing("max_completion_tokens"), "`max_completion_tokens`"),
+        ("max-tokens", refusing("stream"), "`stream`"),
+        ("seed", refusing("seed"), "`seed`"),
+        ("system-prompt", lambda one: "'system'" in str(one.asked) and one.refuse(400), "`system` messages"),
+        ("completions", lambda one: one.path == "/v1/completions" and one.refuse(404), "`/v1/completions`"),
+    ],
+)
+def test_a_refusal_names_only_what_is_refused(check, server, name, fault, blamed):
+    server.fault = fault
+    assert entry(check(name), name)["why"].startswith(f"the server refuses {blamed} with status")
+
+
+def test_a_server_may_insist_on_the_successor_of_max_tokens(check, server):
+    def insists(answer):
+        if "max_tokens" in answer.asked:
+            answer.refuse(400, "use max_completion_tokens")
+
+    server.fault = insists
+    result = check("usage max-tokens stop")
+    assert verdicts(result) == {"usage": "GREEN", "max-tokens": "REFUSED", "stop": "GREEN"}
+
+
+def test_an_error_that_only_lists_the_known_parameters_does_not_change_the_limit(check, server):
+    listing = "unknown field; expected max_tokens or max_completion_tokens"
+    server.fault = lambda answer: "stream" in answer.asked and answer.refuse(400, listing)
+    assert entry(check("max-tokens"), "max-tokens")["why"].startswith("the server refuses `stream` with")
+
+
+def test_a_5xx_from_the_list_of_models_is_red(check, server):
+    server.fault = lambda answer: answer.path == "/v1/models" and answer.refuse(500)
+    result = check("usage")
+    assert (result.code, "GET /v1/models failed" in entry(result, "usage")["why"]) == (1, True)
 
 
 @pytest.mark.parametrize("status", [401, 403, 429])

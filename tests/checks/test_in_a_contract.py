@@ -1,7 +1,5 @@
 """Checks and prompts' own parameters in a project. Its subject is a test double of a server or a program."""
 
-import json
-
 import pytest
 from ruamel.yaml import YAML
 
@@ -151,15 +149,17 @@ def test_a_check_that_the_declared_flags_cannot_run_is_an_error(with_program, na
     assert (error["rule"], error["message"].startswith(f"`{name}` has no server")) == ("selector-empty", True)
 
 
-def chat_double(body, ignored=None, n_status=400, finish="stop"):
-    """It honours `stop` and refuses `n: 0`, unless a test says otherwise."""
+def chat_double(body, ignored=None, n_status=400, finish="length"):
+    """It honours `max_tokens` and refuses `n: 0`, unless a test says otherwise."""
     body = {name: value for name, value in body.items() if name != ignored}
     if body.get("n") == 0:
         return n_status, {"error": {"message": "n must be at least 1"}}
     if "France" in str(body["messages"]):
         text, finish = "Paris.", "stop"
+    elif body.get("max_tokens") == 3:
+        text = "The largest planet"
     else:
-        text = "The largest planet is Jupiter.".partition(body.get("stop", ["\0"])[0])[0]
+        text, finish = "The largest planet is Jupiter.", "stop"
     if body.get("stream"):
         return 200, [events(delta(text), delta(finish=finish), "[DONE]")]
     return 200, completion(text, finish)
@@ -183,14 +183,15 @@ def test_the_manuals_prompts_pass_and_each_sends_only_its_own_parameters(prompte
     result = gated(prompted)
     assert (result.code, list(cells(prompted).values())) == (0, ["GREEN"] * 6), result.errors
     bodies = [body for path, body, _ in prompted.server.received if path == CHAT]
-    own = {json.dumps({name: body[name] for name in body.keys() & {"stop", "n"}}) for body in bodies}
-    assert own == {"{}", '{"stop": ["Jupiter"]}', '{"n": 0}'}
+    own = {(body["max_tokens"] == 3, body.get("n")) for body in bodies}
+    assert own == {(False, None), (True, None), (False, 0)}
 
 
 @pytest.mark.parametrize(
     ("fault", "failing"),
     [
-        ({"finish": "length"}, ("cell-failed", "stops-early")),
+        ({"finish": "stop"}, ("cell-failed", "stops-early")),
+        ({"ignored": "max_tokens"}, ("cell-failed", "stops-early")),
         ({"ignored": "n"}, ("cell-failed", "no-choices")),
         ({"n_status": 500}, ("cell-failed", "no-choices")),
         ({"n_status": 401}, ("cell-unmeasured", "no-choices")),
@@ -204,10 +205,10 @@ def test_another_finish_reason_or_no_refusal_does_not_pass(prompted, fault, fail
 
 
 @pytest.mark.parametrize(
-    ("finish", "failing"), [("length", set()), ("stop", {("cell-failed", "stops-early")})]
+    ("finish", "failing"), [("stop", set()), ("length", {("cell-failed", "stops-early")})]
 )
-def test_a_prompt_may_expect_to_be_cut_off(prompted, finish, failing):
-    prompted.prompts[1]["finish"] = "length"
+def test_a_prompt_may_expect_to_end_by_itself(prompted, finish, failing):
+    prompted.prompts[1]["finish"] = "stop"
     prompted.server.routes[CHAT] = lambda body: chat_double(body, finish=finish)
     assert failing_prompts(gated(prompted)) == failing
 

@@ -48,7 +48,9 @@ def _parsed(raw):
 
 
 def _key(path, raw):
-    return path, json.dumps(_parsed(raw) | {"model": None}, sort_keys=True)
+    """The two names of the token limit mean the same."""
+    asked = _parsed(raw.replace('"max_completion_tokens"', '"max_tokens"'))
+    return path, json.dumps(asked | {"model": None}, sort_keys=True)
 
 
 class _Handler(BaseHTTPRequestHandler):
