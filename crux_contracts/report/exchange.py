@@ -14,7 +14,7 @@ _BREAKS = {
     "dropped": "the connection was closed",
     "unreachable": "no connection",
     "flooded": "more than the output limit",
-    "left": "the client left",
+    "left": "we stopped reading",
 }
 
 

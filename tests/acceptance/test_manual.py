@@ -15,7 +15,9 @@ from tests.support.git import git
 from tests.support.manual import REPOSITORY, Step, follow, sections, steps_of
 from tests.support.measuring import stored_receipts
 from tests.support.plugins import manual_files, write_package
+from tests.support.servers import ollama_serving
 
+CHECK = sections("README.md")["Check a server"]
 TUTORIAL = sections("docs/tutorial.md")
 FIRST_TAG, REFUSAL, SERVER, PROGRAM, PLUGIN, COMPLETION = TUTORIAL.values()
 
@@ -27,7 +29,15 @@ def folder(tmp_path):
 
 
 def test_the_readme(folder):
-    follow(steps_of((REPOSITORY / "README.md").read_text()), folder)
+    follow(steps_of((REPOSITORY / "README.md").read_text().replace(CHECK, "")), folder)
+
+
+@pytest.mark.engines
+def test_the_readme_checks_ollama(folder):
+    """What ollama samples differs from run to run."""
+    page = re.sub(r"  received: .*\n.*\n", "...\n", CHECK)
+    with ollama_serving("smollm2", folder) as url:
+        follow(steps_of(page.replace("http://localhost:11434", url)), folder)
 
 
 @pytest.mark.parametrize(

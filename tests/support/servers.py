@@ -1,4 +1,4 @@
-"""A real llama-server, and the proxy of ../shared/regressions that gives it one fault."""
+"""A real llama-server or ollama, and the proxy of ../shared/regressions that gives it one fault."""
 
 import contextlib
 import os
@@ -55,6 +55,22 @@ def serving(words):
             yield url
         finally:
             server.kill()
+
+
+@contextlib.contextmanager
+def ollama_serving(name, home):
+    """A daemon of its own, which has the small model under `name`."""
+    need_engine("ollama")
+    program, recipe = os.environ["CRUX_OLLAMA_BIN"], home / "Modelfile"
+    recipe.write_text(f"FROM {real_model()}\nPARAMETER num_thread 1\n")
+    private = ["env", f"HOME={home}", f"OLLAMA_MODELS={home / 'models'}", "OLLAMA_NO_CLOUD=1"]
+    with serving([*private, "OLLAMA_HOST=127.0.0.1:{port}", program, "serve"]) as url:
+        client = [*private, f"OLLAMA_HOST={url}", program]
+        subprocess.run([*client, "create", name, "-f", recipe], check=True, capture_output=True)
+        try:
+            yield url
+        finally:  # The model runs in a process of its own, which would outlive a killed daemon.
+            subprocess.run([*client, "stop", name], check=False, capture_output=True)
 
 
 def _is_ready(url):
