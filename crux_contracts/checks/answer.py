@@ -1,10 +1,12 @@
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
-from crux_contracts.checks.shared import counting, flaw_of
+from crux_contracts.checks.shared import counting, flaw_of, stated_context
 from crux_contracts.documents.json_values import dig
+from crux_contracts.judge.reply import without_thinking
 from crux_contracts.plugin import (
     RIGHT,
     Client,
@@ -23,6 +25,8 @@ _QUESTIONS = {
     "What is the capital of Japan?": "Tokyo",
 }
 _LONG_REPLY_TOKENS = 400
+_SLACK = 8
+_THINKING_TOKENS = 768
 _FEWEST_NUMBERS = 30
 _NUMBERS = re.compile(r"[\d\s,]*")
 _LONGEST_ENDING = 80
@@ -69,6 +73,11 @@ def _easy_questions(client: Client) -> Outcome:
         )
         if flaw := flaw_of(reply) or (None if reply.sent.get("stream") else _missing_field(reply)):
             return reply.wrong(flaw)
+    if all(reply.finish == "length" for reply in replies):
+        # If the template opens the block, only its end shows that the model was thinking.
+        longer = client.chat(replies[0].sent["messages"], _THINKING_TOKENS)
+        if without_thinking(longer.first.text)[1]:
+            return longer.cannot_tell("the model thinks in its reply; turn on the server's reasoning parser")
     missed = [
         reply.wrong(f"it answered {quoted(reply.text)}, and not `{right}`")
         for reply, right in zip(replies, _QUESTIONS.values(), strict=True)
@@ -102,7 +111,10 @@ def _long_reply(client: Client) -> Outcome:
     reply = client.chat(counting(300), _LONG_REPLY_TOKENS)
     if flaw := flaw_of(reply):
         return reply.wrong(flaw)
-    text = reply.text[max(0, reply.text.find("1")) :]
+    if cut := _cut_early(client, reply):
+        return reply.wrong(f"it was asked for {_LONG_REPLY_TOKENS} tokens, and cut the reply at {cut}")
+    start = re.search(r"\b1[\s,]+2\b", reply.text)  # after any preamble
+    text = reply.text[start.start() if start else 0 :]
     numbers = _NUMBERS.match(text)
     counted, rest = re.findall(r"\d+", numbers[0] if numbers else ""), text[numbers.end() if numbers else 0 :]
     words = len(re.sub(r"[\d\s,.]", "", rest))
@@ -116,6 +128,15 @@ def _long_reply(client: Client) -> Outcome:
     if len(counted) < _FEWEST_NUMBERS:
         return reply.cannot_tell("the model does not count far enough to show what happens late in a reply")
     return RIGHT
+
+
+def _cut_early(client: Client, reply: Reply) -> int | None:
+    """Where, if neither the limit nor a full context explains it."""
+    count = reply.completion_tokens
+    if reply.finish != "length" or not count or count >= _LONG_REPLY_TOKENS - _SLACK:
+        return None
+    is_full = (stated_context(client) or math.inf) <= (reply.prompt_tokens or 0) + count + _SLACK
+    return None if is_full else count
 
 
 def _is_steady(numbers: list[str]) -> bool:

@@ -18,7 +18,7 @@ class BadInput(ServerCheck):
     """A malformed request gets a 4xx with a message, and the server lives on.
 
     A body that is not JSON must be refused too. llama-server gives it a 500, so a 5xx for that one request is
-    only noted, unless `strict` is true.
+    only noted, unless `strict` is true or the baseline gives a 4xx.
     """
 
     cost = 20

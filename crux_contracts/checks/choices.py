@@ -14,7 +14,8 @@ from crux_contracts.plugin import (
 )
 
 _ASKED = "Invent three strange names for a ship."
-_TRIES = 3
+_ROOMS = (16, 96, 96)
+"""One for each try. A model may always open with the same words."""
 
 
 class Choices(ServerCheck):
@@ -36,8 +37,8 @@ class Choices(ServerCheck):
 
 
 def _two(client: Client, stream: bool | None) -> Outcome:
-    for _ in range(_TRIES):
-        reply = client.chat(_ASKED, 16, n=2, temperature=1.0, stream=stream)
+    for room in _ROOMS:
+        reply = client.chat(_ASKED, room, n=2, temperature=1.0, stream=stream)
         if sorted(reply.choices) != [0, 1]:
             return reply.wrong(f"`n` is 2, and the reply's choices have the indexes {sorted(reply.choices)}")
         if not all(choice.finish for choice in reply.choices.values()):
@@ -46,4 +47,4 @@ def _two(client: Client, stream: bool | None) -> Outcome:
         if all(texts) and texts[0] != texts[1]:  # A sample may be the end token alone.
             return RIGHT
     what = f"both choices are {quoted(texts[0])}" if all(texts) else "a choice is empty"
-    return reply.wrong(f"{what}, as in each of {_TRIES} tries at temperature 1")
+    return reply.wrong(f"{what}, as in each of {len(_ROOMS)} tries at temperature 1")

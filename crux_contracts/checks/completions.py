@@ -5,6 +5,7 @@ from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerChe
 
 _PROMPT = "Monday, Tuesday, Wednesday, Thursday,"
 _NEXT = "Friday"
+_LIMIT = 6
 
 
 class Completions(ServerCheck):
@@ -25,13 +26,17 @@ class Completions(ServerCheck):
 
 
 def _continues(client: Client, stream: bool | None) -> Outcome:
-    reply = client.complete(_PROMPT, 6, stream=stream)
+    reply = client.complete(_PROMPT, _LIMIT, stream=stream)
     if flaw := flaw_of(reply):
         return reply.wrong(flaw)
     if not reply.generated.removeprefix(" and").strip().startswith(_NEXT):
         return reply.wrong(
             f"it continued {quoted(_PROMPT)} with {quoted(reply.generated)}, and not `{_NEXT}`"
         )
+    if max(len(reply.generated.split()), reply.completion_tokens or 0) > _LIMIT:
+        return reply.wrong(f"`max_tokens` is {_LIMIT}, and the reply is longer: {quoted(reply.generated)}")
+    if stream and not reply.ended:
+        return reply.wrong("the stream does not end with `data: [DONE]`")
     owed = None if stream else count_tokens(client, _PROMPT, with_special=True)
     if owed is not None and reply.prompt_tokens != owed:
         return reply.wrong(

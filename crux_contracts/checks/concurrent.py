@@ -9,6 +9,7 @@ from crux_contracts.checks.shared import (
     REPLY_TOKENS,
     at_once,
     dog_question,
+    flaw_of,
     own_replies,
     with_anothers_reply,
 )
@@ -82,6 +83,8 @@ def _each_its_own(client: Client, names: tuple[str, ...], stream: bool | None) -
                 f"the reply about {own} holds `{foreign[0]}`, which is from another client's request"
             )
     for own, reply, found in zip(names, replies, held, strict=True):
+        if flaw := flaw_of(reply):
+            return reply.wrong(f"with {len(names)} requests at once, {flaw}")
         if not found and own.lower() in client.chat(dog_question(own), 24).text.lower():
             return reply.wrong(
                 f"beside other requests it answered {quoted(reply.text)}, and alone it says `{own}`"

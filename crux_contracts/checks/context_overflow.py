@@ -1,18 +1,11 @@
 from collections.abc import Mapping
 
-from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, Survival
-from crux_contracts.documents.json_values import as_count, dig, loaded
+from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, Survival, stated_context
 from crux_contracts.judge.client import CHAT
 from crux_contracts.plugin import Client, Observation, Outcome, Positive, ServerCheck, edited
 
 _MOST_CONTEXTS = 140_000
 _LARGEST_TRIED = 2_100_000
-# Where llama-server, vLLM and ollama state the size of their context.
-_STATED = {
-    "/props": ("default_generation_settings", "n_ctx"),
-    "/v1/models": ("data", 0, "max_model_len"),
-    "/api/ps": ("models", 0, "context_length"),
-}
 
 
 class ContextOverflow(ServerCheck):
@@ -28,7 +21,7 @@ class ContextOverflow(ServerCheck):
 
     def run(self, client: Client) -> Outcome:
         survival = Survival(client)
-        size = self.context or _stated_size(client)
+        size = self.context or stated_context(client)
         tokens = min(size + size // 16 + 64, _LARGEST_TRIED) if size else _MOST_CONTEXTS
         asked = f"{FILLER * -(-tokens // FILLER_TOKENS)}Say hello."
         reply = client.send(CHAT, client.body(asked, 4), may_be_slow=size is None)
@@ -59,8 +52,3 @@ class ContextOverflow(ServerCheck):
                 good, lambda reply: reply.sent and reply.status != 200, status=200, body=cut
             )
         }
-
-
-def _stated_size(client: Client) -> int | None:
-    sizes = (as_count(dig(loaded(client.peek(path)), *keys)) for path, keys in _STATED.items())
-    return next(filter(None, sizes), None)

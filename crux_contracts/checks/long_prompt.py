@@ -3,7 +3,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, flaw_of
+from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, count_tokens, flaw_of, stated_context
 from crux_contracts.judge.client import CHAT
 from crux_contracts.plugin import (
     RIGHT,
@@ -11,6 +11,7 @@ from crux_contracts.plugin import (
     Client,
     Observation,
     Outcome,
+    Reply,
     ServerCheck,
     Target,
     edited,
@@ -28,13 +29,15 @@ _QUESTIONS = {
     "end": {"How old am I?": "47", "Where do I live?": "Lisbon"},
 }
 _ROOM = 32
+_TEMPLATE_TOKENS = 1024
+"""More than any chat template adds."""
 
 
 class LongPrompt(ServerCheck):
     """Facts early and late in a long prompt are found.
 
     The prompt has at least `tokens` tokens, and the server must count that many. One fact from each end is
-    enough, so that a small model may miss another. If the server refuses the prompt for its size, or the
+    enough, so that a small model may miss another. If the prompt does not fit in the context, or the
     model misses the facts in a short prompt too, the check cannot tell.
     """
 
@@ -55,7 +58,7 @@ class LongPrompt(ServerCheck):
         for question, right in _QUESTIONS[where].items():
             sized = client.send(CHAT, client.body(_prompt(self.tokens, question), _ROOM))
             if sized.status in (400, 413, 422):
-                return sized.cannot_tell(f"the context is too small: {sized.error}")
+                return self._refused(client, sized)
             reply = client.accepted(sized)
             if reply.prompt_tokens is not None and reply.prompt_tokens < self.tokens:
                 return reply.wrong(
@@ -73,6 +76,16 @@ class LongPrompt(ServerCheck):
                     f"it answered {quoted(reply.text)}, and in a short prompt it says `{right}`"
                 )
         return reply.cannot_tell("the model misses the facts in a short prompt too")
+
+    def _refused(self, client: Client, reply: Reply) -> Outcome:
+        size = stated_context(client)
+        tokens = count_tokens(client, _prompt(self.tokens, "")) or 2 * self.tokens
+        budget = reply.sent.get("max_tokens") or reply.sent.get("max_completion_tokens") or 0
+        if size and tokens + budget + _TEMPLATE_TOKENS <= size:
+            return reply.wrong(
+                f"its context holds {size} tokens, and it refused a prompt that fits: {reply.error}"
+            )
+        return reply.cannot_tell(f"the context is too small: {reply.error}")
 
     def weaker_than(self, old: "LongPrompt") -> bool:
         return self.tokens < old.tokens

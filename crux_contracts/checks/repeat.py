@@ -28,8 +28,8 @@ class Repeat(ServerCheck):
             return latest[topic]
 
         def after_another() -> Iterator[tuple[Reply, Reply]]:
-            for topic in _TOPICS:
-                before = latest.get(topic) or ask(topic)
+            # All are asked first, since what the other request leaves behind may stay for good.
+            for topic, before in [(topic, latest.get(topic) or ask(topic)) for topic in _TOPICS]:
                 # A refusal of it does not matter, and none of it may stay behind.
                 client.send(CHAT, client.body(_IN_BETWEEN, 4, stop=[" of", ","], frequency_penalty=1.5))
                 yield before, ask(topic)

@@ -1,8 +1,11 @@
 from collections.abc import Mapping
+from functools import partial
 
-from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, Reply, ServerCheck, edited, quoted
+from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, edited, quoted
 
-_ASKED = "Invent three strange names for a dragon."
+_ASKED = "Invent three strange names for a dragon. Write only the names."
+_ROOMS = (20, 96)
+"""The second is for a model that always opens with the same words."""
 _OTHER_SEEDS = (7, 8, 9)
 _SEEDS = (11, 12, 13)
 
@@ -17,23 +20,22 @@ class Seed(ServerCheck):
     flags = ("seed", "temperature")
 
     def run(self, client: Client) -> Outcome:
-        def sample(seed: int) -> Reply:
-            return client.chat(_ASKED, 20, temperature=1.0, seed=seed)
-
-        # This one also fills the prompt cache, so that the two which must agree are computed alike.
-        other = sample(_OTHER_SEEDS[0])
-        for seed in _SEEDS:
-            first, second = sample(seed), sample(seed)
-            if first.generated == second.generated:
-                break
-        else:
-            return second.wrong(
-                f"the seed {seed} gave {quoted(first.generated)}, then {quoted(second.generated)}"
-            )
-        if other.generated != first.generated or any(
-            sample(seed).generated != first.generated for seed in _OTHER_SEEDS[1:]
-        ):
-            return RIGHT
+        for room in _ROOMS:
+            sample = partial(client.chat, _ASKED, room, temperature=1.0)
+            # This one also fills the prompt cache, so that the two which must agree are computed alike.
+            other = sample(seed=_OTHER_SEEDS[0])
+            for seed in _SEEDS:
+                first, second = sample(seed=seed), sample(seed=seed)
+                if first.generated == second.generated:
+                    break
+            else:
+                return second.wrong(
+                    f"the seed {seed} gave {quoted(first.generated)}, then {quoted(second.generated)}"
+                )
+            if other.generated != first.generated or any(
+                sample(seed=seed).generated != first.generated for seed in _OTHER_SEEDS[1:]
+            ):
+                return RIGHT
         return other.wrong(f"at temperature 1, four seeds all gave {quoted(first.generated)}")
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:

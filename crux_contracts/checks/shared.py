@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from threading import Barrier
 
-from crux_contracts.documents.json_values import as_ids, dig, loaded
+from crux_contracts.documents.json_values import as_count, as_ids, dig, loaded
 from crux_contracts.judge.answers import spoken
 from crux_contracts.judge.degenerate import degeneracy
 from crux_contracts.model.request import conversation
@@ -41,6 +41,12 @@ PADDING = "The day was long and the road was wet, so we all went home early."
 PADDING_WORDS = len(PADDING.split())
 
 TOKENIZE = "/tokenize"
+# Where llama-server, vLLM and ollama state the size of their context.
+_STATED = {
+    "/props": ("default_generation_settings", "n_ctx"),
+    "/v1/models": ("data", 0, "max_model_len"),
+    "/api/ps": ("models", 0, "context_length"),
+}
 
 _SPECIAL = re.compile(
     r"<[|\uff5c][\w\u2581 ]{1,40}[|\uff5c]?>|<\w+\|>|</?s>|<(start|end)_of_turn>|<(bos|eos|unk|pad)>"
@@ -113,6 +119,9 @@ def reaches_the_model(client: Client, what: str, with_fact: Callable[[str], Turn
                 f"{what} does not reach the model: {PADDING_WORDS} more words in it added {added} tokens"
             )
     if short.generated == long.generated:
+        is_counted = long.prompt_tokens is not None
+        if is_counted and PET_NAMES[0] not in client.chat(f"{facts[0]} {DOG_QUESTION}", 24).text:
+            return long.cannot_tell("the model makes no use of a fact, even one that is beside the question")
         return long.wrong(
             f"{what} does not reach the model: whatever it says, the reply is {quoted(long.text)}"
         )
@@ -124,7 +133,7 @@ def reaches_the_model(client: Client, what: str, with_fact: Callable[[str], Turn
 
 
 def with_one_reply(good: Observation) -> Observation:
-    return edited(good, text="I do not know.")
+    return edited(good, text="I do not know.", usage={"prompt_tokens": 20})
 
 
 def tokenize_body(text: str, *, with_special: bool = False) -> dict[str, object]:
@@ -142,6 +151,11 @@ def count_tokens(client: Client, text: str, *, with_special: bool = False) -> in
     """By the server's own tokenizer, if it offers one."""
     ids = token_ids(loaded(client.peek(TOKENIZE, tokenize_body(text, with_special=with_special))))
     return len(ids) if ids else None
+
+
+def stated_context(client: Client) -> int | None:
+    sizes = (as_count(dig(loaded(client.peek(path)), *keys)) for path, keys in _STATED.items())
+    return next(filter(None, sizes), None)
 
 
 def prompt_cases(target: Target, action: str, **fields: object) -> Iterator[Case]:

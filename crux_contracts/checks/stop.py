@@ -64,7 +64,9 @@ def _stops(client: Client, plain: Reply, stop: str | list[str], stream: bool | N
         if string in reply.text:
             return reply.wrong(f"{which} holds the stop string {quoted(string)}: {quoted(reply.text)}")
         expected, found, _ = plain.text.partition(string)
-        if found and reply.text.strip() == expected.strip():
+        # Most servers look for the string in the model's thinking too.
+        is_in_thought = reply.generated.strip() == plain.generated.partition(string)[0].strip()
+        if found and (reply.text.strip() == expected.strip() or is_in_thought):
             if reply.finish == "stop" or client.is_command_line:
                 return RIGHT
             return reply.wrong(f"{which} ended at the stop string with the finish reason `{reply.finish}`")

@@ -15,7 +15,7 @@ from crux_contracts.plugin import (
 )
 
 # Characters of two, three and four bytes, which small vocabularies spell with several tokens each.
-_TEXTS = ("café crème 東京大阪", "one 🙂 two 🙂 three")
+_TEXTS = ("東京 café", "🦊 fox")
 _TRIES = 3
 
 
@@ -45,8 +45,9 @@ class Stream(ServerCheck):
             return outcome
 
         def saw_multi_byte() -> Outcome:
-            last, is_ascii = client.replies[-1], all(reply.generated.isascii() for reply in client.replies)
-            return last.cannot_tell("the model wrote no multi-byte character") if is_ascii else RIGHT
+            if any(one >= "\u0800" for reply in client.replies for one in reply.generated):
+                return RIGHT
+            return client.replies[-1].cannot_tell("the model wrote no character of three or four bytes")
 
         return all_of(lambda: same(_TEXTS[0]), lambda: same(_TEXTS[1]), saw_multi_byte)
 

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from crux_contracts.plugin import (
     Client,
     Observation,
     Outcome,
+    Reply,
     Request,
     Server,
     ServerCheck,
@@ -39,14 +41,16 @@ def declared(tool: Tool) -> dict[str, Any]:
 
 ASKED = [message.model_dump() for message in QUESTION]
 TOOLS = [declared(TOOL)]
+_RAW_CALL = re.compile(r"<\|?(tool_call|python_tag)\|?>|\[TOOL_CALLS\]|<function=|to=functions\.")
 
 
 class ToolCallCheck(ServerCheck):
     """With `tool_choice: required`, the pieces of a streamed call join into valid arguments for the tool.
 
     It needs a chat template that can call tools. With `thorough`, the call is asked for whole and streamed,
-    and must also have its id, its type and the finish reason `tool_calls`; `tool_choice: none` must give no
-    call; and a template without tools is told apart from a fault.
+    and must also have its id, its type, the same arguments both ways and the finish reason `tool_calls`;
+    `tool_choice: none` must give no call; without `tool_choice` no call may be left in the text; and a
+    template without tools is told apart from a fault.
     """
 
     cost = 300
@@ -60,8 +64,12 @@ class ToolCallCheck(ServerCheck):
         return [Case(target.request(messages=QUESTION, tool=TOOL, stream=True, max_tokens=REPLY_TOKENS))]
 
     def run(self, client: Client) -> Outcome:
-        whole = _calls(client, None)
-        return all_of(lambda: _calls(client, True), lambda: _abstains(client)) if whole.correct else whole
+        whole = _ask(client)
+        if not (outcome := _is_a_call(client, whole)).correct:
+            return outcome
+        return all_of(
+            lambda: _streams_alike(client, whole), lambda: _abstains(client), lambda: _is_parsed(client)
+        )
 
     def drive(self, request: Request, server: Server) -> Observation:
         if self.thorough:
@@ -99,9 +107,12 @@ def why_no_tools(client: Client) -> str | None:
     return "the chat template does not show tools to the model"
 
 
-def _calls(client: Client, stream: bool | None) -> Outcome:
-    reply = client.chat(ASKED, 64, tools=TOOLS, tool_choice="required", stream=stream)
-    pieces = reply.first.tool_calls
+def _ask(client: Client, stream: bool | None = None) -> Reply:
+    return client.chat(ASKED, 64, tools=TOOLS, tool_choice="required", stream=stream)
+
+
+def _is_a_call(client: Client, reply: Reply) -> Outcome:
+    pieces, stream = reply.first.tool_calls, reply.sent.get("stream")
     if not pieces:
         if why := None if stream else why_no_tools(client):
             return reply.cannot_tell(why)
@@ -133,6 +144,35 @@ def _flaw_of_call(pieces: list[dict[str, Any]]) -> str | None:
     if pieces[0].get("type") != "function":
         return "the call's `type` is not `function`"
     return _fault(ToolCall(name="".join(names), arguments="".join(arguments)))
+
+
+def _streams_alike(client: Client, whole: Reply) -> Outcome:
+    """A near tie may change the arguments once, so both are asked for again."""
+    streamed = _ask(client, True)
+    outcome = _is_a_call(client, streamed)
+    if not outcome.correct or _arguments(whole) == _arguments(streamed):
+        return outcome
+    whole, streamed = _ask(client), _ask(client, True)
+    if _arguments(whole) == _arguments(streamed):
+        return RIGHT
+    return streamed.wrong(
+        f"the streamed call has the arguments {quoted(_arguments(streamed))}, "
+        f"and the whole one {quoted(_arguments(whole))}"
+    )
+
+
+def _arguments(reply: Reply) -> str:
+    """Without spaces, since a server may write the JSON anew."""
+    pieces = (str(dig(piece, "function", "arguments") or "") for piece in reply.first.tool_calls)
+    return "".join("".join(pieces).split())
+
+
+def _is_parsed(client: Client) -> Outcome:
+    """The model may choose not to call. If it does call, the server must find the call in what it wrote."""
+    reply = client.chat(ASKED, 64, tools=TOOLS)
+    if reply.finish != "length" and _RAW_CALL.search(reply.text) and TOOL.name in reply.text:
+        return reply.wrong(f"without `tool_choice`, a call is left in the text: {quoted(reply.text, 120)}")
+    return RIGHT
 
 
 def _abstains(client: Client) -> Outcome:

@@ -17,9 +17,10 @@ class ToolResult(ServerCheck):
     cost = 220
 
     def run(self, client: Client) -> Outcome:
-        reply = client.chat(_conversation("Sunny, 21 degrees."), 24, tools=TOOLS, after="a tool's result")
+        reply = client.chat(_conversation("Sunny, 21 degrees."), 48, tools=TOOLS, after="a tool's result")
         # A small model may well call the tool again.
-        if flaw := None if reply.first.tool_calls or reply.finish == "length" else flaw_of(reply):
+        is_a_call = not reply.text.strip() and (reply.first.tool_calls or reply.finish == "length")
+        if flaw := None if is_a_call else flaw_of(reply):
             return reply.wrong(f"after a tool's result, {flaw}")
         longer = client.chat(_conversation(f"Sunny, 21 degrees. {PADDING}"), max_tokens=1, tools=TOOLS)
         if reply.prompt_tokens is None or longer.prompt_tokens != reply.prompt_tokens:

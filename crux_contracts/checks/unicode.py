@@ -4,10 +4,20 @@ from collections.abc import Mapping
 
 from crux_contracts.checks.shared import copying, count_tokens
 from crux_contracts.judge.client import CHAT
-from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, all_of, edited, quoted
+from crux_contracts.plugin import (
+    RIGHT,
+    Client,
+    Observation,
+    Outcome,
+    Reply,
+    ServerCheck,
+    all_of,
+    edited,
+    quoted,
+)
 
 _MIXED = "Привет, 東京 🙂🦊 naïve Ｗ ﬁn"  # noqa: RUF001
-_COPIED = ("café crème", "привет мир", "東京")
+_COPIED = ("café crème", "привет мир", "東京", "🦊 fox")
 _GARBLED = re.compile("[\u00c2\u00c3\u00d0\u00d1\u00e6\u00f0][\u0080-\u00bf]|\ufffd|\\\\u[0-9a-f]{4}|\\?\\?")
 
 
@@ -36,12 +46,22 @@ def _is_copied(client: Client) -> Outcome:
         replies.append(reply := client.chat(copying(text, with_examples=not client.is_command_line), 24))
         if _GARBLED.search(reply.text.removesuffix("\ufffd") if reply.finish != "stop" else reply.text):
             return reply.wrong(f"asked to copy {quoted(text)}, it wrote {quoted(reply.text)}")
+        # Every token but the last spells a byte or more, unless the server hides some, such as thinking.
+        if _unspelt(reply) > 2 and _unspelt(client.chat(copying("7"), 24)) <= 1:
+            return reply.wrong(
+                f"characters are lost: asked to copy {quoted(text)}, it wrote {quoted(reply.text)} "
+                f"with {reply.completion_tokens} tokens"
+            )
     if any(text.split()[0] in reply.text.lower() for text, reply in zip(_COPIED, replies, strict=True)):
         return RIGHT
     control = client.chat(copying("cafe creme", with_examples=not client.is_command_line), 24)
     if "cafe creme" not in control.text.lower():
         return control.cannot_tell("the model does not copy even ASCII text")
     return replies[0].wrong(f"it copies ASCII text, and for 'café crème' it wrote {quoted(replies[0].text)}")
+
+
+def _unspelt(reply: Reply) -> int:
+    return (reply.completion_tokens or 0) - len(reply.generated.encode(errors="replace"))
 
 
 def _is_counted(client: Client) -> Outcome:

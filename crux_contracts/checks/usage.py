@@ -57,7 +57,7 @@ def _flaw(reply: Reply) -> str | None:
         return f"`usage` counts {prompt} prompt tokens and {completion} completion tokens"
     if (total := reply.usage.get("total_tokens")) != prompt + completion:
         return f"`total_tokens` is {total}, and not {prompt} + {completion}"
-    if reply.finish == "length" and completion < _LIMIT:
+    if reply.finish == "length" and completion != _LIMIT:
         return f"the reply was cut at {_LIMIT} tokens, and `completion_tokens` is {completion}"
     # A reply may be all thinking that the server does not show.
     if reply.generated and completion > len(reply.generated.encode()) + _LIMIT // 2:

@@ -75,11 +75,13 @@ def command(
         draft = replace(draft_for(target, baseline, checks), timeout_s=timeout_s)
         results = run_checks(draft, Options(as_typed_in=Path.cwd()), show_check, fail_fast=fail_fast)
         notes = []
-        if save and results[-1].was_answered:
-            draft = draft_for(target, baseline, checks, save)
-            notes = list(write_draft(save, draft if strict else without_unsupported(draft, results)).notes)
-        elif save:
+        if save:
+            draft = replace(draft_for(target, baseline, checks, save), timeout_s=timeout_s)
+            draft = draft if strict else without_unsupported(draft, results)
             notes = [f"nothing was saved in {save}"]
+            if draft.checks and results[-1].was_answered:
+                keys = [note for one in (target, baseline) if one for note in one.key_notes()]
+                notes = list(write_draft(save, draft, keys).notes)
         return check_report(target, list(checks), results, strict=strict, notes=notes)
 
     return emit(produce, output_format, output)

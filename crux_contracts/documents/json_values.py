@@ -46,5 +46,5 @@ def last_count(pattern: str, log: str) -> int | None:
 def error_message(error: object) -> str:
     """One short line from an error object in any of the servers' styles."""
     inner = dig(error, "error") or dig(error, "detail") or error
-    message = as_text(dig(inner, "message")) or as_text(inner) or "no message"
+    message = as_text(dig(inner, "message") or dig(inner, 0, "msg")) or as_text(inner) or "no message"
     return " ".join(message.split())[:300]

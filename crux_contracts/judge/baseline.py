@@ -22,6 +22,9 @@ def against_baseline(
         return ours
     if _generated(replies) and not _generated(their_replies):
         return unmeasured(f"{name} answered none of the requests: {theirs.why}")
+    for was, now in _pairs(their_replies, replies):
+        if now.exchange.path == CHAT and (was.status or 500) < 500 <= (now.status or 0):
+            return now.wrong(f"a request gets status {now.status}, and got {was.status} from {name}")
     unweighed: dict[str, Outcome] = {}
     greedy = set()
     for was, now in _pairs(_generated(their_replies), _generated(replies)):

@@ -15,7 +15,7 @@ Messages = str | Sequence[Mapping[str, Any]]
 """One user message, or a list of messages as the API takes them."""
 
 _ABOUT_THE_CLIENT = (401, 403, 429)
-_THINKING_TOKENS = 4096
+_THINKING_TOKENS, _FEWEST_THINKING_TOKENS = 4096, 512
 _THINKING_SWITCHES = ({"chat_template_kwargs": {"enable_thinking": False}}, {"reasoning_effort": "none"})
 _BREAKS = {
     "hung": "the server hung: no reply came in {seconds:.0f} s",
@@ -68,9 +68,11 @@ class Client:
         is left after that many events. `after` says what came before, for the message if the server fails.
         """
         try:
-            reply = self.accepted(
-                self.send(CHAT, self.body(messages, room, **parameters), leave_after=leave_after)
-            )
+            reply = self.send(CHAT, self.body(messages, room, **parameters), leave_after=leave_after)
+            while self._thinking_tokens > _FEWEST_THINKING_TOKENS and _is_over_the_context(reply):
+                self._thinking_tokens //= 2
+                reply = self.send(CHAT, self.body(messages, room, **parameters), leave_after=leave_after)
+            reply = self.accepted(reply)
         except Settled as early:
             why = f"after {after}, {early.outcome.why}" if after else early.outcome.why
             raise Settled(early.outcome._replace(why=why)) from None
@@ -218,6 +220,11 @@ def _told(reply: Reply) -> str:
 
 def _ends_in_thought(reply: Reply) -> bool:
     return reply.finish == "length" and bool(reply.generated.strip()) and not reply.text.strip()
+
+
+def _is_over_the_context(reply: Reply) -> bool:
+    """vLLM and others refuse a budget that would not fit beside the prompt."""
+    return reply.status in (400, 422) and "token" in reply.error.lower()
 
 
 def _as_asked(reply: Reply) -> Json:

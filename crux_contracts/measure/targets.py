@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from crux_contracts.engines.environment import variable
 from crux_contracts.engines.openai import OpenAI, Unlisted, api_root, key_variable
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
@@ -66,6 +67,13 @@ class Target:
     @property
     def key_variable(self) -> str | None:
         return key_variable(self.name, os.environ, as_typed=True)
+
+    def key_notes(self) -> list[str]:
+        """For a saved project, which never reads OpenAI's own variable."""
+        used, own = self.key_variable, variable(self.name, "KEY")
+        if used in (None, own):
+            return []
+        return [f"a project does not read {used}; if the {self.name} needs a key, put it in {own}"]
 
     def settings(self, project: Path | None = None) -> dict[str, Any]:
         """For crux.yaml. Paths in a saved `project` start from its folder."""

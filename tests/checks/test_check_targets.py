@@ -237,6 +237,25 @@ def test_a_saved_project_keeps_its_baseline(check, server, baseline, saved):
     assert (error["rule"], "the same prompt has" in error["message"]) == ("cell-failed", True)
 
 
+def test_a_saved_project_keeps_the_time_limit_and_says_where_the_key_goes(check, saved, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-key-made-up-for-this-test")
+    result = check("usage", "--timeout", "900", "--save", saved.root, output_format="text")
+    assert "put it in CRUX_SERVER_KEY" in result.stdout
+    assert "timeout_s: 900" in (saved.root / "contracts/release-readiness.yaml").read_text()
+
+
+def test_nothing_is_saved_if_every_check_is_refused(check, server, saved):
+    server.fault = refusing("seed")
+    result = check("seed", "--save", saved.root, output_format="text")
+    assert (result.code, "nothing was saved" in result.stdout, saved.root.exists()) == (2, True, False)
+
+
+def test_a_5xx_that_is_only_noted_is_red_if_the_baseline_gave_a_4xx(check, baseline):
+    baseline.fault = lambda answer: answer.status == 500 and answer.refuse(400)
+    result = check("bad-input", "--against", baseline.url)
+    assert (result.code, "gets status 500, and got 400" in result.stdout) == (1, True)
+
+
 def test_save_overwrites_nothing_and_says_so_before_any_request(check, server, tmp_path):
     (tmp_path / "crux.yaml").write_text("mine")
     result = check("usage", "--save", tmp_path)

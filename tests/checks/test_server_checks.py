@@ -14,7 +14,7 @@ from crux_contracts.model.check import Attempt, check_class
 from crux_contracts.model.request import Request
 from tests.support.official import assert_read_alike
 from tests.support.replay import CHAT, captured, replay_double
-from tests.support.replay_faults import entry, saying
+from tests.support.replay_faults import entry, rewriting, saying
 
 each_check = pytest.mark.parametrize("name", server_checks())
 
@@ -40,6 +40,11 @@ def loses_the_first_piece(answer):
 
 
 RETRIED = {
+    "turn-never-ends": (
+        "answer",
+        rewriting(lambda body: [one.update(finish_reason="length") for one in body["choices"]]),
+        "no one-sentence answer ended its turn",
+    ),
     "choice-empty": ("choices", one_choice_is_empty, "a choice is empty"),
     "seed-ignored": ("seed", never_repeats, "the seed 13 gave"),
     "never-samples": ("seed", saying("The same name"), "four seeds all gave"),

@@ -34,6 +34,43 @@ def saying(text, where=lambda _: True):
     return rewriting(lambda body: body["choices"][0]["message"].update(content=text), where)
 
 
+def retelling(change, where=lambda _: True):
+    """`change` gives the new text for each piece of a reply, whole or streamed."""
+
+    def retell(body):
+        for choice in body["choices"]:
+            part = choice.get("message") or choice.get("delta") or {}
+            if part.get("content"):
+                part["content"] = change(part["content"])
+
+    return rewriting(retell, where)
+
+
+def about(text):
+    return lambda asked: text in json.dumps(asked, ensure_ascii=False)
+
+
+def replying(answer, text, finish="stop", **message):
+    """Puts a made-up reply in place of the captured one. Each word of the request counts as a token."""
+    is_stream, asked = answer.asked.get("stream"), answer.asked
+    texts = [text] * asked.get("n", 1) if isinstance(text, str) else text
+    key, message = "delta" if is_stream else "message", {"role": "assistant", **message}
+    body = {
+        "id": "made-up",
+        "object": "chat.completion.chunk" if is_stream else "chat.completion",
+        "created": 1,
+        "model": asked.get("model"),
+        "choices": [
+            {"index": at, key: message | {"content": one}, "finish_reason": finish}
+            for at, one in enumerate(texts)
+        ],
+        "usage": {"prompt_tokens": len(str(asked["messages"]).split())},
+    }
+    answer.status, answer.body = 200, json.dumps(body)
+    if is_stream:
+        answer.body, answer.content_type = f"data: {answer.body}\n\ndata: [DONE]\n\n", "text/event-stream"
+
+
 too_terse_to_stop = saying("No.", lambda asked: "quick brown fox" in str(asked))
 """It makes `stop` inconclusive."""
 

@@ -1,0 +1,98 @@
+"""Faults that show in one corner of a check only. The server is a test double."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.replay import CHAT
+from tests.support.replay_faults import about, entry, replying, retelling, rewriting
+
+WIDE = "[\u0800-\U0010ffff]"
+NOISE = " of lamp Were quickly the ocean's 4 under maybe seventh Paris code and however blue"
+
+
+def is_streamed(asked):
+    return asked.get("stream")
+
+
+def counted(count):
+    def change(body):
+        if usage := body.get("usage"):
+            usage.update(completion_tokens=count, total_tokens=usage["prompt_tokens"] + count)
+
+    return change
+
+
+def tokens_of_wide_characters_are_lost(answer):
+    retelling(lambda text: re.sub(WIDE, "", text))(answer)
+
+
+def garbage_after_a_result(answer):
+    if about('"role": "tool"')(answer.asked):
+        replying(answer, "<|im_end|>!!!!!!!!", "length")
+
+
+def the_call_is_not_parsed(answer):
+    if "tools" in answer.asked and "tool_choice" not in answer.asked:
+        replying(answer, '<tool_call>{"name": "get_weather", "arguments": {"city": "Paris"}}</tool_call>')
+
+
+def streamed_arguments_lose_a_piece(answer):
+    if is_streamed(answer.asked):
+        answer.body = answer.body.replace("Paris", "is")
+
+
+def the_raw_route_overruns(answer):
+    if answer.path == "/v1/completions" and not is_streamed(answer.asked):
+        body = json.loads(answer.body)
+        counted(30)(body)
+        answer.body = json.dumps(body)
+
+
+def the_raw_stream_never_ends(answer):
+    if answer.path == "/v1/completions":
+        answer.body = answer.body.replace("data: [DONE]", "")
+
+
+def a_prompt_that_fits_is_refused(answer):
+    if answer.path == CHAT and len(str(answer.asked)) > 5000:
+        answer.refuse(400, "failed to process batch")
+
+
+FAULTS = [
+    (
+        "stream",
+        retelling(lambda text: re.sub(WIDE, "\ufffd", text), is_streamed),
+        "differs from the whole one",
+    ),
+    ("stream", retelling(lambda text: text.replace("🦊", "?"), is_streamed), "differs from the whole one"),
+    ("unicode", retelling(lambda text: text.replace("🦊", "\ufffd")), "asked to copy '🦊 fox'"),
+    ("unicode", tokens_of_wide_characters_are_lost, "characters are lost"),
+    ("concurrent", retelling(lambda text: f"{text}<|im_end|>", about("Waffle")), "the special token"),
+    ("tool-result", garbage_after_a_result, "the special token"),
+    ("tool-call", the_call_is_not_parsed, "a call is left in the text"),
+    ("tool-call", streamed_arguments_lose_a_piece, "the streamed call has the arguments"),
+    ("completions", the_raw_route_overruns, "`max_tokens` is 6"),
+    ("completions", the_raw_stream_never_ends, "[DONE]"),
+    ("usage", rewriting(counted(11), is_streamed), "`completion_tokens` is 11"),
+    ("answer", rewriting(counted(128), about("to 300")), "cut the reply at 128"),
+    ("answer", retelling(lambda text: f"From 1 to 300:\n{text[:250]}{NOISE}", about("to 300")), "to noise"),
+    ("long-prompt", a_prompt_that_fits_is_refused, "its context holds 8192 tokens"),
+]
+
+
+@pytest.mark.parametrize(("name", "fault", "said"), FAULTS, ids=[f"{one[0]}: {one[2]}" for one in FAULTS])
+def test_it_is_red(check, server, name, fault, said):
+    server.fault = fault
+    result = entry(check(name), name)
+    assert (result["verdict"], said in result["why"]) == ("RED", True), result["why"]
+
+
+def test_state_that_leaks_for_good_is_red(check, server):
+    def sticks(answer):
+        if any("frequency_penalty" in one.asked for one in server.received):
+            replying(answer, "The end")
+
+    server.fault = lambda answer: answer.path == CHAT and sticks(answer)
+    assert entry(check("repeat"), "repeat")["why"].startswith("after another request")
