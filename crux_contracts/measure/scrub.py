@@ -46,26 +46,28 @@ class Scrubber:
         text = self._places.sub(lambda found: self._names[found[0]], self._without_secrets(text))
         return HOME.sub("~", _LOOKS_SECRET.sub(SECRET, text))
 
-    def reply(self, text: str) -> str:
+    def reply(self, text: str, shortest_secret: int = 0) -> str:
         """A reply is judged, so only what is surely ours goes: `/app` or `/home/user` may be its answer."""
         return self._places.sub(
             lambda found: self._names[found[0]] if found[0].count("/") > 1 else found[0],
-            self._without_secrets(text, _SHORTEST_SECRET),
+            self._without_secrets(text, shortest_secret),
         )
 
     def observation(self, observation: Observation, scratch: Path | None = None) -> Observation:
-        def clean(value: object, is_reply: bool) -> object:
+        def clean(value: object, field: str) -> object:
             if isinstance(value, str):
                 text = value.replace(str(scratch), "{scratch}") if scratch else value
-                return self.reply(text) if is_reply else self.text(text)
+                # An exchange is raw JSON, which a short key such as `text` would break.
+                shortest = _SHORTEST_SECRET if field == "exchanges" else 0
+                return self.reply(text, shortest) if field in REPLY_KEYS else self.text(text)
             if isinstance(value, list):
-                return [clean(item, is_reply) for item in value]
+                return [clean(item, field) for item in value]
             if isinstance(value, dict):
-                return {key: clean(item, is_reply and key != "command") for key, item in value.items()}
+                return {key: clean(item, key if key == "command" else field) for key, item in value.items()}
             return value
 
         fields = observation.model_dump(exclude_defaults=True)
-        return Observation.model_validate({name: clean(fields[name], name in REPLY_KEYS) for name in fields})
+        return Observation.model_validate({name: clean(fields[name], name) for name in fields})
 
     def _without_secrets(self, text: str, shortest: int = 0) -> str:
         for secret in self._secrets:

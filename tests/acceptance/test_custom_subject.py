@@ -19,7 +19,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("my-engine", "set CRUX_MY_ENGINE_URL. For a plugin, write scripts/crux_engine_my-engine.py"),
+        ("my-engine", "set CRUX_MY_ENGINE_URL. For a plug-in, write scripts/crux_engine_my-engine.py"),
         ("./build/engine", "not a path or an address"),
         ("ollama", "ollama cannot be used"),
     ],

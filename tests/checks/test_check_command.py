@@ -305,6 +305,12 @@ def test_a_key_that_the_server_quotes_is_not_printed(check, server, monkeypatch,
     assert ("Bearer [key]" in printed, KEY in printed) == (True, False)
 
 
+@pytest.mark.parametrize("key", ["x", "none", "role", "1234"])
+def test_a_stand_in_for_a_key_does_not_spoil_the_replies(check, monkeypatch, key):
+    monkeypatch.setenv("CRUX_SERVER_KEY", key)
+    assert set(verdicts(check("answer stream logprobs")).values()) == {"GREEN"}
+
+
 def test_a_server_that_wants_a_key_says_where_to_put_it(check, server):
     server.fault = lambda answer: answer.refuse(401)
     result = check("usage", output_format="text")

@@ -137,6 +137,7 @@ LOWER = [
     ((CONFIG, "engines", "llama.cpp", "family"), "bf16", "engine llama.cpp changes family to bf16"),
     ((CONFIG, "engines", "hf", "command"), ["tool"], "engine hf is started differently (#)"),
     ((CONFIG, "subject", "command"), ["true"], "subject is started differently (#)"),
+    ((CONFIG, "subject", "url"), "http://localhost:1", "subject is started differently (#)"),
     ((CONFIG, "subject", "surface"), DELETED, "subject no longer prints its surface"),
     ((CONFIG, "subject", "probes"), {}, "subject changes the probes of list (#)"),
     ((CONFIG, "subject", "binary"), ["bin/a"], "subject binary no longer includes bin/*"),
@@ -363,6 +364,41 @@ def test_a_rule_made_for_the_very_tag_is_seen():
     assert changes(new, tag="v2.0.0") == ["tags like [!x]2.[!x].0 need profile smoke in place of full"]
 
 
+SERVED = {"id": "s", "verbs": ["serve"], "messages": ASKED["messages"]}
+ANSWERED = SERVED | {"oracle": {"type": "contains", "any": ["x"]}}
+PROGRAM = FILES[CONFIG]["subject"] | {"adapter": "command"}
+
+
+@pytest.mark.parametrize(
+    ("path", "was", "now", "change"),
+    [
+        ((*FULL, "baseline"), "hf", "llama.cpp", "profile full drops baseline hf"),
+        ((PROMPTS, "prompts", 2), ANSWERED, SERVED | {"refused": True}, "prompt s expects a refusal"),
+        (
+            (PROMPTS, "prompts", 2),
+            ANSWERED | {"finish": "stop"},
+            ANSWERED,
+            "prompt s expects the finish reason of any reply",
+        ),
+        (
+            (PROMPTS, "prompts", 2),
+            ANSWERED | {"parameters": {"n": 2}},
+            ANSWERED,
+            "prompt s has other parameters",
+        ),
+        (
+            (CONFIG, "subject"),
+            PROGRAM | {"flags": {"seed": "--seed", "stop": "--stop"}},
+            PROGRAM | {"flags": {"seed": "--seed"}},
+            "subject no longer declares the flag for stop",
+        ),
+    ],
+)
+def test_what_the_behaviour_checks_rest_on_can_be_weakened(path, was, now, change):
+    [only] = changes(changed(FILES, path, now), changed(FILES, path, was))
+    assert only.startswith(change)
+
+
 def test_an_older_contract_that_cannot_be_read_is_not_taken_to_ask_nothing():
     for file in (CONFIG, LIMITS):
         assert changes(FILES, changed(FILES, (file,), [])) == [f"{file} cannot be read at v1"]
@@ -389,19 +425,23 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
         (
             Subject,
             "adapter command model_name threads name version surface probes arguments offline binary source"
-            " answers",
+            " answers url flags",
         ),
-        (Comparator, "adapter command model_name threads pin family"),
+        (Comparator, "adapter command model_name threads url pin family"),
         (Host, "backend queue workspace_bytes"),
         (Readiness, "format default profiles expectations tags weakenings known_failures"),
         (
             Profile,
             "verbs probes hosts models engines prompts thinking contexts routes checks corroboration"
-            " timeout_s parity drift",
+            " timeout_s parity drift baseline",
         ),
         (Binding, "model files hosts reference reason"),
         (DriftSets, "reference sets"),
-        (Prompt, "id verbs messages oracle control negative max_tokens max_tokens_thinking"),
+        (
+            Prompt,
+            "id verbs messages oracle control negative max_tokens max_tokens_thinking"
+            " parameters finish refused",
+        ),
         (Thresholds, "format min_positions host_tolerance default models references sentinels drift"),
         (Threshold, "min_cosine max_mean_kl basis"),
         (DriftBudget, "max_kl max_perplexity_ratio min_top1 basis"),

@@ -27,7 +27,8 @@ def _hosts(old: Requirements, new: Requirements) -> Iterator[Weakening]:
 
 
 def _program(name: str, settings: EngineSettings) -> list[object]:
-    return [settings.adapter_as(name), settings.command, settings.model_name]
+    """An absent `url` adds nothing, since contracts quote the digest of this list."""
+    return [settings.adapter_as(name), settings.command, settings.model_name, *filter(None, [settings.url])]
 
 
 def _engines(old: Requirements, new: Requirements) -> Iterator[Weakening]:
