@@ -50,7 +50,7 @@ class Answer(InAnswerTag):
 
     def weaker_than(self, old: Oracle) -> bool:
         if isinstance(old, Contains):
-            return not (self.normalize == "exact" and self.expect in old.any)
+            return not (self.normalize == "exact" and self.expect in old.any and not (old.all or old.none))
         return not (
             isinstance(old, Answer)
             and self.expect == old.expect

@@ -1,33 +1,67 @@
 import re
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
 
+Texts = Annotated[list[Filled], Field(min_length=1)]
+
 
 class Contains(Oracle):
-    """The reply holds one of the texts in `any`, in the same letter case.
+    """The reply holds one of the texts in `any`, each of those in `all`, and none of those in `none`.
 
-    A number is not found inside a longer one: `4` is not in `14` or `4.5`, though it is in `4.0`.
+    Give at least one of the three. Letter case counts, unless `ignore_case` is true. A number is not found
+    inside a longer one: `4` is not in `14` or `4.5`, though it is in `4.0`.
     """
 
-    any: Annotated[list[Filled], Field(min_length=1)]
+    any: Texts = []
+    all: Texts = []
+    none: Texts = []
+    ignore_case: bool = False
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not (self.any or self.all or self.none):
+            raise ValueError("`contains` needs `any`, `all` or `none`")
+        return self
 
     def judge(self, reply: str, seen: Observation) -> Outcome:
-        if any(expected in reply and _whole(expected).search(reply) for expected in self.any):
-            return RIGHT
-        return wrong(f"mismatch: {quoted(reply)} holds none of {', '.join(map(quoted, self.any))}")
+        if self.any and not any(self._is_in(text, reply) for text in self.any):
+            return wrong(f"mismatch: {quoted(reply)} holds none of {', '.join(map(quoted, self.any))}")
+        if missing := [text for text in self.all if not self._is_in(text, reply)]:
+            return wrong(f"mismatch: {quoted(reply)} lacks {', '.join(map(quoted, missing))}")
+        if banned := [text for text in self.none if self._is_in(text, reply)]:
+            return wrong(f"mismatch: {quoted(reply)} holds {', '.join(map(quoted, banned))}")
+        return RIGHT
 
     def expectation(self) -> str:
-        return "that holds " + " or ".join(f"`{text}`" for text in self.any)
+        lists = (("holds", " or ", self.any), ("holds", " and ", self.all), ("lacks", " and ", self.none))
+        parts = [f"{verb} {word.join(f'`{text}`' for text in texts)}" for verb, word, texts in lists if texts]
+        return "that " + ", and ".join(parts) + ", in any letter case" * self.ignore_case
+
+    def counterexample(self) -> str:
+        return " ".join([super().counterexample(), *self.none])
 
     def weaker_than(self, old: Oracle) -> bool:
-        return not (isinstance(old, Contains) and set(self.any) <= set(old.any))
+        if not isinstance(old, Contains):
+            return True
+        # Ignoring case finds more texts, which eases `any` and `all`, and tightens `none`.
+        is_eased = old.any or old.all if self.ignore_case else old.none
+        return bool(self.ignore_case != old.ignore_case and is_eased) or not (
+            (not old.any or set() < set(self.any) <= set(old.any))
+            and set(old.all) <= set(self.all)
+            and set(old.none) <= set(self.none)
+        )
 
     def beside_answer(self, reply: str) -> str | None:
-        return None if reply.strip().removesuffix(".") in self.any else reply
+        return None if reply.strip().removesuffix(".") in (*self.any, *self.all) else reply
+
+    def _is_in(self, text: str, reply: str) -> bool:
+        if self.ignore_case:
+            text, reply = text.casefold(), reply.casefold()
+        return text in reply and bool(_whole(text).search(reply))
 
 
 @lru_cache(maxsize=4096)

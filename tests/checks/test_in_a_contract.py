@@ -149,7 +149,7 @@ def test_a_check_that_the_declared_flags_cannot_run_is_an_error(with_program, na
     assert (error["rule"], error["message"].startswith(f"`{name}` has no server")) == ("selector-empty", True)
 
 
-def chat_double(body, ignored=None, n_status=400, finish="length"):
+def chat_double(body, ignored=None, n_status=400, finish="length", text="The largest planet is Jupiter."):
     """It honours `max_tokens` and refuses `n: 0`, unless a test says otherwise."""
     body = {name: value for name, value in body.items() if name != ignored}
     if body.get("n") == 0:
@@ -159,7 +159,7 @@ def chat_double(body, ignored=None, n_status=400, finish="length"):
     elif body.get("max_tokens") == 3:
         text = "The largest planet"
     else:
-        text, finish = "The largest planet is Jupiter.", "stop"
+        finish = "stop"
     if body.get("stream"):
         return 200, [events(delta(text), delta(finish=finish), "[DONE]")]
     return 200, completion(text, finish)
@@ -211,6 +211,30 @@ def test_a_prompt_may_expect_to_end_by_itself(prompted, finish, failing):
     prompted.prompts[1]["finish"] = "stop"
     prompted.server.routes[CHAT] = lambda body: chat_double(body, finish=finish)
     assert failing_prompts(gated(prompted)) == failing
+
+
+@pytest.mark.parametrize(
+    ("oracle", "right", "wrong"),
+    [
+        ({"type": "equals", "expect": "Mars"}, "Mars", "Mars!"),
+        ({"type": "number", "expect": 3.14, "tolerance": 0.01}, "About 3.1416.", "About 3.2."),
+        ({"type": "regex", "pattern": r"^\d{4}$"}, "1969", "In 1969"),
+        ({"type": "json_schema", "schema": {"type": "array", "minItems": 2}}, "[1, 2]", "[1]"),
+        (
+            {"type": "contains", "all": ["mars"], "none": ["venus"], "ignore_case": True},
+            "Mars",
+            "Mars, Venus",
+        ),
+    ],
+)
+def test_each_oracle_gates_a_prompt(prompted, oracle, right, wrong):
+    asked = [{"role": "user", "content": "Answer me."}]
+    prompted.prompts[1:] = [{"id": "own", "verbs": ["serve"], "messages": asked, "oracle": oracle}]
+    for reply, failing in ((right, set()), (wrong, {("cell-failed", "own")})):
+        prompted.server.routes[CHAT] = lambda body, reply=reply: chat_double(body, text=reply)
+        prompted.measure("--again")
+        assert failing_prompts(gated(prompted)) == failing
+        assert failing or prompted.run("selftest").code == 0
 
 
 def test_other_parameters_make_a_receipt_stale(prompted):

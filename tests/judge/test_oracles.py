@@ -2,6 +2,7 @@ import pytest
 
 from crux_contracts.judge.code_blocks import last_code_block
 from crux_contracts.model.observation import Observation
+from crux_contracts.model.oracle import make_oracle
 from crux_contracts.oracles.answer import Answer
 from crux_contracts.oracles.contains import Contains
 from crux_contracts.oracles.structure import Structure
@@ -16,6 +17,26 @@ def contains(*any_of):
 
 
 PRIMES = Structure(type="structure", lines=["2", "3", "5"])
+CITY = make_oracle(
+    "json_schema",
+    schema={"type": "object", "properties": {"rank": {"type": "integer"}}, "required": ["rank"]},
+)
+
+
+def holding(**options):
+    return make_oracle("contains", **options)
+
+
+def number(expect, tolerance=0):
+    return make_oracle("number", expect=expect, tolerance=tolerance)
+
+
+def equals(expect, ignore_case=False):
+    return make_oracle("equals", expect=expect, ignore_case=ignore_case)
+
+
+def regex(pattern):
+    return make_oracle("regex", pattern=pattern)
 
 
 @pytest.mark.parametrize(
@@ -27,6 +48,43 @@ PRIMES = Structure(type="structure", lines=["2", "3", "5"])
         (contains("4"), "It is 4.0, not 14", None),
         (contains("4"), "14, 42, 4.5 or 0.4", "mismatch"),
         (contains("0"), "0", None),
+        (holding(all=["red", "blue"]), "blue and red", None),
+        (holding(all=["red", "blue"]), "red", "mismatch"),
+        (holding(any=["Paris"], none=["Lyon"]), "Paris or Lyon", "mismatch"),
+        (holding(none=["4"]), "14", None),
+        (holding(any=["STRASSE"], ignore_case=True), "die Straße", None),
+        (holding(none=["sorry"], ignore_case=True), "Sorry!", "mismatch"),
+        (equals("Paris"), " Paris\n", None),
+        (equals("Paris"), "Paris.", "mismatch"),
+        (equals("Paris"), "paris", "mismatch"),
+        (equals("Paris", ignore_case=True), "PARIS", None),
+        (number(4), "2 + 2 = 4.", None),
+        (number(4), "4, or perhaps 5", "mismatch"),
+        (number(4), "-4", "mismatch"),
+        (number(4), "It is 3-4", None),
+        (number(4), "four", "mismatch"),
+        (number(-1234.5), "It lost \u2212$1,234.50.", None),
+        (number(1200), "1.2e3", None),
+        (number(0.5), "It is .5", None),
+        (number(5), "Wait...5", None),
+        (number(14), "3,14", "mismatch"),
+        (number(314), "3,14", "mismatch"),
+        (number(125), "0,125", "mismatch"),
+        (number(3), "1.2.3", "mismatch"),
+        (number(0.3, 0.1), "0.4", None),
+        (number(0.3, 0.1), "0.41", "mismatch"),
+        (number(4), "9" * 5000, "mismatch"),
+        (regex(r"^\d{4}$"), " 1969\n", None),
+        (regex(r"^\d{4}$"), "In 1969", "mismatch"),
+        (regex("(?i)paris"), "It is PARIS.", None),
+        (regex("^(?!.*sorry)"), "I am sorry", "mismatch"),
+        (regex("^.{0,80}$"), "Short.", None),
+        (CITY, ' {"rank": 1}\n', None),
+        (CITY, '{"rank": "1"}', "mismatch"),
+        (CITY, '{"rank": 1, "rank": 2}', "mismatch"),
+        (CITY, '{"rank": 1, "size": NaN}', "mismatch"),
+        (CITY, '```json\n{"rank": 1}\n```', "mismatch"),
+        (CITY, "null", "mismatch"),
         (tagged("New York"), "<ANSWER> new\n york. </Answer>", None),
         (tagged("Tokyo"), "<answer>Tokyo</answer> or <answer>Kyoto</answer>", "mismatch"),
         (tagged("Tokyo"), "inside <answer> tags: <answer>Tokyo</answer>", None),
@@ -48,6 +106,40 @@ PRIMES = Structure(type="structure", lines=["2", "3", "5"])
 def test_oracles(oracle, reply, failure):
     why = oracle.judge(reply, Observation()).why
     assert (why and why.partition(":")[0]) == failure
+    assert not oracle.judge(oracle.counterexample(), Observation()).correct
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"type": "contains", "ignore_case": True}, "needs `any`, `all` or `none`"),
+        ({"type": "regex", "pattern": "(yes)?"}, "matches any reply"),
+        ({"type": "regex", "pattern": "(a"}, "not a regular expression"),
+        ({"type": "number", "expect": 1, "tolerance": -1}, "greater than or equal to 0"),
+        ({"type": "json_schema", "schema": {"requierd": ["a"]}}, "did you mean `required`"),
+        ({"type": "json_schema", "schema": {"$ref": "other.json"}}, "no reference is fetched"),
+    ],
+)
+def test_options_that_could_test_nothing_are_refused(options, said):
+    with pytest.raises(ValueError, match=said):
+        make_oracle(**options)
+
+
+@pytest.mark.parametrize(
+    ("looser", "stricter"),
+    [
+        (holding(any=["a", "b"]), holding(any=["a"])),
+        (holding(none=["a"]), holding(any=["b"], none=["a"])),
+        (holding(all=["a"]), holding(all=["a", "b"])),
+        (holding(none=["a"]), holding(none=["a", "b"])),
+        (holding(any=["a"], ignore_case=True), holding(any=["a"])),
+        (holding(none=["a"]), holding(none=["a"], ignore_case=True)),
+        (equals("a", ignore_case=True), equals("a")),
+        (number(4, 1), number(4.5, 0.5)),
+    ],
+)
+def test_only_the_looser_oracle_is_a_weakening(looser, stricter):
+    assert (looser.weaker_than(stricter), stricter.weaker_than(looser)) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -100,9 +100,7 @@ def apply_schema(files: Files, schema: Document, paths: Sequence[str]) -> list[F
     findings = vet_schema(schema)
     if has_errors(findings):
         return findings
-    validator = validator_for(schema.data, Draft202012Validator)(
-        schema.data, registry=Registry(), format_checker=FormatChecker(_FORMATS)
-    )
+    validator = _validator(schema.data)
     for path in paths:
         if not (documents := files.documents(path)):
             continue
@@ -114,6 +112,19 @@ def apply_schema(files: Files, schema: Document, paths: Sequence[str]) -> list[F
             return [*findings, Finding("own-rule-invalid", message, Location(schema.file))]
         findings += [_failure(document, best_match([error]), schema.file) for document, error in errors]
     return findings
+
+
+def first_failure(schema: dict[str, Any], value: Any) -> str | None:
+    """Why `value` is not valid under a vetted schema. Raises `PatternTimeout`."""
+    with pattern_time_limit(extra_seconds=0):
+        error = best_match(_validator(schema).iter_errors(value))
+    return None if error is None else _placed(error)
+
+
+def _validator(schema: dict[str, Any]) -> Validator:
+    return validator_for(schema, Draft202012Validator)(
+        schema, registry=Registry(), format_checker=FormatChecker(_FORMATS)
+    )
 
 
 def _dialect(schema: dict[str, Any]) -> type[Validator] | None:
@@ -148,9 +159,13 @@ def _said(error: ValidationError) -> str:
     return shorten(error.message.replace(value, shorten(value), 1), 300)
 
 
-def _failure(document: Document, error: ValidationError, origin: str) -> Finding:
+def _placed(error: ValidationError) -> str:
     path = tuple(error.absolute_path)
-    message = f"`{spell_path(path)}`: {_said(error)}" if path else _said(error)
+    return f"`{spell_path(path)}`: {_said(error)}" if path else _said(error)
+
+
+def _failure(document: Document, error: ValidationError, origin: str) -> Finding:
+    message, path = _placed(error), error.absolute_path
     cause = f"{origin}: `{error.validator}` is not met"
     return Finding(
         "own-schema-failed", message, document.locate(*path), hint=f"This rule is in {origin}.", cause=cause

@@ -1,0 +1,34 @@
+from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
+
+
+class Equals(Oracle):
+    """The whole reply is `expect`, apart from white space at its ends.
+
+    Letter case counts, unless `ignore_case` is true.
+    """
+
+    keeps_echo = True
+
+    expect: Filled
+    ignore_case: bool = False
+
+    def judge(self, reply: str, seen: Observation) -> Outcome:
+        if self._is_expected(reply):
+            return RIGHT
+        return wrong(f"mismatch: {quoted(reply.strip())}, not {quoted(self.expect)}")
+
+    def expectation(self) -> str:
+        return f"that is `{self.expect}`" + ", in any letter case" * self.ignore_case
+
+    def counterexample(self) -> str:
+        return f"It is not {self.expect}"
+
+    def weaker_than(self, old: Oracle) -> bool:
+        return old not in (self, self.but(ignore_case=True))
+
+    def beside_answer(self, reply: str) -> str | None:
+        return None if self._is_expected(reply) else reply
+
+    def _is_expected(self, reply: str) -> bool:
+        said, expected = reply.strip(), self.expect.strip()
+        return said.casefold() == expected.casefold() if self.ignore_case else said == expected

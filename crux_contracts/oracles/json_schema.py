@@ -1,0 +1,38 @@
+import json
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, JsonValue
+
+from crux_contracts.documents.document import Malformed
+from crux_contracts.documents.json_text import read_json
+from crux_contracts.gate.user_rules.schemas import first_failure, vet_schema
+from crux_contracts.plugin import RIGHT, Observation, Oracle, Outcome, quoted, wrong
+
+
+def _vetted(schema: dict[str, Any]) -> dict[str, Any]:
+    if findings := vet_schema(read_json("schema", json.dumps(schema))):
+        raise ValueError(findings[0].message)
+    return schema
+
+
+class JsonSchema(Oracle):
+    """The whole reply is JSON that is valid under `schema`.
+
+    A code fence or a remark around it is wrong, as it would be for a program that reads the reply. The draft
+    is 2020-12 unless `$schema` names another. An unknown keyword is an error, and no `$ref` is fetched.
+    """
+
+    keeps_echo = True
+
+    rules: Annotated[dict[str, JsonValue], AfterValidator(_vetted)] = Field(alias="schema")
+
+    def judge(self, reply: str, seen: Observation) -> Outcome:
+        try:
+            value = read_json("reply", reply).data
+        except Malformed as error:
+            return wrong(f"mismatch: {quoted(reply)} is not JSON ({error.message})")
+        failure = first_failure(self.rules, value)
+        return wrong(f"mismatch: {failure}") if failure else RIGHT
+
+    def expectation(self) -> str:
+        return f"that is JSON valid under {quoted(json.dumps(self.rules), 200)}"
