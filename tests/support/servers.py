@@ -54,6 +54,9 @@ def serving(words):
                 time.sleep(0.05)
             yield url
         finally:
+            server.terminate()  # so that ollama ends the process that runs its model
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                server.wait(5)
             server.kill()
 
 
@@ -65,12 +68,9 @@ def ollama_serving(name, home):
     recipe.write_text(f"FROM {real_model()}\nPARAMETER num_thread 1\n")
     private = ["env", f"HOME={home}", f"OLLAMA_MODELS={home / 'models'}", "OLLAMA_NO_CLOUD=1"]
     with serving([*private, "OLLAMA_HOST=127.0.0.1:{port}", program, "serve"]) as url:
-        client = [*private, f"OLLAMA_HOST={url}", program]
-        subprocess.run([*client, "create", name, "-f", recipe], check=True, capture_output=True)
-        try:
-            yield url
-        finally:  # The model runs in a process of its own, which would outlive a killed daemon.
-            subprocess.run([*client, "stop", name], check=False, capture_output=True)
+        create = [*private, f"OLLAMA_HOST={url}", program, "create", name, "-f", recipe]
+        subprocess.run(create, check=True, capture_output=True)
+        yield url
 
 
 def _is_ready(url):
