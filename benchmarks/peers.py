@@ -90,10 +90,10 @@ def other_rows(work: Path) -> Iterator[Row]:
     yield Row(plan, Command("`apr pv extract`", extract, work / "derived"), 1 / 5)
     schema = ["check-jsonschema", "--schemafile", "schemas/verb-correspondence.json", paths.CORRESPONDENCE]
     peer = Command("check-jsonschema", list(schema))
-    workloads.manifests_alone(work / "manifests")
+    workloads.with_a_receipts_block(work / "block")
     for label, folder in (
-        ("the real manifests", work / "manifests"),
-        ("with a `receipts` block", REPOSITORY),
+        ("the real manifests", REPOSITORY),
+        ("with a `receipts` block", work / "block"),
     ):
         derive = crux(f"`derive --check`, {label}", folder, "derive", "--check", "--surface", paths.SURFACE)
         yield Row(derive, peer, 0.8)

@@ -1,6 +1,5 @@
 """The inputs of the speed benchmark. Synthetic, except for the surface and correspondence of the real apr."""
 
-import re
 import runpy
 import shutil
 import subprocess
@@ -56,13 +55,15 @@ def own_release(folder: Path, models: int) -> None:
     project.build()
 
 
-def manifests_alone(folder: Path) -> None:
-    """This repository's project, without the README block that makes `derive` judge every receipt."""
+def with_a_receipts_block(folder: Path) -> None:
+    """This repository's project, with the README block that makes `derive` judge every receipt."""
     for name in (paths.CONTRACTS, paths.EVIDENCE, "docs"):
         shutil.copytree(REPOSITORY / name, folder / name)
     shutil.copy(REPOSITORY / paths.CONFIG, folder)
     readme = (REPOSITORY / "README.md").read_text()
-    (folder / "README.md").write_text(re.sub(r"(?s)<!-- crux:begin.*crux:end -->", "", readme))
+    (folder / "README.md").write_text(f"{readme}\n<!-- crux:begin receipts -->\n<!-- crux:end -->\n")
+    derive = [sys.executable, "-m", "crux_contracts", "-C", folder, "derive", "--surface", paths.SURFACE]
+    subprocess.run(derive, check=True, capture_output=True)
 
 
 def peer_inputs(folder: Path) -> None:

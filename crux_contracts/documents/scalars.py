@@ -12,6 +12,7 @@ class SpelledFloat(float):
     text: str
 
 
+_SPELLED = (SpelledInt, SpelledFloat)
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -43,4 +44,4 @@ def resolve(text: str) -> object:
 
 def as_typed(value: object) -> object:
     """The text of an unquoted number; any other value as it is."""
-    return value.text if isinstance(value, SpelledInt | SpelledFloat) else value
+    return value.text if isinstance(value, _SPELLED) else value

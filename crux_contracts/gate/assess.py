@@ -47,10 +47,10 @@ def assess(
     """
     history = history or Report()
 
-    # 1. Load every document and receipt, and list the source.
-    findings = list(check_documents(project, gate=gate))
+    # 1. List the source, while starting git is still cheap. Then load every document and receipt.
     listing = source_listing(project) if gate else None
     source = None if listing is None else source_digest(listing)
+    findings = list(check_documents(project, gate=gate))
 
     # 2. Plan what is owed. The other profiles are planned too, so that a misspelt name in them shows.
     plan = plan_release(project, profile)

@@ -248,11 +248,10 @@ def _is_held(receipt: Receipt, files: Sequence[ModelFile]) -> bool:
 def _recomputed(record: Record, line: Loaded[Receipt]) -> str:
     """A stored verdict that cannot be verified is let stand, since it is never used."""
     job, receipt = record.planned.job, line.value
-    if not job.can_verify(receipt):
+    judged = record.judgement.verdict if line is record.current and record.judgement else None
+    if judged == receipt.verdict or not job.can_verify(receipt):
         return receipt.verdict
-    if line is record.current and record.judgement:
-        return record.judgement.verdict
-    return judge_cell(job.criteria, receipt.observations).verdict
+    return judged or judge_cell(job.criteria, receipt.observations).verdict
 
 
 def _numbers(attempts: Sequence[Loaded[Receipt]]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from crux_contracts.findings import CellResult, CellState
 from crux_contracts.gate.flakes import Flakes
@@ -17,8 +18,7 @@ from crux_contracts.project.project import Project
 from crux_contracts.project.source import source_digest, subject_source
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(NamedTuple):
     """`current` is the last fresh attempt. With none, `stale` names what changed since the last one.
 
     `flake` is an attempt at which this same build, given the same request, failed.

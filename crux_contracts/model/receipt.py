@@ -1,5 +1,6 @@
 """One line of `evidence/receipts/<version>/<host>.jsonl`: one numbered attempt at one cell."""
 
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -59,8 +60,9 @@ class Receipt(Closed):
     @property
     def is_of_earlier_protocol(self) -> bool:
         """If so, an earlier judge gave its `verdict`, and today's may honestly disagree."""
-        return self.protocol != PROTOCOL and _numbers(self.protocol) < _numbers(PROTOCOL)
+        return _is_earlier(self.protocol)
 
 
-def _numbers(protocol: str) -> list[float]:
-    return [float(number) for number in protocol.split(".")]
+@lru_cache
+def _is_earlier(protocol: str) -> bool:
+    return [*map(float, protocol.split("."))] < [*map(float, PROTOCOL.split("."))]

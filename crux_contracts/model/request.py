@@ -84,10 +84,11 @@ class Request(Closed):
     at once, and `flags` are those of a command line that it drives. `parameters` join the body of `serve`.
     """
 
+    # A release makes thousands of these, and a factory is quicker than the copy that a plain default gets.
     action: Action
     lane: Lane
     model: Sha256 | None = None
-    messages: list[Message] = []
+    messages: list[Message] = Field(default_factory=list)
     needle: Needle | None = None
     thinking: Thinking | None = None
     max_tokens: Positive | None = None
@@ -96,19 +97,19 @@ class Request(Closed):
     route: str | None = None
     stream: bool = False
     tests: CodeTests | None = None
-    arguments: list[str] = []
+    arguments: list[str] = Field(default_factory=list)
     shape: str | None = None
     twice: bool = False
     expose_gpus: bool = False
     hide_gpus: bool = False
     exercise: Exercise | None = None
-    others: list[list[Message]] = []
+    others: list[list[Message]] = Field(default_factory=list)
     tool: Tool | None = None
-    options: dict[str, JsonValue] = {}
+    options: dict[str, JsonValue] = Field(default_factory=dict)
     revision: Positive = 1
     clients: Positive = 1
-    flags: dict[str, str] = {}
-    parameters: dict[str, JsonValue] = {}
+    flags: dict[str, str] = Field(default_factory=dict)
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
 
     @property
     def sees_gpus(self) -> bool:

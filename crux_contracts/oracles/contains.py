@@ -30,9 +30,9 @@ class Contains(Oracle):
     def judge(self, reply: str, seen: Observation) -> Outcome:
         if self.any and not any(self._is_in(text, reply) for text in self.any):
             return wrong(f"mismatch: {quoted(reply)} holds none of {', '.join(map(quoted, self.any))}")
-        if missing := [text for text in self.all if not self._is_in(text, reply)]:
+        if self.all and (missing := [text for text in self.all if not self._is_in(text, reply)]):
             return wrong(f"mismatch: {quoted(reply)} lacks {', '.join(map(quoted, missing))}")
-        if banned := [text for text in self.none if self._is_in(text, reply)]:
+        if self.none and (banned := [text for text in self.none if self._is_in(text, reply)]):
             return wrong(f"mismatch: {quoted(reply)} holds {', '.join(map(quoted, banned))}")
         return RIGHT
 
