@@ -84,10 +84,10 @@ class Request(Closed):
     at once, and `flags` are those of a command line that it drives. `parameters` join the body of `serve`.
     """
 
-    # A release makes thousands of these, and a factory is quicker than the copy that a plain default gets.
     action: Action
     lane: Lane
     model: Sha256 | None = None
+    # A release makes thousands of requests, and a factory is quicker than the copy that `= []` would get.
     messages: list[Message] = Field(default_factory=list)
     needle: Needle | None = None
     thinking: Thinking | None = None

@@ -48,12 +48,12 @@ class Contains(Oracle):
         if not isinstance(old, Contains):
             return True
         # Ignoring case finds more texts, which eases `any` and `all`, and tightens `none`.
-        is_eased = old.any or old.all if self.ignore_case else old.none
-        return bool(self.ignore_case != old.ignore_case and is_eased) or not (
-            (not old.any or set() < set(self.any) <= set(old.any))
-            and set(old.all) <= set(self.all)
-            and set(old.none) <= set(self.none)
-        )
+        eased_texts = [*old.any, *old.all] if self.ignore_case else old.none
+        if self.ignore_case != old.ignore_case and eased_texts:
+            return True
+        if old.any and not (self.any and set(self.any) <= set(old.any)):
+            return True
+        return not (set(old.all) <= set(self.all) and set(old.none) <= set(self.none))
 
     def beside_answer(self, reply: str) -> str | None:
         return None if reply.strip().removesuffix(".") in (*self.any, *self.all) else reply

@@ -24,10 +24,6 @@ def counted(count):
     return change
 
 
-def tokens_of_wide_characters_are_lost(answer):
-    retelling(lambda text: re.sub(WIDE, "", text))(answer)
-
-
 def garbage_after_a_result(answer):
     if about('"role": "tool"')(answer.asked):
         replying(answer, "<|im_end|>!!!!!!!!", "length")
@@ -68,7 +64,7 @@ FAULTS = [
     ),
     ("stream", retelling(lambda text: text.replace("🦊", "?"), is_streamed), "differs from the whole one"),
     ("unicode", retelling(lambda text: text.replace("🦊", "\ufffd")), "asked to copy '🦊 fox'"),
-    ("unicode", tokens_of_wide_characters_are_lost, "characters are lost"),
+    ("unicode", retelling(lambda text: re.sub(WIDE, "", text)), "characters are lost"),
     ("concurrent", retelling(lambda text: f"{text}<|im_end|>", about("Waffle")), "the special token"),
     ("tool-result", garbage_after_a_result, "the special token"),
     ("tool-call", the_call_is_not_parsed, "a call is left in the text"),
