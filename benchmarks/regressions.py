@@ -1,14 +1,18 @@
 """What `check` catches, and whether it raises false alarms. Run it with `make bench-regressions`.
 
-It prints the tables of docs/check.md. It needs `make engines` and ../shared/regressions, and takes hours.
+It prints the tables of docs/check.md and docs/comparing.md. It needs `make engines` and
+../shared/regressions, and takes hours.
 """
 
 import argparse
 import json
+import shlex
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -23,6 +27,9 @@ HEALTHY = {
     "`-c 2048`": ("135m", (*WITH_TOOLS, "-c", "2048")),
     "SmolLM2-360M": ("360m", WITH_TOOLS),
 }
+TABLES = ("shared", "ours", "healthy", "noise", "quiet", "busy", "slowed")
+COMPARISONS = ("--only", "speed", "--only", "memory")
+SLOWDOWNS = Path(__file__).with_name("slowdowns.py")
 TASKS = ("Write a sentence about", "Describe", "Tell a story about", "List facts about", "Write a poem about")
 TOPICS = ("the sea", "a city at night", "an old house", "a dragon", "bread", "the moon", "a train", "winter")
 
@@ -49,26 +56,71 @@ def head(*titles: str) -> None:
     row(*["---"] * len(titles))
 
 
-def first_red(upstream: str, fault: str, *flags: str) -> dict[str, str] | None:
-    with serving(proxy(upstream, fault)) as url:
-        status, report, _ = check(url, "--fail-fast", *flags)
+def first_red(*words: str) -> dict[str, str] | None:
+    status, report, _ = check(*words, "--fail-fast")
     red = [one for one in report.get("checks", ()) if one["verdict"] == "RED"]
     return red[0] if status == 1 else None
 
 
+def catch(upstream: str, fault: str, kind: str, *, is_compared: bool) -> dict[str, str] | None:
+    """Only a command's memory can be read, so for that kind `check` starts the proxies itself."""
+    if kind == "memory":
+        faulty, healthy = (shlex.join(proxy(upstream, name)) for name in (fault, None))
+        return first_red(faulty, *["--against", healthy] * is_compared)
+    with serving(proxy(upstream, fault)) as url:
+        return first_red(url, *["--against", upstream] * is_compared)
+
+
+def title(entry: dict[str, Any]) -> str:
+    return f"`{entry['name']}` {entry['case'] or ''}".strip()
+
+
 def fault_table(kinds: dict[str, str], names: Sequence[str]) -> None:
     """Each run stops at its first RED, and gets a proxy of its own."""
-    kinds = {name: kind for name, kind in kinds.items() if kind not in ("speed", "memory")}
     kinds = {name: kind for name, kind in kinds.items() if name in names or not names}
     head("Fault", "Alone", "With `--against`", "Message")
     caught = [0, 0]
     with serving(server()) as upstream:
-        for fault in kinds:
-            reds = first_red(upstream, fault), first_red(upstream, fault, "--against", upstream)
+        for fault, kind in kinds.items():
+            alone = None if kind == "speed" else catch(upstream, fault, kind, is_compared=False)
+            reds = alone, catch(upstream, fault, kind, is_compared=True)
             caught = [count + bool(red) for count, red in zip(caught, reds, strict=True)]
             why = next((red["why"] for red in reds if red), "")
-            row(fault, *(f"`{red['name']}`" if red else "missed" for red in reds), why[:110])
+            row(fault, *(title(red) if red else "missed" for red in reds), why[:160])
     row("**caught**", *(f"{count} of {len(kinds)}" for count in caught), "")
+
+
+def against_itself_table(runs: int, *, is_busy: bool) -> None:
+    """Two processes of one build, and only the checks of speed and memory."""
+    head("Against itself", "All GREEN", "Any RED", "Median time", "Ratios", "Not GREEN")
+    command, loop = shlex.join(server()), [sys.executable, "-c", "while True: pass" if is_busy else ""]
+    with subprocess.Popen(loop) as busy:
+        try:
+            results = [check(command, "--against", command, *COMPARISONS) for _ in range(runs)]
+        finally:
+            busy.kill()
+    reports = [report for _, report, _ in results]
+    ratios = [one["ratio"] for report in reports for one in report["figures"] if one["ratio"]]
+    row(
+        "with a busy loop" if is_busy else "on a quiet machine",
+        f"{sum(all(one['verdict'] == 'GREEN' for one in report['checks']) for report in reports)} of {runs}",
+        f"{sum(report['verdicts']['RED'] > 0 for report in reports)} of {runs}",
+        f"{median(seconds for _, _, seconds in results):.0f} s",
+        f"{min(ratios):.2f} to {max(ratios):.2f}",
+        "; ".join(one["why"] for report in reports for one in report["checks"] if one["why"]) or "none",
+    )
+
+
+def slowed_table(runs: int, percents: Sequence[int]) -> None:
+    """Both are behind a proxy, and each run stops at its first RED."""
+    head("Slowed", "RED", "First RED cell")
+    with serving(server()) as upstream, serving(proxy(upstream, None)) as healthy:
+        for percent in percents:
+            with serving(proxy(upstream, f"slowed{percent}", SLOWDOWNS)) as url:
+                reds = [first_red(url, "--against", healthy, "--only", "speed") for _ in range(runs)]
+            cells = Counter(red["case"] for red in reds if red)
+            found = ", ".join(f"{case} ({count})" for case, count in cells.items())
+            row(f"{1 + percent / 100:g}x", f"{cells.total()} of {runs}", found)
 
 
 def healthy_table(runs: int) -> None:
@@ -123,13 +175,18 @@ def gap(chosen: dict[str, Any], rival: dict[str, Any]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", choices=("shared", "ours", "healthy", "noise"), action="append")
+    parser.add_argument("--table", choices=TABLES, action="append")
     parser.add_argument("--fault", action="append", default=[], help="only this fault")
-    parser.add_argument("--runs", type=int, default=10, help="of the healthy server")
+    parser.add_argument("--percent", type=int, action="append", help="only this slowdown")
+    parser.add_argument("--runs", type=int, default=10, help="of each healthy or slowed server")
     asked = parser.parse_args()
-    for table in asked.table or ("shared", "ours", "healthy", "noise"):
+    for table in asked.table or TABLES:
         if table == "healthy":
             healthy_table(asked.runs)
+        elif table in ("quiet", "busy"):
+            against_itself_table(asked.runs, is_busy=table == "busy")
+        elif table == "slowed":
+            slowed_table(asked.runs, asked.percent or (50, 30, 25, 10))
         elif table == "noise":
             noise_table()
         else:

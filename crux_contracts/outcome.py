@@ -1,8 +1,54 @@
 """How one engine did in one cell. Checks and oracles give their verdicts in these terms."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-Obstacle = Literal["refused", "cannot-tell", "set-up"]
+Obstacle = Literal["refused", "cannot-tell", "noisy", "set-up"]
+
+
+class Point(NamedTuple):
+    """Tokens a second at one context length."""
+
+    context: int
+    value: float
+    baseline: float | None
+
+
+class Figure(NamedTuple):
+    """What a cell measured. A `ratio` above 1 is worse than the baseline, and `limit` is the most it may be.
+
+    `low` and `high` are the ends of the ratio's interval, which rests on that many `samples`.
+    """
+
+    label: str
+    unit: str
+    value: float
+    baseline: float | None = None
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    limit: float | None = None
+    samples: int | None = None
+    curve: Sequence[Point] = ()
+
+    @property
+    def amounts(self) -> str:
+        against = "" if self.baseline is None else f" against {spelt(self.baseline)}"
+        return f"{spelt(self.value)} {self.unit}{against}"
+
+    @property
+    def comparison(self) -> str:
+        if self.ratio is None:
+            return ""
+        ends = f"{self.low:.2f} to {self.high:.2f}, " if self.low and self.high else ""
+        return f"{self.ratio:.2f}x" + (f" the time ({ends}{self.samples} pairs)" if self.samples else "")
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (self.label, self.amounts, self.comparison)))
+
+
+def spelt(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 class Outcome(NamedTuple):
@@ -25,6 +71,7 @@ class Outcome(NamedTuple):
     unconfirmed: str | None = None
     obstacle: Obstacle | None = None
     exchange: int | None = None
+    figure: Figure | None = None
 
 
 RIGHT = Outcome(measured=True, answered=True, correct=True)

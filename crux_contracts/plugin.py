@@ -8,7 +8,7 @@ from crux_contracts.judge.sequences import same_as_all
 from crux_contracts.judge.server_check import ServerCheck, all_of
 from crux_contracts.model.base import Filled, Positive
 from crux_contracts.model.check import Attempt, Call, Case, Check, Server, Target
-from crux_contracts.model.observation import Exchange, Observation
+from crux_contracts.model.observation import Exchange, Observation, Sample
 from crux_contracts.model.oracle import Oracle
 from crux_contracts.model.request import CodeTests, Message, Request
 from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
@@ -31,6 +31,7 @@ __all__ = [
     "Positive",
     "Reply",
     "Request",
+    "Sample",
     "Server",
     "ServerCheck",
     "Target",

@@ -193,3 +193,10 @@ def own_replies(seen: Observation, count: int) -> Outcome:
 
 def with_anothers_reply(good: Observation) -> dict[str, Observation]:
     return {"reply-of-another": good.but(turns=[PET_NAMES[1], *(good.turns or [])[1:]])}
+
+
+def stopped_by(outcome: Outcome, client: Client) -> Observation:
+    """For a check that stores figures and no exchanges: the request that ended it early."""
+    shown = [client.replies[-1 if outcome.exchange is None else outcome.exchange].exchange]
+    failure = {"fault" if outcome.measured else "refused": outcome.why}
+    return Observation(status=0, exchanges=shown).but(**failure)

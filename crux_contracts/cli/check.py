@@ -1,12 +1,23 @@
 """`crux-contracts check`."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
 from crux_contracts.cli.common import ALL_FORMATS, emit, report_options, show_check, show_progress
 from crux_contracts.findings import Report
+
+# By flag, the option of the check that it sets.
+_DATASET = {
+    "dataset": "file",
+    "input_column": "input",
+    "target_column": "target",
+    **{name: name for name in ("oracle", "min_accuracy", "max_drop", "parallel")},
+}
+_SPEED = {name: name for name in ("max_slowdown", "one_at_a_time")}
 
 
 @click.command("check")
@@ -14,6 +25,30 @@ from crux_contracts.findings import Report
 @click.option("--against", metavar="TARGET", help="Compare with this one too, such as the last release.")
 @click.option("--model", metavar="NAME", help="The model to ask for, if the server lists several or none.")
 @click.option("--only", metavar="NAME", multiple=True, help="Run only this check. It can be repeated.")
+@click.option("--dataset", metavar="FILE", help="Ask the rows of this JSONL or CSV file too.")
+@click.option(
+    "--min-accuracy",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="SHARE",
+    help="The least share of its rows that must be right, such as 0.8.",
+)
+@click.option(
+    "--max-drop",
+    type=click.FloatRange(0, 1, max_open=True),
+    metavar="SHARE",
+    help="The most that this share may fall below --against's, such as 0.05.",
+)
+@click.option("--input-column", metavar="NAME", help="If it is not `input` or `question`.")
+@click.option("--target-column", metavar="NAME", help="If it is not `target` or `answer`.")
+@click.option("--oracle", metavar="NAME", help="How to judge a row, such as `number`, if not by `contains`.")
+@click.option("--parallel", type=click.IntRange(1, 256), metavar="N", help="How many rows to send at once.")
+@click.option(
+    "--max-slowdown",
+    type=click.FloatRange(1, 1000, min_open=True),
+    metavar="RATIO",
+    help="How many times as slow as --against it may be.  [default: 1.2]",
+)
+@click.option("--one-at-a-time", is_flag=True, help="Stop each server before the other is timed.")
 @click.option("--fail-fast", is_flag=True, help="Stop at the first RED check.")
 @click.option("--strict", is_flag=True, help="Exit 1 also if a check is refused or inconclusive.")
 @click.option(
@@ -43,6 +78,7 @@ def command(
     save: Path | None,
     output_format: str,
     output: Path | None,
+    **flags: object,
 ) -> int:
     """Test an OpenAI-compatible server. It needs no project.
 
@@ -58,30 +94,38 @@ def command(
     """
 
     def produce() -> Report:
-        from crux_contracts.measure.check_run import run_checks, server_checks, without_unsupported
-        from crux_contracts.measure.draft import refuse_to_overwrite
+        from crux_contracts.measure.check_choice import choose
+        from crux_contracts.measure.check_run import run_checks, without_unsupported
+        from crux_contracts.measure.draft import SCHEMAS, refuse_to_overwrite
         from crux_contracts.measure.runner import Options
         from crux_contracts.measure.scaffold import write_draft
         from crux_contracts.measure.targets import BASELINE, SUBJECT, Target, draft_for
         from crux_contracts.report.check import check_report
 
-        target, checks = Target.parse(SUBJECT, typed), server_checks(only)
+        target = Target.parse(SUBJECT, typed)
         baseline = None if against is None else Target.parse(BASELINE, against)
+        choice = choose(only, target, baseline, _given(flags, _DATASET), _given(flags, _SPEED))
         if save:
-            refuse_to_overwrite(save, by="--save")
+            refuse_to_overwrite(save, [*SCHEMAS, *choice.files], by="--save")
         target = target.asked(model, timeout_s)
         baseline = baseline and baseline.asked(target.model, timeout_s, or_its_only_one=True)
         show_progress(f"checking {target.model}" + (f" against {baseline.model}" if baseline else ""))
-        draft = replace(draft_for(target, baseline, checks), timeout_s=timeout_s)
+        extras: dict[str, Any] = {"timeout_s": timeout_s, "datasets": choice.files}
+        draft = replace(draft_for(target, baseline, choice.checks), **extras)
         results = run_checks(draft, Options(as_typed_in=Path.cwd()), show_check, fail_fast=fail_fast)
         notes = []
         if save:
-            draft = replace(draft_for(target, baseline, checks, save), timeout_s=timeout_s)
+            draft = replace(draft_for(target, baseline, choice.checks, save), **extras)
             draft = draft if strict else without_unsupported(draft, results)
             notes = [f"nothing was saved in {save}"]
             if draft.checks and results[-1].was_answered:
                 keys = [note for one in (target, baseline) if one for note in one.key_notes()]
                 notes = list(write_draft(save, draft, keys).notes)
-        return check_report(target, list(checks), results, strict=strict, notes=notes)
+        return check_report(target, baseline, choice, results, strict=strict, notes=notes)
 
     return emit(produce, output_format, output)
+
+
+def _given(flags: Mapping[str, object], options: Mapping[str, str]) -> dict[str, object]:
+    values = {option: flags[flag] for flag, option in options.items()}
+    return {option: value for option, value in values.items() if value is not None and value is not False}

@@ -89,7 +89,7 @@ def show_progress(line: str) -> None:
 
 def show_check(progress: "Progress", result: "CheckResult | None") -> None:
     """With no `result`, the baseline has done its part."""
-    name = progress.cell.partition("/")[0]
+    name = result.title if result else progress.cell.partition("/")[0]
     said = (
         f"{name}: {result.word} ({result.seen.seconds or 0:.1f} s)"
         if result

@@ -29,6 +29,7 @@ class _CommandLine:
 
     def __init__(self, engine: Engine, request: Request, bench: Bench) -> None:
         self.device: Device | None = None
+        self.memo: dict[str, Any] = {}
         self._engine = engine
         self._request = request
         self._bench = bench
@@ -37,22 +38,22 @@ class _CommandLine:
     def send(self, calls: Sequence[Call]) -> list[Exchange]:
         return [self._run(call) for call in calls]
 
+    def ask(self, messages: Sequence[Message], **_: Any) -> Observation:
+        """One whole run at temperature 0, however it ends."""
+        *before, asked = messages
+        values: dict[str, Any] = {"max_tokens": self._request.max_tokens, "temperature": 0}
+        if before and "system" in self._request.flags:
+            values["system"], before = before[0].content, []
+        return self._observe([*before, asked], values)
+
     def _run(self, call: Call) -> Exchange:
         if not isinstance(call.body, Mapping) or "messages" not in call.body:
             self._only_a_server()
         *before, asked = call.body["messages"]
         values = {**call.body, "system": before[0]["content"] if before else None}
-        request = self._request.but(
-            exercise=None,
-            messages=[Message(role="user", content=asked["content"])],
-            arguments=self._arguments(values),
-        )
-        started = time.monotonic()
-        seen = self._engine.observe(request, replace(self._bench, timeout_s=max(self._deadline - started, 0)))
+        seen = self._observe([Message(role="user", content=asked["content"])], values)
         if seen.refused or seen.exceeded or seen.fault or seen.status != 0:
             raise Failed(seen)
-        if self.device is None or self.device.lane == request.lane:  # One run on another device is kept.
-            self.device = seen.device
         return Exchange(
             call=call.digest(),
             path=call.path,
@@ -60,8 +61,18 @@ class _CommandLine:
             sent=[json.dumps(call.body, ensure_ascii=False)],
             status=200,
             body=json.dumps({"choices": [{"message": {"content": seen.text or ""}}]}, ensure_ascii=False),
-            seconds=round(time.monotonic() - started, 3),
+            seconds=seen.seconds or 0,
         )
+
+    def _observe(self, messages: Sequence[Message], values: Mapping[str, Any]) -> Observation:
+        request = self._request.but(
+            exercise=None, samples={}, messages=list(messages), arguments=self._arguments(values)
+        )
+        started = time.monotonic()
+        seen = self._engine.observe(request, replace(self._bench, timeout_s=max(self._deadline - started, 0)))
+        if self.device is None or self.device.lane == request.lane:  # One run on another device is kept.
+            self.device = seen.device
+        return seen.but(seconds=round(time.monotonic() - started, 4))
 
     def _arguments(self, values: Mapping[str, Any]) -> list[str]:
         own = self._request.arguments
@@ -78,4 +89,4 @@ class _CommandLine:
     def _only_a_server(self, *_: object, **__: object) -> NoReturn:
         raise Unavailable("a command line takes only chat requests")
 
-    ask = call = abandon = _only_a_server
+    call = abandon = _only_a_server

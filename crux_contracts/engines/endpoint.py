@@ -91,7 +91,7 @@ class Response(NamedTuple):
             body=text,
             invalid_utf8=self.broke is None and text.encode() != self.body,
             broke=self.broke,
-            seconds=round(self.seconds, 3),
+            seconds=round(self.seconds, 4),
             answered_before=answered_before,
         )
 
@@ -115,6 +115,7 @@ class Endpoint:
         import httpx
 
         self.answered = 0
+        self.memos: dict[str, dict[str, Any]] = {}
         self.patience = patience or Patience()
         self._client = httpx.Client(
             base_url=url,

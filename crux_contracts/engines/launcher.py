@@ -13,6 +13,7 @@ from crux_contracts.engines.protocol import Setup, Unavailable
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.system.gpu import CAN_HIDE, GpuWatch
+from crux_contracts.system.memory import follow
 from crux_contracts.system.process import CannotStart, Child, Completed
 
 _ASK_TIMEOUT_S = 120
@@ -58,9 +59,11 @@ class Launcher:
         if placement.lane == "gpu" and placement.hides_gpus and not CAN_HIDE:
             raise Unavailable("the GPU cannot be hidden on this system")
         try:
-            return Child(command, cwd=typed_in or folder, env=whole, terminal=terminal)
+            child = Child(command, cwd=typed_in or folder, env=whole, terminal=terminal)
         except CannotStart as error:
             raise Unavailable(error.message) from error
+        follow(child)
+        return child
 
     def watch(self, child: Child) -> GpuWatch:
         return GpuWatch(child.group, {"PATH": self.search_path})

@@ -66,6 +66,13 @@ def read_reply(job: Job, route: str, stream: bool, chunks: Sequence[Chunk]) -> O
     )
 
 
+def arrivals(chunks: Sequence[Chunk]) -> list[float]:
+    """When each piece of a chat stream's text came. One that says that it is replayed came all at once."""
+    reply = _Reply()
+    _read_events(reply, CHAT, chunks, b"")
+    return [round(at_s, 5) for at_s in reply.arrivals[: 1 if reply.replayed else None]]
+
+
 def _fault(reply: _Reply, stream: bool) -> str | None:
     if stream and not reply.ended:
         return "stream_truncated"

@@ -12,7 +12,7 @@ from crux_contracts.engines.endpoint import Endpoint, Failed, Render, Response, 
 from crux_contracts.engines.job import Job, as_history
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import History, Unavailable
-from crux_contracts.engines.replies import CHAT
+from crux_contracts.engines.replies import CHAT, arrivals
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.http_reply import read_reply
@@ -56,6 +56,7 @@ class LiveServer:
     def __init__(
         self, endpoint: Endpoint, job: Job, route: str, model: str, render: Render, extra: Mapping[str, Any]
     ) -> None:
+        self.memo = endpoint.memos.setdefault(model, {})
         self._endpoint = endpoint
         self._job = job
         self._route = route
@@ -140,6 +141,8 @@ class LiveServer:
         if response.broke == "hung" and not self._job.remaining_s and response.seconds < wait_s / 2:
             raise Failed(Observation(exceeded="time"))
         exchange = response.stored(call, body, answered)
+        if self._job.request.samples and self._job.request.stream:
+            exchange = exchange.but(arrivals=arrivals(response.chunks))
         if is_alone and response.status == 200 and not response.broke and _budget(call):
             reply = read_reply(0, exchange)
             endpoint.patience.note(response.seconds, reply.completion_tokens or len(reply.generated.split()))

@@ -16,6 +16,7 @@ from crux_contracts.gate.user_rules.apply import check_user_rules
 from crux_contracts.gate.warnings import (
     no_reply_passed,
     older_receipts,
+    own_baselines,
     unconfirmed_cells,
     verdict_node,
     wider_profiles,
@@ -80,6 +81,7 @@ def assess(
             *outputs.findings(),
             *host_agreement(results),
             *unconfirmed,
+            *own_baselines(results),
             *no_reply_passed(results, known.covered),
         ]
         describe_gaps(len(unconfirmed), wider, details, notes)

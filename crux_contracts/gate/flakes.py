@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator
 from crux_contracts.gate.freshness import has_our_protocol
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
+from crux_contracts.model.comparison import SampledCheck, by_id
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.receipt import Receipt
+from crux_contracts.model.receipt import Inputs, Receipt
 from crux_contracts.plan.planned import PlannedCell
 
 
-def _job(receipt: Receipt) -> tuple[str | None, ...]:
-    return receipt.host, receipt.inputs.binary, receipt.inputs.setup, receipt.inputs.request
+def _job(host: str, inputs: Inputs) -> tuple[str | None, ...]:
+    return host, inputs.binary, inputs.setup, inputs.request
 
 
 class Flakes:
@@ -22,11 +23,11 @@ class Flakes:
     def __init__(self, receipts: Iterable[Loaded[Receipt]]) -> None:
         self._by_job: dict[tuple[str | None, ...], list[Loaded[Receipt]]] = defaultdict(list)
         for line in receipts:
-            self._by_job[_job(line.value)].append(line)
+            self._by_job[_job(line.value.host, line.value.inputs)].append(line)
 
     def others(self, planned: PlannedCell, current: Receipt) -> Iterator[Loaded[Receipt]]:
         """The other attempts of the same build at the same request."""
-        for line in self._by_job[_job(current)]:
+        for line in self._by_job[_job(current.host, current.inputs)]:
             other = line.value
             if (
                 other is not current
@@ -35,10 +36,42 @@ class Flakes:
             ):
                 yield line
 
+    def of_build(self, planned: PlannedCell, inputs: Inputs) -> list[Loaded[Receipt]]:
+        """The attempts whose times add up. The source counts, since a launcher may stay the same."""
+        return [
+            line
+            for line in self._by_job[_job(planned.cell.host, inputs)]
+            if has_our_protocol(line.value)
+            and (line.value.inputs.source, line.value.inputs.side_files) == (inputs.source, inputs.side_files)
+        ]
+
+    def leaves_out_samples(self, planned: PlannedCell, current: Receipt) -> bool:
+        """Whether another attempt of the same two builds has a time that this one lacks, as after a merge."""
+        subject = planned.job.criteria.subject
+
+        def build(receipt: Receipt) -> str | None:
+            return baseline.build if (baseline := baseline_of(receipt, subject)) else None
+
+        held = by_id(current.observations.get(subject)).keys()
+        return any(
+            not by_id(other.observations.get(subject)).keys() <= held
+            for other in (line.value for line in self.of_build(planned, current.inputs))
+            if other.cell == current.cell and build(other) == build(current)
+        )
+
     def against(self, planned: PlannedCell, green: Receipt) -> Loaded[Receipt] | None:
         return next(
             (line for line in self.others(planned, green) if _contradicts(planned, line.value, green)), None
         )
+
+
+def baseline_of(receipt: Receipt, subject: str) -> Observation | None:
+    return next((seen for name, seen in receipt.observations.items() if name != subject), None)
+
+
+def is_timed(planned: PlannedCell) -> bool:
+    case = planned.job.criteria.check
+    return case is not None and isinstance(case.check, SampledCheck) and case.check.is_timed
 
 
 def failure_at(planned: PlannedCell, other: Receipt, current: Receipt) -> Judgement | None:
@@ -48,6 +81,8 @@ def failure_at(planned: PlannedCell, other: Receipt, current: Receipt) -> Judgem
         return None
     judgement = judge_cell(criteria, {**current.observations, criteria.subject: seen})
     has_failed = judgement.verdict != "GREEN" and judgement.subject.measured
+    if is_timed(planned) and judgement.subject.answered:  # Its times are among the current attempt's.
+        return None
     return judgement if has_failed and not _was_overruled(planned, other) else None
 
 

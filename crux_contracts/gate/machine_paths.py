@@ -13,7 +13,7 @@ HOME = re.compile(
     r"|\b[A-Za-z]:[\\/]+Users[\\/]+\w[\w.@-]*"
 )
 # A model may write any path it likes in a reply, and a reply has to be kept as it was.
-REPLY_KEYS = ("text", "turns", "reasoning", "rendered", "exchanges")
+REPLY_KEYS = ("text", "turns", "reasoning", "rendered", "exchanges", "samples")
 
 
 def machine_paths(files: Files, path: str, severity: Severity) -> list[Finding]:

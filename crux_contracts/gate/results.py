@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from crux_contracts.findings import CellResult, CellState
-from crux_contracts.gate.flakes import Flakes
+from crux_contracts.gate.flakes import Flakes, is_timed
 from crux_contracts.gate.freshness import Freshness
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
@@ -111,7 +111,10 @@ def judge_records(project: Project, matched: Iterable[Record]) -> list[Record]:
     """Works out each verdict again, and looks for a failure that contradicts a GREEN one."""
     flakes, records = Flakes(project.evidence.receipts), []
     for record in matched:
-        if current := record.current:
+        current = record.current
+        if current and is_timed(record.planned) and flakes.leaves_out_samples(record.planned, current.value):
+            record = Record(record.planned, record.attempts, stale=("set of timings",))
+        elif current:
             judgement = judge_cell(record.planned.job.criteria, current.value.observations)
             flake = flakes.against(record.planned, current.value) if judgement.verdict == "GREEN" else None
             record = Record(record.planned, record.attempts, current, judgement, flake=flake)

@@ -6,6 +6,7 @@ from statistics import median
 from typing import NamedTuple
 
 from crux_contracts.findings import KnownFailure
+from crux_contracts.gate.figures import current_figures
 from crux_contracts.gate.results import CellResults
 from crux_contracts.model.observation import Observation
 
@@ -80,7 +81,10 @@ def _figures(results: CellResults) -> tuple[dict[str, object], list[str]]:
     for speed in speeds:
         by_model.setdefault(f"{speed.model} on {speed.host}", []).append(str(speed))
     notes += [f"speed of {model}, not judged; {'; '.join(rungs)}" for model, rungs in by_model.items()]
-    return {"without_parity": unbound, "pace": [speed._asdict() for speed in speeds]}, notes
+    figures = current_figures(results)
+    notes += [f"{one.cell}: {one.figure}" for one in figures]
+    details = {"without_parity": unbound, "pace": [speed._asdict() for speed in speeds]}
+    return {**details, "figures": [one.data for one in figures]}, notes
 
 
 def _speeds(results: CellResults) -> Iterator[Speed]:

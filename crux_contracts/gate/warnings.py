@@ -52,6 +52,23 @@ def unconfirmed_cells(results: CellResults) -> list[Finding]:
     ]
 
 
+def own_baselines(results: CellResults) -> Iterator[Finding]:
+    """One for each host on which the baseline is the subject's own build."""
+    project, profile = results.project, results.plan.profile
+    if not (profile and profile.baseline and project.readiness):
+        return
+    receipts = (record.current.value for record in results.records if record.current)
+    hosts = {
+        one.host
+        for one in receipts
+        if (seen := one.observations.get(profile.baseline)) and seen.build == one.inputs.binary
+    }
+    at = project.readiness.at("profiles", results.plan.profile_name or "", "baseline")
+    for host in sorted(hosts):
+        message = f"on {host}, the baseline `{profile.baseline}` is the subject's own build"
+        yield Finding("baseline-is-subject", message, at, "warning")
+
+
 def no_reply_passed(results: CellResults, covered: Collection[str]) -> list[Finding]:
     """A GREEN `inspect` or `tok` is enough to pass, though every answer may be a known failure."""
     asked = [record for record in results.records if record.planned.job.criteria.owes == "answer"]

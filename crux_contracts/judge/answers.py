@@ -78,6 +78,11 @@ def _broken_conversation(criteria: Criteria, observation: Observation) -> Outcom
     return None
 
 
+def reply_outcome(oracle: Oracle, observation: Observation, asked: list[str]) -> Outcome:
+    """For a reply that stands alone, such as one to a row of a dataset."""
+    return _last_reply(Criteria(owes="answer", subject="", asked=asked), oracle, observation)
+
+
 def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) -> Outcome:
     text = final_text(observation)
     if text is None:

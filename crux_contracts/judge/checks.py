@@ -26,7 +26,8 @@ def judge_check(case: CheckCase, criteria: Criteria, observations: Mapping[str, 
     if subject.correct and case.check.compares and not others:
         return Judgement("UNJUDGED", subject, comparators, ("no comparator gave a value to compare", *absent))
     if subject.correct:
-        attempt = Attempt(case.request, criteria.subject, observations[criteria.subject], others)
+        failed = {name: outcome.why for name, outcome in comparators.items() if name not in others}
+        attempt = Attempt(case.request, criteria.subject, observations[criteria.subject], others, failed)
         subject = judged_by(case.name, lambda: case.check.judge(attempt))
         subject = on_its_device(criteria.subject, subject)
     if subject.correct and comparators and not others:

@@ -1,6 +1,7 @@
 """The client that a `ServerCheck` talks to. It behaves the same on a live server and on a stored receipt."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from crux_contracts.judge.http_reply import Json, Reply, read_reply
@@ -33,6 +34,15 @@ class Settled(Exception):
         self.outcome = outcome
 
 
+@dataclass
+class Habits:
+    """What a client has learnt: the name of the token limit, and how to stop or make room for thinking."""
+
+    limit: str = "max_tokens"
+    switch: Json = field(default_factory=dict)
+    thinking_tokens: int = 0
+
+
 class Client:
     """`chat`, `complete` and `together` return only replies that are whole and have the status 200.
 
@@ -42,14 +52,16 @@ class Client:
     """
 
     def __init__(
-        self, send: Callable[[Sequence[Call]], list[Exchange]], *, is_command_line: bool = False
+        self,
+        send: Callable[[Sequence[Call]], list[Exchange]],
+        *,
+        is_command_line: bool = False,
+        habits: Habits | None = None,
     ) -> None:
         self.is_command_line = is_command_line
         self.replies: list[Reply] = []
         self._send = send
-        self._limit = "max_tokens"
-        self._switch: Json = {}
-        self._thinking_tokens = 0
+        self.habits = habits or Habits()
         self._refused: set[str] = set()
 
     def chat(
@@ -69,15 +81,15 @@ class Client:
         """
         try:
             reply = self.send(CHAT, self.body(messages, room, **parameters), leave_after=leave_after)
-            while self._thinking_tokens > _FEWEST_THINKING_TOKENS and _is_over_the_context(reply):
-                self._thinking_tokens //= 2
+            while self.habits.thinking_tokens > _FEWEST_THINKING_TOKENS and _is_over_the_context(reply):
+                self.habits.thinking_tokens //= 2
                 reply = self.send(CHAT, self.body(messages, room, **parameters), leave_after=leave_after)
             reply = self.accepted(reply)
         except Settled as early:
             why = f"after {after}, {early.outcome.why}" if after else early.outcome.why
             raise Settled(early.outcome._replace(why=why)) from None
         is_exact = parameters.keys() & {"max_tokens", "max_completion_tokens"}
-        if _ends_in_thought(reply) and not (is_exact or self._switch or self._thinking_tokens):
+        if _ends_in_thought(reply) and not (is_exact or self.habits.switch or self.habits.thinking_tokens):
             self._stop_thinking()
             return self.chat(messages, room, leave_after=leave_after, after=after, **parameters)
         return reply
@@ -136,8 +148,8 @@ class Client:
     def body(self, messages: Messages, room: int = 32, **parameters: Any) -> Json:
         """What `chat` would send. The model's name is added on the way."""
         listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
-        budget = {self._limit: parameters.pop("max_tokens", room + self._thinking_tokens)}
-        body = {"messages": listed, "temperature": 0} | budget | self._switch | parameters
+        budget = {self.habits.limit: parameters.pop("max_tokens", room + self.habits.thinking_tokens)}
+        body = {"messages": listed, "temperature": 0} | budget | self.habits.switch | parameters
         return _without_none(body)
 
     def _exchange(self, calls: Sequence[Call]) -> list[Reply]:
@@ -164,8 +176,8 @@ class Client:
     def _cause(self, reply: Reply) -> str | None:
         """What the request succeeds without, in words."""
         path = reply.exchange.path
-        limit = self._limit if path == CHAT else "max_tokens"
-        for body, left_out in simpler_requests(_as_asked(reply), limit, self._switch):
+        limit = self.habits.limit if path == CHAT else "max_tokens"
+        for body, left_out in simpler_requests(_as_asked(reply), limit, self.habits.switch):
             if self.send(path, body).status == 200:
                 return left_out
         return f"`{path}`" if path != CHAT and self._answers_at_all() else None
@@ -185,16 +197,16 @@ class Client:
         retried = self.send(CHAT, body)
         if retried.error == reply.error:  # It only listed the names that it knows.
             return None
-        self._limit = "max_completion_tokens"
+        self.habits.limit = "max_completion_tokens"
         return retried
 
     def _stop_thinking(self) -> None:
         for switch in _THINKING_SWITCHES:
             reply = self.send(CHAT, self.body("Say hello.", 8, **switch))
             if reply.choices and not _ends_in_thought(reply):
-                self._switch = dict(switch)
+                self.habits.switch = dict(switch)
                 return
-        self._thinking_tokens = _THINKING_TOKENS
+        self.habits.thinking_tokens = _THINKING_TOKENS
 
 
 def _broken(reply: Reply) -> Outcome | None:

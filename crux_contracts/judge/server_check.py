@@ -22,8 +22,6 @@ class ServerCheck(Check):
     """
 
     needs = "server, or command line with the `flags` that it tests,"
-    cost: ClassVar[int] = 100
-    """About how many tokens it takes. `check` runs the cheap ones first."""
     flags: ClassVar[tuple[str, ...] | None] = None
     """It also runs on a command line for which the project declares these flags."""
     recommended: ClassVar[Mapping[str, Any]] = {}

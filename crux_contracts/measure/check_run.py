@@ -7,18 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from crux_contracts import entry_points
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.client import CHAT, COMPLETIONS
 from crux_contracts.judge.http_reply import read_reply
 from crux_contracts.judge.judgement import Judgement
-from crux_contracts.judge.server_check import ServerCheck
-from crux_contracts.measure.draft import Draft, Settings, write_files
+from crux_contracts.measure.draft import Draft, write_files
 from crux_contracts.measure.progress import Progress
 from crux_contracts.measure.runner import Options, measure
 from crux_contracts.model.check import check_class
+from crux_contracts.model.comparison import Comparison
 from crux_contracts.model.observation import Exchange, Observation
-from crux_contracts.model.wording import did_you_mean
 
 Word = Literal["GREEN", "RED", "REFUSED", "INCONCLUSIVE", "UNMEASURED"]
 
@@ -37,6 +35,15 @@ class CheckResult:
         return self.cell.partition("/")[0]
 
     @property
+    def case(self) -> str | None:
+        """Which of the check's cells it is, if it has several."""
+        return self.cell.rpartition("/")[2] if issubclass(check_class(self.name), Comparison) else None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.case or ''}".strip()
+
+    @property
     def word(self) -> Word:
         outcome, exchange = self.judgement.subject, self.exchange
         if self.judgement.verdict == "GREEN":
@@ -45,7 +52,11 @@ class CheckResult:
             return "UNMEASURED"  # The address, the model's name or the key is wrong, and not the server.
         if self.judgement.verdict == "RED" or outcome.obstacle == "set-up":
             return "RED"
-        words: dict[object, Word] = {"refused": "REFUSED", "cannot-tell": "INCONCLUSIVE"}
+        words: dict[object, Word] = {
+            "refused": "REFUSED",
+            "cannot-tell": "INCONCLUSIVE",
+            "noisy": "INCONCLUSIVE",
+        }
         return words.get(outcome.obstacle, "UNMEASURED")
 
     @property
@@ -65,19 +76,6 @@ class CheckResult:
 Listener = Callable[[Progress, CheckResult | None], None]
 
 
-def server_checks(only: Sequence[str] = ()) -> dict[str, Settings]:
-    """Ours, or those that are named, with their recommended options. The quick ones come first."""
-    ours = entry_points.built_in(entry_points.CHECKS)
-    found = {name: check_class(name) for name in dict.fromkeys([*ours, *only]) if _is_installed(name)}
-    usable = {name: check for name, check in found.items() if issubclass(check, ServerCheck)}
-    for name in only:
-        if name not in usable:
-            why = "needs a project" if name in found else f"is not a check{did_you_mean(name, usable)}"
-            raise CannotJudge(f"`{name}` {why}", f"The checks are: {', '.join(usable)}.")
-    names = sorted(set(only) or usable, key=lambda name: (usable[name].cost, name))
-    return {name: usable[name].recommended for name in names}
-
-
 def run_checks(
     draft: Draft, options: Options, listener: Listener, *, fail_fast: bool = False
 ) -> list[CheckResult]:
@@ -92,9 +90,15 @@ def run_checks(
 
 
 def without_unsupported(draft: Draft, results: Sequence[CheckResult]) -> Draft:
-    """A contract could never pass a check that is refused or inconclusive. One that is RED stays."""
-    left_out = {one.name: one.why for one in results if one.word in ("REFUSED", "INCONCLUSIVE")}
-    checks = {name: options for name, options in draft.checks.items() if name not in left_out}
+    """A contract could never pass a check that is refused or inconclusive. One that is RED or noisy stays."""
+    unfit = [one for one in results if one.judgement.subject.obstacle in ("refused", "cannot-tell")]
+    checks, left_out = dict(draft.checks), {}
+    for one in unfit:
+        left_out[one.title] = one.why
+        if kept := [other.case for other in results if other.name == one.name and other not in unfit]:
+            checks[one.name] = {**checks[one.name], "measures": kept}
+        else:
+            checks.pop(one.name, None)
     return replace(draft, checks=checks, left_out=left_out)
 
 
@@ -113,7 +117,7 @@ class _Run:
         if progress.judgement is None:
             return self.listener(progress, None)
         seen = progress.observations[self.subject]
-        was_answered = bool(self.results) or any(map(_is_a_reply, seen.exchanges or ()))
+        was_answered = bool(self.results) or _holds_a_reply(seen)
         result = CheckResult(progress.cell, progress.judgement, seen, was_answered)
         self.results.append(result)
         self.listener(progress, result)
@@ -122,9 +126,10 @@ class _Run:
         return None
 
 
+def _holds_a_reply(seen: Observation) -> bool:
+    is_measured = seen.memory or any(one.error is None for one in seen.samples or ())
+    return bool(is_measured) or any(map(_is_a_reply, seen.exchanges or ()))
+
+
 def _is_a_reply(exchange: Exchange) -> bool:
     return exchange.path in (CHAT, COMPLETIONS) and bool(read_reply(0, exchange).choices)
-
-
-def _is_installed(name: str) -> bool:
-    return name in entry_points.installed(entry_points.CHECKS)

@@ -31,7 +31,7 @@ _FIRST_VERSION = "0.1.0"
 class Draft:
     """`settings`, `engines`, `models` and `checks` hold keys as the YAML has them.
 
-    `left_out` says, by name, why a check is not among `checks`.
+    `left_out` says, by name, why a check is not among `checks`. `datasets` are files by their paths.
     """
 
     subject: str
@@ -44,6 +44,7 @@ class Draft:
     left_out: Mapping[str, str] = field(default_factory=dict)
     baseline: str | None = None
     timeout_s: int | None = None
+    datasets: Mapping[str, bytes] = field(default_factory=dict)
 
     def files(self) -> dict[str, bytes]:
         import jinja2
@@ -55,7 +56,8 @@ class Draft:
         )
         templates.filters["yaml"] = _in_flow_style
         names = [name for name in SCHEMAS if self.verbs or name != paths.PROMPTS]
-        return {name: templates.get_template(name).render(vars(self)).encode() for name in names}
+        filled = {name: templates.get_template(name).render(vars(self)).encode() for name in names}
+        return filled | dict(self.datasets)
 
 
 def release_number(version_line: str) -> str:

@@ -18,6 +18,7 @@ from crux_contracts.measure.scrub import Scrubber
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Observation, TestRun
 from crux_contracts.model.request import CodeTests, Request
+from crux_contracts.system.memory import PeakWatch
 
 EXCERPT_HEAD, EXCERPT_TAIL = 500, 1500
 
@@ -29,6 +30,15 @@ Work = Callable[[Engine, Request, Bench], Observation]
 def plainly(engine: Engine, request: Request, bench: Bench) -> Observation:
     is_check = request.action == "run" and request.exercise
     return drive_command_line(engine, request, bench) if is_check else engine.observe(request, bench)
+
+
+def watching_memory(work: Work) -> Work:
+    def watched(engine: Engine, request: Request, bench: Bench) -> Observation:
+        with PeakWatch() as watch:
+            seen = work(engine, request, bench)
+        return seen.but(memory=seen.memory and seen.memory.but(peak=watch.resident, gpu_peak=watch.gpu))
+
+    return watched
 
 
 class EngineCall:

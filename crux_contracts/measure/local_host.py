@@ -1,4 +1,7 @@
-"""This machine: its engines and model files, with one engine and one model loaded at a time."""
+"""This machine: its engines and model files, with one model loaded at a time.
+
+One engine runs at a time too, except while two are timed in turn.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,11 +10,12 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from crux_contracts.digest import digest_data
 from crux_contracts.engines.protocol import Engine, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.cache import Stamp, stamp
-from crux_contracts.measure.engine_call import EngineCall, Work, ended_well, plainly
+from crux_contracts.measure.engine_call import EngineCall, Work, ended_well, plainly, watching_memory
 from crux_contracts.measure.gpu_lock import GpuLock, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
 from crux_contracts.measure.machine import HostScan, Statement, Task, TaskResult
@@ -19,6 +23,7 @@ from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find
 from crux_contracts.measure.pairing import pairing_for
 from crux_contracts.measure.scrub import Scrubber, installation_places
 from crux_contracts.measure.subject import LiveSubject, build_digest
+from crux_contracts.measure.turns import Host, Turns
 from crux_contracts.model.config import Config
 from crux_contracts.model.observation import Observation
 from crux_contracts.project.source import subject_source
@@ -56,7 +61,7 @@ class LocalHost:
         self._builds: dict[str, tuple[list[Stamp], str | None]] = {}
         self._versions: dict[str, str | Unavailable] = {}
         self._scrubbers: dict[Path | None, Scrubber] = {}
-        self._loaded: tuple[str, str, str | None, bool] | None = None
+        self._loaded: dict[str, tuple[object, ...]] = {}
 
     def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan]:
         subject = self._config.subject
@@ -93,6 +98,10 @@ class LocalHost:
 
     def do(self, task: Task) -> TaskResult:
         """Raises `Changed`."""
+        if task.sampling:
+            host = Host(lambda turn, beside: self._do(turn, plainly, beside), self._is_loaded, self._build_of)
+            sampling = task.sampling._replace(journal=None) if self._as_typed_in else task.sampling
+            return Turns(task, sampling, host).take()
         if task.reference is None:
             return self._do(task, plainly)
         pairing = pairing_for(task.request)
@@ -105,11 +114,11 @@ class LocalHost:
             ours, observation=ours.observation.model_copy(update=pairing.figures), reference=theirs
         )
 
-    def _do(self, task: Task, work: Work) -> TaskResult:
+    def _do(self, task: Task, work: Work, beside: str | None = None) -> TaskResult:
         try:
             engine = self._engine(task.engine)
             model = self._proven_model(task)
-            self._make_room_for(task)
+            self._make_room_for(task, beside)
             version = task.version or self._pinned_version(task.engine)
             if needs_gpu(task.request):
                 self._gpu.take(self._config.hosts[task.host].queue)
@@ -120,23 +129,24 @@ class LocalHost:
         call = EngineCall(
             engine, task, file, self._folder, self._scrubber(file), model.entry.served if model else None
         )
+        work = watching_memory(work) if task.request.watch_memory else work
         outcome = call.observe(work) if task.logits_after is None else call.logits(task.logits_after)
         try:
             self._proven_model(task)
         except Unavailable as error:
             raise Changed(task.engine) from error
+        build = self._build_of(task) if version and task.request.exercise else None
         return TaskResult(
-            outcome.observation.model_copy(update={"version": version}), outcome.blobs, outcome.logits
+            outcome.observation.but(version=version, build=build), outcome.blobs, outcome.logits
         )
 
     def unload(self) -> None:
-        """Stops the warm engine and gives the GPU back."""
-        loaded, self._loaded = self._loaded, None
-        try:
-            if loaded:
-                self._engines[loaded[0]].release()
-        finally:
-            self._gpu.give_back()
+        """Stops the warm engines and gives the GPU back."""
+        loaded, self._loaded = self._loaded, {}
+        with ExitStack() as stack:
+            stack.callback(self._gpu.give_back)
+            for name in loaded:
+                stack.callback(self._engines[name].release)
 
     def close(self) -> None:
         with ExitStack() as stack:
@@ -212,11 +222,23 @@ class LocalHost:
                     return model
         raise Changed(f"the model {wanted[:12]}")
 
-    def _make_room_for(self, task: Task) -> None:
-        wanted = (task.engine, task.host, task.request.model, needs_gpu(task.request))
-        if wanted != self._loaded:
+    def _is_loaded(self, task: Task) -> bool:
+        return self._loaded.get(task.engine) == _load_of(task)
+
+    def _make_room_for(self, task: Task, beside: str | None) -> None:
+        stay = (beside, None if task.request.watch_memory else task.engine)
+        kept = {name: load for name, load in self._loaded.items() if name in stay and load == _load_of(task)}
+        if not kept:
             self.unload()
-            self._loaded = wanted
+        for name in self._loaded.keys() - kept.keys():
+            self._engines[name].release()
+        self._loaded = kept | {task.engine: _load_of(task)}
+
+    def _build_of(self, task: Task) -> str | None:
+        """A server at a URL is known only by its version line."""
+        with suppress(Unavailable):
+            return task.build or digest_data(self._pinned_version(task.engine))
+        return None
 
     def _version(self, name: str) -> str | Unavailable:
         if name not in self._versions:
@@ -263,3 +285,7 @@ def _stamps(files: Sequence[Path]) -> list[Stamp]:
         return [stamp(file) for file in files]
     except OSError:
         return []
+
+
+def _load_of(task: Task) -> tuple[object, ...]:
+    return task.host, task.request.model, needs_gpu(task.request)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from crux_contracts.engines.protocol import SourceWeights
+from crux_contracts.model.comparison import SampledCheck
 from crux_contracts.model.inventory import Hardware, ModelFile
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
@@ -29,6 +30,17 @@ class Statement(NamedTuple):
     surface: bytes | None
 
 
+class Sampling(NamedTuple):
+    """For a check that takes samples in turn. `earlier` has the subject's and the baseline's observation of
+    each attempt to go on from. `journal` names the place for samples that are in no receipt yet.
+    """
+
+    check: SampledCheck
+    earlier: Sequence[tuple[Observation, Observation | None]]
+    again: bool
+    journal: str | None
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """One engine's part in a cell. It runs only where the engine has the digest `build`.
@@ -49,6 +61,7 @@ class Task:
     logits_after: list[int] | None = None
     reference: "Task | None" = None
     side_files: str | None = None
+    sampling: Sampling | None = None
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
+from crux_contracts.digest import digest_data
 from crux_contracts.engines.divergence import cosine
 from crux_contracts.engines.protocol import SourceWeights
+from crux_contracts.gate.flakes import baseline_of
 from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
@@ -17,11 +19,12 @@ from crux_contracts.measure.comparator_cache import (
     observation_key,
     recall_logits,
 )
-from crux_contracts.measure.machine import HostScan, Lost, Machine, Task, TaskResult
+from crux_contracts.measure.machine import HostScan, Lost, Machine, Sampling, Task, TaskResult
 from crux_contracts.measure.order import batches, in_turns
 from crux_contracts.measure.progress import Forecast, Listener, Progress
 from crux_contracts.measure.store import Store
 from crux_contracts.model.adapters import traits_of
+from crux_contracts.model.comparison import SampledCheck
 from crux_contracts.model.config import Config
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.receipt import PROTOCOL, Receipt
@@ -103,8 +106,10 @@ class MeasureRun:
         for record in batch:
             sheet, job = _Sheet(record), record.planned.job
             own = sheet.tasks[job.criteria.subject] = self._task(record, job.criteria.subject, job.request)
+            if job.criteria.check and isinstance(check := job.criteria.check.check, SampledCheck):
+                own = sheet.tasks[own.engine] = replace(own, sampling=self._sampling(record, check))
             for name in job.criteria.comparators:
-                if job.criteria.owes in ("parity", "drift"):
+                if own.sampling or job.criteria.owes in ("parity", "drift"):
                     own = sheet.tasks[own.engine] = replace(own, reference=self._reference(sheet, name))
                 else:
                     comparators += self._ask_comparator(sheet, name)
@@ -119,9 +124,25 @@ class MeasureRun:
             one.sha256 == cell.model.sha256 for one in self._scans[cell.host].models
         )
 
+    def _sampling(self, record: Record, check: SampledCheck) -> Sampling:
+        planned, criteria = record.planned, record.planned.job.criteria
+        inputs = self._results.freshness.inputs(planned)
+        if check.is_timed:
+            lines = self._results.flakes.of_build(planned, inputs)
+        else:
+            lines = [record.current] if record.current else []
+        earlier = [
+            (seen, baseline_of(line.value, criteria.subject))
+            for line in lines
+            if (seen := line.value.observations.get(criteria.subject))
+        ]
+        journal = digest_data([str(self._store.folder), planned.cell.id, inputs.model_dump()])
+        return Sampling(check, earlier, self._again, journal)
+
     def _reference(self, sheet: _Sheet, name: str) -> Task:
-        """On the CPU, so that hosts share a yardstick. It is never reused: its input is the subject's."""
-        request = sheet.record.planned.job.request.model_copy(update={"lane": "cpu"})
+        """It is never reused. Parity's is on the CPU, so that hosts share a yardstick."""
+        job = sheet.record.planned.job
+        request = job.request if job.criteria.check else job.request.but(lane="cpu")
         task = sheet.tasks[name] = self._task(sheet.record, name, request)
         self._keys[task] = observation_key(task, self._config.engines[name], self._scans[task.host].hardware)
         return task

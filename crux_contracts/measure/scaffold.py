@@ -13,7 +13,8 @@ from crux_contracts.engines.protocol import Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
-from crux_contracts.measure.check_run import Listener, run_checks, server_checks, without_unsupported
+from crux_contracts.measure.check_choice import server_checks
+from crux_contracts.measure.check_run import Listener, run_checks, without_unsupported
 from crux_contracts.measure.draft import (
     TEMPLATES,
     Draft,

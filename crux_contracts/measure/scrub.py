@@ -58,7 +58,7 @@ class Scrubber:
             if isinstance(value, str):
                 text = value.replace(str(scratch), "{scratch}") if scratch else value
                 # An exchange is raw JSON, which a short key such as `text` would break.
-                shortest = _SHORTEST_SECRET if field == "exchanges" else 0
+                shortest = _SHORTEST_SECRET if field in ("exchanges", "samples") else 0
                 return self.reply(text, shortest) if field in REPLY_KEYS else self.text(text)
             if isinstance(value, list):
                 return [clean(item, field) for item in value]

@@ -68,6 +68,12 @@ class Target:
     def key_variable(self) -> str | None:
         return key_variable(self.name, os.environ, as_typed=True)
 
+    def is_same(self, other: "Target") -> bool:
+        return (self.url and api_root(self.url), self.command) == (
+            other.url and api_root(other.url),
+            other.command,
+        )
+
     def key_notes(self) -> list[str]:
         """For a saved project, which never reads OpenAI's own variable."""
         used, own = self.key_variable, variable(self.name, "KEY")

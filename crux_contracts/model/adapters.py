@@ -20,23 +20,28 @@ class Override(NamedTuple):
 
 
 class Traits(NamedTuple):
-    """Engines of one `family` share code. One that `reads_the_file` never loads a model's source weights."""
+    """Engines of one `family` share code. One that `reads_the_file` never loads a model's source weights.
+
+    `faces` are the ways in which a check can time it: over HTTP, or as a process.
+    """
 
     family: Family | None = None
     reads_the_file: bool = False
     override: Override | None = None
+    faces: tuple[str, ...] = ("run",)
 
 
 APR_OVERRIDE = Override("SKIP_PARITY_GATE")
 
+_BOTH = ("serve", "run")
 _TRAITS = {
-    "apr": Traits(reads_the_file=True, override=APR_OVERRIDE),
+    "apr": Traits(reads_the_file=True, override=APR_OVERRIDE, faces=_BOTH),
     "hf": Traits("bf16"),
-    "llama.cpp": Traits("ggml", reads_the_file=True),
-    "llamafile": Traits("ggml", reads_the_file=True),
-    "ollama": Traits("ggml", reads_the_file=True),
-    "openai": Traits(reads_the_file=True),
-    "vllm": Traits("bf16"),
+    "llama.cpp": Traits("ggml", reads_the_file=True, faces=_BOTH),
+    "llamafile": Traits("ggml", reads_the_file=True, faces=_BOTH),
+    "ollama": Traits("ggml", reads_the_file=True, faces=_BOTH),
+    "openai": Traits(reads_the_file=True, faces=("serve",)),
+    "vllm": Traits("bf16", faces=("serve",)),
 }
 
 

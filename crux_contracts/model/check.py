@@ -2,14 +2,14 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from crux_contracts import entry_points
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.document import Step
-from crux_contracts.errors import CannotJudge
+from crux_contracts.errors import CannotJudge, UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.base import Closed
 from crux_contracts.model.observation import Exchange, Observation
@@ -21,11 +21,15 @@ from crux_contracts.outcome import Outcome
 
 
 class Case(NamedTuple):
-    """One cell, whose id is `<check>/<host>/<model>`, then `/<name>` if the case has one."""
+    """One cell, whose id is `<check>/<host>/<model>`, then `/<name>` if the case has one.
+
+    `with_baseline` asks that the profile's baseline get the request too.
+    """
 
     request: Request
     name: str = ""
     prompt: Prompt | None = None
+    with_baseline: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,8 @@ class Target:
 
     `thinking` lists the modes that are owed. `verbs` are the ways in which the profile answers prompts:
     `run`, `chat`, `serve` or `code`. `texts` are those of prompts.yaml. `command_line` is a request for the
-    subject's one-shot command, if the project declares its flags.
+    subject's one-shot command, if the project declares its flags. `one_shot` is that also where the profile
+    only names `run`. `speaks_http` says that its adapter lets a check send its own requests.
     """
 
     model_sha256: str
@@ -46,6 +51,12 @@ class Target:
     texts: Mapping[str, str]
     has_server: bool = True
     command_line: Request | None = None
+    one_shot: Request | None = None
+    speaks_http: bool = True
+    has_baseline: bool = False
+
+    def served(self, **fields: Any) -> Request | None:
+        return self.request(**fields) if self.speaks_http else None
 
     def cases(self, **fields: Any) -> list[Case]:
         """The one cell on the subject's server, if it has one."""
@@ -59,12 +70,16 @@ class Target:
 
 
 class Attempt(NamedTuple):
-    """What a check judges: what the subject was `seen` to do, and by name what the comparators did."""
+    """What a check judges: what the subject was `seen` to do, and by name what the comparators did.
+
+    `absent` says why each of the rest gave nothing.
+    """
 
     request: Request
     subject: str
     seen: Observation
     others: Mapping[str, Observation]
+    absent: Mapping[str, str | None] = {}
 
 
 class Call(NamedTuple):
@@ -85,6 +100,9 @@ class Call(NamedTuple):
 
 class Server(Protocol):
     """The engine's server, ready to answer."""
+
+    memo: dict[str, Any]
+    """What a check has learnt of it, kept for as long as it runs."""
 
     def ask(self, messages: Sequence[Message], **parameters: Any) -> Observation:
         """One reply, with the request's route, sampling and token budget."""
@@ -117,6 +135,35 @@ class Check(Closed):
     """Whether an exit status other than 0 reaches `judge`."""
     fails_by_stalling: ClassVar[bool] = False
     """Whether a ready server that runs out of time is RED, and not unmeasured."""
+    cost: ClassVar[int] = 100
+    """About how many tokens it takes. `check` runs the cheap ones first."""
+
+    @property
+    def label(self) -> str:
+        """A profile may name a check several times, if this tells them apart."""
+        return ""
+
+    @property
+    def needs_baseline(self) -> bool:
+        """Whether these options ask for something that only a baseline can show."""
+        return False
+
+    @property
+    def files_digest(self) -> str | None:
+        """Of what `with_files` read, as far as it can change a verdict."""
+        return None
+
+    def with_files(self, read: Callable[[str], bytes]) -> tuple[Self, list[Finding]]:
+        """A copy that holds what it needs of the project's files, and what is wrong with them."""
+        return self, []
+
+    def request_options(self, request: Request) -> dict[str, Any]:
+        """What a request must carry for `of_request`. A change to it makes the receipts stale."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @classmethod
+    def of_request(cls, request: Request) -> Self:
+        return cls.model_validate(request.options, strict=False)
 
     @abstractmethod
     def cases(self, target: Target) -> Iterable[Case]:
@@ -168,22 +215,43 @@ def check_class(name: str) -> type[Check]:
 
 def check_of(request: Request) -> Check:
     """The check that drives a request."""
-    return check_class(request.exercise or "").model_validate(request.options, strict=False)
+    return check_class(request.exercise or "").of_request(request)
+
+
+class NamedCheck(NamedTuple):
+    name: str
+    check: Check
+    at: Location
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.check.label}".strip()
 
 
 def read_checks(
-    readiness: Loaded[Readiness], profile: str
-) -> tuple[dict[str, tuple[Check, Location]], list[Finding]]:
-    """A profile's checks by name, each with the place that names it, and what is wrong with their options."""
-    checks: dict[str, tuple[Check, Location]] = {}
+    readiness: Loaded[Readiness],
+    profile: str,
+    read: Callable[[str], bytes],
+    only: Container[str] | None = None,
+) -> tuple[list[NamedCheck], list[Finding]]:
+    """A profile's checks, and what is wrong with their options and with the files that they `read`."""
+    checks: dict[str, NamedCheck] = {}
     findings: list[Finding] = []
     written = readiness.value.profiles[profile]
     for index, (name, entry) in enumerate(zip(written.check_names, written.checks, strict=True)):
+        if only is not None and name not in only:
+            continue
         path: tuple[Step, ...] = ("profiles", profile, "checks", index)
-        options = {} if isinstance(entry, str) else entry[name] or {}
+        options, at = {} if isinstance(entry, str) else entry[name] or {}, readiness.at(*path)
         loaded, mistakes = parse_part(readiness.document, (*path, name), options, check_class(name))
+        try:
+            check, mistakes = loaded.value.with_files(read) if loaded else (None, mistakes)
+        except UnreadableFile as error:
+            check, mistakes = None, [Finding("file-unreadable", error.message, at)]
         findings += mistakes
-        if loaded and checks.setdefault(name, (loaded.value, readiness.at(*path)))[0] != loaded.value:
-            message = f"`{name}` is named twice, with different options"
-            findings.append(Finding("value-invalid", message, readiness.at(*path)))
-    return checks, findings
+        if check and not mistakes:
+            named = NamedCheck(name, check, at)
+            if checks.setdefault(named.title, named).check != check:
+                message = f"`{named.title}` is named twice, with different options"
+                findings.append(Finding("value-invalid", message, at))
+    return list(checks.values()), findings

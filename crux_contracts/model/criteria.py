@@ -32,6 +32,7 @@ class CheckCase(Closed):
     check: SerializeAsAny[Check]
     request: Request
     for_comparators: Request = Field(exclude=True)
+    files: str | None = None
 
 
 class Criteria(Closed):

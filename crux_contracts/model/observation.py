@@ -68,7 +68,7 @@ class Exchange(Closed):
     `call` digests what the check asked for, and `sent` is the body as it went out. `broke` says why the
     response is incomplete, which is `left` if the client hung up on purpose. `answered_before` counts the
     requests that this server had answered by then. A request to a command line has its `command`, and a
-    `body` made from its output.
+    `body` made from its output. `arrivals` are the times at which a timed stream's pieces of text came.
     """
 
     call: str
@@ -82,12 +82,39 @@ class Exchange(Closed):
     broke: Break | None = None
     seconds: Seconds = 0
     answered_before: Count = 0
+    arrivals: list[Seconds] | None = None
 
     @property
     def request_body(self) -> str | None:
         if self.sent is None:
             return None
         return "".join(part if isinstance(part, str) else part.text * part.times for part in self.sent)
+
+
+class Sample(Closed):
+    """One timing, or the reply to one row of a dataset. The baseline's sample of a pair has the same `id`.
+
+    `arrivals` are the seconds from the request to each piece of streamed text, and `tokens` were generated.
+    `error` says why there is no reply. If the server was not to blame, the row counts as not `asked`.
+    """
+
+    id: str
+    seconds: Seconds | None = None
+    arrivals: list[Seconds] | None = None
+    prompt_tokens: Count | None = None
+    tokens: Count | None = None
+    text: str | None = None
+    error: str | None = None
+    asked: bool = True
+
+
+class MemoryUse(Closed):
+    """Of a whole process tree, in bytes: resident, and by the GPU's driver. `after` is after each request."""
+
+    peak: Count | None = None
+    gpu_peak: Count | None = None
+    after: list[Count] = Field(default_factory=list)
+    gpu_after: list[Count] = Field(default_factory=list)
 
 
 class Observation(Closed):
@@ -102,7 +129,8 @@ class Observation(Closed):
     `positions` and `drift` compare the subject with a reference, whose `key` is `against`.
     `finish_reason` is the engine's own word, and `finish` our reading of it and of the token count.
     `shown_tokens` is the length of `text`, for an engine that strips thinking but counts it as generated.
-    `exchanges` are the requests that a check sent, in order.
+    `exchanges` are the requests that a check sent, in order. `samples` include those of earlier attempts.
+    `build` identifies a baseline, as a receipt's `inputs.binary` does the subject.
     """
 
     version: str | None = None
@@ -140,6 +168,9 @@ class Observation(Closed):
     drift: list[ReplyDrift] | None = None
     against: Sha256 | None = None
     exchanges: list[Exchange] | None = None
+    samples: list[Sample] | None = None
+    memory: MemoryUse | None = None
+    build: Sha256 | None = None
 
     @staticmethod
     def joining(replies: Sequence["Observation"]) -> "Observation":

@@ -29,6 +29,11 @@ class Oracle(Closed):
     def judge(self, reply: str, seen: Observation) -> Outcome:
         """`reply` has no thinking, terminal escapes or echo of the prompt. It reads and runs nothing."""
 
+    @classmethod
+    def for_target(cls, target: str) -> dict[str, Any]:
+        """The options that hold a dataset row's target. Raises `ValueError`."""
+        return {"expect": target}
+
     def expectation(self) -> str:
         """Completes "a reply ...", for `explain`."""
         return f"that the `{self.type}` oracle accepts"

@@ -16,6 +16,7 @@ CheckEntry = Name | Annotated[dict[Name, dict[str, Any] | None], Field(min_lengt
 DriftSet = Literal["conversations", "long-prompts"]
 
 SELF = "self"
+NO_BASELINE = "none"
 
 
 class Binding(Closed):
@@ -50,7 +51,8 @@ class DriftSets(Closed):
 class Profile(Closed):
     """A named set of owed cells. An axis that is left out takes all there is; `contexts` takes none.
 
-    `baseline` is an engine, such as the previous release, whose server gets the checks' requests too.
+    `baseline` is an engine, such as the previous release, whose server gets the checks' requests too. A first
+    release says `none`.
     """
 
     verbs: Literal["surface"] | list[Filled]

@@ -82,6 +82,8 @@ class Request(Closed):
     plain exchange, and `others` are the conversations that it has besides `messages`. If a check drives the
     server, `exercise`, `options` and `revision` are the check's. `clients` is how many requests it has open
     at once, and `flags` are those of a command line that it drives. `parameters` join the body of `serve`.
+    With `watch_memory`, the program is started anew and its memory is read. The runner sets `samples`, the
+    prompts of one turn by id, and `warm_up`, so neither is part of a receipt's identity.
     """
 
     action: Action
@@ -110,6 +112,9 @@ class Request(Closed):
     clients: Positive = 1
     flags: dict[str, str] = Field(default_factory=dict)
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    watch_memory: bool = False
+    samples: dict[str, str] = Field(default_factory=dict)
+    warm_up: bool = False
 
     @property
     def sees_gpus(self) -> bool:

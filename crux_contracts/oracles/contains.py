@@ -1,6 +1,6 @@
 import re
 from functools import lru_cache
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -8,24 +8,33 @@ from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, q
 
 Texts = Annotated[list[Filled], Field(min_length=1)]
 
+# Latin, Greek and Cyrillic. Scripts such as Chinese have no spaces to end a word.
+_LETTER = r"[A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f]"
+
 
 class Contains(Oracle):
     """The reply holds one of the texts in `any`, each of those in `all`, and none of those in `none`.
 
     Give at least one of the three. Letter case counts, unless `ignore_case` is true. A number is not found
-    inside a longer one: `4` is not in `14` or `4.5`, though it is in `4.0`.
+    inside a longer one: `4` is not in `14` or `4.5`, though it is in `4.0`. With `whole_words`, neither is a
+    word: `no` is not in `know`.
     """
 
     any: Texts = []
     all: Texts = []
     none: Texts = []
     ignore_case: bool = False
+    whole_words: bool = False
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
         if not (self.any or self.all or self.none):
             raise ValueError("`contains` needs `any`, `all` or `none`")
         return self
+
+    @classmethod
+    def for_target(cls, target: str) -> dict[str, Any]:
+        return {"any": [target]}
 
     def judge(self, reply: str, seen: Observation) -> Outcome:
         if self.any and not any(self._is_in(text, reply) for text in self.any):
@@ -51,6 +60,8 @@ class Contains(Oracle):
         eased_texts = [*old.any, *old.all] if self.ignore_case else old.none
         if self.ignore_case != old.ignore_case and eased_texts:
             return True
+        if self.whole_words != old.whole_words and (old.none if self.whole_words else [*old.any, *old.all]):
+            return True
         if old.any and not (self.any and set(self.any) <= set(old.any)):
             return True
         return not (set(old.all) <= set(self.all) and set(old.none) <= set(self.none))
@@ -61,11 +72,13 @@ class Contains(Oracle):
     def _is_in(self, text: str, reply: str) -> bool:
         if self.ignore_case:
             text, reply = text.casefold(), reply.casefold()
-        return text in reply and bool(_whole(text).search(reply))
+        return text in reply and bool(_whole(text, self.whole_words).search(reply))
 
 
 @lru_cache(maxsize=4096)
-def _whole(expected: str) -> re.Pattern[str]:
+def _whole(expected: str, as_words: bool) -> re.Pattern[str]:
     before = r"(?<![0-9])(?<![0-9][.])" if expected[0].isdigit() else ""
     after = r"(?![0-9]|[.][0-9]*[1-9])" if expected[-1].isdigit() else ""
+    before += f"(?<!{_LETTER})" if as_words and re.match(_LETTER, expected[0]) else ""
+    after += f"(?!{_LETTER})" if as_words and re.match(_LETTER, expected[-1]) else ""
     return re.compile(before + re.escape(expected) + after)

@@ -26,6 +26,10 @@ class JsonSchema(Oracle):
 
     rules: Annotated[dict[str, JsonValue], AfterValidator(_vetted)] = Field(alias="schema")
 
+    @classmethod
+    def for_target(cls, target: str) -> dict[str, Any]:
+        return {"schema": json.loads(target)}
+
     def judge(self, reply: str, seen: Observation) -> Outcome:
         try:
             value = read_json("reply", reply).data

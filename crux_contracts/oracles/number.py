@@ -1,6 +1,6 @@
 import re
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -24,15 +24,21 @@ class Number(Oracle):
     expect: float
     tolerance: Annotated[float, Field(ge=0)] = 0
 
+    @classmethod
+    def for_target(cls, target: str) -> dict[str, Any]:
+        found = _NUMBER.fullmatch(target.removeprefix("+"))
+        if not (found and _PLAIN.fullmatch(found["digits"])):
+            raise ValueError("write it as a plain number, with a point before any decimals")
+        return {"expect": float(_value(found))}
+
     def judge(self, reply: str, seen: Observation) -> Outcome:
         if not (numbers := list(_NUMBER.finditer(reply))):
             return wrong(f"mismatch: {quoted(reply)} holds no number")
         last = numbers[-1]
         if not _PLAIN.fullmatch(last["digits"]):
             return wrong(f"mismatch: {quoted(last[0])} cannot be read as one number")
-        value = Decimal("-" * bool(last["sign"]) + last["digits"].replace(",", "") + (last["exponent"] or ""))
         lowest, highest = self._bounds()
-        if lowest <= value <= highest:
+        if lowest <= _value(last) <= highest:
             return RIGHT
         return wrong(f"mismatch: the last number is {quoted(last[0])}, not {self._spelt()}")
 
@@ -55,3 +61,9 @@ class Number(Oracle):
 
     def _spelt(self) -> str:
         return f"{self.expect:.15g}" + (f" give or take {self.tolerance:.15g}" if self.tolerance else "")
+
+
+def _value(number: re.Match[str]) -> Decimal:
+    return Decimal(
+        "-" * bool(number["sign"]) + number["digits"].replace(",", "") + (number["exponent"] or "")
+    )

@@ -1,5 +1,5 @@
 import string
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -33,6 +33,10 @@ class Regex(Oracle):
         except PatternTimeout as error:
             raise ValueError(error.message) from None
         return self
+
+    @classmethod
+    def for_target(cls, target: str) -> dict[str, Any]:
+        return {"pattern": target}
 
     def judge(self, reply: str, seen: Observation) -> Outcome:
         if UserPattern(self.pattern).search(reply.strip()):

@@ -5,7 +5,9 @@ from typing import cast
 
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.server_check import ServerCheck
+from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.check import Case, Check, Target
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import CheckCase
@@ -19,20 +21,24 @@ from crux_contracts.plan.scope import Scope, unknown_name
 def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> Iterator[PlannedCell]:
     """`verbs` are the ways in which the profile answers prompts."""
     comparators, baseline = jobs.comparators(""), _baseline(scope)
-    for name, (check, owed_by) in scope.checks.items():
+    for name, check, owed_by in scope.checks:
+        lacks_baseline = check.needs_baseline and not baseline
+        if lacks_baseline:
+            _without_baseline(scope, name, owed_by)
         if check.compares and not comparators:
             why = "`checks` compare the subject with other engines, and the profile has none"
             scope.refuse("comparator-missing", why, scope.at("checks"))
         for host in hosts:
             for model in host.models:
                 cases = _cases(name, check, _target(scope, jobs, host.name, model, verbs))
-                if not cases:
+                if not (cases or lacks_baseline):
                     scope.refuse("selector-empty", f"`{name}` has no {check.needs} to work on", owed_by)
                 for case, asked in cases:
                     cell_id = "/".join(filter(None, (name, host.name, model.file, case.name)))
                     cell = Cell(cell_id, "check", name, host.name, model)
                     is_served = isinstance(check, ServerCheck) and case.request.action == "serve"
-                    others = comparators if check.compares else baseline if is_served else {}
+                    wants_baseline = is_served or case.with_baseline
+                    others = comparators if check.compares else baseline if wants_baseline else {}
                     lane = case.request.lane if check.on_device else None
                     criteria = scope.criteria(owes="check", check=asked, comparators=others, lane=lane)
                     yield PlannedCell(cell, PlannedJob(case.request, criteria), owed_by, case.prompt)
@@ -40,14 +46,25 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
 
 def _baseline(scope: Scope) -> dict[str, Family | None]:
     name, engines = scope.profile.baseline, scope.config.value.engines
-    if name is not None and name not in engines:
+    if name is not None and name not in engines and not scope.says_no_baseline:
         scope.findings.append(unknown_name("engine", name, engines, scope.at("baseline")))
     return {name: None} if name in engines else {}
+
+
+def _without_baseline(scope: Scope, name: str, owed_by: Location) -> None:
+    if scope.says_no_baseline:
+        message = f"`{name}` is compared with nothing, since the profile says `baseline: none`"
+        scope.findings.append(Finding("baseline-none", message, scope.at("baseline"), "warning"))
+    elif scope.profile.baseline is None:
+        scope.refuse("baseline-missing", f"`{name}` needs a baseline, and the profile names none", owed_by)
 
 
 def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[str]) -> Target:
     texts = scope.project.prompts.value.texts if scope.project.prompts else {}
     thinking = cast(tuple[Thinking, ...], model.thinking)
+    subject = scope.config.value.subject
+    faces = traits_of(subject.adapter_as(subject.name)).faces
+    one_shot = jobs.one_shot(host, model) if subject.flags or "run" in verbs else None
     return Target(
         model.sha256,
         scope.lane(host),
@@ -56,8 +73,11 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
         verbs,
         scope.prompts,
         texts,
-        has_server=not scope.config.value.subject.is_plain_program,
-        command_line=jobs.one_shot(host, model),
+        has_server=not subject.is_plain_program,
+        command_line=one_shot if subject.flags else None,
+        one_shot=one_shot if "run" in faces else None,
+        speaks_http="serve" in faces,
+        has_baseline=scope.profile.baseline in scope.config.value.engines,
     )
 
 
@@ -73,6 +93,7 @@ def _cases(name: str, check: Check, target: Target) -> list[tuple[Case, CheckCas
                     check=check,
                     request=case.request,
                     for_comparators=check.for_comparators(case.request),
+                    files=check.files_digest,
                 ),
             )
             for case in cases
@@ -83,5 +104,5 @@ def _cases(name: str, check: Check, target: Target) -> list[tuple[Case, CheckCas
 
 def _driven(name: str, check: Check, request: Request) -> Request:
     """The request then says all that a worker needs to make the check again."""
-    options = check.model_dump(mode="json", exclude_defaults=True)
+    options = check.request_options(request)
     return request.but(exercise=name, options=options, revision=check.revision) if check.drives else request

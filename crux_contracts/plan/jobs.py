@@ -107,17 +107,15 @@ class Jobs:
             return PlannedJob(request, self._owing("http-refusal"))
         return PlannedJob(request, self._owing_answer(cell, request, prompt))
 
-    def one_shot(self, host: str, model: OwedModel) -> Request | None:
-        """The subject's one-shot command for a check to fill in, if the project declares its flags."""
+    def one_shot(self, host: str, model: OwedModel) -> Request:
+        """The subject's one-shot command, for a check to fill in."""
         subject = self._config.subject
-        if subject.flags is None:
-            return None
         cell = Cell("", "prompt", next(iter(subject.answers), "run"), host, model)
         return Request(
             action="run",
             lane=self._scope.lane(host),
             arguments=self._command_line(cell) if subject.is_plain_program else [],
-            flags=subject.flags.model_dump(exclude_none=True),
+            flags=subject.flags.model_dump(exclude_none=True) if subject.flags else {},
             **without_thought(model),
         )
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.adapters import Override, traits_of
-from crux_contracts.model.check import Check, read_checks
+from crux_contracts.model.check import NamedCheck, read_checks
 from crux_contracts.model.config import Config, EngineSettings
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.prompts import Prompt
-from crux_contracts.model.readiness import Readiness
+from crux_contracts.model.readiness import NO_BASELINE, Readiness
 from crux_contracts.model.request import Lane
 from crux_contracts.model.surface import Surface
 from crux_contracts.model.wording import did_you_mean
@@ -67,11 +67,14 @@ class Scope:
         return {name: one.override for name, one in traits.items() if one.override}
 
     @cached_property
-    def checks(self) -> dict[str, tuple[Check, Location]]:
-        """The profile's checks by name, each with the place that names it."""
-        found, findings = read_checks(self.readiness, self.name)
+    def checks(self) -> list[NamedCheck]:
+        found, findings = read_checks(self.readiness, self.name, self.project.files.tree.read)
         self.findings += findings
         return found
+
+    @property
+    def says_no_baseline(self) -> bool:
+        return self.profile.baseline == NO_BASELINE and NO_BASELINE not in self.config.value.engines
 
     def lane(self, host: str) -> Lane:
         return "cpu" if self.config.value.hosts[host].backend == "cpu" else "gpu"

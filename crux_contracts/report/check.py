@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 from crux_contracts.findings import CellResult, CellState, Finding, Report, Severity
+from crux_contracts.gate.figures import CellFigure
+from crux_contracts.measure.check_choice import Choice
 from crux_contracts.measure.check_run import CheckResult, Word
 from crux_contracts.measure.targets import Target
 from crux_contracts.model.check import check_class
@@ -23,6 +25,7 @@ _RULES: dict[Word, str] = {
 _STATES: dict[str, CellState] = {"GREEN": "passed", "RED": "failed"}
 _ORDER = ("GREEN", "RED", "REFUSED", "INCONCLUSIVE", "UNMEASURED", "SKIPPED")
 _APART = ("REFUSED", "INCONCLUSIVE")
+_SAME = "--against names the server that is being checked"
 
 
 class Entry(NamedTuple):
@@ -37,30 +40,52 @@ class Entry(NamedTuple):
     received: str | None = None
     expected: str | None = None
     curl: str | None = None
+    case: str | None = None
+    figure: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.case or ''}".strip()
 
 
 def check_report(
     target: Target,
-    names: Sequence[str],
+    baseline: Target | None,
+    choice: Choice,
     results: Sequence[CheckResult],
     *,
     strict: bool,
     notes: Sequence[str],
 ) -> Report:
-    """Those of `names` that have no result were skipped, because the run ended early."""
-    entries = {name: Entry(name, "SKIPPED") for name in names}
-    entries |= {result.name: _entry(result, target) for result in results}
-    _, host, model = results[0].cell.split("/", 2)
+    """A chosen check that has no result was skipped, because the run ended early."""
+    host, model = results[0].cell.removesuffix(f"/{results[0].case}").split("/", 2)[1:]
+    entries: dict[str, Entry] = {}
+    for name in choice.checks:
+        own = {one.cell: _entry(one, target) for one in results if one.name == name}
+        entries |= own or {f"{name}/{host}/{model}": Entry(name, "SKIPPED")}
+    for title, why in choice.skipped.items():
+        name, _, case = title.partition(" ")
+        entries[f"{name}/{host}/{model}/{case}".rstrip("/")] = Entry(
+            name, "SKIPPED", why=why, case=case or None
+        )
     cells = [
-        CellResult(f"{name}/{host}/{model}", _STATES.get(word, "missing"), word, host, name, model)
-        for name, word, *_ in entries.values()
+        CellResult(cell, _STATES.get(word, "missing"), word, host, name, model)
+        for cell, (name, word, *_) in entries.items()
     ]
-    findings = [_finding(one, entries[one.name], strict) for one in results if one.word != "GREEN"]
+    findings = [_finding(one, entries[one.cell], strict) for one in results if one.word != "GREEN"]
+    if baseline and target.is_same(baseline):
+        findings.append(Finding("baseline-is-subject", _SAME, severity="warning"))
     tally = Counter(entry.verdict for entry in entries.values())
+    outcomes = [(one, one.judgement.subject) for one in results]
     details = {
         "model": target.model,
         "verdicts": {word: tally[word] for word in _ORDER},
         "checks": [entry._asdict() for entry in entries.values()],
+        "figures": [
+            CellFigure(one.cell, one.word, outcome.figure, outcome.notes).data
+            for one, outcome in outcomes
+            if outcome.figure
+        ],
     }
     fails = tally["RED"] or (strict and any(tally[word] for word in _APART))
     declined = None if fails else _why_declined(results)
@@ -77,7 +102,9 @@ def _why_declined(results: Sequence[CheckResult]) -> str | None:
 
 
 def _entry(result: CheckResult, target: Target) -> Entry:
-    entry = Entry(result.name, result.word, result.seen.seconds, notes=result.judgement.subject.notes)
+    outcome = result.judgement.subject
+    entry = Entry(result.name, result.word, result.seen.seconds, notes=outcome.notes, case=result.case)
+    entry = entry._replace(figure=str(outcome.figure) if outcome.figure else None)
     if result.word == "GREEN":
         return entry
     entry = entry._replace(why=result.why, expected=check_class(result.name).summary())
@@ -106,11 +133,12 @@ def check_text(report: Report, view: View) -> str:
     terminal = Terminal(view.color, view.width)
     entries = [Entry(**one) for one in cast(list[dict[str, Any]], report.details["checks"])]
     entries.sort(key=lambda entry: _ORDER.index(entry.verdict))
-    run = [entry for entry in entries if entry.verdict != "SKIPPED"]
-    widths = max(len(entry.verdict) for entry in run), max(len(entry.name) for entry in run)
+    run = [entry for entry in entries if entry.verdict != "SKIPPED" or entry.why]
+    widths = max(len(entry.verdict) for entry in run), max(len(entry.title) for entry in run)
     lines = [line for entry in run for line in _listed(entry, widths, terminal)]
     for entry in (one for one in run if one.verdict == "RED"):
-        lines += ["", *terminal.wrap(entry.why or "", f"{entry.name}: ", "error", hang=2)]
+        lines += ["", *terminal.wrap(entry.why or "", f"{entry.title}: ", "error", hang=2)]
+        lines += [line for note in entry.notes if entry.figure for line in terminal.wrap(note, "  ", hang=4)]
         for label, text in _evidence(entry):
             lines += terminal.wrap(text, f"  {label:<10}")
         lines += [f"{terminal.paint('  repeat:   ', 'frame')}{one_line(entry.curl)}"] if entry.curl else []
@@ -120,10 +148,13 @@ def check_text(report: Report, view: View) -> str:
     )
     word = terminal.paint(f"{verdict_word(report.verdict, view.command)}: ", TONES[report.verdict])
     last = word + one_line(report.declined or f"{counts}; model {report.details['model']}")
-    return inert_in_logs("\n".join([*lines, "", *map(one_line, report.notes), last])) + "\n"
+    warnings = [f"warning: {_SAME}"] * any(one.message == _SAME for one in report.findings)
+    return inert_in_logs("\n".join([*lines, "", *warnings, *map(one_line, report.notes), last])) + "\n"
 
 
 def _listed(entry: Entry, widths: tuple[int, int], terminal: Terminal) -> list[str]:
     word = terminal.paint(entry.verdict.ljust(widths[0]), TONES[_STATES.get(entry.verdict, "missing")])
-    said = entry.why or "; ".join(f"note: {note}" for note in entry.notes)
-    return [f"{word}  {entry.name:<{widths[1]}}  {one_line(said)}".rstrip()]
+    said = entry.why or entry.figure or "; ".join(f"note: {note}" for note in entry.notes)
+    rows = entry.notes if entry.figure and entry.verdict == "GREEN" else ()
+    first = f"{word}  {entry.title:<{widths[1]}}  {one_line(said)}".rstrip()
+    return [first, *(f"{'':<{sum(widths) + 4}}{one_line(row)}" for row in rows)]

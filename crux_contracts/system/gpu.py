@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import sys
 import threading
@@ -24,24 +25,43 @@ CAN_HIDE = sys.platform != "darwin"
 """No variable hides a Metal device."""
 
 _POLL_S = 0.25
+_PROCESSES = "--query-compute-apps=pid,used_memory"
 
 
 def gpu_holder(group: int, environ: Mapping[str, str]) -> str | None:
     """How the NVIDIA driver lists a process of this group, if it does."""
-    program = shutil.which("nvidia-smi", path=environ.get("PATH", os.defpath))
-    if program is None:
-        return None
-    query = [program, "--query-compute-apps=pid,used_memory", "--format=csv,noheader"]
-    try:
-        listing = run(query, cwd=Path("/"), env=environ, timeout_s=10)
-    except CannotStart:
-        return None
-    for line in listing.stdout.decode(errors="replace").splitlines():
+    for line in _query(_PROCESSES, environ):
         pid, _, memory = line.partition(",")
         with contextlib.suppress(ValueError, OverflowError, OSError):
             if os.getpgid(int(pid)) == group:
                 return f"nvidia-smi lists the process with {memory.strip()}"
     return None
+
+
+def gpu_usage(environ: Mapping[str, str]) -> dict[int, int]:
+    """The bytes that each process holds, on all GPUs together."""
+    usage: dict[int, int] = {}
+    for line in _query(_PROCESSES, environ):
+        if found := re.fullmatch(r"\s*([0-9]+), *([0-9]+) MiB\s*", line):
+            usage[int(found[1])] = usage.get(int(found[1]), 0) + (int(found[2]) << 20)
+    return usage
+
+
+def gpu_room(environ: Mapping[str, str]) -> int:
+    """The free bytes of the fullest GPU."""
+    free = [re.fullmatch(r"\s*([0-9]+) MiB\s*", line) for line in _query("--query-gpu=memory.free", environ)]
+    return min((int(found[1]) << 20 if found else 0 for found in free), default=0)
+
+
+def _query(query: str, environ: Mapping[str, str]) -> list[str]:
+    program = shutil.which("nvidia-smi", path=environ.get("PATH", os.defpath))
+    if program is None:
+        return []
+    try:
+        listing = run([program, query, "--format=csv,noheader"], cwd=Path("/"), env=environ, timeout_s=10)
+    except CannotStart:
+        return []
+    return listing.stdout.decode(errors="replace").splitlines()
 
 
 class GpuWatch:

@@ -25,12 +25,19 @@ def llama_server(size="135m", flags=WITH_TOOLS):
     return [str(program), "-m", str(real_model(size)), "--port", "{port}", *flags]
 
 
-def proxy(upstream, fault):
-    files = [
-        word for file in (REGRESSIONS / "faults.py", OUR_FAULTS) for word in ("--faults-file", str(file))
-    ]
+def proxy(upstream, fault, file=OUR_FAULTS):
+    """With no `fault`, it changes nothing."""
+    files = [word for one in (REGRESSIONS / "faults.py", file) for word in ("--faults-file", str(one))]
     script = [sys.executable, "-B", str(REGRESSIONS / "faulty_server.py")]
-    return [*script, *files, "--upstream", upstream, "--port", "{port}", "--fault", fault]
+    return [
+        *script,
+        *files,
+        "--upstream",
+        upstream,
+        "--port",
+        "{port}",
+        *(["--fault", fault] if fault else []),
+    ]
 
 
 def faults(file):

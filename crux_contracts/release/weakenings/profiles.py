@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from itertools import product
 
+from crux_contracts.model.check import read_checks
 from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.inventory import ModelFile
 from crux_contracts.plan.host_models import select
@@ -81,17 +82,18 @@ def _shrinkage(old: Requirements, was: str, new: Requirements, now: str) -> Iter
 
 def _check_options(before: Scope, after: Scope) -> Iterator[Weakening]:
     """Only today's checks are loaded, since one that was dropped may no longer be installed."""
-    was = dict(zip(before.profile.check_names, before.profile.checks, strict=True))
-    for name, (check, at) in after.checks.items():
-        if (entry := was.get(name)) is None:
-            continue
-        try:
-            old = type(check).model_validate({} if isinstance(entry, str) else entry[name] or {})
-        except ValueError:
-            old = None
-        if old is None or is_weaker(check, old):
-            options = fingerprint(check.model_dump(mode="json", exclude_defaults=True))
-            yield Weakening(f"profile {after.name} loosens check {name} ({options})", at)
+    kept = set(after.profile.check_names)
+    olds, mistakes = read_checks(before.readiness, before.name, before.project.files.tree.read, kept)
+    was = {one.title: one.check for one in olds}
+    for one in after.checks:
+        old = was.get(one.title)
+        is_unreadable = old is None and mistakes and one.name in before.profile.check_names
+        if is_unreadable or (old is not None and is_weaker(one.check, old)):
+            options = one.check.model_dump(mode="json", exclude_defaults=True)
+            state = fingerprint([options, digest] if (digest := one.check.files_digest) else options)
+            yield Weakening(f"profile {after.name} loosens check {one.title} ({state})", one.at)
+    for title in lost((one.title for one in olds if one.check.label), (one.title for one in after.checks)):
+        yield Weakening(f"profile {after.name} drops check {title}", after.at("checks"))
 
 
 def _settings(before: Scope, after: Scope) -> Iterator[Weakening]:
@@ -99,7 +101,7 @@ def _settings(before: Scope, after: Scope) -> Iterator[Weakening]:
     if _STRICTNESS[now.corroboration] < _STRICTNESS[was.corroboration]:
         change = f"loosens corroboration from {was.corroboration} to {now.corroboration}"
         yield Weakening(f"profile {after.name} {change}", after.at("corroboration"))
-    if was.baseline and now.baseline != was.baseline:
+    if was.baseline and not before.says_no_baseline and now.baseline != was.baseline:
         yield Weakening(f"profile {after.name} drops baseline {was.baseline}", after.at("baseline"))
     if now.timeout_s > was.timeout_s:
         change = f"raises timeout_s from {was.timeout_s} to {now.timeout_s}"

@@ -1,0 +1,193 @@
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, stopped_by
+from crux_contracts.judge.client import CHAT, Settled
+from crux_contracts.model.comparison import Comparison, failed_baseline
+from crux_contracts.model.observation import MemoryUse
+from crux_contracts.outcome import Figure
+from crux_contracts.plugin import (
+    RIGHT,
+    Attempt,
+    Case,
+    Client,
+    Message,
+    Observation,
+    Outcome,
+    Request,
+    Server,
+    Target,
+    unmeasured,
+    wrong,
+)
+from crux_contracts.system import memory
+
+Measure = Literal["peak", "growth", "run"]
+Mib = Annotated[float, Field(gt=0)]
+
+_NO_PROCESS = "memory cannot be measured for a server that we did not start, as at a URL or in a container"
+_NO_GPU_FIGURE = unmeasured("cannot tell: the GPU's driver gives no figure for the program", "cannot-tell")
+_MIB = 1 << 20
+_LONG_PROMPT = f"{FILLER * (512 // FILLER_TOKENS)}Tell me about the road."
+# A few prompts come again and again, so that a prompt cache is full after the warm-up.
+_PROMPTS = [f"What comes after {number}?" for number in range(1, 5)]
+_WARM_UP = 3 * len(_PROMPTS)
+_RUNS = 2
+
+
+class Memory(Comparison):
+    """The subject's peak memory is at most `max_ratio` times the baseline's, and it does not keep growing.
+
+    Each of the `measures` is a cell, and starts the program anew. `peak` is a server's whole process tree
+    while it loads, reads a long prompt and answers four requests at once. `run` is the same for a command
+    line. `max_peak_mib` and `max_gpu_mib` are absolute limits. `growth` sends `requests` after a warm-up, and
+    allows `max_growth_mib` for each; it needs no baseline.
+    """
+
+    needs = "server or `run` verb with one of its `measures`"
+    cost = 8000
+
+    max_ratio: Annotated[float, Field(ge=1)] = 1.2
+    measures: Annotated[list[Measure], Field(min_length=1)] | None = None
+    max_peak_mib: Mib | None = None
+    max_gpu_mib: Mib | None = None
+    max_growth_mib: Mib = 0.25
+    requests: Annotated[int, Field(ge=24, le=100_000)] = 48
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self._chosen != ["growth"] and ("max_ratio" in self.model_fields_set or not self._has_limit)
+
+    def cases(self, target: Target) -> Iterable[Case]:
+        requests = {
+            "peak": target.served(clients=len(_PROMPTS)),
+            "growth": target.served(options={"requests": self.requests}),
+            "run": target.one_shot and target.one_shot.but(max_tokens=16),
+        }
+        for name in self._chosen:
+            if (request := requests[name]) and (name == "growth" or target.has_baseline or self._has_limit):
+                yield Case(request.but(watch_memory=True), name, with_baseline=name != "growth")
+
+    def drive(self, request: Request, server: Server) -> Observation:
+        """The runner adds the peak, since it starts watching before the program starts."""
+        if request.action == "run":
+            runs = [server.ask([Message(role="user", content=_LONG_PROMPT)]) for _ in range(_RUNS)]
+            failed = next(
+                (one for one in runs if one.refused or one.exceeded or one.fault or one.status), None
+            )
+            return failed or Observation(status=0, memory=MemoryUse())
+        if not memory.listens(memory.engine_processes()):
+            return Observation(status=0)
+        client = Client(server.send)
+        try:
+            return Observation(status=0, memory=_use(client, request.options.get("requests")))
+        except Settled as early:
+            return stopped_by(early.outcome, client)
+
+    def judge(self, attempt: Attempt) -> Outcome:
+        ours, theirs = attempt.seen.memory, next((one.memory for one in attempt.others.values()), None)
+        if ours is None or (attempt.others and theirs is None):
+            return unmeasured(f"cannot tell: {_NO_PROCESS}", "cannot-tell")
+        if not ours.peak or (theirs and not theirs.peak):
+            return unmeasured("cannot tell: the program ended before its memory could be read", "cannot-tell")
+        is_growth = "requests" in attempt.request.options
+        outcomes = list(self._growths(ours) if is_growth else self._peaks(ours, theirs))
+        if attempt.request.lane == "gpu" and not ours.gpu_peak:
+            outcomes.append(_NO_GPU_FIGURE)
+        outcomes += filter(None, [failed_baseline(attempt)])
+        worst = min(outcomes, key=lambda one: (one.correct, not one.measured))
+        # On a GPU, its figure is the one to show, unless the other is what failed.
+        figures = [one.figure for one in (*outcomes, *[worst] * (not worst.correct)) if one.figure]
+        return worst._replace(figure=figures[-1] if figures else None)
+
+    def weaker_than(self, old: "Memory") -> bool:
+        limits = [
+            (getattr(self, name), getattr(old, name))
+            for name in ("max_ratio", "max_peak_mib", "max_gpu_mib", "max_growth_mib")
+        ]
+        return (
+            any(was is not None and (now is None or now > was) for now, was in limits)
+            or self.requests < old.requests
+            or not set(old._chosen) <= set(self._chosen)
+        )
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        use = good.memory or MemoryUse()
+        leaking = [number << 40 for number in range(len(use.after))]
+        return {
+            "far-more-memory": good.but(
+                memory=use.but(peak=1 << 60, gpu_peak=use.gpu_peak and 1 << 60, after=leaking)
+            ),
+            "memory-not-read": good.but(memory=None),
+        }
+
+    @property
+    def _chosen(self) -> list[Measure]:
+        return list(dict.fromkeys(self.measures or get_args(Measure)))
+
+    @property
+    def _has_limit(self) -> bool:
+        return bool(self.max_peak_mib or self.max_gpu_mib)
+
+    def _peaks(self, ours: MemoryUse, theirs: MemoryUse | None) -> Iterator[Outcome]:
+        was = theirs or MemoryUse()
+        yield self._peak("peak memory", ours.peak or 0, was.peak, self.max_peak_mib)
+        if ours.gpu_peak:
+            yield self._peak("peak GPU memory", ours.gpu_peak, was.gpu_peak, self.max_gpu_mib)
+        # Otherwise a figure that should be compared is not, or none is.
+        if (ours.gpu_peak and theirs and not was.gpu_peak) or not (
+            theirs or ours.gpu_peak or self.max_peak_mib
+        ):
+            yield _NO_GPU_FIGURE
+
+    def _growths(self, ours: MemoryUse) -> Iterator[Outcome]:
+        yield self._growth("memory", ours.after)
+        if ours.gpu_after:
+            yield self._growth("GPU memory", ours.gpu_after)
+
+    def _peak(self, label: str, ours: int, theirs: int | None, limit: float | None) -> Outcome:
+        figure, outcome = Figure(label, "MiB", ours / _MIB), RIGHT
+        if theirs:
+            figure = figure._replace(baseline=theirs / _MIB, ratio=ours / theirs, limit=self.max_ratio)
+            if ours / theirs > self.max_ratio:
+                outcome = wrong(f"too much memory: {figure}; the limit is {self.max_ratio:g}x")
+        if limit and figure.value > limit:
+            outcome = wrong(f"too much memory: {figure}; the limit is {limit:g} MiB")
+        return outcome._replace(figure=figure)
+
+    def _growth(self, what: str, readings: Sequence[int]) -> Outcome:
+        """A leak lifts the floor again and again. A new buffer lifts it once, and garbage does not."""
+        if len(readings) < self.requests:
+            return unmeasured(f"it has {len(readings)} readings of {self.requests}")
+        third = len(readings) // 3
+        first, middle, last = (min(readings[at * third :][:third]) for at in range(3))
+        growth = max(min(middle - first, last - middle), 0) / third / _MIB
+        figure = Figure(f"growth of {what}", "MiB a request", growth)
+        if growth <= self.max_growth_mib:
+            return RIGHT._replace(figure=figure)
+        return wrong(
+            f"its {what} grows: by {growth:.2f} MiB a request, from {readings[0] / _MIB:.0f} to "
+            f"{readings[-1] / _MIB:.0f} MiB in {len(readings)} requests; the limit is {self.max_growth_mib:g}"
+        )._replace(figure=figure)
+
+
+def _use(client: Client, requests: object) -> MemoryUse:
+    """Requests are streamed and whole in turn, since either path may leak."""
+    if not isinstance(requests, int):
+        client.chat(_PROMPTS[0], max_tokens=4)
+        client.send(CHAT, client.body(_LONG_PROMPT, max_tokens=4))  # It need not fit.
+        client.together(_PROMPTS, max_tokens=16)
+        return MemoryUse()
+    after: list[int] = []
+    gpu_after: list[int] = []
+    for number in range(-_WARM_UP, requests):
+        client.chat_if_taken(
+            _PROMPTS[number // 2 % len(_PROMPTS)], 3, **({"stream": True} if number % 2 else {})
+        )
+        if number >= 0:
+            processes = memory.engine_processes()
+            after.append(memory.resident_bytes(processes))
+            gpu_after += filter(None, [memory.gpu_bytes(processes)])
+    return MemoryUse(after=after, gpu_after=gpu_after)

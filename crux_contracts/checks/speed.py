@@ -1,0 +1,289 @@
+import math
+import secrets
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count, pairwise
+from statistics import median
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+from pydantic import Field
+
+from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, stopped_by
+from crux_contracts.checks.timing import time_command, time_server
+from crux_contracts.judge.client import Habits, Settled
+from crux_contracts.judge.interval import FEWEST_SAMPLES, Interval, median_interval
+from crux_contracts.model.comparison import SampledCheck, Samples, Turn, failed_baseline
+from crux_contracts.outcome import Figure, Point
+from crux_contracts.plugin import (
+    RIGHT,
+    Attempt,
+    Case,
+    Client,
+    Observation,
+    Outcome,
+    Request,
+    Sample,
+    Server,
+    Target,
+    unmeasured,
+    wrong,
+)
+
+Measure = Literal["first-token-short", "first-token-long", "decode-early", "decode-late", "throughput", "run"]
+Limit = Annotated[float, Field(gt=0)]
+
+
+class _Kind(NamedTuple):
+    label: str
+    unit: str
+    limit: str
+
+
+_RATE = "tokens/s"
+_KINDS: dict[Measure, _Kind] = {
+    "first-token-short": _Kind("first token of a short prompt", "s", "max_first_token_s"),
+    "first-token-long": _Kind("first token of a long prompt", "s", "max_long_first_token_s"),
+    "decode-early": _Kind("decoding, early in a reply", _RATE, "min_decode_rate"),
+    "decode-late": _Kind("decoding, late in a reply", _RATE, "min_decode_rate"),
+    "throughput": _Kind("several requests at once", _RATE, "min_throughput"),
+    "run": _Kind("a whole run", "s", "max_run_s"),
+}
+_TASK = "Write a very long story about a ferry and its crew."
+_SHORT_REPLY = 32
+_PARTS = 4
+_FEWEST_EVENTS = 2 * _PARTS
+_REPLAYED_SHARE = 0.05
+"""A stream that arrives within this last part of the request's time was finished before it was sent."""
+
+
+class Speed(SampledCheck):
+    """The subject is at most `max_slowdown` times as slow as the baseline, and within its absolute limits.
+
+    A server has five `measures`, each a cell: `first-token-short`, `first-token-long` (`prompt_tokens`),
+    `decode-early`, `decode-late` (the last quarter of `reply_tokens`) and `throughput` (`requests` at once).
+    A command line has `run`, the whole process's time. Rates are in tokens a second.
+
+    The two programs are timed in turn until the interval is on one side of the limit, for at most `max_pairs`
+    pairs in a run. With `one_at_a_time`, each is stopped before the other starts.
+    """
+
+    needs = "server or `run` verb with one of its `measures`"
+    cost = 9000
+    is_timed = True
+
+    max_slowdown: Annotated[float, Field(gt=1)] = 1.2
+    measures: Annotated[list[Measure], Field(min_length=1)] | None = None
+    max_pairs: Annotated[int, Field(ge=FEWEST_SAMPLES)] = 30
+    one_at_a_time: bool = False
+    prompt_tokens: Annotated[int, Field(ge=64, le=1 << 20)] = 256
+    reply_tokens: Annotated[int, Field(ge=64, le=1 << 16)] = 128
+    requests: Annotated[int, Field(ge=2, le=256)] = 4
+    max_first_token_s: Limit | None = None
+    max_long_first_token_s: Limit | None = None
+    min_decode_rate: Limit | None = None
+    min_throughput: Limit | None = None
+    max_run_s: Limit | None = None
+
+    @property
+    def needs_baseline(self) -> bool:
+        limited = [self._limit(name) is not None for name in self._chosen]
+        return "max_slowdown" in self.model_fields_set or not (all if self.measures else any)(limited)
+
+    @property
+    def loads_one_at_a_time(self) -> bool:
+        return self.one_at_a_time
+
+    def cases(self, target: Target) -> Iterable[Case]:
+        for name in self._chosen:
+            request = self._request(name, target)
+            if request and (target.has_baseline or self._limit(name) is not None):
+                yield Case(request.but(options={"measure": name} | request.options), name, with_baseline=True)
+
+    def turns(self, request: Request, samples: Samples, time_limit_s: float) -> Iterator[Turn]:
+        """The order is swapped in each pair, so that neither gains from a machine that warms or cools."""
+        deadline = time.monotonic() + time_limit_s
+        for taken in count(1):
+            name, shared = secrets.token_hex(6), self._prompt(request)
+            for is_baseline in (False, True) if taken % 2 else (True, False):
+                if samples.baseline is not None or not is_baseline:
+                    # Two targets may be one server, whose prompt cache would help the second.
+                    prompt = shared if request.action == "run" else self._prompt(request)
+                    yield Turn(is_baseline, {name: prompt})
+            is_spent = taken >= self.max_pairs or time.monotonic() > deadline
+            if taken >= FEWEST_SAMPLES and (is_spent or self._outcome(request, samples).obstacle != "noisy"):
+                return
+
+    def drive(self, request: Request, server: Server) -> Observation:
+        if request.action == "run":
+            return time_command(request, server)
+        client = Client(server.send, habits=server.memo.setdefault("habits", Habits()))
+        try:
+            return time_server(request, server, client)
+        except Settled as early:
+            return stopped_by(early.outcome, client)
+
+    def judge(self, attempt: Attempt) -> Outcome:
+        if not attempt.seen.samples:
+            return unmeasured("its adapter cannot run this check")
+        return failed_baseline(attempt) or self._outcome(attempt.request, Samples.of(attempt))
+
+    def weaker_than(self, old: "Speed") -> bool:
+        def is_eased(name: Measure) -> bool:
+            now, was = self._limit(name), old._limit(name)
+            return name not in self._chosen or (was is not None and (now is None or now > was))
+
+        sizes = ("prompt_tokens", "reply_tokens", "requests")
+        return (
+            self.max_slowdown > old.max_slowdown
+            or any(map(is_eased, old._chosen))
+            or any(getattr(self, size) < getattr(old, size) for size in sizes)
+        )
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        def slowed(sample: Sample) -> Sample:
+            arrivals = sample.arrivals and [1e6 * at for at in sample.arrivals]
+            return sample.but(seconds=1e6 * (sample.seconds or 0), arrivals=arrivals)
+
+        samples = good.samples or []
+        return {
+            "far-slower": good.but(samples=list(map(slowed, samples))),
+            "too-few-samples": good.but(samples=samples[: FEWEST_SAMPLES - 1]),
+            "nothing-generated": good.but(samples=[one.but(tokens=0) for one in samples]),
+        }
+
+    @property
+    def _chosen(self) -> Sequence[Measure]:
+        return list(dict.fromkeys(self.measures or get_args(Measure)))
+
+    def _limit(self, name: Measure) -> float | None:
+        """In seconds, which for a rate are those of one token."""
+        limit: float | None = getattr(self, _KINDS[name].limit)
+        return limit and _shown(name, limit)
+
+    def _request(self, name: Measure, target: Target) -> Request | None:
+        if name == "run":
+            return target.one_shot and target.one_shot.but(max_tokens=_SHORT_REPLY)
+        fields: dict[Measure, dict[str, Any]] = {
+            # With a few tokens to wait for, a server that holds its whole reply back is late.
+            "first-token-short": {"max_tokens": 8},
+            "first-token-long": {"max_tokens": 4, "options": {"prompt_tokens": self.prompt_tokens}},
+            "decode-early": {"max_tokens": _SHORT_REPLY},
+            "decode-late": {"max_tokens": self.reply_tokens},
+            "throughput": {"max_tokens": _SHORT_REPLY // 2, "clients": self.requests, "stream": False},
+        }
+        longest = {"first-token-long": self.prompt_tokens, "decode-late": self.reply_tokens}.get(name, 0)
+        context = max(4096, longest * 5 // 4 + 256, 128 * self.requests * (name == "throughput"))
+        return target.served(**{"stream": True, "context": context} | fields[name])
+
+    def _prompt(self, request: Request) -> str:
+        """It starts with a number of its own, so no prompt cache holds it."""
+        filler = self.prompt_tokens if request.options["measure"] == "first-token-long" else 0
+        return f"{100_000 + secrets.randbelow(900_000)}. {FILLER * -(-filler // FILLER_TOKENS)}{_TASK}"
+
+    def _outcome(self, request: Request, samples: Samples) -> Outcome:
+        name = next(one for one in _KINDS if one == request.options["measure"])
+        ours, theirs = (_costs(name, side or {}) for side in (samples.subject, samples.baseline))
+        ratios = [ours[pair] / theirs[pair] for pair in _same_length(samples) if pair in ours.keys() & theirs]
+        if not ours or (samples.baseline is not None and not ratios):
+            return unmeasured(
+                f"cannot tell: {_why_nothing(samples, bool(ours), bool(theirs))}", "cannot-tell"
+            )
+        own, ratio = median_interval(list(ours.values())), median_interval(ratios) if ratios else None
+        figure = Figure(_KINDS[name].label, _KINDS[name].unit, _shown(name, own.median), samples=len(ours))
+        figure = figure._replace(curve=_curve(samples) if name == "decode-late" else ())
+        tests = []
+        if ratio:
+            figure = figure._replace(baseline=_shown(name, median(theirs.values())), samples=len(ratios))
+            figure = figure._replace(
+                ratio=ratio.median, low=ratio.low, high=ratio.high, limit=self.max_slowdown
+            )
+            tests.append(
+                (ratio.is_at_most(self.max_slowdown), f"{figure}; the limit is {self.max_slowdown:g}x")
+            )
+        if (limit := self._limit(name)) is not None:
+            tests.append((own.is_at_most(limit), _against_limit(name, own, len(ours), limit)))
+        return _verdict(tests)._replace(figure=figure)
+
+
+def _verdict(tests: Sequence[tuple[bool | None, str]]) -> Outcome:
+    if slow := [said for is_within, said in tests if is_within is False]:
+        return wrong(f"too slow: {slow[0]}")
+    if open_ := [said for is_within, said in tests if is_within is None]:
+        return unmeasured(f"too noisy to tell: {open_[0]}", "noisy")
+    return RIGHT if tests else unmeasured("it has no baseline and no limit")
+
+
+def _against_limit(name: Measure, own: Interval, samples: int, limit: float) -> str:
+    label, unit, option = _KINDS[name]
+    ends = sorted(_shown(name, end) for end in (own.low, own.high) if end)
+    interval = f"{ends[0]:.3g} to {ends[1]:.3g}, " if ends else ""
+    said = f"{_shown(name, own.median):.3g} {unit} ({interval}{samples} samples)"
+    return f"{label}, {said}; `{option}` is {_shown(name, limit):.6g}"
+
+
+def _shown(name: Measure, seconds: float) -> float:
+    return 1 / seconds if _KINDS[name].unit == _RATE else seconds
+
+
+def _costs(name: Measure, samples: Mapping[str, Sample]) -> dict[str, float]:
+    """The seconds of each sample that gives any, for the whole or for one token."""
+    found = {pair: _cost(name, sample) for pair, sample in samples.items() if sample.tokens}
+    return {pair: cost for pair, cost in found.items() if cost and 1e-9 < cost < 1e12}
+
+
+def _cost(name: Measure, sample: Sample) -> float | None:
+    match name:
+        case "first-token-short" | "first-token-long":
+            return sample.arrivals[0] if sample.arrivals else None
+        case "decode-early":
+            return _token_seconds(sample, 0, _PARTS)
+        case "decode-late":
+            return _token_seconds(sample, _PARTS - 1, _PARTS)
+        case "throughput":
+            return (sample.seconds or 0) / (sample.tokens or 1)
+        case "run":
+            return sample.seconds
+
+
+def _token_seconds(sample: Sample, start: int, end: int) -> float | None:
+    """Between two quarter marks of a live stream. An event may hold several tokens."""
+    arrivals = sample.arrivals or []
+    if len(arrivals) < _FEWEST_EVENTS or arrivals[-1] - arrivals[0] <= _REPLAYED_SHARE * arrivals[-1]:
+        return None
+    first, last = (mark * (len(arrivals) - 1) // _PARTS for mark in (start, end))
+    return (arrivals[last] - arrivals[first]) / (last - first) * len(arrivals) / (sample.tokens or math.inf)
+
+
+def _same_length(samples: Samples) -> list[str]:
+    theirs = samples.baseline or {}
+    return [
+        name for name, one in samples.subject.items() if name in theirs and theirs[name].tokens == one.tokens
+    ]
+
+
+def _why_nothing(samples: Samples, has_ours: bool, has_theirs: bool) -> str:
+    if has_ours and has_theirs:
+        ours, theirs = (list(side.values())[-1].tokens for side in (samples.subject, samples.baseline or {}))
+        return f"the two generate different numbers of tokens: {ours}, and {theirs} in the baseline"
+    side, who = (samples.baseline or {}, "the baseline") if has_ours else (samples.subject, "it")
+    if all((one.tokens or 0) < _FEWEST_EVENTS for one in side.values()):
+        return f"{who} generates too few tokens to be timed"
+    return f"{who} streams a finished reply, or sends it in a few pieces, which gives no rate"
+
+
+def _curve(samples: Samples) -> list[Point]:
+    """The rate in each quarter of the reply, at the context length in its middle."""
+
+    def rate(side: Mapping[str, Sample] | None, start: int, end: int) -> float | None:
+        costs = [cost for one in (side or {}).values() if (cost := _token_seconds(one, start, end))]
+        return 1 / median(costs) if costs else None
+
+    prompt, reply = (
+        median(getattr(one, size) or 0 for one in samples.subject.values())
+        for size in ("prompt_tokens", "tokens")
+    )
+    return [
+        Point(round(prompt + reply * (start + 0.5) / _PARTS), ours, rate(samples.baseline, start, end))
+        for start, end in pairwise(range(_PARTS + 1))
+        if (ours := rate(samples.subject, start, end))
+    ]

@@ -1,0 +1,167 @@
+"""A dataset of inputs and targets, from JSONL, JSON, or CSV as a spreadsheet saves it."""
+
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from crux_contracts.documents.document import Malformed, refuse_conflict, shorten
+from crux_contracts.documents.reader import JSON_LINES_SUFFIXES, read_documents
+from crux_contracts.documents.text import decode
+from crux_contracts.findings import Finding
+from crux_contracts.limits import MAX_FILE_BYTES
+
+_USUAL = {"input": ("input", "question"), "target": ("target", "answer")}
+_DELIMITERS = ",;\t|"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!")
+_MOST_FINDINGS = 20
+
+
+class Row(NamedTuple):
+    """A reply is right if it matches any of `targets`."""
+
+    line: int
+    input: str
+    targets: tuple[str, ...]
+
+
+class Columns(NamedTuple):
+    """None stands for the usual names."""
+
+    input: str | None = None
+    target: str | None = None
+
+    def names(self, role: str) -> Sequence[str]:
+        chosen: str | None = getattr(self, role)
+        return [_plain(chosen)] if chosen else _USUAL[role]
+
+    def are_in(self, header: Sequence[str]) -> bool:
+        return all(set(self.names(role)) & set(map(_plain, header)) for role in self._fields)
+
+
+_Record = tuple[int, Sequence[str], Sequence[object]]
+
+
+def read_dataset(file: str, content: bytes, columns: Columns) -> tuple[list[Row], list[Finding]]:
+    """With any finding there are no rows, so that no row is silently left out of a score."""
+    rows: list[Row] = []
+    findings: list[Finding] = []
+    try:
+        is_json = file.lower().endswith((*JSON_LINES_SUFFIXES, ".json"))
+        for record in _json_records(file, content, findings) if is_json else _csv_records(content, columns):
+            try:
+                rows.append(_row(record, columns))
+            except Malformed as malformed:
+                findings.append(malformed.finding(file))
+        if not (rows or findings):
+            raise Malformed("file-empty", "the dataset has no rows")
+    except Malformed as malformed:
+        findings.append(malformed.finding(file))
+    return ([], findings[:_MOST_FINDINGS]) if findings else (rows, [])
+
+
+def _json_records(file: str, content: bytes, findings: list[Finding]) -> Iterator[_Record]:
+    documents, faults = read_documents(file, content)
+    findings += faults
+    for document in documents:
+        is_list = isinstance(document.data, list)
+        for index, record in enumerate(document.data if is_list else [document.data]):
+            line = document.locate(*[index] * is_list).line
+            if not isinstance(record, dict):
+                raise _invalid(line, 'a row must be an object, such as {"input": ..., "target": ...}')
+            yield line, list(record), list(record.values())
+
+
+def _csv_records(content: bytes, columns: Columns) -> Iterator[_Record]:
+    """The header is the first line that names both columns, under whichever delimiter makes it so."""
+    if content.startswith(_WORKBOOKS):
+        raise _invalid(1, "the file is a workbook; save its sheet as CSV UTF-8")
+    try:
+        text = decode(content)
+    except Malformed as error:
+        raise Malformed(error.rule, error.message, error.position, "Save it as CSV UTF-8.") from None
+    refuse_conflict(text)
+    lines = io.StringIO(text).readlines()
+    if not text.strip():
+        raise Malformed("file-empty", "the file is empty")
+    start, delimiter, header = _header(lines, columns)
+    csv.field_size_limit(MAX_FILE_BYTES)
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[len(header) :]):
+                raise _invalid(
+                    line, f"the row has more cells than the header; quote a text with {delimiter!r}"
+                )
+            if any(map(str.strip, cells)) and list(map(_plain, cells[: len(header)])) != list(
+                map(_plain, header)
+            ):
+                yield line, header, cells
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise _invalid(line, f'the row\'s quotes do not pair up ({error}); write a quote as ""') from None
+
+
+def _header(lines: Sequence[str], columns: Columns) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(lines, 1):
+        for delimiter in _DELIMITERS:
+            with suppress(csv.Error):
+                header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                if columns.are_in(header):
+                    named = max(at for at, name in enumerate(header) if name.strip())
+                    return number, delimiter, header[: named + 1]
+    number, first = next((at, line) for at, line in enumerate(lines, 1) if line.strip())
+    wanted = " and ".join(_spelt(columns.names(role)) for role in columns._fields)
+    hint = "Name the columns with `input` and `target`, or --input-column and --target-column."
+    message = f"no header has the columns {wanted}; the first line is `{shorten(first.strip())}`"
+    raise Malformed("dataset-invalid", message, (number, 1), hint)
+
+
+def _row(record: _Record, columns: Columns) -> Row:
+    line = record[0]
+    asked, target = (_cell(record, role, columns.names(role)) for role in columns._fields)
+    if isinstance(asked, list | dict):
+        raise _invalid(line, "the row's input must be text")
+    targets = tuple(map(_text, target if isinstance(target, list) else [target]))
+    if not _text(asked):
+        raise _invalid(line, "the row has no input")
+    if not (targets and all(targets)):
+        raise _invalid(line, "the row has no target")
+    if broken := next((text for text in (_text(asked), *targets) if text in _SPREADSHEET_ERRORS), None):
+        raise _invalid(line, f"the row holds the spreadsheet error {broken}")
+    return Row(line, _text(asked), targets)
+
+
+def _cell(record: _Record, role: str, names: Sequence[str]) -> object:
+    line, header, cells = record
+    places = [at for at, name in enumerate(header) if _plain(name) in names]
+    if len(places) > 1:
+        both = " and ".join(f"`{shorten(header[at])}`" for at in places)
+        raise _invalid(line, f"both {both} could be the {role}; name one as `{role}` or with --{role}-column")
+    if not places:
+        raise _invalid(line, f"the row has no {role}: it lacks the key {_spelt(names)}")
+    return cells[places[0]] if places[0] < len(cells) else None
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def _spelt(names: Sequence[str]) -> str:
+    return " or ".join(f"`{name}`" for name in names)
+
+
+def _invalid(line: int, message: str) -> Malformed:
+    return Malformed("dataset-invalid", message, (line, 1))

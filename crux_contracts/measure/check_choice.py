@@ -1,0 +1,93 @@
+"""Which checks `check` and `init` run, and with which options."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from crux_contracts import entry_points
+from crux_contracts.errors import CannotJudge
+from crux_contracts.judge.server_check import ServerCheck
+from crux_contracts.measure.draft import Settings
+from crux_contracts.measure.targets import Target
+from crux_contracts.model.check import check_class
+from crux_contracts.model.wording import did_you_mean
+from crux_contracts.project.tree import TypedPaths
+
+_COMPARISONS = ("dataset", "memory", "speed")
+_URL_MEMORY = "it cannot be measured for a URL; give the server's command, with {port}"
+
+
+class Choice(NamedTuple):
+    """`skipped` says, by name, why a check cannot be run. `files` are those that the checks read."""
+
+    checks: dict[str, Settings]
+    skipped: dict[str, str]
+    files: dict[str, bytes]
+
+
+def server_checks(only: Sequence[str] = ()) -> dict[str, Settings]:
+    """Ours, or those that are named, with their recommended options. The quick ones come first."""
+    ours = entry_points.built_in(entry_points.CHECKS)
+    known = entry_points.installed(entry_points.CHECKS)
+    found = {name: check_class(name) for name in dict.fromkeys([*ours, *only]) if name in known}
+    usable = {name: check for name, check in found.items() if issubclass(check, ServerCheck)}
+    offered = sorted([*usable, *_COMPARISONS])
+    for name in only:
+        if name not in offered:
+            why = "needs a project" if name in found else f"is not a check{did_you_mean(name, offered)}"
+            raise CannotJudge(f"`{name}` {why}", f"The checks are: {', '.join(offered)}.")
+    names = sorted(usable.keys() & (only or usable), key=lambda name: (usable[name].cost, name))
+    return {name: usable[name].recommended for name in names}
+
+
+def choose(
+    only: Sequence[str], target: Target, baseline: Target | None, dataset: Settings, speed: Settings
+) -> Choice:
+    """`dataset` and `speed` hold the options that flags gave."""
+    choice = Choice(server_checks(only), {}, {})
+    if dataset or "dataset" in only:
+        choice.checks["dataset"] = _dataset(dataset, baseline, choice.files)
+    if target.url:
+        choice.skipped["memory"] = _URL_MEMORY
+    else:
+        choice.checks["memory"] = {} if baseline and not baseline.url else {"measures": ["growth"]}
+        choice.skipped.update({"memory peak": _URL_MEMORY} if baseline and baseline.url else {})
+    if baseline:
+        choice.checks["speed"] = speed
+    elif speed or "speed" in only:
+        raise CannotJudge("`speed` compares two servers", "Name the last release with --against.")
+    if target.url and "memory" in only:
+        raise CannotJudge(f"`memory`: {_URL_MEMORY}")
+    for listed in (choice.checks, choice.skipped) if only else ():
+        for name in [name for name in listed if name.split()[0] not in (*only, "dataset")]:
+            del listed[name]
+    return choice
+
+
+def _dataset(given: Settings, baseline: Target | None, files: dict[str, bytes]) -> Settings:
+    """The file is read here, so that a mistake in it shows before any server is asked."""
+    if "file" not in given:
+        raise CannotJudge("no dataset is named", "Name its file with --dataset.")
+    if not given.keys() & {"min_accuracy", "max_drop"}:
+        raise CannotJudge("--dataset needs --min-accuracy, or --max-drop with --against")
+    if "max_drop" in given and baseline is None:
+        raise CannotJudge("--max-drop compares two servers", "Name the last release with --against.")
+    path = Path(given["file"])
+    content, options = TypedPaths().read(str(path)), {**given, "file": str(path)}
+    try:
+        _, findings = check_class("dataset").model_validate(options).with_files(lambda _: content)
+    except ValidationError as error:
+        raise CannotJudge(_first_mistake(error.errors()[0])) from None
+    if findings:
+        first = findings[0]
+        more = f" (and {len(findings) - 1} more lines)" if len(findings) > 1 else ""
+        line = f", line {first.location.line}" if first.location else ""
+        raise CannotJudge(f"{path}{line}: {first.message}{more}", first.hint)
+    files[copy := f"datasets/{path.name}"] = content
+    return {**given, "file": copy}
+
+
+def _first_mistake(mistake: Mapping[str, object]) -> str:
+    return str(mistake["msg"]).removeprefix("Value error, ")
