@@ -91,6 +91,7 @@ class NativeLayout(NamedTuple):
         return assess_release(self.root, rev=self.rev, profile=self.profile, receipts=self.receipts).report
 
     def examine(self) -> "Examined":
+        from crux_contracts.gate.figures import with_releases
         from crux_contracts.release.gate import assess_release
         from crux_contracts.report.detail import Examined
         from crux_contracts.report.native_detail import NativeDetails
@@ -98,7 +99,9 @@ class NativeLayout(NamedTuple):
 
         gated = assess_release(self.root, rev=self.rev, profile=self.profile, receipts=self.receipts)
         describe = NativeDetails(gated.results, gated.report.covered)
-        return Examined(gated.report, describe, cell_series(gated.results))
+        figures = [one.data for one in with_releases(gated.results)]
+        report = replace(gated.report, details={**gated.report.details, "figures": figures})
+        return Examined(report, describe, cell_series(gated.results))
 
     def selftest(self, sampling: "Sampling") -> Report:
         from crux_contracts.release.selftest.run import selftest

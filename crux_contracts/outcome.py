@@ -37,18 +37,19 @@ class Figure(NamedTuple):
         return f"{spelt(self.value)} {self.unit}{against}"
 
     @property
-    def comparison(self) -> str:
-        if self.ratio is None:
-            return ""
-        ends = f"{self.low:.2f} to {self.high:.2f}, " if self.low and self.high else ""
-        return f"{self.ratio:.2f}x" + (f" the time ({ends}{self.samples} pairs)" if self.samples else "")
+    def spelt_ratio(self) -> str:
+        ends = f" ({self.low:.2f} to {self.high:.2f})" if self.low and self.high else ""
+        return "" if self.ratio is None else f"{self.ratio:.2f}x{ends}"
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, (self.label, self.amounts, self.comparison)))
+        ratio = self.spelt_ratio and self.spelt_ratio + (
+            f" the time in {self.samples} pairs" if self.samples else ""
+        )
+        return ", ".join(filter(None, (self.label, self.amounts, ratio)))
 
 
 def spelt(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:.0f}" if value >= 100 else f"{round(value, 4):.3g}"
 
 
 class Outcome(NamedTuple):

@@ -84,3 +84,11 @@ def project(tmp_path):
 def judged(cli, project):
     """Runs a command on `project` and asks for JSON."""
     return lambda *arguments: cli("-C", project.root, *arguments, "--format", "json")
+
+
+@pytest.fixture
+def pair(tmp_path, monkeypatch, cli):
+    """A project with a subject and a baseline, both test doubles."""
+    from tests.support.comparing import Comparing
+
+    return Comparing(tmp_path, monkeypatch, cli)

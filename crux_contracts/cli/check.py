@@ -66,7 +66,7 @@ _SPEED = {name: name for name in ("max_slowdown", "one_at_a_time")}
     type=click.Path(file_okay=False, path_type=Path),
     help="Write a project that gates the same checks.",
 )
-@report_options(ALL_FORMATS)
+@report_options((*ALL_FORMATS, "html"))
 def command(
     typed: str,
     against: str | None,

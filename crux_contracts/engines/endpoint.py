@@ -183,9 +183,12 @@ class Endpoint:
     def generate(self, job: Job, route: str, body: Mapping[str, Any]) -> Observation:
         """One reply over one route."""
         exchange = self.exchange(route, body, job.remaining_s)
+        sent = _compact(json.dumps(body, ensure_ascii=False))
         if exchange.broken and exchange.broken.fault != "stream_truncated":
-            return exchange.broken
-        seen = amended(read_reply(job, route, job.request.stream, exchange.chunks), command=["POST", route])
+            return exchange.broken.but(sent=sent)
+        seen = read_reply(job, route, job.request.stream, exchange.chunks).but(
+            command=["POST", route], sent=sent
+        )
         return amended(seen, fault=seen.fault or "stream_truncated") if exchange.broken else seen
 
 

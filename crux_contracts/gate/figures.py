@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 from crux_contracts.gate.results import CellResults
 from crux_contracts.judge.cell import judge_cell
+from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.receipt import Receipt
 from crux_contracts.outcome import Figure, Point
 from crux_contracts.plan.planned import PlannedCell
@@ -24,6 +25,11 @@ class CellFigure(NamedTuple):
     figure: Figure
     notes: Sequence[str] = ()
     releases: Sequence[Release] = ()
+
+    @property
+    def place(self) -> str:
+        _, host, rest = self.cell.split("/", 2)
+        return f"{rest.rpartition('/')[0] or rest} on {host}"
 
     @property
     def data(self) -> dict[str, Any]:
@@ -82,9 +88,13 @@ def with_releases(results: CellResults, also: Iterable[Receipt] = ()) -> list[Ce
     return list(figures.values())
 
 
+def judged_then(planned: PlannedCell, receipt: Receipt) -> Judgement:
+    """An earlier release's receipt, beside the engines that it was compared with."""
+    now = planned.job.criteria
+    engines = {name: now.comparators.get(name) for name in receipt.inputs.comparators}
+    return judge_cell(now.but(comparators=engines), receipt.observations)
+
+
 def _figure(planned: PlannedCell, receipt: Receipt) -> Figure | None:
-    """Its baseline was another, or it had none."""
-    if receipt.inputs.request != planned.job.request_digest:
-        return None
-    criteria = planned.job.criteria.but(comparators=dict.fromkeys(receipt.inputs.comparators))
-    return judge_cell(criteria, receipt.observations).subject.figure
+    is_same_request = receipt.inputs.request == planned.job.request_digest
+    return judged_then(planned, receipt).subject.figure if is_same_request else None

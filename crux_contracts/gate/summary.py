@@ -81,10 +81,8 @@ def _figures(results: CellResults) -> tuple[dict[str, object], list[str]]:
     for speed in speeds:
         by_model.setdefault(f"{speed.model} on {speed.host}", []).append(str(speed))
     notes += [f"speed of {model}, not judged; {'; '.join(rungs)}" for model, rungs in by_model.items()]
-    figures = current_figures(results)
-    notes += [f"{one.cell}: {one.figure}" for one in figures]
     details = {"without_parity": unbound, "pace": [speed._asdict() for speed in speeds]}
-    return {**details, "figures": [one.data for one in figures]}, notes
+    return {**details, "figures": [one.data for one in current_figures(results)]}, notes
 
 
 def _speeds(results: CellResults) -> Iterator[Speed]:

@@ -130,7 +130,8 @@ class Observation(Closed):
     `finish_reason` is the engine's own word, and `finish` our reading of it and of the token count.
     `shown_tokens` is the length of `text`, for an engine that strips thinking but counts it as generated.
     `exchanges` are the requests that a check sent, in order. `samples` include those of earlier attempts.
-    `build` identifies a baseline, as a receipt's `inputs.binary` does the subject.
+    `build` identifies a baseline, as a receipt's `inputs.binary` does the subject. `sent` is the body of the
+    last plain request.
     """
 
     version: str | None = None
@@ -171,6 +172,7 @@ class Observation(Closed):
     samples: list[Sample] | None = None
     memory: MemoryUse | None = None
     build: Sha256 | None = None
+    sent: list[str | Repeat] | None = None
 
     @staticmethod
     def joining(replies: Sequence["Observation"]) -> "Observation":

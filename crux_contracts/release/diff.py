@@ -1,22 +1,30 @@
 """Two revisions compared: the state of their cells, and what each contract requires."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Finding, Report, Severity
+from crux_contracts.gate.results import CellResults
 from crux_contracts.model.receipt import major_of
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.release.gate import assess_release, open_tree
 from crux_contracts.release.weakenings.compare import uncompared, weakenings
-from crux_contracts.release.weakenings.requirements import Requirements
+from crux_contracts.release.weakenings.requirements import Requirements, lost
 
 Cells = dict[str, CellResult]
 
 _CELLS_SHOWN = 20
 
 
-def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str | None = None) -> Report:
+class Diff(NamedTuple):
+    report: Report
+    old: CellResults
+    new: CellResults
+
+
+def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str | None = None) -> Diff:
     """Without `new_rev`, the newer side is the working folder."""
     old, new = (open_project(open_tree(root, rev)) for rev in (old_rev, new_rev))
     requirements, newer = Requirements.of(new), new_rev or "the working folder"
@@ -35,11 +43,16 @@ def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str
     ]
     notes = [f"from {old_rev} ({old.version}) to {newer} ({new.version})"]
     notes += [line for how, cells in moved.items() for line in _listed(how, cells)]
+    surface = _surface_changes(old, new)
+    notes += [
+        line for how, names in surface.items() if names for line in _listed(how.replace("_", " "), names)
+    ]
     known = sides[1].report.known_failures
     notes += [f"known failure: {one}" for one in known]
     details = {"from": old_rev, "to": new_rev, **moved, "weakenings": [one.data for one in weakened]}
     details["known_failures"] = [one._asdict() for one in known]
-    return Report(
+    details |= {**surface, "subject": requirements.config.value.subject.name, "version": new.version}
+    report = Report(
         findings,
         list(after.values()),
         details=details,
@@ -47,6 +60,32 @@ def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str
         known_failures=known,
         cells_must_pass=False,
     )
+    return Diff(report, sides[0].results, sides[1].results)
+
+
+def _surface_changes(old: Project, new: Project) -> dict[str, list[str]]:
+    """The flags of a command that came or went are not listed again."""
+    before, after = _flags_by_command(old), _flags_by_command(new)
+    if not (before and after):
+        before = after = {}
+
+    def flags(side: dict[str, list[str]], other: dict[str, list[str]]) -> list[str]:
+        return [f"{name} {flag}" for name in side if name in other for flag in lost(side[name], other[name])]
+
+    return {
+        "new_commands": lost(after, before),
+        "removed_commands": lost(before, after),
+        "new_flags": flags(after, before),
+        "removed_flags": flags(before, after),
+    }
+
+
+def _flags_by_command(project: Project) -> dict[str, list[str]]:
+    if project.surface is None:
+        return {}
+    surface = project.surface.value
+    arguments = {"(every command)": surface.global_args} | {one.key: one.args for one in surface.commands}
+    return {name: [flag for one in listed for flag in one.spellings] for name, listed in arguments.items()}
 
 
 def _moved(before: Cells, after: Cells) -> dict[str, list[str]]:

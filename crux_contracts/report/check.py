@@ -8,8 +8,9 @@ from crux_contracts.findings import CellResult, CellState, Finding, Report, Seve
 from crux_contracts.gate.figures import CellFigure
 from crux_contracts.measure.check_choice import Choice
 from crux_contracts.measure.check_run import CheckResult, Word
-from crux_contracts.measure.targets import Target
+from crux_contracts.measure.targets import SUBJECT, Target
 from crux_contracts.model.check import check_class
+from crux_contracts.report.detail import Answer, CellDetail, Describe, OutcomeWord, facts
 from crux_contracts.report.exchange import curl, received, sent
 from crux_contracts.report.formats import View
 from crux_contracts.report.printable import inert_in_logs, one_line
@@ -23,6 +24,7 @@ _RULES: dict[Word, str] = {
     "UNMEASURED": "check-unmeasured",
 }
 _STATES: dict[str, CellState] = {"GREEN": "passed", "RED": "failed"}
+_OUTCOMES: dict[str, OutcomeWord] = {"GREEN": "right", "RED": "wrong"}
 _ORDER = ("GREEN", "RED", "REFUSED", "INCONCLUSIVE", "UNMEASURED", "SKIPPED")
 _APART = ("REFUSED", "INCONCLUSIVE")
 _SAME = "--against names the server that is being checked"
@@ -129,10 +131,27 @@ def _evidence(entry: Entry) -> Iterator[tuple[str, str]]:
             yield f"{label}:", text
 
 
+def describe_checks(report: Report) -> Describe:
+    entries = dict(zip((cell.id for cell in report.cells), _entries(report), strict=True))
+
+    def describe(cell: CellResult) -> CellDetail:
+        entry = entries[cell.id]
+        seen = facts({"figure": entry.figure, "received": entry.received, "seconds": entry.seconds})
+        answer = Answer(SUBJECT, _OUTCOMES.get(entry.verdict, "not measured"), entry.why, None, seen)
+        must_show = check_class(entry.name).summary()
+        detail = CellDetail(f"`check` runs `{entry.name}`", None, must_show, answers=[answer])
+        return detail._replace(reasons=entry.notes, repeat=entry.curl, request=entry.sent)
+
+    return describe
+
+
+def _entries(report: Report) -> list[Entry]:
+    return [Entry(**one) for one in cast(list[dict[str, Any]], report.details["checks"])]
+
+
 def check_text(report: Report, view: View) -> str:
     terminal = Terminal(view.color, view.width)
-    entries = [Entry(**one) for one in cast(list[dict[str, Any]], report.details["checks"])]
-    entries.sort(key=lambda entry: _ORDER.index(entry.verdict))
+    entries = sorted(_entries(report), key=lambda entry: _ORDER.index(entry.verdict))
     run = [entry for entry in entries if entry.verdict != "SKIPPED" or entry.why]
     widths = max(len(entry.verdict) for entry in run), max(len(entry.title) for entry in run)
     lines = [line for entry in run for line in _listed(entry, widths, terminal)]

@@ -11,7 +11,10 @@ OutcomeWord = Literal["right", "wrong", "no answer", "not measured", "not judged
 
 
 class Answer(NamedTuple):
-    """What one engine did. `differs_at` is where in `text` it parts from the other side."""
+    """What one engine did. `differs_at` is where in `text` it parts from the other side.
+
+    One that `is_previous` is the subject's, in the release before this one.
+    """
 
     engine: str
     outcome: OutcomeWord
@@ -22,6 +25,7 @@ class Answer(NamedTuple):
     command: str | None = None
     stderr: str | None = None
     differs_at: int | None = None
+    is_previous: bool = False
 
 
 class Turn(NamedTuple):
@@ -32,7 +36,8 @@ class Turn(NamedTuple):
 class CellDetail(NamedTuple):
     """The subject's answer comes first. `repeat` is the command that measures the cell.
 
-    A RED cell has either the `known_failure` that covers it, or a `known_failure_entry` that would.
+    A RED cell has either the `known_failure` that covers it, or a `known_failure_entry` that would. `request`
+    is the body that a failed cell sent.
     """
 
     owed_because: str
@@ -46,6 +51,7 @@ class CellDetail(NamedTuple):
     repeat: str | None = None
     known_failure: Mapping[str, str] | None = None
     known_failure_entry: str | None = None
+    request: str | None = None
 
 
 Describe = Callable[[CellResult], CellDetail]

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 
 from crux_contracts.judge.http_reply import read_reply
 from crux_contracts.model.observation import Exchange, Repeat
@@ -23,8 +24,11 @@ def sent(exchange: Exchange) -> str:
         return shlex.join(exchange.command)
     if exchange.sent is None:
         return f"GET {exchange.path}"
-    parts = (part if isinstance(part, str) else f"[{part.times} x {part.text!r}]" for part in exchange.sent)
-    return f"POST {exchange.path} {_shortened(''.join(parts))}"
+    return f"POST {exchange.path} {_shortened(body(exchange.sent))}"
+
+
+def body(parts: Sequence[str | Repeat]) -> str:
+    return "".join(part if isinstance(part, str) else f"[{part.times} x {part.text!r}]" for part in parts)
 
 
 def received(exchange: Exchange) -> str:

@@ -145,6 +145,7 @@ def cell_text(
         "Prompt": [
             line for turn in detail.prompt for line in [f"  {turn.role}", *_quoted(turn.content, terminal)]
         ],
+        "Request body": _quoted(detail.request, terminal) if detail.request else [],
         "What was seen": seen + [line for answer in detail.answers for line in _answer(answer, terminal)],
         "First difference": [
             line for text in detail.differences for line in terminal.wrap(text, "  ", hang=4)

@@ -3,10 +3,13 @@
 import os
 import posixpath
 from importlib import import_module
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crux_contracts.findings import Report
 from crux_contracts.project.tree import FolderTree, Tree
+
+if TYPE_CHECKING:
+    from crux_contracts.report.detail import Describe
 
 
 class View(NamedTuple):
@@ -20,6 +23,7 @@ class View(NamedTuple):
     color: bool = False
     width: int = 100
     folder: str = ""
+    describe: "Describe | None" = None
 
     def repository_path(self, file: str) -> str:
         return posixpath.normpath(posixpath.join(self.folder, file))
@@ -41,10 +45,11 @@ def render(
     color: bool = False,
     width: int = 100,
     command: str = "",
+    describe: "Describe | None" = None,
 ) -> str:
     """The whole output, with its final newline."""
     module = import_module(f"crux_contracts.report.{format}")
-    output: str = module.render(report, View(command, tree, color, width, _folder(tree)))
+    output: str = module.render(report, View(command, tree, color, width, _folder(tree), describe))
     return output
 
 

@@ -11,8 +11,10 @@ from markupsafe import Markup
 
 from crux_contracts import __version__
 from crux_contracts.findings import Finding, Report
-from crux_contracts.report import plot
+from crux_contracts.gate.figures import CellFigure
+from crux_contracts.report import charts, plot
 from crux_contracts.report.detail import Answer, CellDetail, Describe, said
+from crux_contracts.report.formats import View
 from crux_contracts.report.groups import Group, grouped, statement, subject
 from crux_contracts.report.printable import many_lines
 from crux_contracts.report.wording import counted, is_command, summary, verdict_word
@@ -23,10 +25,24 @@ _SCRIPTS = ("dom.js", "cell.js", "matrix.js")
 _MOST_MEMBERS = 50
 
 
-def page(report: Report, describe: Describe | None = None, parity: Sequence[plot.Series] = ()) -> str:
+def render(report: Report, view: View) -> str:
+    if view.command == "check" and report.cells:
+        from crux_contracts.report.check import describe_checks
+
+        return page(report, describe_checks(report), command="check")
+    return page(report, view.describe, command=view.command)
+
+
+def page(
+    report: Report,
+    describe: Describe | None = None,
+    parity: Sequence[plot.Series] = (),
+    command: str = "gate",
+) -> str:
     """`describe` is needed if the report has cells."""
     details = report.details
-    title = f"{details.get('subject', 'release')} {details.get('version') or ''}".strip()
+    name = details.get("subject") or details.get("model") or "release"
+    title = f"{name} {details.get('version') or ''}".strip()
     groups = grouped(report.findings)
     style = (_PAGE / "page.css").read_text(encoding="utf-8")
     script = "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
@@ -48,18 +64,20 @@ def page(report: Report, describe: Describe | None = None, parity: Sequence[plot
         subject=subject,
         rules=catalogue(),
         frame=plot,
+        scale=charts,
     )
     return environment.get_template("page.html").render(
         title=title,
         report=report,
         counts=report.counts,
-        word=verdict_word(report.verdict, "gate"),
+        word=verdict_word(report.verdict, command),
         summary=summary(report),
         groups=groups,
         has_cells=[any(finding.cell in owed for finding in group.findings) for group in groups],
         owed=owed,
         most_members=_MOST_MEMBERS,
         plots=[plot.plot(series) for series in parity],
+        charts=charts.charts(CellFigure.all_in(details)),
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
         style=Markup(style),
         script=Markup(script),
@@ -131,6 +149,7 @@ def _detail(detail: CellDetail, findings: Sequence[Finding], pool: _Pool) -> int
             "reasons": detail.reasons,
             "findings": [pool.add(_finding(finding, detail)) for finding in findings],
             "repeat": detail.repeat,
+            "request": detail.request,
         }
     )
 
@@ -139,7 +158,7 @@ def _answer(answer: Answer) -> dict[str, object]:
     # The text is split here because escapes and UTF-16 would both move an offset.
     text, at = answer.text, answer.differs_at
     parts = None if text is None else [text] if at is None else [text[:at], text[at:]]
-    return answer._asdict() | {"text": parts, "differs_at": None}
+    return answer._asdict() | {"text": parts, "differs_at": None, "is_previous": answer.is_previous or None}
 
 
 def _finding(finding: Finding, detail: CellDetail) -> dict[str, object]:

@@ -2,23 +2,26 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from crux_contracts.findings import CellResult, KnownFailure
 from crux_contracts.gate.facts import measure_command
+from crux_contracts.gate.figures import judged_then
 from crux_contracts.gate.known_failures import ready_entry
 from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.judge.sequences import first_difference
 from crux_contracts.model.criteria import Criteria
-from crux_contracts.model.observation import Device, Observation
+from crux_contracts.model.observation import Device, Exchange, Observation
+from crux_contracts.model.receipt import Receipt
 from crux_contracts.model.request import Request
 from crux_contracts.outcome import Outcome
 from crux_contracts.parity.verdict import figures_of
 from crux_contracts.plan.cell import CellKind
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.report.detail import Answer, CellDetail, OutcomeWord, Turn, facts
-from crux_contracts.report.exchange import received, sent
+from crux_contracts.report.exchange import body, received, sent
 
 _PURPOSES: dict[CellKind, str] = {
     "fixed": "`{verb}` for this model",
@@ -46,7 +49,11 @@ _CORROBORATION = {
 
 
 class NativeDetails:
-    def __init__(self, results: CellResults, covered: Mapping[str, KnownFailure]) -> None:
+    def __init__(
+        self, results: CellResults, covered: Mapping[str, KnownFailure], old: CellResults | None = None
+    ) -> None:
+        """Without `old`, the previous release is the one whose kept receipts are the newest."""
+        self._old = old
         self._covered = covered
         self.results = results
         self._profile = results.plan.profile_name or ""
@@ -59,7 +66,13 @@ class NativeDetails:
         planned, judgement = record.planned, record.judgement
         cell, criteria = planned.cell, planned.job.criteria
         receipt = record.current or (record.attempts[-1] if record.attempts else None)
-        answers, differences = _answers(criteria, receipt.value.observations if receipt else {}, judgement)
+        seen = receipt.value.observations if receipt else {}
+        shown = _shown_exchange(seen.get(criteria.subject), judgement and judgement.subject)
+        answers, differences = _answers(criteria, seen, judgement, shown)
+        sent_body = None
+        if result.state == "failed" and criteria.subject in seen:
+            sent_body = shown.sent if shown else seen[criteria.subject].sent
+            answers[1:1] = self._previous_answer(planned, shown)
         known = self._covered.get(cell.id)
         return CellDetail(
             owed_because=self._because(planned),
@@ -74,7 +87,27 @@ class NativeDetails:
             + ("" if record.needs_measuring else " --again"),
             known_failure=known and known.terms,
             known_failure_entry=None if known else ready_entry(record, self.results.project.version),
+            request=body(sent_body) if sent_body else None,
         )
+
+    @cached_property
+    def _previous(self) -> dict[str, Receipt]:
+        if self._old:
+            return {one.planned.cell.id: one.current.value for one in self._old.records if one.current}
+        stored = (line.value for line in self.results.project.evidence.receipts)
+        earlier = [one for one in stored if one.version != self.results.project.version]
+        return {one.cell: one for one in sorted(earlier, key=lambda one: (one.measured_at, one.attempt))}
+
+    def _previous_answer(self, planned: PlannedCell, shown: Exchange | None) -> list[Answer]:
+        """Only an answer to the same request."""
+        receipt, criteria = self._previous.get(planned.cell.id), planned.job.criteria
+        seen = receipt and receipt.observations.get(criteria.subject)
+        if not (receipt and seen) or receipt.inputs.request != planned.job.request_digest:
+            return []
+        answer = _answer(
+            f"{criteria.subject} {receipt.version}", seen, judged_then(planned, receipt).subject, shown
+        )
+        return [answer._replace(is_previous=True)]
 
     def _because(self, planned: PlannedCell) -> str:
         cell = planned.cell
@@ -142,11 +175,11 @@ def _reasons(record: Record) -> list[str]:
 
 
 def _answers(
-    criteria: Criteria, seen: Mapping[str, Observation], judgement: Judgement | None
+    criteria: Criteria, seen: Mapping[str, Observation], judgement: Judgement | None, shown: Exchange | None
 ) -> tuple[list[Answer], list[str]]:
     outcomes = {criteria.subject: judgement.subject, **judgement.comparators} if judgement else {}
     answers = [
-        _answer(name, seen[name], outcomes.get(name))
+        _answer(name, seen[name], outcomes.get(name), shown)
         for name in (criteria.subject, *criteria.comparators)
         if name in seen
     ]
@@ -185,13 +218,20 @@ def _ahead(text: str, at: int) -> str:
     return repr(text[at : at + 24]) if at < len(text) else "the end"
 
 
-def _answer(engine: str, seen: Observation, outcome: Outcome | None) -> Answer:
+def _shown_exchange(seen: Observation | None, outcome: Outcome | None) -> Exchange | None:
+    """The request that shows why a check failed."""
+    if not (seen and seen.exchanges and outcome):
+        return None
+    if outcome.exchange is None:
+        return seen.exchanges[-1] if seen.fault else None
+    return seen.exchanges[outcome.exchange]
+
+
+def _answer(engine: str, seen: Observation, outcome: Outcome | None, failed: Exchange | None) -> Answer:
+    """`failed` is the subject's request that failed. Each engine shows its own response to that."""
     earlier: Sequence[str] = (seen.turns or [])[: None if seen.text is None else -1]
-    shown = (
-        seen.exchanges[outcome.exchange]
-        if seen.exchanges and outcome and outcome.exchange is not None
-        else None
-    )
+    same = [one for one in seen.exchanges or () if failed and one.call == failed.call]
+    shown = failed if failed in same else next(iter(same), None)
     return Answer(
         engine,
         _outcome(outcome),
@@ -218,6 +258,8 @@ def _answer(engine: str, seen: Observation, outcome: Outcome | None) -> Answer:
                 "sent": shown and sent(shown),
                 "received": shown and received(shown),
                 "figures": figures_of(seen),
+                "figure": outcome and outcome.figure,
+                "samples": seen.samples and len(seen.samples),
                 "seconds": seen.seconds,
                 "seconds to first token": seen.first_token_s,
                 "tokens a second": seen.decode_rate,

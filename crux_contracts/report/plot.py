@@ -38,7 +38,7 @@ def plot(series: Series) -> Plot:
     """The scale runs from 1 to below both the worst cosine and the threshold. A gap is marked at the foot."""
     cosines = [value if value is not None and -1 <= value <= 1.001 else None for value in series.cosines]
     lowest = min(value for value in (*cosines, series.threshold, 0.9999) if value is not None)
-    step = _step((1 - lowest) / 4)
+    step = round_step((1 - lowest) / 4)
     steps = math.ceil((1 - lowest) / step + 0.25)
     last = max(len(cosines) - 1, 1)
 
@@ -64,12 +64,12 @@ def plot(series: Series) -> Plot:
         "".join(path),
         None if series.threshold is None else y(series.threshold),
         faults,
-        [Mark(x(at), BOTTOM, str(at)) for at in range(0, last + 1, math.ceil(_step(last / 8)))],
+        [Mark(x(at), BOTTOM, str(at)) for at in range(0, last + 1, math.ceil(round_step(last / 8)))],
         [Mark(LEFT, y(level), f"{level:.{digits}f}") for level in levels],
     )
 
 
-def _step(least: float) -> float:
+def round_step(least: float) -> float:
     """The smallest round number (1, 2 or 5 times a power of ten) that is at least `least`."""
     power = 10.0 ** math.floor(math.log10(least))
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)

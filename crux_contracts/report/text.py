@@ -1,8 +1,9 @@
 """The report for a terminal: like a compiler's while findings are few, and folded by cause when many."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from crux_contracts.documents.document import shorten
 from crux_contracts.findings import CellResult, Finding, Report
 from crux_contracts.report.formats import View
 from crux_contracts.report.groups import (
@@ -18,7 +19,7 @@ from crux_contracts.report.groups import (
 from crux_contracts.report.matrix import Matrix, matrix
 from crux_contracts.report.printable import inert_in_logs, one_line
 from crux_contracts.report.terminal import TONES, Sources, Terminal, Tone, columns, source_lines
-from crux_contracts.report.wording import EXPLAIN_CELL, summary, verdict_word
+from crux_contracts.report.wording import EXPLAIN_CELL, FAILURE_PARTS, failures_in, summary, verdict_word
 
 _SCREEN = 40
 _LOG_WIDTH = 80
@@ -36,6 +37,7 @@ def render(report: Report, view: View) -> str:
     groups = grouped(report.findings)
     closing = _matrix(report.cells, terminal) if view.shows_matrix and report.cells else []
     closing += [line for note in report.notes for line in _note(note)]
+    closing += map(one_line, _evidence(report, view))
     word = verdict_word(report.verdict, view.command)
     if report.declined is None and terminal.width >= _LOG_WIDTH:  # so that `tail -1` gets all of it
         closing.append(terminal.paint(f"{word}: ", TONES[report.verdict]) + summary(report))
@@ -48,6 +50,20 @@ def render(report: Report, view: View) -> str:
         findings = in_brief(groups, terminal)
     cells = _listed(report.cells, terminal) if view.lists_cells and report.cells else []
     return inert_in_logs("\n".join([*cells, *findings, *closing])) + "\n"
+
+
+def _evidence(report: Report, view: View) -> Iterator[str]:
+    for failure in failures_in(report):
+        yield f"{failure['cell']}:"
+        yield from (
+            f"  {name + ':':<9}{shorten(failure[name], 400)}" for name in FAILURE_PARTS if failure[name]
+        )
+    if report.details.get("figures"):
+        from crux_contracts.gate.figures import CellFigure
+        from crux_contracts.report import figures
+
+        shown = figures.in_full if view.command == "diff" else figures.in_brief
+        yield from shown(CellFigure.all_in(report.details))
 
 
 def _note(note: str) -> list[str]:

@@ -1,8 +1,11 @@
 """The sentences that every format shares."""
 
+from typing import cast
+
 from crux_contracts.findings import Finding, Report, Verdict
 from crux_contracts.rules import catalogue
 
+FAILURE_PARTS = ("request", "before", "now", "why")
 EXPLAIN_CELL = "crux-contracts explain CELL"
 
 # Only the gate speaks for a release: a valid project may hold failed cells, and a plan owes missing ones.
@@ -69,3 +72,8 @@ def _kinds(report: Report) -> str:
     refusals = [counted(others, "refusal")] if (others := len(passed) - on_model - probes) > 0 else []
     kinds = [f"{on_model} ran a model", *refusals, counted(probes, "--help probe")]
     return f" ({', '.join(kinds)})" if passed else ""
+
+
+def failures_in(report: Report) -> list[dict[str, str]]:
+    """The cells that `diff` found to fail now, each with its `FAILURE_PARTS`."""
+    return cast(list[dict[str, str]], report.details.get("failures", []))

@@ -8,7 +8,8 @@ import os
 import sys
 from pathlib import Path
 
-from crux_contracts.measure.check_run import run_checks, server_checks
+from crux_contracts.measure.check_choice import server_checks
+from crux_contracts.measure.check_run import run_checks
 from crux_contracts.measure.runner import Options
 from crux_contracts.measure.targets import SUBJECT, Target, draft_for
 from tests.support.replay import CAPTURED

@@ -3,7 +3,7 @@
 import pytest
 from ruamel.yaml import YAML
 
-from crux_contracts.measure.check_run import server_checks
+from crux_contracts.measure.check_choice import server_checks
 from tests.support.engine_doubles import completion, delta, events, program_double, server_double
 from tests.support.manual import BLOCK, REPOSITORY
 from tests.support.measuring import Lab, prompt, tiny_gguf

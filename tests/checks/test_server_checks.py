@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from crux_contracts.measure.check_run import run_checks, server_checks
+from crux_contracts.measure.check_choice import server_checks
+from crux_contracts.measure.check_run import run_checks
 from crux_contracts.measure.runner import Options
 from crux_contracts.measure.targets import SUBJECT, Target, draft_for
 from crux_contracts.model.check import Attempt, check_class

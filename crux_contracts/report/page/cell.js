@@ -25,6 +25,7 @@ function answerCard(answer, position) {
       {},
       el("b", {}, answer.engine),
       position === 0 && span("muted", "subject"),
+      answer.is_previous && span("muted", "previous release"),
       span(`badge ${OUTCOMES[answer.outcome] ?? "missing"}`, answer.outcome),
     ),
     answer.text && replyText(answer.text),
@@ -55,6 +56,7 @@ function showCell(cell) {
     reasons.map((reason) => el("p", { className: "muted" }, reason)),
     owed.prompt.length > 0 &&
       part("Prompt", box("prompt", pairs(owed.prompt.map(([role, text]) => [role, el("pre", {}, text)])))),
+    detail.request && part("Request body", box("prompt", el("pre", {}, detail.request))),
     part(
       "What was seen",
       detail.answers.length ? box("answers", detail.answers.map(pooled).map(answerCard)) : "No receipt.",
