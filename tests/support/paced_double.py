@@ -82,7 +82,7 @@ class Handler(BaseHTTPRequestHandler):
         words = list(words) if now["replays"] or not body.get("stream") else words
         usage = {
             "prompt_tokens": len(prompt.split()),
-            "completion_tokens": now["tokens"] or body["max_tokens"],
+            "completion_tokens": 1 if answer else now["tokens"] or body["max_tokens"],
         }
         if not body.get("stream"):
             choice = {"message": {"content": "".join(words)}, "finish_reason": "stop"}
@@ -92,7 +92,7 @@ class Handler(BaseHTTPRequestHandler):
         lines = (f"data: {json.dumps(event)}\n\n".encode() for event in events)
         for line in [b"".join(lines)] if now["replays"] else lines:
             self.wfile.write(line)
-        last = {"choices": [{"delta": {}, "finish_reason": "length"}], "usage": usage}
+        last = {"choices": [{"delta": {}, "finish_reason": "stop" if answer else "length"}], "usage": usage}
         return self.wfile.write(f"data: {json.dumps(last)}\n\ndata: [DONE]\n\n".encode())
 
     def answer(self, status, body=None):
