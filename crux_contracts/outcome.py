@@ -33,8 +33,9 @@ class Figure(NamedTuple):
 
     @property
     def amounts(self) -> str:
-        against = "" if self.baseline is None else f" against {spelt(self.baseline)}"
-        return f"{spelt(self.value)} {self.unit}{against}"
+        unit, again = ("%", "%") if self.unit == "%" else (f" {self.unit}", "")
+        against = "" if self.baseline is None else f" against {spelt(self.baseline)}{again}"
+        return f"{spelt(self.value)}{unit}{against}"
 
     @property
     def spelt_ratio(self) -> str:

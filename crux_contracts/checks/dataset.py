@@ -1,5 +1,4 @@
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,14 +10,14 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
 from crux_contracts import entry_points
+from crux_contracts.checks.dataset_targets import oracle_for
 from crux_contracts.digest import digest_data
-from crux_contracts.documents.dataset import Columns, Row, read_dataset
+from crux_contracts.documents.dataset import Columns, Row, plain_text, read_dataset
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.answers import reply_outcome
 from crux_contracts.judge.client import Habits, Settled
 from crux_contracts.model.base import Name
 from crux_contracts.model.comparison import SampledCheck, Samples, Turn, failed_baseline
-from crux_contracts.model.oracle import oracle_class
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.outcome import Figure
 from crux_contracts.plugin import (
@@ -56,7 +55,7 @@ class _Question(NamedTuple):
         """None if it was not asked."""
         if sample is None or not sample.asked:
             return None
-        seen = Observation(status=0, text=unicodedata.normalize("NFC", sample.text or ""))
+        seen = Observation(status=0, text=plain_text(sample.text or ""))
         return any(reply_outcome(oracle, seen, [self.row.input]).correct for oracle in self.oracles)
 
 
@@ -66,8 +65,9 @@ class Dataset(SampledCheck):
 
     Give one or both, as fractions. `file` is JSONL or CSV, and `input` and `target` name its columns if they
     are not called that, or `question` and `answer`. The `oracle` is given each row's target. By default the
-    reply must contain it as whole words, in any letter case unless it is one letter. `parallel` rows are sent
-    at once. A profile may name several datasets, each with its own file name or `name`.
+    reply must contain it: a number by its value, and other text as whole words, in any letter case unless it
+    is one letter. `parallel` rows are sent at once. A profile may name several datasets, each with its own
+    file name or `name`.
     """
 
     needs = "server or `run` verb"
@@ -90,8 +90,8 @@ class Dataset(SampledCheck):
     def _can_fail(self) -> Self:
         if self.min_accuracy is None and self.max_drop is None:
             raise ValueError("`dataset` needs `min_accuracy` or `max_drop`")
-        kind, known = self._oracle_options("").get("type"), entry_points.installed(entry_points.ORACLES)
-        if kind not in known:
+        kind, known = (self._oracle_options or {}).get("type"), entry_points.installed(entry_points.ORACLES)
+        if self.oracle is not None and kind not in known:
             raise ValueError(f"`oracle` needs a `type` that is installed{did_you_mean(str(kind), known)}")
         return self
 
@@ -113,7 +113,7 @@ class Dataset(SampledCheck):
         questions = []
         for row in rows:
             try:
-                oracles = list(map(self._oracle, row.targets))
+                oracles = [oracle_for(target, self._oracle_options) for target in row.targets]
             except ValueError as error:
                 said = error.errors()[0] if isinstance(error, ValidationError) else {"msg": error, "loc": ()}
                 why = ": ".join(map(str, [*said["loc"], said["msg"]]))  # type: ignore[misc]
@@ -202,20 +202,9 @@ class Dataset(SampledCheck):
             "a-row-dropped": good.but(samples=samples[1:]),
         }
 
-    def _oracle_options(self, target: str) -> dict[str, Any]:
-        if self.oracle is None:
-            return {"type": "contains", "whole_words": True, "ignore_case": len(target) > 1}
+    @property
+    def _oracle_options(self) -> dict[str, Any] | None:
         return {"type": self.oracle} if isinstance(self.oracle, str) else self.oracle
-
-    def _oracle(self, target: str) -> Oracle:
-        options = self._oracle_options(target)
-        kind = oracle_class(options["type"])
-        if taken := options.keys() & (filled := kind.for_target(target)):
-            raise ValueError(f"`{taken.pop()}` comes from each row, so leave it out of `oracle`")
-        oracle = kind.model_validate(options | filled)
-        if oracle.min_turns > 1 or oracle.code_tests():
-            raise ValueError(f"`{oracle.type}` does not judge one reply by its text")
-        return oracle
 
     def _due(self, side: Mapping[str, Sample], *, is_baseline: bool) -> dict[str, str]:
         """A row that the subject failed stays failed. The baseline is asked again."""

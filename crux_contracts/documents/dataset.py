@@ -18,6 +18,7 @@ _USUAL = {"input": ("input", "question"), "target": ("target", "answer")}
 _DELIMITERS = ",;\t|"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!")
+_TOTALS = ("total", "grand total", "subtotal")
 _MOST_FINDINGS = 20
 
 
@@ -85,6 +86,8 @@ def _csv_records(content: bytes, columns: Columns) -> Iterator[_Record]:
     except Malformed as error:
         raise Malformed(error.rule, error.message, error.position, "Save it as CSV UTF-8.") from None
     refuse_conflict(text)
+    if text.startswith("```"):
+        raise _invalid(1, "the file starts with a Markdown code fence; remove the lines of backticks")
     lines = io.StringIO(text).readlines()
     if not text.strip():
         raise Malformed("file-empty", "the file is empty")
@@ -132,6 +135,8 @@ def _row(record: _Record, columns: Columns) -> Row:
         raise _invalid(line, "the row has no input")
     if not (targets and all(targets)):
         raise _invalid(line, "the row has no target")
+    if _plain(_text(asked)).rstrip(":") in _TOTALS:
+        raise _invalid(line, "the row is a total, and not a question")
     if broken := next((text for text in (_text(asked), *targets) if text in _SPREADSHEET_ERRORS), None):
         raise _invalid(line, f"the row holds the spreadsheet error {broken}")
     return Row(line, _text(asked), targets)
@@ -152,7 +157,12 @@ def _text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-    return unicodedata.normalize("NFC", text.strip())
+    return plain_text(text)
+
+
+def plain_text(text: str) -> str:
+    """Without the differences that nobody can see."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip().rstrip("\0")
 
 
 def _plain(name: str) -> str:

@@ -11,6 +11,9 @@ from crux_contracts.model.criteria import CheckCase, Criteria
 from crux_contracts.model.observation import Observation
 from crux_contracts.outcome import RIGHT, Outcome, no_answer
 
+_ROWS_NAMED = 3
+"""A reason names this many rows of a dataset. Its figure lists the rest."""
+
 
 def judge_check(case: CheckCase, criteria: Criteria, observations: Mapping[str, Observation]) -> Judgement:
     def on_its_device(name: str, outcome: Outcome) -> Outcome:
@@ -37,7 +40,7 @@ def judge_check(case: CheckCase, criteria: Criteria, observations: Mapping[str, 
     why = subject.why or "it gave no reason"
     reasons = (
         why if why.startswith(f"{criteria.subject} ") else f"{criteria.subject}: {why}",
-        *subject.notes,
+        *subject.notes[: _ROWS_NAMED if subject.figure else None],
     )
     return Judgement("RED" if subject.measured else "UNJUDGED", subject, comparators, reasons, absent)
 

@@ -18,11 +18,13 @@ class Number(Oracle):
     """The last number in the reply is `expect`, give or take `tolerance`.
 
     `-1,234.5` and `1.2e3` are numbers. A comma only separates thousands, so a reply that ends in `3,14` is
-    wrong. Words and fractions are not worked out: the last number in `1/2` is 2.
+    wrong. Words and fractions are not worked out: the last number in `1/2` is 2. With `anywhere`, any number
+    in the reply will do.
     """
 
     expect: float
     tolerance: Annotated[float, Field(ge=0)] = 0
+    anywhere: bool = False
 
     @classmethod
     def for_target(cls, target: str) -> dict[str, Any]:
@@ -34,22 +36,26 @@ class Number(Oracle):
     def judge(self, reply: str, seen: Observation) -> Outcome:
         if not (numbers := list(_NUMBER.finditer(reply))):
             return wrong(f"mismatch: {quoted(reply)} holds no number")
+        lowest, highest = self._bounds()
+        if self.anywhere:
+            if any(lowest <= _value(one) <= highest for one in numbers if _PLAIN.fullmatch(one["digits"])):
+                return RIGHT
+            return wrong(f"mismatch: no number in {quoted(reply)} is {self._spelt()}")
         last = numbers[-1]
         if not _PLAIN.fullmatch(last["digits"]):
             return wrong(f"mismatch: {quoted(last[0])} cannot be read as one number")
-        lowest, highest = self._bounds()
         if lowest <= _value(last) <= highest:
             return RIGHT
         return wrong(f"mismatch: the last number is {quoted(last[0])}, not {self._spelt()}")
 
     def expectation(self) -> str:
-        return f"whose last number is {self._spelt()}"
+        return f"{'that holds the number' if self.anywhere else 'whose last number is'} {self._spelt()}"
 
     def weaker_than(self, old: Oracle) -> bool:
         if not isinstance(old, Number):
             return True
         (lowest, highest), (old_lowest, old_highest) = self._bounds(), old._bounds()
-        return lowest < old_lowest or highest > old_highest
+        return lowest < old_lowest or highest > old_highest or self.anywhere > old.anywhere
 
     def beside_answer(self, reply: str) -> str | None:
         return None if _NUMBER.fullmatch(reply.strip().removesuffix(".")) else reply

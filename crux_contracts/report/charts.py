@@ -102,7 +102,7 @@ def _line_chart(title: str, unit: str, points: Sequence[tuple[str, float, float 
     """The scale starts at zero, so that a small change looks small."""
     highest = max(value for _, *values in points for value in values if value is not None) or 1
     step = round_step(highest / 4)
-    steps = math.ceil(highest / step + 0.1)
+    steps = math.ceil(highest / step)
     xs = [round(LEFT + (RIGHT - LEFT) * (at + 0.5) / len(points), 1) for at in range(len(points))]
 
     def y(value: float) -> float:

@@ -16,9 +16,11 @@ def examine(diff: Diff) -> Examined:
     describe = NativeDetails(diff.new, report.covered, diff.old)
     earlier = [line.value for line in diff.old.project.evidence.receipts]
     regressed = {one.cell for one in report.findings if one.rule == "cell-regressed"}
+    figures = with_releases(diff.new, earlier)
+    regressed -= {one.cell for one in figures}  # Its figure says it all.
     failed = [cell for cell in report.cells if cell.state == "failed" and cell.id in regressed]
     details = {
-        "figures": [one.data for one in with_releases(diff.new, earlier)],
+        "figures": [one.data for one in figures],
         "failures": [_failure(cell.id, describe(cell)) for cell in failed[:_MOST_FAILURES]],
     }
     return Examined(replace(report, details={**report.details, **details}), describe)
@@ -38,4 +40,4 @@ def _failure(cell: str, detail: CellDetail) -> dict[str, Any]:
 
 
 def _said(answer: Answer) -> str | None:
-    return answer.text or answer.facts.get("received") or answer.facts.get("figure")
+    return answer.text or answer.facts.get("received")

@@ -162,7 +162,8 @@ def _reasons(record: Record) -> list[str]:
     if record.judgement is None:
         return [f"changed since the last attempt: {', '.join(record.stale)}"] if record.attempts else []
     judgement = record.judgement
-    reasons = [*judgement.reasons, *judgement.remarks]
+    rows = judgement.subject.notes if judgement.subject.figure else ()
+    reasons = list(dict.fromkeys([*judgement.reasons, *judgement.remarks, *rows]))
     if record.flake:
         reasons.append(f"the same build failed at attempt {record.flake.value.attempt} ({record.flake.at()})")
     elif judgement.verdict == "GREEN":

@@ -212,6 +212,17 @@ def test_a_mistake_in_the_contract_is_refused(pair, options, rule, said):
         (None, "Paris", "It is paris.", True),
         (None, "no", "I do not know.", False),
         (None, "4", "It is 14.", False),
+        (None, "5", "It is -5, or 5,000.", False),
+        (None, "4.0", "2 + 2 is 4, so there.", True),
+        (None, "1.234E+03", "1,234", True),
+        (None, "1,234", "1234", True),
+        (None, "\u22123", "-3", True),
+        (None, "\uff14", "4", True),
+        (None, "007", "7", False),
+        (None, "12345678901234567890", "12345678901234567891", False),
+        (None, "New\u00a0York", "new york", True),
+        (None, "2024-01-31", "On 2024-01-31.", True),
+        ("contains", "2,5", "2,5", True),
         (None, "A", "It is a cat: B", False),
         (None, "A", "Answer: B", False),
         (None, "東京", "それは東京です", True),
@@ -236,13 +247,22 @@ def test_each_oracle_is_given_the_rows_target(oracle, target, reply, is_right):
     assert (findings, outcome.measured, outcome.correct) == ([], True, is_right)
 
 
+@pytest.mark.parametrize(
+    "target", ["2,5", "1.234,5", "1\u00a0234", "(3)", "3-", "31/01/2024", "31.01.2024", "2024/01/31", "2-Jan"]
+)
+def test_a_target_that_a_spreadsheet_reformatted_is_refused_with_its_line(target):
+    content = f"input;target\nWhat?;4\nWhen?;{target}\n".encode()
+    _, [finding] = Dataset(file="d.csv", min_accuracy=1).with_files(lambda _: content)
+    assert (finding.location.line, "a spreadsheet's own format" in finding.message) == (3, True)
+
+
 def test_check_asks_a_dataset_with_no_project_and_saves_one_that_passes(pair, cli, tmp_path):
     answering(pair, "new", {0: "No."})
     words = ["check", pair.target("new"), "--only", "dataset", "--dataset", pair.root / "sums.csv"]
     failed = cli(*words, "--against", pair.target("old"), "--max-drop", "0")
     assert (failed.code, "now wrong: line 2" in failed.stdout) == (1, True)
     passed = cli(*words, "--min-accuracy", "0.8", "--save", tmp_path / "saved")
-    assert (passed.code, "GREEN  dataset sums  accuracy on sums, 90 %" in passed.stdout) == (0, True)
+    assert (passed.code, "GREEN  dataset sums  accuracy on sums, 90%" in passed.stdout) == (0, True)
     assert [cli("-C", tmp_path / "saved", command).code for command in ("measure", "gate")] == [0, 0]
 
 

@@ -69,6 +69,8 @@ def test_named_columns_settle_which_is_meant():
         ("d.csv", f'{CLEAN}"Why,5\nHow,6\n', 5, "quotes do not pair up"),
         ("d.csv", f"{CLEAN}Why?,#N/A\n", 5, "spreadsheet error"),
         ("d.csv", CLEAN.encode("cp1252"), 3, "not UTF-8"),
+        ("d.csv", f"{CLEAN}Total,4\n", 5, "a total"),
+        ("d.csv", f"```csv\n{CLEAN}```\n", 1, "code fence"),
         ("d.csv", b"PK\x03\x04", 1, "workbook"),
         ("d.csv", "\nprompt,label\na,b\n", 2, "no header has the columns `input` or `question` and"),
         ("d.csv", "input,question,answer\na,b,c\n", 2, "both `input` and `question`"),

@@ -90,7 +90,7 @@ def test_diff_gives_figures_and_both_answers_as_json_and_as_text(releases):
     assert [[one["version"] for one in figure["releases"]] for figure in report["figures"]] == [
         ["1.0.0", "1.1.0"]
     ] * 2
-    [failure] = [one for one in report["failures"] if "planet" in one["cell"]]
+    failure, _streamed = report["failures"]
     assert (failure["before"], failure["now"]) == ("Jupiter.", HOSTILE)
     assert json.loads(failure["request"])["messages"][-1]["content"] == PLANET
     text = releases.run("diff", "HEAD").stdout
