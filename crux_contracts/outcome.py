@@ -46,7 +46,8 @@ class Figure(NamedTuple):
         ratio = self.spelt_ratio and self.spelt_ratio + (
             f" the time in {self.samples} pairs" if self.samples else ""
         )
-        return ", ".join(filter(None, (self.label, self.amounts, ratio)))
+        rows = f"{self.samples} rows" if self.unit == "%" else ""
+        return ", ".join(filter(None, (self.label, self.amounts, ratio, rows)))
 
 
 def spelt(value: float) -> str:

@@ -125,14 +125,15 @@ class Dataset(SampledCheck):
         return loaded, findings
 
     def cases(self, target: Target) -> Iterable[Case]:
-        request = target.served(clients=self.parallel) or target.one_shot
+        request = target.served() or target.one_shot
         if request and (target.has_baseline or self.min_accuracy):
             opening = [Message(role="system", content=self.system)] if self.system else []
             request = request.but(messages=opening, max_tokens=self.max_tokens)
             yield Case(request, self.label, with_baseline=self.needs_baseline)
 
     def turns(self, request: Request, samples: Samples, time_limit_s: float) -> Iterator[Turn]:
-        size = 1 if request.clients == 1 else request.clients * _ROWS_PER_CLIENT
+        clients = self.parallel if request.action == "serve" else 1
+        size = 1 if clients == 1 else clients * _ROWS_PER_CLIENT
         wanted = {one.id for one in self._questions}
         for is_baseline, side in enumerate((samples.subject, samples.baseline)):
             if side is None:
@@ -142,7 +143,7 @@ class Dataset(SampledCheck):
             due = list(self._due(side, is_baseline=bool(is_baseline)).items())
             # A turn with no rows still shows the program's version and device.
             for start in range(0, len(due) or 1, size):
-                yield Turn(bool(is_baseline), dict(due[start : start + size]))
+                yield Turn(bool(is_baseline), dict(due[start : start + size]), clients)
 
     def is_complete(self, samples: Samples) -> bool:
         has_baseline_rows = samples.baseline is None or not self._due(samples.baseline, is_baseline=True)
@@ -186,13 +187,14 @@ class Dataset(SampledCheck):
         return outcome._replace(figure=figure)
 
     def weaker_than(self, old: "Dataset") -> bool:
-        """Any row that is gone or changed counts, since it may have been one that fails."""
+        """Any row that is gone or changed counts, since it may have failed, and so does a copy of a row."""
         now, was = (Counter(one.row[1:] for one in check._questions) for check in (self, old))
         return (
             (self.min_accuracy or 0) < (old.min_accuracy or 0)
             or (old.max_drop is not None and (self.max_drop is None or self.max_drop > old.max_drop))
             or (self.oracle, self.system) != (old.oracle, old.system)
             or not was <= now
+            or self._copies > old._copies
         )
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
@@ -201,6 +203,10 @@ class Dataset(SampledCheck):
             "every-row-wrong": good.but(samples=[one.but(text="") for one in samples]),
             "a-row-dropped": good.but(samples=samples[1:]),
         }
+
+    @property
+    def _copies(self) -> int:
+        return len(self._questions) - len({one.id for one in self._questions})
 
     @property
     def _oracle_options(self) -> dict[str, Any] | None:

@@ -70,6 +70,12 @@ class Memory(Comparison):
             if (request := requests[name]) and (name == "growth" or target.has_baseline or self._has_limit):
                 yield Case(request.but(watch_memory=True), name, with_baseline=name != "growth")
 
+    def idle_options(self, cases: Sequence[Case]) -> list[str]:
+        names = {case.name for case in cases}
+        idle = [] if names - {"growth"} else ["max_peak_mib", "max_gpu_mib"]
+        idle += [] if "growth" in names else ["max_growth_mib"]
+        return [option for option in idle if option in self.model_fields_set and getattr(self, option)]
+
     def drive(self, request: Request, server: Server) -> Observation:
         """The runner adds the peak, since it starts watching before the program starts."""
         if request.action == "run":

@@ -52,8 +52,9 @@ _TASK = "Write a very long story about a ferry and its crew."
 _SHORT_REPLY = 32
 _PARTS = 4
 _FEWEST_EVENTS = 2 * _PARTS
-_REPLAYED_SHARE = 0.05
-"""A stream that arrives within this last part of the request's time was finished before it was sent."""
+_BURST_SHARE = 0.05
+"""Events that come this much faster than the request's average were made before they were sent."""
+_MOST_UNTIMED = 0.25
 
 
 class Speed(SampledCheck):
@@ -64,7 +65,8 @@ class Speed(SampledCheck):
     A command line has `run`, the whole process's time. Rates are in tokens a second.
 
     The two programs are timed in turn until the interval is on one side of the limit, for at most `max_pairs`
-    pairs in a run. With `one_at_a_time`, each is stopped before the other starts.
+    pairs in a run. The ratio is a median, so a stall in fewer than half of the requests does not show. With
+    `one_at_a_time`, each is stopped before the other starts.
     """
 
     needs = "server or `run` verb with one of its `measures`"
@@ -99,6 +101,11 @@ class Speed(SampledCheck):
             if request and (target.has_baseline or self._limit(name) is not None):
                 yield Case(request.but(options={"measure": name} | request.options), name, with_baseline=True)
 
+    def idle_options(self, cases: Sequence[Case]) -> list[str]:
+        read = {kind.limit for name, kind in _KINDS.items() if any(case.name == name for case in cases)}
+        given = [kind.limit for kind in _KINDS.values() if getattr(self, kind.limit)]
+        return [option for option in dict.fromkeys(given) if option not in read]
+
     def turns(self, request: Request, samples: Samples, time_limit_s: float) -> Iterator[Turn]:
         """The order is swapped in each pair, so that neither gains from a machine that warms or cools."""
         deadline = time.monotonic() + time_limit_s
@@ -118,7 +125,9 @@ class Speed(SampledCheck):
             return time_command(request, server)
         client = Client(server.send, habits=server.memo.setdefault("habits", Habits()))
         try:
-            return time_server(request, server, client)
+            return time_server(
+                request, server, client, is_for_a_rate="decode" in str(request.options["measure"])
+            )
         except Settled as early:
             return stopped_by(early.outcome, client)
 
@@ -184,10 +193,9 @@ class Speed(SampledCheck):
         name = next(one for one in _KINDS if one == request.options["measure"])
         ours, theirs = (_costs(name, side or {}) for side in (samples.subject, samples.baseline))
         ratios = [ours[pair] / theirs[pair] for pair in _same_length(samples) if pair in ours.keys() & theirs]
-        if not ours or (samples.baseline is not None and not ratios):
-            return unmeasured(
-                f"cannot tell: {_why_nothing(samples, bool(ours), bool(theirs))}", "cannot-tell"
-            )
+        is_timed = len(ours) > (1 - _MOST_UNTIMED) * len(samples.subject)
+        if not is_timed or (samples.baseline is not None and not ratios):
+            return unmeasured(f"cannot tell: {_why_nothing(samples, is_timed, bool(theirs))}", "cannot-tell")
         own, ratio = median_interval(list(ours.values())), median_interval(ratios) if ratios else None
         figure = Figure(_KINDS[name].label, _KINDS[name].unit, _shown(name, own.median), samples=len(ours))
         figure = figure._replace(curve=_curve(samples) if name == "decode-late" else ())
@@ -248,10 +256,14 @@ def _cost(name: Measure, sample: Sample) -> float | None:
 def _token_seconds(sample: Sample, start: int, end: int) -> float | None:
     """Between two quarter marks of a live stream. An event may hold several tokens."""
     arrivals = sample.arrivals or []
-    if len(arrivals) < _FEWEST_EVENTS or arrivals[-1] - arrivals[0] <= _REPLAYED_SHARE * arrivals[-1]:
+    if len(arrivals) < _FEWEST_EVENTS:
         return None
     first, last = (mark * (len(arrivals) - 1) // _PARTS for mark in (start, end))
-    return (arrivals[last] - arrivals[first]) / (last - first) * len(arrivals) / (sample.tokens or math.inf)
+    event_s, streamed_s = (arrivals[last] - arrivals[first]) / (last - first), arrivals[-1] - arrivals[0]
+    is_held_back = sample.lone_token_s is not None and arrivals[0] - sample.lone_token_s > streamed_s
+    if is_held_back or event_s * len(arrivals) <= _BURST_SHARE * arrivals[-1]:
+        return None
+    return event_s * len(arrivals) / (sample.tokens or math.inf)
 
 
 def _same_length(samples: Samples) -> list[str]:
@@ -266,7 +278,7 @@ def _why_nothing(samples: Samples, has_ours: bool, has_theirs: bool) -> str:
         ours, theirs = (list(side.values())[-1].tokens for side in (samples.subject, samples.baseline or {}))
         return f"the two generate different numbers of tokens: {ours}, and {theirs} in the baseline"
     side, who = (samples.baseline or {}, "the baseline") if has_ours else (samples.subject, "it")
-    if all((one.tokens or 0) < _FEWEST_EVENTS for one in side.values()):
+    if any((one.tokens or 0) < _FEWEST_EVENTS for one in side.values()):
         return f"{who} generates too few tokens to be timed"
     return f"{who} streams a finished reply, or sends it in a few pieces, which gives no rate"
 

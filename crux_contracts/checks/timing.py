@@ -10,23 +10,27 @@ _WARM_UP_PROMPT = "Say hello."
 _TAKEN = "timing parameters"
 
 
-def time_server(request: Request, server: Server, client: Client) -> Observation:
+def time_server(request: Request, server: Server, client: Client, *, is_for_a_rate: bool) -> Observation:
     """Raises `Settled`."""
     if request.warm_up or _TAKEN not in server.memo:
         server.memo[_TAKEN] = _warm_up(client, request.stream)
     tokens, samples = request.max_tokens or 1, []
-    parameters = {"max_tokens": tokens, **server.memo[_TAKEN]}
+    parameters: dict[str, Any] = {"max_tokens": tokens, **server.memo[_TAKEN]}
     for name, prompt in request.samples.items():
         if request.clients > 1:
             prompts = [f"{number} {prompt}" for number in range(request.clients)]
             replies = client.together(prompts, **parameters)
         else:
             replies = [client.chat(prompt, **parameters)]
+        arrivals, lone_token_s = replies[0].exchange.arrivals, None
+        if is_for_a_rate and arrivals and arrivals[0] > arrivals[-1] - arrivals[0]:
+            lone_token_s = client.chat(f"0 {prompt}", **parameters | {"max_tokens": 1}).exchange.seconds
         samples.append(
             Sample(
+                lone_token_s=lone_token_s,
                 id=name,
                 seconds=max(reply.exchange.seconds for reply in replies),
-                arrivals=replies[0].exchange.arrivals,
+                arrivals=arrivals,
                 prompt_tokens=replies[0].prompt_tokens,
                 tokens=sum(_tokens(reply, tokens) for reply in replies),
             )

@@ -17,7 +17,19 @@ from crux_contracts.limits import MAX_FILE_BYTES
 _USUAL = {"input": ("input", "question"), "target": ("target", "answer")}
 _DELIMITERS = ",;\t|"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!")
+_SPREADSHEET_ERRORS = (
+    "#N/A",
+    "#NAME?",
+    "#VALUE!",
+    "#REF!",
+    "#DIV/0!",
+    "#NUM!",
+    "#NULL!",
+    "#SPILL!",
+    "#CALC!",
+    "#ERROR!",
+    "Err:502",
+)
 _TOTALS = ("total", "grand total", "subtotal")
 _MOST_FINDINGS = 20
 
@@ -92,6 +104,7 @@ def _csv_records(content: bytes, columns: Columns) -> Iterator[_Record]:
     if not text.strip():
         raise Malformed("file-empty", "the file is empty")
     start, delimiter, header = _header(lines, columns)
+    _refuse_rows_above(lines[: start - 1], delimiter, len(header))
     csv.field_size_limit(MAX_FILE_BYTES)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line = start + 1
@@ -125,6 +138,14 @@ def _header(lines: Sequence[str], columns: Columns) -> tuple[int, str, list[str]
     raise Malformed("dataset-invalid", message, (number, 1), hint)
 
 
+def _refuse_rows_above(lines: Sequence[str], delimiter: str, width: int) -> None:
+    """Sorting a sheet can move its header down. A title may fill a row too, but it asks nothing."""
+    full = [sum(bool(cell.strip()) for cell in line.split(delimiter)) >= width for line in lines]
+    if full[-1:] == [True] and (sum(full) > 1 or "?" in lines[-1]):
+        message = "rows stand above the header; move the header up, or leave an empty row under a title"
+        raise _invalid(full.index(True) + 1, message)
+
+
 def _row(record: _Record, columns: Columns) -> Row:
     line = record[0]
     asked, target = (_cell(record, role, columns.names(role)) for role in columns._fields)
@@ -154,7 +175,7 @@ def _cell(record: _Record, role: str, names: Sequence[str]) -> object:
 
 
 def _text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
     return plain_text(text)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from crux_contracts.gate.freshness import has_our_protocol
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
-from crux_contracts.model.comparison import SampledCheck, by_id
+from crux_contracts.model.comparison import Comparison, SampledCheck, by_id
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.parse import Loaded
 from crux_contracts.model.receipt import Inputs, Receipt
@@ -49,14 +49,11 @@ class Flakes:
         """Whether another attempt of the same two builds has a time that this one lacks, as after a merge."""
         subject = planned.job.criteria.subject
 
-        def build(receipt: Receipt) -> str | None:
-            return baseline.build if (baseline := baseline_of(receipt, subject)) else None
-
         held = by_id(current.observations.get(subject)).keys()
         return any(
             not by_id(other.observations.get(subject)).keys() <= held
             for other in (line.value for line in self.of_build(planned, current.inputs))
-            if other.cell == current.cell and build(other) == build(current)
+            if other.cell == current.cell and _has_same_baseline(other, current, subject)
         )
 
     def against(self, planned: PlannedCell, green: Receipt) -> Loaded[Receipt] | None:
@@ -67,6 +64,11 @@ class Flakes:
 
 def baseline_of(receipt: Receipt, subject: str) -> Observation | None:
     return next((seen for name, seen in receipt.observations.items() if name != subject), None)
+
+
+def _has_same_baseline(one: Receipt, other: Receipt, subject: str) -> bool:
+    first, second = (seen.build if (seen := baseline_of(it, subject)) else None for it in (one, other))
+    return first == second
 
 
 def is_timed(planned: PlannedCell) -> bool:
@@ -80,6 +82,13 @@ def failure_at(planned: PlannedCell, other: Receipt, current: Receipt) -> Judgem
     if (seen := other.observations.get(criteria.subject)) is None:
         return None
     judgement = judge_cell(criteria, {**current.observations, criteria.subject: seen})
+    is_comparison = criteria.check is not None and isinstance(criteria.check.check, Comparison)
+    if (
+        is_comparison
+        and judgement.verdict == "GREEN"
+        and _has_same_baseline(other, current, criteria.subject)
+    ):
+        judgement = judge_cell(criteria, other.observations)  # A bad day of the baseline undoes nothing.
     has_failed = judgement.verdict != "GREEN" and judgement.subject.measured
     if is_timed(planned) and judgement.subject.answered:  # Its times are among the current attempt's.
         return None

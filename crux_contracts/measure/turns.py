@@ -69,7 +69,8 @@ class Turns:
         if self._side_by_side is None and turn.is_baseline:
             self._side_by_side = is_loaded or fits_twice(on_gpu=task.request.lane == "gpu")
         is_warm = is_loaded and turn.is_baseline in self._last
-        task = replace(task, request=task.request.but(samples=dict(turn.prompts), warm_up=not is_warm))
+        request = task.request.but(samples=dict(turn.prompts), warm_up=not is_warm)
+        task = replace(task, request=request.but(clients=turn.clients or request.clients))
         beside = other.engine if other and (self._side_by_side or is_loaded) else None
         result = self._host.do(task, beside)
         if beside and not is_loaded and not _went_well(task, result):  # The two may not fit after all.

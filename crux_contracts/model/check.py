@@ -153,6 +153,10 @@ class Check(Closed):
         """Of what `with_files` read, as far as it can change a verdict."""
         return None
 
+    def idle_options(self, cases: Sequence[Case]) -> list[str]:
+        """Those that were given, and that none of these cells would read."""
+        return []
+
     def with_files(self, read: Callable[[str], bytes]) -> tuple[Self, list[Finding]]:
         """A copy that holds what it needs of the project's files, and what is wrong with them."""
         return self, []

@@ -43,10 +43,14 @@ class Samples:
 
 
 class Turn(NamedTuple):
-    """One program's turn: the prompt of each sample that it is to take, by id."""
+    """One program's turn: the prompt of each sample that it is to take, by id.
+
+    `clients` stands in for the request's, where how many are sent at once is no part of what is measured.
+    """
 
     is_baseline: bool
     prompts: Mapping[str, str]
+    clients: int | None = None
 
 
 class SampledCheck(Comparison):

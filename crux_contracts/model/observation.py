@@ -95,12 +95,14 @@ class Sample(Closed):
     """One timing, or the reply to one row of a dataset. The baseline's sample of a pair has the same `id`.
 
     `arrivals` are the seconds from the request to each piece of streamed text, and `tokens` were generated.
+    `lone_token_s` is the time of a like request for one token, taken where the stream may have been replayed.
     `error` says why there is no reply. If the server was not to blame, the row counts as not `asked`.
     """
 
     id: str
     seconds: Seconds | None = None
     arrivals: list[Seconds] | None = None
+    lone_token_s: Seconds | None = None
     prompt_tokens: Count | None = None
     tokens: Count | None = None
     text: str | None = None

@@ -8,10 +8,12 @@ from crux_contracts.plugin import RIGHT, Observation, Oracle, Outcome, quoted, w
 
 # A dash after a letter or a digit joins a range or a name, and is no sign.
 _NUMBER = re.compile(
-    r"(?P<sign>(?<![\w)])[-\u2212][$\u20ac\u00a3]?)?"
-    r"(?P<digits>[0-9]+(?:[.,][0-9]+)*|(?<![\w.])\.[0-9]+)(?P<exponent>[eE][-+]?[0-9]{1,3}(?![0-9]))?"
+    r"(?P<sign>(?<![\w)])[-\u2212\u2013][$\u20ac\u00a3]?)?"
+    r"(?P<digits>[0-9]{1,3}(?:[ \u00a0\u202f][0-9]{3})+(?![0-9])"
+    r"|[0-9]+(?:[.,][0-9]+)*|(?<![\w.])\.[0-9]+)(?P<exponent>[eE][-+]?[0-9]{1,3}(?![0-9]))?"
 )
 _PLAIN = re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]+)?")
+_IN_A_FRACTION = re.compile(r"[0-9]/[0-9]")
 
 
 class Number(Oracle):
@@ -31,6 +33,8 @@ class Number(Oracle):
         found = _NUMBER.fullmatch(target.removeprefix("+"))
         if not (found and _PLAIN.fullmatch(found["digits"])):
             raise ValueError("write it as a plain number, with a point before any decimals")
+        if Decimal(str(float(_value(found)))) != _value(found):
+            raise ValueError("it has more digits than `number` can compare; use `contains`")
         return {"expect": float(_value(found))}
 
     def judge(self, reply: str, seen: Observation) -> Outcome:
@@ -38,7 +42,13 @@ class Number(Oracle):
             return wrong(f"mismatch: {quoted(reply)} holds no number")
         lowest, highest = self._bounds()
         if self.anywhere:
-            if any(lowest <= _value(one) <= highest for one in numbers if _PLAIN.fullmatch(one["digits"])):
+            plain = [one for one in numbers if _PLAIN.fullmatch(one["digits"])]
+            whole = [
+                one
+                for one in plain
+                if not _IN_A_FRACTION.search(reply, max(one.start() - 2, 0), one.end() + 2)
+            ]
+            if any(lowest <= _value(one) <= highest for one in whole):
                 return RIGHT
             return wrong(f"mismatch: no number in {quoted(reply)} is {self._spelt()}")
         last = numbers[-1]

@@ -33,6 +33,8 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
                 cases = _cases(name, check, _target(scope, jobs, host.name, model, verbs))
                 if not (cases or lacks_baseline):
                     scope.refuse("selector-empty", f"`{name}` has no {check.needs} to work on", owed_by)
+                for option in check.idle_options([case for case, _ in cases]):
+                    scope.refuse("selector-empty", f"`{name}` has no cell that reads `{option}`", owed_by)
                 for case, asked in cases:
                     cell_id = "/".join(filter(None, (name, host.name, model.file, case.name)))
                     cell = Cell(cell_id, "check", name, host.name, model)

@@ -100,6 +100,9 @@ def _why_declined(results: Sequence[CheckResult]) -> str | None:
     if lost := next((one for one in results if one.word == "UNMEASURED"), None):
         hint = "; raise --timeout" if lost.seen.exceeded == "time" else ""
         return f"`{lost.name}` could not be measured: {lost.why}{hint}"
+    timed = [one for one in results if one.name == "speed"]
+    if timed and all(one.judgement.subject.obstacle == "cannot-tell" for one in timed):
+        return f"`speed` could not be measured: {timed[0].why}"
     return None if any(one.word == "GREEN" for one in results) else "no check is GREEN"
 
 

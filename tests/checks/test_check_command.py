@@ -29,9 +29,10 @@ def test_a_healthy_server_gets_progress_then_a_line_a_check_and_leaves_no_file(
 ):
     monkeypatch.chdir(tmp_path)
     result, names = cli("check", server.url), list(server_checks())
-    *listed, _, last = result.stdout.splitlines()
+    *listed, memory, _, last = result.stdout.splitlines()
     assert [line.split()[:2] for line in listed] == [["GREEN", name] for name in names]
-    assert (result.code, last) == (0, f"OK: {len(names)} GREEN; model {MODEL}")
+    assert " ".join(memory.split()).startswith("SKIPPED memory it cannot be measured for a URL")
+    assert (result.code, last) == (0, f"OK: {len(names)} GREEN, 1 skipped; model {MODEL}")
     assert all(f"] {name}: GREEN" in result.stderr for name in names)
     assert list(tmp_path.iterdir()) == []
 

@@ -121,6 +121,16 @@ def test_a_crash_is_red_and_asking_again_does_not_undo_a_bad_score(pair):
     assert pair.asked("new") == QUESTIONS
 
 
+def test_neither_a_bad_day_of_the_baseline_nor_another_pace_undoes_a_drop(pair):
+    owe(pair, max_drop=0.1)
+    answering(pair, "new", dict.fromkeys(range(3), "No."))
+    assert pair.gate().rules == {"cell-failed"}
+    answering(pair, "old", dict.fromkeys(range(3), "No."))
+    assert pair.gate("--again").rules == {"cell-flaky"}
+    owe(pair, max_drop=0.1, parallel=2)
+    assert (pair.gate().rules, pair.log()) == ({"cell-flaky"}, [])
+
+
 def test_only_new_rows_are_asked_and_a_new_target_needs_no_asking(pair):
     owe(pair, min_accuracy=1)
     write(pair.root / "sums.csv", dict(list(ROWS.items())[:8]))
@@ -175,6 +185,9 @@ def test_a_profile_can_have_several_and_each_loss_is_a_weakening(pair):
 
     write(pair.root / "sums.csv", ROWS | {"What comes after 10?": "11"})
     assert weakenings() == []
+    with (pair.root / "sums.csv").open("a") as file:
+        file.write(f"{QUESTIONS[0]},1\n")
+    assert weakenings() == ["profile full loosens check dataset sums"]
     write(pair.root / "sums.csv", dict(list(ROWS.items())[1:]))
     pair.profile["checks"] = [first]
     assert weakenings() == [
@@ -213,6 +226,7 @@ def test_a_mistake_in_the_contract_is_refused(pair, options, rule, said):
         (None, "no", "I do not know.", False),
         (None, "4", "It is 14.", False),
         (None, "5", "It is -5, or 5,000.", False),
+        (None, "5", "It is .5, \u20135, 1/5 or 5 000.", False),
         (None, "4.0", "2 + 2 is 4, so there.", True),
         (None, "1.234E+03", "1,234", True),
         (None, "1,234", "1234", True),

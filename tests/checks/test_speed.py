@@ -49,6 +49,10 @@ def test_each_measure_is_worked_out_from_the_stored_times(measure, slower, ratio
     assert (outcome.measured, outcome.correct) == (True, ratio == 1)
 
 
+def test_a_burst_after_the_first_token_gives_no_rate():
+    assert not judged("decode-late", [stream(early=0.04, late=1e-5)] * 6, [stream()] * 6).measured
+
+
 def test_the_rate_is_given_by_context_length():
     curve = judged("decode-late", [stream(late=0.02)] * 6, [stream()] * 6).figure.curve
     assert [tuple(map(round, point)) for point in curve] == [
@@ -66,6 +70,8 @@ def test_the_rate_is_given_by_context_length():
         ([stream(first=1, early=1e-4, late=1e-4)] * 6, [stream()] * 6, "it streams a finished reply"),
         ([stream()] * 6, [stream(events=2)] * 6, "the baseline streams a finished reply"),
         ([stream(events=3, tokens=3)] * 6, [stream()] * 6, "too few tokens"),
+        ([stream(), stream(events=1, tokens=0)] * 9, [stream()] * 18, "too few tokens"),
+        ([stream(first=1).but(lone_token_s=0.1)] * 6, [stream()] * 6, "it streams a finished reply"),
         ([stream()] * 5 + [stream(tokens=32)], [stream()] * 6, "too noisy to tell"),
         ([stream(), stream(early=0.03)] * 15, [stream()] * 30, "too noisy to tell"),
     ],
@@ -223,9 +229,10 @@ def test_a_server_that_refuses_an_extra_is_timed_without_it(pair, parameter):
     assert pair.gate().code == 0
 
 
-def test_a_replayed_stream_gives_no_rate(pair):
+@pytest.mark.parametrize("pace_s", [0, 0.001])
+def test_a_replayed_stream_gives_no_rate(pair, pace_s):
     pair.owe("speed", measures=["decode-early"])
-    pair.build("new", replays=True, first_s=0.3)
+    pair.build("new", replays=True, token_s=0.008, replay_s=pace_s)
     [error] = pair.gate().errors
     assert (error["rule"], "gives no rate" in error["message"]) == ("cell-unmeasured", True)
     assert len(pair.samples()) == 6
@@ -260,6 +267,28 @@ def test_a_first_release_says_so_or_gives_a_limit(pair, baseline, options, rules
         one["rule"] for one in pair.gate().json["findings"] if one["rule"].startswith("baseline")
     } == rules
     assert list(pair.verdicts()) == cells
+
+
+@pytest.mark.parametrize(
+    ("check", "options", "idle"),
+    [
+        ("speed", QUICK | {"min_decode_rate": 1}, "min_decode_rate"),
+        ("speed", QUICK | {"max_run_s": 1}, "max_run_s"),
+        ("memory", {"measures": ["growth"], "max_peak_mib": 1}, "max_peak_mib"),
+    ],
+)
+def test_a_limit_that_no_cell_reads_is_refused(pair, check, options, idle):
+    pair.owe(check, **options)
+    assert any(f"no cell that reads `{idle}`" in one["message"] for one in pair.gate().errors)
+
+
+def test_check_does_not_say_ok_if_nothing_could_be_timed(pair, cli):
+    pair.build("new", tokens=9, first_s=0.001, token_s=0)
+    pair.build("old", first_s=0.001, token_s=0)
+    result = cli(
+        "check", pair.target("new"), "--against", pair.target("old"), "--only", "speed", "--only", "memory"
+    )
+    assert (result.code, "`speed` could not be measured" in result.stdout) == (2, True)
 
 
 def test_a_new_limit_is_judged_on_the_stored_samples(pair):

@@ -16,6 +16,7 @@ def read(content, file="d.csv", **columns):
     [
         CLEAN,
         CLEAN.encode("utf-8-sig"),
+        f"Our questions, second draft\n{CLEAN}",
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("é", "e\u0301"),
@@ -71,6 +72,8 @@ def test_named_columns_settle_which_is_meant():
         ("d.csv", CLEAN.encode("cp1252"), 3, "not UTF-8"),
         ("d.csv", f"{CLEAN}Total,4\n", 5, "a total"),
         ("d.csv", f"```csv\n{CLEAN}```\n", 1, "code fence"),
+        ("d.csv", "Title\nb,2\nc,3\nquestion,answer\nz,1\n", 2, "above the header"),
+        ("d.csv", "b?,2\nquestion,answer\nz?,1\n", 1, "above the header"),
         ("d.csv", b"PK\x03\x04", 1, "workbook"),
         ("d.csv", "\nprompt,label\na,b\n", 2, "no header has the columns `input` or `question` and"),
         ("d.csv", "input,question,answer\na,b,c\n", 2, "both `input` and `question`"),

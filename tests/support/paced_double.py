@@ -25,6 +25,7 @@ HEALTHY = {
     "factors": [1],  # of all times, request by request
     "tokens": None,  # in place of the budget
     "replays": False,
+    "replay_s": 0,  # for each token
     "refuses": None,  # a parameter
     "status": 200,
     "ballast_mib": 0,
@@ -90,8 +91,9 @@ class Handler(BaseHTTPRequestHandler):
         self.answer(200)
         events = ({"choices": [{"delta": {"content": word}}]} for word in words)
         lines = (f"data: {json.dumps(event)}\n\n".encode() for event in events)
-        for line in [b"".join(lines)] if now["replays"] else lines:
+        for line in [b"".join(lines)] if now["replays"] and not now["replay_s"] else lines:
             self.wfile.write(line)
+            time.sleep(now["replay_s"])
         last = {"choices": [{"delta": {}, "finish_reason": "stop" if answer else "length"}], "usage": usage}
         return self.wfile.write(f"data: {json.dumps(last)}\n\ndata: [DONE]\n\n".encode())
 
