@@ -15,16 +15,16 @@ def time_server(request: Request, server: Server, client: Client, *, is_for_a_ra
     if request.warm_up or _TAKEN not in server.memo:
         server.memo[_TAKEN] = _warm_up(client, request.stream)
     tokens, samples = request.max_tokens or 1, []
-    parameters: dict[str, Any] = {"max_tokens": tokens, **server.memo[_TAKEN]}
+    taken = server.memo[_TAKEN]
     for name, prompt in request.samples.items():
         if request.clients > 1:
             prompts = [f"{number} {prompt}" for number in range(request.clients)]
-            replies = client.together(prompts, **parameters)
+            replies = client.together(prompts, max_tokens=tokens, **taken)
         else:
-            replies = [client.chat(prompt, **parameters)]
+            replies = [client.chat(prompt, max_tokens=tokens, **taken)]
         arrivals, lone_token_s = replies[0].exchange.arrivals, None
         if is_for_a_rate and arrivals and arrivals[0] > arrivals[-1] - arrivals[0]:
-            lone_token_s = client.chat(f"0 {prompt}", **parameters | {"max_tokens": 1}).exchange.seconds
+            lone_token_s = client.chat(f"0 {prompt}", max_tokens=1, **taken).exchange.seconds
         samples.append(
             Sample(
                 lone_token_s=lone_token_s,
