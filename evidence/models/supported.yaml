@@ -7,11 +7,11 @@ models:
   size: 135m
   cited_by_count: 2
   cited_by:
-  - README.md:23
-  - README.md:83
+  - README.md:24
+  - README.md:84
 - name: smollm2-360m
   family: smollm2
   size: 360m
   cited_by_count: 1
   cited_by:
-  - README.md:83
+  - README.md:84
