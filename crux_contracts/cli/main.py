@@ -30,6 +30,7 @@ _COMMANDS = {
     "judge": "Recompute the verdicts of a receipt or manifest.",
     "parity": "Judge numerical parity, or calibrate its thresholds.",
     "sources": "Pin and verify the source weights of models.",
+    "models": "Make tiny models of many architectures.",
     "doctor": "Check the engines and the mappings on this machine.",
     "schema": "Print the JSON Schema of a format.",
 }

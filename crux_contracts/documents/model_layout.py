@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 PART = re.compile(r"-\d{5}-of-(\d{5})(\.\w+)$")
+TINY_NOTE, TINY_REFERENCE, TINY_CONTROL = "tiny.json", "reference.npy", "control"
+"""What `models make` puts beside a tiny model. The last is a folder, which holds the damaged copy."""
 
 _INDEX = ".safetensors.index.json"
 # By name, since the folder may also hold a README, results or other models.
@@ -61,6 +63,13 @@ def side_files(model: Path) -> list[Path] | None:
     if index := shard_index(model):
         found.update([index, *shards_in(index)])
     return sorted(file for file in found.difference(named_parts(model)) if file.is_file())
+
+
+def tiny_files(model: Path) -> list[Path]:
+    """Those that are there, if it is a tiny model."""
+    note = model.with_name(TINY_NOTE)
+    found = [note, model.with_name(TINY_REFERENCE), *sorted(model.parent.glob(f"{TINY_CONTROL}/*"))]
+    return [file for file in found if file.is_file()] if note.is_file() else []
 
 
 def whole_model(model: Path) -> list[Path]:

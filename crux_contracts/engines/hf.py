@@ -32,7 +32,7 @@ from crux_contracts.system.process import Child
 
 _WORKER = Path(__file__).with_name("hf_worker.py")
 # Run as a script, the worker would have this folder's modules, such as `openai`, on its import path.
-_RUN_WORKER = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
+RUN_WORKER = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
 _VERSIONS = (
     "from importlib.metadata import version as v; "
     "print('transformers', v('transformers'), 'torch', v('torch'))"
@@ -188,7 +188,7 @@ class Transformers:
     def _child(self, source: SourceWeights, placement: Placement) -> Child:
         if self._worker is None or self._worker[0] != (source, placement) or self._worker[1].ended:
             self.release()
-            command = [*self._python(), "-c", _RUN_WORKER, str(_WORKER)]
+            command = [*self._python(), "-c", RUN_WORKER, str(_WORKER)]
             self._worker = (
                 (source, placement),
                 self._launcher.start(command, self._setup.workspace, placement),

@@ -1,6 +1,7 @@
-"""The logprobs in a chat completion. Tokens are known by their bytes, since servers need give no ids."""
+"""The logprobs in a server's reply. Tokens are known by their spelling, since servers need give no ids."""
 
 import math
+from typing import NamedTuple
 
 from crux_contracts.documents.json_values import as_count, as_text, dig
 from crux_contracts.engines.endpoint import Failed
@@ -8,8 +9,35 @@ from crux_contracts.engines.protocol import ReplyToken, Unavailable
 from crux_contracts.model.observation import Observation
 
 TOP_LOGPROBS = 16
+_FEWEST_IN_A_COMPLETION = 5  # the most that OpenAI's own route gives
 _LOWEST = -200
 _MOST_MASS = 1.001  # rounding can take a sum of probabilities a little over 1
+
+
+class Generated(NamedTuple):
+    text: str
+    top: list[tuple[str, float]]
+
+
+def completion_tokens(body: object) -> list[Generated]:
+    """From `/api/generate` or `/v1/completions`, which has two forms. Raises as `reply_tokens` does."""
+    logprobs = dig(body, "choices", 0, "logprobs")
+    entries, texts, tops = (dig(logprobs, key) for key in ("content", "tokens", "top_logprobs"))
+    entries = entries or dig(body, "logprobs")
+    if isinstance(texts, list) and isinstance(tops, list) and all(isinstance(top, dict) for top in tops):
+        entries = [
+            {"token": text, "top_logprobs": [{"token": one, "logprob": value} for one, value in top.items()]}
+            for text, top in zip(texts, tops, strict=False)
+        ]
+    if not entries or not isinstance(entries, list):
+        raise Unavailable("the server sent no logprobs")
+    return [
+        Generated(
+            _spelling(entry).decode(errors="replace"),
+            [(one.decode(errors="replace"), value) for one, value in _top(entry, _FEWEST_IN_A_COMPLETION)],
+        )
+        for entry in entries
+    ]
 
 
 def reply_tokens(body: object) -> list[ReplyToken]:
@@ -28,10 +56,10 @@ def reply_tokens(body: object) -> list[ReplyToken]:
     return tokens
 
 
-def _top(entry: object) -> list[tuple[bytes, float]]:
+def _top(entry: object, fewest: int = TOP_LOGPROBS) -> list[tuple[bytes, float]]:
     listed = dig(entry, "top_logprobs")
     count = len(listed) if isinstance(listed, list) else 0
-    if count < TOP_LOGPROBS:
+    if count < fewest:
         raise Unavailable(f"the server sent {count} of {TOP_LOGPROBS} top_logprobs")
     top = [(_spelling(one), _logprob(one)) for one in listed[:TOP_LOGPROBS]]
     # Logprobs that are too high all round would have a KL of 0 from any reference.

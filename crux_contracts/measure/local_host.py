@@ -102,6 +102,10 @@ class LocalHost:
             host = Host(lambda turn, beside: self._do(turn, plainly, beside), self._is_loaded, self._build_of)
             sampling = task.sampling._replace(journal=None) if self._as_typed_in else task.sampling
             return Turns(task, sampling, host).take()
+        if task.request.with_reference:
+            from crux_contracts.measure.tiny.run import against_reference
+
+            return self._do(task, against_reference)
         if task.reference is None:
             return self._do(task, plainly)
         pairing = pairing_for(task.request)
@@ -165,7 +169,7 @@ class LocalHost:
         selectors = self._config.models.values()
         served = [served_model(name) for name in dict.fromkeys(one.served for one in selectors) if name]
         needs_files = any(one.served is None for one in selectors)
-        if not (needs_files or self._model_folders):
+        if not (needs_files or self._model_folders or self._config.tiny_models):
             return served
         if not (models := find_models(self._model_folders, self._root)) and needs_files:
             raise CannotJudge(

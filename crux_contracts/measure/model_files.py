@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from crux_contracts import __version__
 from crux_contracts.digest import digest_data
-from crux_contracts.documents.model_layout import PART, side_files
+from crux_contracts.documents.model_layout import PART, TINY_NOTE, json_object, side_files, tiny_files
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.cache import Stamp, about_files, cached_digest, stamp
 from crux_contracts.measure.model_facts import model_facts
 from crux_contracts.model.inventory import ModelFile
+from crux_contracts.model.tiny import TinyName
 
 MODELS_VARIABLE = "CRUX_MODELS"
 SUFFIXES = (".gguf", ".safetensors", ".apr")
@@ -29,7 +30,7 @@ class LocalModel(NamedTuple):
 
     def is_unchanged(self) -> bool:
         try:
-            return not self.parts or self.stamps == _stamps([*self.parts, *(side_files(self.parts[0]) or [])])
+            return not self.parts or self.stamps == _stamps([*self.parts, *(_beside(self.parts[0]) or [])])
         except OSError:
             return False
 
@@ -90,6 +91,8 @@ def _below(folder: Path) -> Iterator[tuple[str, Path]]:
         folders[:] = sorted(
             name for name in folders if not name.startswith(".") and Path(parent, name).resolve() not in seen
         )
+        if TINY_NOTE in names:
+            folders.clear()
         for name in filter(_is_model, names):
             yield Path(parent, name).relative_to(folder).as_posix(), Path(parent, name)
 
@@ -103,7 +106,7 @@ def _refuse(error: OSError) -> None:
 
 def _examine(name: str, parts: list[Path]) -> LocalModel:
     try:
-        beside = side_files(parts[0])
+        beside = _beside(parts[0])
         stamps = _stamps([*parts, *(beside or [])])
         if irregular := next((part for part in parts if not part.is_file()), None):
             raise CannotJudge(f"the model {irregular} is not a regular file")
@@ -123,6 +126,22 @@ def _examine(name: str, parts: list[Path]) -> LocalModel:
         sha256=digests[0] if len(digests) == 1 else digest_data(digests),
         side_files=None if beside is None else digest_data(named),
         bytes=sum(stamps[part][0] for part in parts),
+        tiny=_tiny_name(parts[0]),
         **json.loads(facts),
     )
     return LocalModel(entry, parts, stamps)
+
+
+def _beside(model: Path) -> list[Path] | None:
+    own, tiny = side_files(model), tiny_files(model)
+    return [*(own or []), *tiny] if tiny else own
+
+
+def _tiny_name(model: Path) -> TinyName | None:
+    if not tiny_files(model):
+        return None
+    note = model.with_name(TINY_NOTE)
+    try:
+        return TinyName.model_validate({key: json_object(note).get(key) for key in TinyName.model_fields})
+    except ValueError:
+        raise CannotJudge(f"{note} is damaged", "Run `crux-contracts models make` again.") from None

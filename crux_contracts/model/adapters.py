@@ -22,13 +22,15 @@ class Override(NamedTuple):
 class Traits(NamedTuple):
     """Engines of one `family` share code. One that `reads_the_file` never loads a model's source weights.
 
-    `faces` are the ways in which a check can time it: over HTTP, or as a process.
+    `faces` are the ways in which a check can time it: over HTTP, or as a process. `logprobs_route` is
+    where its server gives the logprobs for a raw prompt.
     """
 
     family: Family | None = None
     reads_the_file: bool = False
     override: Override | None = None
     faces: tuple[str, ...] = ("run",)
+    logprobs_route: str = "/v1/completions"
 
 
 APR_OVERRIDE = Override("SKIP_PARITY_GATE")
@@ -39,7 +41,7 @@ _TRAITS = {
     "hf": Traits("bf16"),
     "llama.cpp": Traits("ggml", reads_the_file=True, faces=_BOTH),
     "llamafile": Traits("ggml", reads_the_file=True, faces=_BOTH),
-    "ollama": Traits("ggml", reads_the_file=True, faces=_BOTH),
+    "ollama": Traits("ggml", reads_the_file=True, faces=_BOTH, logprobs_route="/api/generate"),
     "openai": Traits(reads_the_file=True, faces=("serve",)),
     "vllm": Traits("bf16", faces=("serve",)),
 }

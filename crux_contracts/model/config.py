@@ -8,6 +8,7 @@ from crux_contracts.model.adapters import Family as Family
 from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Text
 from crux_contracts.model.derivation import Derivation
+from crux_contracts.model.tiny import TinyModels
 from crux_contracts.model.user_rules import UserRules
 
 Backend = Literal["cpu", "cuda", "rocm", "metal", "vulkan", "wgpu"]
@@ -130,6 +131,7 @@ class Config(Closed):
     engines: dict[Name, Comparator] = {}
     hosts: Annotated[dict[Name, Host], Field(min_length=1)]
     models: dict[Name, ModelSelector] = {}
+    tiny_models: TinyModels | None = None
     derive: Derivation = Field(default_factory=Derivation)
     rules: UserRules = Field(default_factory=UserRules)
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256
 from crux_contracts.model.request import Thinking
+from crux_contracts.model.tiny import TinyName
 
 
 class ModelFile(Closed):
@@ -15,6 +16,7 @@ class ModelFile(Closed):
     configuration and the tokenizer. A GGUF has none.
     `unreadable` says why the model is damaged or incomplete; it is listed all the same.
     A `served` model is known only by that name, which is all that its `sha256` digests.
+    No selector takes a `tiny` model, whose side files include its reference logits and its damaged copy.
     """
 
     file: Filled
@@ -30,6 +32,7 @@ class ModelFile(Closed):
     thinking_modes: list[Thinking] = []
     unreadable: str | None = None
     served: str | None = None
+    tiny: TinyName | None = None
 
 
 class SubjectBuild(Closed):

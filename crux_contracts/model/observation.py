@@ -10,6 +10,7 @@ from crux_contracts.model.parity import Position
 from crux_contracts.model.request import Lane
 
 Seconds = Annotated[float, Field(ge=0)]
+Error = Annotated[float, Field(ge=0)]
 
 
 class Device(Closed):
@@ -119,6 +120,18 @@ class MemoryUse(Closed):
     gpu_after: list[Count] = Field(default_factory=list)
 
 
+class LogprobErrors(Closed):
+    """The largest error in logprob after so many tokens of the `prompt`, and at each of the decoded `steps`.
+
+    `failure` says why there are none.
+    """
+
+    prompt: dict[Annotated[int, Field(strict=False)], Error] = Field(default_factory=dict)
+    steps: list[Error] = Field(default_factory=list)
+    full_logits: bool = False
+    failure: str | None = None
+
+
 class Observation(Closed):
     """`refused` says why the engine was not run; `fault` names what broke in a protocol or a transcript.
 
@@ -133,7 +146,7 @@ class Observation(Closed):
     `shown_tokens` is the length of `text`, for an engine that strips thinking but counts it as generated.
     `exchanges` are the requests that a check sent, in order. `samples` include those of earlier attempts.
     `build` identifies a baseline, as a receipt's `inputs.binary` does the subject. `sent` is the body of the
-    last plain request.
+    last plain request. `errors` are those on a tiny model, and `control_errors` those on its damaged copy.
     """
 
     version: str | None = None
@@ -175,6 +188,8 @@ class Observation(Closed):
     memory: MemoryUse | None = None
     build: Sha256 | None = None
     sent: list[str | Repeat] | None = None
+    errors: LogprobErrors | None = None
+    control_errors: LogprobErrors | None = None
 
     @staticmethod
     def joining(replies: Sequence["Observation"]) -> "Observation":

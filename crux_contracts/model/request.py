@@ -84,6 +84,7 @@ class Request(Closed):
     at once, and `flags` are those of a command line that it drives. `parameters` join the body of `serve`.
     With `watch_memory`, the program is started anew and its memory is read. The runner sets `samples`, the
     prompts of one turn by id, and `warm_up`, so neither is part of a receipt's identity.
+    `with_reference` asks for the errors against the logits that are stored with a tiny model.
     """
 
     action: Action
@@ -115,6 +116,7 @@ class Request(Closed):
     watch_memory: bool = False
     samples: dict[str, str] = Field(default_factory=dict)
     warm_up: bool = False
+    with_reference: bool = False
 
     @property
     def sees_gpus(self) -> bool:

@@ -116,8 +116,8 @@ def _position(
     if not (np.isfinite(subject).all() and np.isfinite(reference).all()):
         return Position(position=index, token_id=token, cosine=None, kl=None, same_top1=False)
     lengths = math.sqrt((subject * subject).sum() * (reference * reference).sum())
-    expected = _log_softmax(reference)
-    kl = float((np.exp(expected) * (expected - _log_softmax(subject))).sum())
+    expected = log_softmax(reference)
+    kl = float((np.exp(expected) * (expected - log_softmax(subject))).sum())
     return Position(
         position=index,
         token_id=token,
@@ -127,7 +127,7 @@ def _position(
     )
 
 
-def _log_softmax(logits: "NDArray[np.float64]") -> "NDArray[np.float64]":
+def log_softmax(logits: "NDArray[np.float64]") -> "NDArray[np.float64]":
     import numpy as np
 
     shifted: NDArray[np.float64] = logits - logits.max()

@@ -12,6 +12,8 @@ from crux_contracts.model.check import Case, Check, Target
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.request import Request, Thinking
+from crux_contracts.model.tiny_check import TinyCheck
+from crux_contracts.plan.architectures import tiny_cells
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
 from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
@@ -22,6 +24,9 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
     """`verbs` are the ways in which the profile answers prompts."""
     comparators, baseline = jobs.comparators(""), _baseline(scope)
     for name, check, owed_by in scope.checks:
+        if isinstance(check, TinyCheck):
+            yield from tiny_cells(scope, name, check, owed_by)
+            continue
         lacks_baseline = check.needs_baseline and not baseline
         if lacks_baseline:
             _without_baseline(scope, name, owed_by)

@@ -21,7 +21,7 @@ _AXES: dict[str, Callable[[str, str], bool]] = {
 
 def select(selector: ModelSelector, files: list[ModelFile]) -> tuple[list[ModelFile], str | None]:
     """The files that a selector takes and, if it takes none, why."""
-    files = [file for file in files if file.served == selector.served]
+    files = [file for file in files if file.served == selector.served and not file.tiny]
     for axis, matches in _AXES.items():
         if (wanted := getattr(selector, axis)) is None:
             continue
@@ -37,7 +37,7 @@ def unselected_files(scope: Scope) -> dict[str, list[str]]:
     found = {}
     for host in scope.hosts:
         if inventory := scope.project.evidence.inventory(host):
-            held = inventory.value.models
+            held = [file for file in inventory.value.models if not file.tiny]
             taken = {
                 _identity(file)
                 for _, selector in _selectors(scope, host)

@@ -10,6 +10,7 @@ from crux_contracts.model.context_rungs import ContextRungs
 from crux_contracts.model.prompts import Prompts
 from crux_contracts.model.readiness import Profile
 from crux_contracts.model.surface import Surface
+from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.parity.cells import account_for_supported, drift_cells, parity_cells
 from crux_contracts.plan.cell import Cell, OwedHost
 from crux_contracts.plan.checks import check_cells
@@ -61,7 +62,7 @@ def plan_release(project: Project, profile: str | None = None, *, surface: Surfa
     scope = Scope(project, config, readiness, name, surface)
     cells = within_limit(_Planner(scope).cells())
     refuse_unused_names(scope, cells)
-    if any(planned.cell.model for planned in cells):
+    if any(planned.cell.model and not planned.job.request.with_reference for planned in cells):
         account_for_supported(scope)
     findings = list(dict.fromkeys(scope.findings))
     return Plan(name, scope.profile, scope.hosts, cells, findings, unselected_files(scope))
@@ -102,7 +103,8 @@ class _Planner:
                 yield from probe_cells(scope, self._jobs, verb, owed_by)
         if scope.checks:
             verbs: list[str] = list(dict.fromkeys(filter(None, map(self._jobs.action, self._verbs("verbs")))))
-            yield from check_cells(scope, self._jobs, self._hosts, verbs)
+            needs_models = not all(isinstance(one.check, TinyCheck) for one in scope.checks)
+            yield from check_cells(scope, self._jobs, self._hosts if needs_models else [], verbs)
         yield from parity_cells(scope)
         if scope.profile.drift:
             yield from drift_cells(scope, self._hosts)

@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from crux_contracts.cli.common import emit, report_options, show_progress
+from crux_contracts.model.tiny import Quant
+
+
+@click.group("models")
+def command() -> None:
+    """Make tiny models with random weights, for the check `architectures`."""
+
+
+@command.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--arch", "families", metavar="NAME", multiple=True, help="Only this family.")
+@click.option(
+    "--quant",
+    "quants",
+    multiple=True,
+    type=click.Choice(get_args(Quant), case_sensitive=False),
+    help="This type.",
+)
+@click.option(
+    "--converter", metavar="COMMAND", help="It turns the folder {input} into the F32 GGUF {output}."
+)
+@click.option(
+    "--quantizer", metavar="COMMAND", help="It turns the GGUF {input} into an {output} of type {quant}."
+)
+@report_options()
+def make(
+    folder: Path,
+    families: tuple[str, ...],
+    quants: tuple[Quant, ...],
+    converter: str | None,
+    quantizer: str | None,
+    output_format: str,
+    output: Path | None,
+) -> int:
+    """Build the tiny models that the contract owes, or else one for each recipe.
+
+    Each comes with a damaged copy and its reference logits. It is an F32 GGUF if there is a converter, and
+    else safetensors. This needs the hf extra; measuring does not.
+    """
+    from crux_contracts.measure.tiny.make import Wanted, make_models
+
+    wanted = Wanted(families, quants, converter, quantizer)
+    return emit(lambda: make_models(folder, wanted, show_progress), output_format, output)
+
+
+@command.command("list")
+@report_options()
+def list_(output_format: str, output: Path | None) -> int:
+    """Name the recipes: ours, and those of crux.yaml."""
+    from crux_contracts.measure.tiny.make import list_recipes
+
+    return emit(list_recipes, output_format, output)

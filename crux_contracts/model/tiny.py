@@ -1,0 +1,76 @@
+"""Tiny models: the recipes that they are made from, and the note that is kept beside each."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from crux_contracts.model.base import Closed, Count, Filled, Name, Text
+
+Control = Literal["rope-base", "sliding-window", "swapped-experts", "swapped-layers"]
+Quant = Literal[
+    "safetensors", "F32", "F16", "Q8_0", "Q5_0", "Q4_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q3_K_M", "Q2_K"
+]
+Command = Annotated[list[Text], Field(min_length=1)]
+
+K_BLOCK = 256
+"""A K-quant packs this many weights of a row. Quantizers give narrower rows another type."""
+
+
+class Recipe(Closed):
+    """A `model_type` of transformers, or else `from_config`, the path of a real checkpoint's `config.json`.
+
+    `config` holds the settings that differ from that, and `control` names the damage done to a copy.
+    """
+
+    model_type: Filled | None = None
+    from_config: Filled | None = None
+    config: dict[str, JsonValue] = {}
+    control: Control = "rope-base"
+    seed: Count = 0
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if (self.model_type is None) == (self.from_config is None):
+            raise ValueError("a recipe takes either `model_type` or `from_config`")
+        return self
+
+    def is_wide_enough_for(self, quant: Quant) -> bool:
+        width = self.config.get("hidden_size")
+        return "_K" not in quant or (isinstance(width, int) and width % K_BLOCK == 0)
+
+
+class TinyModels(Closed):
+    """The `tiny_models:` block of `crux.yaml`, for `models make`.
+
+    `converter` turns the folder `{input}` into the F32 GGUF `{output}`. `quantizer` turns that file,
+    `{input}`, into an `{output}` of the type `{quant}`.
+    """
+
+    converter: Command | None = None
+    quantizer: Command | None = None
+    recipes: dict[Name, Recipe] = {}
+
+
+class TinyName(Closed):
+    family: Name
+    quant: Quant
+
+
+class TinyNote(TinyName):
+    """`tiny.json`. The tokens of `reply` are the reference's greedy continuation of those of `prompt`.
+
+    `words` has the id of every token in either, and of every token that the model may well choose.
+    """
+
+    format: Literal["crux-tiny-model/v1"] = Field(alias="schema")
+    control: Control
+    prompt: Annotated[list[str], Field(min_length=1)]
+    reply: list[str]
+    words: dict[str, Count]
+    made_with: str
+
+
+def family_key(name: str) -> str:
+    """Documents spell one family as `Qwen3-MoE`, `qwen3_moe` or `Qwen 3 MoE`."""
+    return re.sub(r"[-_ ]", "", name.lower())

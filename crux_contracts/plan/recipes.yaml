@@ -1,0 +1,125 @@
+# Unless it says otherwise, a model has 2 layers, a width of 64, and 4 heads in 2 groups.
+# A prompt has 48 tokens, so windows and the ranges of rope scaling are smaller than that.
+
+llama:
+  model_type: llama
+llama3:
+  model_type: llama
+  config:
+    rope_parameters:
+      {rope_type: llama3, rope_theta: 500000.0, factor: 8.0, low_freq_factor: 1.0, high_freq_factor: 4.0,
+       original_max_position_embeddings: 32}
+llama-wide:
+  model_type: llama
+  config: {hidden_size: 256, intermediate_size: 512}
+smollm2:
+  model_type: llama
+  config: {tie_word_embeddings: true, rope_parameters: {rope_theta: 100000.0}}
+smollm3:
+  model_type: smollm3
+  config: {num_hidden_layers: 4} # the fourth has no rope
+mixtral:
+  model_type: mixtral
+  config: {num_local_experts: 4}
+  control: swapped-experts
+
+qwen2:
+  model_type: qwen2
+qwen2.5:
+  model_type: qwen2
+  config:
+    tie_word_embeddings: true
+    max_position_embeddings: 512
+    rope_parameters: {rope_type: yarn, rope_theta: 1000000.0, factor: 16.0, original_max_position_embeddings: 32}
+qwen2-moe:
+  model_type: qwen2_moe
+  config: {num_experts: 4, num_experts_per_tok: 2, moe_intermediate_size: 64, shared_expert_intermediate_size: 128}
+  control: swapped-experts
+qwen3:
+  model_type: qwen3
+  config: {head_dim: 32}
+qwen3-moe:
+  model_type: qwen3_moe
+  config: {head_dim: 32, num_experts: 4, num_experts_per_tok: 2, moe_intermediate_size: 64, norm_topk_prob: true}
+  control: swapped-experts
+qwen3.5:
+  model_type: qwen3_5_text
+  config:
+    num_hidden_layers: 4 # three of linear attention, then one of full
+    head_dim: 256
+    linear_num_key_heads: 2
+    linear_num_value_heads: 4
+    linear_key_head_dim: 32
+    linear_value_head_dim: 32
+    rope_parameters: {rope_theta: 10000000.0, partial_rotary_factor: 0.25, mrope_section: [11, 11, 10], mrope_interleaved: true}
+  control: swapped-layers # rope turns a quarter of one layer's heads, which is too little
+
+gemma3:
+  model_type: gemma3_text
+  config:
+    num_hidden_layers: 6 # five with a window, then one without
+    head_dim: 32
+    query_pre_attn_scalar: 32
+    sliding_window: 16
+    final_logit_softcapping: 10.0
+  control: sliding-window
+phi2:
+  model_type: phi
+  config: {num_key_value_heads: 4, intermediate_size: 256} # llama.cpp's converter assumes four times the width
+  control: swapped-layers
+phi4:
+  model_type: phi3
+  config: {original_max_position_embeddings: 2048, rope_parameters: {rope_theta: 250000.0, partial_rotary_factor: 0.75}}
+glm4:
+  model_type: glm4
+  config: {head_dim: 16}
+granite:
+  model_type: granite
+  config: {embedding_multiplier: 2.0, residual_multiplier: 0.5, attention_multiplier: 0.2, logits_scaling: 0.8}
+granite-moe:
+  model_type: granitemoe
+  config: {num_local_experts: 4, attention_multiplier: 0.2, tie_word_embeddings: true}
+  control: swapped-experts
+olmo:
+  model_type: olmo
+  config: {clip_qkv: 2.0}
+olmo2:
+  model_type: olmo2
+olmoe:
+  model_type: olmoe
+  config: {num_experts: 4, num_experts_per_tok: 2, num_key_value_heads: 4}
+  control: swapped-experts
+command-r:
+  model_type: cohere
+  config: {logit_scale: 0.8}
+command-r7b:
+  model_type: cohere2
+  config: {num_hidden_layers: 4, sliding_window: 16, logit_scale: 0.8, rotary_pct: 1.0}
+  control: sliding-window
+exaone4:
+  model_type: exaone4
+  config: {sliding_window: null, sliding_window_pattern: null, layer_types: [full_attention, full_attention]}
+starcoder2:
+  model_type: starcoder2
+stablelm:
+  model_type: stablelm
+  control: swapped-layers # llama.cpp's converter does not write its rope base
+gpt2:
+  model_type: gpt2
+  config: {n_ctx: 2048}
+  control: swapped-layers
+arcee:
+  model_type: arcee
+seed-oss:
+  model_type: seed_oss
+  config: {head_dim: 16}
+lfm2:
+  model_type: lfm2
+  config: {layer_types: [conv, full_attention], block_auto_adjust_ff_dim: false}
+deepseek-v3:
+  model_type: deepseek_v3
+  config:
+    {num_key_value_heads: 4, first_k_dense_replace: 1, n_routed_experts: 8, n_group: 2, topk_group: 1,
+     num_experts_per_tok: 2, moe_intermediate_size: 64, q_lora_rank: 32, kv_lora_rank: 32, qk_rope_head_dim: 16,
+     qk_nope_head_dim: 32, v_head_dim: 32, num_mtp_layers: 0, scoring_func: sigmoid}
+  control: swapped-experts
