@@ -85,6 +85,8 @@ def regex(pattern):
         (CITY, '{"rank": 1, "size": NaN}', "mismatch"),
         (CITY, '```json\n{"rank": 1}\n```', "mismatch"),
         (CITY, "null", "mismatch"),
+        (make_oracle("json_schema", schema={"type": "number", "multipleOf": 0.1}), "0.3", None),
+        (make_oracle("json_schema", schema={"type": "number", "multipleOf": 0.1}), "0.35", "mismatch"),
         (tagged("New York"), "<ANSWER> new\n york. </Answer>", None),
         (tagged("Tokyo"), "<answer>Tokyo</answer> or <answer>Kyoto</answer>", "mismatch"),
         (tagged("Tokyo"), "inside <answer> tags: <answer>Tokyo</answer>", None),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
 from jsonschema import (
@@ -14,7 +15,7 @@ from jsonschema import (
 )
 from jsonschema.exceptions import ValidationError, best_match
 from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
@@ -122,9 +123,15 @@ def first_failure(schema: dict[str, Any], value: Any) -> str | None:
 
 
 def _validator(schema: dict[str, Any]) -> Validator:
-    return validator_for(schema, Draft202012Validator)(
-        schema, registry=Registry(), format_checker=FormatChecker(_FORMATS)
-    )
+    dialect = extend(validator_for(schema, Draft202012Validator), {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    validator: Validator = dialect(schema, registry=Registry(), format_checker=FormatChecker(_FORMATS))
+    return validator
+
+
+def _multiple_of(validator: Validator, step: float, value: Any, _: object) -> Iterator[ValidationError]:
+    """By the digits as written. In binary, 0.3 is no multiple of 0.1."""
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def _dialect(schema: dict[str, Any]) -> type[Validator] | None:
