@@ -19,9 +19,11 @@ class Architectures(TinyCheck):
     """On a tiny model of each family, the subject's logprobs are those of transformers.
 
     It owes a cell for each of `families`, and for each family in the supported-models manifest, in each of
-    `quants`. `crux-contracts models make` builds the models. No logprob may be off by more than `max_error`, in
-    the prompt or in a decoded step. For a quantized model, the median over the tokens may be off by
-    `max_quantized_error`. A damaged copy must be past the limit, or the cell is unmeasured.
+    `quants`. `crux-contracts models make` builds the models.
+
+    No logprob may be off by more than `max_error`, in the prompt or in a decoded step. For a quantized model,
+    the median over the tokens may be off by `max_quantized_error`. A damaged copy must be past the limit, or
+    the cell is unmeasured.
     """
 
     max_error: Limit = 0.15

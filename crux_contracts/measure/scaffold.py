@@ -173,6 +173,8 @@ def _models(root: Path, folders: Sequence[Path]) -> dict[str, LocalModel]:
     passed_over = []
     for model in find_models(folders, root):
         entry = model.entry
+        if entry.tiny:
+            continue
         if not entry.context_length:
             passed_over.append(f"{entry.file}: {entry.unreadable or 'it is no GGUF language model'}")
             continue

@@ -14,6 +14,7 @@ from crux_contracts.findings import Finding, Report
 from crux_contracts.gate.figures import CellFigure
 from crux_contracts.report import charts, plot
 from crux_contracts.report.detail import Answer, CellDetail, Describe, said
+from crux_contracts.report.families import family_grid
 from crux_contracts.report.formats import View
 from crux_contracts.report.groups import Group, grouped, statement, subject
 from crux_contracts.report.printable import many_lines
@@ -78,6 +79,7 @@ def page(
         most_members=_MOST_MEMBERS,
         plots=[plot.plot(series) for series in parity],
         charts=charts.charts(CellFigure.all_in(details)),
+        families=family_grid(report.cells),
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
         style=Markup(style),
         script=Markup(script),

@@ -7,6 +7,7 @@ from itertools import accumulate
 from crux_contracts.findings import Report
 from crux_contracts.gate.figures import CellFigure
 from crux_contracts.report.charts import ratio_scale
+from crux_contracts.report.families import FamilyGrid, family_grid
 from crux_contracts.report.figures import LEGEND, bar, trends
 from crux_contracts.report.formats import View
 from crux_contracts.report.groups import Group, grouped, named, placed
@@ -41,6 +42,7 @@ def render(report: Report, view: View) -> str:
         grid = matrix(report.cells, _MOST_VERBS)
         rows = [_row(["passed/owed", *grid.verbs]), "|" + " --- |" * (len(grid.verbs) + 1)]
         blocks.append("\n".join(rows + [_row([name, *map(str, row)]) for name, row in grid.rows.items()]))
+    blocks += _families(family_grid(report.cells)) if view.shows_matrix else []
     blocks += _figures(CellFigure.all_in(report.details))
     groups = grouped(report.findings)
     for group in groups[:_MOST_GROUPS]:
@@ -52,6 +54,15 @@ def render(report: Report, view: View) -> str:
     if fitting < len(blocks):
         blocks[fitting:] = ["The rest does not fit here; `--format json` has it."]
     return inert_in_logs("\n\n".join(blocks)) + "\n"
+
+
+def _families(grid: FamilyGrid) -> Iterator[str]:
+    rows = [_row(["Family", *grid.hosts]), "|" + " --- |" * (len(grid.hosts) + 1)]
+    for family, by_host in grid.rows.items():
+        said = (", ".join(f"{quant} {one.verdict}" for quant, one in cells.items()) for cells in by_host.values())
+        rows.append(_row([family, *said]))
+    if grid.rows:
+        yield from ("### Architectures", "\n".join(rows))
 
 
 def _figures(figures: Sequence[CellFigure]) -> Iterator[str]:

@@ -185,7 +185,7 @@ def _replace_rows(model: Any, file: str) -> None:
     A converter renames, joins, splits and reorders tensors, but keeps each row's values together, and no two
     random rows are alike. So a row is found by its sorted values, and no family needs a table of names.
     """
-    rows = {}
+    rows: dict[bytes, tuple[str, Any]] = {}
     with np.load(file) as tensors:
         for name in tensors.files:
             pair = tensors[name]
