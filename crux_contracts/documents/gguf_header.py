@@ -25,6 +25,10 @@ class NotGguf(Exception):
     pass
 
 
+class CutShort(NotGguf):
+    """It begins as a GGUF does, and ends too soon."""
+
+
 class Header(NamedTuple):
     """`metadata` leaves out arrays of strings and long arrays. `tensor_types` counts tensors by type id."""
 
@@ -38,13 +42,15 @@ def read_header(path: Path, whole: Collection[str] = ()) -> Header:
         start = stream.read(64)
         if start.startswith(b"version https://git-lfs"):
             raise NotGguf("it is a Git LFS pointer, not the model")
-        if not start.startswith(b"GGUF"):
-            raise NotGguf("it does not start with GGUF" if start else "it is empty")
+        if not start:
+            raise CutShort("it is empty")
+        if not b"GGUF".startswith(start[:4]):
+            raise NotGguf("it does not start with GGUF")
         with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
             try:
                 return _Cursor(content).header(whole)
             except (struct.error, OverflowError):
-                raise NotGguf("its header is cut short") from None
+                raise CutShort("its header is cut short") from None
 
 
 class _Cursor:
@@ -67,7 +73,7 @@ class _Cursor:
         alignment = metadata.get("general.alignment")
         padding = -self.at % (alignment if type(alignment) is int and alignment > 0 else _DEFAULT_ALIGNMENT)
         if any(self.at + padding + end > len(self.content) for _, end in listed):
-            raise NotGguf("it ends before its tensors do")
+            raise CutShort("it ends before its tensors do")
         return Header(metadata, Counter(kind for kind, _ in listed))
 
     def tensor(self) -> tuple[int, int]:
@@ -126,7 +132,7 @@ class _Cursor:
 
     def require(self, size: int) -> None:
         if self.at + size > len(self.content):
-            raise NotGguf("its header is cut short")
+            raise CutShort("its header is cut short")
 
 
 def _code(kind: int) -> str:

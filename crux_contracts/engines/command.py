@@ -10,6 +10,7 @@ from crux_contracts.engines.arguments import filled, offline_switch
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.engines.written import sizes_in, truncated_gguf, unwritten
 from crux_contracts.model.config import EngineSettings, Subject
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
@@ -64,9 +65,16 @@ def observe_command(
     command = [*program, *offline_switch(launcher.setup.offline, arguments), *arguments]
     if isolation is None:
         return launcher.observe(command, job, env=env)
+    scratch = job.bench.scratch
+    before = sizes_in(scratch)
     originals = [file.resolve() for file in whole_model(model)] if model else []
     seen = launcher.observe(isolation.around(command, originals), job, env=env)
-    return amended(seen, command=command, status=isolation.status(seen.status or 0))
+    seen = amended(seen, command=command, status=isolation.status(seen.status or 0))
+    if seen.status or seen.exceeded or seen.fault:
+        return seen
+    after = sizes_in(scratch)
+    absent = unwritten(job.request.arguments, scratch, after)
+    return amended(seen, fault=truncated_gguf(scratch, before, after), unwritten=absent or None)
 
 
 def _is_probe(arguments: list[str], settings: EngineSettings) -> bool:

@@ -22,14 +22,19 @@ _MEMORY_IS_SHORT = re.compile(
 )
 
 
+_ONLY_EXIT = ("this shows that it exits with 0, and not that what it prints or writes is right",)
+
 Alone = Literal["exit", "memory-refusal", "http-refusal", "output"]
 
 
 def judge_command(owes: Alone, criteria: Criteria, observation: Observation | None) -> Judgement:
     outcome = NOT_RUN if observation is None else _outcome(owes, criteria, observation)
+    if outcome.correct and observation:
+        outcome = _written(criteria, observation)
     if outcome.correct:
-        return Judgement("GREEN", outcome, {})
-
+        return Judgement(
+            "GREEN", outcome, {}, (), _ONLY_EXIT if (owes, criteria.status) == ("exit", 0) else ()
+        )
     return Judgement(
         "RED" if outcome.measured else "UNJUDGED", outcome, {}, (f"{criteria.subject}: {outcome.why}",)
     )
@@ -47,6 +52,11 @@ def _outcome(owes: Alone, criteria: Criteria, seen: Observation) -> Outcome:
             outcome = failed_run(seen, criteria.lane) or _output(seen)
             return (outcome.correct and unverified_device(seen.device, criteria.lane)) or outcome
     assert_never(owes)
+
+
+def _written(criteria: Criteria, seen: Observation) -> Outcome:
+    absent = [path for path in criteria.outputs if path in (seen.unwritten or ())]
+    return wrong(f"it exited with 0, and wrote nothing at {absent[0]}") if absent else RIGHT
 
 
 def exited_with(owed: int | None, observation: Observation) -> Outcome:

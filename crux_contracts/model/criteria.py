@@ -47,8 +47,8 @@ class Criteria(Closed):
     - `parity`, `drift`: figures within `limits`, against its one comparator or, with none, itself.
     - `check`: whatever the judge of that `check` accepts.
 
-    `overrides` names, by engine, a switch whose
-    use makes its evidence invalid.
+    `outputs` are the paths under `{scratch}` that a command must write. `overrides` names, by engine, a
+    switch whose use makes its evidence invalid.
     """
 
     owes: Owes
@@ -64,6 +64,7 @@ class Criteria(Closed):
     min_prompt_tokens: int | None = None
     finish: str | None = None
     limits: Limits | None = None
+    outputs: list[str] = []
     check: CheckCase | None = None
     overrides: dict[str, Override] = Field({}, exclude=True)
 

@@ -147,6 +147,7 @@ class Observation(Closed):
     `exchanges` are the requests that a check sent, in order. `samples` include those of earlier attempts.
     `build` identifies a baseline, as a receipt's `inputs.binary` does the subject. `sent` is the body of the
     last plain request. `errors` are those on a tiny model, and `control_errors` those on its damaged copy.
+    `unwritten` are the paths under `{scratch}` that a command was given, and left absent or empty.
     """
 
     version: str | None = None
@@ -190,6 +191,7 @@ class Observation(Closed):
     sent: list[str | Repeat] | None = None
     errors: LogprobErrors | None = None
     control_errors: LogprobErrors | None = None
+    unwritten: list[str] | None = None
 
     @staticmethod
     def joining(replies: Sequence["Observation"]) -> "Observation":

@@ -7,6 +7,8 @@ from crux_contracts.model.surface import Argument, Command
 from crux_contracts.plan.cell import Cell, Setting
 
 _BY_ROLE = {"model": "{model}", "prompt": "{prompt}", "input-file": "{input}"}
+_SCRATCH = "{scratch}/"
+_MODEL_SUFFIXES = (".gguf", ".safetensors", ".apr")
 
 
 def probe_arguments(subject: Subject, verb: str) -> list[str]:
@@ -42,6 +44,25 @@ def command_arguments(subject: Subject, command: Command, cell: Cell) -> list[st
     ]
     given = [word for _, words in declared for word in words]
     return [*command.path, *setting_words(filled), *given, *setting_words(list(chosen.values()))]
+
+
+def required_outputs(subject: Subject, command: Command | None, cell: Cell) -> list[str]:
+    """The paths under `{scratch}` that the verb cannot do without, and those that name a model file.
+
+    A cell that sets a flag owes none, since the flag may be one such as `--dry-run`.
+    """
+    declared = _by_option(subject.arguments.get(cell.verb, []))
+    required = [one for one in command.args if one.required and one.role not in _BY_ROLE] if command else []
+    spelled = {option for option, _ in declared}
+    words = [
+        _stand_in(one) or ""
+        for one in required
+        if spelled.isdisjoint(one.spellings) and _must_fill(one, declared)
+    ]
+    for option, run in declared:
+        is_required = any(option in one.spellings if option else one.positional for one in required)
+        words += [word for word in run if is_required or word.lower().endswith(_MODEL_SUFFIXES)]
+    return [] if cell.settings else [word[word.index(_SCRATCH) :] for word in words if _SCRATCH in word]
 
 
 def _must_fill(argument: Argument, declared: list[tuple[str, list[str]]]) -> bool:

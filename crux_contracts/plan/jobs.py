@@ -10,7 +10,12 @@ from crux_contracts.model.request import CodeTests, Message, Needle, Request
 from crux_contracts.model.surface import Command
 from crux_contracts.plan import needles
 from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell, OwedModel
-from crux_contracts.plan.command_line import command_arguments, probe_arguments, setting_words
+from crux_contracts.plan.command_line import (
+    command_arguments,
+    probe_arguments,
+    required_outputs,
+    setting_words,
+)
 from crux_contracts.plan.expectations import expected_of
 from crux_contracts.plan.planned import PlannedJob
 from crux_contracts.plan.scope import Scope
@@ -97,12 +102,13 @@ class Jobs:
             )
         if not cell.fits and lane == "gpu" and "exits" not in expected:
             return PlannedJob(request, self._owing("memory-refusal"))
-        if cell.kind in COMPARES_OUTPUT:
-            return PlannedJob(
-                request, self._owing("output", lane=None if request.action == "command" else lane)
-            )
         if request.action == "command":
-            return PlannedJob(request, self._owing("exit"))
+            outputs = required_outputs(self._config.subject, self._command(cell.verb), cell)
+            return PlannedJob(
+                request, self._owing("output" if cell.kind in COMPARES_OUTPUT else "exit", *outputs)
+            )
+        if cell.kind in COMPARES_OUTPUT:
+            return PlannedJob(request, self._owing("output", lane=lane))
         if prompt and prompt.refused and cell.rung is None:
             return PlannedJob(request, self._owing("http-refusal"))
         return PlannedJob(request, self._owing_answer(cell, request, prompt))
@@ -140,11 +146,11 @@ class Jobs:
         return Request(action="command", arguments=arguments, **fields)
 
     def _owing(
-        self, owes: Literal["exit", "memory-refusal", "http-refusal", "output"], **fields: Any
+        self, owes: Literal["exit", "memory-refusal", "http-refusal", "output"], *outputs: str, **fields: Any
     ) -> Criteria:
-        key = (owes, *fields.items())
+        key = (owes, *outputs, *fields.items())
         if key not in self._criteria:
-            self._criteria[key] = self._scope.criteria(owes=owes, **fields)
+            self._criteria[key] = self._scope.criteria(owes=owes, outputs=list(outputs), **fields)
         return self._criteria[key]
 
     def _owing_answer(self, cell: Cell, request: Request, prompt: Prompt | None) -> Criteria:

@@ -59,7 +59,9 @@ def render(report: Report, view: View) -> str:
 def _families(grid: FamilyGrid) -> Iterator[str]:
     rows = [_row(["Family", *grid.hosts]), "|" + " --- |" * (len(grid.hosts) + 1)]
     for family, by_host in grid.rows.items():
-        said = (", ".join(f"{quant} {one.verdict}" for quant, one in cells.items()) for cells in by_host.values())
+        said = (
+            ", ".join(f"{quant} {one.verdict}" for quant, one in cells.items()) for cells in by_host.values()
+        )
         rows.append(_row([family, *said]))
     if grid.rows:
         yield from ("### Architectures", "\n".join(rows))

@@ -130,7 +130,7 @@ def _must_show(criteria: Criteria) -> str:
             return (
                 "a refusal: any exit status but 0"
                 if criteria.status is None
-                else f"exit status {criteria.status}"
+                else ", and a file at ".join([f"exit status {criteria.status}", *criteria.outputs])
             )
         case "memory-refusal":
             return "a refusal that says memory is short"
