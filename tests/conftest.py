@@ -92,3 +92,11 @@ def pair(tmp_path, monkeypatch, cli):
     from tests.support.comparing import Comparing
 
     return Comparing(tmp_path, monkeypatch, cli)
+
+
+@pytest.fixture
+def tiny(tmp_path, monkeypatch, cli):
+    """A project that owes `architectures`, on test doubles."""
+    from tests.support.tiny import TinyLab
+
+    return TinyLab(tmp_path, monkeypatch, cli)

@@ -1,0 +1,91 @@
+"""Tiny models made with transformers and llama.cpp's converter, on real engines."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from crux_contracts.engines.hub_cache import cache_folder
+from crux_contracts.plan.recipes import recipes_of
+from tests.support.engines import need_engine, real_source
+from tests.support.needs import need
+from tests.support.real_project import RealProject
+
+pytestmark = pytest.mark.engines
+
+
+@pytest.fixture
+def real(cli, tmp_path):
+    def project(subject="llama.cpp", recipes=None, **options):
+        need_engine("hf")
+        converter = os.environ.get("CRUX_TEST_CONVERTER")
+        need(converter, "engines", "CRUX_TEST_CONVERTER is not set; run `make engines`")
+        made = RealProject(tmp_path / subject, cli, subject, quants=())
+        made.config["tiny_models"] = {
+            "converter": ["{python}", converter, "{input}", "--outfile", "{output}", "--outtype", "f32"],
+            "quantizer": [
+                f"{os.environ['CRUX_LLAMA_CPP_BIN']}/llama-quantize",
+                "{input}",
+                "{output}",
+                "{quant}",
+            ],
+            "recipes": recipes or {},
+        }
+        made.profile = {"verbs": [], "checks": [{"architectures": options}]}
+        return made
+
+    yield project
+    shutil.rmtree(tmp_path / "tiny", ignore_errors=True)  # two gigabytes, for all recipes
+
+
+def verdicts(project, folder):
+    project.run("measure", "--models", folder)
+    return {cell.split("/", 2)[2]: one["verdict"] for cell, one in project.receipts().items()}
+
+
+def test_every_recipe_is_green_on_llama_cpp_and_every_control_is_far_off(real, tmp_path):
+    project = real(families=list(recipes_of(None)))
+    made = project.run("models", "make", tmp_path / "tiny")
+    assert (made.code, made.json["findings"]) == (0, [])
+    assert verdicts(project, tmp_path / "tiny") == {f"{family}/F32": "GREEN" for family in recipes_of(None)}
+    for receipt in project.receipts().values():
+        seen = receipt["observations"]["llama.cpp"]
+        assert (seen["errors"]["full_logits"], len(seen["errors"]["steps"])) == (True, 6), receipt["cell"]
+        assert (
+            max([*seen["control_errors"]["prompt"].values(), *seen["control_errors"].get("steps", [])]) > 0.5
+        )
+    inventory = json.loads((project.root / "evidence/hosts/box.json").read_text())
+    assert len({one["arch"] for one in inventory["models"]}) >= 20
+
+
+def test_quantized_copies_of_a_shrunk_checkpoint_are_green_on_llama_cpp_and_ollama(real, tmp_path):
+    [config] = cache_folder(os.environ).glob(f"*/snapshots/{real_source().revision}/config.json")
+    recipes = {"mine": {"from_config": str(config), "config": {"hidden_size": 256, "intermediate_size": 256}}}
+    options = {"recipes": recipes, "families": ["mine"], "quants": ["Q4_K_M"]}
+    assert real(**options).run("models", "make", tmp_path / "tiny").code == 0
+    for subject in ("llama.cpp", "ollama"):
+        assert verdicts(real(subject, **options), tmp_path / "tiny") == {"mine/Q4_K_M": "GREEN"}
+
+
+def test_a_family_that_cannot_be_made_costs_only_itself_and_leaves_no_old_model(real, tmp_path):
+    recipes = {
+        "unknown": {"model_type": "no-such-type"},
+        "no-experts": {"model_type": "llama", "control": "swapped-experts"},
+        "huge": {"model_type": "llama", "config": {"intermediate_size": 10**8}},
+        "misspelt": {"model_type": "llama", "config": {"tie_word_embedings": True}},
+    }
+    (old := tmp_path / "tiny/huge-safetensors").mkdir(parents=True)
+    (old / "tiny.json").touch()
+    result = real(recipes=recipes, families=list(recipes), quants=["safetensors"]).run(
+        "models", "make", old.parent
+    )
+    assert (result.code, [one.name for one in old.parent.iterdir()]) == (1, ["misspelt-safetensors"])
+    said = "\n".join(one["message"] for one in result.json["findings"])
+    for part in (
+        "no model type `no-such-type`",
+        "nothing for `control",
+        "the most in",
+        "`tie_word_embedings`",
+    ):
+        assert part in said

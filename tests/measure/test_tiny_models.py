@@ -1,0 +1,93 @@
+"""`models list`, and what `models make` settles before it needs torch."""
+
+import json
+
+import pytest
+
+from crux_contracts.measure.tiny.shrink import shrink
+
+CONVERTER = ("--converter", "convert {input} {output}")
+
+
+def test_list_needs_no_project(cli, tmp_path):
+    families = [
+        one["family"] for one in cli("-C", tmp_path, "models", "list", "--format", "json").json["recipes"]
+    ]
+    assert {"llama", "qwen2", "qwen2.5", "qwen3", "qwen3.5"} <= set(families)
+
+
+def test_a_projects_recipe_stands_in_for_ours(tiny):
+    tiny.config["tiny_models"] = {"recipes": {"Qwen3_MoE": {"from_config": "config.json"}}}
+    tiny.save()
+    listed = {one["family"]: one for one in tiny.run("models", "list").json["recipes"]}
+    assert ("qwen3-moe" in listed, listed["Qwen3_MoE"]["from_config"]) == (False, "config.json")
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--arch", "lama"], "did you mean `llama`"),
+        (["--quant", "f32"], "F32 needs a converter"),
+        (["--quant", "q8_0", *CONVERTER], "Q8_0 needs a quantizer"),
+        (["--arch", "llama", "--quant", "Q4_K_M", *CONVERTER], "wide enough for Q4_K_M"),
+        (["--converter", "convert {input}"], "lacks {output}"),
+        (["--converter", "convert '{input}"], "--converter: No closing quotation"),
+        (["--arch", "llama", *CONVERTER], "llama-f32 is in the way"),
+    ],
+)
+def test_make_refuses_before_it_changes_anything(cli, tmp_path, words, said):
+    (own := tmp_path / "llama-f32/notes.txt").parent.mkdir()
+    own.write_text("mine")
+    result = cli("-C", tmp_path, "models", "make", ".", *words)
+    assert (result.code, said in result.stderr, sorted(tmp_path.rglob("*"))) == (2, True, [own.parent, own])
+
+
+@pytest.mark.parametrize(
+    ("content", "said"), [(None, "config.json"), ("{", "config.json:1"), ("[]", "has no `model_type`")]
+)
+def test_a_bad_config_is_named(tiny, content, said):
+    tiny.config["tiny_models"] = {"recipes": {"mine": {"from_config": "config.json"}}}
+    tiny.save()
+    if content:
+        (tiny.root / "config.json").write_text(content)
+    result = tiny.run("models", "make", "out", "--arch", "mine")
+    assert (result.code, said in result.stderr) == (2, True)
+
+
+def test_a_recipe_has_one_origin(tiny):
+    tiny.config["tiny_models"] = {"recipes": {"mine": {"config": {}}}}
+    tiny.save()
+    assert "either `model_type` or `from_config`" in json.dumps(tiny.run("models", "make", "out").errors)
+
+
+def test_shrinking_keeps_what_makes_a_family_differ():
+    real = {
+        "model_type": "x",
+        "vocab_size": 262144,
+        "eos_token_id": [1, 106],
+        "quantization_config": {"bits": 4},
+    }
+    real |= {
+        "hidden_size": 2560,
+        "num_hidden_layers": 36,
+        "num_attention_heads": 32,
+        "num_key_value_heads": 8,
+    }
+    real |= {"layer_types": ["sliding", "sliding", "full"] * 12, "sliding_window": 1024, "num_experts": 128}
+    kept = {"head_dim": 128, "tie_word_embeddings": True, "attn_logit_softcapping": 50.0, "n_inner": None}
+    rope = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 32768}
+    assert shrink(real | kept | {"rope_scaling": rope}) == kept | {
+        "hidden_size": 64,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "layer_types": ["sliding", "sliding", "full"],
+        "sliding_window": 16,
+        "num_experts": 8,
+        "rope_scaling": rope | {"original_max_position_embeddings": 32},
+    }
+
+
+@pytest.mark.parametrize(("groups", "left"), [(32, 4), (1, 1)])
+def test_shrinking_keeps_plain_and_multi_query_heads(groups, left):
+    assert shrink({"num_attention_heads": 32, "num_key_value_heads": groups})["num_key_value_heads"] == left
