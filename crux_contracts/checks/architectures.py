@@ -53,7 +53,7 @@ class Architectures(TinyCheck):
             return unmeasured("it gave no logprobs")
         in_prompt, in_steps = _figures(own, statistic)
         if in_prompt > limit:
-            first = min(length for length, error in own.prompt.items() if error > limit)
+            first = next((at for at, error in zip(own.lengths, own.prompt, strict=False) if error > limit), 1)
             said = f"its {statistic} error in logprob is {in_prompt:.3g} in the prompt, from token {first}"
             return wrong(f"{said}; the limit is {limit:g}")
         if in_steps > limit:
@@ -78,14 +78,13 @@ class Architectures(TinyCheck):
         return (
             self.max_error > old.max_error
             or self.max_quantized_error > old.max_quantized_error
-            or not set(old.families) <= set(self.families)
             or not set(old.quants) <= set(self.quants)
         )
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
         own = good.errors or LogprobErrors()
         return {
-            "wrong-in-the-prompt": good.but(errors=own.but(prompt=dict.fromkeys(own.prompt, 1e6))),
+            "wrong-in-the-prompt": good.but(errors=own.but(prompt=[1e6] * len(own.prompt))),
             "wrong-in-decoding": good.but(errors=own.but(steps=[1e6] * DECODED_STEPS)),
             "nothing-decoded": good.but(errors=own.but(steps=[])),
             "damage-not-seen": good.but(control_errors=own),
@@ -95,4 +94,4 @@ class Architectures(TinyCheck):
 def _figures(errors: LogprobErrors, statistic: str) -> tuple[float, float]:
     """Of the prompt and of the decoded steps, apart: the second alone shows a fault of the KV cache."""
     of = median if statistic == "median" else max
-    return of([*errors.prompt.values()] or [0.0]), of(errors.steps or [0.0])
+    return of(errors.prompt or [0.0]), of(errors.steps or [0.0])

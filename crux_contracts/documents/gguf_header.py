@@ -42,10 +42,8 @@ def read_header(path: Path, whole: Collection[str] = ()) -> Header:
         start = stream.read(64)
         if start.startswith(b"version https://git-lfs"):
             raise NotGguf("it is a Git LFS pointer, not the model")
-        if not start:
-            raise CutShort("it is empty")
-        if not b"GGUF".startswith(start[:4]):
-            raise NotGguf("it does not start with GGUF")
+        if not start.startswith(b"GGUF"):
+            raise NotGguf("it does not start with GGUF" if start else "it is empty")
         with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
             try:
                 return _Cursor(content).header(whole)

@@ -65,11 +65,18 @@ def side_files(model: Path) -> list[Path] | None:
     return sorted(file for file in found.difference(named_parts(model)) if file.is_file())
 
 
+def tiny_note(folder: Path) -> dict[str, Any]:
+    """Empty unless the folder is a tiny model's. Anyone may have a file of that name."""
+    note = json_object(folder / TINY_NOTE)
+    return note if note.get("schema") == "crux-tiny-model/v1" else {}
+
+
 def tiny_files(model: Path) -> list[Path]:
     """Those that are there, if it is a tiny model."""
-    note = model.with_name(TINY_NOTE)
-    found = [note, model.with_name(TINY_REFERENCE), *sorted(model.parent.glob(f"{TINY_CONTROL}/*"))]
-    return [file for file in found if file.is_file()] if note.is_file() else []
+    if not tiny_note(model.parent):
+        return []
+    beside = (model.with_name(TINY_NOTE), model.with_name(TINY_REFERENCE))
+    return [file for file in (*beside, *sorted(model.parent.glob(f"{TINY_CONTROL}/*"))) if file.is_file()]
 
 
 def whole_model(model: Path) -> list[Path]:

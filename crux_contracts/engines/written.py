@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from crux_contracts.documents.gguf_header import CutShort, NotGguf, read_header
-from crux_contracts.documents.model_layout import PART
+from crux_contracts.documents.model_layout import PART, named_parts
 
 _SCRATCH_PATH = re.compile(r"\{scratch\}/(.+)")
 
@@ -24,19 +25,27 @@ def unwritten(arguments: Sequence[str], scratch: Path, sizes: Mapping[Path, int]
 
 
 def _is_at(file: Path, path: Path) -> bool:
-    """A command may make the path a folder, split the file, or add the suffix that it lacks."""
+    """A command may make the path a folder, split the file, or add to a name that has no suffix."""
     whole = file.with_name(PART.sub(r"\2", file.name))
-    return path in (whole, *file.parents) or (not path.suffix and path == whole.with_suffix(""))
+    return path in (whole, *file.parents) or (not path.suffix and str(file).startswith(str(path)))
 
 
 def truncated_gguf(scratch: Path, before: Mapping[Path, int], after: Mapping[Path, int]) -> str | None:
-    for file, size in after.items():
-        if size == before.get(file) or (size < len(b"GGUF") and file.suffix.lower() != ".gguf"):
-            continue
-        try:
-            read_header(file)
-        except CutShort as error:
-            return f"truncated_output: {file.relative_to(scratch)}: {error}"
-        except (NotGguf, OSError):
-            continue
+    flaws = ((file, _flaw(file, after)) for file, size in after.items() if size != before.get(file))
+    return next(
+        (f"truncated_output: {file.relative_to(scratch)}: {flaw}" for file, flaw in flaws if flaw), None
+    )
+
+
+def _flaw(file: Path, written: Mapping[Path, int]) -> str | None:
+    """A GGUF is known by its name or by its start. One of a version that we cannot read may be whole."""
+    with suppress(OSError), file.open("rb") as stream:
+        if stream.read(4) != b"GGUF":
+            return "it does not start with GGUF" if file.suffix.lower() == ".gguf" else None
+    if absent := [part for part in named_parts(file) if part not in written]:
+        return f"its part {absent[0].name} is missing"
+    try:
+        read_header(file)
+    except (NotGguf, OSError) as error:
+        return str(error) if isinstance(error, CutShort) else None
     return None

@@ -240,7 +240,9 @@ def _history_nodes(results: CellResults) -> Iterator[Node]:
 def _is_held(receipt: Receipt, files: Sequence[ModelFile]) -> bool:
     """By digest or by name: a replaced file makes its cells stale, in whichever profile owes them."""
     return any(
-        file.sha256 == receipt.inputs.model or f"/{receipt.host}/{file.file}/" in receipt.cell
+        file.sha256 == receipt.inputs.model
+        or f"/{receipt.host}/{file.file}/" in receipt.cell
+        or (file.tiny and receipt.cell.endswith(f"/{receipt.host}/{file.tiny.family}/{file.tiny.quant}"))
         for file in files
     )
 

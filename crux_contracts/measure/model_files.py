@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from crux_contracts import __version__
 from crux_contracts.digest import digest_data
-from crux_contracts.documents.model_layout import PART, TINY_NOTE, json_object, side_files, tiny_files
+from crux_contracts.documents.model_layout import (
+    PART,
+    TINY_CONTROL,
+    TINY_NOTE,
+    side_files,
+    tiny_files,
+    tiny_note,
+)
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.cache import Stamp, about_files, cached_digest, stamp
 from crux_contracts.measure.model_facts import model_facts
@@ -91,8 +98,8 @@ def _below(folder: Path) -> Iterator[tuple[str, Path]]:
         folders[:] = sorted(
             name for name in folders if not name.startswith(".") and Path(parent, name).resolve() not in seen
         )
-        if TINY_NOTE in names:
-            folders.clear()
+        if TINY_CONTROL in folders and tiny_note(Path(parent)):
+            folders.remove(TINY_CONTROL)
         for name in filter(_is_model, names):
             yield Path(parent, name).relative_to(folder).as_posix(), Path(parent, name)
 
@@ -138,10 +145,11 @@ def _beside(model: Path) -> list[Path] | None:
 
 
 def _tiny_name(model: Path) -> TinyName | None:
-    if not tiny_files(model):
-        return None
-    note = model.with_name(TINY_NOTE)
+    note = tiny_note(model.parent)
     try:
-        return TinyName.model_validate({key: json_object(note).get(key) for key in TinyName.model_fields})
+        return (
+            TinyName.model_validate({key: note.get(key) for key in TinyName.model_fields}) if note else None
+        )
     except ValueError:
-        raise CannotJudge(f"{note} is damaged", "Run `crux-contracts models make` again.") from None
+        hint = "Remove its folder, and run `crux-contracts models make` again."
+        raise CannotJudge(f"{model.with_name(TINY_NOTE)} is damaged", hint) from None

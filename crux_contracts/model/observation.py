@@ -121,12 +121,13 @@ class MemoryUse(Closed):
 
 
 class LogprobErrors(Closed):
-    """The largest error in logprob after so many tokens of the `prompt`, and at each of the decoded `steps`.
+    """The largest error in logprob after each of `lengths` tokens of the `prompt`, and in decoded `steps`.
 
     `failure` says why there are none.
     """
 
-    prompt: dict[Annotated[int, Field(strict=False)], Error] = Field(default_factory=dict)
+    lengths: list[Count] = Field(default_factory=list)
+    prompt: list[Error] = Field(default_factory=list)
     steps: list[Error] = Field(default_factory=list)
     full_logits: bool = False
     failure: str | None = None

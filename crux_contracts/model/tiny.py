@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from crux_contracts.model.base import Closed, Count, Filled, Name, Text
+from crux_contracts.model.base import Closed, Count, Filled, Name, Sha256, Text
 
 Control = Literal["rope-base", "sliding-window", "swapped-experts", "swapped-layers"]
 Quant = Literal[
@@ -53,14 +53,18 @@ class TinyModels(Closed):
 
 
 class TinyName(Closed):
+    """`recipe` is the digest of the one that the model was made from."""
+
     family: Name
     quant: Quant
+    recipe: Sha256
 
 
 class TinyNote(TinyName):
     """`tiny.json`. The tokens of `reply` are the reference's greedy continuation of those of `prompt`.
 
-    `words` has the id of every token in either, and of every token that the model may well choose.
+    `words` has the id of every token in either, and of every token that the model may well choose. `files`
+    are the names in its folder, which `models make` may replace.
     """
 
     format: Literal["crux-tiny-model/v1"] = Field(alias="schema")
@@ -69,6 +73,7 @@ class TinyNote(TinyName):
     reply: list[str]
     words: dict[str, Count]
     made_with: str
+    files: list[str]
 
 
 def family_key(name: str) -> str:

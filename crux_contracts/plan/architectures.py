@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 
 from crux_contracts.digest import digest_data
-from crux_contracts.findings import Location
+from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding, Location
 from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.request import Request
@@ -14,7 +15,7 @@ from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.plan.cell import Cell, OwedModel, SideFiles
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
-from crux_contracts.plan.recipes import family_named, recipes_of
+from crux_contracts.plan.recipes import family_named, recipe_digest, recipes_of
 from crux_contracts.plan.scope import Scope
 from crux_contracts.project import paths
 
@@ -26,6 +27,9 @@ def tiny_cells(scope: Scope, name: str, check: TinyCheck, owed_by: Location) -> 
     traits = traits_of(subject.adapter_as(subject.name))
     if "serve" not in traits.faces:
         scope.refuse("selector-empty", f"`{name}` has no server to work on", owed_by)
+    if subject.url or ("{port}" in (line := " ".join(subject.command or ())) and "{model}" not in line):
+        message = f"`{name}` must give the server a model, so its `command` needs {{model}}"
+        scope.refuse("selector-empty", message, owed_by)
     owed = owed_tiny_models(scope, name, check, owed_by)
     for host, tiny in product(scope.hosts, owed):
         model = _held(scope, host, tiny, owed_by)
@@ -52,9 +56,9 @@ def owed_tiny_models(scope: Scope, name: str, check: TinyCheck, owed_by: Locatio
     if not wanted:
         message = f"`{name}` names no `families`, and {paths.SUPPORTED} claims none"
         scope.refuse("selector-empty", message, owed_by)
-    families = list(dict.fromkeys(filter(None, (_family(scope, *one, recipes) for one in wanted.items()))))
+    families = dict(filter(None, (_family(scope, *one, recipes) for one in wanted.items())))
     owed = [
-        TinyName(family=family, quant=quant)
+        TinyName(family=family, quant=quant, recipe=families[family])
         for family, quant in product(families, dict.fromkeys(check.quants))
         if recipes[family].is_wide_enough_for(quant)
     ]
@@ -78,22 +82,30 @@ def _claimed(scope: Scope) -> dict[str, Location]:
     return claimed
 
 
-def _family(scope: Scope, name: str, at: Location, recipes: dict[str, Recipe]) -> str | None:
+def _family(scope: Scope, name: str, at: Location, recipes: dict[str, Recipe]) -> tuple[str, str] | None:
+    """Its name as its recipe spells it, and the recipe's digest."""
     if (family := family_named(name, recipes)) is None:
         scope.refuse("recipe-missing", f"the family `{name}` has no recipe{did_you_mean(name, recipes)}", at)
-    return family
+        return None
+    try:
+        return family, recipe_digest(recipes[family], scope.project.files.tree)
+    except CannotJudge as error:
+        scope.refuse("file-unreadable", error.message, scope.config.at("tiny_models", "recipes", family))
+        return None
 
 
 def _held(scope: Scope, host: str, tiny: TinyName, owed_by: Location) -> OwedModel:
     """A model that its host lacks is owed all the same."""
-    inventory = scope.project.evidence.inventory(host)
-    files = [file for file in inventory.value.models if file.tiny == tiny] if inventory else []
-    title = f"{tiny.family} in {tiny.quant}"
+    inventory, title = scope.project.evidence.inventory(host), f"{tiny.family} in {tiny.quant}"
+    held = [file for file in inventory.value.models if file.tiny] if inventory else []
+    files = [file for file in held if file.tiny == tiny]
     if inventory and not files:
-        scope.refuse("tiny-model-missing", f"{host} has no tiny model of {title}", owed_by)
+        is_old = any(file.tiny and file.tiny.but(recipe=tiny.recipe) == tiny for file in held)
+        message = f"{host} has no tiny model of {title}{' from its present recipe' * is_old}"
+        scope.refuse("tiny-model-missing", message, owed_by)
     if len({(file.sha256, file.side_files) for file in files}) > 1:
         message = f"{host} has two tiny models of {title}: {files[0].file} and {files[1].file}"
-        scope.refuse("tiny-model-missing", message, owed_by)
+        scope.findings.append(Finding("tiny-model-missing", message, owed_by, hint="Remove the older one."))
     if not files:
         return OwedModel(title, digest_data(title), None, (), ())
     file = files[0]

@@ -2,10 +2,15 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from crux_contracts.digest import digest_data
+from crux_contracts.documents.json_values import dig
 from crux_contracts.documents.reader import read_documents
+from crux_contracts.errors import CannotJudge
 from crux_contracts.model.config import Config
 from crux_contracts.model.tiny import Recipe, family_key
+from crux_contracts.project.tree import Tree
 
 _BUILT_IN = Path(__file__).with_name("recipes.yaml")
 
@@ -23,6 +28,26 @@ def family_named(name: str, recipes: dict[str, Recipe]) -> str | None:
 
 def is_built_in(recipe: Recipe) -> bool:
     return recipe in _built_in().values()
+
+
+def real_config(recipe: Recipe, tree: Tree) -> dict[str, Any]:
+    """The language model's part of `from_config`, if the recipe has one. Raises `CannotJudge`."""
+    if (path := recipe.from_config) is None:
+        return {}
+    documents, findings = read_documents(path, tree.read(path))
+    if findings:
+        raise CannotJudge(f"{findings[0].location}: {findings[0].message}")
+    config = dig(documents[0].data, "text_config") or documents[0].data
+    if not isinstance(config, dict) or not isinstance(config.get("model_type"), str):
+        raise CannotJudge(f"{path} has no `model_type`, so it is no checkpoint's config.json")
+    return config
+
+
+def recipe_digest(recipe: Recipe, tree: Tree) -> str:
+    """Raises `CannotJudge`."""
+    return digest_data(
+        [recipe.model_dump(exclude_defaults=True, exclude={"from_config"}), real_config(recipe, tree)]
+    )
 
 
 @cache

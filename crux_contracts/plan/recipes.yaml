@@ -6,6 +6,7 @@ llama:
 llama3:
   model_type: llama
   config:
+    original_max_position_embeddings: 32 # some converters look only here
     rope_parameters:
       {rope_type: llama3, rope_theta: 500000.0, factor: 8.0, low_freq_factor: 1.0, high_freq_factor: 4.0,
        original_max_position_embeddings: 32}
@@ -69,7 +70,7 @@ phi2:
   control: swapped-layers
 phi4:
   model_type: phi3
-  config: {original_max_position_embeddings: 2048, rope_parameters: {rope_theta: 250000.0, partial_rotary_factor: 0.75}}
+  config: {original_max_position_embeddings: 2048, partial_rotary_factor: 0.75, rope_parameters: {rope_theta: 250000.0}}
 glm4:
   model_type: glm4
   config: {head_dim: 16}

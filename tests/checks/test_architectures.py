@@ -12,6 +12,8 @@ from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 from crux_contracts.parity.logprob_error import error_of_logits, error_of_top
 from tests.support.engines import Driven
+from tests.support.git import commit, plain_git  # noqa: F401
+from tests.support.measuring import tiny_gguf
 from tests.support.tiny import logits, put_tiny_model
 
 
@@ -30,7 +32,7 @@ def test_an_engine_that_agrees_with_the_reference_passes(tiny, build):
     tiny.build("ours", **build)
     assert (tiny.gate().code, tiny.verdicts()) == (0, {"llama/F32": "GREEN"})
     errors = tiny.receipts()[-1]["observations"]["ours"]["errors"]
-    assert (list(errors["prompt"]), len(errors["steps"])) == (["4", "12", "24", "36", "48"], 6)
+    assert (errors["lengths"], len(errors["steps"])) == ([4, 12, 24, 36, 48], 6)
 
 
 @pytest.mark.parametrize(
@@ -85,8 +87,8 @@ def test_a_claimed_family_owes_a_cell_and_a_recipe(tiny):
     [missing] = [one for one in result.errors if one["rule"] == "recipe-missing"]
     assert (missing["file"], "myformer2" in missing["message"]) == ("evidence/models/supported.yaml", True)
     tiny.config["tiny_models"] = {"recipes": {"myformer2": {"model_type": "llama"}}}
-    for family in ("myformer2", "qwen3-moe"):
-        put_tiny_model(tiny.models, family)
+    put_tiny_model(tiny.models, "myformer2", recipe={"model_type": "llama"})
+    put_tiny_model(tiny.models, "qwen3-moe")
     assert (tiny.gate().code, len(tiny.verdicts())) == (0, 3)
 
 
@@ -131,6 +133,51 @@ def test_no_selector_takes_a_tiny_model(tiny):
     assert {one["model"] for one in tiny.run("plan").json["cells"]} == {"a.gguf", "b.gguf"}
 
 
+def test_a_file_that_is_only_called_tiny_json_changes_nothing(tiny):
+    (tiny.models / "big/control").mkdir(parents=True)
+    (tiny.models / "big/tiny.json").write_text('{"mine": 1}')
+    for name in ("big/c.gguf", "big/control/d.gguf"):
+        (tiny.models / name).write_bytes(tiny_gguf(name))
+    tiny.config["models"], tiny.profile["checks"] = {"big": {"file": "big/**"}}, ["answer"]
+    tiny.gate()
+    assert {one["model"] for one in tiny.run("plan").json["cells"]} == {"big/c.gguf", "big/control/d.gguf"}
+
+
+def test_a_changed_recipe_needs_a_new_model_and_a_reason(tiny):
+    assert tiny.gate().code == 0
+    commit(tiny.root)
+    tiny.config["tiny_models"] = {"recipes": {"llama": {"model_type": "gpt2"}}}
+    assert "no tiny model of llama in F32 from its present recipe" in said(tiny.gate())
+    assert "profile full changes the recipe of llama" in tiny.run("diff", "HEAD").stdout
+
+
+def test_a_family_that_is_no_longer_named_or_claimed_is_a_weakening(tiny):
+    claim(tiny, "Qwen2-7B", "Qwen3-8B")
+    tiny.owe(families=["llama", "gemma3"])
+    tiny.run("derive")
+    commit(tiny.root)
+    claim(tiny, "Qwen3-8B")
+    tiny.owe(families=["llama"])
+    tiny.run("derive")
+    shown = tiny.run("diff", "HEAD").stdout
+    assert [f"drops family {one}" in shown for one in ("gemma3", "qwen2", "qwen3")] == [True, True, False]
+
+
+def test_remaking_a_model_that_another_profile_owes_is_no_fault(tiny):
+    other = put_tiny_model(tiny.models, "qwen2")
+    tiny.owe(families=["llama", "qwen2"])
+    assert tiny.gate().code == 0
+    tiny.owe(families=["llama"])
+    with (other / "model.gguf").open("ab") as file:
+        file.write(b" ")
+    assert tiny.gate().code == 0
+
+
+def test_a_server_that_is_given_no_model_is_refused(tiny):
+    tiny.config["subject"]["command"][-2] = "fixed.gguf"
+    assert "its `command` needs {model}" in said(tiny.gate())
+
+
 def test_each_counterexample_is_refused(tiny):
     assert tiny.gate().code == 0
     assert tiny.run("selftest").code == 0
@@ -139,7 +186,6 @@ def test_each_counterexample_is_refused(tiny):
 @pytest.mark.parametrize(
     ("options", "is_weaker"),
     [
-        ({"families": ["llama"]}, True),
         ({"quants": ["Q8_0"]}, True),
         ({"max_error": 0.2}, True),
         ({"max_quantized_error": 1}, True),
@@ -170,7 +216,7 @@ def test_full_logits_show_every_position_and_every_token(tiny, tmp_path, off, fa
     with Driven("openai", tmp_path, command=tiny.config["subject"]["command"]) as driven:
         bench = Bench("box", tmp_path, 30, tiny.llama / "model.gguf")
         seen = against_reference(WithFullLogits(driven.engine, values), request, bench)
-    wrong_at = seen.errors and [at for at, error in seen.errors.prompt.items() if error > 0.9]
+    wrong_at = seen.errors and [at for at, error in enumerate(seen.errors.prompt, 1) if error > 0.9]
     assert (seen.fault, wrong_at) == (fault, None if fault else [7])
 
 

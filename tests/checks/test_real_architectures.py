@@ -52,17 +52,20 @@ def test_every_recipe_is_green_on_llama_cpp_and_every_control_is_far_off(real, t
     for receipt in project.receipts().values():
         seen = receipt["observations"]["llama.cpp"]
         assert (seen["errors"]["full_logits"], len(seen["errors"]["steps"])) == (True, 6), receipt["cell"]
-        assert (
-            max([*seen["control_errors"]["prompt"].values(), *seen["control_errors"].get("steps", [])]) > 0.5
-        )
+        assert max([*seen["control_errors"]["prompt"], *seen["control_errors"].get("steps", [])]) > 0.5
     inventory = json.loads((project.root / "evidence/hosts/box.json").read_text())
     assert len({one["arch"] for one in inventory["models"]}) >= 20
 
 
 def test_quantized_copies_of_a_shrunk_checkpoint_are_green_on_llama_cpp_and_ollama(real, tmp_path):
     [config] = cache_folder(os.environ).glob(f"*/snapshots/{real_source().revision}/config.json")
-    recipes = {"mine": {"from_config": str(config), "config": {"hidden_size": 256, "intermediate_size": 256}}}
+    recipes = {
+        "mine": {"from_config": "config.json", "config": {"hidden_size": 256, "intermediate_size": 256}}
+    }
     options = {"recipes": recipes, "families": ["mine"], "quants": ["Q4_K_M"]}
+    for subject in ("llama.cpp", "ollama"):
+        (tmp_path / subject).mkdir()
+        shutil.copyfile(config, tmp_path / subject / "config.json")
     assert real(**options).run("models", "make", tmp_path / "tiny").code == 0
     for subject in ("llama.cpp", "ollama"):
         assert verdicts(real(subject, **options), tmp_path / "tiny") == {"mine/Q4_K_M": "GREEN"}
@@ -76,11 +79,11 @@ def test_a_family_that_cannot_be_made_costs_only_itself_and_leaves_no_old_model(
         "misspelt": {"model_type": "llama", "config": {"tie_word_embedings": True}},
     }
     (old := tmp_path / "tiny/huge-safetensors").mkdir(parents=True)
-    (old / "tiny.json").touch()
+    (old / "tiny.json").write_text(json.dumps({"schema": "crux-tiny-model/v1", "files": ["tiny.json"]}))
     result = real(recipes=recipes, families=list(recipes), quants=["safetensors"]).run(
         "models", "make", old.parent
     )
-    assert (result.code, [one.name for one in old.parent.iterdir()]) == (1, ["misspelt-safetensors"])
+    assert (result.code, [one.name for one in old.parent.glob("[!.]*")]) == (1, ["misspelt-safetensors"])
     said = "\n".join(one["message"] for one in result.json["findings"])
     for part in (
         "no model type `no-such-type`",

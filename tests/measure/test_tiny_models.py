@@ -32,7 +32,7 @@ def test_a_projects_recipe_stands_in_for_ours(tiny):
         (["--arch", "llama", "--quant", "Q4_K_M", *CONVERTER], "wide enough for Q4_K_M"),
         (["--converter", "convert {input}"], "lacks {output}"),
         (["--converter", "convert '{input}"], "--converter: No closing quotation"),
-        (["--arch", "llama", *CONVERTER], "llama-f32 is in the way"),
+        (["--arch", "llama", *CONVERTER], "notes.txt is in the way"),
     ],
 )
 def test_make_refuses_before_it_changes_anything(cli, tmp_path, words, said):
@@ -52,6 +52,22 @@ def test_a_bad_config_is_named(tiny, content, said):
         (tiny.root / "config.json").write_text(content)
     result = tiny.run("models", "make", "out", "--arch", "mine")
     assert (result.code, said in result.stderr) == (2, True)
+    tiny.owe(families=["mine"])
+    assert any(said in one["message"] for one in tiny.run("plan").errors)
+
+
+def test_a_machine_that_cannot_make_models_keeps_those_that_it_has(tiny, monkeypatch):
+    python = tiny.folder / "python"
+    python.write_text('#!/bin/sh\nread ask; echo \'{"lacks": "no torch"}\'; read never\n')
+    python.chmod(0o755)
+    monkeypatch.setenv("CRUX_HF_PYTHON", str(python))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repo, name, revision: name)
+    result = tiny.run("models", "make", tiny.models, *CONVERTER)
+    assert (result.code, "need torch" in result.stderr, (tiny.llama / "model.gguf").exists()) == (
+        2,
+        True,
+        True,
+    )
 
 
 def test_a_recipe_has_one_origin(tiny):

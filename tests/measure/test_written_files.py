@@ -63,6 +63,7 @@ def gate(tmp_path, monkeypatch, cli):
         "write(output, model)",
         "write(output, b'another format')",
         "write(output + '.gguf', model)",
+        "write(output + '.tar.gz', b'1')",
         "write(output + '-00001-of-00001.gguf', model)",
         "os.mkdir(output); write(output + '/weights', b'1'); write(output + '/.lock', b'')",
     ],
@@ -78,7 +79,8 @@ def test_a_verb_that_writes_its_output_passes(gate, work):
         ("write(output, b'')", "wrote nothing at {scratch}/output"),
         ("os.mkdir(output)", "wrote nothing at {scratch}/output"),
         ("write(output, model[:10])", "output: its header is cut short"),
-        ("write(output, model); write(output + '2.gguf', b'GG')", "output2.gguf: its header is cut short"),
+        ("write(output, model); write(output + '2.gguf', b'GG')", "output2.gguf: it does not start"),
+        ("write(output + '-00001-of-00002.gguf', model)", "output-00002-of-00002.gguf is missing"),
         ("write(output, model); write(given['model'], model[:40])", "a.gguf: its header is cut short"),
     ],
 )

@@ -421,7 +421,7 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
 @pytest.mark.parametrize(
     ("model", "considered"),
     [
-        (Config, "format subject engines hosts models derive rules"),
+        (Config, "format subject engines hosts models tiny_models derive rules"),
         (
             Subject,
             "adapter command model_name threads name version surface probes arguments offline binary source"

@@ -6,6 +6,8 @@ import zlib
 
 import numpy as np
 
+from crux_contracts.model.tiny import Recipe
+from crux_contracts.plan.recipes import recipe_digest, recipes_of
 from tests.support import tiny_double
 from tests.support.measuring import Lab, tiny_gguf
 from tests.support.tiny_double import MARK, OTHERS, WORDS
@@ -23,7 +25,7 @@ def logits(seed):
     return np.array(rows, dtype=np.float32)
 
 
-def put_tiny_model(models, family, quant="F32"):
+def put_tiny_model(models, family, quant="F32", recipe=None):
     folder, reference = models / f"{family}-{quant}".lower(), logits(family)
     (folder / "control").mkdir(parents=True, exist_ok=True)
     for file, table in (("model.gguf", reference), ("control/model.gguf", logits("damaged"))):
@@ -32,6 +34,11 @@ def put_tiny_model(models, family, quant="F32"):
     note = {"schema": "crux-tiny-model/v1", "family": family, "quant": quant, "control": "rope-base"}
     note |= {"prompt": (WORDS * 3)[:PROMPT_TOKENS], "words": {word: at for at, word in enumerate(WORDS)}}
     note |= {"reply": [WORDS[at] for at in reference[-REPLY_TOKENS:].argmax(1)], "made_with": "a double"}
+    made_from = Recipe(**recipe) if recipe else recipes_of(None)[family]
+    note |= {
+        "recipe": recipe_digest(made_from, None),
+        "files": [*(one.name for one in folder.iterdir()), "tiny.json"],
+    }
     (folder / "tiny.json").write_text(json.dumps(note))
     return folder
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_NOTE, TINY_REFERENCE
 from crux_contracts.measure.model_facts import model_facts
 from crux_contracts.measure.tiny.dequantize import write_changed_rows
-from crux_contracts.measure.tiny.tools import NotMade, Transformers, write_with
+from crux_contracts.measure.tiny.tools import NotMade, Tools
 from crux_contracts.model.tiny import Quant, Recipe, TinyModels, TinyNote
 from crux_contracts.model.tiny_check import DECODED_STEPS
 
@@ -18,15 +18,18 @@ _SPECIAL_TOKENS = {"bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 2}
 
 
 class Order(NamedTuple):
-    """The recipe has a `model_type`. `typed` are the keys of its `config` that someone wrote."""
+    """The recipe has a `model_type`. `digest` is of it as written, and `typed` are the user's settings."""
 
     family: str
     recipe: Recipe
+    digest: str
     quants: Sequence[Quant]
     typed: Sequence[str]
 
 
-class Workshop(NamedTuple):
+class Setting(NamedTuple):
+    """What all families share."""
+
     folder: Path
     tokenizer: Path
     commands: TinyModels
@@ -36,44 +39,52 @@ def folder_of(root: Path, family: str, quant: Quant) -> Path:
     return root / f"{family}-{quant}".lower()
 
 
-def make_family(order: Order, shop: Workshop, transformers: Transformers) -> list[str]:
-    """Returns the typed settings that transformers does not know. Raises `NotMade`."""
-    recipe = order.recipe
-    for quant in order.quants:  # If making fails, an old model must not be measured in its place.
-        shutil.rmtree(folder_of(shop.folder, order.family, quant), ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=".making-", dir=shop.folder) as made:
-        checkpoint, rows = Path(made, "safetensors"), Path(made, "rows.npz")
-        shared = {"folder": checkpoint, "tokenizer": shop.tokenizer, "seed": recipe.seed}
-        built = transformers.ask(
-            "build",
-            **shared,
-            damaged=checkpoint / TINY_CONTROL,
-            special_tokens=_SPECIAL_TOKENS,
-            **recipe.model_dump(include={"model_type", "config", "control"}),
-        )
-        full = Path(made, "F32")
-        if set(order.quants) - {"safetensors"}:
-            for source, output in _with_control(checkpoint, full):
-                write_with("converter", shop.commands.converter or [], source, output / _GGUF, "F32")
-                _require_type("converter", output / _GGUF, "F32")
-        for quant in order.quants:
-            folder, is_copy = Path(made, quant), quant not in ("safetensors", "F32")
-            for source, output in _with_control(full, folder) if is_copy else ():
-                write_with("quantizer", shop.commands.quantizer or [], source / _GGUF, output / _GGUF, quant)
+def make_family(order: Order, setting: Setting, tools: Tools) -> list[str]:
+    """Returns the typed settings that transformers does not know.
+
+    With `NotMade`, the old models go too, or a broken converter would pass on what it wrote before.
+    """
+    targets = {quant: folder_of(setting.folder, order.family, quant) for quant in order.quants}
+    with tempfile.TemporaryDirectory(prefix=".making-", dir=setting.folder) as made:
+        try:
+            unknown = _make_in(Path(made), order, setting, tools)
+        except NotMade:
+            for target in targets.values():
+                shutil.rmtree(target, ignore_errors=True)
+            raise
+        for quant, target in targets.items():
+            shutil.rmtree(target, ignore_errors=True)
+            Path(made, quant).rename(target)
+    return [key for key in unknown if key in order.typed]
+
+
+def _make_in(made: Path, order: Order, setting: Setting, tools: Tools) -> Sequence[str]:
+    checkpoint, full, rows = made / "safetensors", made / "F32", made / "rows.npz"
+    shared = {"folder": checkpoint, "tokenizer": setting.tokenizer, "seed": order.recipe.seed}
+    recipe = order.recipe.model_dump(include={"model_type", "config", "control"})
+    built = tools.ask(
+        "build", **shared, **recipe, damaged=checkpoint / TINY_CONTROL, special_tokens=_SPECIAL_TOKENS
+    )
+    if set(order.quants) - {"safetensors"}:
+        for source, output in _with_control(checkpoint, full):
+            tools.write("converter", setting.commands.converter or [], source, output / _GGUF, "F32")
+            _require_type("converter", output / _GGUF, "F32")
+    for quant in order.quants:
+        folder = made / quant
+        if is_copy := folder not in (checkpoint, full):
+            for source, output in _with_control(full, folder):
+                tools.write(
+                    "quantizer", setting.commands.quantizer or [], source / _GGUF, output / _GGUF, quant
+                )
                 _require_type("quantizer", output / _GGUF, quant)
-            if is_copy:
-                write_changed_rows(full / _GGUF, folder / _GGUF, rows)
-            reference = transformers.ask(
-                "reference",
-                **shared,
-                rows=rows if is_copy else None,
-                file=folder / TINY_REFERENCE,
-                tokens=1 + DECODED_STEPS,
-            )
-            _write_note(folder, order, quant, reference)
-        for quant in order.quants:
-            Path(made, quant).rename(folder_of(shop.folder, order.family, quant))
-    return [key for key in built["unknown"] if key in order.typed]
+            write_changed_rows(full / _GGUF, folder / _GGUF, rows)
+        more = {
+            "rows": rows if is_copy else None,
+            "file": folder / TINY_REFERENCE,
+            "tokens": 1 + DECODED_STEPS,
+        }
+        _write_note(folder, order, quant, tools.ask("reference", **shared, **more))
+    return list(built["unknown"])
 
 
 def _with_control(source: Path, output: Path) -> Iterator[tuple[Path, Path]]:
@@ -91,6 +102,7 @@ def _require_type(role: str, file: Path, quant: Quant) -> None:
 
 
 def _write_note(folder: Path, order: Order, quant: Quant, reference: dict[str, Any]) -> None:
-    names = {"schema": "crux-tiny-model/v1", "family": order.family, "quant": quant}
-    note = TinyNote.model_validate(names | {"control": order.recipe.control} | reference)
+    fields = {"schema": "crux-tiny-model/v1", "family": order.family, "quant": quant, "recipe": order.digest}
+    files = sorted([TINY_NOTE, *(file.name for file in folder.iterdir())])
+    note = TinyNote.model_validate({**fields, **reference, "control": order.recipe.control, "files": files})
     (folder / TINY_NOTE).write_text(note.model_dump_json())

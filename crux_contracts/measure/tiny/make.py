@@ -2,31 +2,33 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from crux_contracts.documents.model_layout import TINY_NOTE
-from crux_contracts.documents.reader import read_documents
+from crux_contracts.documents.model_layout import tiny_note
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
-from crux_contracts.measure.tiny.family import Order, Workshop, folder_of, make_family
+from crux_contracts.measure.tiny.family import Order, Setting, folder_of, make_family
 from crux_contracts.measure.tiny.shrink import shrink
-from crux_contracts.measure.tiny.tools import NotMade, Transformers
+from crux_contracts.measure.tiny.tools import NotMade, Tools
 from crux_contracts.model.tiny import Quant, Recipe, TinyModels
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.plan.architectures import owed_tiny_models
-from crux_contracts.plan.recipes import family_named, is_built_in, recipes_of
+from crux_contracts.plan.recipes import family_named, is_built_in, real_config, recipe_digest, recipes_of
 from crux_contracts.plan.scope import Scope
 from crux_contracts.project.project import Project, open_project
-from crux_contracts.project.tree import FolderTree, TypedPaths
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.system.atomic import exclusive
 
 # A converter knows a tokenizer by its hash, so every model borrows a real one.
 _TOKENIZER = ("HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac")
 _MOST_JOBS = 8
+_LOCK = ".lock"
 
 
 class Wanted(NamedTuple):
@@ -60,14 +62,17 @@ def make_models(folder: Path, wanted: Wanted, tell: Callable[[str], None]) -> Re
     orders = list(_orders(recipes, wanted, owed, "F32" if commands.converter else "safetensors"))
     _refuse_impossible(folder, orders, commands)
     folder.mkdir(parents=True, exist_ok=True)
-    shop = Workshop(folder.absolute(), _tokenizer(), commands)
+    setting = Setting(folder.absolute(), _tokenizer(), commands)
     made: list[str] = []
-    for order, found in _in_parallel(orders, shop):
-        findings += found
-        made += (
-            [] if has_errors(found) else [folder_of(folder, order.family, one).name for one in order.quants]
-        )
-        tell(f"{order.family}: {'failed' if has_errors(found) else ', '.join(order.quants)}")
+    with exclusive(folder / _LOCK), closing(_in_parallel(orders, setting)) as results:
+        for order, found in results:
+            findings += found
+            made += (
+                []
+                if has_errors(found)
+                else [folder_of(folder, order.family, one).name for one in order.quants]
+            )
+            tell(f"{order.family}: {'failed' if has_errors(found) else ', '.join(order.quants)}")
     return Report(findings, notes=[f"{len(made)} made in {folder}"], details={"made": made})
 
 
@@ -112,22 +117,17 @@ def _orders(
         recipe, asked = recipes[family], wanted.quants or owed.get(family) or [default]
         if quants := list(filter(recipe.is_wide_enough_for, dict.fromkeys(asked))):
             fitted.update(quants)
-            yield Order(family, _resolved(recipe), quants, [] if is_built_in(recipe) else list(recipe.config))
+            yield _order(family, recipe, quants)
     if unfit := [quant for quant in wanted.quants if quant not in fitted]:
         raise CannotJudge(f"none of these families is wide enough for {unfit[0]}", "Add --arch llama-wide.")
 
 
-def _resolved(recipe: Recipe) -> Recipe:
-    if (path := recipe.from_config) is None:
-        return recipe
-    documents, findings = read_documents(path, TypedPaths().read(path))
-    if findings:
-        raise CannotJudge(f"{findings[0].location}: {findings[0].message}")
-    real: Any = documents[0].data
-    real = real.get("text_config") or real if isinstance(real, dict) else None
-    if not isinstance(real, dict) or not isinstance(real.get("model_type"), str):
-        raise CannotJudge(f"{path} has no `model_type`, so it is no checkpoint's config.json")
-    return recipe.but(model_type=real["model_type"], config=shrink(real) | recipe.config)
+def _order(family: str, recipe: Recipe, quants: Sequence[Quant]) -> Order:
+    tree, typed = FolderTree(Path()), [] if is_built_in(recipe) else list(recipe.config)
+    digest = recipe_digest(recipe, tree)
+    if real := real_config(recipe, tree):
+        recipe = recipe.but(model_type=real["model_type"], config=shrink(real) | recipe.config)
+    return Order(family, recipe, digest, quants, typed)
 
 
 def _refuse_impossible(folder: Path, orders: Sequence[Order], commands: TinyModels) -> None:
@@ -137,9 +137,17 @@ def _refuse_impossible(folder: Path, orders: Sequence[Order], commands: TinyMode
             if role := next((role for role in needs if getattr(commands, role) is None), None):
                 hint = f"Name its command with --{role}, or as `tiny_models.{role}` in crux.yaml."
                 raise CannotJudge(f"{quant} needs a {role}", hint)
-            target = folder_of(folder, order.family, quant)
-            if target.is_symlink() or (target.exists() and not (target / TINY_NOTE).is_file()):
-                raise CannotJudge(f"{target} is in the way, and is no tiny model", "Choose another folder.")
+            _refuse_to_replace(folder_of(folder, order.family, quant))
+
+
+def _refuse_to_replace(target: Path) -> None:
+    ours = tiny_note(target).get("files") or ()
+    is_folder = target.is_dir() and not target.is_symlink()
+    others = sorted(one for one in target.iterdir() if one.name not in ours) if is_folder else [target]
+    if others and os.path.lexists(target):
+        raise CannotJudge(
+            f"{others[0]} is in the way, and is no tiny model's", "Move it, or choose another folder."
+        )
 
 
 def _tokenizer() -> Path:
@@ -156,16 +164,18 @@ def _tokenizer() -> Path:
     return Path(files[0]).parent
 
 
-def _in_parallel(orders: Sequence[Order], shop: Workshop) -> Iterator[tuple[Order, list[Finding]]]:
-    workers = [Transformers() for _ in range(min(os.cpu_count() or 1, _MOST_JOBS))]
-    idle: SimpleQueue[Transformers] = SimpleQueue()
+def _in_parallel(
+    orders: Sequence[Order], setting: Setting
+) -> Generator[tuple[Order, list[Finding]], None, None]:
+    workers = [Tools() for _ in range(min(os.cpu_count() or 1, _MOST_JOBS))]
+    idle: SimpleQueue[Tools] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
 
     def make(order: Order) -> tuple[Order, list[Finding]]:
         worker = idle.get()
         try:
-            unknown = make_family(order, shop, worker)
+            unknown = make_family(order, setting, worker)
         except NotMade as error:
             return order, [Finding("tiny-model-failed", f"{order.family}: {error}")]
         finally:
@@ -173,10 +183,9 @@ def _in_parallel(orders: Sequence[Order], shop: Workshop) -> Iterator[tuple[Orde
         said = (f"{order.family}: transformers has no setting `{key}` for it" for key in unknown)
         return order, [Finding("recipe-setting-unknown", one, severity="warning") for one in said]
 
-    pool = ThreadPoolExecutor(len(workers))
-    try:
-        yield from pool.map(make, orders)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
-            worker.stop()
+    with ThreadPoolExecutor(len(workers)) as pool:
+        try:
+            yield from pool.map(make, orders)
+        finally:
+            for worker in workers:
+                worker.stop()

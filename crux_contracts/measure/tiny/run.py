@@ -63,11 +63,11 @@ class _Run:
 
     def errors(self) -> LogprobErrors:
         errors = self.of_reply()
-        if full := self._of_full_logits():
-            prompt = {length: max(error, errors.prompt.get(length, 0)) for length, error in full.items()}
-            return errors.but(prompt=prompt, full_logits=True)
-        prefixes = {length: self._error(self._complete(length, 1)[0], length) for length in _PREFIXES}
-        return errors.but(prompt=prefixes | errors.prompt)
+        full = self._of_full_logits()
+        found = full or {length: self._error(self._complete(length, 1)[0], length) for length in _PREFIXES}
+        whole = len(self._note.prompt)
+        found[whole] = max(found.get(whole, 0), *errors.prompt)
+        return errors.but(lengths=list(found), prompt=list(found.values()), full_logits=bool(full))
 
     def of_reply(self) -> LogprobErrors:
         """Once the engine has chosen another token, the reference says nothing of what follows."""
@@ -77,7 +77,7 @@ class _Run:
             errors.append(self._error(token, length + step))
             if token.text != expected:
                 break
-        return LogprobErrors(prompt={length: errors[0]}, steps=errors[1:])
+        return LogprobErrors(lengths=[length], prompt=errors[:1], steps=errors[1:])
 
     def _error(self, token: Generated, length: int) -> float:
         return round(error_of_top(token.top, self._reference[length - 1], self._note.words), _DIGITS)
@@ -107,7 +107,7 @@ class _Run:
             raise Failed(seen)
         logits, reference = np.asarray(values), self._reference[: len(ids)]
         if seen.ids != ids or logits.shape != reference.shape:
-            return None
+            raise Unavailable("its full logits are for other tokens than the prompt's")
         errors = list(map(error_of_logits, logits, reference))
         if not all(map(math.isfinite, errors)):
             raise Failed(seen.but(ids=None, fault="bad_logprob: a logit is not finite"))

@@ -5,7 +5,9 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from crux_contracts.documents.json_values import loaded
@@ -13,7 +15,7 @@ from crux_contracts.engines.hf import RUN_WORKER
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.run_errors import last_words
 from crux_contracts.model.observation import Observation
-from crux_contracts.system.process import Child, Completed, run
+from crux_contracts.system.process import Child, Completed
 
 _PYTHON_VARIABLE = "CRUX_HF_PYTHON"
 _WORKER = Path(__file__).with_name("worker.py")
@@ -33,43 +35,60 @@ def hf_python() -> str:
     return chosen or sys.executable
 
 
-class Transformers:
-    """A warm child process, since its imports take longer than a model does."""
+class Tools:
+    """One thread's programs. transformers is kept warm, since its imports take longer than a model does."""
 
     def __init__(self) -> None:
-        self._child: Child | None = None
+        self._transformers: Child | None = None
+        self._started: list[Child] | None = []
+        self._starting = Lock()
 
     def ask(self, op: str, **fields: Any) -> Any:
-        if self._child is None or self._child.ended:
-            command = [hf_python(), "-c", RUN_WORKER, str(_WORKER)]
-            self._child = Child(command, cwd=Path(), env=os.environ | _ENVIRONMENT)
-        self._child.send(json.dumps({"op": op, **fields}, default=str).encode() + b"\n")
-        if not self._child.wait(_TIMEOUT_S, lambda output: output.endswith(b"\n")) or self._child.ended:
-            raise NotMade(f"transformers {_ending(self._child.finish(0))}")
-        reply: Any = loaded(self._child.take()[0])
+        """Asks transformers."""
+        if self._transformers is None or self._transformers.ended:
+            self._transformers = self._start([hf_python(), "-c", RUN_WORKER, str(_WORKER)])
+        child = self._transformers
+        child.send(json.dumps({"op": op, **fields}, default=str).encode() + b"\n")
+        if not child.wait(_TIMEOUT_S, lambda output: output.endswith(b"\n")) or child.ended:
+            raise self._failure("transformers", child.finish(0))
+        reply: Any = loaded(child.take()[0])
         if "lacks" in reply:
-            hint = f"Install `crux-contracts[hf]`, or set {_PYTHON_VARIABLE} to a Python that has it."
+            hint = f"Install the `hf` extra, or set {_PYTHON_VARIABLE} to a Python that has it."
             raise CannotJudge(f"tiny models need torch and transformers: {reply['lacks']}", hint)
         if "error" in reply:
             raise NotMade(" ".join(reply["error"].split())[:300])
         return reply
 
+    def write(self, role: str, command: Sequence[str], source: Path, output: Path, quant: str) -> None:
+        values = {"{python}": hf_python(), "{input}": str(source), "{output}": str(output), "{quant}": quant}
+        words = list(command)
+        for name, value in values.items():
+            words = [word.replace(name, value) for word in words]
+        output.parent.mkdir(parents=True, exist_ok=True)
+        child = self._start(words)
+        child.send(b"", close=True)
+        done = child.finish(_TIMEOUT_S)
+        if done.status or done.exceeded:
+            raise self._failure(f"the {role}", done)
+        if not output.is_file():
+            raise NotMade(f"the {role} wrote no file at {{output}}")
+
     def stop(self) -> None:
-        if self._child:
-            self._child.stop()
+        """From any thread. Nothing starts afterwards."""
+        with self._starting:
+            started, self._started = self._started, None
+        for child in started or ():
+            child.stop()
 
+    def _start(self, command: Sequence[str]) -> Child:
+        with self._starting:
+            if self._started is None:
+                raise CancelledError
+            self._started.append(Child(command, cwd=Path(), env=os.environ | _ENVIRONMENT))
+            return self._started[-1]
 
-def write_with(role: str, command: Sequence[str], source: Path, output: Path, quant: str) -> None:
-    values = {"{python}": hf_python(), "{input}": str(source), "{output}": str(output), "{quant}": quant}
-    words = list(command)
-    for name, value in values.items():
-        words = [word.replace(name, value) for word in words]
-    output.parent.mkdir(parents=True, exist_ok=True)
-    done = run(words, cwd=Path(), env=os.environ | _ENVIRONMENT, timeout_s=_TIMEOUT_S)
-    if done.status or done.exceeded:
-        raise NotMade(f"the {role} {_ending(done)}")
-    if not output.is_file():
-        raise NotMade(f"the {role} wrote no file at {{output}}")
+    def _failure(self, program: str, done: Completed) -> Exception:
+        return CancelledError() if self._started is None else NotMade(f"{program} {_ending(done)}")
 
 
 def _ending(done: Completed) -> str:

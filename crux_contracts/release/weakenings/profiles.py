@@ -7,6 +7,8 @@ from itertools import product
 from crux_contracts.model.check import read_checks
 from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.inventory import ModelFile
+from crux_contracts.model.tiny_check import TinyCheck
+from crux_contracts.plan.architectures import owed_tiny_models
 from crux_contracts.plan.host_models import select
 from crux_contracts.plan.scope import Scope
 from crux_contracts.release.history import rule_for, rules_of
@@ -77,6 +79,7 @@ def _shrinkage(old: Requirements, was: str, new: Requirements, now: str) -> Iter
     yield from _models(before, after)
     yield from _settings(before, after)
     yield from _check_options(before, after)
+    yield from _families(before, after)
     yield from _figures(before, after)
 
 
@@ -94,6 +97,28 @@ def _check_options(before: Scope, after: Scope) -> Iterator[Weakening]:
             yield Weakening(f"profile {after.name} loosens check {one.title} ({state})", one.at)
     for title in lost((one.title for one in olds if one.check.label), (one.title for one in after.checks)):
         yield Weakening(f"profile {after.name} drops check {title}", after.at("checks"))
+
+
+def _families(before: Scope, after: Scope) -> Iterator[Weakening]:
+    """Those of tiny models, whether the profile names them or the documents claim them."""
+    if not (kept := {one.name for one in after.checks if isinstance(one.check, TinyCheck)}):
+        return
+    olds, _ = read_checks(before.readiness, before.name, before.project.files.tree.read, kept)
+    was, now = (
+        {
+            tiny.family: tiny.recipe
+            for name, check, at in checks
+            if isinstance(check, TinyCheck)
+            for tiny in owed_tiny_models(scope, name, check, at)
+        }
+        for scope, checks in ((before, olds), (after, after.checks))
+    )
+    for family, recipe in was.items():
+        if family not in now:
+            yield Weakening(f"profile {after.name} drops family {family}", after.at("checks"))
+        elif now[family] != recipe:
+            change = f"profile {after.name} changes the recipe of {family} ({fingerprint(now[family])})"
+            yield Weakening(change, after.config.at("tiny_models", key=True))
 
 
 def _settings(before: Scope, after: Scope) -> Iterator[Weakening]:
