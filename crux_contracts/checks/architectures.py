@@ -44,7 +44,7 @@ class Architectures(TinyCheck):
 
     def judge(self, attempt: Attempt) -> Outcome:
         own, control = attempt.seen.errors, attempt.seen.control_errors
-        # Quantized arithmetic can pick another expert at a near tie, which is a large error at one token.
+        # Quantized arithmetic can be far off at one token, as when it picks another expert at a near tie.
         is_quantized = attempt.request.options["quant"] not in _UNQUANTIZED
         limit, statistic = (
             (self.max_quantized_error, "median") if is_quantized else (self.max_error, "largest")

@@ -117,6 +117,7 @@ seed-oss:
 lfm2:
   model_type: lfm2
   config: {layer_types: [conv, full_attention], block_auto_adjust_ff_dim: false}
+  control: swapped-layers
 deepseek-v3:
   model_type: deepseek_v3
   config:

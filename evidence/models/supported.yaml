@@ -7,11 +7,11 @@ models:
   size: 135m
   cited_by_count: 2
   cited_by:
-  - README.md:24
-  - README.md:84
+  - README.md:25
+  - README.md:85
 - name: smollm2-360m
   family: smollm2
   size: 360m
   cited_by_count: 1
   cited_by:
-  - README.md:84
+  - README.md:85
