@@ -19,6 +19,7 @@ from typing import Any
 import httpx
 
 from crux_contracts.judge.noise import alternatives, logprob, probability
+from crux_contracts.measure.check_choice import server_checks
 from tests.support.servers import OUR_FAULTS, REGRESSIONS, WITH_TOOLS, faults, llama_server, proxy, serving
 
 HEALTHY = {
@@ -27,8 +28,9 @@ HEALTHY = {
     "`-c 2048`": ("135m", (*WITH_TOOLS, "-c", "2048")),
     "SmolLM2-360M": ("360m", WITH_TOOLS),
 }
-TABLES = ("shared", "ours", "healthy", "noise", "quiet", "busy", "slowed")
+TABLES = ("shared", "ours", "healthy", "noise", "quiet", "busy", "slowed", "cost")
 COMPARISONS = ("--only", "speed", "--only", "memory")
+API_CHECKS = tuple(word for name in server_checks() for word in ("--only", name))
 SLOWDOWNS = Path(__file__).with_name("slowdowns.py")
 TASKS = ("Write a sentence about", "Describe", "Tell a story about", "List facts about", "Write a poem about")
 TOPICS = ("the sea", "a city at night", "an old house", "a dragon", "bread", "the moon", "a train", "winter")
@@ -123,6 +125,14 @@ def slowed_table(runs: int, percents: Sequence[int]) -> None:
             row(f"{1 + percent / 100:g}x", f"{cells.total()} of {runs}", found)
 
 
+def cost_table() -> None:
+    head("Against itself", "Exit", "Time")
+    command = shlex.join(server())
+    for name, only in (("the checks of the API", API_CHECKS), ("speed and memory", COMPARISONS)):
+        status, _, seconds = check(command, "--against", command, *only)
+        row(name, status, f"{seconds:.0f} s")
+
+
 def healthy_table(runs: int) -> None:
     """Each run gets a server of its own, so that it finds no prompt in the cache."""
     head("Healthy llama-server", "Exit 0", "Median time", "Not GREEN")
@@ -132,7 +142,7 @@ def healthy_table(runs: int) -> None:
         results = []
         for _ in range(count):
             with serving(server(*HEALTHY[name])) as url:
-                results.append(check(url, *["--against", url] * is_against_itself))
+                results.append(check(url, *["--against", url] * is_against_itself, *API_CHECKS))
         checks = [one for _, report, _ in results for one in report.get("checks", ())]
         others = {f"`{one['name']}` {one['verdict']}: {one['why']}" for one in checks if one["why"]}
         row(
@@ -186,7 +196,9 @@ def main() -> None:
         elif table in ("quiet", "busy"):
             against_itself_table(asked.runs, is_busy=table == "busy")
         elif table == "slowed":
-            slowed_table(asked.runs, asked.percent or (50, 30, 25, 10))
+            slowed_table(asked.runs, asked.percent or (50, 30, 25))
+        elif table == "cost":
+            cost_table()
         elif table == "noise":
             noise_table()
         else:

@@ -14,5 +14,5 @@ class _Slowed(Fault):
             yield event
 
 
-for percent in (10, 25, 30, 50):
+for percent in (25, 30, 50):
     globals()[f"Slowed{percent}"] = type("Slowed", (_Slowed,), {"factor": 1 + percent / 100})
