@@ -8,10 +8,10 @@ models:
   cited_by_count: 2
   cited_by:
   - README.md:25
-  - README.md:85
+  - README.md:86
 - name: smollm2-360m
   family: smollm2
   size: 360m
   cited_by_count: 1
   cited_by:
-  - README.md:85
+  - README.md:86

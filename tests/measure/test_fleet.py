@@ -164,3 +164,24 @@ def test_over_tls_as_the_manual_sets_it_up(lab, cluster, monkeypatch):
     assert cluster.address.startswith("tls://")
     subprocess.run(lab.command_line("measure", "--scheduler", cluster.address), check=True)
     assert lab.run("gate").code == 0
+
+
+def test_a_worker_times_two_builds_in_turn(pair):
+    pair.owe("speed", measures=["first-token-short"], max_slowdown=5)
+    assert _gate_through_a_worker(pair) == (0, ["GREEN"])
+
+
+def test_a_worker_runs_a_tiny_model_beside_its_reference(tiny):
+    assert _gate_through_a_worker(tiny) == (0, ["GREEN"])
+
+
+def _gate_through_a_worker(lab):
+    need(importlib.util.find_spec("distributed"), "fleet", "the fleet extra is not installed")
+    lab.save()
+    lab.run("derive")
+    with contextlib.ExitStack() as stack:
+        cluster = Cluster(lab, stack)
+        cluster.scheduler()
+        cluster.worker("lab")
+        subprocess.run(lab.command_line("measure", "--scheduler", cluster.address), check=True)
+    return lab.run("gate").code, [one["verdict"] for one in lab.receipts()]
