@@ -31,17 +31,21 @@ def _is_at(file: Path, path: Path) -> bool:
 
 
 def truncated_gguf(scratch: Path, before: Mapping[Path, int], after: Mapping[Path, int]) -> str | None:
-    flaws = ((file, _flaw(file, after)) for file, size in after.items() if size != before.get(file))
+    flaws = (
+        (file, _flaw(file, after, is_new=file not in before))
+        for file, size in after.items()
+        if size != before.get(file)
+    )
     return next(
         (f"truncated_output: {file.relative_to(scratch)}: {flaw}" for file, flaw in flaws if flaw), None
     )
 
 
-def _flaw(file: Path, written: Mapping[Path, int]) -> str | None:
-    """A GGUF is known by its name or by its start. One of a version that we cannot read may be whole."""
+def _flaw(file: Path, written: Mapping[Path, int], *, is_new: bool) -> str | None:
+    """A GGUF is known by its start, or a new one by its name. A version that we cannot read may be whole."""
     with suppress(OSError), file.open("rb") as stream:
         if stream.read(4) != b"GGUF":
-            return "it does not start with GGUF" if file.suffix.lower() == ".gguf" else None
+            return "it does not start with GGUF" if is_new and file.suffix.lower() == ".gguf" else None
     if absent := [part for part in named_parts(file) if part not in written]:
         return f"its part {absent[0].name} is missing"
     try:
