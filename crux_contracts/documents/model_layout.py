@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+MODEL_SUFFIXES = (".gguf", ".safetensors", ".apr")
 PART = re.compile(r"-\d{5}-of-(\d{5})(\.\w+)$")
 TINY_NOTE, TINY_REFERENCE, TINY_CONTROL = "tiny.json", "reference.npy", "control"
 """What `models make` puts beside a tiny model. The last is a folder, which holds the damaged copy."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from crux_contracts import __version__
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.model_layout import (
+    MODEL_SUFFIXES,
     PART,
     TINY_CONTROL,
     TINY_NOTE,
@@ -23,7 +24,6 @@ from crux_contracts.model.inventory import ModelFile
 from crux_contracts.model.tiny import TinyName
 
 MODELS_VARIABLE = "CRUX_MODELS"
-SUFFIXES = (".gguf", ".safetensors", ".apr")
 # Raise it when the same files come to give other facts, or the cache would keep the old ones.
 _FACTS_REVISION = 2
 
@@ -85,7 +85,7 @@ def _stamps(files: Sequence[Path]) -> dict[Path, Stamp]:
 
 
 def _is_model(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
+    return name.lower().endswith(MODEL_SUFFIXES) and not name.startswith(".")
 
 
 def _below(folder: Path) -> Iterator[tuple[str, Path]]:

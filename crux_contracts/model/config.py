@@ -6,13 +6,12 @@ from pydantic import Field, model_validator
 
 from crux_contracts.model.adapters import Family as Family
 from crux_contracts.model.adapters import traits_of
-from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Text
+from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Text, Words
 from crux_contracts.model.derivation import Derivation
 from crux_contracts.model.tiny import TinyModels
 from crux_contracts.model.user_rules import UserRules
 
 Backend = Literal["cpu", "cuda", "rocm", "metal", "vulkan", "wgpu"]
-Words = Annotated[list[Text], Field(min_length=1)]
 
 
 class EngineSettings(Closed):

@@ -5,13 +5,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from crux_contracts.model.base import Closed, Count, Filled, Name, Sha256, Text
+from crux_contracts.model.base import Closed, Count, Filled, Name, Sha256, Words
 
 Control = Literal["rope-base", "sliding-window", "swapped-experts", "swapped-layers"]
 Quant = Literal[
     "safetensors", "F32", "F16", "Q8_0", "Q5_0", "Q4_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q3_K_M", "Q2_K"
 ]
-Command = Annotated[list[Text], Field(min_length=1)]
 
 K_BLOCK = 256
 """A K-quant packs this many weights of a row. Quantizers give narrower rows another type."""
@@ -47,8 +46,8 @@ class TinyModels(Closed):
     `{input}`, into an `{output}` of the type `{quant}`.
     """
 
-    converter: Command | None = None
-    quantizer: Command | None = None
+    converter: Words | None = None
+    quantizer: Words | None = None
     recipes: dict[Name, Recipe] = {}
 
 

@@ -74,10 +74,10 @@ def owed_tiny_models(scope: Scope, name: str, check: TinyCheck, owed_by: Locatio
 
 
 def _claimed(scope: Scope) -> dict[str, Location]:
-    loaded = scope.project.files.load(paths.SUPPORTED, Supported)
+    if (loaded := scope.project.files.load(paths.SUPPORTED, Supported)) is None:
+        return {}
     claimed: dict[str, Location] = {}
-    for index, model in enumerate(loaded.value.models if loaded else ()):
-        assert loaded
+    for index, model in enumerate(loaded.value.models):
         claimed.setdefault(model.family or model.name, loaded.at("models", index))
     return claimed
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from jsonschema import (
@@ -123,9 +124,14 @@ def first_failure(schema: dict[str, Any], value: Any) -> str | None:
 
 
 def _validator(schema: dict[str, Any]) -> Validator:
-    dialect = extend(validator_for(schema, Draft202012Validator), {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
-    validator: Validator = dialect(schema, registry=Registry(), format_checker=FormatChecker(_FORMATS))
-    return validator
+    dialect = _with_exact_multiples(validator_for(schema, Draft202012Validator))
+    return dialect(schema, registry=Registry(), format_checker=FormatChecker(_FORMATS))
+
+
+@cache
+def _with_exact_multiples(dialect: type[Validator]) -> type[Validator]:
+    extended: type[Validator] = extend(dialect, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    return extended
 
 
 def _multiple_of(validator: Validator, step: float, value: Any, _: object) -> Iterator[ValidationError]:

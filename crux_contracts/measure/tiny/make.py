@@ -67,11 +67,8 @@ def make_models(folder: Path, wanted: Wanted, tell: Callable[[str], None]) -> Re
     with exclusive(folder / _LOCK), closing(_in_parallel(orders, setting)) as results:
         for order, found in results:
             findings += found
-            made += (
-                []
-                if has_errors(found)
-                else [folder_of(folder, order.family, one).name for one in order.quants]
-            )
+            if not has_errors(found):
+                made += [folder_of(folder, order.family, one).name for one in order.quants]
             tell(f"{order.family}: {'failed' if has_errors(found) else ', '.join(order.quants)}")
     return Report(findings, notes=[f"{len(made)} made in {folder}"], details={"made": made})
 
@@ -94,8 +91,9 @@ def _owed(project: Project) -> tuple[dict[str, list[Quant]], list[Finding]]:
     owed: dict[str, list[Quant]] = {}
     findings: list[Finding] = []
     config, readiness = project.config, project.readiness
-    for profile in readiness.value.profiles if readiness else ():
-        assert config and readiness
+    if config is None or readiness is None:
+        return owed, findings
+    for profile in readiness.value.profiles:
         scope = Scope(project, config, readiness, profile, None)
         for name, check, at in scope.checks:
             for tiny in owed_tiny_models(scope, name, check, at) if isinstance(check, TinyCheck) else ():
@@ -107,11 +105,12 @@ def _owed(project: Project) -> tuple[dict[str, list[Quant]], list[Finding]]:
 def _orders(
     recipes: dict[str, Recipe], wanted: Wanted, owed: dict[str, list[Quant]], default: Quant
 ) -> Iterator[Order]:
+    named = []
     for name in wanted.families:
-        if family_named(name, recipes) is None:
+        if (known := family_named(name, recipes)) is None:
             message = f"the family `{name}` has no recipe{did_you_mean(name, recipes)}"
             raise CannotJudge(message, "`crux-contracts models list` names them.")
-    named = [family_named(name, recipes) or name for name in wanted.families]
+        named.append(known)
     fitted: set[Quant] = set()
     for family in dict.fromkeys(named or owed or recipes):
         recipe, asked = recipes[family], wanted.quants or owed.get(family) or [default]
