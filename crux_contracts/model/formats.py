@@ -159,15 +159,16 @@ FORMATS = (
 )
 BY_NAME = {format.name: format for format in FORMATS}
 _BY_SCHEMA = {schema: format for format in FORMATS for schema in format.schemas}
+_APRENDER_CONTRACTS = (BY_NAME["upstream-ladder"], BY_NAME["contract"])
 
 
 def recognise(document: Document) -> Format | Finding:
     """The document's format, or the finding that says why it has none."""
     data = document.data if isinstance(document.data, dict) else {}
     schema = data.get("schema")
-    if isinstance(schema, str):
+    if isinstance(schema, str) and not _is_contract_with_own_schema(document):
         return _BY_SCHEMA.get(schema) or _unknown_schema(document, schema)
-    for format in FORMATS:
+    for format in _APRENDER_CONTRACTS if isinstance(schema, str) else FORMATS:
         if any(keys <= data.keys() for keys in format.marks):
             return format
     message = "the document has no `schema`, and its keys are those of no known format"
@@ -181,6 +182,16 @@ def resembles_a_format(document: Document) -> bool:
     return isinstance(schema, str) and bool(
         get_close_matches(schema.partition("/")[0][:100], families, cutoff=0.9)
     )
+
+
+def _is_contract_with_own_schema(document: Document) -> bool:
+    """An aprender contract may name a `schema` for a reader of its own."""
+    data = document.data if isinstance(document.data, dict) else {}
+    metadata = data["metadata"] if isinstance(data.get("metadata"), dict) else {}
+    # Many other formats have `metadata` too, so that alone does not show a contract.
+    blocks = {"ladder", "proof_obligations", "falsification_tests"}
+    is_marked = data.keys() & blocks or metadata.keys() & {"kind", "references"}
+    return bool(is_marked) and not resembles_a_format(document)
 
 
 def _unknown_schema(document: Document, schema: str) -> Finding:

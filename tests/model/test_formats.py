@@ -116,3 +116,19 @@ def test_the_manual_lists_every_format():
         f"| `{format.name}` | {f'`{format.schemas[0]}`' if format.schemas else 'none'}" for format in FORMATS
     ]
     assert [row for row in rows if row not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("schema: team/budgets/v1\nmetadata: {kind: pattern}", "contract"),
+        ("schema: team/budgets/v1\nproof_obligations: []\nprompts: []", "contract"),
+        ("schema: team/ladder/v1\nmetadata: {}\nladder: {}", "upstream-ladder"),
+        ("schema: crux-prompts/v1\nmetadata: {kind: pattern}", "prompts"),
+        ("schema: crux-prompts/v9\nmetadata: {kind: pattern}", "schema-unknown"),
+        ("schema: team/budgets/v1\nprompts: []", "schema-unknown"),
+    ],
+)
+def test_only_a_contract_may_name_a_schema_of_its_own(text, name):
+    found = recognise(document_of("a.yaml", text.encode()))
+    assert (getattr(found, "rule", None) or found.name) == name
