@@ -4,20 +4,22 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from crux_contracts.oracles.numerals import Numerals
 from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
 
 Texts = Annotated[list[Filled], Field(min_length=1)]
 
 # Latin, Greek and Cyrillic. Scripts such as Chinese have no spaces to end a word.
 _LETTER = r"[A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f]"
+_DIGIT = re.compile(r"\d")
 
 
 class Contains(Oracle):
     """The reply holds one of the texts in `any`, each of those in `all`, and none of those in `none`.
 
     Give at least one of the three. Letter case counts, unless `ignore_case` is true. A number is not found
-    inside a longer one: `4` is not in `14` or `4.5`, though it is in `4.0`. With `whole_words`, neither is a
-    word: `no` is not in `know`.
+    inside another: `4` is not in `14`, `4.5`, `-4`, `4,000`, `1/4`, `4e3`, `4:30` or `4 million`, though it
+    is in `4.0`, `- 4` and `3,4,5`. With `whole_words`, neither is a word: `no` is not in `know`.
     """
 
     any: Texts = []
@@ -72,13 +74,22 @@ class Contains(Oracle):
     def _is_in(self, text: str, reply: str) -> bool:
         if self.ignore_case:
             text, reply = text.casefold(), reply.casefold()
-        return text in reply and bool(_whole(text, self.whole_words).search(reply))
+        if text not in reply:
+            return False
+        places = _places(text, self.whole_words).finditer(reply)
+        if not _DIGIT.search(text):
+            return any(places)
+        numerals = _numerals(reply)
+        return any(numerals.stands_whole(one.start(), one.start() + len(text)) for one in places)
+
+
+_numerals = lru_cache(maxsize=16)(Numerals)
 
 
 @lru_cache(maxsize=4096)
-def _whole(expected: str, as_words: bool) -> re.Pattern[str]:
-    before = r"(?<![0-9])(?<![0-9][.])" if expected[0].isdigit() else ""
-    after = r"(?![0-9]|[.][0-9]*[1-9])" if expected[-1].isdigit() else ""
-    before += f"(?<!{_LETTER})" if as_words and re.match(_LETTER, expected[0]) else ""
-    after += f"(?!{_LETTER})" if as_words and re.match(_LETTER, expected[-1]) else ""
-    return re.compile(before + re.escape(expected) + after)
+def _places(expected: str, as_words: bool) -> re.Pattern[str]:
+    """It matches where `expected` starts, so that places which overlap are all found."""
+    before = f"(?<!{_LETTER})" if as_words and re.match(_LETTER, expected[0]) else ""
+    after = f"(?!{_LETTER})" if as_words and re.match(_LETTER, expected[-1]) else ""
+    before += r"(?<!\d)" if expected[0].isdigit() else ""
+    return re.compile(f"{before}(?={re.escape(expected)}{after})")

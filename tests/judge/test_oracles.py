@@ -158,3 +158,53 @@ def test_only_the_looser_oracle_is_a_weakening(looser, stricter):
 )
 def test_the_last_closed_block_is_the_program(reply, code):
     assert last_code_block(reply) == code
+
+
+def finds(expected, reply):
+    return contains(expected).judge(reply, Observation()).correct
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        *("-5", "\u22125", "\u20135", "-$5", "minus 5", "Negative 5", "**-5**", "_-5_", "x=-5", "(-5)"),
+        *("5,000", "5,250.5", "5,00,000", "5 000", "5\u202f250", "5_000", "5'000", "(5,000)", "[5,000]"),
+        *("5.5", "5,5", "2,5", ".5", "0.5", "5.01", "5.0.1", "1.2.5", "15", "51", "05", "5\u0665"),
+        *("1/5", "5/2", "5 1/2", "5\u00bd", r"\frac{1}{5}", "5:30", "5 million"),
+        *("5e3", "1e5", "1e-5", "5^2", "10^5", "10^{-5}", "5\u00b2", "5 x 10^3"),
+    ],
+)
+def test_contains_takes_no_other_number_for_five(other):
+    assert [reply for reply in (other, f"It is {other}.") if finds("5", reply)] == []
+    assert finds("5", f"Not {other}, but 5.")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("5.", "5, I think", "- 5", "Answer:\n- 5\n", "Answer:5", "+5", "$5", "5%", "5kg", "**5**", "5.00"),
+        *("10-5=5", "10/2=5", "3-5", "So--5", "So\u20145", "Well...5", "No.5", "5. 6 is next", "5 or 6"),
+        *("4,5,6", "[4,5]", "(5,6)", "[5,500]", "4, 5, 6", '{"n":5}', "5:00", "5/12/2024", "5 100 200"),
+        *(r"\boxed{5}", "\u662f5\u3002"),
+    ],
+)
+def test_contains_finds_five_as_people_write_it(reply):
+    assert finds("5", reply)
+
+
+@pytest.mark.parametrize(
+    ("expected", "holds", "lacks"),
+    [
+        ("-5", "x = -5", "10-5"),
+        ("500", "1, 500", "1,500"),
+        ("1,000", "1,000.", "1,000,000"),
+        (".5", "is .5", "is 1.5"),
+        ("$5", "costs $5.", "owes -$5"),
+        ("1/2", "about 1/2", "2 1/2"),
+        ("5 apples", "has 5 apples", "has 2.5 apples"),
+        ("is 5", "it is 5, yes", "it is 5,000"),
+        ("million", "5 million", "5 billion"),
+    ],
+)
+def test_contains_keeps_the_numbers_at_both_ends_of_a_text_whole(expected, holds, lacks):
+    assert (finds(expected, holds), finds(expected, lacks)) == (True, False)
