@@ -35,12 +35,13 @@ def command(
 ) -> int:
     """Write a new project in DIR. It overwrites nothing.
 
-    It looks for apr, llama.cpp, ollama and llamafile on the PATH. The first that it finds is the subject,
-    and the others are its comparators. It then runs each check once on the smallest model, which takes a few
-    minutes, and leaves out those that the subject refuses or that the model cannot show.
+    It looks for apr, llama.cpp, ollama and llamafile in this repository and on the PATH. The first that it
+    finds is the subject, and the others are its comparators. It then runs each check once on the smallest
+    model, which takes a few minutes, and leaves out those that the subject refuses or that the model cannot
+    show.
 
     Your own --subject NAME is the OpenAI-compatible server at CRUX_<NAME>_URL, else the plug-in script
-    scripts/crux_engine_NAME.py, else the program NAME.
+    scripts/crux_engine_NAME.py, else the program NAME: in this repository, or else on the PATH.
     """
     if example and (model_folders or subject):
         raise click.UsageError(

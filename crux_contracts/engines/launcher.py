@@ -12,6 +12,7 @@ from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.protocol import Setup, Unavailable
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Device, Observation
+from crux_contracts.model.version_lines import version_line
 from crux_contracts.system.gpu import CAN_HIDE, GpuWatch
 from crux_contracts.system.memory import follow
 from crux_contracts.system.process import CannotStart, Child, Completed
@@ -91,7 +92,7 @@ class Launcher:
 
     def version(self, *arguments: str) -> str:
         if output := self.ask([*self.words(), *arguments]):
-            return output.splitlines()[0].strip()
+            return version_line(output, self.setup.name)
         raise Unavailable(f"{self.setup.name} printed nothing for `{' '.join(arguments)}`")
 
     def _program(self, word: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
 from crux_contracts.measure.manifests import derive
+from crux_contracts.model.version_lines import stated_version
 from crux_contracts.project import paths
 from crux_contracts.resources import shipped
 from crux_contracts.system.atomic import write_atomic
@@ -22,7 +23,6 @@ SCHEMAS = {paths.CONFIG: "project", paths.READINESS: "release-readiness", paths.
 Settings = Mapping[str, Any]
 
 _DERIVED = (paths.SURFACE, paths.RATCHET, paths.CORRESPONDENCE, paths.SUPPORTED)
-_RELEASE_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)+(?:-[0-9A-Za-z]+(?:[.-][0-9A-Za-z]+)*)?")
 _BUILD_ID = re.compile(r"\b[0-9a-f]{7,40}\b")
 _FIRST_VERSION = "0.1.0"
 
@@ -32,6 +32,7 @@ class Draft:
     """`settings`, `engines`, `models` and `checks` hold keys as the YAML has them.
 
     `left_out` says, by name, why a check is not among `checks`. `datasets` are files by their paths.
+    `exclude` is what does not count as source, or None for a subject that is built elsewhere.
     """
 
     subject: str
@@ -45,29 +46,30 @@ class Draft:
     baseline: str | None = None
     timeout_s: int | None = None
     datasets: Mapping[str, bytes] = field(default_factory=dict)
+    exclude: Sequence[str] | None = None
 
     def files(self) -> dict[str, bytes]:
-        import jinja2
-
-        templates = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(TEMPLATES / "project"),
-            trim_blocks=True,
-            keep_trailing_newline=True,
-        )
-        templates.filters["yaml"] = _in_flow_style
         names = [name for name in SCHEMAS if self.verbs or name != paths.PROMPTS]
-        filled = {name: templates.get_template(name).render(vars(self)).encode() for name in names}
-        return filled | dict(self.datasets)
+        return {name: filled(f"project/{name}", vars(self)) for name in names} | dict(self.datasets)
 
 
-def release_number(version_line: str) -> str:
-    found = _RELEASE_NUMBER.search(version_line)
-    return found[0] if found else _FIRST_VERSION
+def release_number(version_line: str, name: str) -> str:
+    return stated_version(version_line, name) or _FIRST_VERSION
 
 
-def pin(version_line: str) -> str:
-    found = _RELEASE_NUMBER.search(version_line) or _BUILD_ID.search(version_line)
-    return found[0] if found else version_line
+def pin(version_line: str, name: str) -> str:
+    build = _BUILD_ID.search(version_line)
+    return stated_version(version_line, name) or (build[0] if build else version_line)
+
+
+def filled(template: str, values: Mapping[str, object]) -> bytes:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True
+    )
+    templates.filters["yaml"] = _in_flow_style
+    return templates.get_template(template).render(values).encode()
 
 
 def entry_name(model: str) -> str:

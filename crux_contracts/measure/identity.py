@@ -13,12 +13,12 @@ from crux_contracts.model.config import Config
 from crux_contracts.model.inventory import Inventory, SubjectBuild
 from crux_contracts.model.parse import Loaded, parse_content
 from crux_contracts.model.surface import Surface
+from crux_contracts.model.version_lines import stated_version
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import Project
 from crux_contracts.project.source import changes, source_digest, source_files
 from crux_contracts.system.git import Repository
 
-_DOTTED_NUMBER = re.compile(r"[0-9]\.[0-9]")
 _COMMIT_IN_LINE = re.compile(r"\((?:commit:? |git:? ?|rev )?([0-9a-f]{7,40})\b")
 _COMMIT = re.compile(r"[0-9a-fA-F]{7,40}\b")
 
@@ -113,7 +113,7 @@ def _other_version(
         agrees = stated.removeprefix("v") == version
     else:
         holds = re.search(rf"(?<![\w.])v?{re.escape(version)}(?![\w-]|\.[0-9])", line)
-        agrees = bool(holds) or not _DOTTED_NUMBER.search(line)
+        agrees = bool(holds) or stated_version(line, config.value.subject.name) in (None, version)
     if agrees:
         return []
     where = config.at("subject", "version")

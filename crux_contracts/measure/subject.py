@@ -33,16 +33,7 @@ class LiveSubject:
 
     def files(self) -> list[Path]:
         """What the build is made of: the engine's programs, and what `subject.binary` matches."""
-        listed = []
-        for pattern in self.settings.binary:
-            found = files_matching(FolderTree(self.root), pattern)
-            if not (found := [name for name in found if "__pycache__" not in name.split("/")]):
-                raise CannotJudge(
-                    f"`{pattern}` in subject.binary matches no file",
-                    "Build the subject, or correct the pattern in crux.yaml. It must be inside the project; "
-                    "for a program elsewhere, name a link to it.",
-                )
-            listed += [self.root / name for name in found]
+        listed = [file for pattern in self.settings.binary for file in _matching(self.root, pattern)]
         return list(dict.fromkeys([*self.engine.programs(), *listed]))
 
     def surface_bytes(self) -> bytes | None:
@@ -66,6 +57,25 @@ class LiveSubject:
     def _surface_failure(self, what: str) -> CannotJudge:
         line = " ".join([self.settings.name, *(self.settings.surface or [])])
         return CannotJudge(f"`{line}` {what}", "Fix the subject, or `subject.surface` in crux.yaml.")
+
+
+def _matching(root: Path, pattern: str) -> list[Path]:
+    """A pattern may start with `../`, for a project that lies in a folder beside the build."""
+    if pattern.startswith("/"):
+        raise CannotJudge(
+            f"`{pattern}` in subject.binary is a path of this machine",
+            "Write it as seen from the project's folder, or name a link to it.",
+        )
+    below = pattern.removeprefix("./")
+    while below.startswith("../"):
+        root, below = root.parent, below.removeprefix("../")
+    found = [name for name in files_matching(FolderTree(root), below) if "__pycache__" not in name.split("/")]
+    if not found:
+        raise CannotJudge(
+            f"`{pattern}` in subject.binary matches no file",
+            "Build the subject, or correct the pattern in crux.yaml. It starts at the project's folder.",
+        )
+    return [root / name for name in found]
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.draft import Draft, Settings, entry_name, pin, release_number
+from crux_contracts.measure.own_program import seen_from
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.system.locks import workspace
@@ -125,10 +126,7 @@ class Target:
             raise CannotJudge(
                 f"the {self.name} lists {shown}, and not `{model}`{did_you_mean(model, listed)}"
             )
-        # Some servers list a model by its path, which has no place in a project.
-        short = found[0].rpartition("/")[2]
-        is_unique = sum(name.rpartition("/")[2] == short for name in listed) == 1
-        return short if Path(found[0]).is_absolute() and is_unique else found[0]
+        return without_path(found[0], listed)
 
     def _unusable(self, error: Unavailable) -> CannotJudge:
         fault = (error.seen.fault or "") if isinstance(error, Unlisted) else ""
@@ -147,9 +145,11 @@ def draft_for(
     engines = {}
     if baseline:
         renamed = {"model_name": baseline.model} if baseline.model != target.model else {}
-        engines[BASELINE] = baseline.settings(project) | renamed | {"pin": pin(baseline.version) or BASELINE}
+        engines[BASELINE] = (
+            baseline.settings(project) | renamed | {"pin": pin(baseline.version, BASELINE) or BASELINE}
+        )
     models = {entry_name(target.model.rpartition("/")[2]): {"served": target.model}}
-    version = release_number(target.version)
+    version = release_number(target.version, SUBJECT)
     return Draft(
         SUBJECT,
         version,
@@ -159,6 +159,13 @@ def draft_for(
         checks=checks,
         baseline=BASELINE if baseline else None,
     )
+
+
+def without_path(model: str, listed: Sequence[str]) -> str:
+    """Some servers list a model by its path, which has no place in a project."""
+    short = model.rpartition("/")[2]
+    is_unique = sum(name.rpartition("/")[2] == short for name in listed) == 1
+    return short if Path(model).is_absolute() and is_unique else model
 
 
 def _models(engine: OpenAI, bench: Bench) -> list[str] | None:
@@ -172,7 +179,5 @@ def _models(engine: OpenAI, bench: Bench) -> list[str] | None:
 
 
 def _seen_from(project: Path, word: str) -> str:
-    if not os.path.isfile(word):  # noqa: PTH113 - it takes a word of any length
-        return word
-    relative = os.path.relpath(Path(word).absolute(), project.resolve())
-    return relative if os.sep in relative else f".{os.sep}{relative}"
+    is_file = os.path.isfile(word)  # noqa: PTH113 - it takes a word of any length
+    return seen_from(project, Path(word)) if is_file else word

@@ -1,8 +1,7 @@
 # yaml-language-server: $schema=.crux/schemas/project.json
 schema: crux-project/v1
 
-# The program being released. Every file here counts as its source,
-# apart from this one, contracts/ and evidence/.
+# The program being released.
 subject:
   name: toy
   adapter: command
@@ -14,6 +13,7 @@ subject:
     check: []
     complete: [proof comes]
     vocab: [--count]
+{% include "source.yaml" %}
 
 # A host is one machine with one backend.
 hosts:

@@ -21,9 +21,11 @@ subject:
 {% endif %}
   version: {{ version | yaml }}  # the version being released; each version is measured anew
 {% if adapter == "script" %}
-  # A change to any file here that git does not ignore makes the receipts stale. So that a rebuild
-  # does too, name the program that the script starts:
+  # So that a rebuild makes the receipts stale, name the program that the script starts:
   # binary: [build/{{ subject }}]
+{% endif %}
+{% if exclude is not none %}
+{% include "source.yaml" %}
 {% else %}
   source: elsewhere  # it is built outside this folder, so it is known by its {{ "version line" if adapter == "openai" and not settings.command else "binary" }}
 {% endif %}
@@ -43,7 +45,7 @@ engines: {}
 hosts:
   local: {backend: cpu}
 
-{% if verbs %}
+{% if not (models.values() | first).served %}
 # Model files by name or pattern. Their folder comes from --models or CRUX_MODELS, never from here.
 {% else %}
 # The models to ask for, as the server lists them.
