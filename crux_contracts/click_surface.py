@@ -9,20 +9,20 @@
 
     cli.add_command(surface_command(name="my-engine", version="1.2.0"))
 
-This module imports only click, so a subject can depend on it or keep a copy.
+It needs only click and `surface_json`, so importing it costs a subject next to nothing.
 """
 
-import enum
 import json
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import click
 
+from crux_contracts import surface_json
+from crux_contracts.surface_json import Entry, Mark, Role, SamplingKind
+
 __all__ = ["describe", "generates", "role", "surface_command"]
 
-Role = Literal["model", "prompt", "input-file", "backend", "sampling", "mode", "other", "unknown"]
-SamplingKind = Literal["seed", "temperature", "top_k", "top_p", "min_p", "repeat_penalty", "repeat_last_n"]
 Target = TypeVar("Target", bound=Callable[..., Any])
 
 _ROLES = "__crux_roles__"
@@ -74,13 +74,7 @@ def describe(program: click.Command, *, name: str, version: str, git_sha: str = 
     context = click.Context(program, info_name=name, **program.context_settings)
     tops = _children(context) if isinstance(program, click.Group) else [context]
     commands = [entry for top in tops for entry in _commands(top, [])]
-    return {
-        "schema": "apr-cli-surface/v1.1",
-        "binary": {"name": name, "version": version, "git_sha": git_sha},
-        "roles": list(get_args(Role)),
-        "global_args": [],
-        "commands": sorted(commands, key=lambda entry: entry["path"]),
-    }
+    return surface_json.surface(commands, name=name, version=version, git_sha=git_sha)
 
 
 def _children(context: click.Context) -> list[click.Context]:
@@ -95,7 +89,7 @@ def _children(context: click.Context) -> list[click.Context]:
     ]
 
 
-def _commands(context: click.Context, above: list[str]) -> Iterator[dict[str, Any]]:
+def _commands(context: click.Context, above: list[str]) -> Iterator[Entry]:
     command, children = context.command, _children(context)
     path = [*above, str(context.info_name)]
     # A mark lands on the function or on the command, by the order of the decorators.
@@ -108,84 +102,35 @@ def _commands(context: click.Context, above: list[str]) -> Iterator[dict[str, An
         for parameter in command.params
         if not {"--help", "--version"} & set(parameter.opts) or parameter.expose_value
     ]
-    arguments += [_negation(parameter) for parameter in command.params if parameter.secondary_opts]
+    arguments += [
+        surface_json.negation(_argument(parameter, [], {}), parameter.secondary_opts)
+        | {"id": f"not_{parameter.name}"}
+        for parameter in command.params
+        if parameter.secondary_opts
+    ]
     marked = hasattr(command, _GENERATES) or hasattr(command.callback, _GENERATES)
-    yield {
-        "path": path,
-        "key": " ".join(path),
-        "aliases": [],
-        "hidden": command.hidden,
-        "foreign": False,
-        "leaf": not children,
-        "generates": marked or any(argument["role"] == "prompt" for argument in arguments),
-        "subcommands": [child.info_name for child in children],
-        "args": arguments,
-    }
+    names = [str(child.info_name) for child in children]
+    yield surface_json.command(path, arguments, names, hidden=command.hidden, generates=marked)
     for child in children:
         yield from _commands(child, path)
 
 
-def _argument(
-    parameter: click.Parameter,
-    positionals: list[click.Argument],
-    marks: dict[str, tuple[Role, SamplingKind | None]],
-) -> dict[str, Any]:
-    value_type = _value_type(parameter)
-    takes_value = value_type not in ("flag", "count")
-    unmarked = {"flag": "mode", "count": "mode", "enum": "mode", "text": "unknown", "path": "unknown"}
-    marked, kind = marks.get(str(parameter.name), (unmarked.get(value_type, "other"), None))
+def _argument(parameter: click.Parameter, positionals: list[click.Argument], marks: dict[str, Mark]) -> Entry:
     index = next((n for n, other in enumerate(positionals, 1) if other is parameter), None)
-    unbounded = parameter.nargs < 0
-    size = parameter.nargs if takes_value else 0
-    return {
-        "id": _identifier(parameter),
-        **_spellings([] if index else parameter.opts),
-        "positional": index is not None,
-        "index": index,
-        "required": parameter.required,
-        "takes_value": takes_value,
-        "hidden": getattr(parameter, "hidden", False),
-        "num_args": {
-            "min": int(parameter.required) if unbounded else size,
-            "max": None if unbounded else size,
-        },
-        "value_type": value_type,
-        "values": ["true", "false"] if value_type == "flag" else _choices(parameter.type),
-        "default": _default(parameter) if takes_value else [],
-        "role": marked,
-        "marker": None,
-        "sampling_kind": kind,
-        "conflicts_with": [],
-    }
-
-
-def _negation(parameter: click.Parameter) -> dict[str, Any]:
-    """The `--no-x` of `--x/--no-x`, which the surface lists as a flag of its own."""
-    return {
-        **_argument(parameter, [], {}),
-        **_spellings(parameter.secondary_opts),
-        "id": f"not_{parameter.name}",
-        "required": False,
-        "conflicts_with": [_identifier(parameter)],
-    }
-
-
-def _identifier(parameter: click.Parameter) -> str:
-    """Flags such as `--upper` and `--lower` may set one parameter, and an id names one argument."""
-    if isinstance(parameter, click.Option) and parameter.is_flag and not parameter.is_bool_flag:
-        return max(parameter.opts, key=len).lstrip("-").replace("-", "_")
-    return str(parameter.name)
-
-
-def _spellings(options: list[str]) -> dict[str, Any]:
-    long = [option[2:] for option in options if option.startswith("--")]
-    short = [option[1:] for option in options if not option.startswith("--")]
-    return {
-        "long": next(iter(long), None),
-        "short": next(iter(short), None),
-        "long_aliases": long[1:],
-        "short_aliases": short[1:],
-    }
+    shares_its_name = isinstance(parameter, click.Option) and parameter.is_flag and not parameter.is_bool_flag
+    size = parameter.nargs
+    return surface_json.argument(
+        surface_json.id_by_spelling(parameter.opts) if shares_its_name else str(parameter.name),
+        [] if index else parameter.opts,
+        index=index,
+        required=parameter.required,
+        hidden=getattr(parameter, "hidden", False),
+        value_type=_value_type(parameter),
+        count=(int(parameter.required), None) if size < 0 else (size, size),
+        choices=_choices(parameter.type),
+        default=parameter.to_info_dict()["default"],
+        mark=marks.get(str(parameter.name)),
+    )
 
 
 def _value_type(parameter: click.Parameter) -> str:
@@ -205,14 +150,3 @@ def _choices(kind: object) -> list[str]:
     if not isinstance(kind, click.Choice):
         return []
     return [kind.normalize_choice(choice, None) for choice in kind.choices]
-
-
-def _default(parameter: click.Parameter) -> list[str]:
-    """Only plain values: a computed default could differ from one machine to the next."""
-    default = parameter.to_info_dict()["default"]
-    values = default if isinstance(default, list | tuple) else [default]
-    return [
-        value.name if isinstance(value, enum.Enum) else str(value)
-        for value in values
-        if isinstance(value, str | int | float | enum.Enum)
-    ]

@@ -109,4 +109,8 @@ def test_it_imports_only_click():
     script = "import sys, click; old = set(sys.modules); import crux_contracts.click_surface; "
     script += "print(*(m for m in set(sys.modules) - old if m.split('.')[0] not in sys.stdlib_module_names))"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert set(loaded.split()) == {"crux_contracts", "crux_contracts.click_surface"}
+    assert set(loaded.split()) == {
+        "crux_contracts",
+        "crux_contracts.click_surface",
+        "crux_contracts.surface_json",
+    }
