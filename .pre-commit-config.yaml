@@ -5,13 +5,13 @@ repos:
     hooks:
       - id: crux-derive-check
         name: crux-contracts derive --check
-        entry: crux-contracts derive --check
+        entry: crux-contracts hooks derive --check
         language: system
         always_run: true
         pass_filenames: false
       - id: crux-validate
         name: crux-contracts validate
-        entry: crux-contracts validate
+        entry: crux-contracts hooks validate
         language: system
-        files: ^(crux\.ya?ml|(contracts|evidence)/.*\.(ya?ml|jsonl?))$
+        files: (^|/)(crux\.ya?ml|(contracts|evidence)/.*\.(ya?ml|jsonl?))$
         require_serial: true

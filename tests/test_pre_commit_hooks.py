@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from crux_contracts.project import paths
-from tests.support.git import attempt, commit, git, plain_git  # noqa: F401
+from tests.support.git import attempt, commit, git, plain_git, write  # noqa: F401
 from tests.support.manifests import Demo, data_of
 from tests.support.project import ProjectDouble
 
@@ -41,6 +41,29 @@ def try_commit(root):
     assert bool(failed) == bool(done.returncode), done.stdout + done.stderr
     git(root, "reset", "-q", "--hard")
     return failed
+
+
+def test_the_hooks_find_each_project_in_a_subfolder_and_leave_other_files_alone(tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "pre-commit"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    top = tmp_path / "top"
+    for folder in ("engine", "tools/other engine"):
+        assert cli("init", "--example", top / folder).code == 0
+    shutil.copy(REPOSITORY / ".pre-commit-config.yaml", top)
+    git(top, "init", "-q")
+    subprocess.run([sys.executable, "-m", "pre_commit", "install"], cwd=top, check=True)
+    write(
+        top, dict.fromkeys(["contracts/abi.json", "web/contracts/abi.json", "engine/tests/crux.yaml"], "[]")
+    )
+    assert try_commit(top) == set()
+
+    write(top, {f"engine/{paths.READINESS}": "schema: crux-release-readiness/v1\nprofils: {}\n"})
+    assert "crux-validate" in try_commit(top)
+    (top / "tools/other engine" / paths.SUPPORTED).unlink()
+    assert try_commit(top) == {"crux-derive-check"}
+    assert (
+        cli("-C", top, "hooks", "validate", "--project", "engine/tests", "engine/tests/crux.yaml").code == 1
+    )
 
 
 @pytest.mark.wheel

@@ -1,10 +1,12 @@
 import os
 import sys
+from contextlib import chdir
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from crux_contracts.cli import derive, validate
 from crux_contracts.cli.common import emit, report_options, stacked
 from crux_contracts.errors import CannotJudge
 
@@ -37,7 +39,7 @@ def install(
     """Write a pre-push hook that gates each release tag.
 
     Each tag is judged at its own commit. An existing hook is kept, and still runs. Branches and other tags
-    are left alone.
+    are left alone. With husky, the hook goes into .husky/, to be committed.
     """
     from crux_contracts.release import hooks
 
@@ -68,6 +70,52 @@ def update(project: str | None, receipts: Path | None, ref: str, new: str) -> in
     from crux_contracts.release.hooks import Update
 
     return _judge([Update(ref, new)], project, receipts)
+
+
+_projects = click.option(
+    "--project",
+    "named",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+)
+
+
+@command.command("derive", hidden=True, params=[*derive.command.params])
+@_projects
+@click.pass_context
+def derive_each(context: click.Context, /, named: tuple[Path, ...], **options: Any) -> int:
+    """What the pre-commit hook crux-derive-check runs: `derive`, in each project."""
+    from crux_contracts.release.commit_hooks import project_folders
+
+    return max(
+        _run_in(folder, context, derive.command, options) for folder in named or project_folders(Path())
+    )
+
+
+@command.command("validate", hidden=True, params=[*validate.command.params])
+@_projects
+@click.pass_context
+def validate_each(
+    context: click.Context, /, named: tuple[Path, ...], paths: tuple[Path, ...], **options: Any
+) -> int:
+    """What the pre-commit hook crux-validate runs: `validate`, in the project of each file."""
+    from crux_contracts.release.commit_hooks import documents_by_project, project_folders
+
+    folders = named or project_folders(Path())
+    work = documents_by_project(folders, paths) if paths else {folder: [] for folder in folders}
+    statuses = [
+        _run_in(folder, context, validate.command, {**options, "paths": own}) for folder, own in work.items()
+    ]
+    return max(statuses, default=0)
+
+
+def _run_in(folder: Path, context: click.Context, other: click.Command, options: dict[str, Any]) -> int:
+    if folder.parts:
+        click.echo(f"in {folder}:", err=True)
+    with chdir(folder):
+        status: int = context.invoke(other, **options)
+    return status
 
 
 def _judge(updates: "list[Update]", project: str | None, receipts: Path | None) -> int:

@@ -14,6 +14,7 @@ from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import open_project, open_receipts
 from crux_contracts.project.tree import FolderTree, has_config
+from crux_contracts.release import hook_managers as managers
 from crux_contracts.release.gate import gate_tag
 from crux_contracts.release.history import DEFAULT_PATTERN, History, rule_for
 from crux_contracts.system.atomic import write_atomic
@@ -22,6 +23,7 @@ from crux_contracts.system.patterns import glob_matches
 
 _SIGNATURE = b"# Written by `crux-contracts hooks install`."
 
+_PYTHON_FILE = "crux-contracts-python"
 _TAGS = "refs/tags/"
 
 
@@ -30,27 +32,58 @@ def install(root: Path, *, server: bool, project: str | None, receipts: Path | N
     repository = _repository(root, server, project)
     kind = "update" if server else "pre-push"
     hook = _folder(repository) / kind
-    ours = hook.is_file() and _SIGNATURE in hook.read_bytes()
-    selector = shlex.join(["judge", "--project", repository.prefix or "."]) + " "
-    outside = shlex.join(["--receipts", str(receipts.resolve())]) + " " if receipts else ""
-    earlier = os.fsdecode(hook.read_bytes()).splitlines() if ours else []
-    calls = [line for line in earlier if line.startswith("judge --") and not line.startswith(selector)]
-    calls.append(f'{selector}{outside}-- "$@" || exit')
-
-    kept = _keep(hook) if os.path.lexists(hook) and not ours else None
-    template = Path(__file__).with_name("hook.sh").read_text(encoding="utf-8")
-    script = template.replace("@KIND@", kind).replace("@PYTHON@", shlex.quote(sys.executable))
-    write_atomic(hook, os.fsencode(script + "".join(f"{call}\n" for call in sorted(calls))))
-    hook.chmod(0o755)
-
-    notes = [f"installed {hook}"]
+    husky = repository.work_tree and managers.husky_folder(repository.work_tree, hook.parent)
+    if husky and (_is_ours(husky / kind) or not managers.is_shell_script(husky / kind)):
+        husky = None
+    notes, warnings, kept = [], [], None
+    if husky:
+        _write(husky / managers.HUSKY_SCRIPT, kind, repository, receipts)
+        managers.call_from_husky(husky / kind)
+        notes += [
+            f"husky writes its own hooks anew, so {husky / kind} now calls {managers.HUSKY_SCRIPT}",
+            "commit both files; HUSKY=0 skips them",
+        ]
+    if husky and hook.is_relative_to(husky):
+        hook = husky / kind
+    else:
+        kept = _keep(hook) if os.path.lexists(hook) and not _is_ours(hook) else None
+        _write(hook, kind, repository, receipts)
+        warnings = [] if husky else managers.replacement_warnings(repository, hook)
+        notes.append(f"installed {hook}")
     if kept:
         notes.append(f"the hook that was there is now {kept.name}, and still runs first")
     if not server:
         notes.append(
             "`git push --no-verify` skips it; only a hook from `hooks install --server` cannot be skipped"
         )
-    return Report(details={"hook": str(hook), "kept": kept and str(kept)}, notes=notes)
+    return Report(warnings, details={"hook": str(hook), "kept": kept and str(kept)}, notes=notes)
+
+
+def _is_ours(hook: Path) -> bool:
+    return hook.is_file() and _SIGNATURE in hook.read_bytes()
+
+
+def _write(hook: Path, kind: str, repository: Repository, receipts: Path | None) -> None:
+    selector = shlex.join(["judge", "--project", repository.prefix or "."]) + " "
+    outside = shlex.join(["--receipts", str(receipts.resolve())]) + " " if receipts else ""
+    earlier = os.fsdecode(hook.read_bytes()).splitlines() if _is_ours(hook) else []
+    calls = [line for line in earlier if line.startswith("judge --") and not line.startswith(selector)]
+    calls.append(f'{selector}{outside}-- "$@" || exit')
+
+    python = shlex.quote(sys.executable)
+    if not hook.is_relative_to(private := _private_folder(repository)):
+        # The hook may be committed, so the path of this machine's Python is kept apart from it.
+        write_atomic(private / _PYTHON_FILE, os.fsencode(sys.executable))
+        python = f'$(cat "$(git rev-parse --git-common-dir)/{_PYTHON_FILE}" 2>/dev/null)'
+    template = Path(__file__).with_name("hook.sh").read_text(encoding="utf-8")
+    script = template.replace("@KIND@", kind).replace("@PYTHON@", python)
+    write_atomic(hook, os.fsencode(script + "".join(f"{call}\n" for call in sorted(calls))))
+    hook.chmod(0o755)
+
+
+def _private_folder(repository: Repository) -> Path:
+    """The `.git` that all of the repository's worktrees share."""
+    return repository.path("objects").parent.resolve()
 
 
 def _repository(root: Path, server: bool, project: str | None) -> Repository:
@@ -69,7 +102,7 @@ def _repository(root: Path, server: bool, project: str | None) -> Repository:
 
 def _folder(repository: Repository) -> Path:
     folder = repository.path("hooks").resolve()
-    own = (repository.path("objects").parent.resolve(), repository.work_tree)
+    own = (_private_folder(repository), repository.work_tree)
     if not any(place and folder.is_relative_to(place) for place in own):
         raise CannotJudge(
             f"git takes its hooks from {folder}, which other repositories may share",
