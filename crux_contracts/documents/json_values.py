@@ -1,7 +1,9 @@
 """Values out of an engine's JSON, which may hold anything. What is of the wrong type is absent."""
 
 import json
+import math
 import re
+from contextlib import suppress
 from typing import Any
 
 
@@ -11,6 +13,23 @@ def loaded(content: str | bytes) -> Any:
         return json.loads(content)
     except (ValueError, RecursionError):
         return None
+
+
+def printed_json(output: str) -> Any:
+    """The last object or list that fills whole lines, among lines of a log. NaN and infinity become text."""
+    decoder = json.JSONDecoder(parse_constant=str, parse_float=_finite)
+    found, end = None, 0
+    for start in (one.end() for one in re.finditer(r"^[ \t]*(?=[{\[])", output, re.MULTILINE)):
+        if start >= end:
+            with suppress(ValueError, RecursionError):
+                value, stop = decoder.raw_decode(output, start)
+                if not output[stop : stop + 80].partition("\n")[0].strip():
+                    found, end = value, stop
+    return found
+
+
+def _finite(number: str) -> float | str:
+    return float(number) if math.isfinite(float(number)) else number
 
 
 def dig(data: Any, *path: str | int) -> Any:

@@ -2,6 +2,8 @@
 
 import fcntl
 import shutil
+import sys
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from crux_contracts.model.request import Request
 from crux_contracts.system.network import find_isolation
 
 _FICLONE = 0x40049409
+_MOCK_HUB = Path(__file__).with_name("mock_hub.py")
 
 
 class Command:
@@ -62,14 +65,18 @@ def observe_command(
         )
     model = job.model if any("{model}" in word for word in job.request.arguments) else None
     arguments = filled(job, model and _private_copy(model, job.bench.scratch))
-    command = [*program, *offline_switch(launcher.setup.offline, arguments), *arguments]
+    offline = () if job.request.with_hub else launcher.setup.offline
+    command = [*program, *offline_switch(offline, arguments), *arguments]
     if isolation is None:
         return launcher.observe(command, job, env=env)
     scratch = job.bench.scratch
     before = sizes_in(scratch)
     originals = [file.resolve() for file in whole_model(model)] if model else []
-    seen = launcher.observe(isolation.around(command, originals), job, env=env)
-    seen = amended(seen, command=command, status=isolation.status(seen.status or 0))
+    hub = [sys.executable, "-I", str(_MOCK_HUB), str(scratch)] if job.request.with_hub else []
+    started = time.monotonic()
+    seen = launcher.observe(isolation.around([*hub, *command], originals), job, env=env)
+    seconds = round(time.monotonic() - started, 3)
+    seen = amended(seen, command=command, status=isolation.status(seen.status or 0), seconds=seconds)
     if seen.status or seen.exceeded or seen.fault:
         return seen
     after = sizes_in(scratch)

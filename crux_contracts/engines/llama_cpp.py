@@ -66,6 +66,8 @@ class LlamaCpp:
         job = Job(request.model_copy(update={"context": room}), bench)
         prompt = job.file("parity.txt", text + "\n")  # it drops one final newline
         command = [*self._command("llama-results", job), "-b", str(room), "--no-escape"]
+        if request.options.get("bos") is False:
+            command += ["--override-kv", "tokenizer.ggml.add_bos_token=bool:false"]
         seen = self._launcher.observe([*command, "-f", str(prompt), "-o", str(results)], job)
         return from_gguf(with_device(seen, job, logged_device(seen.stderr or "", request.lane)), results)
 

@@ -106,6 +106,10 @@ class LocalHost:
             from crux_contracts.measure.tiny.run import against_reference
 
             return self._do(task, against_reference)
+        if task.request.action == "command" and task.request.exercise:
+            from crux_contracts.measure.job_run import run_job
+
+            return run_job(task, lambda one, work: self._do(one, work, task.engine))
         if task.reference is None:
             return self._do(task, plainly)
         pairing = pairing_for(task.request)

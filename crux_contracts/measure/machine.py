@@ -63,6 +63,11 @@ class Task:
     side_files: str | None = None
     sampling: Sampling | None = None
 
+    @property
+    def references(self) -> list["Task"]:
+        """Its reference, then that one's."""
+        return [self.reference, *self.reference.references] if self.reference else []
+
 
 @dataclass(frozen=True)
 class TaskResult:

@@ -92,7 +92,10 @@ class MeasureRun:
                 self._comparators.hold(self._keys[task], outcome)
                 tell(sheets[0], task, outcome.observation.refused)
             if task.reference and outcome.reference:
-                sheets[0].outcomes[task.reference.engine] = self._stamped(task.reference, outcome.reference)
+                theirs = outcome
+                for reference in task.references:
+                    theirs = theirs.reference or TaskResult(asked=False)
+                    sheets[0].outcomes[reference.engine] = self._stamped(reference, theirs)
                 against = {"against": self._keys[task.reference]}
                 outcome = replace(outcome, observation=outcome.observation.model_copy(update=against))
             for sheet in sheets:
@@ -108,10 +111,12 @@ class MeasureRun:
             own = sheet.tasks[job.criteria.subject] = self._task(record, job.criteria.subject, job.request)
             if job.criteria.check and isinstance(check := job.criteria.check.check, SampledCheck):
                 own = sheet.tasks[own.engine] = replace(own, sampling=self._sampling(record, check))
-            for name in job.criteria.comparators:
-                if own.sampling or job.criteria.owes in ("parity", "drift"):
-                    own = sheet.tasks[own.engine] = replace(own, reference=self._reference(sheet, name))
-                else:
+            if own.sampling or job.criteria.has_references:
+                for name in reversed(job.criteria.comparators):
+                    own = replace(own, reference=self._reference(sheet, name, own.reference))
+                sheet.tasks[own.engine] = own
+            else:
+                for name in job.criteria.comparators:
                     comparators += self._ask_comparator(sheet, name)
             subject.append(own)
             self._awaiting[own].append(sheet)
@@ -139,11 +144,11 @@ class MeasureRun:
         journal = digest_data([str(self._store.folder), planned.cell.id, inputs.model_dump()])
         return Sampling(check, earlier, self._again, journal)
 
-    def _reference(self, sheet: _Sheet, name: str) -> Task:
+    def _reference(self, sheet: _Sheet, name: str, following: Task | None) -> Task:
         """It is never reused. Parity's is on the CPU, so that hosts share a yardstick."""
         job = sheet.record.planned.job
         request = job.request if job.criteria.check else job.request.but(lane="cpu")
-        task = sheet.tasks[name] = self._task(sheet.record, name, request)
+        task = sheet.tasks[name] = replace(self._task(sheet.record, name, request), reference=following)
         self._keys[task] = observation_key(task, self._config.engines[name], self._scans[task.host].hardware)
         return task
 

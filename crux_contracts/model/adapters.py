@@ -23,7 +23,7 @@ class Traits(NamedTuple):
     """Engines of one `family` share code. One that `reads_the_file` never loads a model's source weights.
 
     `faces` are the ways in which a check can time it: over HTTP, or as a process. `logprobs_route` is
-    where its server gives the logprobs for a raw prompt.
+    where its server gives the logprobs for a raw prompt. `logits_of` is what it gives the full logits of.
     """
 
     family: Family | None = None
@@ -31,6 +31,7 @@ class Traits(NamedTuple):
     override: Override | None = None
     faces: tuple[str, ...] = ("run",)
     logprobs_route: str = "/v1/completions"
+    logits_of: Literal["gguf", "source"] | None = None
 
 
 APR_OVERRIDE = Override("SKIP_PARITY_GATE")
@@ -38,8 +39,8 @@ APR_OVERRIDE = Override("SKIP_PARITY_GATE")
 _BOTH = ("serve", "run")
 _TRAITS = {
     "apr": Traits(reads_the_file=True, override=APR_OVERRIDE, faces=_BOTH),
-    "hf": Traits("bf16"),
-    "llama.cpp": Traits("ggml", reads_the_file=True, faces=_BOTH),
+    "hf": Traits("bf16", logits_of="source"),
+    "llama.cpp": Traits("ggml", reads_the_file=True, faces=_BOTH, logits_of="gguf"),
     "llamafile": Traits("ggml", reads_the_file=True, faces=_BOTH),
     "ollama": Traits("ggml", reads_the_file=True, faces=_BOTH, logprobs_route="/api/generate"),
     "openai": Traits(reads_the_file=True, faces=("serve",)),

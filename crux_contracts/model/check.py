@@ -144,6 +144,11 @@ class Check(Closed):
         return ""
 
     @property
+    def takes_model(self) -> bool:
+        """Whether its cells are on the models that the profile selects."""
+        return True
+
+    @property
     def needs_baseline(self) -> bool:
         """Whether these options ask for something that only a baseline can show."""
         return False

@@ -8,6 +8,7 @@ from crux_contracts.model.adapters import Family as Family
 from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Text, Words
 from crux_contracts.model.derivation import Derivation
+from crux_contracts.model.jobs import Jobs
 from crux_contracts.model.tiny import TinyModels
 from crux_contracts.model.user_rules import UserRules
 
@@ -75,6 +76,7 @@ class Subject(EngineSettings):
     arguments: dict[Filled, list[Text]] = {}
     answers: list[Filled] = []
     flags: Flags | None = None
+    jobs: Jobs | None = None
     offline: list[Text] = []
     binary: list[Filled] = []
     source: Source | Literal["elsewhere"] = Field(default_factory=Source)

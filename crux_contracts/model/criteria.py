@@ -9,6 +9,7 @@ from crux_contracts.model.adapters import Override
 from crux_contracts.model.base import Closed
 from crux_contracts.model.check import Check
 from crux_contracts.model.config import Family
+from crux_contracts.model.job_check import JobCheck
 from crux_contracts.model.oracle import Oracle
 from crux_contracts.model.request import Corroboration, Lane, Request
 
@@ -75,6 +76,12 @@ class Criteria(Closed):
             if self.check
             else self.owes.endswith("-refusal") or self.status != 0
         )
+
+    @property
+    def has_references(self) -> bool:
+        """Whether its comparators work on what the subject gave, and not on the request."""
+        check = self.check and self.check.check
+        return self.owes in ("parity", "drift") or (isinstance(check, JobCheck) and check.needs_reference)
 
     def digest(self) -> str:
         return digest_data(self.model_dump(exclude_defaults=True))

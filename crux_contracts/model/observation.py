@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from crux_contracts.model.base import Closed, Count, Sha256
 from crux_contracts.model.parity import Position
@@ -149,6 +149,7 @@ class Observation(Closed):
     `build` identifies a baseline, as a receipt's `inputs.binary` does the subject. `sent` is the body of the
     last plain request. `errors` are those on a tiny model, and `control_errors` those on its damaged copy.
     `unwritten` are the paths under `{scratch}` that a command was given, and left absent or empty.
+    `printed` holds the fields that a job read in a verb's output, and `found` what we found ourselves.
     """
 
     version: str | None = None
@@ -193,6 +194,8 @@ class Observation(Closed):
     errors: LogprobErrors | None = None
     control_errors: LogprobErrors | None = None
     unwritten: list[str] | None = None
+    printed: dict[str, JsonValue] | None = None
+    found: dict[str, JsonValue] | None = None
 
     @staticmethod
     def joining(replies: Sequence["Observation"]) -> "Observation":

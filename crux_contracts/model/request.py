@@ -85,6 +85,7 @@ class Request(Closed):
     With `watch_memory`, the program is started anew and its memory is read. The runner sets `samples`, the
     prompts of one turn by id, and `warm_up`, so neither is part of a receipt's identity.
     `with_reference` asks for the errors against the logits that are stored with a tiny model.
+    `with_hub` puts a mock hub beside a `command`.
     """
 
     action: Action
@@ -117,6 +118,7 @@ class Request(Closed):
     samples: dict[str, str] = Field(default_factory=dict)
     warm_up: bool = False
     with_reference: bool = False
+    with_hub: bool = False
 
     @property
     def sees_gpus(self) -> bool:

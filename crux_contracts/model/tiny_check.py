@@ -19,5 +19,9 @@ class TinyCheck(Check):
     families: list[Name] = []
     quants: Annotated[list[Quant], Field(min_length=1)] = ["F32"]
 
+    @property
+    def takes_model(self) -> bool:
+        return False
+
     def cases(self, target: Target) -> Iterable[Case]:
         return []

@@ -15,6 +15,8 @@ from crux_contracts.model.request import Request, Thinking
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.plan.architectures import tiny_cells
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
+from crux_contracts.model.job_check import JobCheck
+from crux_contracts.plan.job_cells import job_cells
 from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.scope import Scope, unknown_name
@@ -23,7 +25,11 @@ from crux_contracts.plan.scope import Scope, unknown_name
 def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> Iterator[PlannedCell]:
     """`verbs` are the ways in which the profile answers prompts."""
     comparators, baseline = jobs.comparators(""), _baseline(scope)
-    for name, check, owed_by in scope.checks:
+    for named in scope.checks:
+        name, check, owed_by = named
+        if isinstance(check, JobCheck):
+            yield from job_cells(scope, named, check, hosts, comparators)
+            continue
         if isinstance(check, TinyCheck):
             yield from tiny_cells(scope, name, check, owed_by)
             continue

@@ -103,7 +103,7 @@ class _Planner:
                 yield from probe_cells(scope, self._jobs, verb, owed_by)
         if scope.checks:
             verbs: list[str] = list(dict.fromkeys(filter(None, map(self._jobs.action, self._verbs("verbs")))))
-            needs_models = not all(isinstance(one.check, TinyCheck) for one in scope.checks)
+            needs_models = any(one.check.takes_model for one in scope.checks)
             yield from check_cells(scope, self._jobs, self._hosts if needs_models else [], verbs)
         yield from parity_cells(scope)
         if scope.profile.drift:

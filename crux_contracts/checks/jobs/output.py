@@ -1,0 +1,94 @@
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from crux_contracts.checks.jobs.reading import option
+from crux_contracts.gate.user_rules.schemas import first_failure
+from crux_contracts.documents.document import Malformed
+from crux_contracts.documents.json_text import read_json
+from crux_contracts.judge.reply import without_escapes
+from crux_contracts.model.base import Name, Regex, Words
+from crux_contracts.model.job_check import JobCheck, JobTarget, Shell
+from crux_contracts.model.jobs import require_known_placeholders
+from crux_contracts.plugin import RIGHT, Attempt, Case, Filled, Observation, Outcome, Request, quoted, wrong
+from crux_contracts.system.patterns import UserPattern, glob_matches
+
+_MOST_FILES = 200
+
+
+class Output(JobCheck):
+    """Any `command` of the subject exits with 0, and writes or prints what the contract expects.
+
+    Each glob of `files` must match a file that it wrote under `{scratch}`, and that is not empty. `pattern`
+    must match somewhere in stdout. Under a `schema`, all of stdout is valid JSON. With `{model}` there is a
+    cell for each model. To name the check twice for one verb, give each a `name`.
+    """
+
+    command: Words
+    name: Name | None = None
+    files: list[Filled] = []
+    pattern: Regex | None = None
+    rules: dict[str, Any] | None = Field(None, alias="schema")
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        from crux_contracts.model.oracle import make_oracle
+
+        require_known_placeholders(self.command, ("model", "scratch"))
+        if not (self.files or self.pattern or self.rules):
+            raise ValueError("it expects nothing; give it `files`, `pattern` or `schema`")
+        if self.pattern and UserPattern(self.pattern).search("") and UserPattern(self.pattern).search("?"):
+            raise ValueError("`pattern` matches any output")
+        if self.rules:
+            make_oracle("json_schema", schema=self.rules)
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or self.command[0].lstrip("-")
+
+    @property
+    def takes_model(self) -> bool:
+        return any("{model}" in word for word in self.command)
+
+    def job_cases(self, target: JobTarget) -> Iterable[Case]:
+        return [target.case(self.command, self.label, keeps_stdout=bool(self.pattern or self.rules))]
+
+    def work(self, request: Request, shell: Shell) -> Observation:
+        from crux_contracts.documents.model_layout import whole_model
+
+        seen = shell.run(request.arguments)
+        copies = {shell.scratch / one.relative_to(shell.model.parent) for one in whole_model(shell.model)} if request.model else set()
+        written = [
+            path
+            for file in sorted(shell.scratch.rglob("*"))
+            if file.is_file() and file.stat().st_size and file not in copies
+            if not (path := file.relative_to(shell.scratch).as_posix()).startswith((".home/", ".tmp/"))
+        ]
+        text = without_escapes(seen.stdout or "") if option(request, "keeps_stdout") else None
+        return seen.but(text=text, found={"files": written[:_MOST_FILES]})
+
+    def judge(self, attempt: Attempt) -> Outcome:
+        written: Any = (attempt.seen.found or {})["files"]
+        text = attempt.seen.text or ""
+        for pattern in self.files:
+            if not any(glob_matches(pattern.removeprefix("{scratch}/"), path) for path in written):
+                return wrong(f"it wrote no {pattern}, but {', '.join(written[:5]) or 'nothing'}")
+        if self.pattern and not UserPattern(self.pattern).search(text):
+            return wrong(f"{quoted(text, 160)} does not match `{self.pattern}`")
+        if self.rules:
+            try:
+                failure = first_failure(self.rules, read_json("stdout", text).data)
+            except Malformed as error:
+                return wrong(f"{quoted(text, 160)} is not JSON ({error.message})")
+            return wrong(failure) if failure else RIGHT
+        return RIGHT
+
+    def weaker_than(self, old: Self) -> bool:
+        kept = [(self.command, old.command), (self.pattern, old.pattern), (self.rules, old.rules)]
+        return any(was and now != was for now, was in kept) or not set(old.files) <= set(self.files)
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        text = "?" if self.pattern and UserPattern(self.pattern).search("") else ""
+        return {"no-output": good.but(text=text, found={"files": []})}

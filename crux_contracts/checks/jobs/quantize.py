@@ -1,0 +1,146 @@
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from crux_contracts.checks.jobs.reading import option
+from crux_contracts.checks.jobs.weights import checkpoint_weights, gguf_tensors, relative_error
+from crux_contracts.documents.model_layout import PART
+from crux_contracts.model.job_check import JobCheck, JobTarget, NotLoaded, Shell
+from crux_contracts.model.jobs import WritingJob
+from crux_contracts.parity.logits import compare_logits, mean_kl_of, rows_of
+from crux_contracts.plan.built_in import PARITY_TEXT
+from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, Request, unmeasured, wrong
+
+_OUTPUT = "written.gguf"
+_MAX_MEAN_KL = {"2": 1.5, "3": 1.0, "4": 0.6, "5": 0.3, "6": 0.15, "8": 0.05, "16": 0.05, "32": 0.05}
+"""By the bits of the type. docs/jobs.md has what they rest on."""
+_MAX_TENSOR_ERROR = 0.5
+_LEAST_SHARE = 1 / 3
+"""Mixtures such as Q4_K_M give the other tensors a wider type."""
+_LEAST_WEIGHTS = 0.98
+"""A converter leaves out buffers such as rope frequencies."""
+
+
+class Quantize(JobCheck):
+    """The file that the verb wrote is whole, has the asked type and the source's tensors, and stays close.
+
+    The profile's first llama.cpp engine loads it. Over a built-in text, its mean KL from the source may be
+    `max_mean_kl` at most, which by default depends on the type. The logits of a safetensors source come from
+    the profile's first hf engine.
+    """
+
+    jobs = ("quantize",)
+    needs_reference = True
+
+    max_mean_kl: Annotated[float, Field(gt=0)] | None = None
+
+    def job_cases(self, target: JobTarget) -> Iterable[Case]:
+        job = target.jobs[self.jobs[0]]
+        assert isinstance(job, WritingJob)
+        for kind in dict.fromkeys(job.types):
+            word = job.types[kind] if isinstance(job.types, dict) else kind
+            command, then = (
+                [one.replace("{output}", f"{{scratch}}/{_OUTPUT}").replace("{type}", word) for one in words]
+                for words in (job.command, job.then or ())
+            )
+            yield target.case(command, kind, then=then, type=kind)
+
+    def work(self, request: Request, shell: Shell) -> Observation:
+        seen = shell.run(request.arguments)
+        if then := option(request, "then"):
+            seen = shell.run(then)
+        files = [one for one in sorted(shell.scratch.iterdir()) if PART.sub(r"\2", one.name) == _OUTPUT]
+        if not (files and files[0].is_file()):
+            return seen.but(found={"flaw": "it exited with 0, and wrote nothing at {output}"})
+        found = _tensor_facts(files[0], shell.model, _tensor_type(option(request, "type")))
+        if "flaw" in found:
+            return seen.but(found=found)
+        try:
+            source = shell.logits(PARITY_TEXT)
+            written = source and shell.logits(PARITY_TEXT, files[0])
+        except NotLoaded as error:
+            return seen.but(found=found | {"flaw": str(error)})
+        if not (source and written):
+            return seen.but(found=found)
+        if (source.ids, source.values.shape) != (written.ids, written.values.shape):
+            return seen.but(found=found | {"flaw": "its tokenizer or its vocabulary is not the source's"})
+        return seen.but(found=found, positions=compare_logits(source.ids, written.values, source.values))
+
+    def judge(self, attempt: Attempt) -> Outcome:
+        found: Any = attempt.seen.found
+        asked = option(attempt.request, "type")
+        if types := found.get("types"):
+            if types.get(_tensor_type(asked), 0) < _LEAST_SHARE * sum(types.values()):
+                held = ", ".join(f"{count} {name}" for name, count in types.items())
+                return wrong(f"{asked} was asked for, and the matrices that could take it are {held}")
+        if flaw := found.get("flaw"):
+            return wrong(flaw)
+        if (error := found.get("worst_error", 0)) > _MAX_TENSOR_ERROR:
+            return wrong(f"{found['worst_tensor']} is not the source's: it differs by {error:.3g} of its size")
+        if not types:
+            return unmeasured(f"no matrix of this model has rows that {asked} can pack")
+        if not attempt.seen.positions:
+            return unmeasured(f"it has no reference ({'; '.join(map(str, attempt.absent.values()))})")
+        mean_kl, limit = mean_kl_of(rows_of(attempt.seen.positions)), self._limit(asked)
+        if mean_kl is None:
+            return wrong("the logits of the written file are not finite")
+        if mean_kl > limit:
+            return wrong(f"its mean KL from the source is {mean_kl:.3g}; the limit is {limit:g}")
+        return RIGHT._replace(notes=(f"mean KL {mean_kl:.3g} from the source, of at most {limit:g}",))
+
+    def _limit(self, kind: str) -> float:
+        return self.max_mean_kl or _MAX_MEAN_KL[re.findall("[0-9]+", kind)[0]]
+
+    def weaker_than(self, old: Self) -> bool:
+        return any(self._limit(bits) > old._limit(bits) for bits in _MAX_MEAN_KL)
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        found = good.found or {}
+        return {
+            "another-type": good.but(found=found | {"types": {"I8": 1}}),
+            "tensor-zeroed": good.but(found=found | {"worst_error": 1.0, "worst_tensor": "output.weight"}),
+            "drifted": good.but(positions=[one.but(kl=1e6) for one in good.positions or ()]),
+        }
+
+
+class Convert(Quantize):
+    """As `quantize`, for the job `convert`."""
+
+    jobs = ("convert",)
+
+
+class Import(Quantize):
+    """As `quantize`, for the job `import`."""
+
+    jobs = ("import",)
+
+
+def _tensor_type(kind: str) -> str:
+    return re.sub("_[SM]$", "", kind)
+
+
+def _tensor_facts(file: Path, model: Path, asked: str) -> dict[str, Any]:
+    from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
+
+    try:
+        written = gguf_tensors(file)
+    except (ValueError, LookupError) as error:
+        return {"flaw": f"what it wrote is no GGUF: {error}"}
+    block, _ = GGML_QUANT_SIZES[GGMLQuantizationType[asked]]
+    able = [one for one in written.values() if len(one.shape) > 1 and one.shape[0] % block == 0]
+    found: dict[str, Any] = {"types": dict(Counter(one.tensor_type.name for one in able).most_common())}
+    if model.suffix.lower() != ".gguf":
+        held, owed = sum(int(one.n_elements) for one in written.values()), checkpoint_weights(model)
+        return found | ({"flaw": f"it has {held} of the source's {owed} weights"} if held < _LEAST_WEIGHTS * owed else {})
+    source = gguf_tensors(model)
+    if absent := [name for name in source if name not in written]:
+        return found | {"flaw": f"it lacks {len(absent)} of the source's tensors, such as {absent[0]}"}
+    for name, one in source.items():
+        if (shape := written[name].shape.tolist()) != one.shape.tolist():
+            return found | {"flaw": f"{name} has the shape {shape}, and the source's has {one.shape.tolist()}"}
+    error, name = max(((relative_error(written[name], one), name) for name, one in source.items()), default=(0, ""))
+    return found | {"worst_error": error, "worst_tensor": name}
