@@ -13,6 +13,7 @@ from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.endpoint import request_body, route_of
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
+from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.replies import CHAT
 from crux_contracts.engines.server import LOOPBACK, PORT, Launch, Running, WarmServer
@@ -43,6 +44,8 @@ class Apr:
             model = loadable(bench.model, self._setup.workspace, generates=request.action != "command")
             bench = replace(bench, model=model)
         job = Job(request, bench)
+        if request.with_reference:
+            return self._top_logprobs(job)
         if request.action == "serve":
             return self._serve(job)
         if not job.placement.hides_gpus:
@@ -89,6 +92,11 @@ class Apr:
             *default(own, "--format -f", None if _is_derived(job) else "json"),
         )
         return apr_output.read_run(self._launcher.observe([*command, *_carrying_prompt(job)], job), job)
+
+    def _top_logprobs(self, job: Job) -> Observation:
+        """Its server has none for a raw prompt. `apr run` leaves one raw if the model has no template."""
+        self._server.stop()
+        return apr_output.as_completion(self._run(job, "--logprobs", str(TOP_LOGPROBS)), job)
 
     def _chat(self, job: Job, *extra: str) -> Observation:
         own = job.request.arguments

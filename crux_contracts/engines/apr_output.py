@@ -64,6 +64,30 @@ def read_run(seen: Observation, job: Job) -> Observation:
     return _answered(seen, job, as_text(dig(result, "text")), dig(result, "backend"))
 
 
+def as_completion(seen: Observation, job: Job) -> Observation:
+    """Its logprobs, which name tokens by id, in the form that `/v1/completions` gives."""
+    logprobs = dig(last_object(seen.stdout or "", "logprobs"), "logprobs")
+    steps, prompt = dig(logprobs, "steps"), as_ids(dig(logprobs, "prompt_token_ids"))
+    if not (isinstance(steps, list) and prompt):
+        return seen
+    tops = [dig(step, "top") or [] for step in steps]
+    ids = as_ids(
+        [*(dig(step, "chosen") for step in steps), *(dig(one, "token_id") for top in tops for one in top)]
+    )
+    if not (ids and (pieces := spellings(job.model, ids))):
+        return seen
+    spelt = dict(zip(ids, map(list, pieces), strict=True))
+    content = [
+        {
+            "bytes": spelt[step["chosen"]],
+            "top_logprobs": [{"bytes": spelt[one["token_id"]], "logprob": one.get("logprob")} for one in top],
+        }
+        for step, top in zip(steps, tops, strict=True)
+    ]
+    body = {"choices": [{"logprobs": {"content": content}}], "usage": {"prompt_tokens": len(prompt)}}
+    return amended(seen, stdout=json.dumps(body))
+
+
 def read_chat(seen: Observation, job: Job) -> Observation:
     """A reply that itself holds a line `You: ` would shift the turns, so the prompts must add up."""
     stdout = without_escapes(seen.stdout or "")

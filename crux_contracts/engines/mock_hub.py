@@ -42,7 +42,7 @@ class _Hub(BaseHTTPRequestHandler):
             return self._send(404, b"{}", {"X-Error-Code": "EntryNotFound"})
         return self._send(200, json.dumps(listing).encode(), {"Content-Type": "application/json"})
 
-    do_HEAD = do_GET  # noqa: N815
+    do_HEAD = do_GET
 
     def log_message(self, *_: object) -> None:
         """Its output would be taken for the command's."""

@@ -62,7 +62,9 @@ class _References:
         return None if failure or values is None else Logits(seen.ids or [], np.asarray(values))
 
     def result(self, task: Task | None) -> TaskResult | None:
-        return task and replace(self._results.get(task, _NOT_ASKED), reference=self.result(task.reference))
+        if task is None:
+            return None
+        return replace(self._results.get(task, _NOT_ASKED), reference=self.result(task.reference))
 
 
 class _Shell:
@@ -80,7 +82,9 @@ class _Shell:
         return self._bench.model
 
     def run(self, arguments: Sequence[str], *, with_hub: bool = False) -> Observation:
-        seen = self._engine.observe(self._request.but(arguments=list(arguments), with_hub=with_hub), self._bench)
+        seen = self._engine.observe(
+            self._request.but(arguments=list(arguments), with_hub=with_hub), self._bench
+        )
         if not ended_well(seen):
             raise Failed(seen)
         return seen

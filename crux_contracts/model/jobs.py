@@ -75,7 +75,9 @@ class ReadingJob(VerbJob):
     A list names fields that the JSON holds under the same key.
     """
 
-    read: Annotated[list[Filled], Field(min_length=1)] | Annotated[dict[Filled, Selector], Field(min_length=1)]
+    read: (
+        Annotated[list[Filled], Field(min_length=1)] | Annotated[dict[Filled, Selector], Field(min_length=1)]
+    )
 
     @property
     def selectors(self) -> dict[str, Selector]:
@@ -85,13 +87,12 @@ class ReadingJob(VerbJob):
 class WritingJob(VerbJob):
     """It writes the GGUF `{output}`, itself or with the further command `then`.
 
-    There is a cell for each of `types`. A mapping gives the word for which `{type}` stands.
+    There is a cell for each of `types`. A mapping gives the word for which `{type}` stands. With none, any
+    type will do.
     """
 
     then: Words | None = None
-    types: Annotated[list[WeightType], Field(min_length=1)] | Annotated[
-        dict[WeightType, Filled], Field(min_length=1)
-    ]
+    types: list[WeightType] | dict[WeightType, Filled] = []
 
 
 class EvalJob(ReadingJob):
@@ -104,7 +105,9 @@ class EvalJob(ReadingJob):
     window: Annotated[int, Field(ge=8, le=64)] | None = None
 
 
-def _checked(*, needs: str = "", takes: str = "", reads: str = "", may_read: str = "") -> AfterValidator:
+def _checked(
+    *, needs: str = "", takes: str = "", reads: str = "", may_read: str = "", is_typed: bool = False
+) -> AfterValidator:
     """Each is a list of names. Of names joined by `|`, one is enough."""
 
     def check(job: VerbJob) -> VerbJob:
@@ -116,6 +119,8 @@ def _checked(*, needs: str = "", takes: str = "", reads: str = "", may_read: str
                 raise ValueError(f"its command lacks {' or '.join(f'{{{name}}}' for name in choice)}")
         if isinstance(job, WritingJob) and len(job.types) > 1 and "type" not in held:
             raise ValueError("it has several `types`, so its command needs {type}")
+        if isinstance(job, WritingJob) and not job.types and (is_typed or "type" in held):
+            raise ValueError("it lacks `types`, such as [Q4_0]")
         if isinstance(job, ReadingJob):
             fields = [*reads.split(), *may_read.split()]
             if unknown := [name for name in job.selectors if name not in fields]:
@@ -134,7 +139,7 @@ _ON_THE_HUB = "repo name url file"
 class Jobs(Closed):
     """Each job has the check of its name, which a profile must name for it to be owed."""
 
-    quantize: _Writes | None = None
+    quantize: Annotated[WritingJob, _checked(needs="model output", takes="type", is_typed=True)] | None = None
     convert: _Writes | None = None
     import_: _Writes | None = Field(None, alias="import")
     inspect: (
@@ -166,7 +171,8 @@ class Jobs(Closed):
     rm: Annotated[VerbJob, _checked(takes=_ON_THE_HUB)] | None = None
     devices: Annotated[ReadingJob, _checked(reads="backends")] | None = None
     modelfile: (
-        Annotated[ReadingJob, _checked(needs="input", reads="from system template parameters messages")] | None
+        Annotated[ReadingJob, _checked(needs="input", reads="from system template parameters messages")]
+        | None
     ) = None
 
     def by_name(self) -> dict[str, VerbJob]:
@@ -184,13 +190,15 @@ def _apr(line: str, **fields: Any) -> dict[str, Any]:
 
 
 # Its own format is read by no other engine, so what it writes is exported.
-_EXPORT = "export {scratch}/written.apr --format gguf --output {output}".split()
+_EXPORT = ["export", "{scratch}/written.apr", "--format", "gguf", "--output", "{output}"]
+_STATISTICS = "mean: mean, std: std, min: min, max: max"
 _APR = {
     "quantize": _apr(
-        "quantize {model} --scheme {type} --format gguf --output {output}", types={"Q4_K": "q4k", "Q8_0": "q8_0"}
+        "quantize {model} --scheme {type} --format gguf --output {output}",
+        types={"Q4_K": "q4k", "Q8_0": "q8_0"},
     ),
-    "convert": _apr("convert {model} --output {scratch}/written.apr", then=_EXPORT, types=["F32"]),
-    "import": _apr("import {model} --output {scratch}/written.apr", then=_EXPORT, types=["Q8_0"]),
+    "convert": _apr("convert {model} --output {scratch}/written.apr", then=_EXPORT),
+    "import": _apr("import {model} --output {scratch}/written.apr", then=_EXPORT),
     "inspect": _apr(
         "inspect {model} --json",
         read={name: name for name in ("architecture", "tensor_count", "file_size", "metadata")}
@@ -198,7 +206,7 @@ _APR = {
     ),
     "tensors": _apr(
         "tensors {model} --stats --json",
-        read={"tensors": "tensors[].{name: name, shape: shape, type: dtype, mean: mean, std: std, min: min, max: max}"},
+        read={"tensors": f"tensors[].{{name: name, shape: shape, type: dtype, {_STATISTICS}}}"},
     ),
     "eval": _apr(
         "eval {model} --dataset custom --text {prompt} --threshold 1e30 --json",

@@ -11,11 +11,11 @@ from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.check import Case, Check, Target
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import CheckCase
+from crux_contracts.model.job_check import JobCheck
 from crux_contracts.model.request import Request, Thinking
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.plan.architectures import tiny_cells
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
-from crux_contracts.model.job_check import JobCheck
 from crux_contracts.plan.job_cells import job_cells
 from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.planned import PlannedCell, PlannedJob

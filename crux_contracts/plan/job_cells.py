@@ -25,7 +25,9 @@ def job_cells(
     if not _is_declared(scope, named, check, jobs):
         return
     if check.compares and not comparators:
-        scope.refuse("comparator-missing", f"`{name}` needs another engine, and the profile has none", owed_by)
+        scope.refuse(
+            "comparator-missing", f"`{name}` needs another engine, and the profile has none", owed_by
+        )
     texts = scope.project.prompts.value.texts if scope.project.prompts else {}
     for host, model in _places(scope, named, check, hosts):
         target = JobTarget(jobs, config.hosts[host].backend, scope.lane(host), model and model.sha256, texts)
@@ -36,10 +38,14 @@ def job_cells(
             others = _references(scope, name, model, owed_by)
         for case in cases:
             request = case.request.but(exercise=name, revision=check.revision)
-            asked = CheckCase(name=name, check=check, request=request, for_comparators=check.for_comparators(request))
+            asked = CheckCase(
+                name=name, check=check, request=request, for_comparators=check.for_comparators(request)
+            )
             cell_id = "/".join(filter(None, (name, host, model and model.file, case.name)))
             criteria = scope.criteria(owes="check", check=asked, comparators=others)
-            yield PlannedCell(Cell(cell_id, "check", name, host, model), PlannedJob(request, criteria), owed_by)
+            yield PlannedCell(
+                Cell(cell_id, "check", name, host, model), PlannedJob(request, criteria), owed_by
+            )
 
 
 def _is_declared(scope: Scope, named: NamedCheck, check: JobCheck, jobs: Mapping[str, VerbJob]) -> bool:

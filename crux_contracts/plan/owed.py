@@ -10,7 +10,6 @@ from crux_contracts.model.context_rungs import ContextRungs
 from crux_contracts.model.prompts import Prompts
 from crux_contracts.model.readiness import Profile
 from crux_contracts.model.surface import Surface
-from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.parity.cells import account_for_supported, drift_cells, parity_cells
 from crux_contracts.plan.cell import Cell, OwedHost
 from crux_contracts.plan.checks import check_cells

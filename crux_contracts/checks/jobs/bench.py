@@ -21,8 +21,8 @@ class Bench(Reading):
 
     The job reads `tokens_per_second`, and any of `tokens`, `total_ms`, `samples_ms` and `first_token_ms`. No
     time that they imply may be longer than the process took. If the command has `{tokens}` and the job reads
-    `tokens`, it is run with larger budgets until it takes two seconds more. That may be at most 2.5 times what
-    its figures claim for the further tokens, in one of three tries. So turn its warm-up off.
+    `tokens`, it is run with larger budgets until it takes two seconds more. That may be at most 2.5 times
+    what its figures claim for the further tokens, in one of three tries. So turn its warm-up off.
     """
 
     jobs = ("bench",)
@@ -45,7 +45,9 @@ class Bench(Reading):
                 break
         return seen.but(found={"tries": tries})
 
-    def judge_printed(self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt) -> Outcome:
+    def judge_printed(
+        self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt
+    ) -> Outcome:
         tries = found["tries"]
         if flaw := next(filter(None, (_flaw(run) for runs in tries for run in runs)), None):
             return wrong(flaw)
@@ -103,4 +105,6 @@ def _too_good(runs: Sequence[Run]) -> str | None:
     rate = as_number(runs[-1]["tokens_per_second"]) or math.inf
     if long <= short or more_s <= _SLACK * (long - short) / rate:
         return None
-    return f"it says {rate:g} tokens a second, and by our clock {long - short:g} more tokens took {more_s:.3g} s"
+    return (
+        f"it says {rate:g} tokens a second, and by our clock {long - short:g} more tokens took {more_s:.3g} s"
+    )

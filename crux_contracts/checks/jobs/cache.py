@@ -9,7 +9,17 @@ from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.mock_hub import FOLDER, NAME, REPO, SERVED
 from crux_contracts.judge.run_errors import failed_run
 from crux_contracts.model.job_check import JobCheck, JobTarget, Shell
-from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, Request, quoted, unmeasured, wrong
+from crux_contracts.plugin import (
+    RIGHT,
+    Attempt,
+    Case,
+    Observation,
+    Outcome,
+    Request,
+    quoted,
+    unmeasured,
+    wrong,
+)
 
 _VALUES = {
     "{repo}": REPO,
@@ -77,7 +87,10 @@ class List(_OnTheCache):
         return RIGHT
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"not-listed": with_field(good, models=[]), "always-listed": good.but(found={"before": [NAME]})}
+        return {
+            "not-listed": with_field(good, models=[]),
+            "always-listed": good.but(found={"before": [NAME]}),
+        }
 
 
 class Rm(_OnTheCache):
@@ -133,7 +146,9 @@ class _Cache:
 
     def copies(self) -> int:
         files = (one for one in self._shell.scratch.rglob("*") if one.is_file() and one.parent != self.hub)
-        return sum(one.stat().st_size == len(self._content) and one.read_bytes() == self._content for one in files)
+        return sum(
+            one.stat().st_size == len(self._content) and one.read_bytes() == self._content for one in files
+        )
 
 
 def _write_model(path: Path) -> None:

@@ -24,7 +24,9 @@ class Devices(Reading):
     def job_cases(self, target: JobTarget) -> Iterable[Case]:
         return [self.case(target, backend=target.backend)]
 
-    def judge_printed(self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt) -> Outcome:
+    def judge_printed(
+        self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt
+    ) -> Outcome:
         backend, listed = option(attempt.request, "backend"), printed["backends"]
         names = [str(one).strip() for one in (listed if isinstance(listed, list) else [listed])]
         if any(re.match(_OTHER_NAMES.get(backend, backend), name, re.IGNORECASE) for name in names):

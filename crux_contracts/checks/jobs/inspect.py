@@ -39,7 +39,9 @@ class Inspect(Reading):
             printed["metadata"] = {key: value for key, value in said.items() if key in metadata}
         return seen.but(printed=printed, found={name: found[name] for name in printed})
 
-    def judge_printed(self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt) -> Outcome:
+    def judge_printed(
+        self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt
+    ) -> Outcome:
         pairs = {name: (value, found[name], 0.0) for name, value in printed.items() if name != "metadata"}
         if "metadata" in printed:
             if not (printed["metadata"] and isinstance(printed["metadata"], dict)):

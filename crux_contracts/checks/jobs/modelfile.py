@@ -53,9 +53,13 @@ class Modelfile(Reading):
         return False
 
     def job_cases(self, target: JobTarget) -> Iterable[Case]:
-        return [self.case(target, name, f"FROM {_FROM}\n{one.text}", sample=name) for name, one in SAMPLES.items()]
+        return [
+            self.case(target, name, f"FROM {_FROM}\n{one.text}", sample=name) for name, one in SAMPLES.items()
+        ]
 
-    def judge_printed(self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt) -> Outcome:
+    def judge_printed(
+        self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt
+    ) -> Outcome:
         owed = {"from": _FROM, **SAMPLES[option(attempt.request, "sample")].read}
         for name, value in printed.items():
             if (_parameters(value) if name == "parameters" else value or None) != owed.get(name):

@@ -4,13 +4,15 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from crux_contracts.checks.jobs.reading import option
-from crux_contracts.gate.user_rules.schemas import first_failure
 from crux_contracts.documents.document import Malformed
 from crux_contracts.documents.json_text import read_json
+from crux_contracts.documents.model_layout import whole_model
+from crux_contracts.gate.user_rules.schemas import first_failure
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.model.base import Name, Regex, Words
 from crux_contracts.model.job_check import JobCheck, JobTarget, Shell
 from crux_contracts.model.jobs import require_known_placeholders
+from crux_contracts.model.oracle import make_oracle
 from crux_contracts.plugin import RIGHT, Attempt, Case, Filled, Observation, Outcome, Request, quoted, wrong
 from crux_contracts.system.patterns import UserPattern, glob_matches
 
@@ -33,8 +35,6 @@ class Output(JobCheck):
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
-        from crux_contracts.model.oracle import make_oracle
-
         require_known_placeholders(self.command, ("model", "scratch"))
         if not (self.files or self.pattern or self.rules):
             raise ValueError("it expects nothing; give it `files`, `pattern` or `schema`")
@@ -56,10 +56,12 @@ class Output(JobCheck):
         return [target.case(self.command, self.label, keeps_stdout=bool(self.pattern or self.rules))]
 
     def work(self, request: Request, shell: Shell) -> Observation:
-        from crux_contracts.documents.model_layout import whole_model
-
         seen = shell.run(request.arguments)
-        copies = {shell.scratch / one.relative_to(shell.model.parent) for one in whole_model(shell.model)} if request.model else set()
+        copies = (
+            {shell.scratch / one.relative_to(shell.model.parent) for one in whole_model(shell.model)}
+            if request.model
+            else set()
+        )
         written = [
             path
             for file in sorted(shell.scratch.rglob("*"))

@@ -13,10 +13,10 @@ from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, Re
 # Plain words, which any pre-tokenizer splits alike, and enough of them to fill two windows of 64.
 _TEXT = (
     "The old mill stands where the river leaves the hills. In spring the water is high, and the wheel turns "
-    "day and night. The miller gets up before the sun, opens the gate, and listens to the stones. He can tell "
-    "by the sound when the flour is fine enough. Farmers come from the whole valley with their carts, and "
-    "while they wait they talk about the weather and the price of wheat. In summer the river is low, so he "
-    "mends the roof and paints the doors. When the leaves fall, the rain comes back and the work begins "
+    "day and night. The miller gets up before the sun, opens the gate, and listens to the stones. He can "
+    "tell by the sound when the flour is fine enough. Farmers come from the whole valley with their carts, "
+    "and while they wait they talk about the weather and the price of wheat. In summer the river is low, so "
+    "he mends the roof and paints the doors. When the leaves fall, the rain comes back and the work begins "
     "again. His daughter keeps the books and wants to buy an engine, but he says that the river has never "
     "sent him a bill. In winter they sit by the fire and argue about it, and neither of them ever wins."
 )
@@ -49,7 +49,9 @@ class Eval(Reading):
         surprise = -sum(log_softmax(logits[at - 1].astype(float))[ids[at]] for at in scored) / len(scored)
         return seen.but(found={"perplexity": as_number(math.exp(min(surprise, 700))), "scored": len(scored)})
 
-    def judge_printed(self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt) -> Outcome:
+    def judge_printed(
+        self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt
+    ) -> Outcome:
         said = as_number(printed["perplexity"])
         if said is None or said < 1:
             return wrong(f"{printed['perplexity']} is no perplexity")
@@ -68,4 +70,7 @@ class Eval(Reading):
         return self.max_ratio > old.max_ratio
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"far-too-high": with_field(good, perplexity=1e300), "not-a-number": with_field(good, perplexity="NaN")}
+        return {
+            "far-too-high": with_field(good, perplexity=1e300),
+            "not-a-number": with_field(good, perplexity="NaN"),
+        }

@@ -41,8 +41,8 @@ class Quantize(JobCheck):
     def job_cases(self, target: JobTarget) -> Iterable[Case]:
         job = target.jobs[self.jobs[0]]
         assert isinstance(job, WritingJob)
-        for kind in dict.fromkeys(job.types):
-            word = job.types[kind] if isinstance(job.types, dict) else kind
+        spelt = job.types if isinstance(job.types, dict) else {kind: kind for kind in job.types}
+        for kind, word in spelt.items() or [("", "")]:
             command, then = (
                 [one.replace("{output}", f"{{scratch}}/{_OUTPUT}").replace("{type}", word) for one in words]
                 for words in (job.command, job.then or ())
@@ -73,19 +73,24 @@ class Quantize(JobCheck):
     def judge(self, attempt: Attempt) -> Outcome:
         found: Any = attempt.seen.found
         asked = option(attempt.request, "type")
-        if types := found.get("types"):
-            if types.get(_tensor_type(asked), 0) < _LEAST_SHARE * sum(types.values()):
-                held = ", ".join(f"{count} {name}" for name, count in types.items())
-                return wrong(f"{asked} was asked for, and the matrices that could take it are {held}")
+        types = found.get("types", {})
+        if asked and types.get(_tensor_type(asked), 0) < _LEAST_SHARE * sum(types.values()):
+            held = ", ".join(f"{count} {name}" for name, count in types.items())
+            return wrong(f"{asked} was asked for, and the matrices that could take it are {held}")
         if flaw := found.get("flaw"):
             return wrong(flaw)
         if (error := found.get("worst_error", 0)) > _MAX_TENSOR_ERROR:
-            return wrong(f"{found['worst_tensor']} is not the source's: it differs by {error:.3g} of its size")
+            return wrong(
+                f"{found['worst_tensor']} is not the source's: it differs by {error:.3g} of its size"
+            )
         if not types:
             return unmeasured(f"no matrix of this model has rows that {asked} can pack")
         if not attempt.seen.positions:
             return unmeasured(f"it has no reference ({'; '.join(map(str, attempt.absent.values()))})")
-        mean_kl, limit = mean_kl_of(rows_of(attempt.seen.positions)), self._limit(asked)
+        mean_kl, limit = (
+            mean_kl_of(rows_of(attempt.seen.positions)),
+            self._limit(asked or max(types, key=types.get)),
+        )
         if mean_kl is None:
             return wrong("the logits of the written file are not finite")
         if mean_kl > limit:
@@ -93,7 +98,7 @@ class Quantize(JobCheck):
         return RIGHT._replace(notes=(f"mean KL {mean_kl:.3g} from the source, of at most {limit:g}",))
 
     def _limit(self, kind: str) -> float:
-        return self.max_mean_kl or _MAX_MEAN_KL[re.findall("[0-9]+", kind)[0]]
+        return self.max_mean_kl or _MAX_MEAN_KL.get(re.findall("[0-9]+", kind)[0], _MAX_MEAN_KL["2"])
 
     def weaker_than(self, old: Self) -> bool:
         return any(self._limit(bits) > old._limit(bits) for bits in _MAX_MEAN_KL)
@@ -101,7 +106,7 @@ class Quantize(JobCheck):
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
         found = good.found or {}
         return {
-            "another-type": good.but(found=found | {"types": {"I8": 1}}),
+            "not-loaded": good.but(found=found | {"flaw": "the reference cannot load it"}),
             "tensor-zeroed": good.but(found=found | {"worst_error": 1.0, "worst_tensor": "output.weight"}),
             "drifted": good.but(positions=[one.but(kl=1e6) for one in good.positions or ()]),
         }
@@ -130,17 +135,23 @@ def _tensor_facts(file: Path, model: Path, asked: str) -> dict[str, Any]:
         written = gguf_tensors(file)
     except (ValueError, LookupError) as error:
         return {"flaw": f"what it wrote is no GGUF: {error}"}
-    block, _ = GGML_QUANT_SIZES[GGMLQuantizationType[asked]]
+    block, _ = GGML_QUANT_SIZES[GGMLQuantizationType[asked or "F32"]]
     able = [one for one in written.values() if len(one.shape) > 1 and one.shape[0] % block == 0]
     found: dict[str, Any] = {"types": dict(Counter(one.tensor_type.name for one in able).most_common())}
     if model.suffix.lower() != ".gguf":
         held, owed = sum(int(one.n_elements) for one in written.values()), checkpoint_weights(model)
-        return found | ({"flaw": f"it has {held} of the source's {owed} weights"} if held < _LEAST_WEIGHTS * owed else {})
+        return found | (
+            {"flaw": f"it has {held} of the source's {owed} weights"} if held < _LEAST_WEIGHTS * owed else {}
+        )
     source = gguf_tensors(model)
     if absent := [name for name in source if name not in written]:
         return found | {"flaw": f"it lacks {len(absent)} of the source's tensors, such as {absent[0]}"}
     for name, one in source.items():
         if (shape := written[name].shape.tolist()) != one.shape.tolist():
-            return found | {"flaw": f"{name} has the shape {shape}, and the source's has {one.shape.tolist()}"}
-    error, name = max(((relative_error(written[name], one), name) for name, one in source.items()), default=(0, ""))
-    return found | {"worst_error": error, "worst_tensor": name}
+            return found | {
+                "flaw": f"{name} has the shape {shape}, and the source's has {one.shape.tolist()}"
+            }
+    worst, name = max(
+        ((relative_error(written[name], one), name) for name, one in source.items()), default=(0, "")
+    )
+    return found | {"worst_error": worst, "worst_tensor": name}

@@ -37,7 +37,9 @@ class Reading(JobCheck):
                 return wrong(f"it printed no `{name}`: {quoted(attempt.seen.stdout or '', 160)}")
         return self.judge_printed(printed, attempt.seen.found or {}, attempt)
 
-    def judge_printed(self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt) -> Outcome:
+    def judge_printed(
+        self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt
+    ) -> Outcome:
         raise NotImplementedError
 
 

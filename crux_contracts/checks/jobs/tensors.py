@@ -33,7 +33,9 @@ class Tensors(Reading):
                 found[name] |= {key: as_number(f"{getattr(values, key)():.5g}") for key in _STATISTICS}
         return seen.but(found=found)
 
-    def judge_printed(self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt) -> Outcome:
+    def judge_printed(
+        self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt
+    ) -> Outcome:
         rows = _rows(printed["tensors"])
         names = [str(row.get("name")) for row in rows]
         if absent := sorted(found.keys() - set(names)):
@@ -42,7 +44,8 @@ class Tensors(Reading):
             extra = next(name for name in names if name not in found or names.count(name) > 1)
             return wrong(f"it lists {len(names)} tensors of {len(found)}; {quoted(extra)} is one too many")
         in_each_order = [
-            [said for row in rows if (said := _difference(row, found[row["name"]], order))] for order in (1, -1)
+            [said for row in rows if (said := _difference(row, found[row["name"]], order))]
+            for order in (1, -1)
         ]
         if differences := min(in_each_order, key=len):
             return wrong(f"{differences[0]}; {len(differences)} of {len(found)} tensors differ")
@@ -57,7 +60,11 @@ class Tensors(Reading):
 
 
 def _rows(listed: object) -> list[dict[str, Any]]:
-    return [one if isinstance(one, dict) else {"name": one} for one in listed] if isinstance(listed, list) else []
+    return (
+        [one if isinstance(one, dict) else {"name": one} for one in listed]
+        if isinstance(listed, list)
+        else []
+    )
 
 
 def _difference(row: Mapping[str, Any], held: Mapping[str, Any], order: int) -> str | None:
@@ -75,5 +82,5 @@ def _agrees(key: str, said: Any, held: Mapping[str, Any], order: int) -> bool:
         return str(said).replace("_", "").lower() == str(held[key]).replace("_", "").lower()
     number = as_number(said)
     if number is None or held[key] is None:
-        return number == held[key]
+        return number is None and held[key] is None
     return bool(abs(number - held[key]) <= _TOLERANCE * max(abs(held[key]), held["std"] or 0) + 1e-6)
