@@ -1,5 +1,6 @@
 """One cell of a job: the subject's verb, and then the engines that examine what it did."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -57,7 +58,8 @@ class _References:
         failure = failed_run(result.observation, None)
         if file and failure and failure.measured:
             self._results[task] = replace(result, observation=result.observation.but(status=0, fault=None))
-            raise NotLoaded(f"{task.engine} cannot load it ({failure.why})")
+            cause = re.search(r"error loading model: (.*)", got[0].seen.stderr or "")
+            raise NotLoaded(f"{task.engine} cannot load it ({cause[1] if cause else failure.why})")
         seen, values = got[0] if got else AllLogits(Observation())
         return None if failure or values is None else Logits(seen.ids or [], np.asarray(values))
 

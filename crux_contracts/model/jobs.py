@@ -105,6 +105,12 @@ class EvalJob(ReadingJob):
     window: Annotated[int, Field(ge=8, le=64)] | None = None
 
 
+class BenchJob(ReadingJob):
+    """`too_slow` is the exit status that follows its figures when they miss a threshold of its own."""
+
+    too_slow: Annotated[int, Field(ge=1, le=125)] | None = None
+
+
 def _checked(
     *, needs: str = "", takes: str = "", reads: str = "", may_read: str = "", is_typed: bool = False
 ) -> AfterValidator:
@@ -155,7 +161,7 @@ class Jobs(Closed):
     ) = None
     bench: (
         Annotated[
-            ReadingJob,
+            BenchJob,
             _checked(
                 needs="model",
                 takes="tokens",
@@ -222,6 +228,7 @@ _APR = {
             "samples_ms": "samples_ms",
             "first_token_ms": "time_to_first_token_ms",
         },
+        too_slow=5,
     ),
     "tokenize": _apr("tokenize encode {model} --file {input} --json", read=["ids"]),
     # It knows only the public hub's address, so it is given a file.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from crux_contracts.findings import Finding, Location
+from crux_contracts.findings import Finding
 from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.check import NamedCheck
 from crux_contracts.model.config import Family
@@ -28,6 +28,8 @@ def job_cells(
         scope.refuse(
             "comparator-missing", f"`{name}` needs another engine, and the profile has none", owed_by
         )
+    if check.needs_reference:
+        _reference(scope, named, "gguf")  # so that its absence shows before any host is known
     texts = scope.project.prompts.value.texts if scope.project.prompts else {}
     for host, model in _places(scope, named, check, hosts):
         target = JobTarget(jobs, config.hosts[host].backend, scope.lane(host), model and model.sha256, texts)
@@ -35,7 +37,8 @@ def job_cells(
             scope.refuse("selector-empty", f"`{name}` has no {check.needs} to work on", owed_by)
         others = comparators if check.compares else {}
         if check.needs_reference and model:
-            others = _references(scope, name, model, owed_by)
+            kinds = ("gguf",) if _is_gguf(model) else ("gguf", "source")
+            others = dict.fromkeys(filter(None, (_reference(scope, named, kind) for kind in kinds)))
         for case in cases:
             request = case.request.but(exercise=name, revision=check.revision)
             asked = CheckCase(
@@ -72,13 +75,12 @@ def _is_gguf(model: OwedModel) -> bool:
     return model.file.lower().endswith(".gguf")
 
 
-def _references(scope: Scope, name: str, model: OwedModel, owed_by: Location) -> Engines:
-    """The profile's first engine that gives a GGUF's logits, then, for a checkpoint, the first for that."""
-    engines, found = scope.config.value.engines, []
-    for kind, example in (("gguf", "llama.cpp"), ("source", "hf"))[: 1 if _is_gguf(model) else 2]:
-        able = [one for one in scope.engines if traits_of(engines[one].adapter_as(one)).logits_of == kind]
-        if not able:
-            message = f"`{name}` needs an engine with the adapter {example}, and the profile has none"
-            scope.refuse("comparator-missing", message, owed_by)
-        found += able[:1]
-    return dict.fromkeys(found)
+def _reference(scope: Scope, named: NamedCheck, kind: str) -> str | None:
+    """The profile's first engine that gives the logits of a GGUF, or of a checkpoint's source."""
+    engines = scope.config.value.engines
+    able = (one for one in scope.engines if traits_of(engines[one].adapter_as(one)).logits_of == kind)
+    if (name := next(able, None)) is None:
+        adapter = "llama.cpp" if kind == "gguf" else "hf"
+        message = f"`{named.name}` needs an engine with the adapter {adapter}, and the profile has none"
+        scope.refuse("comparator-missing", message, named.at)
+    return name

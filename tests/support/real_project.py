@@ -23,6 +23,7 @@ class RealProject:
             "models": {quant: {"file": file.name} for quant, file in self.files.items()},
         }
         self.profile = {"verbs": ["serve"], "corroboration": "oracle", "engines": []}
+        self.texts = {}
 
     def with_reference(self):
         need_engine("hf")
@@ -41,7 +42,7 @@ class RealProject:
         prompts = {"schema": "crux-prompts/v1", "prompts": [capital | {"verbs": ["run", "chat", "serve"]}]}
         put(self.root / "crux.yaml", self.config)
         put(self.root / "contracts/release-readiness.yaml", readiness)
-        put(self.root / "contracts/prompts.yaml", prompts)
+        put(self.root / "contracts/prompts.yaml", prompts | {"texts": self.texts})
         return self._cli("-C", self.root, *arguments, "--format", "json")
 
     def receipts(self):

@@ -1,10 +1,12 @@
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from crux_contracts.checks.jobs.reading import Reading, as_number, with_printed
-from crux_contracts.model.job_check import Shell
-from crux_contracts.plugin import RIGHT, Attempt, Observation, Outcome, Request, wrong
+from crux_contracts.checks.jobs.reading import Reading, as_number, option, with_printed
+from crux_contracts.engines.endpoint import Failed
+from crux_contracts.model.job_check import JobTarget, Shell
+from crux_contracts.model.jobs import BenchJob
+from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, Request, wrong
 
 _BUDGETS = (4, 16, 64, 256)
 _CLEAR_S = 2.0
@@ -27,10 +29,21 @@ class Bench(Reading):
 
     jobs = ("bench",)
 
+    def job_cases(self, target: JobTarget) -> Iterable[Case]:
+        job = target.jobs["bench"]
+        assert isinstance(job, BenchJob)
+        return [self.case(target, too_slow=job.too_slow)]
+
     def work(self, request: Request, shell: Shell) -> Observation:
         def run(budget: int) -> Observation:
             words = [word.replace("{tokens}", str(budget)) for word in request.arguments]
-            return with_printed(shell.run(words), request)
+            try:
+                return with_printed(shell.run(words), request)
+            except Failed as failure:
+                seen = with_printed(failure.seen, request)
+                if seen.status != option(request, "too_slow") or None in (seen.printed or {}).values():
+                    raise
+                return seen.but(status=0)
 
         first, *larger = _BUDGETS
         tries: list[list[Run]] = []

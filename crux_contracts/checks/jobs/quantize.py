@@ -68,7 +68,8 @@ class Quantize(JobCheck):
             return seen.but(found=found)
         if (source.ids, source.values.shape) != (written.ids, written.values.shape):
             return seen.but(found=found | {"flaw": "its tokenizer or its vocabulary is not the source's"})
-        return seen.but(found=found, positions=compare_logits(source.ids, written.values, source.values))
+        mean_kl = mean_kl_of(rows_of(compare_logits(source.ids, written.values, source.values)))
+        return seen.but(found=found | {"mean_kl": mean_kl})
 
     def judge(self, attempt: Attempt) -> Outcome:
         found: Any = attempt.seen.found
@@ -85,10 +86,10 @@ class Quantize(JobCheck):
             )
         if not types:
             return unmeasured(f"no matrix of this model has rows that {asked} can pack")
-        if not attempt.seen.positions:
+        if "mean_kl" not in found:
             return unmeasured(f"it has no reference ({'; '.join(map(str, attempt.absent.values()))})")
         mean_kl, limit = (
-            mean_kl_of(rows_of(attempt.seen.positions)),
+            found["mean_kl"],
             self._limit(asked or max(types, key=types.get)),
         )
         if mean_kl is None:
@@ -108,7 +109,7 @@ class Quantize(JobCheck):
         return {
             "not-loaded": good.but(found=found | {"flaw": "the reference cannot load it"}),
             "tensor-zeroed": good.but(found=found | {"worst_error": 1.0, "worst_tensor": "output.weight"}),
-            "drifted": good.but(positions=[one.but(kl=1e6) for one in good.positions or ()]),
+            "drifted": good.but(found=found | {"mean_kl": 1e6}),
         }
 
 

@@ -43,11 +43,9 @@ class Tensors(Reading):
         if len(names) != len(found):
             extra = next(name for name in names if name not in found or names.count(name) > 1)
             return wrong(f"it lists {len(names)} tensors of {len(found)}; {quoted(extra)} is one too many")
-        in_each_order = [
-            [said for row in rows if (said := _difference(row, found[row["name"]], order))]
-            for order in (1, -1)
-        ]
-        if differences := min(in_each_order, key=len):
+        shapes = [(row.get("shape"), found[row["name"]]) for row in rows]
+        order = max((1, -1), key=lambda one: sum(_agrees("shape", *pair, one) for pair in shapes))
+        if differences := [said for row in rows if (said := _difference(row, found[row["name"]], order))]:
             return wrong(f"{differences[0]}; {len(differences)} of {len(found)} tensors differ")
         return RIGHT._replace(notes=(f"{len(found)} tensors agree with the file",))
 

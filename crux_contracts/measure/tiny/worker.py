@@ -108,6 +108,7 @@ def _save(model: Any, folder: Path, tokenizer: str) -> None:
         (folder / name).write_bytes(content)
     file = folder / "tokenizer_config.json"
     settings = json.loads(file.read_bytes()) | {"add_bos_token": False}  # or each engine has its own default
+    del settings["chat_template"]  # or apr wraps the raw prompt in it
     # For these, transformers swaps in the family's own tokenizer class, unless the file has an `auto_map`.
     if model.config.model_type in getattr(tokenization_auto, "MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS", ()):
         settings["auto_map"] = [None, None]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from crux_contracts.digest import digest_bytes
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.model.config import EngineSettings
+from crux_contracts.model.jobs import jobs_of
 from crux_contracts.project import paths
 from crux_contracts.release.weakenings.requirements import Requirements, Weakening, covers, fingerprint, lost
 
@@ -60,6 +61,11 @@ def _subject(old: Requirements, new: Requirements) -> Iterator[Weakening]:
         yield Weakening(f"subject no longer declares the flag for {flag}", new.config.at("subject", "flags"))
     for verb in lost(was.answers, now.answers):
         yield Weakening(f"subject no longer answers prompts with {verb}", new.config.at("subject", "answers"))
+    jobs = [jobs_of(one.adapter_as(one.name), one.jobs) for one in (was, now)]
+    for name, job in jobs[1].items():
+        if jobs[0].get(name, job) != job:
+            change = f"subject changes the job {name} ({fingerprint(job.model_dump(exclude_defaults=True))})"
+            yield Weakening(change, new.config.at("subject", "jobs", name))
     for pattern in was.binary:
         if not covers(now.binary, pattern):
             yield Weakening(
