@@ -48,6 +48,13 @@ def as_text(value: object) -> str | None:
     return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def message_content(message: object) -> object:
+    """A chat message's `content`, with a list of parts joined if each is text."""
+    content = dig(message, "content")
+    texts = [dig(part, "text") for part in content] if isinstance(content, list) else [None]
+    return "".join(map(str, texts)) if all(isinstance(text, str) for text in texts) else content
+
+
 def as_count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 1 << 63 else None
 

@@ -1,16 +1,19 @@
 """A cell's own arguments: filling them in, and letting them win over our defaults."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from crux_contracts.engines.job import Job
+from crux_contracts.engines.protocol import Unavailable
+from crux_contracts.model.placeholders import END_OF_OPTIONS, stray_placeholder
 
 _PLACEHOLDER = re.compile(r"\{(model|prompt|input|scratch)\}")
 
 
-def filled(job: Job, model: Path | None = None) -> list[str]:
-    """The request's arguments without their placeholders. `model` stands in for the user's own file."""
+def filled(job: Job, model: Path | None = None, words: Sequence[str] | None = None) -> list[str]:
+    """`words`, or the request's arguments, with placeholders filled. `model` stands in for the user's."""
 
     def value(found: re.Match[str]) -> str:
         match found[1]:
@@ -23,7 +26,29 @@ def filled(job: Job, model: Path | None = None) -> list[str]:
             case _:
                 return str(job.bench.scratch)
 
-    return [_PLACEHOLDER.sub(value, word) for word in job.request.arguments]
+    words = job.request.arguments if words is None else words
+    if why := next(filter(None, map(stray_placeholder, words)), None):
+        raise Unavailable(why)
+    if END_OF_OPTIONS in words:
+        at = words.index(END_OF_OPTIONS)
+        words = [*words[:at], *["--"] * job.text.startswith("-"), *words[at + 1 :]]
+    return [_PLACEHOLDER.sub(value, word) for word in words]
+
+
+def with_flags(
+    words: Sequence[str], flags: Mapping[str, str], values: Mapping[str, Any], *, even_if_set: bool = False
+) -> list[str]:
+    """Each value under its flag, before any `--`. A flag that the words set already is left to them."""
+    added = []
+    for name, flag in flags.items():
+        if (given := values.get(name)) is None or (sets(words, flag) and not even_if_set):
+            continue
+        for value in given if isinstance(given, list) else [given]:
+            # Most parsers would take a value that starts with a dash for another option.
+            is_joined = str(value).startswith("-") and flag.startswith("--")
+            added += [f"{flag}={value}"] if is_joined else [flag, str(value)]
+    end = next((at for at, word in enumerate(words) if word in ("--", END_OF_OPTIONS)), len(words))
+    return [*words[:end], *added, *words[end:]]
 
 
 def sets(arguments: Sequence[str], *spellings: str) -> bool:

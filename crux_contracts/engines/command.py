@@ -1,4 +1,4 @@
-"""Any plain program, and the `command` cells of every engine that has one."""
+"""The `command` cells of every engine that has a command line."""
 
 import fcntl
 import shutil
@@ -11,46 +11,14 @@ from crux_contracts.documents.model_layout import whole_model
 from crux_contracts.engines.arguments import filled, offline_switch
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
-from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.engines.written import sizes_in, truncated_gguf, unwritten
 from crux_contracts.model.config import EngineSettings, Subject
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.request import Request
 from crux_contracts.system.network import find_isolation
 
 _FICLONE = 0x40049409
 _MOCK_HUB = Path(__file__).with_name("mock_hub.py")
-
-
-class Command:
-    def __init__(self, setup: Setup) -> None:
-        self._launcher = Launcher(setup, setup.name)
-
-    def programs(self) -> list[Path]:
-        return self._launcher.files()
-
-    def version(self) -> str:
-        return self._launcher.version("--version")
-
-    def observe(self, request: Request, bench: Bench) -> Observation:
-        if request.action == "run" and request.arguments:
-            return self._answer(Job(request, bench))
-        if request.action != "command":
-            raise Unavailable(
-                f"the `command` adapter runs command lines and cannot do `{request.action}`; "
-                "choose another `adapter`, or write a plug-in"
-            )
-        return observe_command(self._launcher, self._launcher.words(), Job(request, bench))
-
-    def _answer(self, job: Job) -> Observation:
-        """The arguments are the whole command line, and all that the program prints is its reply."""
-        arguments = filled(job)
-        offline = offline_switch(self._launcher.setup.offline, arguments)
-        seen = self._launcher.observe([*self._launcher.words(), *offline, *arguments], job)
-        return amended(seen, text=(seen.stdout or "").strip())
-
-    def release(self) -> None:
-        """Nothing stays running."""
 
 
 def observe_command(

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
+from crux_contracts.engines.arguments import with_flags
 from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.protocol import Bench, Engine, Unavailable
 from crux_contracts.engines.serving import drive
@@ -65,26 +66,17 @@ class _CommandLine:
         )
 
     def _observe(self, messages: Sequence[Message], values: Mapping[str, Any]) -> Observation:
+        own, flags = self._request.arguments, self._request.flags
+        # A check's value must win, and with most parsers the last does.
+        arguments = with_flags(own, flags, values, even_if_set=True)
         request = self._request.but(
-            exercise=None, samples={}, messages=list(messages), arguments=self._arguments(values)
+            exercise=None, samples={}, flags={}, messages=list(messages), arguments=arguments
         )
         started = time.monotonic()
         seen = self._engine.observe(request, replace(self._bench, timeout_s=max(self._deadline - started, 0)))
         if self.device is None or self.device.lane == request.lane:  # One run on another device is kept.
             self.device = seen.device
         return seen.but(seconds=round(time.monotonic() - started, 4))
-
-    def _arguments(self, values: Mapping[str, Any]) -> list[str]:
-        own = self._request.arguments
-        flags = [
-            word
-            for name, flag in self._request.flags.items()
-            for value in (values[name] if isinstance(values.get(name), list) else [values.get(name)])
-            if value is not None
-            for word in (flag, str(value))
-        ]
-        end = own.index("--") if "--" in own else len(own)
-        return [*own[:end], *flags, *own[end:]]
 
     def _only_a_server(self, *_: object, **__: object) -> NoReturn:
         raise Unavailable("a command line takes only chat requests")

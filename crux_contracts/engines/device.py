@@ -41,4 +41,4 @@ def settle_device(placement: Placement, said: Device | None, seen_by_driver: str
         return Device(lane="gpu", known_by="driver", detail=seen_by_driver)
     if said is None and placement.hides_gpus and CAN_HIDE:
         return Device(lane="cpu", known_by="hidden")
-    return said
+    return said.but(confirmed=True) if said and seen_by_driver and said.known_by != "driver" else said

@@ -18,6 +18,7 @@ from crux_contracts.engines.replies import (
     Chunk,
     read_reply,
 )
+from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
 from crux_contracts.model.check import Call
 from crux_contracts.model.config import Comparator
@@ -26,6 +27,8 @@ from crux_contracts.model.observation import Break, Exchange, Observation, Repea
 Render = Callable[[History], str]
 T = TypeVar("T")
 
+_RETRIES = 3
+_LONGEST_PAUSE_S = 10
 _REPEATED = re.compile(r"(.{4,200}?)\1{15,}", re.DOTALL)
 
 
@@ -63,6 +66,14 @@ class Response(NamedTuple):
         return self.broke == "left"
 
     @property
+    def pause_s(self) -> float:
+        """A server that is busy says so with 429, or with 503 and `Retry-After`."""
+        asked = self.headers.get("retry-after")
+        if self.status == 429 or (self.status == 503 and asked):
+            return min(max(float(asked), 0.1) if asked and asked.isdecimal() else 1.0, _LONGEST_PAUSE_S)
+        return 0
+
+    @property
     def broken(self) -> Observation | None:
         """Set unless the status was a success, and the body came whole or was left on purpose."""
         fields: dict[str, Any]
@@ -74,16 +85,17 @@ class Response(NamedTuple):
             case "left" | None:
                 if 200 <= (self.status or 0) < 300:
                     return None
-                fields = {
-                    "status": 0,
-                    "fault": f"http_{self.status}: {error_message(loaded(self.text) or self.text)}",
-                }
+                fault = f"http_{self.status}: {error_message(loaded(self.text) or self.text)}"
+                fields = {"status": 0, "fault": fault}
+                if self.pause_s or self.status in ABOUT_THE_CLIENT:
+                    fields["refused"] = f"the server turned us away ({fault})"
         return Observation(command=self.command, stdout=self.text or None, **fields)
 
     def stored(self, call: Call, sent: str | None, answered_before: int) -> Exchange:
         text = self.text
         return Exchange(
             call=call.digest(),
+            is_busy=self.status == 503 and bool(self.pause_s),
             path=call.path,
             sent=None if sent is None else _compact(sent),
             status=self.status,
@@ -162,6 +174,22 @@ class Endpoint:
         self.answered += method == "POST" and got.status == 200 and got.broke is None
         return got._replace(seconds=time.monotonic() - started)
 
+    def patiently(
+        self,
+        path: str,
+        body: Mapping[str, Any] | str | None,
+        timeout_s: float,
+        leave_after: int | None = None,
+    ) -> Response:
+        """An exchange that is tried again while the server says that it is busy."""
+        for retries_left in reversed(range(_RETRIES + 1)):
+            response = self.exchange(path, body, timeout_s, leave_after=leave_after)
+            timeout_s -= response.seconds + response.pause_s
+            if not (retries_left and response.pause_s and timeout_s > 0):
+                break
+            time.sleep(response.pause_s)
+        return response
+
     def call(
         self,
         path: str,
@@ -170,7 +198,10 @@ class Endpoint:
         limit: int = MAX_ENGINE_OUTPUT_BYTES,
     ) -> Any:
         """The JSON of the response, or None. Raises `Failed`."""
-        exchange = self.exchange(path, body, timeout_s, limit)
+        is_plain = body is None and limit == MAX_ENGINE_OUTPUT_BYTES
+        exchange = (
+            self.patiently(path, None, timeout_s) if is_plain else self.exchange(path, body, timeout_s, limit)
+        )
         if exchange.broken:
             raise Failed(exchange.broken)
         return loaded(exchange.body)
@@ -182,7 +213,7 @@ class Endpoint:
 
     def generate(self, job: Job, route: str, body: Mapping[str, Any]) -> Observation:
         """One reply over one route."""
-        exchange = self.exchange(route, body, job.remaining_s)
+        exchange = self.patiently(route, body, job.remaining_s)
         sent = _compact(json.dumps(body, ensure_ascii=False))
         if exchange.broken and exchange.broken.fault != "stream_truncated":
             return exchange.broken.but(sent=sent)

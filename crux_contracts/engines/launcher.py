@@ -60,7 +60,7 @@ class Launcher:
         if placement.lane == "gpu" and placement.hides_gpus and not CAN_HIDE:
             raise Unavailable("the GPU cannot be hidden on this system")
         try:
-            child = Child(command, cwd=typed_in or folder, env=whole, terminal=terminal)
+            child = Child(command, cwd=typed_in or folder, env=whole, terminal=terminal, no_daemons=True)
         except CannotStart as error:
             raise Unavailable(error.message) from error
         follow(child)
@@ -138,7 +138,11 @@ def placed(seen: Observation, job: Job, by_driver: str | None) -> Observation:
 
 def with_device(seen: Observation, job: Job, said: Device | None) -> Observation:
     """Weigh what the engine itself said against what is already known."""
-    by_driver = seen.device.detail if seen.device and seen.device.known_by == "driver" else None
+    by_driver = (
+        seen.device.detail
+        if seen.device and (seen.device.known_by == "driver" or seen.device.confirmed)
+        else None
+    )
     return amended(seen, device=settle_device(job.placement, said, by_driver))
 
 

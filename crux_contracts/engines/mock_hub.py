@@ -1,6 +1,6 @@
 """`python -I mock_hub.py SCRATCH COMMAND...` runs a command beside a hub on loopback, with one model on it.
 
-It is a program of its own because it runs inside the command's network namespace. `{hub}` in the command
+It is a program of its own because it runs inside the command's network namespace. `{hub}/` in the command
 stands for its address.
 """
 

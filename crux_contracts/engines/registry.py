@@ -10,7 +10,7 @@ ENTRY_POINT_GROUP = "crux_contracts.engines"
 
 _BUILT_IN = {
     "apr": ("apr", "Apr"),
-    "command": ("command", "Command"),
+    "command": ("program", "Command"),
     "hf": ("hf", "Transformers"),
     "llama.cpp": ("llama_cpp", "LlamaCpp"),
     "llamafile": ("llamafile", "Llamafile"),

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from crux_contracts.documents.event_stream import DONE, read_events
-from crux_contracts.documents.json_values import as_count, as_text, dig, error_message, loaded
+from crux_contracts.documents.json_values import (
+    as_count,
+    as_text,
+    dig,
+    error_message,
+    loaded,
+    message_content,
+)
 from crux_contracts.engines.job import Job
 from crux_contracts.model.observation import Observation, ToolCall
 
@@ -157,7 +164,7 @@ def _absorb(reply: _Reply, route: str, event: object, at_s: float, on_error: str
     else:
         choice = dig(event, "choices", 0)
         part = dig(choice, "delta") or dig(choice, "message")
-        text = dig(part, "content") if route == CHAT else dig(choice, "text")
+        text = message_content(part) if route == CHAT else dig(choice, "text")
         thought = dig(part, "reasoning_content") or dig(part, "reasoning")
         counts = dig(event, "usage", "prompt_tokens"), dig(event, "usage", "completion_tokens")
         finish = dig(choice, "finish_reason")
@@ -165,7 +172,7 @@ def _absorb(reply: _Reply, route: str, event: object, at_s: float, on_error: str
         _absorb_calls(reply, dig(part, "tool_calls") or [], at_s)
     pieces = [(kept, piece) for kept, piece in ((reply.text, text), (reply.reasoning, thought)) if piece]
     if any(not isinstance(piece, str) for _, piece in pieces):
-        reply.fault = "unparseable"
+        reply.fault = "unparseable: its `content` is not text"
         return
     for kept, piece in pieces:
         kept.append(piece)

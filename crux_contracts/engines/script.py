@@ -13,6 +13,7 @@ from crux_contracts.engines.hub_cache import cache_folder
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, last_lines, with_device
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.engines.replies import CHAT
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
 from crux_contracts.model.config import Comparator
 from crux_contracts.model.observation import Observation
@@ -37,12 +38,15 @@ class Script:
     def observe(self, request: Request, bench: Bench) -> Observation:
         if request.action == "command" or request.arguments:
             raise Unavailable("a plug-in script takes no command line of a cell's own")
+        if request.parameters:
+            raise Unavailable("a plug-in script is not given a prompt's `parameters`")
         if request.exercise or request.action == "parity":
             raise Unavailable(f"a plug-in script has no way to do `{request.exercise or request.action}`")
         job = Job(request, bench)
         manifest, work = job.file("manifest.jsonl", ""), bench.scratch / "work"
         work.mkdir(exist_ok=True)
         env = {"CRUX_MANIFEST": str(manifest), "CRUX_WORK": str(work)}
+        env |= {"CRUX_ROUTE": request.route or CHAT} if request.action == "serve" else {}
         env["HF_HUB_CACHE"] = str(cache_folder(self._setup.environ))
         seen = self._launcher.observe([*self._launcher.words(), *self._arguments(job)], job, env=env)
         if seen.exceeded:
@@ -55,7 +59,14 @@ class Script:
             )
         if row.get("refused") is not None:
             raise Unavailable(as_text(row["refused"]) or "the script refused and gave no reason")
-        return _read_row(seen, row, job)
+        seen = _read_row(seen, row, job)
+        is_subject = not isinstance(self._setup.settings, Comparator)
+        used = dig(loaded(seen.stdout or ""), "reported", "route") or CHAT
+        if is_subject and request.action == "serve" and used != env["CRUX_ROUTE"] and not seen.status:
+            raise Unavailable(
+                f"the script must ask {request.route}, as CRUX_ROUTE says, and report it as `route`"
+            )
+        return seen
 
     def release(self) -> None:
         """Nothing stays running."""

@@ -1,14 +1,13 @@
 """What `serve` does with a ready server: one conversation, or whatever the request's check sends."""
 
 import json
-import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 from typing import Any
 
 from crux_contracts.documents.json_values import as_count
-from crux_contracts.engines.endpoint import Endpoint, Failed, Render, Response, request_body, thinking_switch
+from crux_contracts.engines.endpoint import Endpoint, Failed, Render, request_body, thinking_switch
 from crux_contracts.engines.job import Job, as_history
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import History, Unavailable
@@ -23,8 +22,6 @@ from crux_contracts.model.request import Message, Request
 GONE = "the server stopped answering in an earlier check"
 
 _EVENTS_BEFORE_LEAVING = 3
-_RETRIES = 3
-_LONGEST_PAUSE_S = 10
 _SLOW_CALL_S = 30
 
 
@@ -74,7 +71,7 @@ class LiveServer:
 
     def call(self, path: str, body: Mapping[str, Any] | None = None) -> Observation:
         named = None if body is None else {"model": self._model, **body}
-        response = self._endpoint.exchange(path, named, self._job.remaining_s)
+        response = self._endpoint.patiently(path, named, self._job.remaining_s)
         command = ["GET" if body is None else "POST", path]
         return response.broken or Observation(status=0, command=command, stdout=response.text)
 
@@ -128,13 +125,7 @@ class LiveServer:
     def _exchange(self, call: Call, body: str | None, wait_s: float, *, is_alone: bool) -> Exchange:
         endpoint, answered = self._endpoint, self._endpoint.answered
         wait_s = min(wait_s, _SLOW_CALL_S) if call.may_be_slow else wait_s
-        for retries_left in reversed(range(_RETRIES + 1)):
-            response = endpoint.exchange(
-                call.path, body, min(wait_s, self._job.remaining_s), leave_after=call.leave_after
-            )
-            if not (retries_left and (pause_s := _pause_asked(response))):
-                break
-            time.sleep(min(pause_s, self._job.remaining_s))
+        response = endpoint.patiently(call.path, body, min(wait_s, self._job.remaining_s), call.leave_after)
         if response.broke in ("hung", "unreachable"):
             endpoint.patience.in_doubt = True
         # A server may only be slow, if the cell's time ran out early in the wait.
@@ -162,14 +153,6 @@ def _budget(call: Call) -> int:
     return (as_count(body.get("max_tokens") or body.get("max_completion_tokens")) or 0) * (
         as_count(body.get("n")) or 1
     )
-
-
-def _pause_asked(response: Response) -> float:
-    """A server that is busy says so with 429, or with 503 and `Retry-After`."""
-    asked = response.headers.get("retry-after")
-    if response.status == 429 or (response.status == 503 and asked):
-        return min(max(float(asked), 0.1) if asked and asked.isdecimal() else 1.0, _LONGEST_PAUSE_S)
-    return 0
 
 
 def _with_logprobs(server: LiveServer, conversations: Sequence[History]) -> Observation:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from crux_contracts.judge.http_reply import Json, Reply, read_reply
+from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
 from crux_contracts.judge.simpler import simpler_requests
 from crux_contracts.model.check import Call
 from crux_contracts.model.observation import Exchange
@@ -15,7 +16,6 @@ CHAT, COMPLETIONS = "/v1/chat/completions", "/v1/completions"
 Messages = str | Sequence[Mapping[str, Any]]
 """One user message, or a list of messages as the API takes them."""
 
-_ABOUT_THE_CLIENT = (401, 403, 429)
 _THINKING_TOKENS, _FEWEST_THINKING_TOKENS = 4096, 512
 _THINKING_SWITCHES = ({"chat_template_kwargs": {"enable_thinking": False}}, {"reasoning_effort": "none"})
 _BREAKS = {
@@ -213,7 +213,7 @@ def _broken(reply: Reply) -> Outcome | None:
     exchange = reply.exchange
     if exchange.broke in _BREAKS:
         return no_answer(_BREAKS[exchange.broke].format(seconds=exchange.seconds))
-    if reply.status in _ABOUT_THE_CLIENT:
+    if reply.status in ABOUT_THE_CLIENT or exchange.is_busy:
         return unmeasured(f"the server turned us away with {_told(reply)}", "set-up")
     return None
 

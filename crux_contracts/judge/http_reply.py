@@ -7,7 +7,14 @@ from functools import cached_property
 from typing import Any
 
 from crux_contracts.documents.event_stream import DONE, read_events
-from crux_contracts.documents.json_values import as_count, as_text, dig, error_message, loaded
+from crux_contracts.documents.json_values import (
+    as_count,
+    as_text,
+    dig,
+    error_message,
+    loaded,
+    message_content,
+)
 from crux_contracts.judge.reply import quoted, without_thinking
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.outcome import Outcome, unmeasured, wrong
@@ -128,7 +135,7 @@ def _joined(reply: Reply, texts: Sequence[str]) -> Reply:
 
 def _extended(choice: Choice, piece: object) -> Choice | None:
     part = dig(piece, "delta") or dig(piece, "message")
-    text = dig(part, "content") or dig(piece, "text") or ""
+    text = message_content(part) or dig(piece, "text") or ""
     reasoning = dig(part, "reasoning_content") or dig(part, "reasoning") or ""
     calls, logprobs = dig(part, "tool_calls") or [], dig(piece, "logprobs", "content")
     lists = (calls, logprobs or [])

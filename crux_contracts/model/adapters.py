@@ -24,6 +24,7 @@ class Traits(NamedTuple):
 
     `faces` are the ways in which a check can time it: over HTTP, or as a process. `logprobs_route` is
     where its server gives the logprobs for a raw prompt. `logits_of` is what it gives the full logits of.
+    `cannot` lists the actions that it refuses as the subject. If it `is_command_line`, `run` and `chat` type.
     """
 
     family: Family | None = None
@@ -32,18 +33,30 @@ class Traits(NamedTuple):
     faces: tuple[str, ...] = ("run",)
     logprobs_route: str = "/v1/completions"
     logits_of: Literal["gguf", "source"] | None = None
+    cannot: tuple[str, ...] = ()
+    is_command_line: bool = False
 
 
 APR_OVERRIDE = Override("SKIP_PARITY_GATE")
 
 _BOTH = ("serve", "run")
+_INTERNALS = ("tok", "tmpl", "greedy", "parity")
 _TRAITS = {
-    "apr": Traits(reads_the_file=True, override=APR_OVERRIDE, faces=_BOTH),
-    "hf": Traits("bf16", logits_of="source"),
-    "llama.cpp": Traits("ggml", reads_the_file=True, faces=_BOTH, logits_of="gguf"),
+    "apr": Traits(reads_the_file=True, override=APR_OVERRIDE, faces=_BOTH, is_command_line=True),
+    "command": Traits(cannot=("code", *_INTERNALS), is_command_line=True),
+    "hf": Traits("bf16", logits_of="source", cannot=("serve",)),
+    "llama.cpp": Traits("ggml", reads_the_file=True, faces=_BOTH, logits_of="gguf", is_command_line=True),
     "llamafile": Traits("ggml", reads_the_file=True, faces=_BOTH),
-    "ollama": Traits("ggml", reads_the_file=True, faces=_BOTH, logprobs_route="/api/generate"),
-    "openai": Traits(reads_the_file=True, faces=("serve",)),
+    "ollama": Traits(
+        "ggml",
+        reads_the_file=True,
+        faces=_BOTH,
+        logprobs_route="/api/generate",
+        cannot=("greedy",),
+        is_command_line=True,
+    ),
+    "openai": Traits(reads_the_file=True, faces=("serve",), cannot=("command", *_INTERNALS)),
+    "script": Traits(cannot=("command", "parity")),
     "vllm": Traits("bf16", faces=("serve",)),
 }
 

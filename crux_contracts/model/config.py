@@ -9,6 +9,7 @@ from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Text, Words
 from crux_contracts.model.derivation import Derivation
 from crux_contracts.model.jobs import Jobs
+from crux_contracts.model.request import Terminal
 from crux_contracts.model.tiny import TinyModels
 from crux_contracts.model.user_rules import UserRules
 
@@ -50,7 +51,7 @@ class Source(Closed):
 
 
 class Flags(Closed):
-    """How the subject's one-shot command spells each setting, such as `max_tokens: -n`."""
+    """How the subject's command line spells each setting, such as `max_tokens: -n`."""
 
     system: Filled | None = None
     max_tokens: Filled | None = None
@@ -66,7 +67,7 @@ class Subject(EngineSettings):
     which to probe a verb in place of `--help`. `arguments` are what a verb needs, besides a model, to do
     its work. `answers` are the verbs of a plain program that, like `run`, print the reply to one prompt.
     `binary` lists, as glob patterns, the project's files that make up a subject which is not
-    one executable.
+    one executable. `build` is the command that makes it from its source, which `measure` runs first.
     """
 
     name: Name
@@ -76,7 +77,9 @@ class Subject(EngineSettings):
     arguments: dict[Filled, list[Text]] = {}
     answers: list[Filled] = []
     flags: Flags | None = None
+    terminal: Terminal | None = None
     jobs: Jobs | None = None
+    build: Words | None = None
     offline: list[Text] = []
     binary: list[Filled] = []
     source: Source | Literal["elsewhere"] = Field(default_factory=Source)
@@ -90,6 +93,8 @@ class Subject(EngineSettings):
     def _answers_need_a_plain_program(self) -> Self:
         if self.answers and not self.is_plain_program:
             raise ValueError("`answers` is for `adapter: command`; other adapters know their own verbs")
+        if self.terminal and not self.is_plain_program:
+            raise ValueError("`terminal` is for `adapter: command`; other adapters know their own chat")
         return self
 
 

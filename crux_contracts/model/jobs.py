@@ -1,12 +1,11 @@
 """`subject.jobs`: which of the subject's verbs does which job, and how to read what it prints."""
 
-import re
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
 from crux_contracts.model.base import Closed, Filled, Regex, Words
+from crux_contracts.model.placeholders import require_known_placeholders
 
 WeightType = Literal[
     "F32",
@@ -31,17 +30,6 @@ WeightType = Literal[
     "Q3_K_S",
     "Q2_K",
 ]
-
-_PLACEHOLDER = re.compile(r"(?<![$%{])\{([a-z][a-z_-]*)\}", re.IGNORECASE)
-
-
-def require_known_placeholders(words: Iterable[str], known: Iterable[str]) -> set[str]:
-    """Those that the words hold. Raises `ValueError`."""
-    held, known = {name for word in words for name in _PLACEHOLDER.findall(word)}, list(known)
-    if unknown := sorted(held.difference(known)):
-        offered = ", ".join(f"{{{name}}}" for name in known)
-        raise ValueError(f"{{{unknown[0]}}} stands for nothing here (known: {offered})")
-    return held
 
 
 def _compiles(query: str) -> str:

@@ -14,12 +14,16 @@ Error = Annotated[float, Field(ge=0)]
 
 
 class Device(Closed):
-    """Where the work ran. `hidden` means that the process was started with no GPU in sight."""
+    """Where the work ran. `hidden` means that the process was started with no GPU in sight.
+
+    `confirmed` means that the driver, too, saw the process on the GPU that the engine claims.
+    """
 
     lane: Lane
     known_by: Literal["report", "log", "driver", "hidden"]
     detail: str | None = None
     fell_back: bool = False
+    confirmed: bool = False
 
 
 class TestRun(Closed):
@@ -70,6 +74,7 @@ class Exchange(Closed):
     response is incomplete, which is `left` if the client hung up on purpose. `answered_before` counts the
     requests that this server had answered by then. A request to a command line has its `command`, and a
     `body` made from its output. `arrivals` are the times at which a timed stream's pieces of text came.
+    `is_busy` marks a 503 that had `Retry-After`.
     """
 
     call: str
@@ -80,6 +85,7 @@ class Exchange(Closed):
     content_type: str | None = None
     body: str = ""
     invalid_utf8: bool = False
+    is_busy: bool = False
     broke: Break | None = None
     seconds: Seconds = 0
     answered_before: Count = 0

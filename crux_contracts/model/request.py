@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from crux_contracts.digest import digest_data
-from crux_contracts.model.base import Closed, Count, Positive, Sha256, Text
+from crux_contracts.model.base import Closed, Count, Filled, Positive, Sha256, Text
 
 Thinking = Literal["on", "off"]
 Lane = Literal["cpu", "gpu"]
@@ -67,6 +67,13 @@ class Tool(Closed):
     parameters: list[str]
 
 
+class Terminal(Closed):
+    """A chat on a terminal. It shows `prompt` when it awaits a turn, and ends at `leave` or else Ctrl-D."""
+
+    prompt: Filled
+    leave: Filled | None = None
+
+
 class Request(Closed):
     """One job, the same on every machine: it holds no path, port or time limit.
 
@@ -85,7 +92,8 @@ class Request(Closed):
     With `watch_memory`, the program is started anew and its memory is read. The runner sets `samples`, the
     prompts of one turn by id, and `warm_up`, so neither is part of a receipt's identity.
     `with_reference` asks for the errors against the logits that are stored with a tiny model.
-    `with_hub` puts a mock hub beside a `command`.
+    `with_hub` puts a mock hub beside a `command`. `command_line`, `flags` and `terminal` say how the adapter
+    `command` starts the verb.
     """
 
     action: Action
@@ -119,6 +127,8 @@ class Request(Closed):
     warm_up: bool = False
     with_reference: bool = False
     with_hub: bool = False
+    command_line: list[str] = Field(default_factory=list)
+    terminal: Terminal | None = None
 
     @property
     def sees_gpus(self) -> bool:

@@ -14,6 +14,7 @@ from crux_contracts.model.tiny import Recipe, TinyName
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.plan.cell import Cell, OwedModel, SideFiles
+from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.recipes import family_named, recipe_digest, recipes_of
 from crux_contracts.plan.scope import Scope
@@ -22,10 +23,12 @@ from crux_contracts.project import paths
 _CONTEXT = 256
 
 
-def tiny_cells(scope: Scope, name: str, check: TinyCheck, owed_by: Location) -> Iterator[PlannedCell]:
+def tiny_cells(
+    scope: Scope, jobs: Jobs, name: str, check: TinyCheck, owed_by: Location
+) -> Iterator[PlannedCell]:
     subject = scope.config.value.subject
     traits = traits_of(subject.adapter_as(subject.name))
-    if "serve" not in traits.faces:
+    if "serve" not in traits.faces and not jobs.server_line:
         scope.refuse("selector-empty", f"`{name}` has no server to work on", owed_by)
     if subject.url or ("{port}" in (line := " ".join(subject.command or ())) and "{model}" not in line):
         message = f"`{name}` must give the server a model, so its `command` needs {{model}}"
@@ -43,6 +46,7 @@ def tiny_cells(scope: Scope, name: str, check: TinyCheck, owed_by: Location) -> 
             options={"quant": tiny.quant, "route": traits.logprobs_route},
             revision=check.revision,
             with_reference=True,
+            command_line=jobs.server_line,
         )
         case = CheckCase(name=name, check=check, request=request, for_comparators=request)
         criteria = scope.criteria(owes="check", check=case, lane=request.lane)

@@ -8,7 +8,7 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.server_check import ServerCheck
 from crux_contracts.model.adapters import traits_of
-from crux_contracts.model.check import Case, Check, Target
+from crux_contracts.model.check import Case, NamedCheck, Target
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.job_check import JobCheck
@@ -20,6 +20,10 @@ from crux_contracts.plan.job_cells import job_cells
 from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.scope import Scope, unknown_name
+from crux_contracts.plan.sendable import refuse_unsendable_case
+
+_ANY_MODEL = OwedModel("", "0" * 64, None, ("off",), ())
+"""What a check would ask can be seen before any host's models are known."""
 
 
 def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> Iterator[PlannedCell]:
@@ -28,10 +32,11 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
     for named in scope.checks:
         name, check, owed_by = named
         if isinstance(check, JobCheck):
+            refuse_unsendable_case(scope, jobs, name, Request(action="command", lane="cpu"), owed_by)
             yield from job_cells(scope, named, check, hosts, comparators)
             continue
         if isinstance(check, TinyCheck):
-            yield from tiny_cells(scope, name, check, owed_by)
+            yield from tiny_cells(scope, jobs, name, check, owed_by)
             continue
         lacks_baseline = check.needs_baseline and not baseline
         if lacks_baseline:
@@ -39,9 +44,15 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
         if check.compares and not comparators:
             why = "`checks` compare the subject with other engines, and the profile has none"
             scope.refuse("comparator-missing", why, scope.at("checks"))
+        for case, _ in (
+            _cases(jobs, named, _target(scope, jobs, scope.hosts[0], _ANY_MODEL, verbs))
+            if scope.hosts
+            else ()
+        ):
+            refuse_unsendable_case(scope, jobs, name, case.request, owed_by)
         for host in hosts:
             for model in host.models:
-                cases = _cases(name, check, _target(scope, jobs, host.name, model, verbs))
+                cases = _cases(jobs, named, _target(scope, jobs, host.name, model, verbs))
                 if not (cases or lacks_baseline):
                     scope.refuse("selector-empty", f"`{name}` has no {check.needs} to work on", owed_by)
                 for option in check.idle_options([case for case, _ in cases]):
@@ -86,18 +97,19 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
         verbs,
         scope.prompts,
         texts,
-        has_server=not subject.is_plain_program,
+        has_server=bool(jobs.server_line) or not subject.is_plain_program,
         command_line=one_shot if subject.flags else None,
         one_shot=one_shot if "run" in faces else None,
-        speaks_http="serve" in faces,
+        speaks_http=bool(jobs.server_line) or "serve" in faces,
         has_baseline=scope.profile.baseline in scope.config.value.engines,
     )
 
 
-def _cases(name: str, check: Check, target: Target) -> list[tuple[Case, CheckCase]]:
+def _cases(jobs: Jobs, named: NamedCheck, target: Target) -> list[tuple[Case, CheckCase]]:
     """All of the plug-in's code that planning runs."""
+    name, check, _ = named
     try:
-        cases = [case._replace(request=_driven(name, check, case.request)) for case in check.cases(target)]
+        cases = [case._replace(request=_driven(jobs, named, case.request)) for case in check.cases(target)]
         return [
             (
                 case,
@@ -115,7 +127,9 @@ def _cases(name: str, check: Check, target: Target) -> list[tuple[Case, CheckCas
         raise CannotJudge(f"{failure_of(name, error)}; its cells cannot be listed") from error
 
 
-def _driven(name: str, check: Check, request: Request) -> Request:
+def _driven(jobs: Jobs, named: NamedCheck, request: Request) -> Request:
     """The request then says all that a worker needs to make the check again."""
+    name, check, _ = named
+    request = request.but(command_line=jobs.server_line) if request.action == "serve" else request
     options = check.request_options(request)
     return request.but(exercise=name, options=options, revision=check.revision) if check.drives else request

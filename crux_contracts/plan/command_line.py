@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from crux_contracts.documents.model_layout import MODEL_SUFFIXES
 from crux_contracts.model.config import Subject
+from crux_contracts.model.placeholders import END_OF_OPTIONS
 from crux_contracts.model.surface import Argument, Command
 from crux_contracts.plan.cell import Cell, Setting
 
@@ -44,6 +45,15 @@ def command_arguments(subject: Subject, command: Command, cell: Cell) -> list[st
     ]
     given = [word for _, words in declared for word in words]
     return [*command.path, *setting_words(filled), *given, *setting_words(list(chosen.values()))]
+
+
+def with_end_of_options(command: Command, words: list[str]) -> list[str]:
+    """The positional arguments go last, so that a prompt which starts with a dash can follow `--`."""
+    start = len(command.path)
+    end = next((at for at in range(start, len(words)) if words[at].startswith("-")), len(words))
+    if "{prompt}" not in words[start:end] or "--" in words:
+        return words
+    return [*words[:start], *words[end:], END_OF_OPTIONS, *words[start:end]]
 
 
 def required_outputs(subject: Subject, command: Command | None, cell: Cell) -> list[str]:

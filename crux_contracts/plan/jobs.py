@@ -1,5 +1,6 @@
 """From a cell to its job: what the engines are asked, and what the subject must show."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 from crux_contracts.model.config import Family
@@ -15,6 +16,7 @@ from crux_contracts.plan.command_line import (
     probe_arguments,
     required_outputs,
     setting_words,
+    with_end_of_options,
 )
 from crux_contracts.plan.expectations import expected_of
 from crux_contracts.plan.planned import PlannedJob
@@ -88,15 +90,13 @@ class Jobs:
             request = self._command_request(cell, fields)
         else:
             tests = _code_tests(prompt) if cell.rung is None else None
-            is_plain = self._config.subject.is_plain_program
-            words = self._command_line(cell) if is_plain else setting_words(cell.settings)
+            fields |= self._invocation(cell, action, prompt)
             request = Request(
                 action=action,
                 route=route,
                 stream=stream,
                 tests=tests,
                 parameters=prompt.parameters if prompt and cell.rung is None else {},
-                arguments=words,
                 shape=cell.shape,
                 **fields,
             )
@@ -120,21 +120,74 @@ class Jobs:
         return Request(
             action="run",
             lane=self._scope.lane(host),
-            arguments=self._command_line(cell) if subject.is_plain_program else [],
-            flags=subject.flags.model_dump(exclude_none=True) if subject.flags else {},
+            arguments=self._guarded_line(cell) if subject.is_plain_program else [],
+            flags=self.flags(cell.verb),
             **without_thought(model),
         )
+
+    def flags(self, verb: str) -> dict[str, str]:
+        """Those of `subject.flags` that the verb takes, as far as the surface says."""
+        subject, command, surface = self._config.subject, self._command(verb), self._scope.surface
+        declared = subject.flags.model_dump(exclude_none=True) if subject.flags else {}
+        if command is None or surface is None or verb == next(iter(subject.answers), "run"):
+            return declared
+        taken = {spelling for argument in surface.arguments(command) for spelling in argument.spellings}
+        return {name: flag for name, flag in declared.items() if flag in taken}
+
+    @cached_property
+    def server_line(self) -> list[str]:
+        """What starts the server of a plain program. It is empty if there is no way to give that a port."""
+        subject = self._config.subject
+        verb = "serve run" if self._command("serve run") or "serve run" in subject.arguments else "serve"
+        if not subject.is_plain_program or not (
+            (command := self._command(verb)) or verb in subject.arguments
+        ):
+            return []
+        words = self._command_line(Cell("", "check", verb, ""), takes_input=False)
+        if command and not any("{port}" in word for word in words):
+            port = next((one for one in command.args if one.long == "port"), None)
+            words = (
+                [*(word for word in words if not word.startswith("--port=")), "--port={port}"]
+                if port
+                else words
+            )
+        return words if any("{port}" in word for word in words) else []
+
+    def _invocation(self, cell: Cell, action: PromptVerb, prompt: Prompt | None) -> dict[str, Any]:
+        """The fields of a request that say how the subject is started."""
+        subject, settings = self._config.subject, setting_words(cell.settings)
+        if not subject.is_plain_program or action == "code":
+            return {"arguments": settings}
+        if action == "serve":
+            return {"arguments": settings, "command_line": self.server_line}
+        flags = self.flags(cell.verb)
+        if action == "chat":
+            line = self._command_line(cell._replace(settings=(), shape=None), takes_input=False)
+            return {"arguments": settings, "command_line": line, "flags": flags, "terminal": subject.terminal}
+        is_dashed = prompt is not None and prompt.messages[-1].content.startswith("-")
+        line_of = self._guarded_line if is_dashed else self._command_line
+        shared = line_of(cell._replace(settings=(), shape=None)) if self._scope.profile.baseline else []
+        return {"arguments": line_of(cell), "command_line": shared, "flags": flags}
+
+    def _guarded_line(self, cell: Cell) -> list[str]:
+        command, words = self._command(cell.verb), self._command_line(cell)
+        return with_end_of_options(command, words) if command else words
 
     def _command(self, verb: str) -> Command | None:
         return self._scope.surface.command(verb) if self._scope.surface else None
 
-    def _command_line(self, cell: Cell) -> list[str]:
+    def _command_line(self, cell: Cell, *, takes_input: bool = True) -> list[str]:
         command, subject = self._command(cell.verb), self._config.subject
         if command is None:
             # A plain program with no surface may have no subcommands at all.
             named = [] if subject.is_plain_program and cell.verb == "run" else cell.verb.split()
-            return [*named, *subject.arguments.get(cell.verb, ["{model}", "{prompt}"])]
-        if cell.shape is None and command.input_shapes and (command.generates or cell.kind == "prompt"):
+            return [*named, *subject.arguments.get(cell.verb, ["{model}", *["{prompt}"] * takes_input])]
+        if (
+            takes_input
+            and cell.shape is None
+            and command.input_shapes
+            and (command.generates or cell.kind == "prompt")
+        ):
             cell = cell._replace(shape=command.input_shapes[0].spelling)
         return command_arguments(subject, command, cell)
 

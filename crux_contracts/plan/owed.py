@@ -19,6 +19,7 @@ from crux_contracts.plan.jobs import ACTIONS, Jobs
 from crux_contracts.plan.listed import model_cells, probe_cells, prompt_cells
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.plan.scope import Scope, listing, unknown_name
+from crux_contracts.plan.sendable import refuse_stray_placeholders, refuse_unsendable_verb
 from crux_contracts.plan.unused_names import refuse_unused_names
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
@@ -92,6 +93,10 @@ class _Planner:
 
     def cells(self) -> Iterator[PlannedCell]:
         scope = self._scope
+        refuse_stray_placeholders(scope)
+        for axis in ("verbs", "probes"):
+            for verb, owed_by in self._verbs(axis).items():
+                refuse_unsendable_verb(scope, self._jobs, verb, owed_by, is_probe=axis == "probes")
         probed: set[str] = set()
         for planned in self._surface_cells() if scope.profile.verbs == "surface" else self._listed_cells():
             if planned.cell.kind == "probe":

@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple, Self
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
+from crux_contracts.system.daemons import Daemons
 
 Exceeded = Literal["time", "output"]
 
@@ -42,7 +43,8 @@ class Completed(NamedTuple):
 class Child:
     """A running program. With `terminal`, a pseudo-terminal is its stdin and its stdout.
 
-    `prepare` runs in the child just before the program does, to set resource limits.
+    `prepare` runs in the child just before the program does, to set resource limits. With `no_daemons`, the
+    processes that it starts in sessions of their own end with it too.
     """
 
     def __init__(
@@ -54,7 +56,10 @@ class Child:
         limit: int = MAX_ENGINE_OUTPUT_BYTES,
         terminal: bool = False,
         prepare: Callable[[], None] | None = None,
+        no_daemons: bool = False,
     ) -> None:
+        self._daemons = Daemons() if no_daemons else None
+        env = {**env, **self._daemons.mark} if self._daemons else env
         self.exceeded: Exceeded | None = None
         self._limit = limit
         self._streams = (bytearray(), bytearray())
@@ -103,7 +108,7 @@ class Child:
 
     def finish(self, timeout_s: float) -> Completed:
         """Let the child end by itself within the time, or else kill it."""
-        if not self.wait(timeout_s):
+        if not (self.wait(timeout_s) or self._reaped):
             self.exceeded = self.exceeded or "time"
         return Completed(self.stop(), *self.take(), self.exceeded)
 
@@ -202,6 +207,8 @@ class Child:
         status = self._process.wait()
         self._signal(signal.SIGKILL)
         self._reaped = True
+        if self._daemons:
+            self._daemons.kill()
         self._dismiss_guard()
         os.close(self._lifeline)
         self.send(b"", close=True)

@@ -28,7 +28,7 @@ esac
 JOBS = {
     "quantize": {
         "command": ["quantize", "--allow-requantize", "{model}", "{output}", "{type}", "2"],
-        "types": ["Q4_0", "Q4_K_M"],
+        "types": ["Q4_0", "Q3_K_M"],
     },
     "convert": {"command": ["convert", "{model}", "{output}", "{type}"], "types": {"F16": "f16"}},
     "eval": {

@@ -11,8 +11,8 @@ from crux_contracts.gate.user_rules.schemas import first_failure
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.model.base import Name, Regex, Words
 from crux_contracts.model.job_check import JobCheck, JobTarget, Shell
-from crux_contracts.model.jobs import require_known_placeholders
 from crux_contracts.model.oracle import make_oracle
+from crux_contracts.model.placeholders import require_known_placeholders
 from crux_contracts.plugin import RIGHT, Attempt, Case, Filled, Observation, Outcome, Request, quoted, wrong
 from crux_contracts.system.patterns import UserPattern, glob_matches
 

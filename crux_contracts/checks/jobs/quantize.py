@@ -75,7 +75,7 @@ class Quantize(JobCheck):
         found: Any = attempt.seen.found
         asked = option(attempt.request, "type")
         types = found.get("types", {})
-        if asked and types.get(_tensor_type(asked), 0) < _LEAST_SHARE * sum(types.values()):
+        if asked and _count_of(asked, types, found.get("matrices", 0)) < _LEAST_SHARE * sum(types.values()):
             held = ", ".join(f"{count} {name}" for name, count in types.items())
             return wrong(f"{asked} was asked for, and the matrices that could take it are {held}")
         if flaw := found.get("flaw"):
@@ -129,6 +129,13 @@ def _tensor_type(kind: str) -> str:
     return re.sub("_[SM]$", "", kind)
 
 
+def _count_of(asked: str, types: Mapping[str, int], matrices: int) -> int:
+    """In a narrow model, the few matrices that can take a K-quant are those that get a bit more."""
+    count = types.get(_tensor_type(asked), 0)
+    is_narrow = "_K" in asked and 2 * sum(types.values()) < matrices
+    return count + (types.get(f"Q{int(asked[1]) + 1}_K", 0) if is_narrow else 0)
+
+
 def _tensor_facts(file: Path, model: Path, asked: str) -> dict[str, Any]:
     from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 
@@ -137,8 +144,9 @@ def _tensor_facts(file: Path, model: Path, asked: str) -> dict[str, Any]:
     except (ValueError, LookupError) as error:
         return {"flaw": f"what it wrote is no GGUF: {error}"}
     block, _ = GGML_QUANT_SIZES[GGMLQuantizationType[asked or "F32"]]
-    able = [one for one in written.values() if len(one.shape) > 1 and one.shape[0] % block == 0]
-    found: dict[str, Any] = {"types": dict(Counter(one.tensor_type.name for one in able).most_common())}
+    matrices = [one for one in written.values() if len(one.shape) > 1]
+    able = Counter(one.tensor_type.name for one in matrices if one.shape[0] % block == 0)
+    found: dict[str, Any] = {"types": dict(able.most_common()), "matrices": len(matrices)}
     if model.suffix.lower() != ".gguf":
         held, owed = sum(int(one.n_elements) for one in written.values()), checkpoint_weights(model)
         return found | (

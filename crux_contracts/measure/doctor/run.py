@@ -12,6 +12,8 @@ from crux_contracts.measure.doctor.machine import how_to_get, missing_tools, mod
 from crux_contracts.measure.doctor.mappings import CheckedName, Mappings
 from crux_contracts.measure.surface import subject_of
 from crux_contracts.model.config import Comparator, EngineSettings, Subject
+from crux_contracts.plan.owed import plan_release
+from crux_contracts.plan.sendable import UNSENDABLE
 from crux_contracts.project.files import Conventions
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.tree import FolderTree
@@ -87,6 +89,9 @@ def doctor(root: Path, conventions: Conventions) -> Report:
         examination.run(root, project)
     models, model_findings = model_files(root, project.config) if project.config else ([], [])
     findings = [*project.reading_findings, *(finding for one in examinations for finding in one.findings)]
+    profiles = project.readiness.value.profiles if project.config and project.readiness else ()
+    planned = (finding for name in profiles for finding in plan_release(project, name).findings)
+    findings += dict.fromkeys(finding for finding in planned if finding.rule == UNSENDABLE)
     details = {
         "engines": [
             {"name": one.name, "installed": one.installed, "version": one.version, "pin": one.pin}

@@ -11,7 +11,7 @@ from crux_contracts.release.weakenings.requirements import Requirements, Weakeni
 
 
 def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
-    for part in (_hosts, _engines, _subject, _source, _own_rules, _citations):
+    for part in (_hosts, _engines, _subject, _jobs, _source, _own_rules, _citations):
         yield from part(old, new)
 
 
@@ -61,11 +61,10 @@ def _subject(old: Requirements, new: Requirements) -> Iterator[Weakening]:
         yield Weakening(f"subject no longer declares the flag for {flag}", new.config.at("subject", "flags"))
     for verb in lost(was.answers, now.answers):
         yield Weakening(f"subject no longer answers prompts with {verb}", new.config.at("subject", "answers"))
-    jobs = [jobs_of(one.adapter_as(one.name), one.jobs) for one in (was, now)]
-    for name, job in jobs[1].items():
-        if jobs[0].get(name, job) != job:
-            change = f"subject changes the job {name} ({fingerprint(job.model_dump(exclude_defaults=True))})"
-            yield Weakening(change, new.config.at("subject", "jobs", name))
+    if was.build and now.build != was.build:
+        yield Weakening(
+            f"subject is built differently ({fingerprint(now.build)})", new.config.at("subject", "build")
+        )
     for pattern in was.binary:
         if not covers(now.binary, pattern):
             yield Weakening(
@@ -79,6 +78,17 @@ def _subject(old: Requirements, new: Requirements) -> Iterator[Weakening]:
             if after.get(verb) != words and (verb in new.leaves or verb not in old.leaves):
                 change = f"subject changes the {key} of {verb} ({fingerprint(after.get(verb))})"
                 yield Weakening(change, new.config.at("subject", key, verb))
+
+
+def _jobs(old: Requirements, new: Requirements) -> Iterator[Weakening]:
+    was, now = (
+        jobs_of(one.adapter_as(one.name), one.jobs)
+        for one in (old.config.value.subject, new.config.value.subject)
+    )
+    for name, job in now.items():
+        if was.get(name, job) != job:
+            change = f"subject changes the job {name} ({fingerprint(job.model_dump(exclude_defaults=True))})"
+            yield Weakening(change, new.config.at("subject", "jobs", name))
 
 
 def _source(old: Requirements, new: Requirements) -> Iterator[Weakening]:

@@ -1,0 +1,110 @@
+"""The adapter `command`: any program, through the command lines that the project declares."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from crux_contracts.documents.json_values import as_text, dig
+from crux_contracts.engines.arguments import filled, offline_switch, with_flags
+from crux_contracts.engines.command import observe_command
+from crux_contracts.engines.endpoint import route_of
+from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.launcher import Launcher
+from crux_contracts.engines.piped_chat import piped_chat
+from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.engines.server import Launch, Running, WarmServer
+from crux_contracts.engines.serving import serve
+from crux_contracts.engines.template import render
+from crux_contracts.engines.terminal import Dialect, chat
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.request import Request, Terminal
+
+_MODELS = "/v1/models"
+_USAGE_ERROR = 2
+
+
+class Command:
+    def __init__(self, setup: Setup) -> None:
+        self._launcher = Launcher(setup, setup.name)
+        self._server = WarmServer(self._launcher)
+
+    def programs(self) -> list[Path]:
+        return self._launcher.files()
+
+    def version(self) -> str:
+        return self._launcher.version("--version")
+
+    def observe(self, request: Request, bench: Bench) -> Observation:
+        job = Job(request, bench)
+        if request.action == "command":
+            return observe_command(self._launcher, self._launcher.words(), job)
+        # The arguments of `run` are its whole command line. A baseline gets none, and has `command_line`.
+        own = request.arguments if request.action == "run" else [*request.command_line, *request.arguments]
+        has_line = request.command_line or (request.action == "run" and own)
+        if request.action not in ("run", "chat", "serve") or not has_line:
+            raise Unavailable(f"the `command` adapter has no command line for `{request.action}`")
+        if request.action == "serve":
+            return self._serve(job, own)
+        if not job.placement.hides_gpus:
+            self._server.stop()
+        return (
+            self._chat(job, own) if request.action == "chat" else self._run(job, own or request.command_line)
+        )
+
+    def release(self) -> None:
+        self._server.stop()
+
+    def _command(self, job: Job, words: list[str]) -> list[str]:
+        arguments = filled(job, words=words)
+        return [*self._launcher.words(), *offline_switch(self._launcher.setup.offline, arguments), *arguments]
+
+    def _asking(self, job: Job, words: list[str]) -> list[str]:
+        if job.system is not None and "system" not in job.request.flags:
+            raise Unavailable("the prompt has a system message, and `subject.flags` has no `system`")
+        values = {"system": job.system, "max_tokens": job.budget, **job.request.sampling.model_dump()}
+        return with_flags(self._command(job, words), job.request.flags, values)
+
+    def _run(self, job: Job, words: list[str]) -> Observation:
+        """All that the program prints is its reply."""
+        prompt = job.only_turn() if job.request.messages or job.request.needle else ""
+        command = self._asking(job, words) if prompt else self._command(job, words)
+        seen = self._launcher.observe(command, job)
+        if (
+            seen.status == _USAGE_ERROR
+            and prompt.startswith("-")
+            and prompt in command
+            and "--" not in command
+        ):
+            raise Unavailable(
+                "it took the prompt, which starts with a dash, for an option; "
+                "in `subject.arguments`, put `--` before {prompt} or write --option={prompt}"
+            )
+        return amended(seen, text=(seen.stdout or "").strip())
+
+    def _chat(self, job: Job, words: list[str]) -> Observation:
+        command, terminal = self._asking(job, words), job.request.terminal
+        if terminal is None:
+            return piped_chat(self._launcher, command, job)
+        return chat(self._launcher, command, job, _dialect(terminal))
+
+    def _serve(self, job: Job, words: list[str]) -> Observation:
+        def work(running: Running) -> Observation:
+            name = as_text(dig(running.endpoint.peek(_MODELS), "data", 0, "id")) or job.model.name
+            return serve(
+                running.endpoint, job, route_of(job, self._launcher.setup), name, partial(render, job)
+            )
+
+        model = (job.model, job.request.model)
+        launch = Launch(self._command(job, words), job.placement, model, _MODELS, any_answer=True)
+        return self._server.observe(launch, job, work)
+
+
+def _dialect(terminal: Terminal) -> Dialect:
+    prompt = re.compile(rf"(\A|\n){re.escape(terminal.prompt.rstrip())}[ \t]*\Z")
+    return Dialect(
+        opening=prompt,
+        answered=prompt,
+        keys=lambda turn: " ".join(turn.splitlines()),
+        reply=lambda shown: prompt.sub("", shown).strip(),
+        leave=terminal.leave or "\x04",
+    )
