@@ -115,7 +115,7 @@ def measure(root):
 
 def engine_seconds(root, version, engines):
     """An observation that several cells share is counted once."""
-    receipts = [line.value for line in open_project(FolderTree(root)).evidence.receipts]
+    receipts = [line.value for line in open_project(FolderTree(root)).evidence.every_attempt()]
     return sum(
         {
             seen.key or receipt.cell: seen.seconds or 0

@@ -14,9 +14,13 @@ def digest_file(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def canonical_json(data: object) -> str:
+    """The same text whatever the order of the keys and whatever the platform."""
+    return json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
 def digest_data(data: object) -> str:
-    """The digest of JSON data, whatever the order of its keys and whatever the platform."""
-    return digest_bytes(json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False).encode())
+    return digest_bytes(canonical_json(data).encode())
 
 
 def blob_id(content: bytes, algorithm: str = "sha1") -> str:

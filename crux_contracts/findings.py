@@ -32,7 +32,8 @@ class Finding:
     """One thing that is wrong.
 
     Without a `hint`, reports give the rule's remedy. Text output folds findings that share a rule and
-    a `cause` into one group, so a cause names no cell, file or number.
+    a `cause` into one group, so a cause names no cell, file or number. `shown` are labelled texts, such as
+    a prompt and its reply, that text output gives in place of the line at `location`.
     """
 
     rule: str
@@ -42,6 +43,7 @@ class Finding:
     cell: str | None = None
     hint: str | None = None
     cause: str | None = None
+    shown: tuple[tuple[str, str], ...] = ()
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:
@@ -60,13 +62,14 @@ class CellResult(NamedTuple):
 
 
 class KnownFailure(NamedTuple):
-    """An entry of the contract's `known_failures`, with the ids of the RED `cells` that it covers today."""
+    """An entry of the contract's `known_failures`, with the ids of the `cells` that it covers today."""
 
     patterns: Sequence[str]
     shows: str
     issue: str
     until: str
     cells: Sequence[str]
+    flaky: bool = False
 
     @property
     def terms(self) -> dict[str, str]:
@@ -74,7 +77,8 @@ class KnownFailure(NamedTuple):
 
     def __str__(self) -> str:
         count = "1 cell" if len(self.cells) == 1 else f"{len(self.cells)} cells"
-        return f"{', '.join(self.patterns)} ({count}) shows `{self.shows}`; until {self.until}, {self.issue}"
+        shows = f"{'sometimes ' * self.flaky}shows `{self.shows}`"
+        return f"{', '.join(self.patterns)} ({count}) {shows}; until {self.until}, {self.issue}"
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,10 @@ class Report:
     def covered(self) -> Mapping[str, KnownFailure]:
         """By cell id, the first known failure that covers the cell."""
         return {cell: known for known in reversed(self.known_failures) for cell in known.cells}
+
+    @cached_property
+    def covered_as_flaky(self) -> Collection[str]:
+        return {cell for known in self.known_failures if known.flaky for cell in known.cells}
 
     @property
     def verdict(self) -> Verdict:

@@ -40,6 +40,7 @@ def choose_layout(
     rev: str | None = None,
     profile: str | None = None,
     receipts: Path | None = None,
+    with_digests: bool = True,
 ) -> Layout:
     """`receipts` starts at `root`. A commit is always judged as native."""
     if not root.is_dir():
@@ -47,7 +48,7 @@ def choose_layout(
     options = aprender or UpstreamOptions()
     if rev is not None or _is_native(root):
         refuse_options("in a project with a crux.yaml, or with --rev", **vars(options))
-        return NativeLayout(root, rev, profile, receipts and root / receipts)
+        return NativeLayout(root, rev, profile, receipts and root / receipts, with_digests)
     from crux_contracts.aprender.layout import AprenderLayout
 
     refuse_options("without a crux.yaml", profile=profile)
@@ -74,6 +75,7 @@ class NativeLayout(NamedTuple):
     rev: str | None
     profile: str | None
     receipts: Path | None
+    with_digests: bool
 
     def validate(self) -> Report:
         from crux_contracts.gate.assess import assess
@@ -88,7 +90,13 @@ class NativeLayout(NamedTuple):
     def gate(self) -> Report:
         from crux_contracts.release.gate import assess_release
 
-        return assess_release(self.root, rev=self.rev, profile=self.profile, receipts=self.receipts).report
+        return assess_release(
+            self.root,
+            rev=self.rev,
+            profile=self.profile,
+            receipts=self.receipts,
+            with_digests=self.with_digests,
+        ).report
 
     def examine(self) -> "Examined":
         from crux_contracts.gate.figures import with_releases

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from crux_contracts.errors import CannotJudge
+from crux_contracts.errors import CannotJudge, within_memory
 from crux_contracts.findings import Report
 
 if TYPE_CHECKING:
@@ -76,8 +76,9 @@ def write_output(text: str, output: Path | None) -> None:
         encoding = sys.stdout.encoding or "utf-8"
         click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False, color=True)
     else:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(text.encode(errors="backslashreplace"))
+        from crux_contracts.system.atomic import write_through_links
+
+        write_through_links(output, text.encode(errors="backslashreplace"))
 
 
 def show_progress(line: str) -> None:
@@ -113,7 +114,7 @@ def emit(produce: Callable[[], Report], output_format: str, output: Path | None,
     from crux_contracts.report.formats import render
 
     try:
-        report = produce()
+        report = within_memory(produce)
     except CannotJudge as error:
         if output_format == "text" and output is None:
             raise

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import click
 
-from crux_contracts import api
 from crux_contracts.cli.common import ALL_FORMATS, emit, report_options
 from crux_contracts.cli.release_options import release_options
 from crux_contracts.findings import Report
+from crux_contracts.layout import choose_layout
+from crux_contracts.project.options import UpstreamOptions
 from crux_contracts.system.atomic import write_atomic
 
 
@@ -37,9 +38,14 @@ def command(
     def judge() -> Report:
         if attest:
             attest.unlink(missing_ok=True)  # an earlier verdict must not outlive a run that gives none
-        report = api.gate(
-            rev=rev, profile=profile, receipts=receipts, upstream=api.UpstreamOptions(**aprender)
-        )
+        report = choose_layout(
+            Path(),
+            UpstreamOptions(**aprender),
+            rev=rev,
+            profile=profile,
+            receipts=receipts,
+            with_digests=attest is not None or output_format != "text",
+        ).gate()
         if attest:
             from crux_contracts.release.attest import statement
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from crux_contracts import __version__
-from crux_contracts.errors import CannotJudge
+from crux_contracts.errors import CannotJudge, within_memory
 
 # The summaries stand here so that `--help` and completion import no command.
 _COMMANDS = {
@@ -34,6 +34,8 @@ _COMMANDS = {
     "doctor": "Check the engines and the mappings on this machine.",
     "schema": "Print the JSON Schema of a format.",
 }
+
+_ONLY_READING = {"gate", "validate", "plan", "derive", "diff", "tag", "report", "explain"}
 
 _CANNOT_JUDGE, _BUG, _INTERRUPTED, _PIPE_CLOSED = 2, 70, 130, 141
 
@@ -74,7 +76,7 @@ def cli(root: Path) -> None:
 def run(arguments: list[str] | None = None) -> int:
     """Run a command line and give its exit code."""
     try:
-        status = cli.main(arguments, prog_name="crux-contracts", standalone_mode=False)
+        status = within_memory(lambda: cli.main(arguments, prog_name="crux-contracts", standalone_mode=False))
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
@@ -101,7 +103,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 def main() -> NoReturn:
     # Parsed evidence is large and has no cycles; at the default rate the collector walks it over and over.
-    gc.set_threshold(10_000_000 if {"gate", "validate", "plan", "derive"}.intersection(sys.argv) else 100_000)
+    gc.set_threshold(10_000_000 if _ONLY_READING.intersection(sys.argv) else 100_000)
     # We use no plugin of pydantic's, and its search for them reads every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     status = run()

@@ -36,8 +36,10 @@ _TOKEN = re.compile(
 )
 _SURROGATE_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..))", re.IGNORECASE)
 _SQUARE = bytes.maketrans(b"{}", b"[]")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},\n'))
 _LATER_DOCUMENT = re.compile(r"^(?:\{|\[\s*(?:$|\{))", re.MULTILINE)
+
+_SPREAD = re.compile(r"[^\S\n]*[\[{][^\S\n]*\n[\s\0]*[^\s\0]")
 
 _BLOCK = 2048
 _END = -1
@@ -98,19 +100,24 @@ def load_json(file: str, text: str, first_line: int = 1) -> Document:
 
 
 def _too_nested(text: str) -> bool:
-    """Exact for valid JSON. It works on the brackets and commas alone, and refuses too many values."""
+    """Exact for valid JSON."""
     if len(text) < MAX_JSON_VALUES and text.count("[") + text.count("{") <= MAX_NESTING:
         return False
+    brackets = _structure(text).replace(b",", b"")
+    for _ in range(MAX_NESTING):
+        brackets = brackets.replace(b"[]", b"")
+    return bool(brackets)
+
+
+def _structure(text: str) -> bytes:
+    """The brackets and commas that are in no string. Refuses too many values."""
     unescaped = text.encode()
     if "\\" in text:
         unescaped = unescaped.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = unescaped.translate(_SQUARE, _NOT_STRUCTURE).replace(b'""', b"")
-    structure = re.sub(rb'"[^"]*+"?', b"", structure)
+    structure = re.sub(rb'"[^"\n]*+"?', b"", structure).replace(b"\n", b"")
     refuse_too_many(structure.count(b",") + structure.count(b"["))
-    brackets = structure.replace(b",", b"")
-    for _ in range(MAX_NESTING):
-        brackets = brackets.replace(b"[]", b"")
-    return bool(brackets)
+    return structure
 
 
 def refuse_too_many(values: int) -> None:
@@ -193,22 +200,29 @@ def ends_early(error: json.JSONDecodeError) -> bool:
     return error.doc[error.pos - 1].isdigit() and re.fullmatch(r"\.|[eE][-+]?", rest) is not None
 
 
-def read_json_lines(file: str, text: str) -> tuple[list[Document], list[Finding]]:
-    """Each line stands alone, so a broken one costs only itself."""
-    if text.count("\n") > MAX_JSON_LINES:
-        raise Malformed("limit-exceeded", f"the file has more than the limit of {MAX_JSON_LINES} lines")
-    refuse_too_many(text.count(",") + text.count("[") + text.count("{"))
-    # A power cut can leave the end of an appended file filled with zeros.
-    written = text.rstrip("\0 \t\n")
-    zero_filled = "\0" in text[len(written) :]
-    lines = written.split("\n")
-    if lines[0].strip() in ("[", "{") and len(lines) > 1:
+def refuse_spread(text: str) -> None:
+    if _SPREAD.match(text):
         raise Malformed(
             "json-syntax", "this is JSON spread over many lines, but JSONL has one document a line"
         )
+
+
+def read_json_lines(
+    file: str, text: str, first_line: int = 1, *, is_end: bool = True
+) -> tuple[list[Document], list[Finding]]:
+    """Each line stands alone, so a broken one costs only itself. `is_end` is whether the file ends here."""
+    if text.count("\n") > MAX_JSON_LINES:
+        raise Malformed("limit-exceeded", f"the file has more than the limit of {MAX_JSON_LINES} lines")
+    if len(text) > MAX_JSON_VALUES:
+        _structure(text)
+    # A power cut can leave the end of an appended file filled with zeros.
+    written = text.rstrip("\0 \t\n") if is_end else text
+    zero_filled = "\0" in text[len(written) :]
+    lines = written.split("\n")
+    last = first_line + len(lines) - 1
     documents: list[Document] = []
     findings: list[Finding] = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, first_line):
         if not line or line.isspace():
             continue
         try:
@@ -216,15 +230,19 @@ def read_json_lines(file: str, text: str) -> tuple[list[Document], list[Finding]
         except Malformed as malformed:
             findings.append(malformed.finding(file))
         except json.JSONDecodeError as error:
-            if number == len(lines) and error.doc.startswith("{") and ends_early(error):
+            if is_end and number == last and error.doc.startswith("{") and ends_early(error):
                 return documents, [*findings, _cut(file, number)]
             findings += _broken(file, number, error, findings)
         if len(findings) > MAX_BROKEN_LINES:
-            message = f"more than the limit of {MAX_BROKEN_LINES} lines are broken; the rest were not read"
-            return documents, [*findings[:-1], Finding("limit-exceeded", message, Location(file, number))]
+            return documents, [*findings[:-1], past_the_limit(file, number)]
     if zero_filled:
-        findings.append(_cut(file, len(lines) + bool(written)))
+        findings.append(_cut(file, last + bool(written)))
     return documents, findings
+
+
+def past_the_limit(file: str, line: int) -> Finding:
+    message = f"more than the limit of {MAX_BROKEN_LINES} lines are broken; the rest were not read"
+    return Finding("limit-exceeded", message, Location(file, line))
 
 
 def _cut(file: str, line: int) -> Finding:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from crux_contracts.documents.document import Document, Malformed
-from crux_contracts.documents.json_text import read_json, read_json_lines
+from crux_contracts.documents.json_text import read_json, read_json_lines, refuse_spread
 from crux_contracts.documents.text import decode
 from crux_contracts.findings import Finding
 
+LFS_POINTER = "version https://git-lfs.github.com/spec/"
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json", *JSON_LINES_SUFFIXES)
 
@@ -24,20 +25,27 @@ def read_documents(file: str, content: bytes) -> tuple[list[Document], list[Find
         return [], [Malformed("limit-exceeded", "the file is too large for the memory limit").finding(file)]
 
 
-def _read(file: str, content: bytes) -> tuple[list[Document], list[Finding]]:
+def document_text(file: str, content: bytes) -> str:
+    """Raises `Malformed` for what cannot be a document of any kind."""
     name = file.lower()
     has_lines = name.endswith(JSON_LINES_SUFFIXES)
     text = decode(content, may_be_cut=has_lines)
     if not text or text.isspace():
         raise Malformed("file-empty", "the file is empty")
-    if text.startswith("version https://git-lfs.github.com/spec/"):
+    if text.startswith(LFS_POINTER):
         raise Malformed("file-lfs-pointer", "the file is a Git LFS pointer, not the content it stands for")
     if text.startswith("```"):
         rule = "text-outside-json" if has_lines or name.endswith(".json") else "yaml-syntax"
         raise Malformed(
             rule, "the file starts with a Markdown code fence", hint="Remove the lines of backticks."
         )
-    if has_lines:
+    return text
+
+
+def _read(file: str, content: bytes) -> tuple[list[Document], list[Finding]]:
+    name, text = file.lower(), document_text(file, content)
+    if name.endswith(JSON_LINES_SUFFIXES):
+        refuse_spread(text)
         return read_json_lines(file, text)
     if name.endswith(".json"):
         return [read_json(file, text)], []

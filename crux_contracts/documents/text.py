@@ -10,17 +10,17 @@ BOM = "\ufeff"
 LINE_END = re.compile(r"\r{0,2}\n|\r")
 
 
-def decode(content: bytes, *, may_be_cut: bool = False) -> str:
+def decode(content: bytes, *, may_be_cut: bool = False, encoding: str | None = None) -> str:
     """The text, with no byte order mark and with `\\n` for every line end. Raises `Malformed`.
 
     With `may_be_cut`, half a character at the very end becomes U+FFFD: a crash can leave one.
     """
-    encoding = _encoding(content)
+    encoding = encoding or _encoding(content)
     try:
         return _plain(content.decode(encoding))
     except UnicodeDecodeError as error:
         if may_be_cut and not content[error.end :].strip(b"\0\r\n"):
-            return decode_anyway(content)
+            return _plain(content.decode(encoding, "replace"))
         before = content[: error.start].decode(encoding, "replace").lstrip(BOM)
         message = f"the file is not {encoding.upper()} text (byte 0x{content[error.start]:02x})"
         raise Malformed("file-encoding", message, position_of(before, len(before))) from error

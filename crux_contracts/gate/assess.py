@@ -4,16 +4,18 @@ from dataclasses import dataclass
 
 from crux_contracts.findings import Report, has_errors
 from crux_contracts.gate.controls import broken_controls
-from crux_contracts.gate.documents import check_documents
+from crux_contracts.gate.documents import check_documents, check_receipts
 from crux_contracts.gate.effects import OutputComparison
-from crux_contracts.gate.facts import state_facts, underived_cells, with_causes
+from crux_contracts.gate.facts import state_facts, underived_cells
 from crux_contracts.gate.known_failures import KnownFailures
 from crux_contracts.gate.manifests import stale_manifests
 from crux_contracts.gate.parity import host_agreement, unknown_keys
-from crux_contracts.gate.results import CellResults, judge_records, match_receipts, source_listing
+from crux_contracts.gate.refusals import explained
+from crux_contracts.gate.results import CellResults, results_of_each, source_listing
 from crux_contracts.gate.summary import describe, describe_gaps
 from crux_contracts.gate.user_rules.apply import check_user_rules
 from crux_contracts.gate.warnings import (
+    beyond,
     no_reply_passed,
     older_receipts,
     own_baselines,
@@ -48,7 +50,7 @@ def assess(
     """
     history = history or Report()
 
-    # 1. List the source, while starting git is still cheap. Then load every document and receipt.
+    # 1. List the source, while starting git is still cheap. Then load every document.
     listing = source_listing(project) if gate else None
     source = None if listing is None else source_digest(listing)
     findings = list(check_documents(project, gate=gate))
@@ -60,11 +62,12 @@ def assess(
     findings += plan.findings
     findings += [one for other in others for one in other.findings if one.rule == "name-unknown"]
 
-    # 3. Match each owed cell with its last fresh receipt.
-    matched = match_receipts(project, plan, source)
+    # 3. Judge each receipt again as it is read, and match each owed cell with its last fresh one.
+    plans = [plan, *(beyond(plan, others) if gate else ())]
+    results, *outside_profile = results_of_each(project, plans, source, whole=not gate)
+    findings += check_receipts(project, gate=gate)
 
-    # 4. Judge those receipts again, and set the known failures beside the RED ones.
-    results = CellResults(project, plan, source, judge_records(project, matched))
+    # 4. Set the known failures beside the RED cells.
     known = KnownFailures(results)
     details, notes = describe(results, known.listed)
     if plan.profile:
@@ -74,7 +77,7 @@ def assess(
     # 5. State the facts and apply the shapes, ours and then the project's. They can only add findings.
     nodes = state_facts(results, listing, known, gate=gate)
     if gate:
-        outputs, wider = OutputComparison(results, known.covered), wider_profiles(results, others)
+        outputs, wider = OutputComparison(results, known.covered), wider_profiles(outside_profile)
         unconfirmed = unconfirmed_cells(results)
         nodes += [*outputs.nodes(), *([verdict_node(results, listing, wider)] if plan.profile else [])]
         findings += [
@@ -85,7 +88,7 @@ def assess(
             *no_reply_passed(results, known.covered),
         ]
         describe_gaps(len(unconfirmed), wider, details, notes)
-    findings += [*with_causes(apply_shapes(SHAPES, nodes), results), *check_user_rules(project, nodes)]
+    findings += [*explained(apply_shapes(SHAPES, nodes), results), *check_user_rules(project, nodes)]
 
     # 6. Decide.
     report = Report(

@@ -4,7 +4,8 @@ A release passes only if all three hold:
 
 1. At least one cell is GREEN. If any owed cell runs a model, one of those is GREEN, because a program whose
    `--help` works, or which rightly refuses to start, has not been shown to run anything.
-2. Every owed cell has a fresh receipt that is GREEN, or that is RED and covered by a known failure.
+2. Every owed cell has a fresh receipt that is GREEN, or that is RED and covered by a known failure. One
+   that is marked as flaky may also cover a FLAKY cell.
 3. There is no error finding.
 
 Shapes and every other rule reach this function as findings, so they can add reasons to refuse and can never
@@ -44,6 +45,8 @@ class Release(Protocol):
     def covered(self) -> Container[str]:
         """The ids of the cells that a known failure covers."""
 
+    @property
+    def covered_as_flaky(self) -> Container[str]: ...
     @property
     def findings(self) -> Sequence[Finding]: ...
 
@@ -85,7 +88,8 @@ def _is_green(cell: Cell) -> bool:
 
 
 def _is_known_failure(cell: Cell, release: Release) -> bool:
-    return cell.state == "failed" and cell.verdict == "RED" and cell.id in release.covered
+    covered = {"RED": release.covered, "FLAKY": release.covered_as_flaky}.get(cell.verdict, ())
+    return cell.state == "failed" and cell.id in covered
 
 
 def _one_is_green(release: Release) -> bool:

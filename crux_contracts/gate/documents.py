@@ -1,7 +1,8 @@
 """Each file by itself, recognised by its content and held to its format's rules."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -9,7 +10,7 @@ from crux_contracts.documents.document import Document
 from crux_contracts.documents.reader import DOCUMENT_SUFFIXES
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location, Report
-from crux_contracts.gate.machine_paths import machine_paths
+from crux_contracts.gate.machine_paths import machine_paths, machine_paths_in_receipts
 from crux_contracts.model.check import read_checks
 from crux_contracts.model.formats import Format, recognise, resembles_a_format
 from crux_contracts.model.parse import Loaded
@@ -17,6 +18,8 @@ from crux_contracts.model.readiness import Readiness
 from crux_contracts.project import paths
 from crux_contracts.project.files import Conventions, Files
 from crux_contracts.project.project import Project
+from crux_contracts.project.receipt_file import ReceiptFile
+from crux_contracts.project.streams import openers, walk
 from crux_contracts.project.tree import FolderTree, has_config
 
 _CONVENTIONAL = {value for name, value in vars(paths).items() if name.isupper()}
@@ -33,6 +36,9 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
         from crux_contracts.gate.user_rules.shapes import vet_shapes
 
         return vet_shapes(files, path) if named else []
+    if receipts := _as_receipts(files, path):
+        deque(receipts.attempts(), maxlen=0)
+        return machine_paths_in_receipts(receipts)
     documents = files.documents(path)
     if not documents:
         _use_aprender_id_for_repeated_key(files, path)
@@ -56,6 +62,14 @@ def check_file(files: Files, path: str, *, gate: bool = False, named: bool = Tru
     return findings
 
 
+def _as_receipts(files: Files, path: str) -> ReceiptFile | None:
+    """A file that starts with a receipt is read a line at a time, however large it is."""
+    if not path.lower().endswith(".jsonl"):
+        return None
+    [(_, opener)] = openers(files.tree, [path])
+    return ReceiptFile(path, opener, files.findings) if ReceiptFile(path, opener, []).first else None
+
+
 def _without_format(document: Document) -> list[Finding]:
     if isinstance(document.data, dict) and "json-schema.org" in str(document.data.get("$schema")):
         from crux_contracts.gate.user_rules.schemas import vet_schema
@@ -74,7 +88,11 @@ def _use_aprender_id_for_repeated_key(files: Files, path: str) -> None:
 
 
 def documents_below(files: Files, folder: str) -> list[str]:
-    names = map(PurePosixPath, files.tree.files(folder))
+    return _documents(files.tree.files(folder))
+
+
+def _documents(listed: Iterable[str]) -> list[str]:
+    names = map(PurePosixPath, listed)
     return [str(name) for name in names if name.suffix.lower() in DOCUMENT_SUFFIXES and name.name[0] != "."]
 
 
@@ -91,7 +109,7 @@ def check_paths(root: Path, paths: Sequence[Path], conventions_of: Callable[[Pat
         is_folder = (base / relative).is_dir()
         for name in documents_below(files, relative) if is_folder else [relative]:
             found.setdefault(base, []).extend(check_file(files, name, named=not is_folder))
-            if not is_folder or any(isinstance(recognise(one), Format) for one in files.documents(name)[:1]):
+            if not is_folder or _as_receipts(files, name) or _has_a_format(files, name):
                 checked.add((base, name))
     findings = [
         finding if base == root else _moved(finding, os.path.relpath(base, root))
@@ -101,6 +119,10 @@ def check_paths(root: Path, paths: Sequence[Path], conventions_of: Callable[[Pat
     if not checked and not findings:
         raise CannotJudge("nothing to check: no document of a known format is there")
     return Report(findings, details={"documents": len(checked)}, notes=[f"documents checked: {len(checked)}"])
+
+
+def _has_a_format(files: Files, path: str) -> bool:
+    return any(isinstance(recognise(one), Format) for one in files.documents(path)[:1])
 
 
 def _placed(root: Path, paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
@@ -130,16 +152,28 @@ def check(readiness: Loaded[Readiness], files: Files, *, gate: bool) -> list[Fin
 
 
 def check_documents(project: Project, *, gate: bool) -> Iterator[Finding]:
-    """Reads every document and receipt of a project."""
+    """Reads every document of a project, but for its receipts and the inventories that were replaced."""
     files, evidence = project.files, project.evidence
-    listed = [*documents_below(files, paths.CONTRACTS), *documents_below(files, paths.EVIDENCE)]
-    for path in filter(None, [files.find(paths.CONFIG), *listed]):
-        if not path.startswith(f"{paths.RECEIPTS}/"):
+    beside_receipts = _documents(walk(files.tree, paths.EVIDENCE, without=paths.BLOBS))
+    for path in filter(
+        None, [files.find(paths.CONFIG), *documents_below(files, paths.CONTRACTS), *beside_receipts]
+    ):
+        if not path.startswith(f"{paths.RECEIPTS}/") and path not in evidence.inventories[0].replaced:
             yield from check_file(files, path, gate=gate, named=False)
-    for store in evidence.stores:
-        for path in (*store.receipt_files, *store.inventories):
-            yield from check_file(store.files, path, gate=gate, named=False)
+    yield from evidence.disagreements(gate=gate)
+    for store, inventories in zip(evidence.stores, evidence.inventories, strict=True):
+        for path in store.inventories:
+            if path not in inventories.replaced:
+                yield from check_file(store.files, path, gate=gate, named=False)
         for path in store.strays:
             yield Finding(
                 "file-stray", f"{path} is among the receipts but is not one", Location(path), "warning"
             )
+
+
+def check_receipts(project: Project, *, gate: bool) -> Iterator[Finding]:
+    """What reading them does not find by itself. The gate leaves past releases to `validate`."""
+    evidence = project.evidence
+    for store, release in zip(evidence.stores, evidence.releases(project.version or ""), strict=True):
+        for file in release.files if gate else store.opened(store.receipt_files):
+            yield from machine_paths_in_receipts(file)

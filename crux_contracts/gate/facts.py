@@ -1,38 +1,28 @@
-"""The facts that the shapes judge: of the release, each host, each owed cell, and each cell's receipts."""
+"""The facts that the shapes judge: of the release, each host and each owed cell."""
 
-import json
-import re
 import shlex
-import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 
+from crux_contracts.documents.json_values import loaded
 from crux_contracts.findings import Finding, Location
+from crux_contracts.gate.history import history_nodes
 from crux_contracts.gate.known_failures import KnownFailures
 from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.answers import CUT_OFF
-from crux_contracts.judge.cell import judge_cell
-from crux_contracts.model.inventory import ModelFile
-from crux_contracts.model.parse import Loaded, parse_content
-from crux_contracts.model.receipt import Receipt
+from crux_contracts.model.parse import parse_content
 from crux_contracts.model.surface import Surface
 from crux_contracts.plan.owed import plan_release
 from crux_contracts.project import paths
-from crux_contracts.project.source import Changes, changes, idle_patterns
+from crux_contracts.project.receipt_file import Attempt
+from crux_contracts.project.source import Changes, changes, idle_patterns, is_source
+from crux_contracts.shacl.apply import Alike
 from crux_contracts.shacl.node import Facts, Node
-
-_GIST_LENGTH = 90
-
-
-_Faults = dict[str, tuple[Loaded[Receipt], str]]
-
-_PREDICATES = ("numberedInOrder", "verdictsSupported", "modelHeld", "outputsKept", "filedByVersion")
 
 
 def state_facts(
     results: CellResults, listing: Mapping[str, str] | None, known: KnownFailures, *, gate: bool
-) -> list[Node]:
+) -> list[Node | Alike]:
     """`listing` is today's source, against which a stale receipt's is compared."""
     if results.plan.profile is None:
         return []
@@ -40,7 +30,7 @@ def state_facts(
         _release_node(results, listing),
         *(_host_node(results, host) for host in results.plan.hosts),
         *_cell_nodes(results, listing, known, gate=gate),
-        *_history_nodes(results),
+        *history_nodes(results),
     ]
 
 
@@ -73,14 +63,15 @@ def measure_command(results: CellResults, host: str) -> str:
 
 def _cell_nodes(
     results: CellResults, source: Mapping[str, str] | None, known: KnownFailures, *, gate: bool
-) -> Iterator[Node]:
+) -> Iterator[Node | Alike]:
     commands = {host: measure_command(results, host) for host in results.plan.hosts}
-    since = cache(partial(source_change, results, source))
-    for record in results.records:
+    since = source_changes(results, source)
+
+    def node(record: Record) -> Node:
         cell, verdict = record.planned.cell, record.verdict
         notes, hint = None, commands[cell.host] if record.current is None else None
         if "source" in record.stale:
-            moved = since(record.attempts[-1].value.inputs.source)
+            moved = since(record.attempts[-1])
             notes = {"changed": spell_change(moved)}
             if record.stale == ("source",) and moved and not (moved.changed or moved.removed):
                 hint = f"If the added files are not source, delete or git-ignore them. Otherwise: {hint}"
@@ -90,7 +81,7 @@ def _cell_nodes(
                 hint = "If the reply only needed more room, raise the prompt's `max_tokens`."
             hint = known.near_miss(record) or hint
         kind = "KnownFailureCell" if cell.id in known.covered else "ReleaseCell"
-        yield Node(
+        return Node(
             kind if gate else "RecordedCell",
             cell.id,
             _facts(bool(record.attempts), record.stale, verdict if gate and record.current else None),
@@ -100,34 +91,22 @@ def _cell_nodes(
             hint,
         )
 
-
-def with_causes(findings: list[Finding], results: CellResults) -> list[Finding]:
-    """Failed cells are told apart by what the subject did, so that text shows each fault once."""
-    failed = {
-        record.planned.cell.id: record.judgement.subject.why
-        for record in results.records
-        if record.judgement and record.judgement.subject.why
-    }
-    return [
-        replace(finding, cause=_gist(failed[finding.cell]))
-        if finding.rule in ("cell-failed", "cell-unmeasured") and finding.cell in failed
-        else finding
-        for finding in findings
-    ]
-
-
-def _gist(why: str) -> str:
-    """An engine's own complaint repeats from cell to cell. A reply or a figure does not."""
-    if why.startswith(("exit status", "refused")):
-        return textwrap.shorten(why, _GIST_LENGTH, placeholder="...")
-    return re.sub(r"[0-9][0-9.]*", "N", why.partition(":")[0])
+    green = []
+    for record in results.records:
+        if record.verdict == "GREEN":
+            green.append(record)
+        else:
+            yield node(record)
+    if green:
+        first = node(green[0])
+        yield Alike(first.kind, first.facts, lambda: map(node, green))
 
 
 def why_not_green(record: Record) -> str:
     if record.flake:
-        flake = record.flake.value
+        flake = record.flake
         of_other = "" if flake.cell == record.planned.cell.id else f" of {flake.cell}"
-        return f"the same build gave another result at attempt {flake.attempt}{of_other}, as {flake.version}"
+        return f"the same build gave another result at attempt {flake.number}{of_other}, as {flake.version}"
     return "; ".join(record.judgement.reasons) if record.judgement else ""
 
 
@@ -143,20 +122,32 @@ def _locate(record: Record, _predicate: str) -> Location:
     return receipt.at() if receipt else record.planned.owed_by
 
 
-def source_change(
-    results: CellResults, source: Mapping[str, str] | None, measured: str | None
-) -> Changes | None:
-    """None if the listing of the measured source was not kept."""
-    blob = results.project.evidence.blob(measured) if measured else None
-    try:
-        listing = json.loads(blob) if blob else None
-    except (ValueError, RecursionError):
-        listing = None
-    return changes(listing, source) if source is not None and isinstance(listing, dict) else None
+def source_changes(
+    results: CellResults, source: Mapping[str, str] | None
+) -> Callable[[Attempt], Changes | None]:
+    """What has changed since an attempt, or None if the listing of its source was not kept."""
+    config = results.project.config
+    patterns = config.value.subject.source if config else "elsewhere"
+    known: dict[str | None, Changes | None] = {None: None}
+
+    def since(attempt: Attempt) -> Changes | None:
+        if source is None or patterns == "elsewhere":
+            return None
+        if attempt.source not in known:
+            listing = loaded(results.project.evidence.blob(attempt.source or "", attempt) or b"")
+            known[attempt.source] = None
+            if isinstance(listing, dict):  # a file that the patterns now leave out has not been removed
+                kept = {path: oid for path, oid in listing.items() if is_source(path, patterns)}
+                known[attempt.source] = changes(kept, source)
+        return known[attempt.source]
+
+    return since
 
 
 def spell_change(moved: Changes | None) -> str:
-    return "the listing of the measured source was not kept" if moved is None else str(moved)
+    if moved is None:
+        return "the listing of the measured source was not kept"
+    return str(moved) or "`subject.source` now takes fewer files"
 
 
 def _host_node(results: CellResults, host: str) -> Node:
@@ -202,68 +193,5 @@ def underived_cells(results: CellResults) -> list[Finding]:
 
 
 def _kept_surface(results: CellResults, digest: str) -> Surface | None:
-    loaded, _ = parse_content("surface.json", results.project.evidence.blob(digest) or b"", Surface)
-    return loaded.value if loaded else None
-
-
-def _history_nodes(results: CellResults) -> Iterator[Node]:
-    """One for each cell that has receipts of the current version, owed by this profile or not."""
-    project = results.project
-    hosts = project.config.value.hosts if project.config else {}
-    held = {host: one.value.models for host in hosts if (one := project.evidence.inventory(host))}
-    records = {record.planned.cell.id: record for record in results.records}
-    folder = "" if project.evidence.is_outside else f"{paths.RECEIPTS}/{project.version}/"
-    holds_output = cache(project.evidence.holds_output)
-    for cell_id, attempts in results.attempts.items():
-        faults: _Faults = {}
-        record, last = records.get(cell_id), attempts[-1]
-        for number, line in enumerate(attempts, 1):
-            receipt = line.value
-            if receipt.attempt != number:
-                faults.setdefault("numberedInOrder", (line, f"found {_numbers(attempts)}"))
-            if not line.document.file.startswith(folder):
-                faults["filedByVersion"] = (line, f"it says {receipt.version}")
-            if record and (verdict := _recomputed(record, line)) != receipt.verdict:
-                faults["verdictsSupported"] = (line, f"stored {receipt.verdict}, recomputed {verdict}")
-            for engine, observation in receipt.observations.items():
-                if observation.raw and not holds_output(observation.raw):
-                    faults["outputsKept"] = (line, f"{engine}'s, {observation.raw[:12]}")
-        model = last.value.inputs.model
-        if record is None and model and not _is_held(last.value, held.get(last.value.host, [])):
-            faults["modelHeld"] = (last, model[:12])
-        notes = {predicate: note for predicate, (_, note) in faults.items()}
-        yield Node(
-            "History", cell_id, _history_facts(tuple(faults)), partial(_locate_fault, faults), cell_id, notes
-        )
-
-
-def _is_held(receipt: Receipt, files: Sequence[ModelFile]) -> bool:
-    """By digest or by name: a replaced file makes its cells stale, in whichever profile owes them."""
-    return any(
-        file.sha256 == receipt.inputs.model
-        or f"/{receipt.host}/{file.file}/" in receipt.cell
-        or (file.tiny and receipt.cell.endswith(f"/{receipt.host}/{file.tiny.family}/{file.tiny.quant}"))
-        for file in files
-    )
-
-
-def _recomputed(record: Record, line: Loaded[Receipt]) -> str:
-    """A stored verdict that cannot be verified is let stand, since it is never used."""
-    job, receipt = record.planned.job, line.value
-    judged = record.judgement.verdict if line is record.current and record.judgement else None
-    if judged == receipt.verdict or not job.can_verify(receipt):
-        return receipt.verdict
-    return judged or judge_cell(job.criteria, receipt.observations).verdict
-
-
-def _numbers(attempts: Sequence[Loaded[Receipt]]) -> str:
-    return ", ".join(str(line.value.attempt) for line in attempts)
-
-
-@cache
-def _history_facts(broken: tuple[str, ...]) -> Facts:
-    return {predicate: predicate not in broken for predicate in _PREDICATES}
-
-
-def _locate_fault(faults: _Faults, predicate: str) -> Location | None:
-    return faults[predicate][0].at() if predicate in faults else None
+    kept, _ = parse_content("surface.json", results.project.evidence.blob(digest) or b"", Surface)
+    return kept.value if kept else None

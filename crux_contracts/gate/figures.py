@@ -1,6 +1,6 @@
 """The figures of speed, memory and accuracy: today's, and those of the releases whose receipts are kept."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from crux_contracts.gate.results import CellResults
@@ -9,6 +9,7 @@ from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.receipt import Receipt
 from crux_contracts.outcome import Figure, Point
 from crux_contracts.plan.planned import PlannedCell
+from crux_contracts.project.evidence import Evidence, about
 
 
 class Release(NamedTuple):
@@ -68,23 +69,26 @@ def current_figures(results: CellResults) -> list[CellFigure]:
     ]
 
 
-def with_releases(results: CellResults, also: Iterable[Receipt] = ()) -> list[CellFigure]:
+def with_releases(results: CellResults, also: Evidence | None = None) -> list[CellFigure]:
     """Earlier figures come from other days, so they are shown and decide nothing."""
     figures = {one.cell: one for one in current_figures(results)}
-    last: dict[str, dict[str, Receipt]] = {cell: {} for cell in figures}
-    stored = (*also, *(line.value for line in results.project.evidence.receipts)) if figures else ()
-    for receipt in sorted(stored, key=lambda one: (one.measured_at, one.attempt)):
-        if receipt.cell in last and receipt.version != results.project.version:
-            last[receipt.cell][receipt.version] = receipt
-    for planned in results.plan.cells:
-        if today := figures.get(planned.cell.id):
-            earlier = {version: _figure(planned, one) for version, one in last[today.cell].items()}
-            releases = [
-                Release(version, figure.value, figure.baseline)
-                for version, figure in (*earlier.items(), (results.project.version or "", today.figure))
-                if figure and figure.label == today.figure.label
-            ]
-            figures[today.cell] = today._replace(releases=releases)
+    owed = {planned.cell.id: planned for planned in results.plan.cells if planned.cell.id in figures}
+    stored = [
+        (one.measured_at, one.number, one.cell, one.version, _figure(owed[one.cell], one.value))
+        for evidence in (filter(None, (also, results.project.evidence)) if figures else ())
+        for one in evidence.every_attempt(about(owed))
+        if one.cell in owed and one.version != results.project.version
+    ]
+    last: dict[str, dict[str, Figure | None]] = {cell: {} for cell in figures}
+    for _, _, cell, version, figure in sorted(stored, key=lambda one: one[:2]):
+        last[cell][version] = figure
+    for cell, today in figures.items():
+        releases = [
+            Release(version, figure.value, figure.baseline)
+            for version, figure in (*last[cell].items(), (results.project.version or "", today.figure))
+            if figure and figure.label == today.figure.label
+        ]
+        figures[cell] = today._replace(releases=releases)
     return list(figures.values())
 
 

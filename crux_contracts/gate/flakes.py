@@ -1,65 +1,89 @@
 """Finding the attempt that contradicts a GREEN one. A retry must not undo what the same build did before."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 
 from crux_contracts.gate.freshness import has_our_protocol
+from crux_contracts.gate.gaps import without_original
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.comparison import Comparison, SampledCheck, by_id
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.parse import Loaded
-from crux_contracts.model.receipt import Inputs, Receipt
+from crux_contracts.model.receipt import Inputs, Job, Receipt, job_of
 from crux_contracts.plan.planned import PlannedCell
-
-
-def _job(host: str, inputs: Inputs) -> tuple[str | None, ...]:
-    return host, inputs.binary, inputs.setup, inputs.request
+from crux_contracts.project.evidence import Evidence
+from crux_contracts.project.receipt_file import Attempt
 
 
 class Flakes:
     """Attempts are matched by what was run, so a new name for a model, prompt or version hides nothing."""
 
-    def __init__(self, receipts: Iterable[Loaded[Receipt]]) -> None:
-        self._by_job: dict[tuple[str | None, ...], list[Loaded[Receipt]]] = defaultdict(list)
-        for line in receipts:
-            self._by_job[_job(line.value.host, line.value.inputs)].append(line)
+    def __init__(self, evidence: Evidence, version: str, cells: Sequence[PlannedCell]) -> None:
+        self._evidence = evidence
+        self._version = version
+        self._cells = cells
 
-    def others(self, planned: PlannedCell, current: Receipt) -> Iterator[Loaded[Receipt]]:
+    @cached_property
+    def lost(self) -> list[Attempt]:
+        """This version's failed attempts of which only the copy is left."""
+        copies = (copy for release in self._evidence.releases(self._version) for copy in release.copies)
+        return without_original(copies, self._evidence.attempts(self._version))
+
+    @cached_property
+    def _by_job(self) -> dict[Job, list[Attempt]]:
+        by_job: dict[Job, list[Attempt]] = {}
+        earlier = filter(self._may_matter, self._evidence.related(self._version))
+        for attempt in chain(earlier, *self._evidence.attempts(self._version).values(), self.lost):
+            by_job.setdefault(attempt.job, []).append(attempt)
+        return by_job
+
+    @cached_property
+    def _by_request(self) -> dict[tuple[str, str], list[PlannedCell]]:
+        found: dict[tuple[str, str], list[PlannedCell]] = {}
+        for planned in self._cells:
+            found.setdefault((planned.cell.host, planned.job.request_digest), []).append(planned)
+        return found
+
+    def _may_matter(self, attempt: Attempt) -> bool:
+        """An earlier release's right answer contradicts nothing, and is not kept."""
+        return any(
+            planned.job.criteria.owes not in ("answer", "exit")
+            or not judge_cell(planned.job.criteria, attempt.value.observations).subject.correct
+            for planned in self._by_request.get((attempt.host, attempt.job.request), ())
+        )
+
+    def others(self, planned: PlannedCell, current: Attempt) -> Iterator[Attempt]:
         """The other attempts of the same build at the same request."""
-        for line in self._by_job[_job(current.host, current.inputs)]:
-            other = line.value
-            if (
-                other is not current
-                and has_our_protocol(other)
-                and planned.side_files.match(other.inputs.side_files)
-            ):
-                yield line
+        for other in self._by_job[current.job]:
+            is_same = other is not current and planned.side_files.match(other.side_files)
+            if is_same and has_our_protocol(other.value):
+                yield other
 
-    def of_build(self, planned: PlannedCell, inputs: Inputs) -> list[Loaded[Receipt]]:
+    def of_build(self, planned: PlannedCell, inputs: Inputs) -> list[Attempt]:
         """The attempts whose times add up. The source counts, since a launcher may stay the same."""
         return [
-            line
-            for line in self._by_job[_job(planned.cell.host, inputs)]
-            if has_our_protocol(line.value)
-            and (line.value.inputs.source, line.value.inputs.side_files) == (inputs.source, inputs.side_files)
+            one
+            for one in self._by_job.get(job_of(planned.cell.host, inputs), ())
+            if (one.source, one.side_files) == (inputs.source, inputs.side_files)
+            and has_our_protocol(one.value)
         ]
 
-    def leaves_out_samples(self, planned: PlannedCell, current: Receipt) -> bool:
+    def leaves_out_samples(self, planned: PlannedCell, attempt: Attempt) -> bool:
         """Whether another attempt of the same two builds has a time that this one lacks, as after a merge."""
-        subject = planned.job.criteria.subject
-
+        subject, current = planned.job.criteria.subject, attempt.value
         held = by_id(current.observations.get(subject)).keys()
         return any(
             not by_id(other.observations.get(subject)).keys() <= held
-            for other in (line.value for line in self.of_build(planned, current.inputs))
+            for other in (one.value for one in self.of_build(planned, current.inputs))
             if other.cell == current.cell and _has_same_baseline(other, current, subject)
         )
 
-    def against(self, planned: PlannedCell, green: Receipt) -> Loaded[Receipt] | None:
-        return next(
-            (line for line in self.others(planned, green) if _contradicts(planned, line.value, green)), None
-        )
+    def against(self, planned: PlannedCell, green: Attempt) -> Attempt | None:
+        if len(self._by_job[green.job]) == 1:
+            return None
+        others = self.others(planned, green)
+        return next((one for one in others if _contradicts(planned, one.value, green.value)), None)
 
 
 def baseline_of(receipt: Receipt, subject: str) -> Observation | None:
@@ -96,10 +120,7 @@ def failure_at(planned: PlannedCell, other: Receipt, current: Receipt) -> Judgem
 
 
 def _contradicts(planned: PlannedCell, other: Receipt, green: Receipt) -> bool:
-    if failure_at(planned, other, green):
-        return True
-    then, now = (one.observations.get(planned.job.criteria.subject) for one in (other, green))
-    return other.cell == green.cell and then is not None and now is not None and _wavers(planned, then, now)
+    return bool(failure_at(planned, other, green)) or wavers(planned, other, green)
 
 
 def _was_overruled(planned: PlannedCell, receipt: Receipt) -> bool:
@@ -111,13 +132,21 @@ def _was_overruled(planned: PlannedCell, receipt: Receipt) -> bool:
     )
 
 
-def _wavers(planned: PlannedCell, then: Observation, now: Observation) -> bool:
+def wavers(planned: PlannedCell, other: Receipt, green: Receipt) -> bool:
     """Base and sampling cells are each GREEN alone, and fail by giving output that does not repeat."""
+    then, now = (one.observations.get(planned.job.criteria.subject) for one in (other, green))
+    if (
+        planned.cell.kind not in ("base", "sampling")
+        or other.cell != green.cell
+        or then is None
+        or now is None
+    ):
+        return False
     if judge_cell(planned.job.criteria, {planned.job.criteria.subject: then}).verdict != "GREEN":
         return False
     if planned.cell.kind == "base":
         return then.output_sha256 != then.repeat_sha256
-    return planned.cell.kind == "sampling" and sampled(then) != sampled(now)
+    return sampled(then) != sampled(now)
 
 
 def sampled(observation: Observation) -> str | None:

@@ -7,6 +7,7 @@ from crux_contracts.model.inventory import Inventory
 from crux_contracts.model.receipt import PROTOCOL, Inputs, Receipt, major_of
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.project.project import Project
+from crux_contracts.project.receipt_file import Attempt
 
 _MAJOR = major_of(PROTOCOL)
 _SIDE_FILES = "model's side files"
@@ -54,7 +55,7 @@ class Freshness:
             comparators={name: self._comparators[name] for name in job.criteria.comparators},
             source=self._source,
             surface=build.surface,
-            model=job.request.model,
+            model=job.model,
             weights=self._weights_digest(planned),
             side_files=planned.side_files.digest,
         )
@@ -65,32 +66,29 @@ class Freshness:
         if host not in self._inventories or receipt.host != host:
             return ("host",)
         build, weights = self._inventories[host].subject, self._weights_digest(planned)
-        same_model = seen.model == job.request.model
-        changed = [
-            what
-            for what, holds in (
-                ("source", self._source is None or seen.source == self._source),
-                ("binary", seen.binary == build.binary),
-                ("subject settings or hardware", seen.setup == self._setups[host]),
-                ("surface", seen.surface == build.surface),
-                ("model", same_model),
-                (_SIDE_FILES, not same_model or planned.side_files.match(seen.side_files)),
-                ("request", seen.request == job.request_digest or not same_model),
-                ("source weights", weights is None or seen.weights == weights),
-                ("protocol", has_our_protocol(receipt)),
-            )
-            if not holds
-        ]
+        same_model = seen.model == job.model
+        holds = {
+            "source": self._source is None or seen.source == self._source,
+            "binary": seen.binary == build.binary,
+            "subject settings or hardware": seen.setup == self._setups[host],
+            "surface": seen.surface == build.surface,
+            "model": same_model,
+            _SIDE_FILES: not same_model or planned.side_files.match(seen.side_files),
+            "request": seen.request == job.request_digest or not same_model,
+            "source weights": weights is None or seen.weights == weights,
+            "protocol": has_our_protocol(receipt),
+        }
+        changed = () if all(holds.values()) else [what for what in holds if not holds[what]]
         return (*changed, *self._comparator_changes(job.criteria, receipt))
 
-    def unrecorded(self, planned: PlannedCell, receipt: Receipt) -> tuple[str, ...]:
+    def unrecorded(self, planned: PlannedCell, attempt: Attempt) -> tuple[str, ...]:
         """The identity that today's inputs have and the receipt lacks. Lacking it makes no receipt stale."""
         model = planned.cell.model
+        if attempt.side_files or model is None:
+            return ()
         # An inventory as old as the receipt names no side files either, but no safetensors loads without.
-        is_old = receipt.is_of_earlier_protocol and model and model.file.lower().endswith(".safetensors")
-        return (
-            (_SIDE_FILES,) if (planned.side_files.digest or is_old) and not receipt.inputs.side_files else ()
-        )
+        is_old = model.file.lower().endswith(".safetensors") and attempt.value.is_of_earlier_protocol
+        return (_SIDE_FILES,) if model.side_files.digest or is_old else ()
 
     def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
         changed = []
@@ -105,8 +103,12 @@ class Freshness:
         return changed
 
     def _weights_digest(self, planned: PlannedCell) -> str | None:
-        model, criteria = planned.job.request.model, planned.job.criteria
-        if model is None or self._hf_engines.isdisjoint((criteria.subject, *criteria.comparators)):
+        model, criteria = planned.job.model, planned.job.criteria
+        if (
+            model is None
+            or not self._hf_engines
+            or self._hf_engines.isdisjoint((criteria.subject, *criteria.comparators))
+        ):
             return None
         if model not in self._weights:
             self._weights[model] = digest_data(self._project.pinned_weights(model))

@@ -1,4 +1,4 @@
-"""Known failures: which RED cells each entry covers, and what makes an entry itself an error."""
+"""Known failures: which failed cells each entry covers, and what makes an entry itself an error."""
 
 import glob
 import json
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding, KnownFailure, Location
-from crux_contracts.gate.flakes import failure_at
+from crux_contracts.gate.flakes import failure_at, wavers
 from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.listing import first_few
@@ -20,6 +20,7 @@ from crux_contracts.plan.owed import Plan
 
 # What any failure may say: how the judge and the gate word an exit status.
 _SAYS_NOTHING = "exit status exited exits code with where is owed a refusal red"
+_WAVERS = "its output does not repeat"
 _WORD = re.compile(r"[^\W_]+")
 _QUOTED_ERROR = re.compile(r"exit status [^:]*: ['\"](.*?)(\.\.\.)?['\"]", re.DOTALL)
 
@@ -44,13 +45,18 @@ def says_enough(shows: str, subject: str, cells: Sequence[str]) -> bool:
 
 
 def failure_reasons(results: CellResults, record: Record) -> list[str]:
-    """The reason of each failed attempt of today's build, the current one first. Empty unless it is RED."""
-    if record.verdict != "RED" or record.current is None or record.judgement is None:
+    """Of a RED or FLAKY cell, the reason of each failed attempt of today's build, the current one first."""
+    if record.verdict not in ("RED", "FLAKY") or record.current is None or record.judgement is None:
         return []
     planned, current = record.planned, record.current.value
-    earlier = [failure_at(planned, line.value, current) for line in results.flakes.others(planned, current)]
-    failed = filter(None, (record.judgement, *earlier))
-    return [failure_reason(planned.job.criteria.subject, judgement) for judgement in failed]
+    subject = planned.job.criteria.subject
+    reasons = [failure_reason(subject, record.judgement)] if record.verdict == "RED" else []
+    for other in results.flakes.others(planned, record.current):
+        if failure := failure_at(planned, other.value, current):
+            reasons.append(failure_reason(subject, failure))
+        elif record.verdict == "FLAKY" and wavers(planned, other.value, current):
+            reasons.append(_WAVERS)
+    return reasons
 
 
 class KnownFailures:
@@ -77,7 +83,8 @@ class KnownFailures:
 
         def is_covered(record: Record, entry: KnownFailureEntry) -> bool:
             reasons = failure_reasons(self._results, record)
-            usable = [one for one in in_force if one.names(record.planned.cell.id)]
+            named = (one for one in in_force if one.names(record.planned.cell.id))
+            usable = [one for one in named if one.flaky or record.verdict == "RED"]
             is_known = (any(one.is_in(reason) for one in usable) for reason in reasons)
             return entry in usable and any(map(entry.is_in, reasons)) and all(is_known)
 
@@ -88,6 +95,7 @@ class KnownFailures:
                 entry.issue,
                 entry.until,
                 _ids([record for record in named if is_covered(record, entry)]),
+                entry.flaky,
             )
             for entry, named in self._named
         ]
@@ -97,11 +105,14 @@ class KnownFailures:
         return {cell for known in self.listed for cell in known.cells}
 
     def near_miss(self, record: Record) -> str | None:
-        """Why an entry that names a RED cell does not cover it."""
+        """Why an entry that names a failed cell does not cover it."""
         reasons = failure_reasons(self._results, record)
         for entry, named in self._named:
             if reasons and entry.names(record.planned.cell.id) and self._is_in_force(entry, named):
-                which = "an earlier attempt of this build" if entry.is_in(reasons[0]) else "it"
+                if all(map(entry.is_in, reasons)):
+                    return "A known failure names this cell, but it does not say `flaky: true`."
+                is_earlier = record.verdict == "FLAKY" or entry.is_in(reasons[0])
+                which = "an earlier attempt of this build" if is_earlier else "it"
                 return f"A known failure names this cell, but {which} failed without `{entry.shows}`."
         return None
 
@@ -115,7 +126,8 @@ class KnownFailures:
                 if owed and not any(cell_matches(pattern, cell) for cell in owed):
                     at = self._at(index, "cells", *([] if isinstance(entry.cells, str) else [number]))
                     yield Finding("known-failure-unmatched", f"`{pattern}` matches no cell", at)
-            if green := _ids([record for record in named if record.verdict == "GREEN"]):
+            green = _ids([record for record in named if record.verdict == "GREEN"])
+            if green and not entry.flaky:
                 is_whole = len(green) == len(named)
                 remedy = "remove the entry" if is_whole else "remove the entry, or narrow its `cells`"
                 message = f"this is fixed: {remedy} ({first_few(green, 3)} passed)"

@@ -1,17 +1,20 @@
 """Evidence names no home directory."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from crux_contracts.documents.document import Document, Step, spell_path
 from crux_contracts.findings import Finding, Severity
 from crux_contracts.project.files import Files
+from crux_contracts.project.receipt_file import ReceiptFile
 
 HOME = re.compile(
     r"(?:(?<![\w.~/}>)-])|(?<=file://))"
     r"(?:(?:/[\w.-]+){0,2}?/(?:home|Users)/\w[\w.@-]*|/root(?![\w.-]))"
     r"|\b[A-Za-z]:[\\/]+Users[\\/]+\w[\w.@-]*"
 )
+_SIGNS = (b"/home", b"/root", b"Users")
 # A model may write any path it likes in a reply, and a reply has to be kept as it was.
 REPLY_KEYS = ("text", "turns", "reasoning", "rendered", "exchanges", "samples")
 
@@ -19,24 +22,35 @@ REPLY_KEYS = ("text", "turns", "reasoning", "rendered", "exchanges", "samples")
 def machine_paths(files: Files, path: str, severity: Severity) -> list[Finding]:
     """One finding for each home directory in a file, at the first place that names it."""
     documents = files.documents(path)
-    if not documents or not _may_name_a_home(files.tree.read(path)):
+    # Most evidence is cleared by this alone. Without its zeros, UTF-16 spells these words as UTF-8 does.
+    if not documents or not _may_name_a_home(files.tree.read(path).replace(b"\0", b"")):
         return []
-    places: dict[str, list[tuple[Document, tuple[Step, ...]]]] = {}
+    return _findings(documents, severity)
+
+
+def machine_paths_in_receipts(file: ReceiptFile) -> list[Finding]:
+    if not file.holds_any(_SIGNS):
+        return []
+    return _findings((attempt.document for attempt in file.attempts(_may_name_a_home)), "error")
+
+
+def _findings(documents: Iterable[Document], severity: Severity) -> list[Finding]:
+    firsts: dict[str, tuple[Document, tuple[Step, ...]]] = {}
+    counts: Counter[str] = Counter()
     for document in documents:
         for home, where in _homes(document.data, (), frozenset()):
-            places.setdefault(home, []).append((document, where))
+            firsts.setdefault(home, (document, where))
+            counts[home] += 1
     findings = []
-    for home, ((document, where), *others) in places.items():
+    for home, (document, where) in firsts.items():
         message = f"`{spell_path(where)}` names the home directory {home}"
-        message += f", as do {len(others)} more values" if others else ""
+        message += f", as do {counts[home] - 1} more values" if counts[home] > 1 else ""
         findings.append(Finding("machine-path", message, document.locate(*where), severity))
     return findings
 
 
 def _may_name_a_home(content: bytes) -> bool:
-    """Most evidence is cleared by this alone. Without its zeros, UTF-16 spells these words as UTF-8 does."""
-    content = content.replace(b"\0", b"")
-    return any(word in content for word in (b"/home", b"/root", b"Users"))
+    return any(word in content for word in _SIGNS)
 
 
 def _homes(

@@ -1,6 +1,6 @@
 """Each owed cell beside its attempts: which one counts, whether it is fresh, and what the judge says now."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,28 +8,33 @@ from typing import NamedTuple
 from crux_contracts.findings import CellResult, CellState
 from crux_contracts.gate.flakes import Flakes, is_timed
 from crux_contracts.gate.freshness import Freshness
+from crux_contracts.gate.gaps import lost_failures, open_gaps
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
-from crux_contracts.model.parse import Loaded
-from crux_contracts.model.receipt import Receipt
 from crux_contracts.plan.owed import Plan, plan_release
 from crux_contracts.plan.planned import PlannedCell
+from crux_contracts.project import paths
 from crux_contracts.project.project import Project
+from crux_contracts.project.receipt_file import Attempt
 from crux_contracts.project.source import source_digest, subject_source
 
 
 class Record(NamedTuple):
     """`current` is the last fresh attempt. With none, `stale` names what changed since the last one.
 
-    `flake` is an attempt at which this same build, given the same request, failed.
+    `flake` is an attempt at which this same build, given the same request, failed. `unsupported` is an
+    attempt whose stored verdict is not the judge's, with the judge's. A cell that `needs_mending` has lost
+    evidence which a new attempt would replace.
     """
 
     planned: PlannedCell
-    attempts: Sequence[Loaded[Receipt]] = ()
-    current: Loaded[Receipt] | None = None
+    attempts: Sequence[Attempt] = ()
+    current: Attempt | None = None
     judgement: Judgement | None = None
     stale: tuple[str, ...] = ()
-    flake: Loaded[Receipt] | None = None
+    flake: Attempt | None = None
+    unsupported: tuple[Attempt, str] | None = None
+    needs_mending: bool = False
 
     @property
     def verdict(self) -> str:
@@ -48,19 +53,20 @@ class Record(NamedTuple):
     @property
     def needs_measuring(self) -> bool:
         """A wrong answer is final. A cell that was not measured, or not corroborated, is tried again."""
-        return self.verdict in ("MISSING", "STALE", "UNMEASURED", "UNJUDGED") or self.is_revised
+        is_open = self.verdict in ("MISSING", "STALE", "UNMEASURED", "UNJUDGED")
+        return is_open or self.is_revised or self.needs_mending
 
     @property
     def is_revised(self) -> bool:
         """Whether today's judge disagrees with a verdict that was stored under an earlier protocol."""
         if self.current is None or self.judgement is None:
             return False
-        receipt = self.current.value
-        return receipt.verdict != self.judgement.verdict and self.planned.job.may_overrule(receipt)
+        is_other = self.current.verdict != self.judgement.verdict
+        return is_other and self.planned.job.may_overrule(self.current.value)
 
     @property
     def next_attempt(self) -> int:
-        return self.attempts[-1].value.attempt + 1 if self.attempts else 1
+        return max((one.number for one in self.attempts), default=0) + 1
 
 
 @dataclass(frozen=True)
@@ -74,56 +80,114 @@ class CellResults:
     plan: Plan
     source: str | None
     records: Sequence[Record]
+    flakes: Flakes
 
-    @cached_property
-    def attempts(self) -> Mapping[str, Sequence[Loaded[Receipt]]]:
+    @property
+    def attempts(self) -> Mapping[str, Sequence[Attempt]]:
         """This version's receipts by cell, owed or not."""
         return self.project.evidence.attempts(self.project.version or "")
-
-    @cached_property
-    def flakes(self) -> Flakes:
-        return Flakes(self.project.evidence.receipts)
 
     @cached_property
     def freshness(self) -> Freshness:
         return Freshness(self.project, self.plan.hosts, self.source)
 
 
-def match_receipts(project: Project, plan: Plan, source: str | None) -> Iterator[Record]:
-    """Starts from what is owed, and finds each cell's last fresh attempt. Nothing is judged yet."""
-    if not plan.cells:
-        return
-    by_cell = project.evidence.attempts(project.version or "")
-    changes = Freshness(project, plan.hosts, source).changes
-    for planned in plan.cells:
-        attempts = by_cell.get(planned.cell.id, [])
-        current = next((one for one in reversed(attempts) if not changes(planned, one.value)), None)
-        if current is None:
-            yield Record(planned, attempts, stale=changes(planned, attempts[-1].value) if attempts else ())
-        elif project.evidence.is_outside and attempts[-1].value.inputs.binary != current.value.inputs.binary:
-            # An inventory from outside may be that of an older build than the last one measured.
-            yield Record(planned, attempts, stale=("binary",))
-        else:
-            yield Record(planned, attempts, current)
+class _Reading(NamedTuple):
+    """What one receipt means for one cell. A fresh one has a `judgement`."""
+
+    changes: tuple[str, ...]
+    judgement: Judgement | None = None
+    recomputed: str | None = None
 
 
-def judge_records(project: Project, matched: Iterable[Record]) -> list[Record]:
-    """Works out each verdict again, and looks for a failure that contradicts a GREEN one."""
-    flakes, records = Flakes(project.evidence.receipts), []
-    for record in matched:
-        current = record.current
-        if current and is_timed(record.planned) and flakes.leaves_out_samples(record.planned, current.value):
-            record = Record(record.planned, record.attempts, stale=("set of timings",))
-        elif current:
-            judgement = judge_cell(record.planned.job.criteria, current.value.observations)
-            flake = flakes.against(record.planned, current.value) if judgement.verdict == "GREEN" else None
-            record = Record(record.planned, record.attempts, current, judgement, flake=flake)
-        records.append(record)
-    return records
+class _Reader:
+    """Judges each receipt while it is at hand, so that none has to be kept."""
+
+    def __init__(self, project: Project, plan: Plan, source: str | None) -> None:
+        self._evidence = project.evidence
+        self._freshness = Freshness(project, plan.hosts, source)
+        self._cells = plan.cells
+        self._owed = {planned.cell.id: planned for planned in plan.cells}
+        self._readings: dict[Attempt, _Reading] = {}
+
+    def see(self, attempt: Attempt) -> None:
+        if planned := self._owed.get(attempt.cell):
+            self._readings[attempt] = self._read(planned, attempt)
+
+    def _read(self, planned: PlannedCell, attempt: Attempt) -> _Reading:
+        """A stored verdict that cannot be verified, or is another build's, is let stand: it is never used."""
+        job, receipt = planned.job, attempt.value
+        changes = self._freshness.changes(planned, receipt)
+        if changes and ("binary" in changes or not job.can_verify(receipt)):
+            return _Reading(changes)
+        judgement = judge_cell(job.criteria, receipt.observations)
+        is_false = judgement.verdict != receipt.verdict and job.can_verify(receipt)
+        return _Reading(changes, None if changes else judgement, judgement.verdict if is_false else None)
+
+    def records(self, by_cell: Mapping[str, Sequence[Attempt]], flakes: Flakes) -> list[Record]:
+        return [self._record(planned, by_cell.get(planned.cell.id, ()), flakes) for planned in self._cells]
+
+    def _record(self, planned: PlannedCell, attempts: Sequence[Attempt], flakes: Flakes) -> Record:
+        """Finds the cell's last fresh attempt, and looks for a failure that contradicts a GREEN one."""
+        current = judgement = unsupported = None
+        stale: tuple[str, ...] = ()
+        was_seen = self._owed[planned.cell.id] is planned  # two cells with one id are an error elsewhere
+        for attempt in attempts:
+            reading = self._readings.pop(attempt, None) if was_seen else None
+            stale, judged, recomputed = reading or self._read(planned, attempt)
+            if judged:
+                current, judgement = attempt, judged
+            if recomputed:
+                unsupported = attempt, recomputed
+        if current and current is not attempts[-1] and self._is_unrecorded(attempts[-1], current):
+            current, stale = None, ("binary",)
+        elif current and is_timed(planned) and flakes.leaves_out_samples(planned, current):
+            current, stale = None, ("set of timings",)
+        if current is None or judgement is None:
+            return Record(planned, attempts, stale=stale, unsupported=unsupported)
+        flake = flakes.against(planned, current) if judgement.verdict == "GREEN" else None
+        has_gaps = bool(open_gaps(attempts)) and not lost_failures(attempts, current.job)
+        needs_mending = has_gaps or bool(current.outputs and self._evidence.lost_outputs(current))
+        return Record(planned, attempts, current, judgement, (), flake, unsupported, needs_mending)
+
+    def _is_unrecorded(self, last: Attempt, current: Attempt) -> bool:
+        """Whether the inventory may be that of an older build than the last one measured.
+
+        One from outside can be, and so can the project's if a newer one was lost.
+        """
+        if last.job.binary == current.job.binary:
+            return False
+        if self._evidence.is_outside:
+            return True
+        is_stamped = paths.STAMP_MARK in last.file.path.rpartition("/")[2]
+        return is_stamped and not self._evidence.inventories[0].has_recorded(last.host, last.job.binary)
 
 
-def results_of(project: Project, plan: Plan, source: str | None = None) -> CellResults:
-    return CellResults(project, plan, source, judge_records(project, match_receipts(project, plan, source)))
+def results_of_each(
+    project: Project, plans: Sequence[Plan], source: str | None, *, whole: bool = False, afresh: bool = False
+) -> list[CellResults]:
+    """The receipts are read once for all the plans. `whole` reads past releases through as well.
+
+    With `afresh`, a cell is filled only from the folder that `measure` writes to.
+    """
+    evidence, version = project.evidence, project.version or ""
+    readers = [_Reader(project, plan, source) for plan in plans if plan.cells]
+
+    def see(attempt: Attempt) -> None:
+        for reader in readers:
+            reader.see(attempt)
+
+    releases = evidence.releases(version, see, whole=whole)
+    by_cell = releases[-1].attempts if afresh else evidence.attempts(version)
+    flakes = Flakes(evidence, version, [planned for plan in plans for planned in plan.cells])
+    records = iter([reader.records(by_cell, flakes) for reader in readers])
+    return [CellResults(project, plan, source, next(records) if plan.cells else [], flakes) for plan in plans]
+
+
+def results_of(
+    project: Project, plan: Plan, source: str | None = None, *, afresh: bool = False
+) -> CellResults:
+    return results_of_each(project, [plan], source, afresh=afresh)[0]
 
 
 def source_listing(project: Project) -> dict[str, str] | None:

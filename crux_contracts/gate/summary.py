@@ -90,7 +90,7 @@ def _speeds(results: CellResults) -> Iterator[Speed]:
     streamed: dict[tuple[str, str, str | None], list[Observation]] = {}
     for record in results.records:
         cell, job = record.planned.cell, record.planned.job
-        if job.request.stream and cell.kind == "prompt" and cell.model and record.current:
+        if job.is_streamed and cell.kind == "prompt" and cell.model and record.current:
             seen = record.current.value.observations.get(job.criteria.subject)
             if seen and seen.first_token_s is not None and not seen.fault:
                 streamed.setdefault((cell.host, cell.model.file, cell.rung and cell.rung.id), []).append(seen)

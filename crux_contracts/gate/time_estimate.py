@@ -1,7 +1,8 @@
-"""How long the cells still to be measured will take, from the times that receipts of any version record."""
+"""How long the cells still to be measured will take, from the times that the latest receipts record."""
 
 from __future__ import annotations
 
+from array import array
 from collections import defaultdict
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from crux_contracts.gate.results import CellResults
     from crux_contracts.plan.planned import PlannedCell
+
+_VERSIONS_READ = 3
 
 
 class TimeEstimate(NamedTuple):
@@ -42,12 +45,13 @@ def duration(seconds: float) -> str:
 def estimate_time(results: CellResults) -> list[TimeEstimate]:
     """Medians of like cells. Comparators are reused, so they count only in a cell never measured."""
     owed = {planned.cell.id: planned for planned in results.plan.cells}
-    times: dict[tuple[object, ...], list[float]] = defaultdict(list)
+    times: dict[tuple[object, ...], array[float]] = defaultdict(lambda: array("d"))
     measured = set()
-    for line in results.project.evidence.receipts:
-        if planned := owed.get(line.value.cell):
+    is_due = any(record.needs_measuring for record in results.records)
+    for attempt in results.project.evidence.every_attempt(versions=_VERSIONS_READ) if is_due else ():
+        if planned := owed.get(attempt.cell):
             measured.add(planned.cell.id)
-            for engine, observation in line.value.observations.items():
+            for engine, observation in attempt.value.observations.items():
                 for likeness in _likenesses(planned, engine) if observation.seconds is not None else ():
                     times[likeness].append(observation.seconds or 0.0)
     medians = {likeness: median(values) for likeness, values in times.items()}

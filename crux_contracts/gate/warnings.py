@@ -1,25 +1,30 @@
 """What a release may pass with, but must not keep quiet about; and hosts that measured different builds."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from crux_contracts.findings import Finding, Location
-from crux_contracts.gate.facts import measure_command, source_change, spell_change
-from crux_contracts.gate.results import CellResults, Record, results_of
+from crux_contracts.gate.facts import measure_command, source_changes, spell_change
+from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.plan.owed import Plan
+from crux_contracts.project.source import Changes
 from crux_contracts.shacl.node import Node
 
 
-def wider_profiles(results: CellResults, others: list[Plan]) -> dict[str, Counter[str]]:
+def beyond(plan: Plan, others: Sequence[Plan]) -> list[Plan]:
+    """The other plans, without the cells that this one owes."""
+    owed = {planned.cell.id for planned in plan.cells} if others else set()
+    return [replace(one, cells=[it for it in one.cells if it.cell.id not in owed]) for one in others]
+
+
+def wider_profiles(others: Sequence[CellResults]) -> dict[str, Counter[str]]:
     """For each profile that owes cells which this one does not, the states of those cells."""
-    owed = {planned.cell.id for planned in results.plan.cells}
-    found = {}
-    for other in others:
-        records = results_of(results.project, other, results.source).records
-        states: Counter[str] = Counter(one.result.state for one in records if one.planned.cell.id not in owed)
-        if states:
-            found[str(other.profile_name)] = states
-    return found
+    return {
+        str(other.plan.profile_name): Counter(record.result.state for record in other.records)
+        for other in others
+        if other.records
+    }
 
 
 def verdict_node(
@@ -57,7 +62,8 @@ def own_baselines(results: CellResults) -> Iterator[Finding]:
     project, profile = results.project, results.plan.profile
     if not (profile and profile.baseline and project.readiness):
         return
-    receipts = (record.current.value for record in results.records if record.current)
+    compared = (one for one in results.records if profile.baseline in one.planned.job.criteria.comparators)
+    receipts = (record.current.value for record in compared if record.current)
     hosts = {
         one.host
         for one in receipts
@@ -83,9 +89,7 @@ def no_reply_passed(results: CellResults, covered: Collection[str]) -> list[Find
 
 def older_receipts(results: CellResults) -> Iterator[Finding]:
     for record in results.records:
-        if record.current and (
-            unrecorded := results.freshness.unrecorded(record.planned, record.current.value)
-        ):
+        if record.current and (unrecorded := results.freshness.unrecorded(record.planned, record.current)):
             again = f"{measure_command(results, record.planned.cell.host)} --again"
             yield _warning(
                 "identity-unrecorded", record, f"does not name the {' or '.join(unrecorded)}", again
@@ -120,15 +124,15 @@ def _differing_commits(results: CellResults) -> tuple[str, ...]:
 
 def _not_rebuilt(results: CellResults, listing: Mapping[str, str]) -> Iterator[str]:
     """A binary that reports no commit, and was measured under an earlier source too, may predate this one."""
-    settled = set(_commits(results))
+    settled, since = set(_commits(results)), source_changes(results, listing)
     for record in results.records:
         host, first = record.planned.cell.host, None
         if record.current and len(record.attempts) > 1 and host not in settled:
-            binary = record.current.value.inputs.binary
-            first = next(one.value.inputs for one in record.attempts if one.value.inputs.binary == binary)
-        if first and first.source != results.source:
+            binary = record.current.job.binary
+            first = next(one for one in record.attempts if one.job.binary == binary)
+        if first and first.source != results.source and (moved := since(first)) != Changes([], [], []):
             settled.add(host)
-            yield f"on {host} ({spell_change(source_change(results, listing, first.source))})"
+            yield f"on {host} ({spell_change(moved)})"
 
 
 def _absent_comparators(results: CellResults) -> tuple[str, ...]:

@@ -6,7 +6,9 @@ because the subject's turn has not come, waits in the cache folder and so outliv
 
 import array
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from crux_contracts.digest import digest_bytes, digest_data
 from crux_contracts.measure.cache import cache_file, keep, recall
@@ -16,7 +18,9 @@ from crux_contracts.model.config import Comparator
 from crux_contracts.model.inventory import Hardware
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.receipt import PROTOCOL, major_of
+from crux_contracts.project.blobs import durable
 from crux_contracts.project.evidence import Evidence
+from crux_contracts.project.receipt_file import Attempt
 
 
 def observation_key(task: Task, settings: Comparator, hardware: Hardware) -> str:
@@ -37,32 +41,48 @@ def observation_key(task: Task, settings: Comparator, hardware: Hardware) -> str
     )
 
 
+class _Stored(NamedTuple):
+    """By key: the latest version line with its time, and the latest observation that may be reused."""
+
+    versions: dict[str, tuple[str, str]]
+    reusable: dict[str, tuple[Attempt, str]]
+
+
 class ComparatorCache:
     """`owner` is the folder of the receipts. It keeps one project's waiting observations apart."""
 
     def __init__(self, evidence: Evidence, owner: Path) -> None:
         self._evidence = evidence
         self._waiting = cache_file("waiting", digest_data(str(owner)))
-        self._reusable: dict[str, Observation] = {}
-        self._versions: dict[str, str] = {}
         self._read: dict[str, TaskResult | None] = {}
-        for receipt in sorted((line.value for line in evidence.receipts), key=lambda one: one.measured_at):
-            for seen in receipt.observations.values():
+
+    @cached_property
+    def _stored(self) -> _Stored:
+        """Only where each observation is, and only once a comparator is needed."""
+        stored = _Stored({}, {})
+        for attempt in self._evidence.stores[-1].every_attempt(lambda line: b'"key"' in line):
+            for engine, seen in attempt.value.observations.items():
                 if seen.key and seen.version:
-                    self._versions[seen.key] = seen.version
+                    latest = attempt.measured_at, seen.version
+                    stored.versions[seen.key] = max(latest, stored.versions.get(seen.key, latest))
                 # A crash is asked for again only where it left its cell undecided.
-                if seen.key and _is_finished(seen) and (ended_well(seen) or receipt.verdict != "UNJUDGED"):
-                    self._reusable[seen.key] = seen
+                if seen.key and _is_finished(seen) and (ended_well(seen) or attempt.verdict != "UNJUDGED"):
+                    known, _ = stored.reusable.get(seen.key, (attempt, engine))
+                    if attempt.measured_at >= known.measured_at:
+                        stored.reusable[seen.key] = attempt, engine
+        return stored
 
     def version(self, key: str) -> str | None:
-        return self._versions.get(key)
+        return self._stored.versions[key][1] if key in self._stored.versions else None
 
     def recorded(self, key: str) -> TaskResult | None:
-        if (seen := self._reusable.get(key)) is None:
-            return None
-        if key not in self._read:
-            self._read[key] = _with_output(seen, self._evidence.blob(seen.raw) if seen.raw else None)
-        return self._read[key]
+        if key not in self._read and key in self._stored.reusable:
+            attempt, engine = self._stored.reusable[key]
+            seen = attempt.value.observations[engine]
+            self._read[key] = _with_output(
+                seen, self._evidence.output(seen.raw, attempt) if seen.raw else None
+            )
+        return self._read.get(key)
 
     def waiting(self, key: str) -> TaskResult | None:
         line, _, output = (recall(self._waiting / key) or b"").partition(b"\n")
@@ -100,4 +120,7 @@ def _with_output(seen: Observation, output: bytes | None) -> TaskResult | None:
     seen = seen.model_copy(update={"divergence_cosine": None})  # That was against another subject.
     if seen.raw is None:
         return TaskResult(seen)
-    return TaskResult(seen, {seen.raw: output}) if output and digest_bytes(output) == seen.raw else None
+    if not output or digest_bytes(output) != seen.raw:
+        return None
+    name = digest_bytes(output := durable(output))  # an earlier release stored output as it came
+    return TaskResult(seen.but(raw=name), {name: output})

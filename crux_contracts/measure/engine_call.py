@@ -1,5 +1,6 @@
 """One engine, one request: from a fresh scratch folder to an observation that is fit to be stored."""
 
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -18,10 +19,13 @@ from crux_contracts.measure.scrub import Scrubber
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Observation, TestRun
 from crux_contracts.model.request import CodeTests, Request
+from crux_contracts.project.blobs import durable
 from crux_contracts.system.memory import PeakWatch
 
 EXCERPT_HEAD, EXCERPT_TAIL = 500, 1500
 
+_FLOOD_END = 2000
+_FIRST_WORD, _LAST_WORD = re.compile(r"\A\S{0,200}"), re.compile(r"\S{0,200}\Z")
 _DISK_FULL = ("No space left on device", "Disk quota exceeded")
 
 Work = Callable[[Engine, Request, Bench], Observation]
@@ -101,7 +105,7 @@ class EngineCall:
             seen = seen.model_copy(update={"refused": "the disk was full"})
         if announces(APR_OVERRIDE, seen.stdout, seen.stderr):  # any adapter may be a wrapper around apr
             seen = seen.model_copy(update={"refused": APR_OVERRIDE.why})
-        return self._scrubber.observation(seen, bench.scratch)
+        return self._scrubber.observation(_without_flood(seen), bench.scratch)
 
     @contextmanager
     def _bench(self) -> Iterator[Bench]:
@@ -135,11 +139,34 @@ def _excerpted(seen: Observation) -> TaskResult:
     stdout, stderr = _excerpt(seen.stdout), _excerpt(seen.stderr)
     if (stdout, stderr) == (seen.stdout, seen.stderr):
         return TaskResult(seen)
-    whole = f"--- stdout\n{seen.stdout or ''}\n--- stderr\n{seen.stderr or ''}".encode()
+    whole = durable(f"--- stdout\n{seen.stdout or ''}\n--- stderr\n{seen.stderr or ''}".encode())
     name = digest_bytes(whole)
     return TaskResult(
         seen.model_copy(update={"stdout": stdout, "stderr": stderr, "raw": name}), {name: whole}
     )
+
+
+def _without_flood(seen: Observation) -> Observation:
+    """Output that ran into the limit fails whatever it says, so its two ends are enough."""
+    if seen.exchanges:
+        cut = [one.but(body=_ends(one.body)) if one.broke == "flooded" else one for one in seen.exchanges]
+        seen = seen.but(exchanges=cut)
+    if seen.exceeded != "output":
+        return seen
+    texts = {
+        name: _ends(text)
+        for name in ("text", "reasoning", "stdout", "stderr")
+        if (text := getattr(seen, name))
+    }
+    return seen.but(**texts, turns=seen.turns and list(map(_ends, seen.turns)))
+
+
+def _ends(text: str) -> str:
+    """A word is not cut in two, since half a secret would not be recognised."""
+    if len(text) <= 2 * _FLOOD_END:
+        return text
+    head, tail = _LAST_WORD.sub("", text[:_FLOOD_END]), _FIRST_WORD.sub("", text[-_FLOOD_END:])
+    return f"{head}\n[{len(text) - len(head) - len(tail)} characters left out]\n{tail}"
 
 
 def _excerpt(output: str | None) -> str | None:

@@ -1,11 +1,10 @@
 """Which build of the subject a host holds, and whether it is the one being released."""
 
-import json
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from crux_contracts.digest import digest_data
+from crux_contracts.digest import canonical_json, digest_data
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.measure.machine import HostScan, Statement
@@ -37,10 +36,15 @@ def is_as_recorded(project: Project, config: Config, host: str, scan: HostScan) 
         return False
     build = recorded.value.subject
     snapshot = project.surface.value.tree_digest() if project.surface and config.subject.surface else None
-    return (
-        (build.binary, build.source, build.surface)
-        == (scan.builds[config.subject.name], source_of(scan), snapshot)
-    ) and recorded.value == _inventory(project, host, scan, build)
+    is_same_build = (build.binary, build.surface) == (scan.builds[config.subject.name], snapshot)
+    return is_same_build and is_in_force(project, _inventory(project, host, scan, build))
+
+
+def is_in_force(project: Project, inventory: Inventory) -> bool:
+    """Whether the folder that `measure` writes to says this of the host, and nothing else."""
+    stored = project.evidence.inventories[-1]
+    loaded = [project.evidence.files.load(path, Inventory) for path in stored.in_force(inventory.host)]
+    return bool(loaded) and all(one and one.value.agrees_with(inventory) for one in loaded)
 
 
 def source_of(scan: HostScan) -> str | None:
@@ -58,20 +62,25 @@ def identify(
         version_line=line,
         binary=scan.builds[subject.name] or digest_data(line),
         commit=_reported_commit(surface, line),
-        source=source_of(scan),
         surface=surface.tree_digest() if surface else None,
     )
     blobs = {}
-    if build.source:
-        blobs[build.source] = json.dumps(scan.source, sort_keys=True, separators=(",", ":")).encode()
+    if source := source_of(scan):
+        blobs[source] = _as_blob(scan.source)
     findings = _other_version(project, config, host, stated, line)
     findings += _other_source(root, config, host, scan, build.commit)
     snapshot = project.surface.value.tree_digest() if project.surface else None
-    if build.surface and statement.surface and build.surface != snapshot:
-        blobs[build.surface] = statement.surface
+    if surface and build.surface and build.surface != snapshot:
+        tree = surface.model_dump(include={"format", "global_args", "commands"}, exclude_unset=True)
+        blobs[build.surface] = _as_blob(tree)
         message = f"the commands of {subject.name} on {host} are not the snapshot's, so the gate will refuse"
         findings.append(Finding("snapshot-behind", message, config.at("subject", "surface"), "warning"))
     return Identity(_inventory(project, host, scan, build), blobs, findings)
+
+
+def _as_blob(data: object) -> bytes:
+    """Its name must settle its bytes, or two branches could add different files of one name."""
+    return f"{canonical_json(data)}\n".encode()
 
 
 def _inventory(project: Project, host: str, scan: HostScan, build: SubjectBuild) -> Inventory:
@@ -91,8 +100,8 @@ def _first_side_files(project: Project, today: Inventory) -> dict[str, list[str]
         for model in sorted({*before.first_side_files, *(file.sha256 for file in before.models)})
         if (first := before.side_files_at_first(model)) and first != today.side_files_at_first(model)
     }
-    receipts = (line.value for line in project.evidence.receipts) if moved else ()
-    silent = {one.inputs.model for one in receipts if one.host == today.host and not one.inputs.side_files}
+    attempts = project.evidence.every_attempt() if moved else ()
+    silent = {one.model for one in attempts if one.host == today.host and not one.side_files}
     return {model: first for model, first in moved.items() if model in silent}
 
 

@@ -9,6 +9,7 @@ from crux_contracts.digest import digest_data
 from crux_contracts.engines.divergence import cosine
 from crux_contracts.engines.protocol import SourceWeights
 from crux_contracts.gate.flakes import baseline_of
+from crux_contracts.gate.gaps import failures_so_far, open_gaps
 from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
@@ -27,7 +28,7 @@ from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.comparison import SampledCheck
 from crux_contracts.model.config import Config
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.receipt import PROTOCOL, Receipt
+from crux_contracts.model.receipt import PROTOCOL, Receipt, job_of
 from crux_contracts.model.request import Request
 
 
@@ -208,6 +209,7 @@ class MeasureRun:
         if planned.job.request.action == "greedy":
             observations |= self._with_cosines(sheet, criteria.subject, observations)
         judgement = judge_cell(criteria, observations)
+        inputs, attempts = self._results.freshness.inputs(planned), sheet.record.attempts
         receipt = {
             "schema": "crux-receipt/v1",
             "cell": planned.cell.id,
@@ -216,10 +218,12 @@ class MeasureRun:
             "host": planned.cell.host,
             "protocol": PROTOCOL,
             "measured_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            "inputs": self._results.freshness.inputs(planned),
+            "inputs": inputs,
             "observations": observations,
             "verdict": judgement.verdict,
             "criteria": planned.job.criteria_digest,
+            "failed_before": failures_so_far(attempts, criteria, job_of(planned.cell.host, inputs)),
+            "mends": open_gaps(attempts) or None,
         }
         for outcome in sheet.outcomes.values():
             self._store.write_blobs(outcome.blobs)

@@ -8,13 +8,14 @@ from pathlib import Path
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.gate.results import CellResults, Record, results_of
-from crux_contracts.measure.identity import identify, is_as_recorded, source_of
+from crux_contracts.measure.identity import identify, is_as_recorded, is_in_force, source_of
 from crux_contracts.measure.local_host import open_local_host
 from crux_contracts.measure.machine import HostScan, Lost, Machine
 from crux_contracts.measure.measure_run import MeasureRun
+from crux_contracts.measure.mending import is_damaged, mend
 from crux_contracts.measure.progress import Listener
 from crux_contracts.measure.selection import Selection
-from crux_contracts.measure.store import Store
+from crux_contracts.measure.store import Store, needs_stamps
 from crux_contracts.measure.summary import summarise
 from crux_contracts.model.config import Config
 from crux_contracts.model.parse import Loaded
@@ -59,7 +60,9 @@ def measure(root: Path, options: Options, listener: Listener = lambda _: None) -
         )
     config, selection = project.config, options.selection
     hosts = selection.chosen_hosts(config.value, plan.hosts, all_by_default=options.scheduler is not None)
-    store = Store(root, options.receipts, project.version, selection.shard and str(selection.shard))
+    stamped = options.receipts is None and needs_stamps(project, root)
+    shard = selection.shard and str(selection.shard)
+    store = Store(root, options.receipts, project.version, shard, stamped=stamped)
     with _machine(root, config.value, options) as machine:
         return _Run(root, options, config, machine, store).go(project, hosts, listener)
 
@@ -109,15 +112,23 @@ class _Run:
         config = self._config.value
         if self._scans and all(is_as_recorded(project, config, *one) for one in self._scans.items()):
             plan = plan_release(project, self._options.profile)  # anew: another run may be at work
-            records = self._selected(self._results(project, plan))
-            if not self._due(records):
+            results = self._results(project, plan)
+            records = self._selected(results)
+            if not (self._due(records) or is_damaged(results, self._scans)):
                 return summarise(records, [*self._findings, *plan.findings])
         for host in list(self._scans):
             self._record(project, host)
         if not self._scans:
             return summarise([], self._findings)
+        results = self._read()
+        if mended := mend(results, self._scans, self._store):
+            self._findings += mended
+            results = self._read()
+        return self._measure(results, listener)
+
+    def _read(self) -> CellResults:
         project = _open(self._root, self._options)
-        return self._measure(self._results(project, plan_release(project, self._options.profile)), listener)
+        return self._results(project, plan_release(project, self._options.profile))
 
     def _measure(self, results: CellResults, listener: Listener) -> Report:
         options, plan = self._options, results.plan
@@ -156,7 +167,8 @@ class _Run:
             del self._scans[host]
             return None
         self._store.write_blobs(identity.blobs)
-        self._store.write_inventory(identity.inventory)
+        if not is_in_force(project, identity.inventory):
+            self._store.write_inventory(identity.inventory, project.evidence.inventories[-1].in_force(host))
         return self._refuse_receipts_in_source()
 
     def _refuse_receipts_in_source(self) -> None:
@@ -175,7 +187,7 @@ class _Run:
         self._findings.append(Finding(loss.rule, message, self._config.at("hosts", host, key=True)))
 
     def _results(self, project: Project, plan: Plan) -> CellResults:
-        return results_of(project, plan, source_of(next(iter(self._scans.values()))))
+        return results_of(project, plan, source_of(next(iter(self._scans.values()))), afresh=True)
 
     def _selected(self, results: CellResults) -> list[Record]:
         plan, hosts = results.plan, list(self._scans)

@@ -2,47 +2,73 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
+from crux_contracts.digest import digest_bytes
 from crux_contracts.documents.document import Malformed
 from crux_contracts.documents.text import decode
 from crux_contracts.errors import CannotJudge
 from crux_contracts.model.inventory import Inventory
-from crux_contracts.model.receipt import Receipt
+from crux_contracts.model.receipt import Job, Receipt
 from crux_contracts.project import paths
+from crux_contracts.project.blobs import durable
+from crux_contracts.project.project import Project
 from crux_contracts.system.atomic import DRAFT, CannotWrite, write_atomic, write_fully
+from crux_contracts.system.git import GitError, Repository
 from crux_contracts.system.locks import folder_lock
 
 _WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_FULL_BYTES = 32 << 20
+"""A stamped file ends here, well below what hosting sites refuse."""
+
+Divide = Callable[[Sequence[bytes]], tuple[list[bytes], list[bytes]]]
+"""From a file's lines to those that stay and those that go."""
 
 
 class Store:
     """One version's evidence, in the project at `root` or else in the folder `outside`.
 
     Runs take turns to append, and each then reads what the others wrote, so no attempt is numbered twice.
+    With `stamped`, a run writes only files of its own, so that no two branches change the same one.
     """
 
-    def __init__(self, root: Path, outside: Path | None, version: str, shard: str | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        outside: Path | None,
+        version: str,
+        shard: str | None = None,
+        *,
+        stamped: bool = False,
+    ) -> None:
         self._top = (outside or root).resolve()
         self._hosts = self._top / ("hosts" if outside else paths.HOSTS)
         self.folder = (self._top if outside else self._top / paths.RECEIPTS) / version
-        self._suffix = f".{shard}.jsonl" if shard else ".jsonl"
+        self._shard = f".{shard}" if shard else ""
+        self._stamp = _new_stamp() if stamped else ""
         self._read_to: dict[Path, tuple[int, int]] = {}
         self._last_attempt: dict[str, int] = {}
+        self._failures: set[tuple[object, ...]] = set()
         if self.folder.name != version or version.startswith("."):
             raise CannotJudge(
                 f"the version `{version}` cannot name a folder", "Declare `subject.version` in crux.yaml."
             )
 
-    def write_inventory(self, inventory: Inventory) -> None:
-        content = inventory.model_dump_json(indent=2, exclude_defaults=True) + "\n"
-        write_atomic(self._inside(self._hosts / f"{inventory.host}.json"), content.encode())
+    def write_inventory(self, inventory: Inventory, in_force: Sequence[str] = ()) -> None:
+        """`in_force` are the paths of the host's inventories so far."""
+        name = f"{inventory.host}{self._stamp}.json"
+        others = sorted({path.rpartition("/")[2] for path in in_force} - {name})
+        content = inventory.but(replaces=others).model_dump_json(indent=2, exclude_defaults=True) + "\n"
+        write_atomic(self._inside(self._hosts / name), content.encode())
 
     def write_blobs(self, blobs: Mapping[str, bytes]) -> None:
         for name, content in blobs.items():
-            write_atomic(self._inside(self.folder / "blobs" / name), content)
+            write_atomic(self._inside(self.folder / paths.BLOBS / name), content)
 
     def repair(self) -> None:
         """Removes what a crash left unfinished."""
@@ -51,16 +77,50 @@ class Store:
                 self._catch_up()
 
     def append(self, receipt: Receipt) -> None:
-        """On the disk when this returns. Its number is raised if another run has used it meanwhile."""
-        file = self._inside(self.folder / f"{receipt.host}{self._suffix}")
+        """On the disk when this returns. Its number is raised if another run has used it meanwhile.
+
+        An attempt that did not pass is written twice, so that the loss of either file cannot undo it.
+        """
+        file = self._file(receipt.host)
         with self._turn(file):
             self._catch_up()
             attempt = max(receipt.attempt, self._last_attempt.get(receipt.cell, 0) + 1)
-            line = receipt.model_copy(update={"attempt": attempt}).model_dump_json(exclude_defaults=True)
-            if file.exists():
-                _append(file, f"{line}\n".encode())
+            _add(file, receipt := receipt.but(attempt=attempt))
+            if receipt.verdict != "GREEN":
+                _add(self._inside(file.with_suffix(paths.COPIES)), receipt)
+
+    def restore(self, receipt: Receipt) -> None:
+        """Puts a failed attempt back as it was, unless another run has."""
+        file = self._file(receipt.host)
+        with self._turn(file):
+            self._catch_up()
+            if _mark(receipt.model_dump()) not in self._failures:
+                _add(file, receipt)
+
+    def set_aside(self, path: str, divide: Divide) -> str | None:
+        """Moves lines of a file of receipts to a blob, and gives that blob's path if there were any."""
+        file = self._inside(self._top / path)
+        with self._turn(file):
+            content = file.read_bytes() if file.is_file() else b""
+            kept, broken = ([], []) if content.startswith(_WIDE_MARKS) else divide(content.split(b"\n"))
+            if not broken:
+                return None
+            text = durable(b"\n".join(broken))
+            blob = self._inside(file.parent / paths.BLOBS / digest_bytes(text))
+            write_atomic(blob, text)
+            if rest := b"".join(line + b"\n" for line in kept if line.strip()):
+                write_atomic(file, rest)
             else:
-                write_atomic(file, f"{line}\n".encode())
+                file.unlink()
+            self._read_to, self._failures = {}, set()
+            return blob.relative_to(self._top).as_posix()
+
+    def _file(self, host: str) -> Path:
+        file = self.folder / f"{host}{self._shard}{self._stamp}.jsonl"
+        if self._stamp and self._read_to.get(file, (0, 0))[1] > _FULL_BYTES:
+            self._stamp = _new_stamp()
+            return self._file(host)
+        return self._inside(file)
 
     @contextmanager
     def _turn(self, about: Path) -> Iterator[None]:
@@ -73,16 +133,16 @@ class Store:
 
     def _catch_up(self) -> None:
         self.folder.joinpath(DRAFT).unlink(missing_ok=True)
-        for file in self.folder.glob("[!.]*.jsonl"):
-            if not file.is_file() or not file.resolve().is_relative_to(self._top):
+        for file in self.folder.iterdir():
+            if file.suffix not in (".jsonl", paths.COPIES) or file.name.startswith(".") or not file.is_file():
                 continue
             status = file.stat()
             inode, start = self._read_to.get(file, (0, 0))
             start = start if inode == status.st_ino and start <= status.st_size else 0
-            if start == status.st_size > 0:
+            if start == status.st_size > 0 or not file.resolve().is_relative_to(self._top):
                 continue
             lines = _whole_lines(file, start)
-            for line in lines.splitlines():
+            for line in BytesIO(lines) if file.suffix == ".jsonl" else ():
                 self._count(line)
             if file.exists():
                 self._read_to[file] = (file.stat().st_ino, start + len(lines))
@@ -93,6 +153,8 @@ class Store:
             if type(receipt["attempt"]) is int:
                 cell = receipt["cell"]
                 self._last_attempt[cell] = max(receipt["attempt"], self._last_attempt.get(cell, 0))
+            if receipt["verdict"] != "GREEN":
+                self._failures.add(_mark(receipt))
 
     def _inside(self, path: Path) -> Path:
         if not Path(os.path.realpath(path)).is_relative_to(self._top):
@@ -101,6 +163,32 @@ class Store:
                 "Replace the link with a real folder or file, or use --receipts DIR.",
             )
         return path
+
+
+def needs_stamps(project: Project, root: Path) -> bool:
+    """Whether the project may have branches, here or in the repository that it was copied from."""
+    listed = project.evidence.inventories[0].by_host.values()
+    if any(paths.STAMP_MARK in path for of_host in listed for path in of_host):
+        return True
+    try:
+        repository = Repository.find(root)
+        return repository is not None and repository.commit("HEAD") is not None
+    except GitError:
+        return True
+
+
+def _new_stamp() -> str:
+    return f"{paths.STAMP_MARK}{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{os.urandom(4).hex()}"
+
+
+def _mark(receipt: Mapping[str, Any]) -> tuple[object, ...]:
+    job = (receipt["inputs"].get(name) for name in Job._fields)
+    return *(receipt[key] for key in ("cell", "attempt", "version", "host", "measured_at", "verdict")), *job
+
+
+def _add(file: Path, receipt: Receipt) -> None:
+    line = f"{receipt.model_dump_json(exclude_defaults=True)}\n".encode()
+    (_append if file.exists() else write_atomic)(file, line)
 
 
 def _whole_lines(file: Path, start: int) -> bytes:

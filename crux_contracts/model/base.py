@@ -53,6 +53,8 @@ Text = Annotated[str, _AS_TYPED]
 Filled = Annotated[str, Field(pattern=r"\S"), _AS_TYPED]
 Name = Annotated[str, Field(pattern=_NAME), _AS_TYPED]
 Sha256 = Annotated[str, StringConstraints(pattern=_SHA256, to_lower=True), _AS_TYPED]
+Digest = Annotated[str, StringConstraints(pattern=_SHA256, to_lower=True)]
+"""A `Sha256` in a format that is never YAML, and so never read as a number. It is quicker to check."""
 Commit = Annotated[str, StringConstraints(pattern=_COMMIT, to_lower=True), _AS_TYPED]
 Regex = Annotated[Filled, AfterValidator(_compiles)]
 Words = Annotated[list[Text], Field(min_length=1)]

@@ -1,4 +1,4 @@
-"""`evidence/hosts/<host>.json`: what `measure` found on a host."""
+"""A file in `evidence/hosts/`: what `measure` found on a host."""
 
 from typing import Literal
 
@@ -36,7 +36,10 @@ class ModelFile(Closed):
 
 
 class SubjectBuild(Closed):
-    """The build that the host last measured. Receipts of any other are stale. `commit` is its own word."""
+    """The build that the host last measured. Receipts of any other are stale. `commit` is its own word.
+
+    `source` is no longer written, since each receipt has it.
+    """
 
     version_line: str
     binary: Sha256
@@ -54,6 +57,8 @@ class Hardware(Closed):
 class Inventory(Closed):
     """`first_side_files` is for receipts that name no side files. By the digest of a model's weights, it
     keeps those that the host first recorded, once they have changed or gone.
+
+    `replaces` names the earlier files of this host that no longer count.
     """
 
     format: Literal["crux-host-inventory/v1"] = Field(alias="schema")
@@ -62,6 +67,11 @@ class Inventory(Closed):
     subject: SubjectBuild
     models: list[ModelFile]
     first_side_files: dict[Sha256, list[Sha256]] = {}
+    replaces: list[str] = []
+
+    def agrees_with(self, other: "Inventory") -> bool:
+        first, second = (one.but(replaces=[], subject=one.subject.but(source=None)) for one in (self, other))
+        return first.model_dump() == second.model_dump()
 
     def side_files_at_first(self, model: str) -> list[str]:
         held = {file.side_files for file in self.models if file.sha256 == model and file.side_files}

@@ -124,12 +124,14 @@ class KnownFailureEntry(Closed):
     """RED cells that may be released while their failure holds the text `shows`, before version `until`.
 
     `cells` are globs on cell ids, in which `*` also matches `/`. `issue` is a URL, or a file of the project.
+    A `flaky` failure comes and goes, so its entry also covers FLAKY cells and may name GREEN ones.
     """
 
     cells: Filled | Annotated[list[Filled], Field(min_length=1)]
     shows: Filled
     issue: Filled
     until: Filled
+    flaky: bool = False
 
     @field_validator("until")
     @classmethod

@@ -1,11 +1,12 @@
-"""One line of `evidence/receipts/<version>/<host>.jsonl`: one numbered attempt at one cell."""
+"""One line of a file in `evidence/receipts/<version>/`: one numbered attempt at one cell."""
 
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from crux_contracts.model.base import Closed, Positive, Sha256
+from crux_contracts.digest import digest_data
+from crux_contracts.model.base import Closed, Digest, Positive
 from crux_contracts.model.observation import Observation
 
 CellVerdict = Literal["GREEN", "RED", "UNJUDGED", "ALL_WRONG"]
@@ -31,19 +32,49 @@ class Inputs(Closed):
     `side_files` digests what engines read beside the model's weights, such as its tokenizer.
     """
 
-    binary: Sha256
-    request: Sha256
-    setup: Sha256 | None = None
-    comparators: dict[str, Sha256] = Field(default_factory=dict)
-    source: Sha256 | None = None
-    surface: Sha256 | None = None
-    model: Sha256 | None = None
-    weights: Sha256 | None = None
-    side_files: Sha256 | None = None
+    binary: Digest
+    request: Digest
+    setup: Digest | None = None
+    comparators: dict[str, Digest] = Field(default_factory=dict)
+    source: Digest | None = None
+    surface: Digest | None = None
+    model: Digest | None = None
+    weights: Digest | None = None
+    side_files: Digest | None = None
+
+
+class Job(NamedTuple):
+    """What was run. Attempts at one job must agree, whatever their cell, source or version."""
+
+    host: str
+    binary: str
+    setup: str | None
+    request: str
+
+
+def job_of(host: str, inputs: Inputs) -> Job:
+    return Job(host, inputs.binary, inputs.setup, inputs.request)
+
+
+def job_digest(job: Job) -> str:
+    """Receipts store this, so a part that a job lacks is left out."""
+    return digest_data({name: part for name, part in job._asdict().items() if part is not None})[:16]
+
+
+class Failure(Closed):
+    """Names a failed attempt. `job` is a short digest of its host, binary, set-up and request."""
+
+    attempt: Positive
+    measured_at: str
+    job: str
 
 
 class Receipt(Closed):
-    """`verdict` is what the judge said under the `criteria` of the day. It is checked, never trusted."""
+    """`verdict` is what the judge said under the `criteria` of the day. It is checked, never trusted.
+
+    `failed_before` names the cell's earlier failures, so that the loss of one shows. `mends` lists the
+    numbers of the attempts that were missing or repeated when this one was made.
+    """
 
     format: Literal["crux-receipt/v1"] = Field(alias="schema")
     cell: str
@@ -55,7 +86,9 @@ class Receipt(Closed):
     inputs: Inputs
     observations: dict[str, Observation]
     verdict: CellVerdict
-    criteria: Sha256
+    criteria: Digest
+    failed_before: list[Failure] | None = None
+    mends: list[Positive] | None = None
 
     @property
     def is_of_earlier_protocol(self) -> bool:

@@ -1,7 +1,7 @@
 """The cells that a surface owes, so that a new verb, flag, model or host gets cells of its own."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations, islice
+from itertools import combinations, islice, product
 from math import prod
 from typing import NamedTuple, TypeVar
 
@@ -45,7 +45,10 @@ class _Variant(NamedTuple):
 
 def derived_cells(surface: Surface, hosts: Sequence[OwedHost]) -> list[Cell]:
     """For each leaf and host: a probe, or matrix cells, then effect and base cells, then sampling cells."""
-    verbs = (_Verb(surface, command) for command in surface.leaves)
+    verbs = [_Verb(surface, command) for command in surface.leaves]
+    total = 0
+    for verb, host in product(verbs, hosts):
+        refuse_too_many(total := total + verb.matrix_size(host))
     return within_limit(cell for verb in verbs for host in hosts for cell in verb.cells(host))
 
 
@@ -97,6 +100,9 @@ class _Verb:
         )
         self.shapes = list(dict.fromkeys(argument.spelling for argument in command.input_shapes))
         self._matrices: dict[object, list[tuple[_Variant, str]]] = {}
+
+    def matrix_size(self, host: OwedHost) -> int:
+        return sum(len(self._matrix(model)) for model in host.models) if self.command.takes_model else 0
 
     def cells(self, host: OwedHost) -> Iterator[Cell]:
         if not self.command.takes_model:

@@ -1,9 +1,10 @@
 """A cell of the native layout, with all that `measure` needs to run it and the gate to judge it."""
 
-from dataclasses import dataclass
+import os
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from crux_contracts.digest import canonical_json, digest_bytes
 from crux_contracts.entry_points import is_built_in
 from crux_contracts.findings import Location
 from crux_contracts.model.criteria import Criteria
@@ -31,18 +32,57 @@ def _digest(same: _Same) -> str:
     return same.criteria.digest()
 
 
-@dataclass(frozen=True)
+class _Pattern:
+    """A request that is made of several models."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+    @cached_property
+    def _around_model(self) -> list[str]:
+        """The text that its digest is of, before and after the model."""
+        mark = os.urandom(16).hex()
+        return canonical_json(self.request.but(model=mark).model_dump(exclude_defaults=True)).split(mark)
+
+    def digest_on(self, model: str) -> str:
+        return digest_bytes(model.join(self._around_model).encode())
+
+
 class PlannedJob:
     """A request and the criteria for its result. Cells share jobs, so each digest is worked out once."""
 
-    request: Request
-    criteria: Criteria
+    __slots__ = ("_pattern", "_request_digest", "criteria", "model")
 
-    @cached_property
+    def __init__(self, request: Request, criteria: Criteria) -> None:
+        self.criteria = criteria
+        self.model = request.model
+        self._pattern = _Pattern(request)
+        self._request_digest: str | None = None
+
+    def on(self, model: str) -> "PlannedJob":
+        """The same job on another model. The two share one request, which is most of what a job costs."""
+        job = PlannedJob.__new__(PlannedJob)
+        job.criteria, job.model, job._pattern, job._request_digest = self.criteria, model, self._pattern, None
+        return job
+
+    @property
+    def request(self) -> Request:
+        shared = self._pattern.request
+        return shared if shared.model == self.model else shared.but(model=self.model)
+
+    @property
+    def is_streamed(self) -> bool:
+        return self._pattern.request.stream
+
+    @property
     def request_digest(self) -> str:
-        return self.request.digest()
+        if self._request_digest is None:
+            shared = self._pattern.request
+            other = self.model if self.model != shared.model else None
+            self._request_digest = self._pattern.digest_on(other) if other else shared.digest()
+        return self._request_digest
 
-    @cached_property
+    @property
     def criteria_digest(self) -> str:
         return _digest(_Same(self.criteria))
 

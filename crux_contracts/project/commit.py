@@ -1,7 +1,7 @@
 """A project's files as one commit holds them, read from git's objects alone."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,7 @@ from crux_contracts.system.git import Entry, Repository
 _MAX_LINKS = 40
 _READ_AHEAD_BYTES = 1 << 20
 _READ_AHEAD_FILES = 200
+_BATCH_BYTES = 8 << 20
 
 
 class CommitTree:
@@ -78,6 +79,24 @@ class CommitTree:
         ]
         for start in range(0, len(small), _READ_AHEAD_FILES):
             self._blobs |= self.repository.contents(small[start : start + _READ_AHEAD_FILES])
+
+    def each(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
+        """These files, fetched a few at a time and not kept. None leaves one to `read`."""
+        entries = {path: self.entries.get(path) for path in paths}
+        oids = {
+            path: one.oid for path, one in entries.items() if one and one.mode in (git.FILE, git.EXECUTABLE)
+        }
+        sizes = dict(filter(None, self.repository.blobs_named(list(oids.values()))))
+        batch: list[str] = []
+        total = 0
+        for number, path in enumerate(paths, 1):
+            batch.append(path)
+            total += sizes.get(oids.get(path, ""), 0)
+            if total >= _BATCH_BYTES or number == len(paths):
+                wanted = [oids[name] for name in batch if oids.get(name) in sizes]
+                contents = self.repository.contents(wanted) if wanted else {}
+                yield from ((name, contents.get(oids.get(name, ""))) for name in batch)
+                batch, total, contents = [], 0, {}
 
     def _blob(self, path: str, entry: Entry) -> bytes:
         if entry.oid in self._blobs:

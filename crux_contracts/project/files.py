@@ -65,7 +65,8 @@ class Files:
             try:
                 documents, findings = read_documents(path, self.tree.read(path))
             except UnreadableFile as error:
-                documents, findings = [], [Finding("file-unreadable", error.message, Location(path))]
+                finding = Finding("file-unreadable", error.message, Location(path), hint=error.hint)
+                documents, findings = [], [finding]
             self._documents[path] = documents
             self.findings += findings
         return self._documents[path]

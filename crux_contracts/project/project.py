@@ -78,7 +78,7 @@ class Project:
     def reading_findings(self) -> list[Finding]:
         """What was wrong with the files read so far."""
         outside = self.evidence.files.findings if self.evidence.is_outside else []
-        return [*self.files.findings, *outside]
+        return list(dict.fromkeys([*self.files.findings, *outside]))
 
 
 def open_project(tree: Tree, receipts_tree: Tree | None = None, conventions: Conventions = NATIVE) -> Project:

@@ -2,8 +2,11 @@
 
 import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.limits import MAX_FILE_BYTES
@@ -30,7 +33,10 @@ def has_config(tree: Tree) -> bool:
 
 def refuse_oversize(path: str, size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise UnreadableFile(f"{path} has {size} bytes, over the file size limit of {MAX_FILE_BYTES}")
+        raise UnreadableFile(
+            f"{path} has {size} bytes, over the file size limit of {MAX_FILE_BYTES}",
+            "Split the file, or make it smaller. If it is no document, move it elsewhere.",
+        )
 
 
 class FolderTree:
@@ -44,27 +50,54 @@ class FolderTree:
         return os.path.lexists(file) and not os.path.isdir(file)  # noqa: PTH112 - Path.is_dir can raise
 
     def read(self, path: str) -> bytes:
-        try:
+        with self.opener(path)() as stream:
+            try:
+                refuse_oversize(path, os.fstat(stream.fileno()).st_size)
+                return stream.read()
+            except OSError as error:
+                raise _unreadable(path, error) from error
+
+    def opener(self, path: str) -> Callable[[], BinaryIO]:
+        """Opens a file of whatever size, as often as it is called. Links are followed only the first time."""
+
+        @cache
+        def real() -> Path:
             file = (self.root / path).resolve()
             if not file.is_relative_to(self.root):
                 raise UnreadableFile(f"{path} leads outside the project")
             if not file.is_file():
                 raise UnreadableFile(f"{path} is not a regular file")
-            refuse_oversize(path, file.stat().st_size)
-            return file.read_bytes()
-        except (OSError, RuntimeError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise UnreadableFile(f"{path} cannot be read: {reason}") from error
+            return file
+
+        def opened() -> BinaryIO:
+            try:
+                return real().open("rb")
+            except (OSError, RuntimeError, ValueError) as error:
+                raise _unreadable(path, error) from error
+
+        return opened
 
     def files(self, folder: str = "") -> list[str]:
-        found = []
-        for parent, folders, names in os.walk(self.root / folder):
-            folders[:] = [name for name in folders if name != ".git"]
-            base = Path(parent).relative_to(self.root)
-            # A linked folder is listed as a file, so that what it hides is refused and not overlooked.
-            links = [name for name in folders if Path(parent, name).is_symlink()]
-            found += [(base / name).as_posix() for name in (*names, *links)]
-        return sorted(found)
+        return list(self.walk(folder))
+
+    def walk(self, folder: str, without: str | None = None) -> Iterator[str]:
+        """As `files`, with one folder in memory at a time. Folders called `without` are not entered."""
+        base = Path(folder).as_posix()
+        ahead = ["" if base == "." else f"{base}/"]
+        while ahead:
+            path = ahead.pop()
+            if path and not path.endswith("/"):
+                yield path
+                continue
+            with suppress(OSError), os.scandir(self.root / path) as entries:
+                # A linked folder is listed as a file, so that what it hides is refused and not overlooked.
+                names = [one.name + "/" * one.is_dir(follow_symlinks=False) for one in entries]
+                left_out = (".git/", f"{without}/" if without else "")
+                ahead += [path + name for name in sorted(names, reverse=True) if name not in left_out]
+
+
+def _unreadable(path: str, error: Exception) -> UnreadableFile:
+    return UnreadableFile(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}")
 
 
 def files_matching(tree: Tree, pattern: str) -> list[str]:

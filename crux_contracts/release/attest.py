@@ -3,14 +3,18 @@
 The Statement has the test-result predicate. Signing it is cosign's job.
 """
 
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 
-from crux_contracts.digest import digest_bytes, digest_data
 from crux_contracts.errors import CannotJudge, UnreadableFile
 from crux_contracts.findings import Report
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
 from crux_contracts.project.source import is_litter
+from crux_contracts.project.streams import openers, walk
 from crux_contracts.project.tree import Tree
 
 _STATEMENT = "https://in-toto.io/Statement/v1"
@@ -32,28 +36,42 @@ def digests(project: Project, hosts: set[str]) -> dict[str, object]:
     """`evidence` covers `crux.yaml`, `contracts/` and `evidence/`, and receipts from outside."""
     tree = project.files.tree
     config = project.files.find(paths.CONFIG) or paths.CONFIG
-    contracts = _of_files(tree, [config, *tree.files(paths.CONTRACTS)])
-    everything = [contracts, _of_files(tree, tree.files(paths.EVIDENCE))]
+    contracts = dict(_of_files(tree, [config, *tree.files(paths.CONTRACTS)]))
+    folders = [sorted(contracts.items()), _of_files(tree, walk(tree, paths.EVIDENCE))]
     if project.evidence.is_outside:
         outside = project.evidence.files.tree
-        everything.append(_of_files(outside, outside.files()))
+        folders.append(_of_files(outside, walk(outside, "")))
     subjects = {}
     for host in sorted(hosts):
         if inventory := project.evidence.inventory(host):
             subjects[f"binary/{host}"] = inventory.value.subject.binary
-    return {"evidence": digest_data(everything), "contracts": contracts, "subjects": subjects}
+    return {"evidence": _digest_of(folders), "contracts": contracts, "subjects": subjects}
 
 
-def _of_files(tree: Tree, names: list[str]) -> dict[str, str]:
-    found = {}
-    for name in names:
-        if "blobs" in name.split("/")[-2:-1]:
+def _of_files(tree: Tree, names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for is_blob, alike in groupby(names, lambda name: name.split("/")[-2:-1] == [paths.BLOBS]):
+        if is_blob:
             # A blob is named by its digest, which the gate checks where it counts.
-            found[name] = name.rpartition("/")[2]
-        elif not is_litter(name):
-            with suppress(UnreadableFile):
-                found[name] = digest_bytes(tree.read(name))
-    return found
+            yield from ((name, name.rpartition("/")[2]) for name in alike)
+            continue
+        for name, opener in openers(tree, [name for name in alike if not is_litter(name)]):
+            with suppress(UnreadableFile), opener() as stream:
+                digest = hashlib.sha256()
+                while piece := stream.read(1 << 18):
+                    digest.update(piece)
+                yield name, digest.hexdigest()
+
+
+def _digest_of(folders: Iterable[Iterable[tuple[str, str]]]) -> str:
+    """What `digest_data` gives for a list of mappings with sorted keys, without holding them."""
+    digest = hashlib.sha256(b"[")
+    for index, files in enumerate(folders):
+        digest.update(b",{" if index else b"{")
+        for number, (name, its) in enumerate(files):
+            digest.update(f"{',' if number else ''}{json.dumps(name)}:{json.dumps(its)}".encode())
+        digest.update(b"}")
+    digest.update(b"]")
+    return digest.hexdigest()
 
 
 def statement(report: Report) -> dict[str, object]:

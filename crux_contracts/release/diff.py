@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import CellResult, Finding, Report, Severity
+from crux_contracts.gate.assess import assess
 from crux_contracts.gate.results import CellResults
 from crux_contracts.model.receipt import major_of
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project
-from crux_contracts.release.gate import assess_release, open_tree
+from crux_contracts.release.gate import open_tree, profile_at
 from crux_contracts.release.weakenings.compare import uncompared, weakenings
 from crux_contracts.release.weakenings.requirements import Requirements, lost
 
@@ -32,13 +33,16 @@ def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str
         side = newer if requirements is None else old_rev
         raise CannotJudge(f"{side} has no well-formed {paths.CONFIG} and {paths.READINESS} to compare")
     weakened = weakenings(old, requirements, old_rev)
-    sides = [assess_release(root, rev=rev, profile=profile) for rev in (old_rev, new_rev)]
+    uncomparable = uncompared(old, requirements, old_rev)
+    sides = [
+        assess(one, profile_at(one, rev, profile), gate=True) for one, rev in ((old, old_rev), (new, new_rev))
+    ]
     before, after = ({cell.id: cell for cell in side.report.cells} for side in sides)
     moved = _moved(before, after)
     findings = [
         *(_regression(before[cell], after[cell]) for cell in moved["regressed"]),
         *(one.finding for one in weakened),
-        *uncompared(old, requirements, old_rev),
+        *uncomparable,
         *_protocol_findings(*(side.results.project for side in sides)),
     ]
     notes = [f"from {old_rev} ({old.version}) to {newer} ({new.version})"]
@@ -114,7 +118,7 @@ def _regression(was: CellResult, now: CellResult) -> Finding:
 
 def _protocol_findings(old: Project, new: Project) -> list[Finding]:
     before, after = (
-        sorted({major_of(line.value.protocol) for lines in attempts for line in lines})
+        sorted({major_of(line.protocol) for lines in attempts for line in lines})
         for attempts in (project.evidence.attempts(project.version or "").values() for project in (old, new))
     )
     if not before or not after or before == after:

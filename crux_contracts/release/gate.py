@@ -34,15 +34,29 @@ def _release_named(project: Project, rev: str | None) -> tuple[str, str] | None:
     )
 
 
+def profile_at(project: Project, rev: str | None, asked: str | None) -> str | None:
+    """The one asked for, else the one that a release tag implies."""
+    _, implied = _release_named(project, rev) or (None, None)
+    return implied if asked is None else asked
+
+
 def assess_release(
-    root: Path, *, rev: str | None = None, profile: str | None = None, receipts: Path | None = None
+    root: Path,
+    *,
+    rev: str | None = None,
+    profile: str | None = None,
+    receipts: Path | None = None,
+    with_digests: bool = True,
 ) -> Assessment:
-    """The gate's report on the folder, or on the commit `rev`, with each cell's result."""
+    """The gate's report on the folder, or on the commit `rev`, with each cell's result.
+
+    The digests decide nothing, and take a reading of every past release.
+    """
     project = open_project(open_tree(root, rev), open_receipts(receipts))
     if not project.has_config and project.files.find(paths.READINESS) is None:
         raise CannotJudge(f"there is no {paths.CONFIG} {f'at {rev}' if rev else 'here'}")
     name, implied = _release_named(project, rev) or (None, None)
-    return _gate(project, implied if profile is None else profile, None, name)
+    return _gate(project, implied if profile is None else profile, None, name, with_digests=with_digests)
 
 
 def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) -> Report:
@@ -64,7 +78,14 @@ def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) 
     return _gate(project, rule.profile, tag).report
 
 
-def _gate(project: Project, profile: str | None, tag: str | None, named: str | None = None) -> Assessment:
+def _gate(
+    project: Project,
+    profile: str | None,
+    tag: str | None,
+    named: str | None = None,
+    *,
+    with_digests: bool = True,
+) -> Assessment:
     """`tag` is being made or pushed. `named` is a tag that exists, and was given as the revision."""
     past, tree = against_previous(project, tag), project.files.tree
     history = replace(past, findings=[*_name_findings(project, tag or named), *past.findings])
@@ -73,7 +94,7 @@ def _gate(project: Project, profile: str | None, tag: str | None, named: str | N
     details = {
         "commit": tree.commit if isinstance(tree, CommitTree) else None,
         "tag": tag,
-        "digests": digests(project, {cell.host for cell in report.cells}),
+        "digests": digests(project, {cell.host for cell in report.cells}) if with_digests else None,
     }
     return replace(assessment, report=replace(report, details={**report.details, **details}))
 

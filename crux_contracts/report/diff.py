@@ -14,9 +14,8 @@ _MOST_FAILURES = 20
 def examine(diff: Diff) -> Examined:
     report = diff.report
     describe = NativeDetails(diff.new, report.covered, diff.old)
-    earlier = [line.value for line in diff.old.project.evidence.receipts]
     regressed = {one.cell for one in report.findings if one.rule == "cell-regressed"}
-    figures = with_releases(diff.new, earlier)
+    figures = with_releases(diff.new, diff.old.project.evidence)
     regressed -= {one.cell for one in figures}  # Its figure says it all.
     failed = [cell for cell in report.cells if cell.state == "failed" and cell.id in regressed]
     details = {

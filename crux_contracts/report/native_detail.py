@@ -8,18 +8,20 @@ from crux_contracts.findings import CellResult, KnownFailure
 from crux_contracts.gate.facts import measure_command
 from crux_contracts.gate.figures import judged_then
 from crux_contracts.gate.known_failures import ready_entry
+from crux_contracts.gate.refusals import must_show
 from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.judge.sequences import first_difference
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Device, Exchange, Observation
-from crux_contracts.model.receipt import Receipt
 from crux_contracts.model.request import Request
 from crux_contracts.outcome import Outcome
 from crux_contracts.parity.verdict import figures_of
 from crux_contracts.plan.cell import CellKind
 from crux_contracts.plan.planned import PlannedCell
+from crux_contracts.project.evidence import about
+from crux_contracts.project.receipt_file import Attempt
 from crux_contracts.report.detail import Answer, CellDetail, OutcomeWord, Turn, facts
 from crux_contracts.report.exchange import body, received, sent
 
@@ -40,11 +42,6 @@ _KNOWN_BY = {
     "log": "the engine's log",
     "driver": "the driver's process list",
     "hidden": "the GPUs being hidden",
-}
-_CORROBORATION = {
-    "any": ", corroborated by any comparator",
-    "families": ", corroborated by each family of comparators",
-    "oracle": "",
 }
 
 
@@ -77,7 +74,7 @@ class NativeDetails:
         return CellDetail(
             owed_because=self._because(planned),
             owed_by=planned.owed_by,
-            must_show=_must_show(criteria),
+            must_show=must_show(criteria),
             prompt=_prompt(planned.job.request),
             receipt=receipt.at() if receipt else None,
             answers=answers,
@@ -91,16 +88,20 @@ class NativeDetails:
         )
 
     @cached_property
-    def _previous(self) -> dict[str, Receipt]:
+    def _previous(self) -> dict[str, Attempt]:
         if self._old:
-            return {one.planned.cell.id: one.current.value for one in self._old.records if one.current}
-        stored = (line.value for line in self.results.project.evidence.receipts)
-        earlier = [one for one in stored if one.version != self.results.project.version]
-        return {one.cell: one for one in sorted(earlier, key=lambda one: (one.measured_at, one.attempt))}
+            return {one.planned.cell.id: one.current for one in self._old.records if one.current}
+        project, last = self.results.project, dict[str, Attempt]()
+        failed = {cell for cell, record in self._records.items() if record.result.state == "failed"}
+        for one in project.evidence.every_attempt(about(failed)):
+            if one.version != project.version:
+                last[one.cell] = max(one, last.get(one.cell, one), key=lambda it: (it.measured_at, it.number))
+        return last
 
     def _previous_answer(self, planned: PlannedCell, shown: Exchange | None) -> list[Answer]:
         """Only an answer to the same request."""
-        receipt, criteria = self._previous.get(planned.cell.id), planned.job.criteria
+        attempt, criteria = self._previous.get(planned.cell.id), planned.job.criteria
+        receipt = attempt and attempt.value
         seen = receipt and receipt.observations.get(criteria.subject)
         if not (receipt and seen) or receipt.inputs.request != planned.job.request_digest:
             return []
@@ -113,40 +114,6 @@ class NativeDetails:
         cell = planned.cell
         text = f"profile `{self._profile}` asks for {_PURPOSES[cell.kind].format(verb=cell.verb)}"
         return text + ("; the prompt is a control" if planned.is_control else "")
-
-
-def _must_show(criteria: Criteria) -> str:
-    lane = f" on the {criteria.lane.upper()}" if criteria.lane else ""
-    match criteria.owes:
-        case "answer":
-            size = f", from a prompt of {criteria.min_prompt_tokens} tokens or more"
-            return (
-                f"a reply{lane} {criteria.oracle.expectation() if criteria.oracle else 'that is right'}"
-                f"{size if criteria.min_prompt_tokens else ''}{_CORROBORATION[criteria.corroboration]}"
-            )
-        case "check":
-            return criteria.check.check.summary() if criteria.check else ""
-        case "exit":
-            return (
-                "a refusal: any exit status but 0"
-                if criteria.status is None
-                else ", and a file at ".join([f"exit status {criteria.status}", *criteria.outputs])
-            )
-        case "memory-refusal":
-            return "a refusal that says memory is short"
-        case "http-refusal":
-            return "a refusal with a 4xx"
-        case "output":
-            return f"exit status 0 and some output{lane}"
-        case "parity":
-            return f"logits{lane} close to the reference's: {_limits(criteria)}"
-        case "drift":
-            return f"replies{lane} whose logprobs are close to the reference's: {_limits(criteria)}"
-
-
-def _limits(criteria: Criteria) -> str:
-    limits = criteria.limits.model_dump(exclude_none=True) if criteria.limits else {}
-    return ", ".join(f"{name} {value}" for name, value in limits.items())
 
 
 def _prompt(request: Request) -> list[Turn]:
@@ -165,7 +132,7 @@ def _reasons(record: Record) -> list[str]:
     rows = judgement.subject.notes if judgement.subject.figure else ()
     reasons = list(dict.fromkeys([*judgement.reasons, *judgement.remarks, *rows]))
     if record.flake:
-        reasons.append(f"the same build failed at attempt {record.flake.value.attempt} ({record.flake.at()})")
+        reasons.append(f"the same build failed at attempt {record.flake.number} ({record.flake.at()})")
     elif judgement.verdict == "GREEN":
         comparators = {} if record.planned.job.criteria.limits else judgement.comparators
         agreed = [name for name, outcome in comparators.items() if outcome.correct]

@@ -113,11 +113,23 @@ def in_full(groups: Sequence[Group], terminal: Terminal, sources: Sources) -> li
         apart = len(group.locations) == len(group.findings) <= _ONE_BY_ONE
         for block in group.singly() if apart else [group]:
             lines += _heading(block, _plainly(block), terminal)
-            for place in block.locations[:1]:
+            shown = _shown(block, terminal)
+            for place in () if shown else block.locations[:1]:
                 lines += source_lines(place, block.severity, terminal, sources)
-            lines += _members(block, terminal, with_places=len(block.locations) > 1)
+            lines += _members(block, terminal, with_places=len(block.locations) > 1 and not shown) + shown
             lines += [*_help(block, terminal), ""]
     return lines
+
+
+def _shown(group: Group, terminal: Terminal) -> list[str]:
+    """What the first of a group's cells was asked, said and owed."""
+    first = group.findings[0]
+    parts = [("cell", first.cell or ""), *first.shown] if first.shown and group.findings[1:] else first.shown
+    return [
+        line
+        for label, text in parts
+        for line in terminal.wrap(one_line(text), f"  {label + ':':<10}", "frame", whole=[first.cell])
+    ]
 
 
 def _help(group: Group, terminal: Terminal) -> list[str]:
@@ -132,8 +144,11 @@ def in_brief(groups: Sequence[Group], terminal: Terminal) -> list[str]:
     """A line or two for each cause, and each next step once."""
     lines: list[str] = []
     listed: dict[tuple[str, ...], str] = {}
+    examples = 0
     for group, following in zip(groups, [*groups[1:], None], strict=True):
         lines += _briefly(group, terminal, listed)
+        if group.findings[0].shown and (examples := examples + 1) <= _ONE_BY_ONE:
+            lines += _shown(group, terminal)
         if following is None or following.hints != group.hints:
             lines += [line for hint in group.hints for line in terminal.advice(hint, "  help: ")]
     return lines + terminal.wrap("folded by cause; --format json gives every finding in full", "note: ")

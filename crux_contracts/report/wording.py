@@ -66,6 +66,8 @@ def summary(report: Report) -> str:
 
 def _kinds(report: Report) -> str:
     """A gate's passed cells, split so that hundreds of probes cannot be read as tests of a model."""
+    if any(cell.state == "failed" and cell.id not in report.covered for cell in report.cells):
+        return ""  # nobody takes this for a pass
     passed = [cell for cell in report.cells if cell.state == "passed"] if report.cells_must_pass else []
     on_model = sum(cell.state == "passed" for cell in report.model_cells)
     probes = sum(cell.model is None for cell in passed)

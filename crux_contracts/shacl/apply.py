@@ -85,7 +85,7 @@ def _classes(nodes: Sequence[Node | Alike]) -> tuple[list[Node], list[int]]:
             # repr, like RDF and unlike ==, tells True from 1 and 1 from 1.0.
             index = by_identity[identity] = by_value.setdefault((node.kind, repr(node.facts)), len(firsts))
             if index == len(firsts):
-                firsts.append(next(iter(_members(node))))
+                firsts.append(next(iter(members(node))))
         membership.append(index)
     return firsts, membership
 
@@ -96,19 +96,19 @@ def _findings(
     from crux_contracts.shacl.run import run_shapes
 
     if not (_settings.get().quotient and shapes.cannot_tell_members_apart(classes)):
-        nodes = classes = [member for node in nodes for member in _members(node)]
+        nodes = classes = [member for node in nodes for member in members(node)]
         membership = range(len(nodes))
     violations = run_shapes(shapes, classes)
     return [
         _finding(member, violation)
         for node, index in zip(nodes, membership, strict=True)
         if violations[index]
-        for member in _members(node)
+        for member in members(node)
         for violation in violations[index]
     ]
 
 
-def _members(node: Node | Alike) -> Iterable[Node]:
+def members(node: Node | Alike) -> Iterable[Node]:
     return node.members() if isinstance(node, Alike) else (node,)
 
 

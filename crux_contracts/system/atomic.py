@@ -36,6 +36,25 @@ def write_atomic(path: Path, content: bytes) -> None:
         raise CannotWrite(path, error) from error
 
 
+def write_through_links(path: Path, content: bytes) -> None:
+    """For a file that the user named: it may be a link, `/dev/stdout`, or alone writable in its folder."""
+    real = Path(os.path.realpath(path))
+    is_plain = not path.exists() or (real.is_file() and os.access(real.parent, os.W_OK))
+    if (
+        is_plain
+        and not path.absolute().is_relative_to("/dev")
+        and not path.absolute().is_relative_to("/proc")
+    ):
+        return write_atomic(real if path.is_symlink() else path, content)
+    try:
+        path.write_bytes(content)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CannotWrite(path, error) from error
+    return None
+
+
 def write_fully(descriptor: int, content: bytes) -> None:
     """Returns once `content` is on the disk."""
     rest = memoryview(content)

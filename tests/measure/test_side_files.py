@@ -33,7 +33,7 @@ def verdicts(lab):
 def unrecorded(lab):
     results = read_results(open_project(FolderTree(lab.root)), None, None)
     freshness = Freshness(results.project, ["lab"], None)
-    return {freshness.unrecorded(record.planned, record.current.value) for record in results.records}
+    return {freshness.unrecorded(record.planned, record.current) for record in results.records}
 
 
 def forget_side_files(lab):

@@ -140,7 +140,8 @@ def test_the_attestation_binds_the_verdict_to_the_commit_and_the_binary(checkout
     head = checkout.commit()
     result = checkout.report("gate", "--rev", "HEAD", "--attest", tmp_path / "statement.json")
     statement = json.loads((tmp_path / "statement.json").read_text())
-    binary = json.loads((checkout.folder / "evidence/hosts/local.json").read_text())["subject"]["binary"]
+    [inventory] = checkout.folder.glob("evidence/hosts/*.json")
+    binary = json.loads(inventory.read_text())["subject"]["binary"]
     assert statement["_type"] == "https://in-toto.io/Statement/v1"
     assert statement["predicateType"] == "https://in-toto.io/attestation/test-result/v0.1"
     assert [one["digest"] for one in statement["subject"]] == [{"gitCommit": head}, {"sha256": binary}]

@@ -121,8 +121,7 @@ def test_the_gate_ends_with_its_matrix_its_notes_and_one_verdict():
         "passed/owed  run",
         "box m.gguf   1/3 1 failed",
         "version 1.0, profile smoke",
-        "REFUSED: 3 errors, 1 warning; 3 cells owed, 1 passed (1 ran a model, 0 --help probes), "
-        "1 failed, 1 missing",
+        "REFUSED: 3 errors, 1 warning; 3 cells owed, 1 passed, 1 failed, 1 missing",
     ]
 
 

@@ -8,7 +8,7 @@ from tests.support.git import attempt, commit, git
 
 TAG = "v0.1.0"
 READINESS = "contracts/release-readiness.yaml"
-RECEIPTS = "evidence/receipts/0.1.0/local.jsonl"
+RECEIPTS = "evidence/receipts/0.1.0"
 
 _measured = []
 
@@ -42,7 +42,7 @@ class Checkout:
 
     def remove_a_receipt(self):
         """Returns the cell that has lost it."""
-        file = self.folder / RECEIPTS
+        [file] = (self.folder / RECEIPTS).glob("*.jsonl")
         lines = file.read_text().splitlines(keepends=True)
         file.write_text("".join(line for line in lines if '"vocab/' not in line))
         return "vocab/local/-/-/-/-/defaults"

@@ -11,10 +11,11 @@ from crux_contracts.model.parse import Loaded
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project
 from crux_contracts.project.tree import files_matching
+from crux_contracts.shacl.apply import Alike, members
 from crux_contracts.shacl.node import Node
 
 
-def check_user_rules(project: Project, nodes: Sequence[Node]) -> list[Finding]:
+def check_user_rules(project: Project, nodes: Sequence[Node | Alike]) -> list[Finding]:
     """`nodes` are those that our own checks stated. Faults of syntax gather in `project.files.findings`."""
     config = project.config
     if config is None:
@@ -35,7 +36,7 @@ def _unlisted_shapes(project: Project, config: Loaded[Config]) -> list[Finding]:
     ]
 
 
-def _shapes(project: Project, config: Loaded[Config], nodes: Sequence[Node]) -> list[Finding]:
+def _shapes(project: Project, config: Loaded[Config], nodes: Sequence[Node | Alike]) -> list[Finding]:
     if not config.value.rules.shapes:
         return []
     from crux_contracts.gate.user_rules.shapes import apply_shape_file
@@ -46,8 +47,8 @@ def _shapes(project: Project, config: Loaded[Config], nodes: Sequence[Node]) -> 
         if kind in DOCUMENT_CLASSES:
             return document_nodes(project, kind)
         # A known failure excuses a cell from the shipped shapes alone.
-        covered = [node for node in nodes if node.kind == "KnownFailureCell" and kind == "ReleaseCell"]
-        return [node for node in nodes if node.kind == kind] + [replace(node, kind=kind) for node in covered]
+        kinds = (kind, "KnownFailureCell") if kind == "ReleaseCell" else (kind,)
+        return [replace(one, kind=kind) for node in nodes if node.kind in kinds for one in members(node)]
 
     findings = []
     for index, named in enumerate(config.value.rules.shapes):
@@ -67,7 +68,7 @@ def _schemas(project: Project, config: Loaded[Config]) -> list[Finding]:
     for index, rule in enumerate(config.value.rules.schemas):
         selected: dict[str, None] = {}
         for number, pattern in enumerate(rule.files):
-            matched = files_matching(project.files.tree, pattern)
+            matched = _selected(project, pattern)
             selected |= dict.fromkeys(matched)
             if not matched:
                 location = config.at("rules", "schemas", index, "files", number)
@@ -78,6 +79,17 @@ def _schemas(project: Project, config: Loaded[Config]) -> list[Finding]:
         else:
             findings.append(_absent(config, rule.path, "schemas", index, "path"))
     return findings
+
+
+def _selected(project: Project, pattern: str) -> list[str]:
+    """A rule about `lab.json` or `lab.jsonl` also holds for those names with a stamp."""
+    tree = project.files.tree
+    stem, _, suffix = pattern.rpartition(".")
+    stamped = (
+        files_matching(tree, f"{stem}{paths.STAMP_MARK}*.{suffix}") if suffix in ("json", "jsonl") else []
+    )
+    ours = [path for path in stamped if path.startswith((f"{paths.HOSTS}/", f"{paths.RECEIPTS}/"))]
+    return sorted({*files_matching(tree, pattern), *ours} - project.evidence.inventories[0].replaced)
 
 
 def _absent(config: Loaded[Config], path: str, *where: Step) -> Finding:

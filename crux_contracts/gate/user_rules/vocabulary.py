@@ -61,6 +61,10 @@ def _place(document: Document, path: tuple[Step, ...], _predicate: str) -> Locat
     return document.locate(*path, key=True)
 
 
+def _line(place: Location, _predicate: str) -> Location:
+    return place
+
+
 def _receipts(project: Project) -> Iterator[Node]:
     subject = project.config.value.subject.name if project.config else None
     for cell, attempts in sorted(project.evidence.attempts(project.version or "").items()):
@@ -76,7 +80,7 @@ def _receipts(project: Project) -> Iterator[Node]:
             "subject": observed.get(subject or ""),
             "comparator": tuple(facts for name, facts in observed.items() if name != subject),
         }
-        yield Node("Receipt", cell, facts, partial(_place, attempts[-1].document, ()), cell)
+        yield Node("Receipt", cell, facts, partial(_line, attempts[-1].at()), cell)
 
 
 def _observation(engine: str, seen: Observation) -> Facts:

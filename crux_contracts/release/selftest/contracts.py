@@ -1,6 +1,7 @@
 """Damage to what native receipts are checked against: source, inventories and contracts."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from crux_contracts.gate.results import CellResults, source_listing
 from crux_contracts.release.selftest.damage import DELETED, OTHER_DIGEST, Damage, replace_file, set_value
@@ -24,7 +25,10 @@ def _inventories(results: CellResults) -> Iterator[Damage]:
         if inventory is None or not measured:
             continue
         document = inventory.document
-        yield replace_file("inventory-deleted", document.file, None)
+        every = [
+            path for found in results.project.evidence.inventories for path in found.by_host.get(host, ())
+        ]
+        yield Damage("inventory-deleted", document.file, partial(dict.fromkeys, every), document.locate)
         yield set_value("subject-rebuilt", host, document, ["subject", "binary"], OTHER_DIGEST)
         used = {cell.model.sha256 for cell in measured if cell.model}
         for index, model in enumerate(inventory.value.models):

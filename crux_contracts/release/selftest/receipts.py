@@ -14,16 +14,17 @@ from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.model.criteria import CheckCase, Criteria
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.parse import Loaded
 from crux_contracts.model.receipt import Receipt
+from crux_contracts.project import paths
 from crux_contracts.project.files import Files
+from crux_contracts.project.receipt_file import Attempt
 from crux_contracts.release.selftest.damage import DELETED, OTHER_DIGEST, Damage, Edits, changed, encode
 
 Data = dict[str, Any]
 Rewrite = Callable[[Data], list[Data]]
 """What stands in place of one line of a receipts file."""
 
-Rewrites = Mapping[Loaded[Receipt], Rewrite]
+Rewrites = Mapping[Attempt, Rewrite]
 
 
 def receipt_damages(results: CellResults) -> Iterator[Damage]:
@@ -55,17 +56,17 @@ def _damage(kind: str, record: Record, edits: Callable[[], Edits]) -> Damage:
 
 
 def _edits(files: Files, rewrites: Rewrites) -> Edits:
-    by_document = {line.document: rewrite for line, rewrite in rewrites.items()}
+    by_line = {(line.file.path, line.line): rewrite for line, rewrite in rewrites.items()}
     return {
         file: encode(
             file,
             [
                 data
                 for document in files.documents(file)
-                for data in by_document.get(document, lambda same: [same])(document.data)
+                for data in by_line.get(document.locate()[:2], lambda same: [same])(document.data)
             ],
         )
-        for file in {document.file for document in by_document}
+        for file in {file for file, _ in by_line}
     }
 
 
@@ -83,10 +84,10 @@ def _rewrites(results: CellResults, record: Record) -> Iterator[tuple[str, Rewri
     first, last = record.attempts[0], record.attempts[-1]
     yield "receipt-deleted", dict.fromkeys(record.attempts, lambda _: [])
     yield "receipt-duplicated", {last: lambda data: [data, data]}
-    yield "receipt-renumbered", {last: _setting(["attempt"], last.value.attempt + 1)}
+    yield "receipt-renumbered", {last: _setting(["attempt"], record.next_attempt + 1)}
     yield "receipt-of-another-version", _each(record, ["version"], f"{last.value.version}.1")
     yield "receipt-without-observations", {last: _setting(["observations"], DELETED)}
-    if first is not last and first.value.attempt == 1:
+    if [one.number for one in record.attempts].count(1) == 1 < last.number and first.number == 1:
         yield "earlier-attempt-deleted", {first: lambda _: []}
     if record.current is None:
         return
@@ -123,7 +124,7 @@ def _staled(results: CellResults, record: Record, receipt: Receipt) -> Iterator[
         yield "comparator-deleted", dict.fromkeys(lines, _setting(["observations", engine], DELETED))
 
 
-def _falsified(record: Record, line: Loaded[Receipt]) -> Iterator[tuple[str, Rewrites]]:
+def _falsified(record: Record, line: Attempt) -> Iterator[tuple[str, Rewrites]]:
     criteria = record.planned.job.criteria
     for kind, fields in _failures(criteria, line.value.observations[criteria.subject]):
         yield kind, {line: partial(_observed, criteria, {criteria.subject: fields})}
@@ -216,9 +217,9 @@ def _false_figures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str,
 
 
 def _lost_outputs(record: Record, files: Files) -> Iterator[Damage]:
-    for line in record.attempts[-1:]:
-        for raw in filter(None, (seen.raw for seen in line.value.observations.values())):
-            blob = posixpath.join(posixpath.dirname(line.document.file), "blobs", raw)
+    for line in filter(None, [record.current]):
+        for _, raw in line.outputs:
+            blob = posixpath.join(posixpath.dirname(line.file.path), paths.BLOBS, raw)
             if files.tree.exists(blob):
                 yield _damage("raw-output-deleted", record, partial(dict, {blob: None}))
                 yield _damage("raw-output-altered", record, partial(dict, {blob: b"altered"}))

@@ -60,7 +60,7 @@ def selftest(
     results = assess(whole, profile, gate=True).results
     if results.plan.profile is None:
         raise CannotJudge("the project owes nothing that could be damaged", "crux-contracts validate")
-    if outside and any(line.value.version == whole.version for line in whole.evidence.own.receipts):
+    if outside and whole.evidence.releases(whole.version or "")[0].attempts:
         raise CannotJudge(
             "the project holds receipts of this version itself, which could stand in for damaged ones",
             "Leave out --receipts, or move those receipts away.",

@@ -27,6 +27,8 @@ def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
             yield Weakening(f"{name} lasts until {entry.until}", at)
         for pattern in entry.patterns:
             including = [one for one in earlier if _includes(one, pattern)]
+            if entry.flaky and not any(one.flaky for one in including or earlier):
+                yield Weakening(f"{name} may be flaky", new.readiness.at("known_failures", index, "flaky"))
             if not any(one.is_in(entry.shows) for one in including or earlier):
                 at = new.readiness.at("known_failures", index, "shows")
                 yield Weakening(f"{name} shows only `{' '.join(entry.shows.split())}`", at)
