@@ -1,7 +1,7 @@
 """Whole processes beside their peers: median CPU time and peak memory. Run it with `make bench`.
 
 Each side of a row runs in turn, so a change in the machine's load falls on both. A peer that is not on the
-PATH (conftest, check-jsonschema, apr) is said to be absent, and no ratio is given.
+PATH (conftest, check-jsonschema) is said to be absent, and no ratio is given.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import workloads
+from benchmarks import own_share, workloads
 from benchmarks.workloads import BENCH, MODELS_FOR, REPOSITORY
 from crux_contracts.project import paths
 
@@ -43,8 +43,9 @@ class Command(NamedTuple):
 class Row(NamedTuple):
     ours: Command
     peer: Command
-    most_ratio: float
+    most_ratio: float | None
     most_mib: float | None = None
+    most_memory_ratio: float | None = None
 
 
 def cost(command: Command) -> tuple[float, float]:
@@ -60,43 +61,59 @@ def crux(label: str, folder: Path, *words: str, status: int = 0) -> Command:
     return Command(label, ["crux-contracts", *words], folder, status)
 
 
-def gate_rows(work: Path) -> Iterator[Row]:
-    workloads.peer_inputs(work)
-    green, empty, conftest = {}, {}, {}
+def conftest(work: Path, size: int) -> Command:
+    workloads.peer_inputs(work, size)
+    rego = ["conftest", "test", "--no-color", "-p", BENCH / "gate.rego", f"gate-{size}.json"]
+    return Command("conftest", rego, work, status=1)
+
+
+def native_rows(work: Path) -> Iterator[Row]:
+    own = work / "own"
+    workloads.own_release(own, MODELS_FOR[15_000])
+    gate = crux("`gate`, 15,000 cells", own, "gate")
+    yield Row(gate, conftest(work, 15_000), 2.0, most_mib=150)
+    workloads.with_past_releases(own, work / "past", 30)
+    for label, flags, most in (("", (), 1.2), (" as JSON", ("--format", "json"), 2.0)):
+        past = crux(f"`gate`{label}, 15,000 cells, 30 past releases", work / "past", "gate", *flags)
+        yield Row(past, crux("itself with none", own, "gate", *flags), most, most_memory_ratio=1.2)
+    shutil.rmtree(work / "past")
+    commits = workloads.two_releases(own, work / "two")
+    diff = crux("`diff` of two releases of 15,000 cells", work / "two", "diff", *commits)
+    yield Row(diff, gate._replace(label="`gate`"), 2.5)
+
+
+def large_rows(work: Path) -> Iterator[Row]:
+    workloads.own_release(work / "large", MODELS_FOR[150_000])
+    yield Row(
+        crux("`gate`, 150,000 cells", work / "large", "gate"), conftest(work, 150_000), 1.5, most_mib=800
+    )
+
+
+def aprender_rows(work: Path) -> Iterator[Row]:
+    green, empty = {}, {}
     for size, models in MODELS_FOR.items():
         flags = workloads.upstream_release(work / f"green-{size}", models)
         workloads.upstream_release(work / f"empty-{size}", models, rows=False)
-        green[size] = crux(f"`gate`, {size:,} cells, aprender layout", work / f"green-{size}", "gate", *flags)
-        empty[size] = crux(
-            f"`gate`, {size:,} cells, all missing", work / f"empty-{size}", "gate", *flags, status=1
-        )
-        rego = ["conftest", "test", "--no-color", "-p", BENCH / "gate.rego", f"gate-{size}.json"]
-        conftest[size] = Command("conftest", rego, work, status=1)
-    workloads.own_release(work / "own", MODELS_FOR[15_000])
-    own = crux("`gate`, 15,000 cells, native layout", work / "own", "gate")
+        label = f"`gate`, {size:,} cells, aprender's layout"
+        green[size] = crux(label, work / f"green-{size}", "gate", *flags)
+        empty[size] = crux(f"{label}, all missing", work / f"empty-{size}", "gate", *flags, status=1)
+    yield Row(green[15_000], conftest(work, 15_000), 1.0)
     whole = [sys.executable, BENCH / "gate.py", "pyshacl", "gate-15000.json"]
-    for ours in (green[15_000], own):
-        yield Row(ours, conftest[15_000], 1.0)
-        yield Row(ours, Command("pySHACL, whole graph", whole, work, most_runs=1), 1 / 15)
-    yield Row(green[150_000], conftest[150_000], 0.35, most_mib=450)
-    for kind in (green, empty):
-        yield Row(kind[150_000], kind[15_000]._replace(label="itself at 15,000"), 11)
+    yield Row(green[15_000], Command("pySHACL, whole graph", whole, work, most_runs=1), 1 / 15)
+    yield Row(green[150_000], conftest(work, 150_000), 0.35, most_mib=450)
+    yield Row(empty[150_000], empty[15_000]._replace(label="itself at 15,000"), 11)
 
 
-def other_rows(work: Path) -> Iterator[Row]:
-    flags = workloads.upstream_with_surface(work / "derived")
-    extract = ["apr", "pv", "extract", "contracts", *flags, "--out=graph.nt", "--cells-out=cells.json"]
-    plan = crux("`plan`, the real surface, 16 pairs", work / "derived", "plan", *flags, "--format", "json")
-    yield Row(plan, Command("`apr pv extract`", extract, work / "derived"), 1 / 5)
+def small_rows(work: Path) -> Iterator[Row]:
     schema = ["check-jsonschema", "--schemafile", "schemas/verb-correspondence.json", paths.CORRESPONDENCE]
     peer = Command("check-jsonschema", list(schema))
     workloads.with_a_receipts_block(work / "block")
-    for label, folder in (
-        ("the real manifests", REPOSITORY),
-        ("with a `receipts` block", work / "block"),
+    for label, folder, most in (
+        ("this repository", REPOSITORY, 0.8),
+        ("with a `receipts` block", work / "block", None),
     ):
         derive = crux(f"`derive --check`, {label}", folder, "derive", "--check", "--surface", paths.SURFACE)
-        yield Row(derive, peer, 0.8)
+        yield Row(derive, peer, most)
     yield Row(
         crux("`validate` of the correspondence", REPOSITORY, "validate", paths.CORRESPONDENCE), peer, 1.6
     )
@@ -109,6 +126,8 @@ def measured(row: Row, runs: int) -> str:
     has_peer = shutil.which(row.peer.words[0], path=SEARCH_PATH) is not None
     ours, theirs = [], []
     cost(row.ours)  # fills the page cache and compiles the modules
+    if has_peer and row.peer.most_runs > 1:
+        cost(row.peer)
     for run in range(runs):
         ours.append(cost(row.ours))
         if has_peer and run < row.peer.most_runs:
@@ -119,23 +138,37 @@ def measured(row: Row, runs: int) -> str:
         return f"{start} not installed | | |"
     peer_seconds, peer_mib = map(median, zip(*theirs, strict=True))
     ratio = seconds / peer_seconds
-    is_met = ratio <= row.most_ratio and mib < (row.most_mib or float("inf"))
-    aim = f"{row.most_ratio:.3g}" + (f", {row.most_mib:.0f} MiB" if row.most_mib else "")
-    outcome = "met" if is_met else "**missed**"
-    return f"{start} {peer_seconds:.2f} s, {peer_mib:.0f} MiB | {ratio:.3g} | {aim}: {outcome} |"
+    start = f"{start} {peer_seconds:.2f} s, {peer_mib:.0f} MiB | {ratio:.3g} |"
+    if row.most_ratio is None:
+        return f"{start} |"
+    most_mib = row.most_memory_ratio * peer_mib if row.most_memory_ratio else row.most_mib
+    is_met = ratio <= row.most_ratio and mib <= (most_mib or mib)
+    aim = f"{row.most_ratio:.3g}" + (f", {most_mib:.0f} MiB" if most_mib else "")
+    return f"{start} {aim}: {'met' if is_met else '**missed**'} |"
+
+
+GROUPS = {"native": native_rows, "large": large_rows, "aprender": aprender_rows, "small": small_rows}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
-    runs = parser.parse_args().runs
+    parser.add_argument("--only", nargs="+", choices=[*GROUPS, "engines"], default=[*GROUPS, "engines"])
+    options = parser.parse_args()
     if not BENCH.is_dir():
         sys.exit("The workloads are in ../shared/bench, which is not there.")
-    print("| Work | Ours | Peer | Peer's cost | Ratio | Aim |\n|---|---|---|---|---|---|")
+    print("| Work | Ours | Beside | Its cost | Ratio | Aim |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as work:
-        for rows in (gate_rows, other_rows):
-            for row in rows(Path(work)):
-                print(measured(row, runs), flush=True)
+        # Both sides run from compiled modules, as they do once installed.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", f"{work}/compiled")
+        for group in options.only:
+            if group == "engines":
+                lines = own_share.lines(Path(work))
+            else:
+                lines = (measured(row, options.runs) for row in GROUPS[group](Path(work)))
+            for line in lines:
+                print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,16 @@
 """The inputs of the speed benchmark. Synthetic, except for the surface and correspondence of the real apr."""
 
+import os
 import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 from crux_contracts.project import paths
-from tests.support.project import MODEL, ProjectDouble, leaf, model_file
+from tests.support import git
+from tests.support.project import MODEL, VERSION, ProjectDouble, leaf, model_file, sha
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 BENCH = REPOSITORY.parent / "shared" / "bench"
@@ -25,13 +28,6 @@ def upstream_release(folder: Path, models: int, *, rows: bool = True) -> list[st
             document["cells"] = []
     release["write"](folder, documents)
     return list(release["GATE_ARGUMENTS"])
-
-
-def upstream_with_surface(folder: Path) -> list[str]:
-    """Sixteen pairs of host and model, under the real surface."""
-    flags = upstream_release(folder, 8, rows=False)
-    shutil.copy(REPOSITORY / paths.SURFACE, folder / "surface.json")
-    return [*flags, "--surface", "surface.json"]
 
 
 def own_release(folder: Path, models: int) -> None:
@@ -55,6 +51,34 @@ def own_release(folder: Path, models: int) -> None:
     project.build()
 
 
+def _as_another_build(folder: Path, version: str) -> None:
+    """Writes the measured release's receipts once more, as another version with a binary of its own."""
+    receipts = folder / paths.RECEIPTS
+    (receipts / version).mkdir()
+    for file in (receipts / VERSION).glob("*.jsonl"):
+        text = file.read_text().replace(f'"version":"{VERSION}"', f'"version":"{version}"')
+        (receipts / version / file.name).write_text(text.replace(sha("build 1"), sha(version)))
+
+
+def with_past_releases(release: Path, folder: Path, count: int) -> None:
+    shutil.copytree(release, folder)
+    for number in range(count):
+        _as_another_build(folder, f"0.{number + 1}.0")
+
+
+def two_releases(release: Path, folder: Path) -> list[str]:
+    """A repository in which each is a commit. Returns those."""
+    shutil.copytree(release, folder)
+    with patch.dict(os.environ, git.ENVIRONMENT):
+        first = git.commit(folder)
+        _as_another_build(folder, "1.1.0")
+        for file in (folder / paths.HOSTS).iterdir():
+            file.write_text(file.read_text().replace(sha("build 1"), sha("1.1.0")))
+        config = folder / paths.CONFIG
+        config.write_text(config.read_text().replace("subject:\n", "subject:\n  version: 1.1.0\n"))
+        return [first, git.commit(folder)]
+
+
 def with_a_receipts_block(folder: Path) -> None:
     """This repository's project, with the README block that makes `derive` judge every receipt."""
     for name in (paths.CONTRACTS, paths.EVIDENCE, "docs"):
@@ -66,6 +90,7 @@ def with_a_receipts_block(folder: Path) -> None:
     subprocess.run(derive, check=True, capture_output=True)
 
 
-def peer_inputs(folder: Path) -> None:
-    """`gate-15000.json` and `gate-150000.json`, which conftest and plain pySHACL read."""
-    subprocess.run([sys.executable, BENCH / "generate.py", folder, *map(str, MODELS_FOR)], check=True)
+def peer_inputs(folder: Path, size: int) -> None:
+    """`gate-<size>.json`, which conftest and plain pySHACL read."""
+    if not (folder / f"gate-{size}.json").exists():
+        subprocess.run([sys.executable, BENCH / "generate.py", folder, str(size)], check=True)

@@ -1,12 +1,9 @@
 """Controls: prompts which show that a run could tell right from wrong. Without them it has no verdict."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from crux_contracts.gate.results import CellResults, Record
-from crux_contracts.judge.answers import answer_outcome
-from crux_contracts.model.criteria import Criteria
-from crux_contracts.model.observation import Observation, TestRun
 from crux_contracts.model.receipt import CellVerdict
 
 
@@ -21,13 +18,13 @@ class Control(NamedTuple):
 
 def broken_controls(results: CellResults) -> list[str]:
     asked = [record for record in results.records if record.planned.job.criteria.owes == "answer"]
-    controls = [_control(record) for record in asked if record.planned.is_control]
+    controls = [record for record in asked if record.planned.is_control]
     unproven = [
         f"the negative control of {record.planned.cell.id} was not run"
-        for record in asked
-        if record.planned.is_control and _negative_code_unrun(record)
+        for record in controls
+        if record.negative == "not run" and record.verdict == "GREEN"
     ]
-    return [*why_declined(map(_model, asked), controls), *unproven]
+    return [*why_declined(map(_model, asked), map(_control, controls)), *unproven]
 
 
 def _model(record: Record) -> str:
@@ -36,41 +33,10 @@ def _model(record: Record) -> str:
 
 
 def _control(record: Record) -> Control:
-    cell, prompt, criteria = record.planned.cell, record.planned.prompt, record.planned.job.criteria
-    if not (record.current and record.judgement and prompt and prompt.negative):
+    cell, prompt = record.planned.cell, record.planned.prompt
+    if not (record.judgement and prompt and prompt.negative):
         return Control(cell.id, _model(record), "UNJUDGED")
-    verdict, seen = record.judgement.verdict, record.current.value.observations
-    passed = verdict == "GREEN" and negative_passes(
-        criteria, seen, prompt.negative, seen[criteria.subject].negative_tests
-    )
-    return Control(cell.id, _model(record), verdict, passed)
-
-
-def _negative_code_unrun(record: Record) -> bool:
-    job = record.planned.job
-    if record.current is None or record.verdict != "GREEN" or job.request.tests is None:
-        return False
-    run = record.current.value.observations[job.criteria.subject].negative_tests
-    return run is None or run.outcome == "sandbox_unavailable"
-
-
-def negative_passes(
-    criteria: Criteria, observations: Mapping[str, Observation], negative: str, tests: TestRun | None = None
-) -> bool:
-    """Whether the subject would have been right had its last reply been `negative`. It must not be.
-
-    A program is right only by a test run, so for a code oracle give the run of `negative` as `tests`.
-    """
-    own = observations.get(criteria.subject)
-    if own is None or criteria.oracle is None:
-        return False
-    swapped = {
-        "text": negative,
-        "turns": [*own.turns[:-1], negative] if own.turns else None,
-        "reasoning": "a thought" if criteria.thinking else None,  # so that only the oracle can fail it
-        "tests": tests or own.tests,
-    }
-    return answer_outcome(criteria, criteria.oracle, own.model_copy(update=swapped)).correct
+    return Control(cell.id, _model(record), record.judgement.verdict, record.negative == "passes")
 
 
 def why_declined(models: Iterable[str], controls: Iterable[Control]) -> list[str]:

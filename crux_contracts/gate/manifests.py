@@ -51,7 +51,7 @@ def block_manifests(project: Project, manifests: Manifests) -> list[Manifest]:
         return blocks.supported_figures(loaded.value if loaded else None)
 
     def receipts() -> list[str]:
-        return _receipt_figures(open_project(files.tree) if project.evidence.is_outside else project)
+        return _receipt_figures(open_project(files.tree) if project.outside else project)
 
     kinds = (surface, correspondence, supported, receipts)
     by_name = {kind.__name__: cache(kind) for kind in kinds if kind.__name__ in files.conventions.blocks}

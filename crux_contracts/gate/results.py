@@ -1,16 +1,17 @@
 """Each owed cell beside its attempts: which one counts, whether it is fresh, and what the judge says now."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from crux_contracts.findings import CellResult, CellState
 from crux_contracts.gate.flakes import Flakes, is_timed
 from crux_contracts.gate.freshness import Freshness
 from crux_contracts.gate.gaps import lost_failures, open_gaps
+from crux_contracts.gate.negative_control import Negative, try_negative
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
+from crux_contracts.model.receipt import Receipt
 from crux_contracts.plan.owed import Plan, plan_release
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.project import paths
@@ -19,12 +20,13 @@ from crux_contracts.project.receipt_file import Attempt
 from crux_contracts.project.source import source_digest, subject_source
 
 
-class Record(NamedTuple):
+@dataclass(slots=True)
+class Record:
     """`current` is the last fresh attempt. With none, `stale` names what changed since the last one.
 
     `flake` is an attempt at which this same build, given the same request, failed. `unsupported` is an
     attempt whose stored verdict is not the judge's, with the judge's. A cell that `needs_mending` has lost
-    evidence which a new attempt would replace.
+    evidence which a new attempt would replace. A GREEN control has the outcome of its `negative`.
     """
 
     planned: PlannedCell
@@ -35,14 +37,16 @@ class Record(NamedTuple):
     flake: Attempt | None = None
     unsupported: tuple[Attempt, str] | None = None
     needs_mending: bool = False
+    negative: Negative | None = None
+    verdict: str = field(init=False)
 
-    @property
-    def verdict(self) -> str:
+    def __post_init__(self) -> None:
         if self.judgement is None:
-            return "STALE" if self.attempts else "MISSING"
-        if not self.judgement.subject.measured:
-            return "UNMEASURED"
-        return "FLAKY" if self.flake else self.judgement.verdict
+            self.verdict = "STALE" if self.attempts else "MISSING"
+        elif not self.judgement.subject.measured:
+            self.verdict = "UNMEASURED"
+        else:
+            self.verdict = "FLAKY" if self.flake else self.judgement.verdict
 
     @property
     def result(self) -> CellResult:
@@ -92,12 +96,23 @@ class CellResults:
         return Freshness(self.project, self.plan.hosts, self.source)
 
 
-class _Reading(NamedTuple):
-    """What one receipt means for one cell. A fresh one has a `judgement`."""
+_Reading = tuple[tuple[str, ...], Judgement | None, str | None, Negative | None]
+"""What has changed since a receipt, its judgement if nothing, any verdict it misstates, its negative."""
 
-    changes: tuple[str, ...]
-    judgement: Judgement | None = None
-    recomputed: str | None = None
+
+def _judged(planned: PlannedCell, receipt: Receipt, changes: tuple[str, ...]) -> _Reading:
+    """A stored verdict that cannot be verified, or is another build's, is let stand: it is never used."""
+    job = planned.job
+    if changes and ("binary" in changes or not job.can_verify(receipt)):
+        return changes, None, None, None
+    judgement = judge_cell(job.criteria, receipt.observations)
+    misstated = (
+        judgement.verdict if judgement.verdict != receipt.verdict and job.can_verify(receipt) else None
+    )
+    if changes:
+        return changes, None, misstated, None
+    is_control = planned.is_control and judgement.verdict == "GREEN" and job.criteria.owes == "answer"
+    return (), judgement, misstated, try_negative(planned, receipt.observations) if is_control else None
 
 
 class _Reader:
@@ -110,33 +125,28 @@ class _Reader:
         self._owed = {planned.cell.id: planned for planned in plan.cells}
         self._readings: dict[Attempt, _Reading] = {}
 
-    def see(self, attempt: Attempt) -> None:
-        if planned := self._owed.get(attempt.cell):
-            self._readings[attempt] = self._read(planned, attempt)
+    def see(self, attempts: Iterable[Attempt]) -> None:
+        owed = [(planned, one) for one in attempts if (planned := self._owed.get(one.cell))]
+        changes = [self._freshness.changes(planned, one.value) for planned, one in owed]
+        for (planned, attempt), changed in zip(owed, changes, strict=True):
+            self._readings[attempt] = _judged(planned, attempt.value, changed)
 
     def _read(self, planned: PlannedCell, attempt: Attempt) -> _Reading:
-        """A stored verdict that cannot be verified, or is another build's, is let stand: it is never used."""
-        job, receipt = planned.job, attempt.value
-        changes = self._freshness.changes(planned, receipt)
-        if changes and ("binary" in changes or not job.can_verify(receipt)):
-            return _Reading(changes)
-        judgement = judge_cell(job.criteria, receipt.observations)
-        is_false = judgement.verdict != receipt.verdict and job.can_verify(receipt)
-        return _Reading(changes, None if changes else judgement, judgement.verdict if is_false else None)
+        return _judged(planned, attempt.value, self._freshness.changes(planned, attempt.value))
 
     def records(self, by_cell: Mapping[str, Sequence[Attempt]], flakes: Flakes) -> list[Record]:
         return [self._record(planned, by_cell.get(planned.cell.id, ()), flakes) for planned in self._cells]
 
     def _record(self, planned: PlannedCell, attempts: Sequence[Attempt], flakes: Flakes) -> Record:
         """Finds the cell's last fresh attempt, and looks for a failure that contradicts a GREEN one."""
-        current = judgement = unsupported = None
+        current = judgement = unsupported = negative = None
         stale: tuple[str, ...] = ()
         was_seen = self._owed[planned.cell.id] is planned  # two cells with one id are an error elsewhere
         for attempt in attempts:
             reading = self._readings.pop(attempt, None) if was_seen else None
-            stale, judged, recomputed = reading or self._read(planned, attempt)
+            stale, judged, recomputed, tried = reading or self._read(planned, attempt)
             if judged:
-                current, judgement = attempt, judged
+                current, judgement, negative = attempt, judged, tried
             if recomputed:
                 unsupported = attempt, recomputed
         if current and current is not attempts[-1] and self._is_unrecorded(attempts[-1], current):
@@ -148,7 +158,7 @@ class _Reader:
         flake = flakes.against(planned, current) if judgement.verdict == "GREEN" else None
         has_gaps = bool(open_gaps(attempts)) and not lost_failures(attempts, current.job)
         needs_mending = has_gaps or bool(current.outputs and self._evidence.lost_outputs(current))
-        return Record(planned, attempts, current, judgement, (), flake, unsupported, needs_mending)
+        return Record(planned, attempts, current, judgement, (), flake, unsupported, needs_mending, negative)
 
     def _is_unrecorded(self, last: Attempt, current: Attempt) -> bool:
         """Whether the inventory may be that of an older build than the last one measured.
@@ -173,9 +183,9 @@ def results_of_each(
     evidence, version = project.evidence, project.version or ""
     readers = [_Reader(project, plan, source) for plan in plans if plan.cells]
 
-    def see(attempt: Attempt) -> None:
+    def see(attempts: Sequence[Attempt]) -> None:
         for reader in readers:
-            reader.see(attempt)
+            reader.see(attempts)
 
     releases = evidence.releases(version, see, whole=whole)
     by_cell = releases[-1].attempts if afresh else evidence.attempts(version)

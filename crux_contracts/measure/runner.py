@@ -146,7 +146,7 @@ class _Run:
         if mistakes := _mistakes(results.project):
             return summarise([], [*self._findings, *mistakes])
         measuring.run(self._due(records), listener)
-        stored = Project(results.project.files, _open(self._root, options).evidence)
+        stored = Project(results.project.files, _open(self._root, options).outside)
         return summarise(
             self._selected(self._results(stored, plan)),
             [*self._findings, *plan.findings],

@@ -18,6 +18,7 @@ from crux_contracts.model.receipt import Job, Receipt
 from crux_contracts.project import paths
 from crux_contracts.project.blobs import durable
 from crux_contracts.project.project import Project
+from crux_contracts.project.receipt_file import read_line
 from crux_contracts.system.atomic import DRAFT, CannotWrite, write_atomic, write_fully
 from crux_contracts.system.git import GitError, Repository
 from crux_contracts.system.locks import folder_lock
@@ -112,7 +113,7 @@ class Store:
                 write_atomic(file, rest)
             else:
                 file.unlink()
-            self._read_to, self._failures = {}, set()
+            self._read_to, self._last_attempt, self._failures = {}, {}, set()
             return blob.relative_to(self._top).as_posix()
 
     def _file(self, host: str) -> Path:
@@ -202,6 +203,9 @@ def _whole_lines(file: Path, start: int) -> bytes:
         except Malformed:
             raise CannotJudge(f"{file.name} is damaged UTF-16", "Restore it, or save it as UTF-8.") from None
         write_atomic(file, content)
+    if (whole := content.rstrip(b"\0")) != content:
+        content = whole
+        os.truncate(file, start + len(content))
     last_start = content.rstrip().rfind(b"\n") + 1
     if _is_cut(content[last_start:]):
         content = content[:last_start]
@@ -215,14 +219,9 @@ def _whole_lines(file: Path, start: int) -> bytes:
 
 
 def _is_cut(line: bytes) -> bool:
-    """The start of a record, or the zeros of a power cut. Other text is left for its author."""
-    try:
-        json.loads(line)
-    except ValueError:
-        return line.lstrip().startswith((b"{", b"\0"))
-    except RecursionError:
-        pass
-    return False
+    """The start of a record, or the zeros of a power cut. A record with other damage may be a failure."""
+    documents, findings = read_line("", line.strip(), 1, is_last=True)
+    return not documents and any(finding.rule == "line-cut" for finding in findings)
 
 
 def _append(file: Path, content: bytes) -> None:

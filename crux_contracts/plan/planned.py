@@ -71,6 +71,10 @@ class PlannedJob:
         return shared if shared.model == self.model else shared.but(model=self.model)
 
     @property
+    def has_tests(self) -> bool:
+        return self._pattern.request.tests is not None
+
+    @property
     def is_streamed(self) -> bool:
         return self._pattern.request.stream
 

@@ -25,6 +25,8 @@ from crux_contracts.project.receipt_file import Attempt, LineTest, ReceiptFile
 from crux_contracts.project.streams import openers, walk
 
 ByCell = dict[str, list[Attempt]]
+See = Callable[[Sequence[Attempt]], None]
+"""Is shown attempts while their receipts are at hand."""
 
 _CELL = re.compile(rb'"cell": ?"([^"\\]*)"')
 
@@ -71,9 +73,7 @@ class ReceiptFolder:
         for path, opener in openers(self.files.tree, listed):
             yield ReceiptFile(path, opener, [] if path.endswith(paths.COPIES) else self.files.findings)
 
-    def release(
-        self, version: str, binaries: Sequence[bytes], see: Callable[[Attempt], None] | None, *, whole: bool
-    ) -> Release:
+    def release(self, version: str, binaries: Sequence[bytes], see: See | None, *, whole: bool) -> Release:
         if version in self._releases:
             return self._releases[version]
         release = self._releases[version] = Release({}, [], [], {})
@@ -119,18 +119,20 @@ def _take(
     wanted: LineTest | None,
     version: str,
     release: Release,
-    see: Callable[[Attempt], None] | None,
+    see: See | None,
 ) -> None:
     is_copy = file.path.endswith(paths.COPIES)
-    for attempt in file.attempts(wanted):
-        if attempt.version != version:
+    for batch in file.batches(wanted):
+        ours = [attempt for attempt in batch if attempt.version == version]
+        if len(ours) < len(batch):
             release.related[file.path] = None
-        elif is_copy:
-            release.copies.append(attempt)
-        else:
+        if is_copy:
+            release.copies.extend(ours)
+            continue
+        for attempt in ours:
             release.attempts.setdefault(attempt.cell, []).append(attempt)
-            if see:
-                see(attempt)
+        if see:
+            see(ours)
 
 
 def _is_of_another(file: ReceiptFile, version: str) -> bool:
@@ -171,9 +173,7 @@ class Evidence:
     def stores(self) -> list[ReceiptFolder]:
         return [self.own, ReceiptFolder(self.files, "")] if self.is_outside else [self.own]
 
-    def releases(
-        self, version: str, see: Callable[[Attempt], None] | None = None, *, whole: bool = False
-    ) -> list[Release]:
+    def releases(self, version: str, see: See | None = None, *, whole: bool = False) -> list[Release]:
         """One for each of `stores`. The first call reads them, and shows each attempt to `see`.
 
         With `whole`, it also reads every line of the other versions, for what is wrong with them.

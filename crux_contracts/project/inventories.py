@@ -28,7 +28,8 @@ class Inventories:
     def __init__(self, files: Files, paths: Sequence[str]) -> None:
         self._files = files
         self.by_host: dict[str, list[str]] = {}
-        for path in sorted(sorted(paths, reverse=True), key=_name):  # a plain name, and then the stamps by time
+        # A plain name comes first, and then the stamps by time.
+        for path in sorted(sorted(paths, reverse=True), key=_name):
             if path.endswith(".json"):
                 host = _name(path).removesuffix(".json").partition(STAMP_MARK)[0]
                 self.by_host.setdefault(host, []).append(path)

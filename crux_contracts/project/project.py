@@ -3,21 +3,24 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding
 from crux_contracts.model.config import Config
-from crux_contracts.model.context_rungs import ContextRungs
 from crux_contracts.model.correspondence import Correspondence
-from crux_contracts.model.hf_sources import HfSources
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.prompts import Prompts
-from crux_contracts.model.readiness import Readiness
 from crux_contracts.model.surface import Surface
 from crux_contracts.project import paths
-from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.files import NATIVE, Conventions, Files
 from crux_contracts.project.tree import FolderTree, Tree, has_config
+
+if TYPE_CHECKING:  # `derive --check` runs on every commit, and needs none of these.
+    from crux_contracts.model.context_rungs import ContextRungs
+    from crux_contracts.model.hf_sources import HfSources
+    from crux_contracts.model.prompts import Prompts
+    from crux_contracts.model.readiness import Readiness
+    from crux_contracts.project.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,14 @@ class Project:
     """Each document is read when first asked for, and is None if it is absent or malformed."""
 
     files: Files
-    evidence: Evidence
+    outside: Files | None = None
+    """A folder of receipts that is no part of the project."""
+
+    @cached_property
+    def evidence(self) -> "Evidence":
+        from crux_contracts.project.evidence import Evidence
+
+        return Evidence(self.files, self.outside)
 
     @cached_property
     def has_config(self) -> bool:
@@ -40,11 +50,15 @@ class Project:
         return self.files.load(paths.CONFIG, Config)
 
     @cached_property
-    def readiness(self) -> Loaded[Readiness] | None:
+    def readiness(self) -> "Loaded[Readiness] | None":
+        from crux_contracts.model.readiness import Readiness
+
         return self.files.load(paths.READINESS, Readiness)
 
     @cached_property
-    def prompts(self) -> Loaded[Prompts] | None:
+    def prompts(self) -> "Loaded[Prompts] | None":
+        from crux_contracts.model.prompts import Prompts
+
         return self.files.load(paths.PROMPTS, Prompts)
 
     @cached_property
@@ -56,11 +70,15 @@ class Project:
         return self.files.load(paths.CORRESPONDENCE, Correspondence)
 
     @cached_property
-    def context_rungs(self) -> Loaded[ContextRungs] | None:
+    def context_rungs(self) -> "Loaded[ContextRungs] | None":
+        from crux_contracts.model.context_rungs import ContextRungs
+
         return self.files.load(paths.CONTEXT_RUNGS, ContextRungs)
 
     @cached_property
-    def hf_sources(self) -> Loaded[HfSources] | None:
+    def hf_sources(self) -> "Loaded[HfSources] | None":
+        from crux_contracts.model.hf_sources import HfSources
+
         return self.files.load(paths.HF_SOURCES, HfSources)
 
     @cached_property
@@ -77,13 +95,12 @@ class Project:
     @property
     def reading_findings(self) -> list[Finding]:
         """What was wrong with the files read so far."""
-        outside = self.evidence.files.findings if self.evidence.is_outside else []
+        outside = self.outside.findings if self.outside else []
         return list(dict.fromkeys([*self.files.findings, *outside]))
 
 
 def open_project(tree: Tree, receipts_tree: Tree | None = None, conventions: Conventions = NATIVE) -> Project:
-    files = Files(tree, conventions)
-    return Project(files, Evidence(files, Files(receipts_tree) if receipts_tree else None))
+    return Project(Files(tree, conventions), Files(receipts_tree) if receipts_tree else None)
 
 
 def open_receipts(receipts: Path | None) -> FolderTree | None:

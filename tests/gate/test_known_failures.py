@@ -42,6 +42,31 @@ def test_a_covered_cell_stays_red_and_is_never_counted_as_passed(project, entry,
         assert [one["cells"] for one in result.json["known_failures"]] == [[BROKEN]]
 
 
+def test_only_a_flaky_entry_covers_a_cell_that_failed_and_then_passed(project, entry, judged):
+    build(project).measure(again=[BROKEN])
+    [error] = judged("gate").errors
+    assert (error["rule"], "`flaky: true`" in error["hint"]) == ("cell-flaky", True)
+    entry["flaky"] = True
+    project.write()
+    result = judged("gate")
+    [cell] = [cell for cell in result.json["cells"] if "known_failure" in cell]
+    assert (result.code, cell["id"], cell["verdict"], cell["state"]) == (0, BROKEN, "FLAKY", "failed")
+
+
+def test_a_flaky_entry_covers_no_cell_that_also_failed_in_another_way(project, entry, judged):
+    entry["flaky"] = True
+    build(project).measure({(BROKEN, "tool"): {"status": -11}}, again=[BROKEN]).measure(again=[BROKEN])
+    assert judged("gate").rules == {"cell-flaky"}
+
+
+@pytest.mark.parametrize(("seen", "covered"), [({}, 0), (CRASH, 1)])
+def test_a_flaky_entry_may_name_a_green_cell_or_a_red_one(project, entry, judged, seen, covered):
+    entry["flaky"] = True
+    build(project, seen)
+    result = judged("gate")
+    assert (result.code, result.json["counts"]["cells_known_failures"]) == (0, covered)
+
+
 @pytest.mark.parametrize("form", ["text", "json", "sarif", "junit", "github", "markdown"])
 def test_every_format_lists_it(cli, project, entry, form):
     result = cli("-C", build(project).root, "gate", "--format", form)
@@ -311,6 +336,7 @@ def test_the_tag_lists_it(released):
         ({"cells": BROKEN}, None),
         ({"shows": f"error: {SHOWS}"}, None),
         ({"issue": "https://example.com/issues/13"}, None),
+        ({"flaky": True}, "may be flaky"),
     ],
 )
 def test_an_entry_that_excuses_more_is_a_weakening(released, entry, judged, fields, change):

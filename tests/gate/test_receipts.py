@@ -375,3 +375,11 @@ def test_a_new_version_of_the_same_binary_does_not_undo_its_failure(project, jud
     old.unlink()
     project.measure()
     assert judged("gate").rules == {"cell-flaky"}
+
+
+@pytest.mark.parametrize("is_retried", [False, True])
+def test_a_refusal_shows_the_prompt_the_reply_and_what_was_expected(project, cli, is_retried):
+    project.build(WRONG).measure(again=[CELL] * is_retried)
+    text = " ".join(cli("-C", project.root, "gate").stdout.split())
+    assert "prompt: What is the largest planet? reply: It is Saturn. expected: a reply" in text
+    assert ("`Jupiter`" in text, ".jsonl" in text) == (True, False)

@@ -1,6 +1,7 @@
 import pytest
 
-from crux_contracts.gate.controls import Control, negative_passes, why_declined
+from crux_contracts.gate.controls import Control, why_declined
+from crux_contracts.gate.negative_control import negative_passes
 from crux_contracts.measure.code_tests import run_reply, with_tests
 from tests.support.judging import ADD, judged, owing, seen
 from tests.support.needs import need

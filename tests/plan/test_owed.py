@@ -217,3 +217,25 @@ def test_a_name_that_no_cell_uses_is_refused(project, judged, axis, name):
     project.build()
     [error] = judged("gate").errors
     assert (error["rule"], f"`{name}`" in error["message"]) == ("selector-empty", True)
+
+
+def test_a_request_that_models_share_is_the_one_that_each_would_get_alone(project):
+    traits = [
+        {},
+        {"thinking_modes": ["on"]},
+        {"thinking_modes": ["off", "on"]},
+        {"bytes": 7},
+        {"arch": "other"},
+    ]
+    files = [model_file(f"m{index}.gguf", **facts) for index, facts in enumerate(traits * 2)]
+
+    def jobs(models):
+        project.models = models
+        project.take_inventory("lab")
+        planned = project.results().plan.cells
+        return {one.cell.id: (one.job.request, one.job.criteria, one.job.request_digest) for one in planned}
+
+    project.write().derive()
+    together = jobs(files)
+    assert together == {cell: job for file in files for cell, job in jobs([file]).items()}
+    assert all(request.digest() == digest for request, _, digest in together.values())

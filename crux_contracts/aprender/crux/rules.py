@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from crux_contracts.aprender.crux.formats import Key
 from crux_contracts.findings import Finding, Location
-from crux_contracts.gate.controls import Control, negative_passes, why_declined
+from crux_contracts.gate.controls import Control, why_declined
+from crux_contracts.gate.negative_control import negative_passes
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.judge.run_errors import missing_turns, off_lane

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report
 from crux_contracts.gate.assess import assess
-from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.files import Files
 from crux_contracts.project.project import Project, open_receipts
 from crux_contracts.project.tree import FolderTree
@@ -47,8 +46,7 @@ def selftest(
     tree, evidence = Original(FolderTree(root)), outside and Original(outside)
 
     def project(edits: Edits) -> Project:
-        files = tree.files(edits)
-        return Project(files, Evidence(files, evidence.files(edits) if evidence else None))
+        return Project(tree.files(edits), evidence.files(edits) if evidence else None)
 
     def judge(edits: Edits, compare: bool) -> list[Finding]:
         damaged = project(edits)
