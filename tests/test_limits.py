@@ -19,7 +19,9 @@ def capped(root, *arguments, memory=1 << 30):
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
 
     words = [sys.executable, "-m", "crux_contracts", *arguments]
-    return subprocess.run(words, cwd=root, capture_output=True, text=True, preexec_fn=cap, check=False)
+    return subprocess.run(
+        words, cwd=root, capture_output=True, text=True, preexec_fn=cap, check=False, timeout=300
+    )
 
 
 def test_too_many_cells_in_one_array(project):
@@ -42,12 +44,12 @@ def test_too_many_cells_from_lists_are_refused_before_one_is_made(project, cli, 
     assert (done.code, "limit of 1000000 cells" in done.stderr) == (2, True), done.stderr
 
 
-@pytest.mark.parametrize("form", ["text", "json"])
-def test_running_out_of_memory_is_a_refusal(project, form):
+@pytest.mark.parametrize(("form", "mib"), [("text", 70), ("text", 130), ("json", 250)])
+def test_running_out_of_memory_is_a_refusal(project, form, mib):
     project.models = [model_file(f"m{index}.gguf") for index in range(1900)]
     project.prompts["prompts"] = [{**project.prompt, "id": f"p{index}"} for index in range(500)]
     project.write().derive().take_inventory("lab")
-    done = capped(project.root, "gate", "--format", form, memory=250 << 20)
+    done = capped(project.root, "gate", "--format", form, memory=mib << 20)
     assert (done.returncode, "not enough memory" in done.stderr, "bug" in done.stderr) == (2, True, False)
 
 

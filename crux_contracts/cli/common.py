@@ -112,7 +112,10 @@ def emit(produce: Callable[[], Report], output_format: str, output: Path | None,
     """
     from crux_contracts.project.tree import FolderTree
     from crux_contracts.report.formats import render
+    from crux_contracts.system.headroom import require_headroom, spare_address_space
 
+    spare_address_space()
+    require_headroom()
     try:
         report = within_memory(produce)
     except CannotJudge as error:

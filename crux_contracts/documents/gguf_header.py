@@ -9,6 +9,7 @@ import mmap
 import struct
 from collections import Counter
 from collections.abc import Collection
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,7 +38,19 @@ class Header(NamedTuple):
 
 
 def read_header(path: Path, whole: Collection[str] = ()) -> Header:
-    """The arrays under the keys in `whole` are kept at any length. Raises `NotGguf` and `OSError`."""
+    """The arrays under the keys in `whole` are kept at any length. Raises `NotGguf` and `OSError`.
+
+    Engines ask for it at every cell, so it is read once for as long as the file stays the same.
+    """
+    status = path.stat()
+    header = _read(
+        path, frozenset(whole), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    )
+    return Header(dict(header.metadata), header.tensor_types.copy())
+
+
+@lru_cache(maxsize=4)
+def _read(path: Path, whole: Collection[str], _state: tuple[int, ...]) -> Header:
     with path.open("rb") as stream:
         start = stream.read(64)
         if start.startswith(b"version https://git-lfs"):

@@ -29,7 +29,7 @@ class Freshness:
         assert project.config, "only a project with a crux.yaml owes cells"
         config = project.config.value
         self._project = project
-        self._config = config
+        self._pins = {name: engine.pin for name, engine in config.engines.items()}
         self._source = source
         self._inventories: dict[str, Inventory] = {
             host: inventory.value for host in hosts if (inventory := project.evidence.inventory(host))
@@ -93,7 +93,7 @@ class Freshness:
     def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
         changed = []
         for name in criteria.comparators:
-            pin, observation = self._config.engines[name].pin, receipt.observations.get(name)
+            pin, observation = self._pins[name], receipt.observations.get(name)
             if observation is None:
                 return ["list of engines"]
             if observation.pin != pin or not (observation.refused or pin in (observation.version or "")):

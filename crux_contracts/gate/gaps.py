@@ -22,12 +22,16 @@ def open_gaps(attempts: Sequence[Attempt]) -> list[int]:
 
     Branches and folders number their attempts by themselves, so only one file can repeat a number.
     """
-    if len(attempts) == 1 and attempts[0].number == 1:
+    if _is_first_alone(attempts):
         return []
     uses = Counter((one.file, one.number) for one in attempts)
     repeated = {number for (_, number), count in uses.items() if count > 1}
     mended = {number for one in attempts for number in one.mends or ()}
     return sorted({*_missing(attempts), *repeated} - mended)
+
+
+def _is_first_alone(attempts: Sequence[Attempt]) -> bool:
+    return len(attempts) == 1 and attempts[0].number == 1
 
 
 def _missing(attempts: Sequence[Attempt]) -> list[int]:
@@ -38,15 +42,13 @@ def _missing(attempts: Sequence[Attempt]) -> list[int]:
 
 def lost_failures(attempts: Sequence[Attempt], job: Job) -> list[Failure]:
     """The failures of this job that are known or feared, and that no receipt holds any more."""
-    if not (named := list(_named_failures(attempts))):
+    if _is_first_alone(attempts) or not (named := list(_named_failures(attempts))):
         return []
     digest, kept = job_digest(job), {one.as_failure for one in attempts if one.verdict != "GREEN"}
     return [failure for failure in dict.fromkeys(named) if failure.job == digest and failure not in kept]
 
 
 def _named_failures(attempts: Sequence[Attempt]) -> Iterator[Failure]:
-    if len(attempts) == 1 and attempts[0].number == 1:
-        return
     for attempt in attempts:
         yield from attempt.failed_before or ()
     # Receipts in the first format do not say what failed before them, so there a gap may be a failure.

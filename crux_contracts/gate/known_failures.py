@@ -168,11 +168,14 @@ class KnownFailures:
 
 
 def ready_entry(record: Record, version: str | None) -> str | None:
-    """YAML that would cover a RED cell until the next minor version, if its failure has text to match."""
+    """YAML that would cover a failed cell until the next minor version, if its failure has text to match."""
     cell, subject = record.planned.cell.id, record.planned.job.criteria.subject
-    if not (record.verdict == "RED" and record.judgement):
+    failure = record.judgement if record.verdict == "RED" else None
+    if record.flake and record.current:
+        failure = failure_at(record.planned, record.flake.value, record.current.value)
+    if failure is None:
         return None
-    why = record.judgement.subject.why or record.judgement.reasons[0]
+    why = failure.subject.why or failure.reasons[0]
     shows = error[1] if (error := _QUOTED_ERROR.fullmatch(why)) else why
     if not says_enough(shows, subject, [cell]):
         return None
@@ -185,6 +188,7 @@ def ready_entry(record: Record, version: str | None) -> str | None:
             f"    shows: {_quoted(shows)}",
             "    issue: https://example.com/issues/1  # put your issue's address here",
             f"    until: {_quoted(until)}",
+            *(["    flaky: true"] if record.flake else []),
         ]
     )
 

@@ -149,7 +149,7 @@ class _Reader:
                 current, judgement, negative = attempt, judged, tried
             if recomputed:
                 unsupported = attempt, recomputed
-        if current and current is not attempts[-1] and self._is_unrecorded(attempts[-1], current):
+        if current and self._is_unrecorded(current):
             current, stale = None, ("binary",)
         elif current and is_timed(planned) and flakes.leaves_out_samples(planned, current):
             current, stale = None, ("set of timings",)
@@ -160,12 +160,13 @@ class _Reader:
         needs_mending = has_gaps or bool(current.outputs and self._evidence.lost_outputs(current))
         return Record(planned, attempts, current, judgement, (), flake, unsupported, needs_mending, negative)
 
-    def _is_unrecorded(self, last: Attempt, current: Attempt) -> bool:
+    def _is_unrecorded(self, current: Attempt) -> bool:
         """Whether the inventory may be that of an older build than the last one measured.
 
         One from outside can be, and so can the project's if a newer one was lost.
         """
-        if last.job.binary == current.job.binary:
+        last = self._evidence.attempts(current.version)[current.cell][-1]
+        if last is current or last.job.binary == current.job.binary:
             return False
         if self._evidence.is_outside:
             return True

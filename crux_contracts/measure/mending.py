@@ -46,14 +46,18 @@ def mend(results: CellResults, hosts: Collection[str], store: Store) -> list[Fin
 
 def _lost(results: CellResults, hosts: Collection[str]) -> list[Attempt]:
     """Only of owed cells, since the receipts of a model that has left may rightly be deleted."""
-    lost = [copy for copy in results.flakes.lost if copy.host in hosts]
+    written = set(results.project.evidence.releases(results.project.version or "")[-1].copies)
+    lost = [copy for copy in results.flakes.lost if copy.host in hosts and copy in written]
     owed = {planned.cell.id for planned in results.plan.cells} if lost else set()
     return [copy for copy in lost if copy.cell in owed]
 
 
 def _broken_files(results: CellResults) -> list[str]:
     store = results.project.evidence.stores[-1]
-    faulty = {one.location.file for one in store.files.findings if one.location and one.severity == "error"}
+    errors = (
+        one for one in store.files.findings if one.severity == "error" and one.rule != "file-unreadable"
+    )
+    faulty = {one.location.file for one in errors if one.location}
     return [path for path in store.receipt_files if path in faulty]
 
 

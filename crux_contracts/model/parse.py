@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from crux_contracts.documents.document import Document, Step
 from crux_contracts.documents.reader import read_documents
 from crux_contracts.findings import Finding, Location
+from crux_contracts.system.headroom import require_headroom
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -47,4 +48,5 @@ def parse_part(
 def parse_content(file: str, content: bytes, model: type[M]) -> tuple[Loaded[M] | None, list[Finding]]:
     """The one document of YAML or JSON that is in no tree, such as what a program printed."""
     documents, findings = read_documents(file, content)
+    require_headroom()
     return parse(documents[0], model) if documents else (None, findings)

@@ -19,6 +19,7 @@ of the judge takes the next minor.
 """
 
 
+@lru_cache
 def major_of(protocol: str) -> str:
     return protocol.partition(".")[0]
 

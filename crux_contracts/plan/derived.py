@@ -11,6 +11,7 @@ from crux_contracts.model.surface import Argument, Command, Surface
 from crux_contracts.plan.cell import Cell, CellKind, OwedHost, OwedModel, Rung, Setting
 from crux_contracts.plan.covering import covering_array
 from crux_contracts.plan.memory import fits
+from crux_contracts.system.headroom import require_headroom
 
 SAMPLING_CONTROLS = {
     "t0": {"temperature": "0"},
@@ -19,6 +20,8 @@ SAMPLING_CONTROLS = {
     "seed-a-again": {"temperature": "0.8", "seed": "1"},
     "seed-b": {"temperature": "0.8", "seed": "2"},
 }
+
+_LISTED_AT_ONCE = 2000
 
 T = TypeVar("T")
 
@@ -58,8 +61,12 @@ def probe_cell(verb: str, host: str) -> Cell:
 
 def within_limit(cells: Iterable[T]) -> list[T]:
     """The cells as a list. Listing stops as soon as there are too many."""
-    listed = list(islice(cells, MAX_CELLS + 1))
-    refuse_too_many(len(listed))
+    listed: list[T] = []
+    rest = iter(cells)
+    while more := list(islice(rest, _LISTED_AT_ONCE)):
+        listed += more
+        refuse_too_many(len(listed))
+        require_headroom()
     return listed
 
 

@@ -11,6 +11,7 @@ from crux_contracts.findings import Finding, Location
 from crux_contracts.model.parse import Loaded, parse
 from crux_contracts.project import paths
 from crux_contracts.project.tree import Tree, TypedPaths
+from crux_contracts.system.headroom import require_headroom
 
 if TYPE_CHECKING:
     from crux_contracts.model.config import Subject
@@ -74,7 +75,9 @@ class Files:
     def load_all(self, path: str, model: type[M]) -> list[Loaded[M]]:
         """The well-formed documents of a file."""
         if (path, model) not in self._loaded:
-            parsed = [parse(document, model) for document in self.documents(path)]
+            documents = self.documents(path)
+            require_headroom()
+            parsed = [parse(document, model) for document in documents]
             self._loaded[path, model] = [loaded for loaded, _ in parsed if loaded is not None]
             self.findings += [finding for _, findings in parsed for finding in findings]
         return self._loaded[path, model]

@@ -22,6 +22,7 @@ from crux_contracts.model.parse import parse
 from crux_contracts.model.receipt import Failure, Receipt, job_digest, job_of
 from crux_contracts.project.streams import Opener, holds_any
 from crux_contracts.project.tree import refuse_oversize
+from crux_contracts.system.headroom import require_headroom
 
 LineTest = Callable[[bytes], object]
 
@@ -101,7 +102,7 @@ class ReceiptFile:
         try:
             with self._opener() as stream:
                 head = stream.readline(_HEAD_BYTES)
-                if head.startswith(b'{"') and b"\r" not in head.rstrip() and head[2:3] != b"\0":
+                if head.startswith(b'{"') and b"\r" not in head.rstrip():
                     return self._opener
                 refuse_oversize(self.path, stream.seek(0, 2))
                 stream.seek(0)
@@ -135,6 +136,7 @@ class ReceiptFile:
         for offset, attempt, receipt in self._parsed(wanted):
             self.at_hand[attempt] = receipt
             if offset - start > _BATCH_BYTES:
+                require_headroom()
                 yield list(self.at_hand)
                 start, self.at_hand = offset, {}
         yield list(self.at_hand)

@@ -100,6 +100,7 @@ def _group(group: Group) -> list[str]:
     return [
         f"### {counted(len(group.findings), group.severity)}: {_text(group.headline)} (`{group.rule}`)",
         "\n".join(f"- {_text(member)}" for member in members),
+        *(f"**{label.capitalize()}:** {_text(text)}" for label, text in group.findings[0].shown),
         *(
             _fenced(hint) if is_command(hint) else f"Next: {_text(' '.join(hint.split()))}"
             for hint in group.hints

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from crux_contracts.findings import Finding
 from crux_contracts.resources import shipped
 from crux_contracts.shacl.node import Facts, Node
+from crux_contracts.system.headroom import require_headroom
 
 if TYPE_CHECKING:
     from rdflib import Graph
@@ -57,6 +58,7 @@ def apply_shapes(shape_file: str, nodes: Sequence[Node | Alike]) -> list[Finding
     """
     if not nodes:
         return []
+    require_headroom()
     from crux_contracts.shacl.shapes import read_shapes
 
     shapes = read_shapes((_settings.get().folder or shipped("shapes")) / shape_file)

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.system import process
+from crux_contracts.system.headroom import require_headroom
 
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
@@ -74,6 +75,7 @@ def _environment(extra: Mapping[str, str]) -> dict[str, str]:
 def _start(folder: Path, arguments: Sequence[str], stdin: bytes, env: Mapping[str, str]) -> process.Completed:
     if not is_installed():
         raise GitError("git is not installed", "Install git, or put it on the PATH.")
+    require_headroom()
     return process.run(
         ["git", *arguments],
         cwd=folder,

@@ -42,10 +42,11 @@ def test_a_covered_cell_stays_red_and_is_never_counted_as_passed(project, entry,
         assert [one["cells"] for one in result.json["known_failures"]] == [[BROKEN]]
 
 
-def test_only_a_flaky_entry_covers_a_cell_that_failed_and_then_passed(project, entry, judged):
+def test_only_a_flaky_entry_covers_a_cell_that_failed_and_then_passed(project, entry, judged, cli):
     build(project).measure(again=[BROKEN])
     [error] = judged("gate").errors
     assert (error["rule"], "`flaky: true`" in error["hint"]) == ("cell-flaky", True)
+    assert "flaky: true" in cli("-C", project.root, "explain", BROKEN).stdout.partition("known_failures:")[2]
     entry["flaky"] = True
     project.write()
     result = judged("gate")

@@ -246,6 +246,23 @@ def test_a_folder_of_receipts_is_filled_whatever_the_project_holds(lab, tmp_path
     assert lab.run("gate", "--receipts", tmp_path / "ci").code == 0
 
 
+def test_a_folder_of_receipts_is_renewed_once_the_project_has_measured_a_later_build(lab, tmp_path):
+    lab.measure("--receipts", tmp_path / "ci")
+    file = tmp_path / "ci/1.0.0/lab.jsonl"
+    file.write_text(re.sub(r'"measured_at":"\d+', '"measured_at":"2000', file.read_text()))
+    rebuilt(lab, "later")
+    assert lab.run("gate", "--receipts", tmp_path / "ci").rules == {"cell-stale"}
+    lab.build("ours", version="ours 1.0.0")
+    assert lab.measure("--receipts", tmp_path / "ci").json["measured"] == 2
+    assert lab.run("gate", "--receipts", tmp_path / "ci").code == 0
+
+
+def test_selftest_finds_no_survivor_after_a_merge(lab):
+    lab.measure()
+    merge(lab, one=lambda: retry(lab), other=lambda: retry(lab))
+    assert lab.run("selftest", "--samples", "1").json["survivors"] == 0
+
+
 def test_a_rule_about_the_plain_name_reads_the_files_in_force(lab):
     rule = {"$schema": "https://json-schema.org/draft/2020-12/schema", "required": ["nothing"]}
     (lab.root / "rule.json").write_text(json.dumps(rule))

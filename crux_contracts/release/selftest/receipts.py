@@ -97,7 +97,9 @@ def _rewrites(results: CellResults, record: Record) -> Iterator[tuple[str, Rewri
         lie = "RED" if record.judgement.verdict == "GREEN" else "GREEN"
         if stored.verdict != lie:
             yield "verdict-flipped", {record.current: _setting(["verdict"], lie)}
-    if record.verdict == "GREEN":
+    entries = results.project.readiness.value.known_failures if results.project.readiness else []
+    may_fail = any(entry.flaky and entry.names(record.planned.cell.id) for entry in entries)
+    if record.verdict == "GREEN" and not may_fail:
         yield from _falsified(record, record.current)
 
 
