@@ -184,7 +184,8 @@ def test_a_receipt_that_leaves_out_the_samples_of_another_does_not_count(pair):
     pair.mood("new", factors=[8])
     pair.gate()
     slow = pair.file.read_text()
-    pair.file.unlink()
+    for file in (pair.file, pair.file.with_suffix(".failed")):  # as on a branch that never had them
+        file.unlink()
     pair.mood("new")
     pair.gate()
     pair.file.write_text(slow + pair.file.read_text().replace('"attempt":1', '"attempt":2'))
