@@ -100,3 +100,11 @@ def tiny(tmp_path, monkeypatch, cli):
     from tests.support.tiny import TinyLab
 
     return TinyLab(tmp_path, monkeypatch, cli)
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch, cli):
+    """A project whose subject is a plain program with a command, a chat and a server: a test double."""
+    from tests.support.program import ProgramLab
+
+    return ProgramLab(tmp_path, monkeypatch, cli)

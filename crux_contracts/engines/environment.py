@@ -2,6 +2,7 @@
 
 import re
 import site
+from collections.abc import Mapping
 from pathlib import Path
 
 from crux_contracts.engines.device import Placement
@@ -27,12 +28,16 @@ def variable(engine: str, suffix: str) -> str:
     return f"CRUX_{re.sub(r'[^A-Za-z0-9]', '_', engine).upper()}_{suffix}"
 
 
+def passed_names(environ: Mapping[str, str]) -> list[str]:
+    return environ.get("CRUX_PASS_ENV", "").replace(",", " ").split()
+
+
 def child_environment(setup: Setup, folder: Path, placement: Placement) -> dict[str, str]:
     """Makes a home and a temporary folder in `folder`. `CRUX_PASS_ENV` names further variables to pass."""
     home, temporary = folder / ".home", folder / ".tmp"
     for made in (home, temporary):
         made.mkdir(parents=True, exist_ok=True)
-    passed = setup.environ.get("CRUX_PASS_ENV", "").replace(",", " ").split()
+    passed = passed_names(setup.environ)
     env = _FIXED | {"PYTHONUSERBASE": site.getuserbase()}  # `pip install --user` outlives the new home
     env |= {
         name: value for name, value in setup.environ.items() if name in passed or _ALLOWED.fullmatch(name)

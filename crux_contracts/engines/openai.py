@@ -1,12 +1,13 @@
 """Any server of the OpenAI API: at a URL, or started by us from a `command` that holds `{port}`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from crux_contracts.digest import digest_data
 from crux_contracts.documents.json_values import as_text, dig
 from crux_contracts.engines.endpoint import Endpoint, Failed, route_of
 from crux_contracts.engines.environment import variable
@@ -27,6 +28,8 @@ from crux_contracts.system.network import is_loopback
 MODELS = "/v1/models"
 
 _VERSION_ROUTES = (("/version", "version"), ("/api/version", "version"), ("/props", "build_info"))
+_OF_A_MODEL = ("root", "parent", "meta", "max_model_len", "digest", "size")
+_OF_A_SERVER = ("build_info", "model_path", "chat_template")
 _SHORTEST_SECRET_KEY = 12
 """A shorter key, such as `EMPTY` or `none`, may also be an ordinary word of a reply."""
 
@@ -39,6 +42,10 @@ def key_variable(engine: str, environ: Mapping[str, str], *, as_typed: bool) -> 
 
 def api_root(url: str) -> str:
     return url.rstrip("/").removesuffix(CHAT).removesuffix(MODELS).removesuffix("/v1")
+
+
+def _bare(name: str) -> str:
+    return name.rpartition("/")[2].removesuffix(":latest").removesuffix(".gguf").lower()
 
 
 class OpenAI:
@@ -75,6 +82,26 @@ class OpenAI:
             if version := as_text(dig(self._endpoint().peek(path), key)):
                 return str(self._without_key(version))
         return str(self._without_key(f"serving {', '.join(sorted(listed))}"))
+
+    def describe(self, models: Sequence[str]) -> str | None:
+        """A digest of what a server at a URL says about these models, besides their names.
+
+        It is empty if the server says nothing more, and None if there is no such server to ask.
+        """
+        if self._launcher or (listing := self._endpoint().peek(MODELS)) is None:
+            return None
+        wanted = {_bare(name) for name in (*models, self._setup.settings.model_name or "")}
+        # ollama has its digests on a route of its own.
+        lists = (dig(listing, "data"), dig(self._endpoint().peek("/api/tags"), "models"))
+        said = [
+            {key: entry[key] for key in _OF_A_MODEL if dig(entry, key)}
+            for entries in lists
+            for entry in (entries if isinstance(entries, list) else ())
+            if _bare(str(dig(entry, "id") or dig(entry, "name"))) in wanted
+        ]
+        properties = self._endpoint().peek("/props")
+        said.append({key: value for key in _OF_A_SERVER if (value := dig(properties, key))})
+        return digest_data(sorted(map(digest_data, filter(None, said)))) if any(said) else ""
 
     def models(self, bench: Bench) -> list[str]:
         """What the server lists. Raises `Unavailable`."""

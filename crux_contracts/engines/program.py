@@ -107,4 +107,5 @@ def _dialect(terminal: Terminal) -> Dialect:
         keys=lambda turn: " ".join(turn.splitlines()),
         reply=lambda shown: prompt.sub("", shown).strip(),
         leave=terminal.leave or "\x04",
+        may_prompt_on_stderr=True,
     )

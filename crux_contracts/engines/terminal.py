@@ -17,16 +17,22 @@ _LETTER = re.compile(r"[A-Za-z0-9]")
 _TAIL_BYTES = 512
 _ECHO_S = 60
 _LEAVING_S = 10
+_LAG_S = 0.2
+"""How far the reading of stdout may be behind that of stderr."""
 
 
 class Dialect(NamedTuple):
-    """`opening` ends the screen when the first turn is awaited, and `answered` after each reply."""
+    """`opening` ends the screen when the first turn is awaited, and `answered` after each reply.
+
+    With `may_prompt_on_stderr`, as Python's `input` does, they may end stderr instead.
+    """
 
     opening: re.Pattern[str]
     answered: re.Pattern[str]
     keys: Callable[[str], str]
     reply: Callable[[str], str | None]
     leave: str
+    may_prompt_on_stderr: bool = False
 
 
 def screen(output: bytes) -> str:
@@ -76,7 +82,7 @@ class _Session:
     def converse(self, turns: Sequence[str]) -> str | None:
         """Returns what broke, if anything did."""
         self._child.wait(self._job.remaining_s, self._opened_or_asking)
-        if self._until(lambda output: _ends(self._dialect.opening, output)) is None:
+        if self._until(lambda output: self._shows(self._dialect.opening, output)) is None:
             return "no_prompt"
         for turn in turns:
             # Enter is pressed only after the echo is read, so no echo can be taken for a reply.
@@ -84,7 +90,7 @@ class _Session:
             if self._until(lambda output, typed=turn: echoes(screen(output), typed), _ECHO_S) is None:
                 return "no_echo"
             self._child.send(b"\r")
-            shown = self._until(lambda output: _ends(self._dialect.answered, output))
+            shown = self._until(lambda output: self._shows(self._dialect.answered, output))
             reply = None if shown is None else self._dialect.reply(screen(shown))
             if reply is None:
                 return f"no_reply: {last_lines(screen(shown))}" if shown else "no_reply"
@@ -105,14 +111,22 @@ class _Session:
         if _WHERE_IS_THE_CURSOR in output:  # unanswered, ollama waits for seconds
             self._child.send(_TOP_LEFT)
             return True
-        return _ends(self._dialect.opening, output)
+        return self._shows(self._dialect.opening, output)
+
+    def _shows(self, marker: re.Pattern[str], output: bytes) -> bool:
+        return _ends(marker, output) or (
+            self._dialect.may_prompt_on_stderr and _ends(marker, self._child.stderr)
+        )
 
     def _until(self, holds: Callable[..., bool], at_most_s: float = float("inf")) -> bytes | None:
         self._child.wait(min(at_most_s, self._job.remaining_s), holds)
+        if self._dialect.may_prompt_on_stderr:
+            self._child.wait(_LAG_S)
+        held = holds(self._child.stdout)
         stdout, stderr = self._child.take()
         self._stdout += stdout
         self._stderr += stderr
-        return stdout if holds(stdout) else None
+        return stdout if held else None
 
 
 def _ends(marker: re.Pattern[str], output: bytes) -> bool:

@@ -11,10 +11,13 @@ from functools import cached_property
 from pathlib import Path
 
 from crux_contracts.digest import digest_data
+from crux_contracts.engines.openai import OpenAI
 from crux_contracts.engines.protocol import Engine, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.cache import Stamp, stamp
+from crux_contracts.measure.build import run_build
+from crux_contracts.measure.cache import Stamp, cached_digest, stamp
+from crux_contracts.measure.dependencies import Dependencies, dependencies_of, passed_variables
 from crux_contracts.measure.engine_call import EngineCall, Work, ended_well, plainly, watching_memory
 from crux_contracts.measure.gpu_lock import GpuLock, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
@@ -25,6 +28,7 @@ from crux_contracts.measure.scrub import Scrubber, installation_places
 from crux_contracts.measure.subject import LiveSubject, build_digest
 from crux_contracts.measure.turns import Host, Turns
 from crux_contracts.model.config import Config
+from crux_contracts.model.inventory import ModelFile
 from crux_contracts.model.observation import Observation
 from crux_contracts.project.source import subject_source
 from crux_contracts.project.tree import FolderTree
@@ -58,6 +62,9 @@ class LocalHost:
         self._gpu = GpuLock(self._root)
         self._engines: dict[str, Engine] = {}
         self._files: dict[str, list[Path]] = {}
+        self._programs: list[Path] = []
+        self._launchers: set[str] = set()
+        self._is_built = False
         self._builds: dict[str, tuple[list[Stamp], str | None]] = {}
         self._versions: dict[str, str | Unavailable] = {}
         self._scrubbers: dict[Path | None, Scrubber] = {}
@@ -65,6 +72,9 @@ class LocalHost:
 
     def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan]:
         subject = self._config.subject
+        if subject.build and not self._is_built:
+            run_build(self._root, subject.build)
+            self._is_built = True
         try:
             builds = {subject.name: self._build(subject.name)}
         except Unavailable as error:
@@ -74,10 +84,27 @@ class LocalHost:
                 builds[name] = self._build(name)
         source = subject_source(FolderTree(self._root), subject)
         models = [model.entry for model in self._models]
+        facts = (
+            {} if self._as_typed_in else passed_variables(os.environ),
+            self._untracked_files(source or {}),
+            self._what_is_served(models),
+            subject.name in self._launchers,
+        )
         return {
-            host: HostScan(measure_hardware(self._config.hosts[host]), models, builds, source)
+            host: HostScan(measure_hardware(self._config.hosts[host]), models, builds, source, *facts)
             for host in hosts
         }
+
+    def _untracked_files(self, source: Mapping[str, str]) -> dict[str, str]:
+        """The files of the build that lie in the project and not in its source, with their digests."""
+        inside = (file for file in self._files[self._config.subject.name] if file.is_relative_to(self._root))
+        named = {file.relative_to(self._root).as_posix(): file for file in inside}
+        return {name: cached_digest(file) for name, file in named.items() if name not in source}
+
+    def _what_is_served(self, models: Sequence[ModelFile]) -> str | None:
+        engine = self._subject.engine
+        names = [model.served or model.file for model in models]
+        return engine.describe(names) if isinstance(engine, OpenAI) and not self._as_typed_in else None
 
     def statement(self, host: str) -> Statement:
         version = self._version(self._config.subject.name)
@@ -184,20 +211,18 @@ class LocalHost:
 
     def _engine(self, name: str) -> Engine:
         if name not in self._engines:
-            if settings := self._config.engines.get(name):
-                engine = make_engine(
-                    Setup(
-                        name,
-                        settings,
-                        self._root,
-                        self._own_folder(name),
-                        os.environ,
-                        as_typed_in=self._as_typed_in,
-                    )
-                )
-                self._files[name] = engine.programs()
-            else:
-                engine, self._files[name] = self._subject.engine, self._subject.files()
+            settings = self._config.engines.get(name) or self._config.subject
+            setup = Setup(
+                name, settings, self._root, self._own_folder(name), os.environ, as_typed_in=self._as_typed_in
+            )
+            is_subject = settings is self._config.subject
+            engine = self._subject.engine if is_subject else make_engine(setup)
+            files = self._subject.files() if is_subject else engine.programs()
+            self._programs += files
+            # Nothing is kept of a command that is run as typed.
+            loaded = Dependencies([]) if self._as_typed_in else dependencies_of(engine.programs(), setup)
+            self._files[name] = list(dict.fromkeys([*files, *loaded.files]))
+            self._launchers |= {name} if loaded.is_launcher else set()
             self._engines[name] = engine
             self._scrubbers.clear()
         return self._engines[name]
@@ -268,8 +293,10 @@ class LocalHost:
 
     def _scrubber(self, model: Path | None = None) -> Scrubber:
         if model not in self._scrubbers:
-            programs = [file for files in self._files.values() for file in files]
-            places = {self._folder.parent: "{tmp}", **installation_places(programs, self._root, os.environ)}
+            places = {
+                self._folder.parent: "{tmp}",
+                **installation_places(self._programs, self._root, os.environ),
+            }
             places |= {found.parts[0].parent: "{models}" for found in self._models if found.parts}
             places |= {self._root: ".", self._folder: "{workspace}"} | ({model: "{model}"} if model else {})
             self._scrubbers[model] = Scrubber(places, os.environ)

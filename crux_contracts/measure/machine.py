@@ -15,12 +15,17 @@ class HostScan(NamedTuple):
     """What a host holds, found without starting an engine.
 
     `builds` has the digest of each installed engine's files. It is None for one that has none, such as a URL.
+    The fields from `variables` on are those of the inventory's `subject`.
     """
 
     hardware: Hardware
     models: list[ModelFile]
     builds: dict[str, str | None]
     source: dict[str, str] | None
+    variables: Mapping[str, str] = {}
+    files: Mapping[str, str] = {}
+    serves: str | None = None
+    is_launcher: bool = False
 
 
 class Statement(NamedTuple):

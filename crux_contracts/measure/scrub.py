@@ -39,7 +39,7 @@ class Scrubber:
         paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         # A colour code or the `\n` of escaped text may end just before a path.
         self._places = re.compile(rf"(?:(?<![\w.}}~-])|(?<=[0-9\[]m)|(?<=\\[nrt]))(?:{paths})(?![\w-])")
-        secrets = {value.strip() for name, value in environ.items() if _is_secret(name, value.strip())}
+        secrets = {value.strip() for name, value in environ.items() if is_secret(name, value.strip())}
         self._secrets = sorted(secrets, key=len, reverse=True)
 
     def text(self, text: str) -> str:
@@ -89,7 +89,7 @@ def installation_places(programs: Sequence[Path], root: Path, environ: Mapping[s
     return places | {Path(environ[name]): "{hub}" for name in hubs if name in environ}
 
 
-def _is_secret(name: str, value: str) -> bool:
+def is_secret(name: str, value: str) -> bool:
     if _OUR_KEY.fullmatch(name):
         return len(value) >= _SHORTEST_SECRET // 2
     return len(value) >= _SHORTEST_SECRET and bool(_SECRET_NAME.search(name)) and "GIT_CONFIG_" not in name

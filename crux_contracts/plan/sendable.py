@@ -25,8 +25,10 @@ def refuse_unsendable_verb(scope: Scope, jobs: Jobs, verb: str, owed_by: Locatio
 
 
 def refuse_unsendable_case(scope: Scope, jobs: Jobs, name: str, request: Request, owed_by: Location) -> None:
-    why = _why_not_action(scope, jobs, request.action)
-    if request.hide_gpus and scope.config.value.subject.is_plain_program:
+    subject, why = scope.config.value.subject, _why_not_action(scope, jobs, request.action)
+    if request.exercise and subject.adapter_as(subject.name) == "script":
+        why = "a script cannot run a check that sends requests of its own"
+    if request.hide_gpus and subject.is_plain_program:
         why = "the adapter `command` has no way to ask for a GPU"
     if why:
         scope.refuse(UNSENDABLE, f"`{name}` cannot be run: {why}", owed_by)

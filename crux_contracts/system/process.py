@@ -98,6 +98,18 @@ class Child:
                 lambda: self.ended or bool(until and until(bytes(self._streams[0]))), timeout_s
             )
 
+    @property
+    def stdout(self) -> bytes:
+        """What has not been taken yet."""
+        with self._changed:
+            return bytes(self._streams[0])
+
+    @property
+    def stderr(self) -> bytes:
+        """What has not been taken yet."""
+        with self._changed:
+            return bytes(self._streams[1])
+
     def take(self) -> tuple[bytes, bytes]:
         """Its stdout and stderr since the last call. The output limit applies to what is not yet taken."""
         with self._changed:

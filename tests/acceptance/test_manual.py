@@ -18,8 +18,8 @@ from tests.support.plugins import manual_files, write_package
 from tests.support.servers import ollama_serving
 
 CHECK = sections("README.md")["Check a server"]
-TUTORIAL = sections("docs/tutorial.md")
-FIRST_TAG, REFUSAL, SERVER, PROGRAM, PLUGIN, COMPLETION = TUTORIAL.values()
+*TUTORIAL, COMPLETION = sections("docs/tutorial.md").values()
+FIRST_TAG, REFUSAL, SERVER, PLUGIN = sections("docs/setups.md").values()
 
 
 @pytest.fixture
@@ -146,9 +146,9 @@ def test_a_server_as_the_subject(with_model, server):
 
 
 @pytest.mark.engines
-def test_a_program_as_the_subject(with_model):
-    follow(steps_of(PROGRAM), with_model, **only("LLAMA_CPP"))
-    assert engines_heard(with_model) == {("llama-completion", "llama.cpp")}
+def test_the_tutorial_reaches_a_second_release(with_model):
+    follow(steps_of("".join(TUTORIAL)), with_model, **only("LLAMA_CPP"))
+    assert git(with_model, "tag").split() == ["v1.0.0", "v1.1.0"]
 
 
 @pytest.mark.engines

@@ -1,0 +1,121 @@
+"""What a program loads besides its own files: shared libraries, a script's imports, and variables."""
+
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from crux_contracts.digest import digest_data
+from crux_contracts.documents.json_values import dig, loaded
+from crux_contracts.engines.device import NO_GPU
+from crux_contracts.engines.environment import child_environment, passed_names
+from crux_contracts.engines.protocol import Setup
+from crux_contracts.measure.scrub import is_secret
+from crux_contracts.system.process import CannotStart, run
+
+_WORKER = Path(__file__).with_name("python_imports.py")
+_TIMEOUT_S = 120
+_HEAD_BYTES = 1 << 16
+_PYTHON = re.compile(r"(python|pypy)[0-9.]*t?")
+_LIBRARY = re.compile(r"=> (/.+) \(0x[0-9a-f]+\)$", re.MULTILINE)
+# The system's own runtime changes with every update, and is no part of the build.
+_RUNTIME = re.compile(r"(ld-|lib(c|m|mvec|dl|rt|pthread|util|resolv|gcc_s|stdc\+\+|cuda)\.so).*")
+_SHELL = re.compile(r"(ba|da|z|k)?sh")
+_HANDS_OVER = re.compile(
+    rb"^[^#\n]*(\bexec\s+[^\s<>0-9]|\$[@*]|\$\{[@*]|\b(python[0-9.]*|node|java|ruby|perl|docker|uvx?|cargo)\s)",
+    re.MULTILINE,
+)
+_OTHER_SCRIPTS = (".js", ".mjs", ".ts", ".rb", ".pl", ".jar")
+
+
+class Dependencies(NamedTuple):
+    """With `is_launcher`, the program starts or loads other code that cannot be found from here."""
+
+    files: list[Path]
+    is_launcher: bool = False
+
+
+def dependencies_of(programs: Sequence[Path], setup: Setup) -> Dependencies:
+    env = child_environment(setup, setup.workspace, NO_GPU)
+    heads = {file: _head(file) for file in programs}
+    scripts = [
+        file for file, head in heads.items() if file.suffix == ".py" or _PYTHON.fullmatch(_runner(head).name)
+    ]
+    imports = _imports(programs, scripts, setup, env)
+    files = [*programs, *imports.files]
+    binaries = [file for file in files if file.suffix != ".py" and _head(file).startswith(b"\x7fELF")]
+    found = dict.fromkeys([*imports.files, *_libraries(binaries, setup, env)])
+    hands_over = any(_hands_over(file, head) for file, head in heads.items() if file not in scripts)
+    return Dependencies([file for file in found if file not in programs], imports.is_launcher or hands_over)
+
+
+def passed_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """A digest of the value of each that `CRUX_PASS_ENV` names. Of a secret, only that it is set."""
+    return {
+        name: "secret" if is_secret(name, environ[name]) else digest_data(environ[name])[:16]
+        for name in sorted(passed_names(environ))
+        if name in environ
+    }
+
+
+def _head(file: Path) -> bytes:
+    with suppress(OSError), file.open("rb") as stream:
+        return stream.read(_HEAD_BYTES)
+    return b""
+
+
+def _runner(head: bytes) -> Path:
+    """The interpreter that a first line such as `#!/usr/bin/env python3` names."""
+    with suppress(ValueError):
+        words = shlex.split(head[2:].partition(b"\n")[0].decode()) if head.startswith(b"#!") else []
+        return Path(next((one for one in words if Path(one).name != "env" and one[:1] != "-"), ""))
+    return Path()
+
+
+def _hands_over(file: Path, head: bytes) -> bool:
+    runner = _runner(head).name
+    if _SHELL.fullmatch(runner) or file.suffix == ".sh":
+        return _HANDS_OVER.search(head) is not None
+    return bool(runner) or file.suffix in _OTHER_SCRIPTS
+
+
+def _imports(
+    programs: Sequence[Path], scripts: Sequence[Path], setup: Setup, env: Mapping[str, str]
+) -> Dependencies:
+    command = setup.settings.command or []
+    python = next((str(file) for file in programs if _PYTHON.fullmatch(file.name)), None)
+    if python is None and scripts and "{python}" not in command:
+        python = shutil.which(_runner(_head(scripts[0])), path=env.get("PATH"))
+    asked = [word for script in scripts for word in ("file", str(script))]
+    if not asked and (python or "{python}" in command):
+        kinds = {"-m": "module", "-c": "code"}
+        asked = next(([kinds[option], value] for option, value in pairwise(command) if option in kinds), [])
+    if not asked:
+        return Dependencies([])
+    first = scripts[0].resolve().parent if scripts else setup.workspace
+    found = loaded(
+        _output([python or sys.executable, "-c", _WORKER.read_text(), str(first), *asked], setup, env)
+    )
+    return Dependencies(
+        [Path(file) for file in dig(found, "files") or ()], dig(found, "starts_programs") is not False
+    )
+
+
+def _libraries(binaries: Sequence[Path], setup: Setup, env: Mapping[str, str]) -> list[Path]:
+    ldd = shutil.which("ldd", path=env.get("PATH")) or shutil.which("ldd")
+    listed = _output([ldd, *map(str, binaries)], setup, env) if ldd and binaries else ""
+    paths = (Path(path) for path in _LIBRARY.findall(listed))
+    return [path.resolve() for path in paths if not _RUNTIME.fullmatch(path.name)]
+
+
+def _output(command: Sequence[str], setup: Setup, env: Mapping[str, str]) -> str:
+    with suppress(CannotStart):
+        return run(command, cwd=setup.workspace, env=env, timeout_s=_TIMEOUT_S).stdout.decode(
+            errors="replace"
+        )
+    return ""

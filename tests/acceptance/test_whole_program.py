@@ -1,0 +1,65 @@
+"""One project gates a program's command, chat, server and tools, beside its previous release."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.engines import need_engine, real_model
+from tests.support.git import git
+
+PROJECT = Path(__file__).with_name("myllm")
+
+
+def test_the_project_has_under_40_lines():
+    assert sum(len(file.read_text().splitlines()) for file in PROJECT.rglob("*.yaml")) < 40
+
+
+@pytest.fixture
+def release(shared, tmp_path, monkeypatch, cli):
+    need_engine("llama.cpp")
+    monkeypatch.setenv("CRUX_MODELS", str(real_model().parent))
+    monkeypatch.setenv("PATH", os.pathsep.join([os.environ["PATH"], os.environ["CRUX_LLAMA_CPP_BIN"]]))
+    root, text = shutil.copytree(PROJECT, tmp_path / "project"), (shared / "prototypes/myllm.py").read_text()
+    (root / "previous").mkdir()
+    (root / "previous/myllm.py").write_text(text)
+
+    def tag(bug, *selection):
+        changed = text.replace('VERSION = "1.0.0"', 'VERSION = "1.1.0"').replace('BUG = ""', f'BUG = "{bug}"')
+        (root / "myllm.py").write_text(changed)
+        git(root, "init", "-q")
+        for command in (["derive"], ["measure", *selection]):
+            cli("-C", root, *command)
+        git(root, "add", "-A")
+        git(root, "commit", "-qm", "Measure")
+        return cli("-C", root, "tag", "v1.1.0", "--format", "json"), git(root, "tag")
+
+    return tag
+
+
+@pytest.mark.engines
+def test_the_healthy_release_is_tagged(release):
+    report, tags = release("")
+    assert (report.json["findings"], tags.split()) == ([], ["v1.1.0"])
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize(
+    ("bug", "cell", "said"),
+    [
+        ("stop", "stop/*.gguf", "stop"),
+        ("max_tokens", "max-tokens/*.gguf", "max_tokens"),
+        ("system", "system-prompt/*/run", "system"),
+        ("stream", "stream/*", "stream"),
+        ("quantize", "quantize/*", "cut short"),
+        ("memory", "memory/*/run", "peak memory"),
+        ("slow", "speed/*", "the time"),
+    ],
+)
+def test_each_planted_bug_is_refused_by_name(release, bug, cell, said):
+    """Only the cell that shows it is measured, to save time."""
+    report, tags = release(bug, "--cell", cell)
+    (red,) = [one["message"] for one in report.errors if "is RED" in one["message"]]
+    assert said in red.partition("is RED")[2]
+    assert not tags
