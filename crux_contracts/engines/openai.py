@@ -83,6 +83,10 @@ class OpenAI:
                 return str(self._without_key(version))
         return str(self._without_key(f"serving {', '.join(sorted(listed))}"))
 
+    @property
+    def address(self) -> str:
+        return self._url().replace("//localhost", "//127.0.0.1")
+
     def describe(self, models: Sequence[str]) -> str | None:
         """A digest of what a server at a URL says about these models, besides their names.
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import assert_never
 
-from crux_contracts.judge.answers import answer_outcome
+from crux_contracts.judge.answers import answer_outcome, final_text
 from crux_contracts.judge.checks import judge_check
 from crux_contracts.judge.commands import judge_command
 from crux_contracts.judge.corroboration import corroborate
@@ -14,6 +14,8 @@ from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
 from crux_contracts.outcome import unmeasured
 from crux_contracts.parity.verdict import judge_figures
+
+_BROKEN = "\N{REPLACEMENT CHARACTER}"
 
 
 def judge_cell(
@@ -26,6 +28,23 @@ def judge_cell(
     for name, override in criteria.overrides.items():
         if name in observations and announces(override, observations[name].stdout, observations[name].stderr):
             observations = {**observations, name: observations[name].but(refused=override.why)}
+    judgement = _judge(criteria, observations, same_file)
+    if judgement.verdict != "GREEN" or (criteria.owes != "answer" and criteria.lane != "gpu"):
+        return judgement
+    return _with_doubts(judgement, criteria, observations[criteria.subject])
+
+
+def _with_doubts(green: Judgement, criteria: Criteria, seen: Observation) -> Judgement:
+    text = final_text(seen) if criteria.owes == "answer" else None
+    doubts: tuple[str, ...] = ()
+    if text and _BROKEN in text and not any(_BROKEN in turn for turn in criteria.asked):
+        doubts += ("reply-not-utf8",)
+    if criteria.lane == "gpu" and seen.device and seen.device.known_by != "driver" and not seen.device.confirmed:
+        doubts += ("gpu-only-claimed",)
+    return Judgement(*green[:-2], doubts, None if text is None else hash(text.strip()))
+
+
+def _judge(criteria: Criteria, observations: Mapping[str, Observation], same_file: Family | None) -> Judgement:
     match criteria.owes:
         case "answer":
             return _judge_answer(criteria, observations, same_file)

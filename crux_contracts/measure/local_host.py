@@ -15,7 +15,7 @@ from crux_contracts.engines.openai import OpenAI
 from crux_contracts.engines.protocol import Engine, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.build import run_build
+from crux_contracts.measure.build import build_subject
 from crux_contracts.measure.cache import Stamp, cached_digest, stamp
 from crux_contracts.measure.dependencies import Dependencies, dependencies_of, passed_variables
 from crux_contracts.measure.engine_call import EngineCall, Work, ended_well, plainly, watching_memory
@@ -64,6 +64,7 @@ class LocalHost:
         self._files: dict[str, list[Path]] = {}
         self._programs: list[Path] = []
         self._launchers: set[str] = set()
+        self._code: dict[str, str] = {}
         self._is_built = False
         self._builds: dict[str, tuple[list[Stamp], str | None]] = {}
         self._versions: dict[str, str | Unavailable] = {}
@@ -73,7 +74,7 @@ class LocalHost:
     def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan]:
         subject = self._config.subject
         if subject.build and not self._is_built:
-            run_build(self._root, subject.build)
+            build_subject(self._root, subject, self._fresh_build_digest)
             self._is_built = True
         try:
             builds = {subject.name: self._build(subject.name)}
@@ -89,17 +90,29 @@ class LocalHost:
             self._untracked_files(source or {}),
             self._what_is_served(models),
             subject.name in self._launchers,
+            [name for name in self._config.engines if self._code.get(name) == self._code[subject.name]],
         )
         return {
             host: HostScan(measure_hardware(self._config.hosts[host]), models, builds, source, *facts)
             for host in hosts
         }
 
+    def _fresh_build_digest(self) -> str | None:
+        """Nothing is remembered, since a build may add files."""
+        with suppress(Unavailable, CannotJudge):
+            return build_digest(self._subject.files())
+        return None
+
     def _untracked_files(self, source: Mapping[str, str]) -> dict[str, str]:
-        """The files of the build that lie in the project and not in its source, with their digests."""
-        inside = (file for file in self._files[self._config.subject.name] if file.is_relative_to(self._root))
-        named = {file.relative_to(self._root).as_posix(): file for file in inside}
-        return {name: cached_digest(file) for name, file in named.items() if name not in source}
+        """The files of the build that the project names by path and that are no source, with their digests."""
+        subject = self._config.subject
+        goes_up = max(word.count("../") for word in ("", *subject.binary, *(subject.command or ())))
+        named = {os.path.relpath(file, self._root): file for file in self._subject.files()}
+        return {
+            name: cached_digest(file)
+            for name, file in named.items()
+            if name.count("../") <= goes_up and name not in source
+        }
 
     def _what_is_served(self, models: Sequence[ModelFile]) -> str | None:
         engine = self._subject.engine
@@ -222,6 +235,8 @@ class LocalHost:
             # Nothing is kept of a command that is run as typed.
             loaded = Dependencies([]) if self._as_typed_in else dependencies_of(engine.programs(), setup)
             self._files[name] = list(dict.fromkeys([*files, *loaded.files]))
+            own = [*engine.programs(), *loaded.files]
+            self._code[name] = engine.address if isinstance(engine, OpenAI) and not own else build_digest(own)
             self._launchers |= {name} if loaded.is_launcher else set()
             self._engines[name] = engine
             self._scrubbers.clear()

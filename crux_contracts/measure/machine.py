@@ -26,6 +26,7 @@ class HostScan(NamedTuple):
     files: Mapping[str, str] = {}
     serves: str | None = None
     is_launcher: bool = False
+    twins: Sequence[str] = ()
 
 
 class Statement(NamedTuple):

@@ -1,0 +1,94 @@
+"""What shows only in several replies together, or in a reply that is right but suspect."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from os.path import commonprefix
+
+from crux_contracts.findings import Finding
+from crux_contracts.gate.results import CellResults, Record
+from crux_contracts.judge.answers import final_text
+from crux_contracts.judge.reply import quoted
+from crux_contracts.model.listing import first_few
+from crux_contracts.model.observation import Observation
+
+_STREAM = "+stream"
+_DOUBTS = {
+    "reply-not-utf8": "the reply holds bytes that are not valid UTF-8",
+    "gpu-only-claimed": "only the engine says that it used the GPU",
+}
+_LONGEST_SHARED_ANSWER = 2
+"""In words. Many questions are rightly answered `Yes.` or `4`."""
+
+
+def suspect_replies(results: CellResults) -> Iterator[Finding]:
+    doubted: dict[str, list[Record]] = defaultdict(list)
+    replies: dict[str, int] = {}
+    by_reply: dict[int, dict[str, Record]] = defaultdict(dict)
+    streams = []
+    for record in results.records:
+        if (judgement := record.judgement) is None:
+            continue
+        for rule in judgement.doubts:
+            doubted[rule].append(record)
+        planned = record.planned
+        if judgement.reply is not None and planned.prompt and planned.cell.kind == "prompt":
+            by_reply[judgement.reply].setdefault(planned.prompt.id, record)
+            if planned.cell.id.endswith(_STREAM):
+                streams.append(record)
+            elif planned.cell.verb.startswith("serve"):
+                replies[planned.cell.id] = judgement.reply
+    for rule, records in doubted.items():
+        yield _about(rule, records, _DOUBTS[rule])
+    for by_prompt in by_reply.values():
+        yield from _one_text(list(by_prompt.values()))
+    yield from _changed_streams(results, streams, replies)
+
+
+def _one_text(records: Sequence[Record]) -> Iterator[Finding]:
+    prompts = [record.planned.prompt for record in records if record.planned.prompt]
+    if len(records) > 1 and len({one.oracle.expectation() for one in prompts if one.oracle}) > 1:
+        text = final_text(_seen(records[0])) or ""
+        asked = {tuple(one.asked) for one in prompts}
+        if len(asked) > 1 and len(text.split()) > _LONGEST_SHARED_ANSWER:
+            yield _about("reply-fixed", records, f"different questions all got the reply {quoted(text, 160)}")
+
+
+def _changed_streams(results: CellResults, streams: Sequence[Record], whole: dict[str, int]) -> Iterator[Finding]:
+    """A near tie can change a reply. It does not take a piece out of one that has as many tokens."""
+    pairs = {
+        twin: record
+        for record in streams
+        if record.judgement
+        and whole.get(twin := record.planned.cell.id.removesuffix(_STREAM)) not in (None, record.judgement.reply)
+    }
+    for plain in results.records if pairs else ():
+        if (stream := pairs.get(plain.planned.cell.id)) and not plain.planned.job.request.parameters.get("temperature"):
+            seen = [_seen(one) for one in (stream, plain)]
+            texts = [(final_text(one) or "").strip() for one in seen]
+            counts = {one.completion_tokens for one in seen}
+            if _is_one_edit(*sorted(texts, key=len)) and (len(counts) == 1 or None in counts or _ends_alike(*texts)):
+                message = f"at temperature 0 it streamed {quoted(texts[0], 160)}, and its whole reply is {quoted(texts[1], 160)}"
+                is_certain = len(counts) == 1 and None not in counts
+                finding = _about("stream-differs", [stream], message)
+                yield finding._replace(severity="error") if is_certain else finding
+
+
+def _is_one_edit(short: str, long: str) -> bool:
+    """Whether the longer is the shorter with text put in."""
+    letters = iter(long)
+    return all(letter in letters for letter in short)
+
+
+def _ends_alike(one: str, other: str) -> bool:
+    start, end = commonprefix([one, other]), commonprefix([one[::-1], other[::-1]])
+    return len(start) + len(end) >= min(len(one), len(other))
+
+
+def _seen(record: Record) -> Observation:
+    assert record.current is not None
+    return record.current.value.observations[record.planned.job.criteria.subject]
+
+
+def _about(rule: str, records: Sequence[Record], message: str) -> Finding:
+    cells, current = [record.planned.cell.id for record in records], records[0].current
+    return Finding(rule, f"{first_few(cells, 3)}: {message}", current and current.at(), "warning", cells[0])
