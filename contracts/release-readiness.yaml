@@ -9,7 +9,26 @@ profiles:
     models: [smollm2-135m, smollm2-360m-relabelled]
     contexts: ["128"]
     routes: [/v1/chat/completions, /v1/completions, /api/chat, /api/generate]
-    checks: [tok, tok-server, tmpl, greedy, forced-gpu]
+    checks:
+      - tok
+      - tok-server
+      - tmpl
+      - greedy
+      - forced-gpu
+      - architectures: {families: [llama, qwen2, qwen2.5, qwen3, qwen3.5]}
+      # Each mapped verb that answers no prompt.
+      - bench
+      - devices
+      - eval
+      - import
+      - inspect
+      - list
+      - modelfile
+      - pull
+      - quantize
+      - rm
+      - tensors
+      - tokenize
     parity: &no-parity
       - {model: smollm2-135m, reason: &why "apr gives only its top 20 logits, and `apr parity` needs a CUDA host"}
       - {model: smollm2-360m, reason: *why}
@@ -57,7 +76,10 @@ known_failures:
     shows: My name is BiSCuit
     issue: docs/apr-faults.md#wrong-token-ids
     until: 0.74.0
-  - cells: ["tok/*/smollm2-135m*/accents", "tok-server/*/smollm2-360m*relabelled*/accents"]
+  - cells:
+      - "tok/*/smollm2-135m*/accents"
+      - "tokenize/*/smollm2-135m*/accents"
+      - "tok-server/*/smollm2-360m*relabelled*/accents"
     shows: "differ at index 1: 186 against 46494"
     issue: docs/apr-faults.md#wrong-token-ids
     until: 0.74.0
@@ -68,4 +90,24 @@ known_failures:
   - cells: "forced-gpu/*/smollm2-360m*relabelled*/code"
     shows: ran without one
     issue: docs/apr-faults.md#code-ignores-a-request-for-the-gpu
+    until: 0.74.0
+  - cells: "architectures/*/qwen2.5/F32"
+    shows: "in the prompt, from token 4"
+    issue: docs/apr-faults.md#yarn-is-ignored
+    until: 0.74.0
+  - cells: "quantize/*/Q4_K"
+    shows: "unknown model architecture: 'unknown'"
+    issue: docs/apr-faults.md#quantize-writes-no-usable-gguf
+    until: 0.74.0
+  - cells: "quantize/*/Q8_0"
+    shows: "Q8_0 was asked for, and the matrices that could take it are"
+    issue: docs/apr-faults.md#quantize-writes-no-usable-gguf
+    until: 0.74.0
+  - cells: "modelfile/*/stops"
+    shows: "{'stop': 'DONE'}"
+    issue: docs/apr-faults.md#modelfiles-are-misread
+    until: 0.74.0
+  - cells: "modelfile/*/quotes"
+    shows: "it reads `system` as '\"You"
+    issue: docs/apr-faults.md#modelfiles-are-misread
     until: 0.74.0
