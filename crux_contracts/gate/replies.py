@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
+from dataclasses import replace
 
 from crux_contracts.findings import Finding
 from crux_contracts.gate.results import CellResults, Record
@@ -63,25 +63,18 @@ def _changed_streams(results: CellResults, streams: Sequence[Record], whole: dic
     }
     for plain in results.records if pairs else ():
         if (stream := pairs.get(plain.planned.cell.id)) and not plain.planned.job.request.parameters.get("temperature"):
-            seen = [_seen(one) for one in (stream, plain)]
-            texts = [(final_text(one) or "").strip() for one in seen]
-            counts = {one.completion_tokens for one in seen}
-            if _is_one_edit(*sorted(texts, key=len)) and (len(counts) == 1 or None in counts or _ends_alike(*texts)):
-                message = f"at temperature 0 it streamed {quoted(texts[0], 160)}, and its whole reply is {quoted(texts[1], 160)}"
-                is_certain = len(counts) == 1 and None not in counts
-                finding = _about("stream-differs", [stream], message)
-                yield finding._replace(severity="error") if is_certain else finding
+            yield from _lost_text(stream, _seen(stream), _seen(plain))
 
 
-def _is_one_edit(short: str, long: str) -> bool:
-    """Whether the longer is the shorter with text put in."""
+def _lost_text(record: Record, streamed: Observation, whole: Observation) -> Iterator[Finding]:
+    texts = [(final_text(one) or "").strip() for one in (streamed, whole)]
+    short, long = sorted(texts, key=len)
     letters = iter(long)
-    return all(letter in letters for letter in short)
-
-
-def _ends_alike(one: str, other: str) -> bool:
-    start, end = commonprefix([one, other]), commonprefix([one[::-1], other[::-1]])
-    return len(start) + len(end) >= min(len(one), len(other))
+    if all(letter in letters for letter in short):
+        message = f"it streamed {quoted(texts[0], 160)}, and its whole reply is {quoted(texts[1], 160)}"
+        finding = _about("stream-differs", [record], message)
+        is_certain = whole.completion_tokens and streamed.completion_tokens == whole.completion_tokens
+        yield replace(finding, severity="error") if is_certain else finding
 
 
 def _seen(record: Record) -> Observation:
