@@ -7,10 +7,12 @@ from crux_contracts.gate.controls import broken_controls
 from crux_contracts.gate.documents import check_documents, check_receipts
 from crux_contracts.gate.effects import OutputComparison
 from crux_contracts.gate.facts import state_facts, underived_cells
+from crux_contracts.gate.identity import doubts_of_identity
 from crux_contracts.gate.known_failures import KnownFailures
 from crux_contracts.gate.manifests import stale_manifests
 from crux_contracts.gate.parity import host_agreement, unknown_keys
 from crux_contracts.gate.refusals import explained
+from crux_contracts.gate.replies import suspect_replies
 from crux_contracts.gate.results import CellResults, results_of_each, source_listing
 from crux_contracts.gate.summary import describe, describe_gaps
 from crux_contracts.gate.user_rules.apply import check_user_rules
@@ -85,6 +87,8 @@ def assess(
             *host_agreement(results),
             *unconfirmed,
             *own_baselines(results),
+            *doubts_of_identity(project, plan),
+            *suspect_replies(results),
             *no_reply_passed(results, known.covered),
         ]
         describe_gaps(len(unconfirmed), wider, details, notes)

@@ -11,6 +11,7 @@ from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.comparison import Comparison, SampledCheck, by_id
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.receipt import Inputs, Job, Receipt, job_of
+from crux_contracts.outcome import no_answer
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.receipt_file import Attempt
@@ -105,6 +106,9 @@ def failure_at(planned: PlannedCell, other: Receipt, current: Receipt) -> Judgem
     criteria = planned.job.criteria
     if (seen := other.observations.get(criteria.subject)) is None:
         return None
+    if _hung(planned, other, current):
+        why = f"it hung, and was stopped after {seen.seconds:.0f} s"
+        return Judgement("RED", no_answer(why), {}, (f"{criteria.subject}: {why}",))
     judgement = judge_cell(criteria, {**current.observations, criteria.subject: seen})
     is_comparison = criteria.check is not None and isinstance(criteria.check.check, Comparison)
     if (
@@ -117,6 +121,19 @@ def failure_at(planned: PlannedCell, other: Receipt, current: Receipt) -> Judgem
     if is_timed(planned) and judgement.subject.answered:  # Its times are among the current attempt's.
         return None
     return judgement if has_failed and not _was_overruled(planned, other) else None
+
+
+def _hung(planned: PlannedCell, other: Receipt, current: Receipt) -> bool:
+    """Whether it ran out of time although that was ample, as a run of under half the time shows.
+
+    Samples are taken over several attempts, so there the last one's time shows nothing.
+    """
+    criteria = planned.job.criteria
+    then, now = other.observations[criteria.subject], current.observations.get(criteria.subject)
+    is_sampled = criteria.check is not None and isinstance(criteria.check.check, SampledCheck)
+    if then.exceeded != "time" or then.refused or now is None or is_sampled or other.is_of_earlier_protocol:
+        return False
+    return now.seconds is not None and 2 * now.seconds < (then.seconds or 0)
 
 
 def _contradicts(planned: PlannedCell, other: Receipt, green: Receipt) -> bool:

@@ -22,6 +22,12 @@ def _how_started(settings: EngineSettings) -> dict[str, object]:
     return settings.model_dump(include=_HOW_STARTED, exclude_defaults=True)
 
 
+def _surroundings(inventory: Inventory) -> list[object]:
+    """Nothing where there are none, so that receipts which could name none stay fresh."""
+    build = inventory.subject
+    return [build.variables, build.serves] if build.variables or build.serves else []
+
+
 class Freshness:
     """`source` is the digest of today's source. Without it, a receipt's source is not judged."""
 
@@ -36,7 +42,9 @@ class Freshness:
         }
         subject = _how_started(config.subject)
         self._setups = {
-            host: digest_data([subject, config.hosts[host].backend, one.hardware.isa, one.hardware.gpu])
+            host: digest_data(
+                [subject, config.hosts[host].backend, one.hardware.isa, one.hardware.gpu, *_surroundings(one)]
+            )
             for host, one in self._inventories.items()
         }
         engines: dict[str, EngineSettings] = {**config.engines, config.subject.name: config.subject}
@@ -47,7 +55,7 @@ class Freshness:
     def inputs(self, planned: PlannedCell) -> Inputs:
         """What a receipt made now must name. The cell's host must have an inventory."""
         host, job = planned.cell.host, planned.job
-        build = self._inventories[host].subject
+        build, engines = self._inventories[host].subject, self._inventories[host].engines
         return Inputs(
             binary=build.binary,
             request=job.request_digest,
@@ -58,6 +66,7 @@ class Freshness:
             model=job.model,
             weights=self._weights_digest(planned),
             side_files=planned.side_files.digest,
+            builds={name: engines[name] for name in job.criteria.comparators if name in engines} or None,
         )
 
     def changes(self, planned: PlannedCell, receipt: Receipt) -> tuple[str, ...]:
@@ -100,6 +109,9 @@ class Freshness:
                 changed.append(f"pin of {name}")
             if receipt.inputs.comparators.get(name) != self._comparators[name]:
                 changed.append(f"settings of {name}")
+            then = (receipt.inputs.builds or {}).get(name)
+            if then and self._inventories[receipt.host].engines.get(name, then) != then:
+                changed.append(f"build of {name}")
         return changed
 
     def _weights_digest(self, planned: PlannedCell) -> str | None:

@@ -74,8 +74,9 @@ def failures_so_far(attempts: Sequence[Attempt], criteria: Criteria, job: Job) -
 def _has_failed(attempt: Attempt, criteria: Criteria) -> bool:
     if attempt.verdict != "UNJUDGED":
         return attempt.verdict != "GREEN"
-    subject = judge_cell(criteria, attempt.value.observations).subject
-    return subject.measured and not subject.correct
+    observations = attempt.value.observations
+    subject, seen = judge_cell(criteria, observations).subject, observations.get(criteria.subject)
+    return (subject.measured and not subject.correct) or (seen is not None and seen.exceeded == "time")
 
 
 def without_original(copies: Iterable[Attempt], attempts: dict[str, list[Attempt]]) -> list[Attempt]:

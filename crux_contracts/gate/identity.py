@@ -17,7 +17,7 @@ def doubts_of_identity(project: Project, plan: Plan) -> Iterator[Finding]:
     subject, builds = config.value.subject, _builds(project, plan.hosts)
     at = config.at("subject", key=True)
     if not subject.binary and any(one.binary == digest_data(one.version_line) for one in builds):
-        message = f"{subject.name} is known only by what its server says, so another build or model may be there now"
+        message = f"{subject.name} is known only by what its server says, which may be another build now"
         yield Finding("subject-unidentified", message, at, "warning")
     elif not subject.binary and subject.source == "elsewhere" and any(one.is_launcher for one in builds):
         message = f"{subject.name} starts or loads other code, and only its launcher is identified"
@@ -29,12 +29,14 @@ def doubts_of_identity(project: Project, plan: Plan) -> Iterator[Finding]:
             yield Finding("comparator-is-subject", message, config.at("engines", name, key=True), "warning")
 
 
-def replaced_files(project: Project, hosts: list[str], folder: Path) -> Iterator[Finding]:
+def replaced_files(project: Project, folder: Path) -> Iterator[Finding]:
     """The build's files in `folder` that no host measured. One that is absent here says nothing."""
-    builds = _builds(project, hosts)
+    builds = _builds(project, list(project.config.value.hosts)) if project.config else []
     for name in sorted({name for one in builds for name in one.files}):
         with suppress(OSError):
-            if (folder / name).is_file() and digest_file(folder / name) not in {one.files.get(name) for one in builds}:
+            if (folder / name).is_file() and digest_file(folder / name) not in {
+                one.files.get(name) for one in builds
+            }:
                 at = project.config.at("subject", key=True) if project.config else None
                 yield Finding("binary-replaced", f"{name} is not the file that was measured", at, "warning")
 

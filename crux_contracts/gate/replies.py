@@ -53,16 +53,21 @@ def _one_text(records: Sequence[Record]) -> Iterator[Finding]:
             yield _about("reply-fixed", records, f"different questions all got the reply {quoted(text, 160)}")
 
 
-def _changed_streams(results: CellResults, streams: Sequence[Record], whole: dict[str, int]) -> Iterator[Finding]:
+def _changed_streams(
+    results: CellResults, streams: Sequence[Record], whole: dict[str, int]
+) -> Iterator[Finding]:
     """A near tie can change a reply. It does not take a piece out of one that has as many tokens."""
     pairs = {
         twin: record
         for record in streams
         if record.judgement
-        and whole.get(twin := record.planned.cell.id.removesuffix(_STREAM)) not in (None, record.judgement.reply)
+        and whole.get(twin := record.planned.cell.id.removesuffix(_STREAM))
+        not in (None, record.judgement.reply)
     }
     for plain in results.records if pairs else ():
-        if (stream := pairs.get(plain.planned.cell.id)) and not plain.planned.job.request.parameters.get("temperature"):
+        if (stream := pairs.get(plain.planned.cell.id)) and not plain.planned.job.request.parameters.get(
+            "temperature"
+        ):
             yield from _lost_text(stream, _seen(stream), _seen(plain))
 
 
@@ -84,4 +89,6 @@ def _seen(record: Record) -> Observation:
 
 def _about(rule: str, records: Sequence[Record], message: str) -> Finding:
     cells, current = [record.planned.cell.id for record in records], records[0].current
-    return Finding(rule, f"{first_few(cells, 3)}: {message}", current and current.at(), "warning", cells[0])
+    return Finding(
+        rule, f"{first_few(cells, 3)}: {message}", current.at() if current else None, "warning", cells[0]
+    )

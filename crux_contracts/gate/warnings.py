@@ -34,7 +34,9 @@ def verdict_node(
     assert config and readiness
     facts = {
         "commitsDiffer": _differing_commits(results) if listing is None else (),
-        "notRebuilt": tuple(_not_rebuilt(results, listing)) if listing is not None else (),
+        "notRebuilt": tuple(_not_rebuilt(results, listing))
+        if listing is not None and not config.value.subject.build
+        else (),
         "comparatorAbsent": _absent_comparators(results),
         "widerFailure": tuple(
             f"{states['failed']} in {name}" for name, states in wider.items() if states["failed"]

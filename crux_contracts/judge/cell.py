@@ -39,12 +39,19 @@ def _with_doubts(green: Judgement, criteria: Criteria, seen: Observation) -> Jud
     doubts: tuple[str, ...] = ()
     if text and _BROKEN in text and not any(_BROKEN in turn for turn in criteria.asked):
         doubts += ("reply-not-utf8",)
-    if criteria.lane == "gpu" and seen.device and seen.device.known_by != "driver" and not seen.device.confirmed:
+    if (
+        criteria.lane == "gpu"
+        and seen.device
+        and seen.device.known_by != "driver"
+        and not seen.device.confirmed
+    ):
         doubts += ("gpu-only-claimed",)
     return Judgement(*green[:-2], doubts, None if text is None else hash(text.strip()))
 
 
-def _judge(criteria: Criteria, observations: Mapping[str, Observation], same_file: Family | None) -> Judgement:
+def _judge(
+    criteria: Criteria, observations: Mapping[str, Observation], same_file: Family | None
+) -> Judgement:
     match criteria.owes:
         case "answer":
             return _judge_answer(criteria, observations, same_file)

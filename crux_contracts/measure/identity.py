@@ -85,7 +85,23 @@ def _as_blob(data: object) -> bytes:
 
 def _inventory(project: Project, host: str, scan: HostScan, build: SubjectBuild) -> Inventory:
     models = sorted(scan.models, key=lambda model: model.file)
-    fields = {"host": host, "hardware": scan.hardware, "subject": build, "models": models}
+    recorded, declared = (
+        project.evidence.inventory(host),
+        project.config.value.engines if project.config else {},
+    )
+    # What cannot be seen today, such as a comparator that is not installed, stays as it was.
+    engines = (recorded.value.engines if recorded else {}) | {
+        name: one for name, one in scan.builds.items() if one
+    }
+    serves = recorded.value.subject.serves if recorded and scan.serves is None else scan.serves
+    facts = {"variables": dict(scan.variables), "files": dict(scan.files), "twins": list(scan.twins)}
+    fields = {
+        "host": host,
+        "hardware": scan.hardware,
+        "subject": build.but(**facts, serves=serves or None, is_launcher=scan.is_launcher),
+        "models": models,
+        "engines": {name: engines[name] for name in declared if name in engines},
+    }
     today = Inventory.model_validate({"schema": "crux-host-inventory/v1", **fields})
     return today.model_copy(update={"first_side_files": _first_side_files(project, today)})
 

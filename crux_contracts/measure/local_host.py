@@ -104,7 +104,7 @@ class LocalHost:
         return None
 
     def _untracked_files(self, source: Mapping[str, str]) -> dict[str, str]:
-        """The files of the build that the project names by path and that are no source, with their digests."""
+        """The digest of each file of the build that the project names by its path, and that is no source."""
         subject = self._config.subject
         goes_up = max(word.count("../") for word in ("", *subject.binary, *(subject.command or ())))
         named = {os.path.relpath(file, self._root): file for file in self._subject.files()}

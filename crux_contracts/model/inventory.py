@@ -38,7 +38,10 @@ class ModelFile(Closed):
 class SubjectBuild(Closed):
     """The build that the host last measured. Receipts of any other are stale. `commit` is its own word.
 
-    `source` is no longer written, since each receipt has it.
+    `source` is no longer written, since each receipt has it. `variables` are those passed to it, each with a
+    digest of its value, and `serves` digests what a server at a URL says of its models. `files` are those of
+    the build that lie in the project and are no source. It `is_launcher` if it starts code that is not
+    identified. Its `twins` are the comparators that have its files or its address.
     """
 
     version_line: str
@@ -46,6 +49,11 @@ class SubjectBuild(Closed):
     commit: str | None = None
     source: Sha256 | None = None
     surface: Sha256 | None = None
+    variables: dict[str, str] = {}
+    serves: Sha256 | None = None
+    files: dict[str, Sha256] = {}
+    is_launcher: bool = False
+    twins: list[Name] = []
 
 
 class Hardware(Closed):
@@ -57,6 +65,7 @@ class Hardware(Closed):
 class Inventory(Closed):
     """`first_side_files` is for receipts that name no side files. By the digest of a model's weights, it
     keeps those that the host first recorded, once they have changed or gone.
+    `engines` has the build of each comparator, as it was last seen.
 
     `replaces` names the earlier files of this host that no longer count.
     """
@@ -66,6 +75,7 @@ class Inventory(Closed):
     hardware: Hardware
     subject: SubjectBuild
     models: list[ModelFile]
+    engines: dict[Name, Sha256] = {}
     first_side_files: dict[Sha256, list[Sha256]] = {}
     replaces: list[str] = []
 

@@ -31,6 +31,7 @@ class Inputs(Closed):
     `setup` digests how the subject is started and on what hardware, and `comparators` how each of those is.
     `weights` digests the model's entry in hf-sources, where an engine in the cell loads that.
     `side_files` digests what engines read beside the model's weights, such as its tokenizer.
+    `builds` are those of the comparators.
     """
 
     binary: Digest
@@ -42,6 +43,7 @@ class Inputs(Closed):
     model: Digest | None = None
     weights: Digest | None = None
     side_files: Digest | None = None
+    builds: dict[str, Digest] | None = None
 
 
 class Job(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.gate.assess import Assessment, assess
+from crux_contracts.gate.identity import replaced_files
 from crux_contracts.model.readiness import TagRule
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
@@ -88,7 +89,9 @@ def _gate(
 ) -> Assessment:
     """`tag` is being made or pushed. `named` is a tag that exists, and was given as the revision."""
     past, tree = against_previous(project, tag), project.files.tree
-    history = replace(past, findings=[*_name_findings(project, tag or named), *past.findings])
+    folder = _working_folder(tree, is_being_tagged=tag is not None)
+    replaced = replaced_files(project, folder) if folder else ()
+    history = replace(past, findings=[*_name_findings(project, tag or named), *past.findings, *replaced])
     assessment = assess(project, profile, gate=True, history=history)
     report = assessment.report
     details = {
@@ -97,6 +100,15 @@ def _gate(
         "digests": digests(project, {cell.host for cell in report.cells}) if with_digests else None,
     }
     return replace(assessment, report=replace(report, details={**report.details, **details}))
+
+
+def _working_folder(tree: object, *, is_being_tagged: bool) -> Path | None:
+    """Where the build of this tree would lie. The one beside an older commit is not its own."""
+    if isinstance(tree, FolderTree):
+        return tree.root
+    if not (isinstance(tree, CommitTree) and is_being_tagged and (top := tree.repository.work_tree)):
+        return None
+    return top / tree.repository.prefix if tree.repository.commit("HEAD") == tree.commit else None
 
 
 def _name_findings(project: Project, tag: str | None) -> list[Finding]:

@@ -1,0 +1,243 @@
+"""The build that was measured is the one that is released, and whose failure counts. All on test doubles."""
+
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.support.git import commit, git
+from tests.support.measuring import prompt
+from tests.support.needs import need
+from tests.support.program import CAPITAL, said, warnings_of
+
+
+def measured_again(program):
+    before = len(program.receipts())
+    program.gated()
+    return len(program.receipts()) > before
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [
+        ("import helper", "helper.py"),
+        ("from package import one", "package/inner/two.py"),
+        ("import importlib; importlib.import_module('helper')", "helper.py"),
+        ("import through", "helper.py"),
+        ("import installed", "site/installed-1.0.dist-info/RECORD"),
+    ],
+)
+def test_what_a_script_imports_is_part_of_its_build(program, monkeypatch, line, file):
+    files = {"helper.py": "", "through.py": "import helper", "package/one.py": "", "package/inner/two.py": ""}
+    files |= {"site/installed.py": "", "site/installed-1.0.dist-info/RECORD": "installed.py,sha256=a,0\n"}
+    for name, text in (files | {"unused.py": ""}).items():
+        (program.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (program.folder / name).write_text(text)
+    program.script.write_text(f"{line}\n{program.script.read_text()}")
+    assert program.gated().json["findings"] == []
+    (program.folder / "unused.py").write_text("# changed")
+    assert not measured_again(program)
+    (program.folder / file).write_text(files[file] + "\n# changed")
+    assert measured_again(program)
+
+
+def test_a_module_that_is_run_with_m_is_the_build(program, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(program.folder))
+    program.subject["command"] = ["{python}", "-m", "ours"]
+    assert program.gated().errors == []
+    program.script.write_text(program.script.read_text() + "# changed\n")
+    assert measured_again(program)
+
+
+def test_a_rebuilt_shared_library_is_another_build(program):
+    need(shutil.which("cc") and shutil.which("ldd"), "compiler", "there is no C compiler")
+
+    def compile_c(code, *options):
+        subprocess.run(["cc", "-xc", "-", *options], input=code, text=True, cwd=program.folder, check=True)
+
+    library = 'const char *reply(void) { return "%s"; }'
+    compile_c(library % "Paris", "-shared", "-fPIC", "-o", "libreply.so")
+    main = "int puts(const char *); const char *reply(void); int main(void) { puts(reply()); }"
+    compile_c(main, "-o", "ours", "-L.", "-lreply", "-Wl,-rpath,$ORIGIN")
+    program.subject["command"] = [str(program.folder / "ours")]
+    assert program.gated().json["findings"] == []
+    compile_c(library % "Lyon", "-shared", "-fPIC", "-o", "libreply.so")
+    assert "Lyon" in said(program.gated())
+
+
+@pytest.mark.parametrize(
+    ("body", "is_launcher"), [('exec {python} {script} "$@"', True), ("echo Paris", False)]
+)
+def test_a_launcher_is_warned_of_until_its_files_are_named(program, body, is_launcher):
+    launcher = program.folder / "ours"
+    launcher.write_text(f"#!/bin/sh\n{body.format(python=sys.executable, script=program.script)}\n")
+    launcher.chmod(0o755)
+    program.subject["command"] = [str(launcher)]
+    assert warnings_of(program.gated()) == ({"subject-unidentified"} if is_launcher else set())
+    program.subject["binary"] = ["../lab/ours.py"]
+    assert warnings_of(program.gated()) == set()
+
+
+def test_a_variable_that_mends_the_set_up_leads_to_a_pass_and_is_part_of_the_build(program, monkeypatch):
+    needs = "import os, sys\nif sys.argv[1] == 'run': os.environ['OURS_DATA']\n"
+    program.script.write_text(needs + program.script.read_text())
+    monkeypatch.setenv("OURS_DATA", "here")
+    monkeypatch.setenv("OURS_TOKEN", "first-secret")
+    assert program.gated().code == 1
+    monkeypatch.setenv("CRUX_PASS_ENV", "OURS_DATA,OURS_TOKEN")
+    assert program.gated().errors == []
+    stored = "".join(file.read_text() for file in (program.root / "evidence/hosts").iterdir())
+    assert ("OURS_DATA" in stored, "here" in stored) == (True, False)
+    monkeypatch.setenv("OURS_TOKEN", "second-secret")
+    assert not measured_again(program)
+    monkeypatch.setenv("OURS_DATA", "there")
+    assert measured_again(program)
+
+
+@pytest.fixture
+def served(program):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    command = [sys.executable, program.script, "serve", "a.gguf", "--port", str(port)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+        while server.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
+            time.sleep(0.05)
+        del program.subject["command"], program.subject["arguments"]
+        program.subject |= {"adapter": "openai", "url": f"http://127.0.0.1:{port}"}
+        program.profile["verbs"] = ["serve"]
+        yield program
+        server.kill()
+
+
+def test_a_server_at_a_url_is_known_by_what_it_says_of_its_model_and_the_verdict_warns(served):
+    served.feel(meta={"size": 1})
+    report = served.gated()
+    assert (report.errors, warnings_of(report)) == ([], {"subject-unidentified"})
+    assert not measured_again(served)
+    served.feel(meta={"size": 2}, says="It is in Lyon.")
+    assert "Lyon" in said(served.gated())
+
+
+def test_a_comparator_at_the_subjects_address_is_warned_of(served):
+    url = served.subject["url"].replace("127.0.0.1", "localhost") + "/v1"
+    served.config["engines"] = {"same": {"adapter": "openai", "url": url, "pin": "serving"}}
+    assert "comparator-is-subject" in warnings_of(served.gated(corroboration="any"))
+
+
+def test_a_comparator_with_the_subjects_files_is_warned_of_and_a_rebuilt_one_is_asked_again(program):
+    other = shutil.copy(program.script, program.folder / "other.py")
+    program.config["engines"] = {
+        "other": {"adapter": "command", "command": ["{python}", str(other)], "pin": "ours"}
+    }
+    assert warnings_of(program.gated(verbs=["chat"], corroboration="any")) == {"comparator-is-subject"}
+    other.write_text(other.read_text().replace("You are Biscuit", "You are Toast"))
+    assert warnings_of(program.gated()) == {"cell-unconfirmed"}
+
+
+@pytest.fixture
+def built(program):
+    """Its build copies the source to an ignored folder, and differs each time."""
+    shutil.copy(program.script, program.root / "ours.py")
+    (program.root / ".gitignore").write_text("build/\n")
+    git(program.root, "init", "-q")
+    make = "mkdir -p build && (cat ours.py; date '+# %N') > build/ours.py"
+    program.subject |= {"command": ["{python}", "build/ours.py"], "build": ["sh", "-c", make], "source": {}}
+    return program
+
+
+def test_measure_builds_the_source_and_only_when_it_has_changed(built):
+    assert built.gated().json["findings"] == []
+    assert not measured_again(built)
+    source = built.root / "ours.py"
+    source.write_text(source.read_text().replace("in Paris", "in Lyon"))
+    assert "Lyon" in said(built.gated())
+
+
+def test_a_build_that_fails_measures_nothing_and_shows_why(built):
+    built.subject["build"] = ["sh", "-c", "echo no such header >&2; exit 3"]
+    assert built.gated().code != 0
+    assert (built.measured.code, built.receipts()) == (2, [])
+    assert "no such header" in built.measured.stdout + built.measured.stderr
+
+
+def test_a_build_that_is_replaced_after_measuring_is_warned_of_at_the_tag(built):
+    built.gated()
+    commit(built.root)
+    (built.root / "build/ours.py").write_text("raise SystemExit(1)")
+    assert warnings_of(built.run("gate")) == warnings_of(built.run("tag", "v1.0.0")) == {"binary-replaced"}
+    shutil.rmtree(built.root / "build")
+    assert built.run("gate").json["findings"] == []
+
+
+def test_a_hang_is_not_erased_by_measuring_again(program):
+    program.feel(sleep=60)
+    assert "out of time" in said(program.gated(timeout_s=3))
+    program.feel()
+    assert "FLAKY" in said(program.gated())
+    program.script.write_text(program.script.read_text() + "# mended\n")
+    assert program.gated().errors == []
+
+
+def test_a_limit_that_was_too_tight_is_no_hang(program):
+    program.feel(sleep=1.2)
+    assert program.gated(timeout_s=1).code != 0
+    assert program.gated(timeout_s=30).errors == []
+
+
+def test_a_right_reply_with_broken_bytes_is_warned_of(program):
+    program.feel(says="Paris, or \udce5\udcb7 in Chinese.")
+    report = program.gated()
+    assert (report.errors, warnings_of(report)) == ([], {"reply-not-utf8"})
+
+
+@pytest.mark.parametrize(("text", "warned"), [("Try Paris or Jupiter.", True), ("Paris Jupiter", False)])
+def test_one_text_for_different_questions_is_warned_of(program, text, warned):
+    program.prompts = [CAPITAL, prompt("planet", "Which planet is largest?", "Jupiter")]
+    program.feel(says=text)
+    assert warnings_of(program.gated()) == ({"reply-fixed"} if warned else set())
+
+
+@pytest.mark.parametrize(
+    ("mood", "found"),
+    [
+        ({"streams": "It in Paris."}, ["error"]),
+        ({"streams": "It is is in Paris."}, ["error"]),
+        ({"streams": "It in Paris.", "streamed_tokens": 4}, ["warning"]),
+        ({"streams": "Paris has it."}, []),
+    ],
+)
+def test_a_stream_that_loses_or_doubles_text_is_refused_and_another_reply_is_not(program, mood, found):
+    program.feel(**mood)
+    findings = program.gated(verbs=["serve"]).json["findings"]
+    assert [(one["rule"], one["severity"]) for one in findings] == [("stream-differs", one) for one in found]
+
+
+SCRIPT = """
+import json, os, sys, time
+if sys.argv[1] == "probe":
+    sys.exit(print("ours 1.0.0"))
+open(%r, "w").write(str(os.getpid()))
+time.sleep(2)
+json.dump({"text": "Paris.", "reported": {"device": "cuda:0"}}, open("reply.json", "w"))
+json.dump({"rc": 0, "stdout": "reply.json"}, open(os.environ["CRUX_MANIFEST"], "w"))
+"""
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_gpu_that_the_driver_does_not_confirm_is_warned_of(program, monkeypatch, is_listed):
+    pid, driver = program.folder / "pid", program.folder / "nvidia-smi"
+    listing = f'echo "$(cat {pid}), 100"' if is_listed else ":"
+    driver.write_text(
+        f'#!/bin/sh\ncase "$*" in *query-gpu*) echo "L4, 23034, 0, GPU-1";; *) {listing};; esac\n'
+    )
+    driver.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.folder}:/usr/bin:/bin")
+    program.script.write_text(SCRIPT % str(pid))
+    program.subject["adapter"] = "script"
+    program.config["hosts"]["lab"]["backend"] = "cuda"
+    report = program.gated()
+    assert (report.errors, warnings_of(report)) == ([], set() if is_listed else {"gpu-only-claimed"})
