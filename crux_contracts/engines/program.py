@@ -9,13 +9,14 @@ from crux_contracts.engines.arguments import filled, offline_switch, with_flags
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.endpoint import route_of
 from crux_contracts.engines.job import Job, amended
-from crux_contracts.engines.launcher import Launcher
+from crux_contracts.engines.launcher import Launcher, last_lines
 from crux_contracts.engines.piped_chat import piped_chat
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.server import Launch, Running, WarmServer
 from crux_contracts.engines.serving import serve
 from crux_contracts.engines.template import render
 from crux_contracts.engines.terminal import Dialect, chat
+from crux_contracts.judge.reply import without_escapes
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request, Terminal
 
@@ -54,20 +55,22 @@ class Command:
     def release(self) -> None:
         self._server.stop()
 
-    def _command(self, job: Job, words: list[str]) -> list[str]:
-        arguments = filled(job, words=words)
+    def _command(self, arguments: list[str]) -> list[str]:
         return [*self._launcher.words(), *offline_switch(self._launcher.setup.offline, arguments), *arguments]
 
     def _asking(self, job: Job, words: list[str]) -> list[str]:
-        if job.system is not None and "system" not in job.request.flags:
+        flags, arguments = job.request.flags, filled(job, words=words)
+        if job.system is not None and "system" not in flags:
             raise Unavailable("the prompt has a system message, and `subject.flags` has no `system`")
-        values = {"system": job.system, "max_tokens": job.budget, **job.request.sampling.model_dump()}
-        return with_flags(self._command(job, words), job.request.flags, values)
+        # The prompt's own message follows any in `arguments`, and with most parsers the last one wins.
+        arguments = with_flags(arguments, flags, {"system": job.system}, even_if_set=True)
+        values = {"max_tokens": job.budget, **job.request.sampling.model_dump()}
+        return self._command(with_flags(arguments, flags, values))
 
     def _run(self, job: Job, words: list[str]) -> Observation:
         """All that the program prints is its reply."""
         prompt = job.only_turn() if job.request.messages or job.request.needle else ""
-        command = self._asking(job, words) if prompt else self._command(job, words)
+        command = self._asking(job, words) if prompt else self._command(filled(job, words=words))
         seen = self._launcher.observe(command, job)
         if (
             seen.status == _USAGE_ERROR
@@ -85,7 +88,17 @@ class Command:
         command, terminal = self._asking(job, words), job.request.terminal
         if terminal is None:
             return piped_chat(self._launcher, command, job)
-        return chat(self._launcher, command, job, _dialect(terminal))
+        seen = chat(self._launcher, command, job, _dialect(terminal))
+        shown = without_escapes(f"{seen.stdout or ''}\n{seen.stderr or ''}")
+        has_prompted = any(line.startswith(terminal.prompt.rstrip()) for line in shown.splitlines())
+        # One that waits at the end of a line may be hung. One that waits within a line has another prompt.
+        waits = any(text and not text.endswith("\n") for text in (seen.stdout, seen.stderr))
+        if seen.exceeded == "time" and waits and not has_prompted:
+            raise Unavailable(
+                f"it never showed `{terminal.prompt}`, which `subject.terminal` names as its prompt; "
+                f"it ended with: {last_lines(shown)}"
+            )
+        return seen
 
     def _serve(self, job: Job, words: list[str]) -> Observation:
         def work(running: Running) -> Observation:
@@ -95,7 +108,9 @@ class Command:
             )
 
         model = (job.model, job.request.model)
-        launch = Launch(self._command(job, words), job.placement, model, _MODELS, any_answer=True)
+        launch = Launch(
+            self._command(filled(job, words=words)), job.placement, model, _MODELS, any_answer=True
+        )
         return self._server.observe(launch, job, work)
 
 

@@ -119,9 +119,13 @@ class _Session:
         )
 
     def _until(self, holds: Callable[..., bool], at_most_s: float = float("inf")) -> bytes | None:
-        self._child.wait(min(at_most_s, self._job.remaining_s), holds)
-        if self._dialect.may_prompt_on_stderr:
-            self._child.wait(_LAG_S)
+        while (
+            self._child.wait(min(at_most_s, self._job.remaining_s), holds)
+            and self._dialect.may_prompt_on_stderr
+        ):
+            # A streamed reply can look like the prompt for a moment.
+            if self._child.wait(_LAG_S) or holds(self._child.stdout):
+                break
         held = holds(self._child.stdout)
         stdout, stderr = self._child.take()
         self._stdout += stdout

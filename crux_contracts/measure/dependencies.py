@@ -20,6 +20,8 @@ from crux_contracts.system.process import CannotStart, run
 
 _WORKER = Path(__file__).with_name("python_imports.py")
 _TIMEOUT_S = 120
+_MOST_WORDS = 4000
+"""Of a command line. So many scripts come from a glob that takes their imports too."""
 _HEAD_BYTES = 1 << 16
 _PYTHON = re.compile(r"(python|pypy)[0-9.]*t?")
 _LIBRARY = re.compile(r"=> (/.+) \(0x[0-9a-f]+\)$", re.MULTILINE)
@@ -88,21 +90,21 @@ def _imports(
     programs: Sequence[Path], scripts: Sequence[Path], setup: Setup, env: Mapping[str, str]
 ) -> Dependencies:
     command = setup.settings.command or []
-    python = next((str(file) for file in programs if _PYTHON.fullmatch(file.name)), None)
+    python = next((str(file) for file in programs[:1] if _PYTHON.fullmatch(file.name)), None)
     if python is None and scripts and "{python}" not in command:
         python = shutil.which(_runner(_head(scripts[0])), path=env.get("PATH"))
     asked = [word for script in scripts for word in ("file", str(script))]
-    if not asked and (python or "{python}" in command):
+    if python or "{python}" in command:
         kinds = {"-m": "module", "-c": "code"}
-        asked = next(([kinds[option], value] for option, value in pairwise(command) if option in kinds), [])
-    if not asked:
+        asked += next(([kinds[option], value] for option, value in pairwise(command) if option in kinds), [])
+    if not asked or len(asked) > _MOST_WORDS:
         return Dependencies([])
     first = scripts[0].resolve().parent if scripts else setup.workspace
     found = loaded(
         _output([python or sys.executable, "-c", _WORKER.read_text(), str(first), *asked], setup, env)
     )
     return Dependencies(
-        [Path(file) for file in dig(found, "files") or ()], dig(found, "starts_programs") is not False
+        [Path(file) for file in dig(found, "files") or ()], dig(found, "loads_more") is not False
     )
 
 

@@ -64,7 +64,6 @@ class LocalHost:
         self._files: dict[str, list[Path]] = {}
         self._programs: list[Path] = []
         self._launchers: set[str] = set()
-        self._code: dict[str, str] = {}
         self._is_built = False
         self._builds: dict[str, tuple[list[Stamp], str | None]] = {}
         self._versions: dict[str, str | Unavailable] = {}
@@ -90,7 +89,7 @@ class LocalHost:
             self._untracked_files(source or {}),
             self._what_is_served(models),
             subject.name in self._launchers,
-            [name for name in self._config.engines if self._code.get(name) == self._code[subject.name]],
+            self._twins(builds),
         )
         return {
             host: HostScan(measure_hardware(self._config.hosts[host]), models, builds, source, *facts)
@@ -100,18 +99,18 @@ class LocalHost:
     def _fresh_build_digest(self) -> str | None:
         """Nothing is remembered, since a build may add files."""
         with suppress(Unavailable, CannotJudge):
-            return build_digest(self._subject.files())
+            return build_digest(self._with_dependencies(self._config.subject.name, self._subject.files()))
         return None
 
     def _untracked_files(self, source: Mapping[str, str]) -> dict[str, str]:
         """The digest of each file of the build that the project names by its path, and that is no source."""
         subject = self._config.subject
         goes_up = max(word.count("../") for word in ("", *subject.binary, *(subject.command or ())))
-        named = {os.path.relpath(file, self._root): file for file in self._subject.files()}
+        named = {os.path.relpath(file, self._root): file for file in self._files[subject.name]}
         return {
             name: cached_digest(file)
             for name, file in named.items()
-            if name.count("../") <= goes_up and name not in source
+            if name.count("../") <= goes_up and name not in source and file.name != "RECORD"
         }
 
     def _what_is_served(self, models: Sequence[ModelFile]) -> str | None:
@@ -224,23 +223,40 @@ class LocalHost:
 
     def _engine(self, name: str) -> Engine:
         if name not in self._engines:
-            settings = self._config.engines.get(name) or self._config.subject
-            setup = Setup(
-                name, settings, self._root, self._own_folder(name), os.environ, as_typed_in=self._as_typed_in
-            )
-            is_subject = settings is self._config.subject
-            engine = self._subject.engine if is_subject else make_engine(setup)
+            is_subject = name not in self._config.engines
+            engine = self._subject.engine if is_subject else make_engine(self._setup(name))
             files = self._subject.files() if is_subject else engine.programs()
             self._programs += files
-            # Nothing is kept of a command that is run as typed.
-            loaded = Dependencies([]) if self._as_typed_in else dependencies_of(engine.programs(), setup)
-            self._files[name] = list(dict.fromkeys([*files, *loaded.files]))
-            own = [*engine.programs(), *loaded.files]
-            self._code[name] = engine.address if isinstance(engine, OpenAI) and not own else build_digest(own)
-            self._launchers |= {name} if loaded.is_launcher else set()
+            self._files[name] = self._with_dependencies(name, files)
             self._engines[name] = engine
             self._scrubbers.clear()
         return self._engines[name]
+
+    def _setup(self, name: str) -> Setup:
+        settings = self._config.engines.get(name) or self._config.subject
+        return Setup(
+            name, settings, self._root, self._own_folder(name), os.environ, as_typed_in=self._as_typed_in
+        )
+
+    def _with_dependencies(self, name: str, files: Sequence[Path]) -> list[Path]:
+        """Nothing is kept of a command that is run as typed, so it needs none."""
+        loaded = Dependencies([]) if self._as_typed_in else dependencies_of(files, self._setup(name))
+        self._launchers |= {name} if loaded.is_launcher else set()
+        return [*files, *loaded.files]
+
+    def _twins(self, builds: Mapping[str, str | None]) -> list[str]:
+        """`subject.binary` may add files that a comparator with the same command has too."""
+
+        def code(name: str) -> str | None:
+            engine = self._engines[name]
+            if not (programs := engine.programs()):
+                return engine.address if isinstance(engine, OpenAI) else None
+            has_more = name == subject.name and subject.binary
+            return build_digest(self._with_dependencies(name, programs)) if has_more else builds[name]
+
+        subject = self._config.subject
+        own = code(subject.name)
+        return [name for name in builds if name != subject.name and own and code(name) == own]
 
     def _own_folder(self, name: str) -> Path:
         folder = self._folder / name

@@ -70,9 +70,10 @@ def _kinds(report: Report) -> str:
         return ""  # nobody takes this for a pass
     passed = [cell for cell in report.cells if cell.state == "passed"] if report.cells_must_pass else []
     on_model = sum(cell.state == "passed" for cell in report.model_cells)
-    probes = sum(cell.model is None for cell in passed)
-    refusals = [counted(others, "refusal")] if (others := len(passed) - on_model - probes) > 0 else []
-    kinds = [f"{on_model} ran a model", *refusals, counted(probes, "--help probe")]
+    alone = [cell.id.endswith("/defaults") for cell in passed if cell.model is None]
+    probes, jobs = sum(alone), [counted(count, "other job")] if (count := alone.count(False)) else []
+    refusals = [counted(others, "refusal")] if (others := len(passed) - on_model - len(alone)) > 0 else []
+    kinds = [f"{on_model} ran a model", *refusals, *jobs, counted(probes, "--help probe")]
     return f" ({', '.join(kinds)})" if passed else ""
 
 

@@ -81,7 +81,7 @@ def refusal(report):
     return " ".join(one["message"] for one in report.errors if one["rule"] != "cell-missing")
 
 
-def test_a_healthy_program_passes_every_job_and_selftest_refuses_each_counterexample(lab):
+def test_a_healthy_program_passes_every_job_and_selftest_refuses_each_counterexample(lab, cli):
     report = measured(lab, [*(name for name in JOBS if name != "modelfile"), EXPORT])
     assert report.errors == []
     assert {one["cell"] for one in lab.receipts()} == {
@@ -90,6 +90,9 @@ def test_a_healthy_program_passes_every_job_and_selftest_refuses_each_counterexa
         "quantize/lab/a.gguf/Q8_0",
         "output/lab/export",
     }
+    assert "(6 ran a model, 5 other jobs, 0 --help probes)" in " ".join(
+        cli("-C", lab.root, "gate").stdout.split()
+    )
     assert lab.run("selftest").errors == []
 
 
@@ -117,6 +120,7 @@ def test_a_healthy_program_passes_every_job_and_selftest_refuses_each_counterexa
         ("bench", "boasts", "12 more tokens took"),
         ("bench", "fails", "exit status 1"),
         ("pull", "damages", "no file in its home has the model's digest"),
+        ("pull", "abandons", "no file in its home has the model's digest"),
         ("list", "blind", "one model was pulled, and it lists none"),
         ("rm", "keeps", "the model's file is still there"),
         ("rm", "hides", "the model's file is still there"),
@@ -143,6 +147,12 @@ def test_every_stop_of_a_modelfile_counts(lab, bug, verdict):
     assert [one["verdict"] for one in lab.receipts()] == [verdict]
 
 
+def test_tensors_under_keys_that_we_do_not_know_prove_nothing(lab):
+    read = {"tensors": {"pattern": r"(?P<name>\S+) (?P<dims>.+)"}}
+    lab.config["subject"]["jobs"]["tensors"] = JOBS["tensors"] | {"read": read}
+    assert "gives each tensor dims" in refusal(measured(lab, ["tensors"]))
+
+
 def test_a_pull_that_fails_is_not_blamed_on_rm(lab):
     report = measured(lab, ["rm"], "damages")
     assert (report.code, lab.receipts()[0]["verdict"]) == (1, "UNJUDGED")
@@ -163,7 +173,7 @@ def test_a_new_limit_judges_the_stored_figures_again(lab):
 
 
 def test_the_hubs_own_client_can_use_the_mock_hub(lab):
-    cache = ["--cache-dir", "{scratch}/.tmp"]
+    cache = ["--cache-dir", "{scratch}/.home"]
     lab.config["subject"] |= {
         "command": [str(Path(sys.executable).with_name("hf"))],
         "version": version("huggingface_hub"),

@@ -48,6 +48,31 @@ def test_each_verb_gets_the_settings_that_it_has_flags_for(program):
     assert not any("-n" in words for words in program.arguments() if words[0] == "chat")
 
 
+def test_settings_follow_a_launchers_own_words_and_a_prompts_system_message_wins(program):
+    program.subject["command"] = ["env", "--", *program.subject["command"]]
+    program.subject["arguments"]["run"] += ["--system", "Be brief."]
+    program.subject["flags"] = {"system": "--system", "max_tokens": "-n"}
+    program.prompts += [NAMED]
+    assert program.gated().errors == []
+
+
+def test_a_reply_that_looks_like_the_prompt_for_a_moment_is_read_whole(program):
+    pausing = "print('Well.\\nyou>', end='', flush=True); time.sleep(0.05); print(' so'); time.sleep(0.4)"
+    text = program.script.read_text()
+    program.script.write_text(
+        text.replace("        print(reply(given", f"        {pausing}\n        print(reply(given")
+    )
+    program.subject["terminal"] = {"prompt": "you>"}
+    assert program.gated(verbs=["chat"]).errors == []
+
+
+def test_a_wrong_prompt_is_named_as_the_cause(program):
+    program.subject["terminal"] = {"prompt": ">"}
+    assert "`subject.terminal` names as its prompt; it ended with: Welcome | you>" in said(
+        program.gated(verbs=["chat"], timeout_s=2)
+    )
+
+
 def test_a_prompt_that_starts_with_a_dash_is_text_where_the_surface_is_known(program):
     program.with_surface()
     program.subject["flags"] = {"max_tokens": "-n"}

@@ -27,12 +27,18 @@ def measured_again(program):
         ("from package import one", "package/inner/two.py"),
         ("import importlib; importlib.import_module('helper')", "helper.py"),
         ("import through", "helper.py"),
+        ("import profile", "profile.py"),
+        ("import package", "package/chat.jinja"),
+        ("import installed", "site/its_base-2.dist-info/RECORD"),
         ("import installed", "site/installed-1.0.dist-info/RECORD"),
     ],
 )
 def test_what_a_script_imports_is_part_of_its_build(program, monkeypatch, line, file):
     files = {"helper.py": "", "through.py": "import helper", "package/one.py": "", "package/inner/two.py": ""}
     files |= {"site/installed.py": "", "site/installed-1.0.dist-info/RECORD": "installed.py,sha256=a,0\n"}
+    files |= {"profile.py": "", "package/chat.jinja": "", "site/its_base-2.dist-info/RECORD": ""}
+    files |= {"site/installed-1.0.dist-info/METADATA": "Requires-Dist: Its-Base>=2\n"}
+    monkeypatch.setenv("PYTHONPATH", str(program.folder / "site"))
     for name, text in (files | {"unused.py": ""}).items():
         (program.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (program.folder / name).write_text(text)
@@ -52,7 +58,16 @@ def test_a_module_that_is_run_with_m_is_the_build(program, monkeypatch):
     assert measured_again(program)
 
 
-def test_a_rebuilt_shared_library_is_another_build(program):
+@pytest.mark.parametrize(
+    "line", ["import os; os.execv('x', [])", "sys.path.insert(0, 'src')", "import subprocess"]
+)
+def test_python_that_loads_what_cannot_be_followed_is_warned_of(program, line):
+    program.script.write_text(f"def unused():\n    {line}\n{program.script.read_text()}")
+    assert warnings_of(program.gated()) == {"subject-unidentified"}
+
+
+@pytest.mark.parametrize("behind_a_launcher", [False, True])
+def test_a_rebuilt_shared_library_is_another_build(program, behind_a_launcher):
     need(shutil.which("cc") and shutil.which("ldd"), "compiler", "there is no C compiler")
 
     def compile_c(code, *options):
@@ -63,8 +78,11 @@ def test_a_rebuilt_shared_library_is_another_build(program):
     main = "int puts(const char *); const char *reply(void); int main(void) { puts(reply()); }"
     compile_c(main, "-o", "ours", "-L.", "-lreply", "-Wl,-rpath,$ORIGIN")
     program.subject["command"] = [str(program.folder / "ours")]
+    if behind_a_launcher:
+        program.subject |= {"command": ["sh", "-c", f"exec {program.folder}/ours"], "binary": ["../lab/ours"]}
     assert program.gated().json["findings"] == []
     compile_c(library % "Lyon", "-shared", "-fPIC", "-o", "libreply.so")
+    assert warnings_of(program.run("gate")) == ({"binary-replaced"} if behind_a_launcher else set())
     assert "Lyon" in said(program.gated())
 
 
@@ -155,6 +173,16 @@ def test_measure_builds_the_source_and_only_when_it_has_changed(built):
     source = built.root / "ours.py"
     source.write_text(source.read_text().replace("in Paris", "in Lyon"))
     assert "Lyon" in said(built.gated())
+
+
+def test_a_build_is_run_again_if_only_what_it_imports_was_replaced(built):
+    built.subject["build"][-1] = (
+        "mkdir -p build && cp ours.py build/core.py && echo 'import core; core.main()' > build/ours.py"
+    )
+    assert built.gated().errors == []
+    (built.root / "build/core.py").write_text("def main(): print('ours 1.0.0 of another branch')")
+    assert built.gated().json["findings"] == []
+    assert (built.root / "build/core.py").read_text() == (built.root / "ours.py").read_text()
 
 
 def test_a_build_that_fails_measures_nothing_and_shows_why(built):

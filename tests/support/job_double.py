@@ -110,7 +110,7 @@ def pull(repo, name):
         content = response.read()
     content = content[:-9] + bytes(9) if BUG == "damages" else content
     CACHE.mkdir()
-    (CACHE / name).write_bytes(content)
+    (CACHE / (f"{name}.part" if BUG == "abandons" else name)).write_bytes(content)
 
 
 def rm(name):

@@ -82,7 +82,7 @@ class List(_OnTheCache):
         before, after = (attempt.seen.found or {})["before"], (attempt.seen.printed or {})["models"]
         if before:
             return wrong(f"it lists {quoted(str(before), 160)} in an empty cache")
-        if not isinstance(after, list) or len(after) != 1:
+        if not isinstance(after, list) or len(after) != 1 or not after[0]:
             return wrong(f"one model was pulled, and it lists {quoted(str(after), 160) if after else 'none'}")
         return RIGHT
 
@@ -104,7 +104,7 @@ class Rm(_OnTheCache):
             return refusal
         seen = shell.run(request.arguments)
         listed = with_printed(shell.run(option(request, "list")), request).printed or {}
-        return seen.but(found={"copies": cache.copies(), "listed": listed["models"]})
+        return seen.but(found={"copies": cache.copies(even_unfinished=True), "listed": listed["models"]})
 
     def judge(self, attempt: Attempt) -> Outcome:
         found = attempt.seen.found or {}
@@ -144,11 +144,26 @@ class _Cache:
             return Observation(refused=f"`pull` failed first: {outcome and outcome.why}")
         return None if self.copies() else Observation(refused="`pull` did not fetch the model")
 
-    def copies(self) -> int:
-        files = (one for one in self._shell.scratch.rglob("*") if one.is_file() and one.parent != self.hub)
+    def copies(self, *, even_unfinished: bool = False) -> int:
+        files = (
+            one
+            for one in self._shell.scratch.rglob("*")
+            if one.is_file()
+            and one.parent != self.hub
+            and (even_unfinished or not _is_unfinished(one, self._shell.scratch))
+        )
         return sum(
             one.stat().st_size == len(self._content) and one.read_bytes() == self._content for one in files
         )
+
+
+def _is_unfinished(file: Path, scratch: Path) -> bool:
+    return file.is_relative_to(scratch / ".tmp") or file.suffix in (
+        ".part",
+        ".partial",
+        ".incomplete",
+        ".tmp",
+    )
 
 
 def _write_model(path: Path) -> None:

@@ -14,9 +14,9 @@ from crux_contracts.model.job_check import JobCheck, JobTarget, Shell
 from crux_contracts.model.oracle import make_oracle
 from crux_contracts.model.placeholders import require_known_placeholders
 from crux_contracts.plugin import RIGHT, Attempt, Case, Filled, Observation, Outcome, Request, quoted, wrong
-from crux_contracts.system.patterns import UserPattern, glob_matches
+from crux_contracts.system.patterns import UserPattern, glob_matches, matching
 
-_MOST_FILES = 200
+_FILES_SHOWN = 5
 
 
 class Output(JobCheck):
@@ -53,7 +53,14 @@ class Output(JobCheck):
         return any("{model}" in word for word in self.command)
 
     def job_cases(self, target: JobTarget) -> Iterable[Case]:
-        return [target.case(self.command, self.label, keeps_stdout=bool(self.pattern or self.rules))]
+        return [
+            target.case(
+                self.command,
+                self.label,
+                keeps_stdout=bool(self.pattern or self.rules),
+                files=[one.removeprefix("{scratch}/") for one in self.files],
+            )
+        ]
 
     def work(self, request: Request, shell: Shell) -> Observation:
         seen = shell.run(request.arguments)
@@ -69,14 +76,15 @@ class Output(JobCheck):
             if not (path := file.relative_to(shell.scratch).as_posix()).startswith((".home/", ".tmp/"))
         ]
         text = without_escapes(seen.stdout or "") if option(request, "keeps_stdout") else None
-        return seen.but(text=text, found={"files": written[:_MOST_FILES]})
+        matches = [path for glob in option(request, "files") for path in matching([glob], written)[:1]]
+        return seen.but(text=text, found={"files": list(dict.fromkeys([*matches, *written[:_FILES_SHOWN]]))})
 
     def judge(self, attempt: Attempt) -> Outcome:
         written: Any = (attempt.seen.found or {})["files"]
         text = attempt.seen.text or ""
         for pattern in self.files:
             if not any(glob_matches(pattern.removeprefix("{scratch}/"), path) for path in written):
-                return wrong(f"it wrote no {pattern}, but {', '.join(written[:5]) or 'nothing'}")
+                return wrong(f"it wrote no {pattern}, but {', '.join(written[:_FILES_SHOWN]) or 'nothing'}")
         if self.pattern and not UserPattern(self.pattern).search(text):
             return wrong(f"{quoted(text, 160)} does not match `{self.pattern}`")
         if self.rules:

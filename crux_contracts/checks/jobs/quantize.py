@@ -19,8 +19,10 @@ _OUTPUT = "written.gguf"
 _MAX_MEAN_KL = {"2": 1.5, "3": 1.0, "4": 0.6, "5": 0.3, "6": 0.15, "8": 0.05, "16": 0.05, "32": 0.05}
 """By the bits of the type. docs/jobs.md has what they rest on."""
 _MAX_TENSOR_ERROR = 0.5
-_LEAST_SHARE = 1 / 3
-"""Mixtures such as Q4_K_M give the other tensors a wider type."""
+_LEAST_SHARE = 0.7
+"""Besides the embeddings and the output. Routers, and the small matrices of some families, are kept wider."""
+_LEAST_OF_A_MIXTURE = 1 / 3
+"""Mixtures such as Q4_K_M give many tensors a wider type."""
 _LEAST_WEIGHTS = 0.98
 """A converter leaves out buffers such as rope frequencies."""
 
@@ -75,7 +77,7 @@ class Quantize(JobCheck):
         found: Any = attempt.seen.found
         asked = option(attempt.request, "type")
         types = found.get("types", {})
-        if asked and _count_of(asked, types, found.get("matrices", 0)) < _LEAST_SHARE * sum(types.values()):
+        if asked and not _has_type(asked, types, found.get("matrices", 0)):
             held = ", ".join(f"{count} {name}" for name, count in types.items())
             return wrong(f"{asked} was asked for, and the matrices that could take it are {held}")
         if flaw := found.get("flaw"):
@@ -129,11 +131,13 @@ def _tensor_type(kind: str) -> str:
     return re.sub("_[SM]$", "", kind)
 
 
-def _count_of(asked: str, types: Mapping[str, int], matrices: int) -> int:
-    """In a narrow model, the few matrices that can take a K-quant are those that get a bit more."""
-    count = types.get(_tensor_type(asked), 0)
-    is_narrow = "_K" in asked and 2 * sum(types.values()) < matrices
-    return count + (types.get(f"Q{int(asked[1]) + 1}_K", 0) if is_narrow else 0)
+def _has_type(asked: str, types: Mapping[str, int], matrices: int) -> bool:
+    count, able = types.get(_tensor_type(asked), 0), sum(types.values())
+    if "_K" in asked and 2 * able < matrices:
+        # In a narrow model, the few matrices that can take a K-quant are those that get a bit more.
+        count += types.get(f"Q{int(asked[1]) + 1}_K", 0)
+    is_mixture = "_K" in asked or asked.startswith("IQ")
+    return count >= (_LEAST_OF_A_MIXTURE * able if is_mixture else max(_LEAST_SHARE * able - 2, min(able, 1)))
 
 
 def _tensor_facts(file: Path, model: Path, asked: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from crux_contracts.checks.jobs.reading import Reading, as_number, with_field
 from crux_contracts.checks.jobs.weights import gguf_tensors, values_of
 from crux_contracts.model.job_check import Shell
-from crux_contracts.plugin import RIGHT, Attempt, Observation, Outcome, Request, quoted, wrong
+from crux_contracts.plugin import RIGHT, Attempt, Observation, Outcome, Request, quoted, unmeasured, wrong
 
 _STATISTICS = ("mean", "std", "min", "max")
 _TOLERANCE = 0.02
@@ -43,11 +43,18 @@ class Tensors(Reading):
         if len(names) != len(found):
             extra = next(name for name in names if name not in found or names.count(name) > 1)
             return wrong(f"it lists {len(names)} tensors of {len(found)}; {quoted(extra)} is one too many")
+        keys = {key for row in rows for key in row} - {"name"}
+        compared = sorted(keys & {"shape", "type", *_STATISTICS})
+        if keys and not compared:
+            known = ", ".join(("shape", "type", *_STATISTICS))
+            return unmeasured(f"`read` gives each tensor {', '.join(sorted(keys))}, and we know only {known}")
         shapes = [(row.get("shape"), found[row["name"]]) for row in rows]
         order = max((1, -1), key=lambda one: sum(_agrees("shape", *pair, one) for pair in shapes))
         if differences := [said for row in rows if (said := _difference(row, found[row["name"]], order))]:
             return wrong(f"{differences[0]}; {len(differences)} of {len(found)} tensors differ")
-        return RIGHT._replace(notes=(f"{len(found)} tensors agree with the file",))
+        return RIGHT._replace(
+            notes=(f"{len(found)} tensors agree with the file in {', '.join(['name', *compared])}",)
+        )
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
         first, *rest = _rows((good.printed or {}).get("tensors"))
