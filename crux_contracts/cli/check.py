@@ -120,8 +120,7 @@ def command(
             notes = [f"nothing was saved in {save}"]
             if draft.checks and results[-1].was_answered:
                 keys = [note for one in (target, baseline) if one for note in one.key_notes()]
-                saved = write_draft(save, draft, keys)
-                notes = [*(one.message for one in saved.findings), *saved.notes]
+                notes = list(write_draft(save, draft, keys).notes)
         return check_report(target, baseline, choice, results, strict=strict, notes=notes)
 
     return emit(produce, output_format, output)

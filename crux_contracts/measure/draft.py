@@ -12,6 +12,7 @@ from typing import Any
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
 from crux_contracts.measure.manifests import derive
+from crux_contracts.model.config import Source
 from crux_contracts.model.version_lines import stated_version
 from crux_contracts.project import paths
 from crux_contracts.resources import shipped
@@ -32,7 +33,7 @@ class Draft:
     """`settings`, `engines`, `models` and `checks` hold keys as the YAML has them.
 
     `left_out` says, by name, why a check is not among `checks`. `datasets` are files by their paths.
-    `exclude` is what does not count as source, or None for a subject that is built elsewhere.
+    `source` is None for a subject that is built elsewhere.
     """
 
     subject: str
@@ -46,7 +47,7 @@ class Draft:
     baseline: str | None = None
     timeout_s: int | None = None
     datasets: Mapping[str, bytes] = field(default_factory=dict)
-    exclude: Sequence[str] | None = None
+    source: Source | None = None
 
     def files(self) -> dict[str, bytes]:
         names = [name for name in SCHEMAS if self.verbs or name != paths.PROMPTS]

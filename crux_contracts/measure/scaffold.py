@@ -33,7 +33,7 @@ from crux_contracts.measure.runner import Options
 from crux_contracts.measure.source_choice import choose_source, usual_exclusions
 from crux_contracts.measure.targets import without_path
 from crux_contracts.model.base import Name
-from crux_contracts.model.config import EngineSettings
+from crux_contracts.model.config import EngineSettings, Source
 from crux_contracts.project import paths
 from crux_contracts.system.locks import workspace
 
@@ -46,7 +46,9 @@ _LISTING_TIMEOUT_S = 30
 
 def write_example(folder: Path) -> Report:
     names = ("toy.py", paths.CONFIG, paths.READINESS)
-    files = {name: filled(f"example/{name}", {"exclude": usual_exclusions()}) for name in names}
+    files = {
+        name: filled(f"example/{name}", {"source": Source(exclude=usual_exclusions())}) for name in names
+    }
     refuse_to_overwrite(folder, files)
     return write_files(
         folder, files, ["the subject is toy.py: edit it after measuring, and the gate refuses"]
@@ -116,7 +118,7 @@ def write_draft(
 ) -> Report:
     program = [*draft.settings.get("command", ()), *_scripts(folder, draft.subject)]
     source = choose_source(folder, program, known_as=draft.subject if draft.subject in ENGINES else None)
-    files, notes = replace(draft, exclude=source.exclude).files(), list(found)
+    files, notes = replace(draft, source=source).files(), list(found)
     if not os.path.lexists(ignored := folder / ".gitignore"):
         files[".gitignore"] = b"*.gguf\n"
     elif ignored.is_file() and b".gguf" not in ignored.read_bytes():
@@ -125,7 +127,7 @@ def write_draft(
     notes += [f"left out {name}: {why}" for name, why in draft.left_out.items()]
     report = write_files(folder, files, notes, measure_flags)
     details = {**report.details, "checks": list(draft.checks), "left_out": draft.left_out}
-    return replace(report, findings=[*report.findings, *source.warnings], details=details)
+    return replace(report, details=details)
 
 
 def _with_checks(

@@ -8,13 +8,10 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from crux_contracts.errors import UnreadableFile
-from crux_contracts.findings import Finding, Location
 from crux_contracts.measure.own_program import top_of
 from crux_contracts.model.config import Source
-from crux_contracts.project import paths
 from crux_contracts.project.source import is_source, selects
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system.worktree import working_entries
@@ -38,18 +35,11 @@ _WORD = re.compile(rb"[\w./-]+")
 _LARGEST_READ = 1 << 20
 
 
-class SourceChoice(NamedTuple):
-    """`exclude` is None for a subject that is built elsewhere."""
+def choose_source(folder: Path, command: Sequence[str], *, known_as: str | None = None) -> Source | None:
+    """None for a subject that is built elsewhere. `known_as` is the name of one that others publish too.
 
-    exclude: Sequence[str] | None = None
-    warnings: Sequence[Finding] = ()
-
-
-def choose_source(folder: Path, command: Sequence[str], *, known_as: str | None = None) -> SourceChoice:
-    """`command` is relative to `folder`. `known_as` is the name of a subject that others publish too.
-
-    Nothing shows where a program on the PATH or behind a URL was built. So any source in a checkout is taken
-    for its own, unless it is a published engine that no build file here names.
+    `command` is relative to `folder`. Nothing shows where a program on the PATH or behind a URL was built. So
+    any source in a checkout is taken for its own, unless it is a published engine that no build file names.
     """
     folder, top = folder.resolve(), top_of(folder)
     named = [Path(os.path.normpath(folder / word)) for word in command if os.sep in word]
@@ -60,16 +50,24 @@ def choose_source(folder: Path, command: Sequence[str], *, known_as: str | None 
     else:
         is_here = bool(builds) or (top / ".git").exists()
     if not (own or is_here):
-        return SourceChoice()
-    files = _files(folder)
-    programs = [file.relative_to(folder).as_posix() for file in own if file.is_relative_to(folder)]
-    exclude = _exclusions(folder, files, programs)
+        return None
+    found = [_source_in(folder, folder, own)]
+    base = Path(os.path.commonpath([folder, *own]))
+    if base != folder or (found == [None] and (base := top) != folder):
+        found.append(_source_in(base, folder, own))
+    parts = [source for source in found if source]
+    include = [pattern for source in parts for pattern in source.include]
+    return Source(include=include, exclude=[one for part in parts for one in part.exclude]) if parts else None
+
+
+def _source_in(base: Path, folder: Path, programs: Sequence[Path]) -> Source | None:
+    """As seen from the project's `folder`, which is `base` or lies below it. None if there is none."""
+    up = "../" * len(folder.relative_to(base).parts)
+    files = [path for path in _files(base) if not (up and (base / path).is_relative_to(folder))]
+    inside = [file.relative_to(base).as_posix() for file in programs if file.is_relative_to(base)]
+    exclude = _exclusions(base, files, inside)
     has_source = any(not selects(exclude, path) for path in files)
-    if above := [file for file in own if not file.is_relative_to(folder)]:
-        message = f"{os.path.relpath(above[0], folder)} is outside this folder, so its source is not watched"
-        warning = Finding("source-outside-project", message, Location(paths.CONFIG), "warning")
-        return SourceChoice(exclude if has_source else [one for one in exclude if one != ".crux"], [warning])
-    return SourceChoice(exclude if has_source else None)
+    return Source(include=[f"{up}**"], exclude=[up + one for one in exclude]) if has_source else None
 
 
 def usual_exclusions() -> list[str]:

@@ -18,12 +18,13 @@ from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.tree import FolderTree, Tree
 from crux_contracts.system import git
 from crux_contracts.system.atomic import DRAFT
-from crux_contracts.system.git import Entry
+from crux_contracts.system.git import Entry, Repository
 from crux_contracts.system.patterns import glob_matches
 from crux_contracts.system.worktree import working_entries
 
 _JUDGED_AFRESH = (f"{paths.CONTRACTS}/", f"{paths.EVIDENCE}/")
 _NAMES_SHOWN = 3
+_UP = "../"
 
 
 @runtime_checkable
@@ -63,10 +64,17 @@ def is_source(path: str, source: Source) -> bool:
 
 
 def selects(patterns: list[str], path: str) -> bool:
+    """A file above the project is taken only by a pattern that starts with as many `../` as its path."""
+    up = _steps_up(path)
+    name = path.removeprefix(up)
     return any(
-        pattern == "**" or glob_matches(pattern, path) or glob_matches(f"{pattern.rstrip('/')}/**", path)
-        for pattern in patterns
+        pattern == "**" or glob_matches(pattern, name) or glob_matches(f"{pattern.rstrip('/')}/**", name)
+        for pattern in (one.removeprefix(up) for one in patterns if _steps_up(one) == up)
     )
+
+
+def _steps_up(path: str) -> str:
+    return _UP + _steps_up(path.removeprefix(_UP)) if path.startswith(_UP) else ""
 
 
 def source_files(tree: Tree, source: Source) -> dict[str, str]:
@@ -82,6 +90,8 @@ def source_files(tree: Tree, source: Source) -> dict[str, str]:
     if isinstance(tree, CommitTree):
         tree.read_ahead(pages)
     entries |= {path: _without_generated(tree, path, entries[path]) for path in pages}
+    for up in {_steps_up(pattern) for pattern in source.include} - {""}:
+        entries |= _entries_above(tree, source, up)
     return {path: ":".join(entries[path]) for path in sorted(entries)}
 
 
@@ -98,6 +108,27 @@ def _entries(tree: Tree, source: Source) -> dict[str, Entry]:
     return {
         path: Entry(git.FILE, blob_id(tree.read(path))) for path in tree.files() if is_source(path, source)
     }
+
+
+def _entries_above(tree: Tree, source: Source, up: str) -> dict[str, Entry]:
+    """The source in the folder at `up`, apart from the project's own folder, and within the repository."""
+    repository = tree.repository if isinstance(tree, CommitTree) else None
+    repository = Repository.find(tree.root) if isinstance(tree, FolderTree) else repository
+    parts, steps = repository.prefix.split("/")[:-1] if repository else [], up.count(_UP)
+    if repository is None or steps > len(parts):
+        return {}
+    own = "/".join([*parts[-steps:], ""])
+
+    def is_wanted(path: str) -> bool:
+        return not path.startswith(own) and is_source(up + path, source)
+
+    if isinstance(tree, CommitTree):
+        entries = repository.at("/".join(parts[:-steps])).entries(tree.commit)
+    else:
+        entries = working_entries(
+            (repository.work_tree or repository.git_dir).joinpath(*parts[:-steps]), is_wanted
+        )
+    return {up + path: entry for path, entry in entries.items() if is_wanted(path)}
 
 
 def _without_generated(tree: Tree, path: str, entry: Entry) -> Entry:

@@ -134,10 +134,11 @@ def test_the_example_too_stays_fresh_through_a_change_to_its_readme(own):
     assert (own.is_stale_after("README.md"), own.is_stale_after("words.txt")) == (False, True)
 
 
-def test_a_project_beside_the_program_is_warned_and_can_name_its_binary(own, cli):
+def test_a_project_beside_the_program_can_name_its_binary(own, cli):
     own.program("bin/tern")
     library = own.program("lib/libtern.so")
-    assert [one["rule"] for one in own.init("gate").json["findings"]] == ["source-outside-project"]
+    write(own.root, {".gitignore": "lib\n"})
+    own.init("gate")
     config = own.root / "gate/crux.yaml"
     config.write_text(config.read_text().replace("  version:", "  binary: [../lib/*.so]\n  version:"))
 
@@ -192,3 +193,26 @@ def test_a_server_needs_no_model_file(own, monkeypatch, has_other_files):
         [{"served": MODEL}],
         True,
     )
+
+
+@pytest.mark.parametrize(("folder", "program"), [("gate", "bin/tern"), ("ci/gate", "../installed/tern")])
+def test_a_project_in_a_folder_of_its_own_watches_the_source_above_it(own, cli, folder, program):
+    def run(*arguments):
+        return cli("-C", own.root / folder, *arguments, "--format", "json")
+
+    write(own.root, {"src/model.c": "", "contracts/api.h": ""})
+    own.program(program)
+    own.init(folder)
+    assert run("measure").code == 0
+    commit(write(own.root, {"README.md": "edited", ".github/ci.yml": ""}))
+    assert (run("gate").errors, run("tag", "v2.0.0").errors, run("selftest").code) == ([], [], 0)
+
+    for path in ("src/model.c", "contracts/api.h"):
+        write(own.root, {path: "broken"})
+        assert f"../{path}" in run("gate").errors[0]["message"]
+    commit(own.root)
+    assert (run("tag", "v2.0.0-again").code, run("gate", "--rev", "v2.0.0").code) == (1, 0)
+
+    config = own.root / folder / "crux.yaml"
+    config.write_text(re.sub(r"include: .*", 'include: ["**"]', config.read_text()))
+    assert "source" in next(one["message"] for one in run("gate").errors if "weakening" in one["rule"])

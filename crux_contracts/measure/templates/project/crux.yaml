@@ -24,7 +24,7 @@ subject:
   # So that a rebuild makes the receipts stale, name the program that the script starts:
   # binary: [build/{{ subject }}]
 {% endif %}
-{% if exclude is not none %}
+{% if source %}
 {% include "source.yaml" %}
 {% else %}
   source: elsewhere  # it is built outside this folder, so it is known by its {{ "version line" if adapter == "openai" and not settings.command else "binary" }}
