@@ -26,6 +26,7 @@ from crux_contracts.gate.warnings import (
     wider_profiles,
 )
 from crux_contracts.plan.owed import plan_release
+from crux_contracts.plan.sendable import UNSENDABLE
 from crux_contracts.project.project import Project
 from crux_contracts.project.source import source_digest
 from crux_contracts.shacl.apply import apply_shapes
@@ -61,13 +62,15 @@ def assess(
     plan = plan_release(project, profile)
     profiles = project.readiness.value.profiles if project.readiness and plan.profile else {}
     others = [plan_release(project, name) for name in profiles if name != plan.profile_name]
-    findings += plan.findings
     findings += [one for other in others for one in other.findings if one.rule == "name-unknown"]
 
     # 3. Judge each receipt again as it is read, and match each owed cell with its last fresh one.
     plans = [plan, *(beyond(plan, others) if gate else ())]
     results, *outside_profile = results_of_each(project, plans, source, whole=not gate)
     findings += check_receipts(project, gate=gate)
+    # An adapter refuses what it cannot send, so that matters here only while a cell is open.
+    is_open = not results.records or any(record.needs_measuring for record in results.records)
+    findings += [one for one in plan.findings if is_open or one.rule != UNSENDABLE]
 
     # 4. Set the known failures beside the RED cells.
     known = KnownFailures(results)

@@ -1,11 +1,12 @@
 """`subject.jobs`: which of the subject's verbs does which job, and how to read what it prints."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from crux_contracts.model.base import Closed, Filled, Regex, Words
+from crux_contracts.model.base import Closed, Filled, Words
 from crux_contracts.model.placeholders import require_known_placeholders
+from crux_contracts.system.patterns import UserPattern
 
 WeightType = Literal[
     "F32",
@@ -32,23 +33,13 @@ WeightType = Literal[
 ]
 
 
-def _compiles(query: str) -> str:
-    import jmespath
-
-    try:
-        jmespath.compile(query)
-    except ValueError as error:
-        raise ValueError(f"`{query}` is no JMESPath expression; for text, write {{pattern: ...}}") from error
-    return query
-
-
 class TextPattern(Closed):
     """The value is the first group of the last match. Named groups make an object of each match."""
 
-    pattern: Regex
+    pattern: Filled
 
 
-Selector = Annotated[Filled, AfterValidator(_compiles)] | TextPattern
+Selector = Filled | TextPattern
 
 
 class VerbJob(Closed):
@@ -66,6 +57,22 @@ class ReadingJob(VerbJob):
     read: (
         Annotated[list[Filled], Field(min_length=1)] | Annotated[dict[Filled, Selector], Field(min_length=1)]
     )
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        import jmespath
+
+        for one in self.selectors.values():
+            if isinstance(one, TextPattern):
+                UserPattern(one.pattern)
+                continue
+            try:
+                jmespath.compile(one)
+            except ValueError as error:
+                raise ValueError(
+                    f"`{one}` is no JMESPath expression; for text, write {{pattern: ...}}"
+                ) from error
+        return self
 
     @property
     def selectors(self) -> dict[str, Selector]:

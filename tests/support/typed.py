@@ -14,7 +14,7 @@ FILES = {
 schema: crux-project/v1
 subject:
   name: tool
-  adapter: command
+  adapter: apr
   command: [a-tool-that-is-not-installed]
   surface: [surface]
 engines:
