@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from crux_contracts.cli.common import ALL_FORMATS
-from crux_contracts.engines import patience, serving
+from crux_contracts.engines import endpoint, patience, serving
 from crux_contracts.measure.check_choice import server_checks
 from tests.support.replay import CHAT, MODEL
 from tests.support.replay_faults import entry, refusing, saying, too_terse_to_stop, verdicts
@@ -21,7 +21,7 @@ needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not in
 
 @pytest.fixture(autouse=True)
 def _no_pause_after_a_429(monkeypatch):
-    monkeypatch.setattr(serving, "_LONGEST_PAUSE_S", 0.001)
+    monkeypatch.setattr(endpoint, "_LONGEST_PAUSE_S", 0.001)
 
 
 def test_a_healthy_server_gets_progress_then_a_line_a_check_and_leaves_no_file(

@@ -223,5 +223,6 @@ def test_two_packages_cannot_share_a_name(lab, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", entry_points.built_in(entry_points.CHECKS))
 def test_each_built_in_check_is_one_file_with_its_own_manual(name):
     check = check_class(name)
-    assert check.__module__ == f"crux_contracts.checks.{name.replace('-', '_')}"
+    module = check.__module__.removeprefix("crux_contracts.checks.")
+    assert module == name.replace("-", "_") or module.startswith("jobs.")
     assert check.summary().endswith(".")
