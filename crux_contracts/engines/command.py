@@ -11,14 +11,34 @@ from crux_contracts.documents.model_layout import whole_model
 from crux_contracts.engines.arguments import filled, offline_switch
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
-from crux_contracts.engines.protocol import Unavailable
+from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.written import sizes_in, truncated_gguf, unwritten
 from crux_contracts.model.config import EngineSettings, Subject
 from crux_contracts.model.observation import Observation
+from crux_contracts.model.request import Request
 from crux_contracts.system.network import find_isolation
 
 _FICLONE = 0x40049409
 _MOCK_HUB = Path(__file__).with_name("mock_hub.py")
+
+
+class CommandsOnly:
+    """An engine for `command` cells alone, which loads far quicker than one that can drive a server."""
+
+    def __init__(self, setup: Setup, default: str) -> None:
+        self._launcher = Launcher(setup, default)
+
+    def programs(self) -> list[Path]:
+        return self._launcher.files()
+
+    def version(self) -> str:
+        return self._launcher.version("--version")
+
+    def observe(self, request: Request, bench: Bench) -> Observation:
+        return observe_command(self._launcher, self._launcher.words(), Job(request, bench))
+
+    def release(self) -> None:
+        """Nothing stays running."""
 
 
 def observe_command(

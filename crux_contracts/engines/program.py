@@ -2,14 +2,13 @@
 
 import re
 from functools import partial
-from pathlib import Path
 
 from crux_contracts.documents.json_values import as_text, dig
 from crux_contracts.engines.arguments import filled, offline_switch, with_flags
-from crux_contracts.engines.command import observe_command
+from crux_contracts.engines.command import CommandsOnly
 from crux_contracts.engines.endpoint import route_of
 from crux_contracts.engines.job import Job, amended
-from crux_contracts.engines.launcher import Launcher, last_lines
+from crux_contracts.engines.launcher import last_lines
 from crux_contracts.engines.piped_chat import piped_chat
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.server import Launch, Running, WarmServer
@@ -24,21 +23,15 @@ _MODELS = "/v1/models"
 _USAGE_ERROR = 2
 
 
-class Command:
+class Command(CommandsOnly):
     def __init__(self, setup: Setup) -> None:
-        self._launcher = Launcher(setup, setup.name)
+        super().__init__(setup, setup.name)
         self._server = WarmServer(self._launcher)
-
-    def programs(self) -> list[Path]:
-        return self._launcher.files()
-
-    def version(self) -> str:
-        return self._launcher.version("--version")
 
     def observe(self, request: Request, bench: Bench) -> Observation:
         job = Job(request, bench)
         if request.action == "command":
-            return observe_command(self._launcher, self._launcher.words(), job)
+            return super().observe(request, bench)
         # The arguments of `run` are its whole command line. A baseline gets none, and has `command_line`.
         own = request.arguments if request.action == "run" else [*request.command_line, *request.arguments]
         has_line = request.command_line or (request.action == "run" and own)

@@ -20,9 +20,13 @@ _BUILT_IN = {
 }
 
 
-def make_engine(setup: Setup) -> Engine:
+def make_engine(setup: Setup, *, commands_only: bool = False) -> Engine:
     """Starts nothing. Raises `Unavailable` for an unknown adapter, or a plug-in that does not load."""
     adapter = setup.settings.adapter_as(setup.name)
+    if commands_only and adapter in ("apr", "command"):
+        from crux_contracts.engines.command import CommandsOnly
+
+        return CommandsOnly(setup, "apr" if adapter == "apr" else setup.name)
     if adapter in _BUILT_IN:
         module, name = _BUILT_IN[adapter]
         factory: EngineFactory = getattr(importlib.import_module(f"{__package__}.{module}"), name)

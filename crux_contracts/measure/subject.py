@@ -22,13 +22,22 @@ _SURFACE_TIMEOUT_S = 120
 class LiveSubject:
     """Everything here raises `Unavailable` if the subject is not installed."""
 
-    def __init__(self, root: Path, settings: Subject, folder: Path, as_typed_in: Path | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        settings: Subject,
+        folder: Path,
+        as_typed_in: Path | None = None,
+        *,
+        commands_only: bool = False,
+    ) -> None:
         self.root = root.resolve()
         self.settings = settings
         self._folder = folder
         offline = tuple(settings.offline)
         self.engine = make_engine(
-            Setup(settings.name, settings, self.root, folder, os.environ, offline, as_typed_in)
+            Setup(settings.name, settings, self.root, folder, os.environ, offline, as_typed_in),
+            commands_only=commands_only,
         )
 
     def files(self) -> list[Path]:
@@ -79,9 +88,9 @@ def _matching(root: Path, pattern: str) -> list[Path]:
 
 
 @contextmanager
-def open_subject(root: Path, settings: Subject) -> Iterator[LiveSubject]:
+def open_subject(root: Path, settings: Subject, *, commands_only: bool = False) -> Iterator[LiveSubject]:
     with workspace() as folder:
-        live = LiveSubject(root, settings, folder)
+        live = LiveSubject(root, settings, folder, commands_only=commands_only)
         try:
             yield live
         finally:

@@ -63,7 +63,7 @@ def find_surface(
 def _live(root: Path, subject: Subject) -> FoundSurface:
     from crux_contracts.measure.subject import open_subject
 
-    with open_subject(root, subject) as live:
+    with open_subject(root, subject, commands_only=True) as live:
         found = _parsed("surface.json", live.surface_bytes() or b"")
     if found.surface is None:
         line, first = " ".join([subject.name, *(subject.surface or [])]), found.findings[0]
