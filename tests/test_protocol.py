@@ -41,6 +41,8 @@ class EndpointDouble:
         self.sent.append([route, body])
         return Response([], [])
 
+    patiently = exchange
+
 
 def everything(root):
     """A project that owes a cell of every kind that has a built-in prompt or setting."""

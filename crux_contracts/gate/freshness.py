@@ -25,7 +25,8 @@ def _how_started(settings: EngineSettings) -> dict[str, object]:
 def _surroundings(inventory: Inventory) -> list[object]:
     """Nothing where there are none, so that receipts which could name none stay fresh."""
     build = inventory.subject
-    return [build.variables, build.serves] if build.variables or build.serves else []
+    found: list[object] = [build.loads, build.variables, build.serves]
+    return found if any(found) else []
 
 
 class Freshness:
@@ -79,7 +80,7 @@ class Freshness:
         holds = {
             "source": self._source is None or seen.source == self._source,
             "binary": seen.binary == build.binary,
-            "subject settings or hardware": seen.setup == self._setups[host],
+            "loaded code, subject settings or hardware": seen.setup == self._setups[host],
             "surface": seen.surface == build.surface,
             "model": same_model,
             _SIDE_FILES: not same_model or planned.side_files.match(seen.side_files),

@@ -71,6 +71,8 @@ def own_baselines(results: CellResults) -> Iterator[Finding]:
         for one in receipts
         if (seen := one.observations.get(profile.baseline)) and seen.build == one.inputs.binary
     }
+    inventories = filter(None, map(project.evidence.inventory, results.plan.hosts))
+    hosts |= {one.value.host for one in inventories if profile.baseline in one.value.subject.twins}
     at = project.readiness.at("profiles", results.plan.profile_name or "", "baseline")
     for host in sorted(hosts):
         message = f"on {host}, the baseline `{profile.baseline}` is the subject's own build"
@@ -130,8 +132,8 @@ def _not_rebuilt(results: CellResults, listing: Mapping[str, str]) -> Iterator[s
     for record in results.records:
         host, first = record.planned.cell.host, None
         if record.current and len(record.attempts) > 1 and host not in settled:
-            binary = record.current.job.binary
-            first = next(one for one in record.attempts if one.job.binary == binary)
+            build = record.current.job.binary, record.current.job.setup
+            first = next(one for one in record.attempts if (one.job.binary, one.job.setup) == build)
         if first and first.source != results.source and (moved := since(first)) != Changes([], [], []):
             settled.add(host)
             yield f"on {host} ({spell_change(moved)})"

@@ -36,7 +36,7 @@ def is_as_recorded(project: Project, config: Config, host: str, scan: HostScan) 
         return False
     build = recorded.value.subject
     snapshot = project.surface.value.tree_digest() if project.surface and config.subject.surface else None
-    is_same_build = (build.binary, build.surface) == (scan.builds[config.subject.name], snapshot)
+    is_same_build = (build.binary, build.surface) == (scan.binary, snapshot)
     return is_same_build and is_in_force(project, _inventory(project, host, scan, build))
 
 
@@ -60,7 +60,7 @@ def identify(
     line = statement.version_line or f"{subject.name} {stated or project.version}"
     build = SubjectBuild(
         version_line=line,
-        binary=scan.builds[subject.name] or digest_data(line),
+        binary=scan.binary or digest_data(line),
         commit=_reported_commit(surface, line),
         surface=surface.tree_digest() if surface else None,
     )
@@ -98,7 +98,7 @@ def _inventory(project: Project, host: str, scan: HostScan, build: SubjectBuild)
     fields = {
         "host": host,
         "hardware": scan.hardware,
-        "subject": build.but(**facts, serves=serves or None, is_launcher=scan.is_launcher),
+        "subject": build.but(**facts, loads=scan.loads, serves=serves or None, is_launcher=scan.is_launcher),
         "models": models,
         "engines": {name: engines[name] for name in declared if name in engines},
     }

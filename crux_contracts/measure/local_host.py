@@ -84,12 +84,16 @@ class LocalHost:
                 builds[name] = self._build(name)
         source = subject_source(FolderTree(self._root), subject)
         models = [model.entry for model in self._models]
+        own = self._subject.files()
+        loaded = [file for file in self._files[subject.name] if file not in own]
         facts = (
             {} if self._as_typed_in else passed_variables(os.environ),
             self._untracked_files(source or {}),
             self._what_is_served(models),
             subject.name in self._launchers,
             self._twins(builds),
+            build_digest(own) if own else None,
+            build_digest(loaded) if loaded else None,
         )
         return {
             host: HostScan(measure_hardware(self._config.hosts[host]), models, builds, source, *facts)

@@ -14,7 +14,7 @@ from crux_contracts.model.request import Request
 class HostScan(NamedTuple):
     """What a host holds, found without starting an engine.
 
-    `builds` has the digest of each installed engine's files. It is None for one that has none, such as a URL.
+    `builds` has the digest of each installed engine's files, with what they load. It is None for a URL.
     The fields from `variables` on are those of the inventory's `subject`.
     """
 
@@ -27,6 +27,8 @@ class HostScan(NamedTuple):
     serves: str | None = None
     is_launcher: bool = False
     twins: Sequence[str] = ()
+    binary: str | None = None
+    loads: str | None = None
 
 
 class Statement(NamedTuple):

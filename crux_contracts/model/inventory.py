@@ -38,10 +38,11 @@ class ModelFile(Closed):
 class SubjectBuild(Closed):
     """The build that the host last measured. Receipts of any other are stale. `commit` is its own word.
 
-    `source` is no longer written, since each receipt has it. `variables` are those passed to it, each with a
-    digest of its value, and `serves` digests what a server at a URL says of its models. `files` are those of
-    the build that lie in the project and are no source. It `is_launcher` if it starts code that is not
-    identified. Its `twins` are the comparators that have its files or its address.
+    `source` is no longer written, since each receipt has it. `loads` digests the libraries and imports of the
+    `binary`. `variables` are those passed to it, each with a digest of its value, and `serves` digests what a
+    server at a URL says of its models. `files` are those of the build that lie in the project and are no
+    source. It `is_launcher` if it starts code that is not identified. Its `twins` are the comparators that
+    have its files or its address.
     """
 
     version_line: str
@@ -49,6 +50,7 @@ class SubjectBuild(Closed):
     commit: str | None = None
     source: Sha256 | None = None
     surface: Sha256 | None = None
+    loads: Sha256 | None = None
     variables: dict[str, str] = {}
     serves: Sha256 | None = None
     files: dict[str, Sha256] = {}

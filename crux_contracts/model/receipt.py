@@ -28,7 +28,8 @@ class Inputs(Closed):
     """The digests of all that could change the subject's part in a cell.
 
     `source` is absent for a subject built elsewhere, and `surface` for one that cannot print its own.
-    `setup` digests how the subject is started and on what hardware, and `comparators` how each of those is.
+    `setup` digests how the subject is started, with what libraries and variables, and on what hardware.
+    `comparators` digests how each of those is started.
     `weights` digests the model's entry in hf-sources, where an engine in the cell loads that.
     `side_files` digests what engines read beside the model's weights, such as its tokenizer.
     `builds` are those of the comparators.

@@ -38,7 +38,7 @@ def said(text, **more):
         (events(delta(finish="stop"), END), "stream_zero_deltas"),
         (events(delta(" \n", "stop"), END), "empty_text"),
         (events(delta("Paris"), "{oops", delta(finish="stop"), END), "unparseable"),
-        (events(delta(["Paris"], "stop"), END), "unparseable"),
+        (events(delta(["Paris"], "stop"), END), "unparseable: its `content` is not text"),
         (json.dumps(completion("Paris")).encode(), "unparseable"),
         (events(delta("Paris"), {"error": {"message": "no memory"}}, END), "stream_error: no memory"),
         (

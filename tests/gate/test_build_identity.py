@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from crux_contracts.digest import digest_file
 from tests.support.git import commit, git
 from tests.support.measuring import prompt
 from tests.support.needs import need
@@ -81,6 +82,9 @@ def test_a_rebuilt_shared_library_is_another_build(program, behind_a_launcher):
     if behind_a_launcher:
         program.subject |= {"command": ["sh", "-c", f"exec {program.folder}/ours"], "binary": ["../lab/ours"]}
     assert program.gated().json["findings"] == []
+    assert behind_a_launcher or program.receipts()[0]["inputs"]["binary"] == digest_file(
+        program.folder / "ours"
+    )
     compile_c(library % "Lyon", "-shared", "-fPIC", "-o", "libreply.so")
     assert warnings_of(program.run("gate")) == ({"binary-replaced"} if behind_a_launcher else set())
     assert "Lyon" in said(program.gated())

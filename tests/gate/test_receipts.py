@@ -178,9 +178,9 @@ def drop_comparator(project):
         (drop_comparator, "list of engines"),
         (
             lambda project: project.config["subject"]["command"].append("--fast"),
-            "subject settings or hardware",
+            "loaded code, subject settings or hardware",
         ),
-        (change_gpu, "subject settings or hardware"),
+        (change_gpu, "loaded code, subject settings or hardware"),
         (lambda project: project.config["engines"]["llama.cpp"].update(threads=2), "settings of llama.cpp"),
         (lambda project: project.prompt.update(max_tokens=7), "request"),
         (lambda project: project.config["engines"]["llama.cpp"].update(pin="b2"), "pin of llama.cpp"),
