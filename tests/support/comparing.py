@@ -17,6 +17,7 @@ class Comparing(Lab):
         self.build("new", version=2)
         self.build("old", version=1)
         self.config["subject"] |= {"adapter": "openai", "command": self.words("new", "serve", "{port}")}
+        self.config["subject"]["binary"] = ["../lab/new.json"]
         old = {"adapter": "openai", "command": self.words("old", "serve", "{port}"), "pin": "python"}
         self.config |= {"engines": {"old": old}, "models": {"a": {"file": "a.gguf"}}}
         self.profile |= {"verbs": [], "engines": [], "corroboration": "oracle", "baseline": "old"}
