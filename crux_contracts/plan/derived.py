@@ -46,10 +46,13 @@ class _Variant(NamedTuple):
         return f"{thinking}/{rung}/{self.shape or '-'}/{'+'.join(words) or 'defaults'}{control}"
 
 
-def derived_cells(surface: Surface, hosts: Sequence[OwedHost]) -> list[Cell]:
-    """For each leaf and host: a probe, or matrix cells, then effect and base cells, then sampling cells."""
+def derived_cells(surface: Surface, hosts: Sequence[OwedHost], besides: int = 0) -> list[Cell]:
+    """For each leaf and host: a probe, or matrix cells, then effect and base cells, then sampling cells.
+
+    `besides` counts the release's other cells, towards the limit.
+    """
     verbs = [_Verb(surface, command) for command in surface.leaves]
-    total = 0
+    total = besides
     for verb, host in product(verbs, hosts):
         refuse_too_many(total := total + verb.matrix_size(host))
     return within_limit(cell for verb in verbs for host in hosts for cell in verb.cells(host))

@@ -33,7 +33,7 @@ def prompt_cells(
     prompts, ways = _prompts(scope, jobs, verb), _ways(scope, jobs, verb)
     if not prompts:
         scope.refuse("selector-empty", f"the profile has no prompt for `{jobs.action(verb)}`", owed_by)
-    refuse_too_many(_count(scope, jobs, hosts))
+    refuse_too_many(prompt_cell_count(scope, jobs, hosts))
     alike: dict[tuple[object, ...], list[PlannedJob]] = {}
     made: dict[tuple[object, ...], list[PlannedJob]] = {}
     for host, model in _pairs(hosts):
@@ -84,7 +84,7 @@ def _ways(scope: Scope, jobs: Jobs, verb: str) -> list[tuple[str, str | None, bo
     ]
 
 
-def _count(scope: Scope, jobs: Jobs, hosts: list[OwedHost]) -> int:
+def prompt_cell_count(scope: Scope, jobs: Jobs, hosts: list[OwedHost]) -> int:
     """The cells of every verb that answers prompts, so that too many are refused before one is made."""
     listed, leaves = scope.profile.verbs, scope.surface.leaves if scope.surface else []
     verbs = [leaf.key for leaf in leaves] if listed == "surface" else dict.fromkeys(listed)

@@ -16,7 +16,7 @@ from crux_contracts.plan.checks import check_cells
 from crux_contracts.plan.derived import derived_cells, within_limit
 from crux_contracts.plan.host_models import owed_hosts, unselected_files
 from crux_contracts.plan.jobs import ACTIONS, Jobs
-from crux_contracts.plan.listed import model_cells, probe_cells, prompt_cells
+from crux_contracts.plan.listed import model_cells, probe_cells, prompt_cell_count, prompt_cells
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.plan.scope import Scope, listing, unknown_name
 from crux_contracts.plan.sendable import refuse_stray_placeholders, refuse_unsendable_verb
@@ -159,10 +159,11 @@ class _Planner:
         rungless = [
             host._replace(models=tuple(one._replace(rungs=()) for one in host.models)) for host in hosts
         ]
+        derived = derived_cells(scope.surface, hosts, prompt_cell_count(scope, self._jobs, rungless))
         for verb, owed_by in verbs.items():
             if self._jobs.action(verb):
                 yield from self._prompt_cells(verb, rungless, owed_by)
-        for cell in derived_cells(scope.surface, hosts):
+        for cell in derived:
             yield self._derived(cell, verbs[cell.verb])
 
     def _derived(self, cell: Cell, owed_by: Location) -> PlannedCell:

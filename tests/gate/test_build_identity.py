@@ -273,3 +273,16 @@ def test_a_gpu_that_the_driver_does_not_confirm_is_warned_of(program, monkeypatc
     program.config["hosts"]["lab"]["backend"] = "cuda"
     report = program.gated()
     assert (report.errors, warnings_of(report)) == ([], set() if is_listed else {"gpu-only-claimed"})
+
+
+def test_a_file_that_is_newly_excluded_from_the_source_is_no_sign_of_a_missed_rebuild(program):
+    git(program.root, "init", "-q")
+    for name in ("README.md", "core.c"):
+        (program.root / name).write_text("one")
+    program.subject["source"] = {}
+    assert program.gated().json["findings"] == []
+    program.subject["source"] = {"exclude": ["*.md"]}
+    assert program.gated().json["findings"] == []
+    (program.root / "core.c").write_text("two")
+    report = program.gated()
+    assert (warnings_of(report), "README" in said(report, "warning")) == ({"binary-not-rebuilt"}, False)

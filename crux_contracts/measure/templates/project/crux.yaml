@@ -18,6 +18,10 @@ subject:
   # How it is given a model and one prompt. All that it prints on stdout is the reply.
   arguments:
     run: ["{model}", "{prompt}"]
+    # With these, the profile can have the verbs `chat` and `serve` too:
+    # chat: ["{model}"]
+    # serve: ["{model}", --port, "{port}"]
+  # flags: {system: --system, max_tokens: -n, seed: --seed, temperature: --temp}
 {% endif %}
   version: {{ version | yaml }}  # the version being released; each version is measured anew
 {% if adapter == "script" %}
