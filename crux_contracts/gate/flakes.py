@@ -1,6 +1,7 @@
 """Finding the attempt that contradicts a GREEN one. A retry must not undo what the same build did before."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -16,11 +17,17 @@ from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.receipt_file import Attempt
 
+_CLEARLY_WITHIN = 0.75
+"""Of a time limit. Nearer to it, the limit was too tight."""
+
 
 class Flakes:
     """Attempts are matched by what was run, so a new name for a model, prompt or version hides nothing."""
 
-    def __init__(self, evidence: Evidence, version: str, cells: Sequence[PlannedCell]) -> None:
+    def __init__(
+        self, evidence: Evidence, version: str, cells: Sequence[PlannedCell], former_setups: Mapping[str, str]
+    ) -> None:
+        self._former_setups = former_setups
         self._evidence = evidence
         self._version = version
         self._cells = cells
@@ -34,9 +41,15 @@ class Flakes:
     @cached_property
     def _by_job(self) -> dict[Job, list[Attempt]]:
         by_job: dict[Job, list[Attempt]] = {}
+        renamed: dict[str | None, list[str]] = {}
+        for today, former in self._former_setups.items():
+            renamed.setdefault(former, []).extend([today] * (today != former))
         earlier = filter(self._may_matter, self._evidence.related(self._version))
         for attempt in chain(earlier, *self._evidence.attempts(self._version).values(), self.lost):
             by_job.setdefault(attempt.job, []).append(attempt)
+            # An upgrade changes the digest of the set-up, and must not undo a failure.
+            for today in renamed.get(attempt.job.setup, ()) if attempt.protocol == "1.0" else ():
+                by_job.setdefault(attempt.job._replace(setup=today), []).append(attempt)
         return by_job
 
     @cached_property
@@ -83,8 +96,18 @@ class Flakes:
     def against(self, planned: PlannedCell, green: Attempt) -> Attempt | None:
         if len(self._by_job[green.job]) == 1:
             return None
-        others = self.others(planned, green)
-        return next((one for one in others if _contradicts(planned, one.value, green.value)), None)
+        others, quickest = self.others(planned, green), self.quickest(planned, green)
+        return next((one for one in others if _contradicts(planned, one.value, green.value, quickest)), None)
+
+    def quickest(self, planned: PlannedCell, current: Attempt) -> float:
+        """The least time in which this build gave a result. Under protocol 1.0, none shows a hang."""
+        attempts = (current, *(one for one in self.others(planned, current) if one.verdict == "GREEN"))
+        times = (
+            seen.seconds
+            for one in attempts
+            if one.protocol != "1.0" and (seen := one.value.observations.get(planned.job.criteria.subject))
+        )
+        return min((one for one in times if one is not None), default=math.inf)
 
 
 def baseline_of(receipt: Receipt, subject: str) -> Observation | None:
@@ -101,13 +124,13 @@ def is_timed(planned: PlannedCell) -> bool:
     return case is not None and isinstance(case.check, SampledCheck) and case.check.is_timed
 
 
-def failure_at(planned: PlannedCell, other: Receipt, current: Receipt) -> Judgement | None:
+def failure_at(planned: PlannedCell, other: Receipt, current: Receipt, quickest: float) -> Judgement | None:
     """How the subject failed at the other attempt, if it did, beside the current one's comparators."""
     criteria = planned.job.criteria
     if (seen := other.observations.get(criteria.subject)) is None:
         return None
-    if _hung(planned, other, current):
-        why = f"it hung, and was stopped after {seen.seconds:.0f} s"
+    if _hung(planned, seen, quickest):
+        why = "it hung, and ran out of time"
         return Judgement("RED", no_answer(why), {}, (f"{criteria.subject}: {why}",))
     judgement = judge_cell(criteria, {**current.observations, criteria.subject: seen})
     is_comparison = criteria.check is not None and isinstance(criteria.check.check, Comparison)
@@ -123,21 +146,19 @@ def failure_at(planned: PlannedCell, other: Receipt, current: Receipt) -> Judgem
     return judgement if has_failed and not _was_overruled(planned, other) else None
 
 
-def _hung(planned: PlannedCell, other: Receipt, current: Receipt) -> bool:
-    """Whether it ran out of time although that was ample, as a run of under half the time shows.
+def _hung(planned: PlannedCell, seen: Observation, quickest: float) -> bool:
+    """Whether it ran out of time although that was enough, as a quicker attempt shows.
 
     Samples are taken over several attempts, so there the last one's time shows nothing.
     """
-    criteria = planned.job.criteria
-    then, now = other.observations[criteria.subject], current.observations.get(criteria.subject)
-    is_sampled = criteria.check is not None and isinstance(criteria.check.check, SampledCheck)
-    if then.exceeded != "time" or then.refused or now is None or is_sampled or other.is_of_earlier_protocol:
+    case = planned.job.criteria.check
+    if seen.exceeded != "time" or seen.refused or (case and isinstance(case.check, SampledCheck)):
         return False
-    return now.seconds is not None and 2 * now.seconds < (then.seconds or 0)
+    return quickest < _CLEARLY_WITHIN * (seen.seconds or 0)
 
 
-def _contradicts(planned: PlannedCell, other: Receipt, green: Receipt) -> bool:
-    return bool(failure_at(planned, other, green)) or wavers(planned, other, green)
+def _contradicts(planned: PlannedCell, other: Receipt, green: Receipt, quickest: float) -> bool:
+    return bool(failure_at(planned, other, green, quickest)) or wavers(planned, other, green)
 
 
 def _was_overruled(planned: PlannedCell, receipt: Receipt) -> bool:

@@ -42,12 +42,16 @@ class Freshness:
             host: inventory.value for host in hosts if (inventory := project.evidence.inventory(host))
         }
         subject = _how_started(config.subject)
-        self._setups = {
-            host: digest_data(
-                [subject, config.hosts[host].backend, one.hardware.isa, one.hardware.gpu, *_surroundings(one)]
-            )
+        started = {
+            host: [subject, config.hosts[host].backend, one.hardware.isa, one.hardware.gpu]
             for host, one in self._inventories.items()
         }
+        self._setups = {
+            host: digest_data([*started[host], *_surroundings(one)])
+            for host, one in self._inventories.items()
+        }
+        self.former_setups = {self._setups[host]: digest_data(one) for host, one in started.items()}
+        """By today's digest, the one that protocol 1.0 gave, which knew no libraries or variables."""
         engines: dict[str, EngineSettings] = {**config.engines, config.subject.name: config.subject}
         self._hf_engines = {name for name, engine in engines.items() if engine.adapter_as(name) == "hf"}
         self._weights: dict[str, str] = {}

@@ -51,8 +51,9 @@ def failure_reasons(results: CellResults, record: Record) -> list[str]:
     planned, current = record.planned, record.current.value
     subject = planned.job.criteria.subject
     reasons = [failure_reason(subject, record.judgement)] if record.verdict == "RED" else []
+    quickest = results.flakes.quickest(planned, record.current)
     for other in results.flakes.others(planned, record.current):
-        if failure := failure_at(planned, other.value, current):
+        if failure := failure_at(planned, other.value, current, quickest):
             reasons.append(failure_reason(subject, failure))
         elif record.verdict == "FLAKY" and wavers(planned, other.value, current):
             reasons.append(_WAVERS)
@@ -172,7 +173,7 @@ def ready_entry(record: Record, version: str | None) -> str | None:
     cell, subject = record.planned.cell.id, record.planned.job.criteria.subject
     failure = record.judgement if record.verdict == "RED" else None
     if record.flake and record.current:
-        failure = failure_at(record.planned, record.flake.value, record.current.value)
+        failure = failure_at(record.planned, record.flake.value, record.current.value, quickest=0)
     if failure is None:
         return None
     why = failure.subject.why or failure.reasons[0]

@@ -120,19 +120,19 @@ class _Reader:
 
     def __init__(self, project: Project, plan: Plan, source: str | None) -> None:
         self._evidence = project.evidence
-        self._freshness = Freshness(project, plan.hosts, source)
+        self.freshness = Freshness(project, plan.hosts, source)
         self._cells = plan.cells
         self._owed = {planned.cell.id: planned for planned in plan.cells}
         self._readings: dict[Attempt, _Reading] = {}
 
     def see(self, attempts: Iterable[Attempt]) -> None:
         owed = [(planned, one) for one in attempts if (planned := self._owed.get(one.cell))]
-        changes = [self._freshness.changes(planned, one.value) for planned, one in owed]
+        changes = [self.freshness.changes(planned, one.value) for planned, one in owed]
         for (planned, attempt), changed in zip(owed, changes, strict=True):
             self._readings[attempt] = _judged(planned, attempt.value, changed)
 
     def _read(self, planned: PlannedCell, attempt: Attempt) -> _Reading:
-        return _judged(planned, attempt.value, self._freshness.changes(planned, attempt.value))
+        return _judged(planned, attempt.value, self.freshness.changes(planned, attempt.value))
 
     def records(self, by_cell: Mapping[str, Sequence[Attempt]], flakes: Flakes) -> list[Record]:
         return [self._record(planned, by_cell.get(planned.cell.id, ()), flakes) for planned in self._cells]
@@ -166,12 +166,22 @@ class _Reader:
         One from outside can be, and so can the project's if a newer one was lost.
         """
         last = self._evidence.attempts(current.version)[current.cell][-1]
-        if last is current or last.job.binary == current.job.binary:
+        if (last.job.binary, last.job.setup, last.model) == (
+            current.job.binary,
+            current.job.setup,
+            current.model,
+        ):
             return False
         if self._evidence.is_outside:
-            return True
-        is_stamped = paths.STAMP_MARK in last.file.path.rpartition("/")[2]
-        return is_stamped and not self._evidence.inventories[0].has_recorded(last.host, last.job.binary)
+            return last.job.binary != current.job.binary or last.verdict != "GREEN"
+        inventories, made = self._evidence.inventories[0], _stamp(last.file.path)
+        recorded = max(map(_stamp, inventories.in_force(last.host)), default="")
+        return bool(made) and (made > recorded or not inventories.has_recorded(last.host, last.job.binary))
+
+
+def _stamp(path: str) -> str:
+    """When the run that added a file began, or nothing for a name with no stamp."""
+    return path.rpartition("/")[2].partition(paths.STAMP_MARK)[2].partition("-")[0]
 
 
 def results_of_each(
@@ -190,7 +200,8 @@ def results_of_each(
 
     releases = evidence.releases(version, see, whole=whole)
     by_cell = releases[-1].attempts if afresh else evidence.attempts(version)
-    flakes = Flakes(evidence, version, [planned for plan in plans for planned in plan.cells])
+    former = {today: one for reader in readers for today, one in reader.freshness.former_setups.items()}
+    flakes = Flakes(evidence, version, [planned for plan in plans for planned in plan.cells], former)
     records = iter([reader.records(by_cell, flakes) for reader in readers])
     return [CellResults(project, plan, source, next(records) if plan.cells else [], flakes) for plan in plans]
 

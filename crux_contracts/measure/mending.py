@@ -1,6 +1,5 @@
 """Mending receipt files before a run. Nothing that may record a failure is ever taken out."""
 
-import re
 from collections.abc import Collection, Sequence
 
 from crux_contracts.documents.reader import LFS_POINTER
@@ -9,9 +8,9 @@ from crux_contracts.gate.results import CellResults
 from crux_contracts.measure.store import Store
 from crux_contracts.model.parse import parse
 from crux_contracts.model.receipt import Receipt
-from crux_contracts.project.receipt_file import Attempt, read_line
+from crux_contracts.project.receipt_file import FAILURE, Attempt, read_line
 
-_FAILURE = re.compile(rb'"verdict"\s*:\s*"(?:RED|ALL_WRONG|UNJUDGED)')
+_REQUIRED = {field.alias or name for name, field in Receipt.model_fields.items() if field.is_required()}
 _OF_A_LATER_RELEASE = {"schema-unknown", "key-unknown"}
 
 
@@ -27,7 +26,7 @@ def mend(results: CellResults, hosts: Collection[str], store: Store) -> list[Fin
     def divide(lines: Sequence[bytes]) -> tuple[list[bytes], list[bytes]]:
         broken = [line for line in lines if _is_broken(line)]
         text = b"".join(broken)
-        hides_failure = len(_FAILURE.findall(text)) > len(lost) and any(one in text for one in binaries)
+        hides_failure = len(FAILURE.findall(text)) > len(lost) and any(one in text for one in binaries)
         if hides_failure or text.startswith(LFS_POINTER.encode()):
             return list(lines), []
         taken = set(broken)
@@ -45,11 +44,12 @@ def mend(results: CellResults, hosts: Collection[str], store: Store) -> list[Fin
 
 
 def _lost(results: CellResults, hosts: Collection[str]) -> list[Attempt]:
-    """Only of owed cells, since the receipts of a model that has left may rightly be deleted."""
+    """Of owed cells and of damaged files, since the receipts of a model that has left may be deleted."""
     written = set(results.project.evidence.releases(results.project.version or "")[-1].copies)
     lost = [copy for copy in results.flakes.lost if copy.host in hosts and copy in written]
     owed = {planned.cell.id for planned in results.plan.cells} if lost else set()
-    return [copy for copy in lost if copy.cell in owed]
+    broken = {path.rpartition(".")[0] for path in _broken_files(results)}
+    return [copy for copy in lost if copy.cell in owed or copy.file.path.rpartition(".")[0] in broken]
 
 
 def _broken_files(results: CellResults) -> list[str]:
@@ -65,4 +65,10 @@ def _is_broken(line: bytes) -> bool:
     """A line that a later release of ours may have written is not."""
     documents, findings = read_line("", line, 1)
     mistakes = [one for document in documents for one in parse(document, Receipt)[1]]
-    return bool(findings) or any(one.rule not in _OF_A_LATER_RELEASE for one in mistakes)
+    is_whole = all(isinstance(one.data, dict) and one.data.keys() >= _REQUIRED for one in documents)
+    is_ours = not any(one.rule == "schema-unknown" for one in mistakes)
+    return (
+        bool(findings)
+        or (is_ours and not is_whole)
+        or any(one.rule not in _OF_A_LATER_RELEASE for one in mistakes)
+    )

@@ -1,5 +1,6 @@
 """One file of receipts, read a line at a time. Of each line, only a small record is kept."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
@@ -26,6 +27,7 @@ from crux_contracts.system.headroom import require_headroom
 
 LineTest = Callable[[bytes], object]
 
+FAILURE = re.compile(rb'"verdict"\s*:\s*"(?:RED|ALL_WRONG|UNJUDGED)')
 _HEAD_BYTES = _BATCH_BYTES = 1 << 16
 _LONG_LINE_BYTES = 1 << 20
 _BLANK = b"\0 \t\r\n"
@@ -185,7 +187,8 @@ class ReceiptFile:
 def read_line(
     path: str, line: bytes, number: int, *, is_last: bool = False
 ) -> tuple[list[Document], list[Finding]]:
-    """Only the last line of a file can have been cut by a crash."""
+    """Only a file's last line can have been cut by a crash. One that got as far as a failure is damage."""
+    is_last = is_last and not FAILURE.search(line)
     try:
         text = decode(line, may_be_cut=is_last, encoding="utf-8")
         return read_json_lines(path, text, number, is_end=is_last)
@@ -213,6 +216,7 @@ def _has_as_many_keys(line: bytes, receipt: Receipt) -> bool:
     keys = (
         len(receipt.__pydantic_fields_set__) + len(inputs.__pydantic_fields_set__) + len(inputs.comparators)
     )
+    keys += len(inputs.builds or ())
     for seen in receipt.observations.values():
         keys += 1 + len(seen.__pydantic_fields_set__)
         if seen.device:

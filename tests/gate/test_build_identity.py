@@ -286,3 +286,57 @@ def test_a_file_that_is_newly_excluded_from_the_source_is_no_sign_of_a_missed_re
     (program.root / "core.c").write_text("two")
     report = program.gated()
     assert (warnings_of(report), "README" in said(report, "warning")) == ({"binary-not-rebuilt"}, False)
+
+
+def rewrite_receipts(program, change):
+    for file in (program.root / "evidence/receipts/1.0.0").glob("lab*"):
+        file.write_text(change(file.read_text()))
+
+
+def test_a_slow_pass_does_not_undo_a_hang_that_a_quick_one_showed(program):
+    program.feel(sleep=60)
+    program.gated(timeout_s=2)
+    for seconds in (0, 2):
+        program.feel(sleep=seconds)
+        assert "FLAKY" in said(program.gated("--again", timeout_s=30))
+
+
+def test_a_failure_from_before_imports_were_recorded_still_counts(program):
+    program.feel(says="Lyon.")
+    program.gated()
+    rewrite_receipts(program, lambda text: text.replace('"protocol":"1.1"', '"protocol":"1.0"'))
+    program.feel()
+    # This gives the same script something that it loads, as the first look at its imports does.
+    (program.folder / "time.py").write_text("")
+    assert "FLAKY" in said(program.gated())
+
+
+def test_a_failure_is_not_undone_by_losing_the_inventory_that_came_with_it(program):
+    (program.folder / "helper.py").write_text("")
+    program.script.write_text(f"import helper\n{program.script.read_text()}")
+    assert program.gated().errors == []
+    commit(program.root)
+    (program.folder / "helper.py").write_text("import sys\nif sys.argv[1] == 'run': sys.exit(3)")
+    assert program.gated().code == 1
+    (newest,) = (program.root / "evidence/hosts").glob("lab@*")
+    newest.unlink()
+    assert program.run("gate").rules == {"cell-stale"}
+    (program.folder / "helper.py").write_text("")
+    assert program.gated().errors == []
+
+
+def test_a_failure_whose_end_is_cut_off_is_not_taken_for_a_crash(program):
+    program.feel(says="Lyon.")
+    program.gated()
+    (program.root / "evidence/receipts/1.0.0/lab.failed").unlink()
+    rewrite_receipts(program, lambda text: text[:-20])
+    program.feel()
+    program.measure()
+    assert program.run("gate").code != 0
+    assert '"verdict":"RED"' in program.file.read_text()
+
+
+def test_a_passing_line_with_a_damaged_key_is_mended(program):
+    program.gated()
+    rewrite_receipts(program, lambda text: text.replace("measured_at", "measured_et"))
+    assert program.gated().errors == []
