@@ -4,6 +4,7 @@ VENV ?= .venv
 ENGINES ?= .engines
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
+ON_ENGINES = . $(abspath $(ENGINES))/env && CRUX_TEST_REQUIRE=engines,$$CRUX_TEST_REQUIRE $(BIN)/pytest -q
 
 .PHONY: install test lint docs demo engines test-engines test-wheel bench bench-regressions
 
@@ -38,7 +39,8 @@ engines: $(INSTALLED)
 	$(BIN)/python tests/engines/setup/install.py $(ENGINES)
 
 test-engines: engines
-	. $(abspath $(ENGINES))/env && CRUX_TEST_REQUIRE=engines,$$CRUX_TEST_REQUIRE $(BIN)/pytest -q -m engines
+	$(ON_ENGINES) -m 'engines and not timed' --numprocesses auto --dist loadfile
+	$(ON_ENGINES) -m 'engines and timed'
 
 test-wheel: $(INSTALLED)
 	$(BIN)/pytest -q -m wheel

@@ -39,6 +39,7 @@ def release(shared, tmp_path, monkeypatch, cli):
 
 
 @pytest.mark.engines
+@pytest.mark.timed
 def test_the_healthy_release_is_tagged(release):
     report, tags = release("")
     assert (report.json["findings"], tags.split()) == ([], ["v1.1.0"])
@@ -54,7 +55,7 @@ def test_the_healthy_release_is_tagged(release):
         ("stream", "stream/*", "stream"),
         ("quantize", "quantize/*", "cut short"),
         ("memory", "memory/*/run", "peak memory"),
-        ("slow", "speed/*", "the time"),
+        pytest.param("slow", "speed/*", "the time", marks=pytest.mark.timed),
     ],
 )
 def test_each_planted_bug_is_refused_by_name(release, bug, cell, said):

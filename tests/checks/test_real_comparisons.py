@@ -10,7 +10,7 @@ from tests.support.engines import real_model
 from tests.support.manual import REPOSITORY
 from tests.support.servers import llama_server, proxy, serving
 
-pytestmark = pytest.mark.engines
+pytestmark = [pytest.mark.engines, pytest.mark.timed]
 
 SMALL = ("-c", "2048")
 
