@@ -19,6 +19,8 @@ from crux_contracts.project.receipt_file import Attempt
 
 _CLEARLY_WITHIN = 0.75
 """Of a time limit. Nearer to it, the limit was too tight."""
+_SHORTEST_LIMIT_S = 1
+"""An attempt that was stopped sooner did not get the cell's time."""
 
 
 class Flakes:
@@ -154,7 +156,8 @@ def _hung(planned: PlannedCell, seen: Observation, quickest: float) -> bool:
     case = planned.job.criteria.check
     if seen.exceeded != "time" or seen.refused or (case and isinstance(case.check, SampledCheck)):
         return False
-    return quickest < _CLEARLY_WITHIN * (seen.seconds or 0)
+    waited = seen.seconds or 0
+    return waited >= _SHORTEST_LIMIT_S and quickest < _CLEARLY_WITHIN * waited
 
 
 def _contradicts(planned: PlannedCell, other: Receipt, green: Receipt, quickest: float) -> bool:

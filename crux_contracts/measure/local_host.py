@@ -11,24 +11,18 @@ from functools import cached_property
 from pathlib import Path
 
 from crux_contracts.digest import digest_data
-from crux_contracts.engines.openai import OpenAI
-from crux_contracts.engines.protocol import Engine, Setup, Unavailable
-from crux_contracts.engines.registry import make_engine
+from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.build import build_subject
-from crux_contracts.measure.cache import Stamp, cached_digest, stamp
-from crux_contracts.measure.dependencies import Dependencies, dependencies_of, passed_variables
 from crux_contracts.measure.engine_call import EngineCall, Work, ended_well, plainly, watching_memory
 from crux_contracts.measure.gpu_lock import GpuLock, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
+from crux_contracts.measure.installed import Installed
 from crux_contracts.measure.machine import HostScan, Statement, Task, TaskResult
 from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models, served_model
 from crux_contracts.measure.pairing import pairing_for
 from crux_contracts.measure.scrub import Scrubber, installation_places
-from crux_contracts.measure.subject import LiveSubject, build_digest
 from crux_contracts.measure.turns import Host, Turns
 from crux_contracts.model.config import Config
-from crux_contracts.model.inventory import ModelFile
 from crux_contracts.model.observation import Observation
 from crux_contracts.project.source import subject_source
 from crux_contracts.project.tree import FolderTree
@@ -60,78 +54,31 @@ class LocalHost:
         self._model_folders = model_folders
         self._folder = folder
         self._gpu = GpuLock(self._root)
-        self._engines: dict[str, Engine] = {}
-        self._files: dict[str, list[Path]] = {}
-        self._programs: list[Path] = []
-        self._launchers: set[str] = set()
-        self._is_built = False
-        self._builds: dict[str, tuple[list[Stamp], str | None]] = {}
+        self._installed = Installed(self._root, config, folder, as_typed_in)
         self._versions: dict[str, str | Unavailable] = {}
-        self._scrubbers: dict[Path | None, Scrubber] = {}
+        self._scrubbers: dict[tuple[Path | None, int], Scrubber] = {}
         self._loaded: dict[str, tuple[object, ...]] = {}
 
     def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan]:
-        subject = self._config.subject
-        if subject.build and not self._is_built:
-            build_subject(self._root, subject, self._fresh_build_digest)
-            self._is_built = True
-        try:
-            builds = {subject.name: self._build(subject.name)}
-        except Unavailable as error:
-            raise CannotJudge(f"the subject cannot be run: {error}") from error
-        for name in self._config.engines:
-            with suppress(Unavailable):
-                builds[name] = self._build(name)
-        source = subject_source(FolderTree(self._root), subject)
+        builds = self._installed.builds()
+        source = subject_source(FolderTree(self._root), self._config.subject)
         models = [model.entry for model in self._models]
-        own = self._subject.files()
-        loaded = [file for file in self._files[subject.name] if file not in own]
-        facts = (
-            {} if self._as_typed_in else passed_variables(os.environ),
-            self._untracked_files(source or {}),
-            self._what_is_served(models),
-            subject.name in self._launchers,
-            self._twins(builds),
-            build_digest(own) if own else None,
-            build_digest(loaded) if loaded else None,
-        )
+        hardware = {host: measure_hardware(self._config.hosts[host]) for host in hosts}
         return {
-            host: HostScan(measure_hardware(self._config.hosts[host]), models, builds, source, *facts)
-            for host in hosts
+            host: self._installed.with_subject(HostScan(one, models, builds, source))
+            for host, one in hardware.items()
         }
-
-    def _fresh_build_digest(self) -> str | None:
-        """Nothing is remembered, since a build may add files."""
-        with suppress(Unavailable, CannotJudge):
-            return build_digest(self._with_dependencies(self._config.subject.name, self._subject.files()))
-        return None
-
-    def _untracked_files(self, source: Mapping[str, str]) -> dict[str, str]:
-        """The digest of each file of the build that the project names by its path, and that is no source."""
-        subject = self._config.subject
-        goes_up = max(word.count("../") for word in ("", *subject.binary, *(subject.command or ())))
-        named = {os.path.relpath(file, self._root): file for file in self._files[subject.name]}
-        return {
-            name: cached_digest(file)
-            for name, file in named.items()
-            if name.count("../") <= goes_up and name not in source and file.name != "RECORD"
-        }
-
-    def _what_is_served(self, models: Sequence[ModelFile]) -> str | None:
-        engine = self._subject.engine
-        names = [model.served or model.file for model in models]
-        return engine.describe(names) if isinstance(engine, OpenAI) and not self._as_typed_in else None
 
     def statement(self, host: str) -> Statement:
         version = self._version(self._config.subject.name)
         scrubber = self._scrubber()
         try:
-            surface = self._subject.surface_bytes()
+            surface = self._installed.subject.surface_bytes()
         except Unavailable as error:
             raise CannotJudge(f"the subject cannot be run: {error}") from error
         if isinstance(version, str):
             return Statement(scrubber.text(version), surface)
-        if surface is None and not (self._config.subject.version and self._files[self._config.subject.name]):
+        if surface is None and not (self._config.subject.version and self._installed.subject.files()):
             raise CannotJudge(f"the subject does not say its version: {scrubber.text(str(version))}")
         return Statement(None, surface)
 
@@ -167,7 +114,7 @@ class LocalHost:
 
     def _do(self, task: Task, work: Work, beside: str | None = None) -> TaskResult:
         try:
-            engine = self._engine(task.engine)
+            engine = self._installed.engine(task.engine)
             model = self._proven_model(task)
             self._make_room_for(task, beside)
             version = task.version or self._pinned_version(task.engine)
@@ -197,19 +144,13 @@ class LocalHost:
         with ExitStack() as stack:
             stack.callback(self._gpu.give_back)
             for name in loaded:
-                stack.callback(self._engines[name].release)
+                stack.callback(self._installed.engines[name].release)
 
     def close(self) -> None:
         with ExitStack() as stack:
             stack.callback(self.unload)
-            for engine in self._engines.values():
+            for engine in self._installed.engines.values():
                 stack.callback(engine.release)
-
-    @cached_property
-    def _subject(self) -> LiveSubject:
-        return LiveSubject(
-            self._root, self._config.subject, self._own_folder(self._config.subject.name), self._as_typed_in
-        )
 
     @cached_property
     def _models(self) -> list[LocalModel]:
@@ -225,59 +166,9 @@ class LocalHost:
             )
         return [*models, *served]
 
-    def _engine(self, name: str) -> Engine:
-        if name not in self._engines:
-            is_subject = name not in self._config.engines
-            engine = self._subject.engine if is_subject else make_engine(self._setup(name))
-            files = self._subject.files() if is_subject else engine.programs()
-            self._programs += files
-            self._files[name] = self._with_dependencies(name, files)
-            self._engines[name] = engine
-            self._scrubbers.clear()
-        return self._engines[name]
-
-    def _setup(self, name: str) -> Setup:
-        settings = self._config.engines.get(name) or self._config.subject
-        return Setup(
-            name, settings, self._root, self._own_folder(name), os.environ, as_typed_in=self._as_typed_in
-        )
-
-    def _with_dependencies(self, name: str, files: Sequence[Path]) -> list[Path]:
-        """Nothing is kept of a command that is run as typed, so it needs none."""
-        loaded = Dependencies([]) if self._as_typed_in else dependencies_of(files, self._setup(name))
-        self._launchers |= {name} if loaded.is_launcher else set()
-        return [*files, *loaded.files]
-
-    def _twins(self, builds: Mapping[str, str | None]) -> list[str]:
-        """`subject.binary` may add files that a comparator with the same command has too."""
-
-        def code(name: str) -> str | None:
-            engine = self._engines[name]
-            if not (programs := engine.programs()):
-                return engine.address if isinstance(engine, OpenAI) else None
-            has_more = name == subject.name and subject.binary
-            return build_digest(self._with_dependencies(name, programs)) if has_more else builds[name]
-
-        subject = self._config.subject
-        own = code(subject.name)
-        return [name for name in builds if name != subject.name and own and code(name) == own]
-
-    def _own_folder(self, name: str) -> Path:
-        folder = self._folder / name
-        folder.mkdir(exist_ok=True)
-        return folder
-
-    def _build(self, name: str) -> str | None:
-        self._engine(name)
-        files = self._files[name]
-        stamps = _stamps(files)
-        if name not in self._builds or self._builds[name][0] != stamps:
-            self._builds[name] = (stamps, build_digest(files) if files else None)
-        return self._builds[name][1]
-
     def _proven_model(self, task: Task) -> LocalModel | None:
         """The task's model file, if both it and the engine are still the ones that the task names."""
-        if self._build(task.engine) != task.build:
+        if self._installed.digest(task.engine) != task.build:
             raise Changed(task.engine)
         if (wanted := task.request.model) is None:
             return None
@@ -299,7 +190,7 @@ class LocalHost:
         if not kept:
             self.unload()
         for name in self._loaded.keys() - kept.keys():
-            self._engines[name].release()
+            self._installed.engines[name].release()
         self._loaded = kept | {task.engine: _load_of(task)}
 
     def _build_of(self, task: Task) -> str | None:
@@ -311,7 +202,7 @@ class LocalHost:
     def _version(self, name: str) -> str | Unavailable:
         if name not in self._versions:
             try:
-                self._versions[name] = self._engine(name).version()
+                self._versions[name] = self._installed.engine(name).version()
             except Unavailable as error:
                 self._versions[name] = error
         return self._versions[name]
@@ -327,15 +218,16 @@ class LocalHost:
         return self._scrubber().text(version)
 
     def _scrubber(self, model: Path | None = None) -> Scrubber:
-        if model not in self._scrubbers:
+        key = model, len(self._installed.programs)
+        if key not in self._scrubbers:
             places = {
                 self._folder.parent: "{tmp}",
-                **installation_places(self._programs, self._root, os.environ),
+                **installation_places(self._installed.programs, self._root, os.environ),
             }
             places |= {found.parts[0].parent: "{models}" for found in self._models if found.parts}
             places |= {self._root: ".", self._folder: "{workspace}"} | ({model: "{model}"} if model else {})
-            self._scrubbers[model] = Scrubber(places, os.environ)
-        return self._scrubbers[model]
+            self._scrubbers[key] = Scrubber(places, os.environ)
+        return self._scrubbers[key]
 
 
 @contextmanager
@@ -348,13 +240,6 @@ def open_local_host(
             yield local_host
         finally:
             local_host.close()
-
-
-def _stamps(files: Sequence[Path]) -> list[Stamp]:
-    try:
-        return [stamp(file) for file in files]
-    except OSError:
-        return []
 
 
 def _load_of(task: Task) -> tuple[object, ...]:
