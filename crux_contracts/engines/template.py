@@ -11,7 +11,7 @@ from crux_contracts.engines.job import Job
 from crux_contracts.engines.protocol import History, Unavailable
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, Template
 
 _MARK = "\ue000"
 
@@ -20,20 +20,16 @@ def render(job: Job, history: History) -> str:
     """The prompt for a raw route. It has no start token, since the server adds that."""
     template, end_token = _template(job)
     try:
-        return (
-            _jinja()
-            .from_string(template)
-            .render(
-                {} if job.thinks is None else {"enable_thinking": job.thinks},
-                messages=history,
-                tools=None,
-                documents=None,
-                add_generation_prompt=True,
-                bos_token="",
-                eos_token=end_token,
-                raise_exception=_refuse,
-                strftime_now=time.strftime,
-            )
+        return _compiled(template).render(
+            {} if job.thinks is None else {"enable_thinking": job.thinks},
+            messages=history,
+            tools=None,
+            documents=None,
+            add_generation_prompt=True,
+            bos_token="",
+            eos_token=end_token,
+            raise_exception=_refuse,
+            strftime_now=time.strftime,
         )
     except Exception as error:  # a template is a program, and can fail in any way
         raise Unavailable(f"the chat template of {job.model.name} does not render: {error}") from error
@@ -63,6 +59,11 @@ def _template(job: Job) -> tuple[str, str]:
     if end_token is None:
         raise Unavailable(f"{job.model.name} does not spell its end token")
     return template, end_token
+
+
+@functools.lru_cache(maxsize=4)
+def _compiled(template: str) -> "Template":
+    return _jinja().from_string(template)
 
 
 @functools.cache

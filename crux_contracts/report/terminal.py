@@ -4,7 +4,8 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable
-from typing import Literal
+from itertools import islice
+from typing import TYPE_CHECKING, Literal
 
 from crux_contracts.documents.text import decode_anyway
 from crux_contracts.errors import UnreadableFile
@@ -12,6 +13,9 @@ from crux_contracts.findings import CellState, Location, Verdict
 from crux_contracts.project.tree import Tree
 from crux_contracts.report.printable import one_line
 from crux_contracts.report.wording import is_command
+
+if TYPE_CHECKING:
+    from crux_contracts.project.receipt_file import ReceiptFile
 
 Tone = Literal["error", "warning", "good", "frame", "strong"]
 
@@ -87,21 +91,34 @@ class Terminal:
 
 
 class Sources:
-    """The lines of a tree's files, each file read once."""
+    """The lines of a tree's files. Each is read once, but for receipts, which are too large to keep."""
 
     def __init__(self, tree: Tree | None) -> None:
         self._tree = tree
-        self._lines: dict[str, list[str]] = {}
+        self._files: dict[str, list[str] | ReceiptFile] = {}
 
     def line(self, place: Location) -> str | None:
-        if place.file not in self._lines:
-            self._lines[place.file] = self._read(place.file)
-        lines = self._lines[place.file]
-        return lines[place.line - 1] if 0 < place.line <= len(lines) else None
+        if place.file not in self._files:
+            self._files[place.file] = self._read(place.file)
+        file = self._files[place.file]
+        if isinstance(file, list):
+            return file[place.line - 1] if 0 < place.line <= len(file) else None
+        with file.open() as stream:
+            line = next(islice(stream, place.line - 1, None), b"") if place.line > 0 else b""
+        return line.decode(errors="replace").rstrip("\r\n")
 
-    def _read(self, file: str) -> list[str]:
+    def _read(self, file: str) -> "list[str] | ReceiptFile":
+        if self._tree is None:
+            return []
         try:
-            return decode_anyway(self._tree.read(file) if self._tree else b"").split("\n")
+            if file.endswith(".jsonl"):
+                from crux_contracts.project.receipt_file import ReceiptFile
+                from crux_contracts.project.streams import openers
+
+                [(_, opener)] = openers(self._tree, [file])
+                if (receipts := ReceiptFile(file, opener, [])).first:
+                    return receipts
+            return decode_anyway(self._tree.read(file)).split("\n")
         except UnreadableFile:
             return []
 

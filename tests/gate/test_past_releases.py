@@ -8,7 +8,10 @@ import pytest
 from crux_contracts import api
 from crux_contracts.digest import digest_bytes, digest_data
 from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Location
 from crux_contracts.project import streams
+from crux_contracts.project.tree import FolderTree
+from crux_contracts.report.terminal import Sources
 from tests.support.git import commit, plain_git  # noqa: F401
 from tests.support.project import CELL, sha
 
@@ -80,6 +83,26 @@ def test_memory_does_not_grow_with_past_releases(project, command, binary):
 
     peak(["0.1.0"])
     assert peak([]) + 400_000 > peak([f"0.2.{number}" for number in range(8)])
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8", "\r\n"), ("utf-16", "\r")])
+def test_a_report_shows_a_line_of_receipts_however_they_were_saved(project, encoding, newline):
+    lines = [past_line(project.build(), f"0.{number}.0", TODAY) for number in range(3)]
+    (project.root / "a.jsonl").write_text("".join(lines), encoding, newline=newline)
+    sources = Sources(FolderTree(project.root))
+    shown = [sources.line(Location("a.jsonl", number)) for number in (3, 1, 4, 0)]
+    assert shown == [lines[2].rstrip(), lines[0].rstrip(), "", ""]
+
+
+def test_a_report_does_not_load_all_receipts_to_show_one(project):
+    line = past_line(project.build(), "0.1.0", TODAY)
+    project.put("a.jsonl", line * 3000)
+    tracemalloc.start()
+    shown = Sources(FolderTree(project.root)).line(Location("a.jsonl", 3000))
+    _, most = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert shown == line.rstrip()
+    assert most < len(line) * 1000
 
 
 @pytest.mark.parametrize(
