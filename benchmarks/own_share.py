@@ -24,8 +24,10 @@ def lines(work: Path) -> Iterator[str]:
     if "CRUX_MODELS" not in os.environ:
         yield "| `measure` and `check` | | the engines | need `. .engines/env` | | |"
         return
-    runner.write_release(work / "measured", "1.0.0", list(runner.PINS), 1)
-    yield _line("`measure`, 11 cells on three engines", work / "measured", ["measure"], (0,))
+    for folder in ("warm-up", "measured"):  # the first compiles the modules and digests the engines' files
+        runner.write_release(work / folder, "1.0.0", list(runner.PINS), 1)
+        line = _line("`measure`, 11 cells on three engines", work / folder, ["measure"], (0,))
+    yield line
     server = Path(os.environ["CRUX_LLAMA_CPP_BIN"]) / "llama-server"
     model = Path(os.environ["CRUX_MODELS"]) / runner.MODEL
     command = shlex.join([str(server), "-m", str(model), "--port", "{port}", "-t", "1"])
