@@ -83,6 +83,7 @@ def _start(folder: Path, arguments: Sequence[str], stdin: bytes, env: Mapping[st
         stdin=stdin,
         timeout_s=_SECONDS,
         limit=_MAX_OUTPUT_BYTES,
+        ends_by_itself=True,
     )
 
 

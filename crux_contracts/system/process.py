@@ -44,7 +44,8 @@ class Child:
     """A running program. With `terminal`, a pseudo-terminal is its stdin and its stdout.
 
     `prepare` runs in the child just before the program does, to set resource limits. With `no_daemons`, the
-    processes that it starts in sessions of their own end with it too.
+    processes that it starts in sessions of their own end with it too. One that `ends_by_itself`, as git does, is
+    guarded only from just after its start, which saves a `fork` of all our memory.
     """
 
     def __init__(
@@ -57,7 +58,9 @@ class Child:
         terminal: bool = False,
         prepare: Callable[[], None] | None = None,
         no_daemons: bool = False,
+        ends_by_itself: bool = False,
     ) -> None:
+        self._enrols_itself = not ends_by_itself or terminal or prepare is not None
         self._daemons = Daemons() if no_daemons else None
         env = {**env, **self._daemons.mark} if self._daemons else env
         self.exceeded: Exceeded | None = None
@@ -185,8 +188,10 @@ class Child:
                 stdout=streams[1],
                 stderr=streams[2],
                 start_new_session=True,
-                preexec_fn=enrol,
+                preexec_fn=enrol if self._enrols_itself else None,
             )
+            if not self._enrols_itself:
+                os.write(self._lifeline, b"%d\n" % self._process.pid)
             on_failure.pop_all()
         return ours[0], list(ours[1:])
 
@@ -249,9 +254,10 @@ def run(
     stdin: bytes = b"",
     limit: int = MAX_ENGINE_OUTPUT_BYTES,
     prepare: Callable[[], None] | None = None,
+    ends_by_itself: bool = False,
 ) -> Completed:
     """Run a program to its end or to a limit. Raises `CannotStart`."""
-    with Child(command, cwd=cwd, env=env, limit=limit, prepare=prepare) as child:
+    with Child(command, cwd=cwd, env=env, limit=limit, prepare=prepare, ends_by_itself=ends_by_itself) as child:
         child.send(stdin, close=True)
         return child.finish(timeout_s)
 

@@ -54,13 +54,13 @@ def test_a_child_that_ignores_sigterm_is_still_stopped():
         assert child.stop(grace_s=0.05) == -signal.SIGKILL
 
 
-@pytest.mark.parametrize("terminal", [False, True])
-def test_the_whole_group_dies_when_we_are_killed(terminal):
+@pytest.mark.parametrize("option", ["terminal=False", "terminal=True", "ends_by_itself=True"])
+def test_the_whole_group_dies_when_we_are_killed(option):
     runner = f"""
 import time
 from crux_contracts.system.process import Child
 script = "trap '' HUP; sleep 600 & echo $$ $!; wait"
-child = Child(["/bin/sh", "-c", script], cwd="/", env={{}}, terminal={terminal})
+child = Child(["/bin/sh", "-c", script], cwd="/", env={{}}, {option})
 child.wait(60, lambda output: output.endswith(b"\\n"))
 print(child.take()[0].decode().strip(), flush=True)
 time.sleep(600)
