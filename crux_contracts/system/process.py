@@ -257,7 +257,9 @@ def run(
     ends_by_itself: bool = False,
 ) -> Completed:
     """Run a program to its end or to a limit. Raises `CannotStart`."""
-    with Child(command, cwd=cwd, env=env, limit=limit, prepare=prepare, ends_by_itself=ends_by_itself) as child:
+    with Child(
+        command, cwd=cwd, env=env, limit=limit, prepare=prepare, ends_by_itself=ends_by_itself
+    ) as child:
         child.send(stdin, close=True)
         return child.finish(timeout_s)
 

@@ -41,6 +41,7 @@ def release(shared, tmp_path, monkeypatch, cli):
 @pytest.mark.engines
 @pytest.mark.timed
 def test_the_healthy_release_is_tagged(release):
+    """The project allows 1.6 times the time, since on a shared machine 1.2 can be too noisy to tell."""
     report, tags = release("")
     assert (report.json["findings"], tags.split()) == ([], ["v1.1.0"])
 

@@ -10,7 +10,7 @@ from tests.support.engines import real_model
 from tests.support.manual import REPOSITORY
 from tests.support.servers import llama_server, proxy, serving
 
-pytestmark = [pytest.mark.engines, pytest.mark.timed]
+pytestmark = pytest.mark.engines
 
 SMALL = ("-c", "2048")
 
@@ -37,7 +37,10 @@ def test_a_model_with_one_tensor_zeroed_fails_max_drop(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "check", "case"),
-    [("first-token-late", "speed", "first-token-short"), ("memory-grows", "memory", "peak")],
+    [
+        pytest.param("first-token-late", "speed", "first-token-short", marks=pytest.mark.timed),
+        ("memory-grows", "memory", "peak"),
+    ],
 )
 def test_a_slower_or_larger_server_is_caught(cli, shared, fault, check, case):
     with serving(llama_server(flags=SMALL)) as upstream:
@@ -48,6 +51,7 @@ def test_a_slower_or_larger_server_is_caught(cli, shared, fault, check, case):
     assert [one["case"] for one in result.json["checks"] if one["verdict"] == "RED"] == [case]
 
 
+@pytest.mark.timed
 def test_the_llama_cpp_adapter_is_measured_against_itself(request):
     model, program = real_model(), llama_server()[0].replace("llama-server", "llama-cli")
     pair = request.getfixturevalue("pair")  # It has a folder of models of its own.

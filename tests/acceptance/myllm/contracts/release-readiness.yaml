@@ -5,5 +5,5 @@ profiles:
     verbs: [run, chat, serve]
     corroboration: oracle
     baseline: previous
-    checks: [stop, max-tokens, system-prompt, stream, quantize, bench, memory, {speed: {measures: [run]}}]
+    checks: [stop, max-tokens, system-prompt, stream, quantize, bench, memory, {speed: {measures: [run], max_slowdown: 1.6}}]
 tags: [{pattern: "v*", profile: release}]
