@@ -44,8 +44,8 @@ class Child:
     """A running program. With `terminal`, a pseudo-terminal is its stdin and its stdout.
 
     `prepare` runs in the child just before the program does, to set resource limits. With `no_daemons`, the
-    processes that it starts in sessions of their own end with it too. One that `ends_by_itself`, as git does, is
-    guarded only from just after its start, which saves a `fork` of all our memory.
+    processes that it starts in sessions of their own end with it too. One that `ends_by_itself`, as git
+    does, is guarded only from just after its start, which saves a `fork` of all our memory.
     """
 
     def __init__(
