@@ -12,7 +12,7 @@ from crux_contracts.judge.cell import judge_cell
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.request import Needle, Sampling
 from crux_contracts.oracles.contains import Contains
-from tests.engines.capture import DOG, NEEDLE, PLANET
+from tests.engines.capture import NEEDLE, PLANET
 from tests.support import engine_models
 from tests.support.engine_doubles import program_double
 from tests.support.engines import Driven, need_engine, real_engine, real_model, request
@@ -21,6 +21,9 @@ from tests.support.judging import owing
 pytestmark = pytest.mark.engines
 
 ADD = "Write a Python function add(a, b) that returns the sum of a and b."
+# Each token of both replies leads the next best by 0.7 or more. At a near tie, the CPU's rounding decides
+# whether the model stops or talks on past its token budget.
+RECALL = ("Repeat this: My dog is called Biscuit.", "Repeat it again.")
 RENDERED = (
     "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face<|im_end|>\n"
     f"<|im_start|>user\n{PLANET}<|im_end|>\n<|im_start|>assistant\n"
@@ -69,8 +72,8 @@ def test_run(warm, name):
 
 @each_engine
 def test_chat(warm, name):
-    seen = warm(name).ask("chat", *DOG, max_tokens=64)
-    assert verdict(seen, "Biscuit", turns=2) == "GREEN" and DOG[1] not in seen.text
+    seen = warm(name).ask("chat", *RECALL, max_tokens=64)
+    assert verdict(seen, "Biscuit", turns=2) == "GREEN" and RECALL[1] not in seen.text
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -184,7 +187,7 @@ def test_a_template_that_forgets_the_first_turn_is_red(tmp_path):
     forgetful = engine_models.with_forgetful_template(real_model(), tmp_path)
     with real_engine("llama.cpp", tmp_path) as engine:
         assert "Jupiter" in engine.ask("run", PLANET, max_tokens=16, model=forgetful).text
-        seen = engine.ask("chat", *DOG, max_tokens=32, model=forgetful)
+        seen = engine.ask("chat", *RECALL, max_tokens=32, model=forgetful)
     assert "Biscuit" not in seen.text and verdict(seen, "Biscuit", turns=2) == "RED"
 
 
@@ -247,6 +250,6 @@ def test_the_llamafile_adapter_against_llama_server(tmp_path):
     server = str(Path(os.environ["CRUX_LLAMA_CPP_BIN"], "llama-server"))
     program_double(tmp_path / "llamafile", LLAMAFILE_DOUBLE.format(server=server))
     with Driven("llamafile", tmp_path, model=real_model(), command=["./llamafile"], threads=1) as llamafile:
-        seen = llamafile.ask("chat", *DOG, max_tokens=64)
+        seen = llamafile.ask("chat", *RECALL, max_tokens=64)
         assert verdict(seen, "Biscuit", turns=2) == "GREEN" and seen.device.known_by == "log"
         assert llamafile.ask("tmpl", PLANET).rendered == RENDERED

@@ -126,7 +126,9 @@ def test_a_split_gguf(warm, tmp_path):
     for name in ("llama.cpp", "ollama"):
         check(warm(name).ask("serve", CAPITAL[0], thinking="on", model=first), CAPITAL[1], "on")
     with thinking_engine("ollama", tmp_path, subject=True) as subject:
-        assert "unable to load" in subject.ask("serve", CAPITAL[0], route=COMPLETIONS, model=first).fault
+        fault = subject.ask("serve", CAPITAL[0], route=COMPLETIONS, model=first).fault
+    # ollama says "unable to load" or "failed to load", from one run to the next.
+    assert fault.startswith("http_500") and "to load" in fault
 
 
 @engines
