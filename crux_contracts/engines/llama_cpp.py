@@ -1,5 +1,6 @@
 """llama.cpp: `llama-cli` for `run` and `chat`, and `llama-server` for the rest."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 
 _LIBRARIES = ("libllama*", "libggml*")
+_RERUNS_FOR_A_WHOLE_LOG = 2
 
 
 class LlamaCpp:
@@ -47,11 +49,15 @@ class LlamaCpp:
             self._server.stop()
         if request.action == "command":
             return observe_command(self._launcher, self._launcher.words(), job)
-        if request.action == "chat":
-            return read_log(chat(self._launcher, self._cli_command(job), job, LLAMA_CLI), job)
-        prompt = job.file("prompt.txt", job.only_turn())
-        command = [*self._cli_command(job), "--single-turn", "--simple-io", "--file", str(prompt)]
-        return read_log(read_single_turn(self._launcher.observe(command, job), job), job)
+        seen = self._run_cli(job)
+        for _ in range(_RERUNS_FOR_A_WHOLE_LOG):
+            if not _lost_log_lines(seen, job):
+                break
+            again = self._run_cli(job)
+            # The first reply stands, or a rerun could hide a wrong one.
+            if _ended_well(again) and (again.text, again.turns) == (seen.text, seen.turns):
+                seen = again
+        return seen
 
     def logits(self, request: Request, bench: Bench, generated: list[int]) -> list[float]:
         return self._server.logits(Job(request, bench), generated)
@@ -73,6 +79,13 @@ class LlamaCpp:
 
     def release(self) -> None:
         self._server.stop()
+
+    def _run_cli(self, job: Job) -> Observation:
+        if job.request.action == "chat":
+            return read_log(chat(self._launcher, self._cli_command(job), job, LLAMA_CLI), job)
+        prompt = job.file("prompt.txt", job.only_turn())
+        command = [*self._cli_command(job), "--single-turn", "--simple-io", "--file", str(prompt)]
+        return read_log(read_single_turn(self._launcher.observe(command, job), job), job)
 
     def _tool(self, name: str) -> list[str]:
         program, *fixed = self._launcher.words()
@@ -124,7 +137,7 @@ def read_single_turn(seen: Observation, job: Job) -> Observation:
 def read_log(seen: Observation, job: Job) -> Observation:
     """The counts are those of the last turn."""
     log = seen.stderr or ""
-    prompted, generated = _counts(log)
+    prompted, generated = _counts(_last_turn(log, job))
     out_of_context = last_count(r"stop processing: .*truncated = #", log)
     return amended(
         with_device(seen, job, logged_device(log, job.request.lane)),
@@ -134,10 +147,29 @@ def read_log(seen: Observation, job: Job) -> Observation:
     )
 
 
-def _counts(log: str) -> tuple[int | None, int | None]:
-    """Prompt and reply tokens. llama-cli drops log lines now and then; any two counts give the third."""
-    task = last_count(r"\| task # \|", log)
-    turn = log[log.index(f"| task {task} |") :] if task is not None else log
+def _ended_well(seen: Observation) -> bool:
+    return seen.status == 0 and seen.text is not None and not seen.fault and not seen.exceeded
+
+
+def _lost_log_lines(seen: Observation, job: Job) -> bool:
+    """On a busy machine llama-cli drops log lines, and nothing else says whether its reply was cut off."""
+    log = seen.stderr or ""
+    logs_enough = logged_device(log, job.request.lane) is not None
+    counted = None not in (seen.prompt_tokens, seen.completion_tokens)
+    return _ended_well(seen) and logs_enough and not (counted and "stop processing" in _last_turn(log, job))
+
+
+def _last_turn(log: str, job: Job) -> str:
+    """Empty if a whole turn is missing from the log, as what is left may be of an earlier one."""
+    tasks = list(dict.fromkeys(re.findall(r"\| task [0-9]+ \|", log)))
+    if not tasks:
+        return log
+    asked = sum(message["role"] == "user" for message in job.messages)
+    return log[log.index(tasks[-1]) :] if len(tasks) >= asked else ""
+
+
+def _counts(turn: str) -> tuple[int | None, int | None]:
+    """Prompt and reply tokens. A line may be missing; any two counts give the third."""
     prompted = last_count(r"task\.n_tokens = #", turn)
     generated = last_count(r"^ +eval time = +[0-9.]+ ms / +# tokens", turn)
     # The last token of a reply is never fed back, so the context holds one fewer than the two together.

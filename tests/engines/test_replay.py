@@ -194,6 +194,14 @@ def test_llama_cli_s_counts_outlive_a_dropped_log_line(case, dropped):
     assert (holed.prompt_tokens, holed.completion_tokens) == (whole.prompt_tokens, whole.completion_tokens)
 
 
+def test_an_earlier_turns_counts_are_not_taken_for_the_last_turns():
+    seen, job = replayed("llama.cpp", "chat")
+    assert llama_cpp.read_log(seen, job).prompt_tokens
+    first_turn = seen.stderr[: seen.stderr.index("all slots are idle", seen.stderr.index("stop processing"))]
+    read = llama_cpp.read_log(seen.model_copy(update={"stderr": first_turn}), job)
+    assert (read.prompt_tokens, read.completion_tokens, read.finish) == (None, None, None)
+
+
 def test_aprs_own_finish_reason_is_kept_where_it_prints_one():
     reasons = [apr_output.read_run(*replayed("apr", case)).finish_reason for case in ("run", "run-text")]
     assert reasons == ["length", None]
