@@ -40,6 +40,7 @@ class Reading(JobCheck):
     def judge_printed(
         self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt
     ) -> Outcome:
+        """Not abstract, because a job that replaces `judge` has no need of it."""
         raise NotImplementedError
 
 
