@@ -44,7 +44,7 @@ def time_command(request: Request, server: Server) -> Observation:
     for name, prompt in request.samples.items():
         for _ in range(1 + request.warm_up):
             seen = server.ask([Message(role="user", content=prompt)])
-            if seen.refused or seen.exceeded or seen.fault or seen.status != 0:
+            if not seen.ended_well:
                 return seen
         tokens = seen.completion_tokens or len(f"{seen.reasoning or ''} {seen.text or ''}".split())
         samples.append(Sample(id=name, seconds=seen.seconds, tokens=tokens))

@@ -53,7 +53,7 @@ class _CommandLine:
         *before, asked = call.body["messages"]
         values = {**call.body, "system": before[0]["content"] if before else None}
         seen = self._observe([Message(role="user", content=asked["content"])], values)
-        if seen.refused or seen.exceeded or seen.fault or seen.status != 0:
+        if not seen.ended_well:
             raise Failed(seen)
         return Exchange(
             call=call.digest(),

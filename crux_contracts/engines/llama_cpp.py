@@ -55,7 +55,7 @@ class LlamaCpp:
                 break
             again = self._run_cli(job)
             # The first reply stands, or a rerun could hide a wrong one.
-            if _ended_well(again) and (again.text, again.turns) == (seen.text, seen.turns):
+            if again.ended_well and (again.text, again.turns) == (seen.text, seen.turns):
                 seen = again
         return seen
 
@@ -147,16 +147,14 @@ def read_log(seen: Observation, job: Job) -> Observation:
     )
 
 
-def _ended_well(seen: Observation) -> bool:
-    return seen.status == 0 and seen.text is not None and not seen.fault and not seen.exceeded
-
-
 def _lost_log_lines(seen: Observation, job: Job) -> bool:
     """On a busy machine llama-cli drops log lines, and nothing else says whether its reply was cut off."""
+    if not seen.ended_well or seen.text is None:
+        return False
     log = seen.stderr or ""
     logs_enough = logged_device(log, job.request.lane) is not None
     counted = None not in (seen.prompt_tokens, seen.completion_tokens)
-    return _ended_well(seen) and logs_enough and not (counted and "stop processing" in _last_turn(log, job))
+    return logs_enough and not (counted and "stop processing" in _last_turn(log, job))
 
 
 def _last_turn(log: str, job: Job) -> str:
@@ -164,8 +162,7 @@ def _last_turn(log: str, job: Job) -> str:
     tasks = list(dict.fromkeys(re.findall(r"\| task [0-9]+ \|", log)))
     if not tasks:
         return log
-    asked = sum(message["role"] == "user" for message in job.messages)
-    return log[log.index(tasks[-1]) :] if len(tasks) >= asked else ""
+    return log[log.index(tasks[-1]) :] if len(tasks) >= len(job.typed_turns()) else ""
 
 
 def _counts(turn: str) -> tuple[int | None, int | None]:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from crux_contracts.digest import digest_bytes, digest_data
 from crux_contracts.measure.cache import cache_file, keep, recall
-from crux_contracts.measure.engine_call import ended_well
 from crux_contracts.measure.machine import Task, TaskResult
 from crux_contracts.model.config import Comparator
 from crux_contracts.model.inventory import Hardware
@@ -66,7 +65,7 @@ class ComparatorCache:
                     latest = attempt.measured_at, seen.version
                     stored.versions[seen.key] = max(latest, stored.versions.get(seen.key, latest))
                 # A crash is asked for again only where it left its cell undecided.
-                if seen.key and _is_finished(seen) and (ended_well(seen) or attempt.verdict != "UNJUDGED"):
+                if seen.key and _is_finished(seen) and (seen.ended_well or attempt.verdict != "UNJUDGED"):
                     known, _ = stored.reusable.get(seen.key, (attempt, engine))
                     if attempt.measured_at >= known.measured_at:
                         stored.reusable[seen.key] = attempt, engine

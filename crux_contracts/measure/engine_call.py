@@ -70,9 +70,9 @@ class EngineCall:
         if seen.refused is not None:
             return TaskResult(seen)
         added: dict[str, object] = {"output_sha256": _output_digest(seen)}
-        if request.twice and ended_well(seen):
+        if request.twice and seen.ended_well:
             again = self._once(work)
-            if ended_well(again):
+            if again.ended_well:
                 added["repeat_sha256"] = _output_digest(again)
             else:
                 seen, added = again, {}
@@ -101,7 +101,7 @@ class EngineCall:
                 self._engine.release()
                 seen = Observation(refused=f"its adapter failed: {type(error).__name__}: {error}")
         # Were this recorded as the engine's failure, its next success would make it flaky.
-        if not ended_well(seen) and any(sign in f"{seen.stderr}{seen.fault}" for sign in _DISK_FULL):
+        if not seen.ended_well and any(sign in f"{seen.stderr}{seen.fault}" for sign in _DISK_FULL):
             seen = seen.model_copy(update={"refused": "the disk was full"})
         if announces(APR_OVERRIDE, seen.stdout, seen.stderr):  # any adapter may be a wrapper around apr
             seen = seen.model_copy(update={"refused": APR_OVERRIDE.why})
@@ -114,10 +114,6 @@ class EngineCall:
             prefix="cell-", dir=self._folder, ignore_cleanup_errors=True
         ) as made:
             yield Bench(task.host, Path(made), task.timeout_s, self._model, task.weights, self._served)
-
-
-def ended_well(seen: Observation) -> bool:
-    return seen.status == 0 and not (seen.refused or seen.exceeded or seen.fault)
 
 
 def _tested(seen: Observation, tests: CodeTests) -> Observation:

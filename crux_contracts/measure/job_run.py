@@ -8,7 +8,7 @@ from pathlib import Path
 from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.protocol import AllLogits, Bench, Engine, GivesAllLogits, Unavailable
 from crux_contracts.judge.run_errors import failed_run
-from crux_contracts.measure.engine_call import Work, ended_well
+from crux_contracts.measure.engine_call import Work
 from crux_contracts.measure.machine import Task, TaskResult
 from crux_contracts.model.check import check_of
 from crux_contracts.model.job_check import JobCheck, Logits, NotLoaded
@@ -87,7 +87,7 @@ class _Shell:
         seen = self._engine.observe(
             self._request.but(arguments=list(arguments), with_hub=with_hub), self._bench
         )
-        if not ended_well(seen):
+        if not seen.ended_well:
             raise Failed(seen)
         return seen
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from crux_contracts.digest import digest_data
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.engine_call import EngineCall, Work, ended_well, plainly, watching_memory
+from crux_contracts.measure.engine_call import EngineCall, Work, plainly, watching_memory
 from crux_contracts.measure.gpu_lock import GpuLock, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
 from crux_contracts.measure.installed import Installed
@@ -104,7 +104,7 @@ class LocalHost:
             return self._do(task, plainly)
         pairing = pairing_for(task.request)
         ours = self._do(task, pairing.subject)
-        if not ended_well(ours.observation):
+        if not ours.observation.ended_well:
             idle = Observation(refused="the subject gave nothing to compare")
             return replace(ours, reference=TaskResult(idle, asked=False))
         theirs = self._do(task.reference, pairing.reference)

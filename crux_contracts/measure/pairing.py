@@ -18,7 +18,6 @@ from crux_contracts.engines.protocol import (
     Unavailable,
 )
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.engine_call import ended_well
 from crux_contracts.model.observation import Observation, ReplyDrift
 from crux_contracts.model.request import Request
 from crux_contracts.parity.drift import token_drift
@@ -80,7 +79,7 @@ class _Drift:
 
     def subject(self, engine: Engine, request: Request, bench: Bench) -> Observation:
         seen = engine.observe(request, bench)
-        if not ended_well(seen):
+        if not seen.ended_well:
             return seen
         bodies = _bodies(seen.stdout or "")
         if len(bodies) != 1 + len(request.others):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from crux_contracts.digest import digest_data
 from crux_contracts.judge.run_errors import off_lane
 from crux_contracts.measure.cache import cache_file, recall
-from crux_contracts.measure.engine_call import ended_well
 from crux_contracts.measure.machine import Sampling, Task, TaskResult
 from crux_contracts.model.comparison import Samples, Turn, by_id
 from crux_contracts.model.observation import Observation, Sample
@@ -96,7 +95,7 @@ class Turns:
 
 
 def _went_well(task: Task, result: TaskResult) -> bool:
-    return ended_well(result.observation) and not off_lane(result.observation.device, task.request.lane)
+    return result.observation.ended_well and not off_lane(result.observation.device, task.request.lane)
 
 
 class _Journal:

@@ -203,6 +203,10 @@ class Observation(Closed):
     printed: dict[str, JsonValue] | None = None
     found: dict[str, JsonValue] | None = None
 
+    @property
+    def ended_well(self) -> bool:
+        return self.status == 0 and not (self.refused or self.exceeded or self.fault)
+
     @staticmethod
     def joining(replies: Sequence["Observation"]) -> "Observation":
         """The first that broke, or else all their texts in `turns` and all their bodies in `stdout`."""

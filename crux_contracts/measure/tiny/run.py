@@ -12,7 +12,6 @@ from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.logprobs import Generated, completion_tokens
 from crux_contracts.engines.protocol import Bench, Engine, GivesAllLogits, Unavailable
 from crux_contracts.judge.run_errors import failed_run
-from crux_contracts.measure.engine_call import ended_well
 from crux_contracts.model.observation import LogprobErrors, Observation
 from crux_contracts.model.request import Message, Request
 from crux_contracts.model.tiny import TinyNote
@@ -87,7 +86,7 @@ class _Run:
 
     def _complete(self, length: int, tokens: int) -> list[Generated]:
         seen = self.seen = self._engine.observe(self._with_prompt(length).but(max_tokens=tokens), self._bench)
-        if not ended_well(seen):
+        if not seen.ended_well:
             raise Failed(seen)
         body = loaded((seen.stdout or "").encode())
         read = as_count(dig(body, "usage", "prompt_tokens") or dig(body, "prompt_eval_count"))
