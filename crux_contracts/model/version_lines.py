@@ -11,6 +11,7 @@ _PLATFORM = re.compile(
 _TIME = re.compile(r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?|^\[ *[0-9]+\.[0-9]+s?\]")
 _LOG_LINE = re.compile(r"\W*(?i:trace|debug|info|note|warn|warning|error)\b|.*\w+Warning: ")
 _ASIDE = re.compile(r"\([^()]*\)")
+_INTERPRETER = re.compile(r"(?:python|pypy|ruby|perl|php|lua)[0-9]+\.[0-9][\w.]*")
 _ANNOUNCED = r"[\s:=,/_\"'-]*(?:(?:version|ver|release)[\s:=.\"']*)?v?"
 
 
@@ -25,6 +26,8 @@ def version_line(output: str, name: str) -> str:
 
 def stated_version(line: str, name: str) -> str | None:
     """The program's own, where the line also gives that of a compiler or a library. None if it has none."""
+    if _INTERPRETER.fullmatch(line):  # The line of a server that we start is its command's file name.
+        return None
     line = _TIME.sub("", line)
     bare = _ASIDE.sub("", line)
     starts = (_whole(name), r"\b(?=version\b)", r"(?<![\w.])")

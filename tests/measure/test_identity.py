@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.support.git import commit, plain_git  # noqa: F401
@@ -24,6 +26,15 @@ def test_only_the_version_being_released_is_measured(lab, line, accepted):
     lab.build("ours", version=line)
     assert lab.measure().rules == (set() if accepted else {"binary-version-differs"})
     assert (lab.root / "evidence/hosts").exists() == accepted
+
+
+@pytest.mark.parametrize(("name", "accepted"), [("python3.11", True), ("server-0.9.0", False)])
+def test_a_server_does_not_take_the_version_of_its_interpreter(pair, name, accepted):
+    (pair.folder / name).symlink_to(sys.executable)
+    pair.config["subject"]["command"][0] = str(pair.folder / name)
+    pair.owe("memory")
+    pair.gate()
+    assert pair.measured.rules == (set() if accepted else {"binary-version-differs"})
 
 
 @pytest.fixture

@@ -29,6 +29,11 @@ from crux_contracts.model.version_lines import stated_version, version_line
         ("=== Tern ===\nVersion: 2.4.1\nCUDA version 12.4", "2.4.1"),
         ("tern build 9222\nbuilt with gcc 12.2.0", None),
         ("09:30:00.125 tern nightly", None),
+        ("python3.11", None),
+        ("python3.13t", None),
+        ("pypy3.10", None),
+        ("python3.11 tern 2.4.1", "2.4.1"),
+        ("server-2.4.1", "2.4.1"),
     ],
 )
 def test_the_programs_own_version_is_read(output, version):
