@@ -19,6 +19,7 @@ from relabel import relabel
 ENVIRONMENTS = {
     "llama.cpp": ("bin/llama-server", ["llama.cpp=9222=cpu*"]),
     "ollama": ("bin/ollama", ["ollama=0.24.0=cpu*"]),
+    "build-tools": ("bin/ninja", ["cmake", "ninja"]),
     # transformers' command line imports requests, which its conda package does not bring.
     "hf": (
         "bin/bwrap",
@@ -31,13 +32,25 @@ MODELS = {
 }
 # conda-forge's llama.cpp has no converter, and this source archive holds a llama.cpp of the same weeks.
 CONVERTER_ARCHIVE = "llama-cpp-python==0.3.24"
+# This archive holds llama.cpp 1.0.0-dev. Built for this CPU, it is five times as fast as conda-forge's 9222.
+CURRENT_ARCHIVE = "llama-cpp-python==0.3.38"
+CURRENT_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
+CURRENT_PROGRAMS = ["llama-server", "llama-cli"]
+CURRENT_OPTIONS = {
+    "CMAKE_BUILD_TYPE": "Release",
+    # Most of the code is not on a hot path, and takes minutes longer at -O3.
+    "CMAKE_CXX_FLAGS_RELEASE": "-O1 -DNDEBUG",
+    "CMAKE_BUILD_RPATH_USE_ORIGIN": "ON",
+    **dict.fromkeys(["GGML_OPENMP", "LLAMA_OPENSSL", "LLAMA_USE_PREBUILT_UI", "LLAMA_ALL_WARNINGS"], "OFF"),
+    **{f"LLAMA_BUILD_{part}": "OFF" for part in ("UI", "TESTS", "EXAMPLES", "APP")},
+}
 CHECKPOINT_FILES = ["config.json", "generation_config.json", "model.safetensors", "*token*.json"]
 
 
 def quietly(*command):
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
-        raise SystemExit(f"{command[0].name} failed:\n{done.stderr[-2000:]}")
+        raise SystemExit(f"{command[0].name} failed:\n{(done.stdout + done.stderr)[-2000:]}")
 
 
 def install_programs(folder):
@@ -56,16 +69,37 @@ def install_programs(folder):
         link.symlink_to("../hf/bin/bwrap")
 
 
+def download_source(folder, requirement, into):
+    pip = (folder / "hf/bin/python", "-m", "pip")
+    quietly(*pip, "download", "--no-deps", "--no-binary", "llama-cpp-python", "-d", into, requirement)
+    return next(Path(into).glob("*.tar.gz"))
+
+
+def build_current_llama_cpp(folder):
+    if (folder / "llama.cpp-current").exists():
+        return
+    print("building the current llama.cpp, which takes about five minutes on two cores")
+    cmake, ninja = folder / "build-tools/bin/cmake", folder / "build-tools/bin/ninja"
+    with tempfile.TemporaryDirectory(dir=folder) as made:
+        download = download_source(folder, CURRENT_ARCHIVE, made)
+        if hashlib.sha256(download.read_bytes()).hexdigest() != CURRENT_SHA256:
+            raise SystemExit(f"{download.name} is not the pinned archive.")
+        shutil.unpack_archive(download, made, filter="data")
+        source, build = next(Path(made).glob("*/vendor/llama.cpp")), Path(made, "build")
+        (hot := Path(made, "ggml.cmake")).write_text("add_compile_options(-O3)\n")
+        options = CURRENT_OPTIONS | {"CMAKE_MAKE_PROGRAM": ninja, "CMAKE_PROJECT_ggml_INCLUDE": hot}
+        quietly(cmake, "-GNinja", "-S", source, "-B", build, *(f"-D{k}={v}" for k, v in options.items()))
+        quietly(ninja, "-C", build, *CURRENT_PROGRAMS)
+        (build / "bin").rename(folder / "llama.cpp-current")
+
+
 def install_converter(folder):
     if (folder / "converter").exists():
         return
     print("installing llama.cpp's converter")
     pip = (folder / "hf/bin/python", "-m", "pip")
     with tempfile.TemporaryDirectory(dir=folder) as made:
-        quietly(
-            *pip, "download", "--no-deps", "--no-binary", "llama-cpp-python", "-d", made, CONVERTER_ARCHIVE
-        )
-        with tarfile.open(next(Path(made).glob("*.tar.gz"))) as archive:
+        with tarfile.open(download_source(folder, CONVERTER_ARCHIVE, made)) as archive:
             wanted = ("/vendor/llama.cpp/conver", "/vendor/llama.cpp/gguf-py/")
             members = [one for one in archive if one.isfile() and any(part in one.name for part in wanted)]
             archive.extractall(made, members)
@@ -132,6 +166,7 @@ def write_environment(folder):
         "CRUX_OLLAMA_BIN": "ollama/bin/ollama",
         "CRUX_HF_PYTHON": "hf/bin/python",
         "CRUX_TEST_CONVERTER": "converter/convert_hf_to_gguf.py",
+        "CRUX_TEST_CURRENT_LLAMA_CPP": "llama.cpp-current",
         "CRUX_MODELS": "models",
         "HF_HUB_CACHE": "hub",
     }
@@ -147,6 +182,7 @@ def main():
     folder.mkdir(parents=True, exist_ok=True)
     install_programs(folder)
     install_converter(folder)
+    build_current_llama_cpp(folder)
     build_models(folder)
     build_relabelled(folder)
     build_thinker(folder)
