@@ -23,7 +23,7 @@ from tests.support.project import MODEL, ProjectDouble, leaf, model_file, sha
 # Never change an entry. If the digest moves, add a version: the next major if the change can move a
 # result, which makes every stored receipt stale, and otherwise the next minor.
 # A check that was added later has a `revision` of its own in each request, and is not covered here.
-PINNED = {"1.0": "c8d97cd501b39353", "1.1": "c8d97cd501b39353"}
+PINNED = {"1.0": "c8d97cd501b39353", "1.1": "c8d97cd501b39353", "1.2": "c8d97cd501b39353"}
 CHECKS = ["tok", "tmpl", "greedy", "forced-gpu", "effective-config", "tool-call", "concurrent", "hang-up"]
 
 

@@ -7,7 +7,6 @@ from crux_contracts.checks.shared import (
     PET_NAMES,
     PET_QUESTIONS,
     REPLY_TOKENS,
-    at_once,
     dog_question,
     flaw_of,
     own_replies,
@@ -28,6 +27,7 @@ from crux_contracts.plugin import (
     edited,
     quoted,
 )
+from crux_contracts.system.threads import in_threads
 
 _NAMES = (*PET_NAMES, "Ginger", "Peanut", "Shadow", "Daisy", "Rocky", "Charlie", "Molly", "Oscar")
 
@@ -60,7 +60,7 @@ class Concurrent(ServerCheck):
     def drive(self, request: Request, server: Server) -> Observation:
         if self.requests:
             return super().drive(request, server)
-        return Observation.joining(at_once(server.ask, [request.messages, *request.others]))
+        return Observation.joining(in_threads(server.ask, [request.messages, *request.others]))
 
     def judge(self, attempt: Attempt) -> Outcome:
         return super().judge(attempt) if self.requests else own_replies(attempt.seen, len(PET_QUESTIONS))

@@ -1,10 +1,8 @@
 """What several checks ask, and how they read it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from itertools import product
-from threading import Barrier
 
 from crux_contracts.documents.json_values import as_count, as_ids, dig, loaded
 from crux_contracts.judge.answers import spoken
@@ -14,7 +12,6 @@ from crux_contracts.plugin import (
     RIGHT,
     Case,
     Client,
-    Message,
     Observation,
     Outcome,
     Reply,
@@ -75,14 +72,23 @@ def copying(text: str, *, with_examples: bool = True) -> Turns:
 
 def flaw_of(reply: Reply) -> str | None:
     """What no reply may have, whatever it says."""
-    # A limit may fall inside a character.
-    text = reply.text.removesuffix("\ufffd") if reply.finish == "length" else reply.text
-    if reply.exchange.invalid_utf8 or "\ufffd" in text:
+    return flaw_of_response(reply) or flaw_in_text(reply.text, reply.finish)
+
+
+def flaw_of_response(reply: Reply) -> str | None:
+    if reply.exchange.invalid_utf8:
+        return f"the reply holds broken UTF-8: {quoted(reply.text)}"
+    if reply.first.tool_calls and "tools" not in reply.sent:
+        return "the reply calls a tool, and none was offered"
+    return None
+
+
+def flaw_in_text(text: str, finish: str | None) -> str | None:
+    text = text.removesuffix("\ufffd") if finish == "length" else text  # A limit may fall inside a character.
+    if "\ufffd" in text:
         return f"the reply holds broken UTF-8: {quoted(text)}"
     if special := _SPECIAL.search(text):
         return f"the reply holds the special token {quoted(special[0])}: {quoted(text[-60:])}"
-    if reply.first.tool_calls and "tools" not in reply.sent:
-        return "the reply calls a tool, and none was offered"
     flaw = degeneracy(text)
     return flaw and f"the reply is {flaw}"
 
@@ -164,17 +170,6 @@ def prompt_cases(target: Target, action: str, **fields: object) -> Iterator[Case
         if len(prompt.asked) == 1 and not prompt.refused:
             request = target.request(thinking, action=action, messages=prompt.messages, **fields)
             yield Case(request, f"think-{thinking}/{prompt.id}", prompt)
-
-
-def at_once(ask: Callable[[list[Message]], Observation], asked: Sequence[list[Message]]) -> list[Observation]:
-    all_ready = Barrier(len(asked))
-
-    def ask_with_the_rest(messages: list[Message]) -> Observation:
-        all_ready.wait()
-        return ask(messages)
-
-    with ThreadPoolExecutor(len(asked)) as clients:
-        return list(clients.map(ask_with_the_rest, asked))
 
 
 def own_replies(seen: Observation, count: int) -> Outcome:

@@ -1,6 +1,7 @@
 """Which files make up a model: the parts of its weights, and the side files that engines read with them."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,21 @@ PART = re.compile(r"-\d{5}-of-(\d{5})(\.\w+)$")
 TINY_NOTE, TINY_REFERENCE, TINY_CONTROL = "tiny.json", "reference.npy", "control"
 """What `models make` puts beside a tiny model. The last is a folder, which holds the damaged copy."""
 
+_WEIGHTS = (
+    *MODEL_SUFFIXES,
+    ".bin",
+    ".pt",
+    ".pth",
+    ".ckpt",
+    ".onnx",
+    ".npz",
+    ".npy",
+    ".h5",
+    ".engine",
+    ".ggml",
+)
+_FOLDER_DEPTH = 3
+"""A hub's cache has its files in `snapshots/REVISION/`."""
 _INDEX = ".safetensors.index.json"
 # By name, since the folder may also hold a README, results or other models.
 _SIDE_FILE = re.compile(
@@ -85,3 +101,17 @@ def whole_model(model: Path) -> list[Path]:
     first = next(iter(shards_in(model)), model) if model.name.endswith(_INDEX) else model
     parts = [part for part in named_parts(first) if part.is_file()]
     return list(dict.fromkeys([*parts, model, *(side_files(first) or [])]))
+
+
+def is_weights(file: Path) -> bool:
+    return file.suffix.lower() in _WEIGHTS
+
+
+def weights_folder(folder: Path, *, is_named: bool) -> list[Path]:
+    """All files but logs and hidden ones, if the folder holds weights or `is_named` as a model's."""
+    files: list[Path] = []
+    for place, folders, names in os.walk(folder, followlinks=True):
+        is_deepest = len(Path(place).relative_to(folder).parts) + 1 >= _FOLDER_DEPTH
+        folders[:] = [] if is_deepest else sorted(one for one in folders if not one.startswith((".", "__")))
+        files += [Path(place, one) for one in sorted(names) if one[0] != "." and not one.endswith(".log")]
+    return list(filter(Path.is_file, files)) if is_named or any(map(is_weights, files)) else []

@@ -2,8 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
 from typing import Any
 
 from crux_contracts.documents.json_values import as_count
@@ -18,6 +16,7 @@ from crux_contracts.judge.http_reply import read_reply
 from crux_contracts.model.check import Call, Server, check_of
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.request import Message, Request
+from crux_contracts.system.threads import in_threads
 
 GONE = "the server stopped answering in an earlier check"
 
@@ -89,18 +88,12 @@ class LiveServer:
         wait_s = self._endpoint.patience.wait_s(
             characters, sum(map(_budget, calls)) + self._left, self._job.bench.timeout_s
         )
-        all_ready = Barrier(len(calls))
-
-        def exchange(call: Call, body: str | None) -> Exchange:
-            all_ready.wait()
-            return self._exchange(call, body, wait_s, is_alone=len(calls) == 1)
-
         # A server may go on with a reply that nobody waits for.
         self._left += sum(_budget(call) for call in calls if call.leave_after)
         if len(calls) == 1:
-            return [exchange(calls[0], bodies[0])]
-        with ThreadPoolExecutor(len(calls)) as clients:
-            return list(clients.map(exchange, calls, bodies))
+            return [self._exchange(calls[0], bodies[0], wait_s, is_alone=True)]
+        pairs = list(zip(calls, bodies, strict=True))
+        return in_threads(lambda pair: self._exchange(*pair, wait_s, is_alone=False), pairs)
 
     def _require_life(self) -> None:
         """After a hang, one short request decides whether any later cell need wait."""

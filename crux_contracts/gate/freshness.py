@@ -7,7 +7,6 @@ from crux_contracts.model.inventory import Inventory
 from crux_contracts.model.receipt import PROTOCOL, Inputs, Receipt, major_of
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.project.project import Project
-from crux_contracts.project.receipt_file import Attempt
 
 _MAJOR = major_of(PROTOCOL)
 _SIDE_FILES = "model's side files"
@@ -27,6 +26,14 @@ def _surroundings(inventory: Inventory) -> list[object]:
     build = inventory.subject
     found: list[object] = [build.loads, build.variables, build.serves]
     return found if any(found) else []
+
+
+def _has_the_side_files(planned: PlannedCell, receipt: Receipt) -> bool:
+    """Protocol 1.0 named none, in its inventory either, though no safetensors model loads without them."""
+    model = planned.cell.model
+    if receipt.protocol == "1.0" and model and model.file.lower().endswith(".safetensors"):
+        return False
+    return receipt.inputs.side_files == planned.side_files.digest
 
 
 class Freshness:
@@ -87,22 +94,13 @@ class Freshness:
             "loaded code, subject settings or hardware": seen.setup == self._setups[host],
             "surface": seen.surface == build.surface,
             "model": same_model,
-            _SIDE_FILES: not same_model or planned.side_files.match(seen.side_files),
+            _SIDE_FILES: not same_model or _has_the_side_files(planned, receipt),
             "request": seen.request == job.request_digest or not same_model,
             "source weights": weights is None or seen.weights == weights,
             "protocol": has_our_protocol(receipt),
         }
         changed = () if all(holds.values()) else [what for what in holds if not holds[what]]
         return (*changed, *self._comparator_changes(job.criteria, receipt))
-
-    def unrecorded(self, planned: PlannedCell, attempt: Attempt) -> tuple[str, ...]:
-        """The identity that today's inputs have and the receipt lacks. Lacking it makes no receipt stale."""
-        model = planned.cell.model
-        if attempt.side_files or model is None:
-            return ()
-        # An inventory as old as the receipt names no side files either, but no safetensors loads without.
-        is_old = model.file.lower().endswith(".safetensors") and attempt.value.is_of_earlier_protocol
-        return (_SIDE_FILES,) if model.side_files.digest or is_old else ()
 
     def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
         changed = []

@@ -93,11 +93,6 @@ def no_reply_passed(results: CellResults, covered: Collection[str]) -> list[Find
 
 def older_receipts(results: CellResults) -> Iterator[Finding]:
     for record in results.records:
-        if record.current and (unrecorded := results.freshness.unrecorded(record.planned, record.current)):
-            again = f"{measure_command(results, record.planned.cell.host)} --again"
-            yield _warning(
-                "identity-unrecorded", record, f"does not name the {' or '.join(unrecorded)}", again
-            )
         if record.is_revised and record.current:
             stored = record.current.value
             message = (

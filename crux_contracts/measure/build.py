@@ -8,10 +8,10 @@ from pathlib import Path
 
 from crux_contracts.digest import digest_data
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.cache import cache_file, keep, recall
 from crux_contracts.model.config import Subject
 from crux_contracts.project.source import subject_source
 from crux_contracts.project.tree import FolderTree
+from crux_contracts.system.cache import cache_file, keep, recall
 from crux_contracts.system.process import run
 
 _TIMEOUT_S = 6 * 3600

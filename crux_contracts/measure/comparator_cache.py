@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crux_contracts.digest import digest_bytes, digest_data
-from crux_contracts.measure.cache import cache_file, keep, recall
 from crux_contracts.measure.machine import Task, TaskResult
 from crux_contracts.model.config import Comparator
 from crux_contracts.model.inventory import Hardware
@@ -20,6 +19,7 @@ from crux_contracts.model.receipt import PROTOCOL, major_of
 from crux_contracts.project.blobs import durable
 from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.receipt_file import Attempt
+from crux_contracts.system.cache import cache_file, keep, recall
 
 
 def observation_key(task: Task, settings: Comparator, hardware: Hardware) -> str:

@@ -11,11 +11,11 @@ from crux_contracts.engines.protocol import Engine, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.build import build_subject
-from crux_contracts.measure.cache import Stamp, cached_digest, stamp
 from crux_contracts.measure.dependencies import Dependencies, dependencies_of, passed_variables
 from crux_contracts.measure.machine import HostScan
 from crux_contracts.measure.subject import LiveSubject, build_digest
 from crux_contracts.model.config import Config
+from crux_contracts.system.cache import Stamp, cached_digest, stamp
 
 
 class Installed:

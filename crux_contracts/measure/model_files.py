@@ -18,10 +18,10 @@ from crux_contracts.documents.model_layout import (
     tiny_note,
 )
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.cache import Stamp, about_files, cached_digest, stamp
 from crux_contracts.measure.model_facts import model_facts
 from crux_contracts.model.inventory import ModelFile
 from crux_contracts.model.tiny import TinyName
+from crux_contracts.system.cache import Stamp, about_files, cached_digest, stamp
 
 MODELS_VARIABLE = "CRUX_MODELS"
 # Raise it when the same files come to give other facts, or the cache would keep the old ones.

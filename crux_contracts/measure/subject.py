@@ -10,10 +10,10 @@ from crux_contracts.digest import digest_data
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.cache import cached_digest
 from crux_contracts.model.config import Subject
 from crux_contracts.model.request import Request
 from crux_contracts.project.tree import FolderTree, files_matching
+from crux_contracts.system.cache import cached_digest
 from crux_contracts.system.locks import workspace
 
 _SURFACE_TIMEOUT_S = 120

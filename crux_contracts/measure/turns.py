@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from crux_contracts.digest import digest_data
 from crux_contracts.judge.run_errors import off_lane
-from crux_contracts.measure.cache import cache_file, recall
 from crux_contracts.measure.machine import Sampling, Task, TaskResult
 from crux_contracts.model.comparison import Samples, Turn, by_id
 from crux_contracts.model.observation import Observation, Sample
+from crux_contracts.system.cache import cache_file, recall
 from crux_contracts.system.memory import fits_twice
 
 

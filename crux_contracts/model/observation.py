@@ -104,6 +104,8 @@ class Sample(Closed):
     `arrivals` are the seconds from the request to each piece of streamed text, and `tokens` were generated.
     `lone_token_s` is the time of a like request for one token, taken where the stream may have been replayed.
     `error` says why there is no reply. If the server was not to blame, the row counts as not `asked`.
+    `finish` is the reply's finish reason, and `flaw` is what was wrong with the response besides its text.
+    `start` tells one start of a server of ours from the next.
     """
 
     id: str
@@ -115,6 +117,9 @@ class Sample(Closed):
     text: str | None = None
     error: str | None = None
     asked: bool = True
+    finish: str | None = None
+    flaw: str | None = None
+    start: str | None = None
 
 
 class MemoryUse(Closed):

@@ -11,7 +11,7 @@ from crux_contracts.model.observation import Observation
 
 CellVerdict = Literal["GREEN", "RED", "UNJUDGED", "ALL_WRONG"]
 
-PROTOCOL = "1.1"
+PROTOCOL = "1.2"
 """How cells are measured, as major.minor.
 
 A change that can move what an engine does takes the next major, and makes every receipt stale. A correction

@@ -24,7 +24,7 @@ class SideFiles(NamedTuple):
     have_changed: bool = False
 
     def match(self, recorded: str | None) -> bool:
-        """A receipt that names none is taken to be of the first that its host recorded."""
+        """A failure in an older receipt, which names none, counts until the side files change."""
         return not self.have_changed if recorded is None else recorded == self.digest
 
 

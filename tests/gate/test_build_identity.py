@@ -304,7 +304,7 @@ def test_a_slow_pass_does_not_undo_a_hang_that_a_quick_one_showed(program):
 def test_a_failure_from_before_imports_were_recorded_still_counts(program):
     program.feel(says="Lyon.")
     program.gated()
-    rewrite_receipts(program, lambda text: text.replace('"protocol":"1.1"', '"protocol":"1.0"'))
+    rewrite_receipts(program, lambda text: text.replace('"protocol":"1.2"', '"protocol":"1.0"'))
     program.feel()
     # This gives the same script something that it loads, as the first look at its imports does.
     (program.folder / "time.py").write_text("")

@@ -99,11 +99,11 @@ def test_a_failure_that_both_judges_see_still_makes_a_cell_flaky(project, judged
 
 
 @pytest.mark.parametrize("recorded_since", [{}, {"side_files": "a" * 64}])
-def test_a_receipt_that_lacks_a_newer_identity_stays_fresh_with_a_warning(project, judged, recorded_since):
+def test_a_receipt_that_lacks_a_newer_identity_is_stale(project, judged, recorded_since):
     project.config["models"] = {"all": {"file": "*"}}
     project.models = [model_file("model.safetensors")]
     project.build().edit_receipts(lambda lines: [line | {"protocol": "1.0"} for line in lines])
     project.models[0] |= recorded_since
     project.take_inventory("lab")
     result = judged("gate")
-    assert (result.code, [rule for rule, _ in warnings(result)]) == (0, ["identity-unrecorded"] * 2)
+    assert (result.code, result.rules, warnings(result)) == (1, {"cell-stale"}, [])

@@ -10,9 +10,9 @@ import pytest
 
 from crux_contracts.digest import digest_file
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure import cache
 from crux_contracts.measure.model_facts import model_facts
 from crux_contracts.measure.model_files import find_models
+from crux_contracts.system import cache
 from tests.support.engine_models import write_checkpoint
 from tests.support.measuring import tiny_gguf
 

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from crux_contracts.gate.freshness import Freshness
 from crux_contracts.gate.results import read_results
 from crux_contracts.measure.model_files import find_models
 from crux_contracts.project.project import open_project
@@ -28,12 +27,6 @@ def lab(tmp_path, monkeypatch, cli):
 def verdicts(lab):
     results = read_results(open_project(FolderTree(lab.root)), None, None)
     return {record.planned.cell.id.rpartition("/")[2]: record.verdict for record in results.records}
-
-
-def unrecorded(lab):
-    results = read_results(open_project(FolderTree(lab.root)), None, None)
-    freshness = Freshness(results.project, ["lab"], None)
-    return {freshness.unrecorded(record.planned, record.current) for record in results.records}
 
 
 def forget_side_files(lab):
@@ -100,7 +93,6 @@ def test_a_changed_tokenizer_makes_cells_stale_and_every_engine_is_asked_again(l
         tokenizer.unlink()
         tokenizer.with_name("config.json").unlink()
     assert lab.measure().code == 0 == lab.run("gate").code
-    assert unrecorded(lab) == {()}
     tokenizer.unlink() if change == "removed" else tokenizer.write_text("[]")
     lab.measure("--cell", CAPITAL)
     assert "theirs run model.safetensors France" in lab.calls()
@@ -128,31 +120,15 @@ def test_a_failure_with_other_side_files_is_no_flake(lab, is_older):
     assert verdicts(lab)["capital"] == "GREEN"
 
 
-def test_a_receipt_that_names_no_side_files_is_fresh_until_they_are_seen_to_change(lab):
+@pytest.mark.parametrize("protocol", ["1.0", "1.1"])
+def test_a_receipt_that_names_no_side_files_is_stale(lab, protocol):
     lab.measure()
     forget_side_files(lab)
-    assert lab.run("gate").code == 0 and unrecorded(lab) == {()}
-    assert lab.measure().code == 0 and len(lab.receipts()) == 2
-    assert lab.run("gate").code == 0 and unrecorded(lab) == {("model's side files",)}
-    for content in ("[]", "[1]"):
-        (lab.models / "m/tokenizer.json").write_text(content)
-        lab.measure("--cell", CAPITAL)
-        assert verdicts(lab) == {"capital": "GREEN", "planet": "STALE"}
-    (lab.models / "m/tokenizer.json").write_text("{}")
+    lab.file.write_text(lab.file.read_text().replace('"protocol": "1.2"', f'"protocol": "{protocol}"'))
+    assert protocol == "1.1" or lab.run("gate").rules == {"cell-stale"}
     lab.measure("--cell", CAPITAL)
-    assert verdicts(lab) == {"capital": "GREEN", "planet": "GREEN"}
-
-
-def test_the_first_side_files_are_remembered_while_the_model_is_away(lab, tmp_path):
-    lab.measure()
-    forget_side_files(lab)
-    lab.measure()
-    (lab.models / "m").rename(tmp_path / "away")
-    lab.measure()
-    (tmp_path / "away/tokenizer.json").write_text("[]")
-    (tmp_path / "away").rename(lab.models / "m")
-    lab.measure("--cell", CAPITAL)
-    assert verdicts(lab)["planet"] == "STALE"
+    assert verdicts(lab) == {"capital": "GREEN", "planet": "STALE"}
+    assert lab.measure().code == 0 == lab.run("gate").code
 
 
 def test_the_same_weights_with_another_tokenizer_are_another_model(lab):

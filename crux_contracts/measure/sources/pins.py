@@ -10,13 +10,13 @@ from crux_contracts.documents.edit.rewrite import edited, new_document
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location, Report, has_errors
 from crux_contracts.manifests.hf_sources import check, is_repo
-from crux_contracts.measure.cache import cached_digest
 from crux_contracts.measure.project_file import write_inside
 from crux_contracts.measure.sources.hub import NoAnswer, NotOnHub, published, weights_commit
 from crux_contracts.model.hf_sources import HfSources
 from crux_contracts.project import paths
 from crux_contracts.project.files import Files
 from crux_contracts.project.tree import FolderTree
+from crux_contracts.system.cache import cached_digest
 
 _HEADER = """For each GGUF, by its SHA-256: the unquantised weights that the hf engine runs in its place.
 `crux-contracts sources add` writes an entry, and `sources verify` checks each against the hub."""
