@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-Obstacle = Literal["refused", "cannot-tell", "noisy", "set-up"]
+Obstacle = Literal["refused", "not-applicable", "cannot-tell", "noisy", "set-up"]
+HARMLESS = ("refused", "not-applicable")
+"""Each has a proved cause that is no fault of the server."""
 
 
 class Point(NamedTuple):

@@ -40,6 +40,7 @@ class Result:
 def _isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("CRUX_DEBUG", "1")
     monkeypatch.setenv("CRUX_CACHE", str(tmp_path_factory.getbasetemp() / "crux-cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
 
 
 @pytest.fixture(scope="session")

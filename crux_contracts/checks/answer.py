@@ -39,9 +39,9 @@ class Answer(ServerCheck):
     """Easy questions are answered, and no reply loops, turns to noise, or holds a special token or broken
     UTF-8.
 
-    Two of three questions must be right, so that a small model may miss one. The model must end its turn by
-    itself, and a whole reply must have the fields that the API requires. Then it counts for 400 tokens, which
-    shows noise that starts late.
+    Two of three questions must be right and not cut off, so that a small model may miss one. A whole reply
+    must have the fields that the API requires. Then the model counts for 400 tokens, which shows noise that
+    starts late.
     """
 
     cost = 0  # first, since a fault here explains what the others would find
@@ -81,13 +81,23 @@ def _easy_questions(client: Client) -> Outcome:
     missed = [
         reply.wrong(f"it answered {quoted(reply.text)}, and not `{right}`")
         for reply, right in zip(replies, _QUESTIONS.values(), strict=True)
-        if right.lower() not in reply.text.lower()
+        if not reply.says(right)
     ]
     if len(missed) > 1:
         return missed[0]
     if all(reply.finish != "stop" for reply in replies):
         return replies[0].wrong(
             f"no one-sentence answer ended its turn: the finish reason is {replies[0].finish}"
+        )
+    ended = [
+        reply
+        for reply, right in zip(replies, _QUESTIONS.values(), strict=True)
+        if reply.finish == "stop" and reply.says(right)
+    ]
+    if len(ended) < len(replies) - 1:
+        cut = next(reply for reply in replies if reply.finish != "stop")
+        return cut.cannot_tell(
+            "only one right answer ended by itself, and a reply that was cut off shows nothing"
         )
     return RIGHT
 
@@ -113,6 +123,7 @@ def _long_reply(client: Client) -> Outcome:
         return reply.wrong(flaw)
     if cut := _cut_early(client, reply):
         return reply.wrong(f"it was asked for {_LONG_REPLY_TOKENS} tokens, and cut the reply at {cut}")
+    reply.should_say(", ".join(map(str, range(1, _FEWEST_NUMBERS + 1))))
     start = re.search(r"\b1[\s,]+2\b", reply.text)  # after any preamble
     text = reply.text[start.start() if start else 0 :]
     numbers = _NUMBERS.match(text)

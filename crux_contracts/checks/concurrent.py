@@ -82,10 +82,10 @@ def _each_its_own(client: Client, names: tuple[str, ...], stream: bool | None) -
             return reply.wrong(
                 f"the reply about {own} holds `{foreign[0]}`, which is from another client's request"
             )
-    for own, reply, found in zip(names, replies, held, strict=True):
+    for own, reply in zip(names, replies, strict=True):
         if flaw := flaw_of(reply):
             return reply.wrong(f"with {len(names)} requests at once, {flaw}")
-        if not found and own.lower() in client.chat(dog_question(own), 24).text.lower():
+        if not reply.says(own) and client.chat(dog_question(own), 24).says(own):
             return reply.wrong(
                 f"beside other requests it answered {quoted(reply.text)}, and alone it says `{own}`"
             )

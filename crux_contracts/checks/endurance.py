@@ -15,6 +15,7 @@ class Endurance(ServerCheck):
         survival = Survival(client)
         for number in range(1, self.requests + 1):
             reply = client.chat(f"What comes after {number}?", 3)
+            reply.should_say(str(number + 1))
             if flaw := flaw_of(reply):
                 return reply.wrong(f"at request {number} of {self.requests}, {flaw}")
         return survival.after(f"{self.requests} requests")

@@ -36,6 +36,7 @@ def _is_valid(client: Client, stream: bool | None) -> Outcome:
     from jsonschema import Draft202012Validator
 
     reply = client.chat("Name the capital of France, in JSON.", 96, response_format=_FORMAT, stream=stream)
+    reply.should_say("Paris")
     value = loaded(reply.text)
     if (
         value is None

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated
 
@@ -37,8 +38,8 @@ class LongPrompt(ServerCheck):
     """Facts early and late in a long prompt are found.
 
     The prompt has at least `tokens` tokens, and the server must count that many. One fact from each end is
-    enough, so that a small model may miss another. If the prompt does not fit in the context, or the
-    model misses the facts in a short prompt too, the check cannot tell.
+    enough, so that a small model may miss another. If the server states a context that is too small, the
+    check does not apply. If the model misses the facts in a short prompt too, it cannot tell.
     """
 
     cost = 2500
@@ -66,11 +67,11 @@ class LongPrompt(ServerCheck):
                 )
             if flaw := flaw_of(reply):
                 return reply.wrong(f"after a long prompt, {flaw}")
-            if right.lower() in reply.text.lower():
+            if reply.says(right):
                 return RIGHT
             missed.append((question, right, reply))
         for question, right, reply in missed:
-            if right.lower() in client.chat(_prompt(0, question), _ROOM).text.lower():
+            if client.chat(_prompt(0, question), _ROOM).says(right):
                 return reply.wrong(
                     f"no fact at the {where} of a long prompt is found: "
                     f"it answered {quoted(reply.text)}, and in a short prompt it says `{right}`"
@@ -79,13 +80,18 @@ class LongPrompt(ServerCheck):
 
     def _refused(self, client: Client, reply: Reply) -> Outcome:
         size = stated_context(client)
-        tokens = count_tokens(client, _prompt(self.tokens, "")) or 2 * self.tokens
+        counted = count_tokens(client, _prompt(self.tokens, ""))
         budget = reply.sent.get("max_tokens") or reply.sent.get("max_completion_tokens") or 0
-        if size and tokens + budget + _TEMPLATE_TOKENS <= size:
+        if size and (counted or 2 * self.tokens) + budget + _TEMPLATE_TOKENS <= size:
             return reply.wrong(
                 f"its context holds {size} tokens, and it refused a prompt that fits: {reply.error}"
             )
-        return reply.cannot_tell(f"the context is too small: {reply.error}")
+        needed = (counted or self.tokens) + budget + (client.replies[0].prompt_tokens or 0)
+        if (size := size or _named_context(reply.error)) and size < needed:
+            return reply.not_applicable(f"the context is too small: {reply.error}")
+        return reply.cannot_tell(
+            f"it refused the prompt, and states no context that is too small: {reply.error}"
+        )
 
     def weaker_than(self, old: "LongPrompt") -> bool:
         return self.tokens < old.tokens
@@ -95,6 +101,12 @@ class LongPrompt(ServerCheck):
             "prompt-cut": edited(good, usage={"prompt_tokens": self.tokens - 1}),
             "noise-after-a-long-prompt": edited(good, text="the " * 32),
         }
+
+
+def _named_context(error: str) -> int | None:
+    """An error about the context names its size, and perhaps the prompt's, which is larger."""
+    sizes = [int(one) for one in re.findall(r"\b[0-9]{3,9}\b", error)] if "context" in error.lower() else []
+    return min(sizes, default=None)
 
 
 def _prompt(tokens: int, question: str) -> str:

@@ -1,4 +1,6 @@
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field
@@ -23,12 +25,23 @@ from crux_contracts.plugin import (
     wrong,
 )
 from crux_contracts.system import memory
+from crux_contracts.system.network import listeners
 
 Measure = Literal["peak", "growth", "run"]
 Mib = Annotated[float, Field(gt=0)]
 
 _NO_PROCESS = "memory cannot be measured for a server that we did not start, as at a URL or in a container"
-_NO_GPU_FIGURE = unmeasured("cannot tell: the GPU's driver gives no figure for the program", "cannot-tell")
+_NO_GPU_FIGURE = unmeasured(
+    "cannot tell: the GPU's driver gives no figure for the program. If it cannot, say why with "
+    "`unproven: gpu-memory` in a contract, or with `check --unproven-gpu REASON`",
+    "cannot-tell",
+)
+_BOTH_FULL = unmeasured(
+    "cannot tell: both fill the GPU, and do not state the size of their cache", "cannot-tell"
+)
+_CACHE_LINE = re.compile(r"^vllm:cache_config_info\{(.*)\}", re.MULTILINE)
+_MORE_REQUESTS = 4
+"""Memory that rose may be one new buffer or the first step of a leak, so this many times as many are sent."""
 _MIB = 1 << 20
 _LONG_PROMPT = f"{FILLER * (512 // FILLER_TOKENS)}Tell me about the road."
 # A few prompts come again and again, so that a prompt cache is full after the warm-up.
@@ -43,7 +56,8 @@ class Memory(Comparison):
     Each of the `measures` is a cell, and starts the program anew. `peak` is a server's whole process tree
     while it loads, reads a long prompt and answers four requests at once. `run` is the same for a command
     line. `max_peak_mib` and `max_gpu_mib` are absolute limits. `growth` sends `requests` after a warm-up, and
-    allows `max_growth_mib` for each; it needs no baseline.
+    allows `max_growth_mib` for each; it needs no baseline. If memory has risen by then, it sends four times
+    as many, which tells one new buffer from a leak in steps.
     """
 
     needs = "server or `run` verb with one of its `measures`"
@@ -79,12 +93,14 @@ class Memory(Comparison):
     def drive(self, request: Request, server: Server) -> Observation:
         """The runner adds the peak, since it starts watching before the program starts."""
         if request.action == "run":
-            runs = [server.ask([Message(role="user", content=_LONG_PROMPT)]) for _ in range(_RUNS)]
+            runs = [
+                server.ask([Message(role="user", content=_LONG_PROMPT)], is_timed=True) for _ in range(_RUNS)
+            ]
             failed = next(
                 (one for one in runs if one.refused or one.exceeded or one.fault or one.status), None
             )
             return failed or Observation(status=0, memory=MemoryUse())
-        if not memory.listens(memory.engine_processes()):
+        if not listeners(memory.engine_processes()):
             return Observation(status=0)
         client = Client(server.send)
         try:
@@ -100,8 +116,10 @@ class Memory(Comparison):
             return unmeasured("cannot tell: the program ended before its memory could be read", "cannot-tell")
         is_growth = "requests" in attempt.request.options
         outcomes = list(self._growths(ours) if is_growth else self._peaks(ours, theirs))
-        if attempt.request.lane == "gpu" and not ours.gpu_peak:
+        if (attempt.request.lane == "gpu" or attempt.seen.may_use_gpu) and not ours.gpu_peak:
             outcomes.append(_NO_GPU_FIGURE)
+        if "gpu-memory" in attempt.unproven and (theirs or is_growth or self.max_peak_mib):
+            outcomes = [one for one in outcomes if one not in (_NO_GPU_FIGURE, _BOTH_FULL)]
         outcomes += filter(None, [failed_baseline(attempt)])
         worst = min(outcomes, key=lambda one: (one.correct, not one.measured))
         # On a GPU, its figure is the one to show, unless the other is what failed.
@@ -142,6 +160,10 @@ class Memory(Comparison):
         yield self._peak("peak memory", ours.peak or 0, was.peak, self.max_peak_mib)
         if ours.gpu_peak:
             yield self._peak("peak GPU memory", ours.gpu_peak, was.gpu_peak, self.max_gpu_mib)
+        if ours.gpu_peak and ours.cache_tokens and was.cache_tokens:
+            yield self._cache(ours.cache_tokens, was.cache_tokens)
+        elif ours.fills_gpu and was.fills_gpu:
+            yield _BOTH_FULL
         # Otherwise a figure that should be compared is not, or none is.
         if (ours.gpu_peak and theirs and not was.gpu_peak) or not (
             theirs or ours.gpu_peak or self.max_peak_mib
@@ -163,16 +185,30 @@ class Memory(Comparison):
             outcome = wrong(f"too much memory: {figure}; the limit is {limit:g} MiB")
         return outcome._replace(figure=figure)
 
+    def _cache(self, ours: int, theirs: int) -> Outcome:
+        """A server that takes a fixed share of the GPU gives its cache what the rest leaves over."""
+        figure = Figure(
+            "room in the GPU's cache", "tokens", ours, theirs, theirs / ours, limit=self.max_ratio
+        )
+        too_small = wrong(f"too much memory: {figure}; the limit is {self.max_ratio:g}x")
+        return (too_small if theirs / ours > self.max_ratio else RIGHT)._replace(figure=figure)
+
     def _growth(self, what: str, readings: Sequence[int]) -> Outcome:
         """A leak lifts the floor again and again. A new buffer lifts it once, and garbage does not."""
         if len(readings) < self.requests:
             return unmeasured(f"it has {len(readings)} readings of {self.requests}")
-        third = len(readings) // 3
-        first, middle, last = (min(readings[at * third :][:third]) for at in range(3))
-        growth = max(min(middle - first, last - middle), 0) / third / _MIB
+        span = self.requests // 3
+        ends = range(len(readings), span - 1, -span)
+        floors = list(accumulate((min(readings[end - span : end]) for end in ends), min))
+        *rises, largest = sorted(later - earlier for later, earlier in pairwise(floors))
+        growth = sum(rises) / len(rises) / span / _MIB
         figure = Figure(f"growth of {what}", "MiB a request", growth)
         if growth <= self.max_growth_mib:
-            return RIGHT._replace(figure=figure)
+            is_open = len(readings) == self.requests and largest > self.max_growth_mib * self.requests * _MIB
+            once = unmeasured(
+                f"its {what} rose once, and {len(readings)} readings do not show that it stays there"
+            )
+            return (once if is_open else RIGHT)._replace(figure=figure)
         return wrong(
             f"its {what} grows: by {growth:.2f} MiB a request, from {readings[0] / _MIB:.0f} to "
             f"{readings[-1] / _MIB:.0f} MiB in {len(readings)} requests; the limit is {self.max_growth_mib:g}"
@@ -185,10 +221,12 @@ def _use(client: Client, requests: object) -> MemoryUse:
         client.chat(_PROMPTS[0], max_tokens=4)
         client.send(CHAT, client.body(_LONG_PROMPT, max_tokens=4))  # It need not fit.
         client.together(_PROMPTS, max_tokens=16)
-        return MemoryUse()
+        return MemoryUse(cache_tokens=_cache_tokens(client.peek("/metrics")))
     after: list[int] = []
     gpu_after: list[int] = []
-    for number in range(-_WARM_UP, requests):
+    for number in range(-_WARM_UP, _MORE_REQUESTS * requests):
+        if number == requests and not any(one and one[-1] - min(one) > _MIB for one in (after, gpu_after)):
+            break
         client.chat_if_taken(
             _PROMPTS[number // 2 % len(_PROMPTS)], 3, **({"stream": True} if number % 2 else {})
         )
@@ -197,3 +235,13 @@ def _use(client: Client, requests: object) -> MemoryUse:
             after.append(memory.resident_bytes(processes))
             gpu_after += filter(None, [memory.gpu_bytes(processes)])
     return MemoryUse(after=after, gpu_after=gpu_after)
+
+
+def _cache_tokens(metrics: str) -> int | None:
+    line = _CACHE_LINE.search(metrics)
+    sizes = {name: int(size) for name, size in re.findall(r'(\w+)="([0-9]{1,18})"', line[1] if line else "")}
+    return (
+        sizes.get("kv_cache_size_tokens")
+        or sizes.get("num_gpu_blocks", 0) * sizes.get("block_size", 1)
+        or None
+    )

@@ -105,19 +105,23 @@ class Survival:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._was_right = PET_NAMES[0] in client.chat(dog_question(PET_NAMES[0]), 24).text
+        self._before = client.chat(dog_question(PET_NAMES[0]), 24)
 
     def after(self, what: str) -> Outcome:
         reply = self._client.chat(dog_question(PET_NAMES[0]), 24, after=what)
-        if self._was_right and PET_NAMES[0] not in reply.text:
+        was_right, is_right = self._before.says(PET_NAMES[0]), reply.says(PET_NAMES[0])
+        if was_right and not is_right:
             return reply.wrong(f"after {what}, it answered {quoted(reply.text)}, and not `{PET_NAMES[0]}`")
-        return RIGHT
+        if is_right or reply.generated == self._before.generated:
+            return RIGHT
+        return reply.cannot_tell(f"after {what} it gave another reply, and neither is right")
 
 
 def reaches_the_model(client: Client, what: str, with_fact: Callable[[str], Turns]) -> Outcome:
     """Tells the dog's name in one place of a conversation, and then another name at greater length."""
     facts = (f"The dog is called {PET_NAMES[0]}.", f"{PADDING} The dog is called {PET_NAMES[1]}.")
     short, long = (client.chat(with_fact(fact), 24) for fact in facts)
+    is_used = [reply.says(name) for reply, name in zip((short, long), PET_NAMES, strict=False)]
     if short.prompt_tokens is not None and long.prompt_tokens is not None:
         added = long.prompt_tokens - short.prompt_tokens
         if added < PADDING_WORDS - 3:  # The names may differ in length too.
@@ -126,12 +130,12 @@ def reaches_the_model(client: Client, what: str, with_fact: Callable[[str], Turn
             )
     if short.generated == long.generated:
         is_counted = long.prompt_tokens is not None
-        if is_counted and PET_NAMES[0] not in client.chat(f"{facts[0]} {DOG_QUESTION}", 24).text:
+        if is_counted and not client.chat(f"{facts[0]} {DOG_QUESTION}", 24).says(PET_NAMES[0]):
             return long.cannot_tell("the model makes no use of a fact, even one that is beside the question")
         return long.wrong(
             f"{what} does not reach the model: whatever it says, the reply is {quoted(long.text)}"
         )
-    if long.prompt_tokens is None and PET_NAMES[0] not in short.text and PET_NAMES[1] not in long.text:
+    if long.prompt_tokens is None and not any(is_used):
         return long.cannot_tell(
             f"the model makes no use of {what}, and no token count shows that it was read"
         )

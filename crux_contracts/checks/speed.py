@@ -12,6 +12,7 @@ from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, stopped_by
 from crux_contracts.checks.timing import time_command, time_server
 from crux_contracts.judge.client import Habits, Settled
 from crux_contracts.judge.interval import FEWEST_SAMPLES, Interval, median_interval
+from crux_contracts.judge.slowdown import PAIRS_FOR_STALLS, Pair, Test, over_starts, with_stalls
 from crux_contracts.model.comparison import SampledCheck, Samples, Turn, failed_baseline
 from crux_contracts.outcome import Figure, Point
 from crux_contracts.plugin import (
@@ -55,6 +56,8 @@ _FEWEST_EVENTS = 2 * _PARTS
 _BURST_SHARE = 0.05
 """Events that come this much faster than the request's average were made before they were sent."""
 _MOST_UNTIMED = 0.25
+_LOOK_FOR_STALLS_S = 5
+"""Quick requests are timed for this long even in a clear case, since a stall may hit one in ten."""
 
 
 class Speed(SampledCheck):
@@ -65,8 +68,9 @@ class Speed(SampledCheck):
     A command line has `run`, the whole process's time. Rates are in tokens a second.
 
     The two programs are timed in turn until the interval is on one side of the limit, for at most `max_pairs`
-    pairs in a run. The ratio is a median, so a stall in fewer than half of the requests does not show. With
-    `one_at_a_time`, each is stopped before the other starts.
+    pairs in a run. The ratio is a median, and all the time together must be within the limit too, so that
+    stalls count. Near the limit, both are started at least three times. With `one_at_a_time`, each is stopped
+    before the other starts.
     """
 
     needs = "server or `run` verb with one of its `measures`"
@@ -108,16 +112,25 @@ class Speed(SampledCheck):
 
     def turns(self, request: Request, samples: Samples, time_limit_s: float) -> Iterator[Turn]:
         """The order is swapped in each pair, so that neither gains from a machine that warms or cools."""
-        deadline = time.monotonic() + time_limit_s
+        started, measure = time.monotonic(), _measure_of(request)
         for taken in count(1):
             name, shared = secrets.token_hex(6), self._prompt(request)
+            is_due = taken > 1 and taken % FEWEST_SAMPLES == 1
+            restarts = is_due and bool(over_starts(_pairs(measure, samples), self.max_slowdown))
             for is_baseline in (False, True) if taken % 2 else (True, False):
                 if samples.baseline is not None or not is_baseline:
                     # Two targets may be one server, whose prompt cache would help the second.
                     prompt = shared if request.action == "run" else self._prompt(request)
-                    yield Turn(is_baseline, {name: prompt})
-            is_spent = taken >= self.max_pairs or time.monotonic() > deadline
-            if taken >= FEWEST_SAMPLES and (is_spent or self._outcome(request, samples).obstacle != "noisy"):
+                    yield Turn(is_baseline, {name: prompt}, restarts=restarts and not is_baseline)
+            if taken < FEWEST_SAMPLES:
+                continue
+            seconds, outcome = time.monotonic() - started, self._outcome(request, samples)
+            looks_on = outcome.correct and taken < PAIRS_FOR_STALLS and seconds < _LOOK_FOR_STALLS_S
+            if (
+                taken >= self.max_pairs
+                or seconds > time_limit_s
+                or not (looks_on or outcome.obstacle == "noisy")
+            ):
                 return
 
     def drive(self, request: Request, server: Server) -> Observation:
@@ -190,9 +203,10 @@ class Speed(SampledCheck):
         return f"{100_000 + secrets.randbelow(900_000)}. {FILLER * -(-filler // FILLER_TOKENS)}{_TASK}"
 
     def _outcome(self, request: Request, samples: Samples) -> Outcome:
-        name = next(one for one in _KINDS if one == request.options["measure"])
+        name = _measure_of(request)
         ours, theirs = (_costs(name, side or {}) for side in (samples.subject, samples.baseline))
-        ratios = [ours[pair] / theirs[pair] for pair in _same_length(samples) if pair in ours.keys() & theirs]
+        pairs = _pairs(name, samples)
+        ratios = [pair.ratio for pair in pairs]
         is_timed = len(ours) > (1 - _MOST_UNTIMED) * len(samples.subject)
         if not is_timed or (samples.baseline is not None and not ratios):
             return unmeasured(f"cannot tell: {_why_nothing(samples, is_timed, bool(theirs))}", "cannot-tell")
@@ -205,12 +219,45 @@ class Speed(SampledCheck):
             figure = figure._replace(
                 ratio=ratio.median, low=ratio.low, high=ratio.high, limit=self.max_slowdown
             )
-            tests.append(
-                (ratio.is_at_most(self.max_slowdown), f"{figure}; the limit is {self.max_slowdown:g}x")
-            )
+            found = [over_starts(pairs, self.max_slowdown) or Test(ratio.is_at_most(self.max_slowdown))]
+            found.append(with_stalls(pairs, self.max_slowdown))
+            # A stall may fall outside the part of a request that this cell times.
+            whole = _pairs("run", samples)
+            if whole and median(pair.ratio for pair in whole) <= self.max_slowdown:
+                found.append(with_stalls(whole, self.max_slowdown))
+            tests += [
+                (
+                    is_within,
+                    "; ".join(filter(None, (str(figure), said, f"the limit is {self.max_slowdown:g}x"))),
+                )
+                for is_within, said in found
+            ]
         if (limit := self._limit(name)) is not None:
-            tests.append((own.is_at_most(limit), _against_limit(name, own, len(ours), limit)))
+            against = _against_limit(name, own, len(ours), limit)
+            alone = [Pair(cost, own.median, samples.subject[one].seconds or 0) for one, cost in ours.items()]
+            is_within, said = with_stalls(alone, limit / own.median)
+            tests += [(own.is_at_most(limit), against), (is_within, f"{against}; {said}")]
         return _verdict(tests)._replace(figure=figure)
+
+
+def _measure_of(request: Request) -> Measure:
+    return next(one for one in _KINDS if one == request.options["measure"])
+
+
+def _pairs(name: Measure, samples: Samples) -> list[Pair]:
+    """Those in which both generated as many tokens."""
+    baseline = samples.baseline or {}
+    ours, theirs = _costs(name, samples.subject), _costs(name, baseline)
+    return [
+        Pair(
+            ours[pair],
+            theirs[pair],
+            one.seconds or 0,
+            (one.start, other.start) if one.start or other.start else None,
+        )
+        for pair, one in samples.subject.items()
+        if pair in ours and pair in theirs and (other := baseline[pair]).tokens == one.tokens
+    ]
 
 
 def _verdict(tests: Sequence[tuple[bool | None, str]]) -> Outcome:
@@ -264,13 +311,6 @@ def _token_seconds(sample: Sample, start: int, end: int) -> float | None:
     if is_held_back or event_s * len(arrivals) <= _BURST_SHARE * arrivals[-1]:
         return None
     return event_s * len(arrivals) / (sample.tokens or math.inf)
-
-
-def _same_length(samples: Samples) -> list[str]:
-    theirs = samples.baseline or {}
-    return [
-        name for name, one in samples.subject.items() if name in theirs and theirs[name].tokens == one.tokens
-    ]
 
 
 def _why_nothing(samples: Samples, has_ours: bool, has_theirs: bool) -> str:

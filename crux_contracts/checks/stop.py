@@ -15,7 +15,8 @@ from crux_contracts.plugin import (
     quoted,
 )
 
-_ASKED = copying("the quick brown fox jumps over the lazy dog near the river bank")
+_TEXT = "the quick brown fox jumps over the lazy dog near the river bank"
+_ASKED = copying(_TEXT)
 _ROOM = 24
 _TRIES = 3
 
@@ -32,6 +33,7 @@ class Stop(ServerCheck):
 
     def run(self, client: Client) -> Outcome:
         plain = client.chat(_ASKED, _ROOM)
+        plain.should_say(_TEXT)
         words = list(re.finditer(r"\w{3,}", plain.text))
         if len(words) < 6:
             return plain.cannot_tell("the reply is too short to stop in the middle")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from crux_contracts.judge.client import CHAT
+from crux_contracts.model.check import START
 from crux_contracts.plugin import Client, Message, Observation, Reply, Request, Sample, Server
 
 _WARM_UP_TOKENS = 4
@@ -29,6 +30,7 @@ def time_server(request: Request, server: Server, client: Client, *, is_for_a_ra
             Sample(
                 lone_token_s=lone_token_s,
                 id=name,
+                start=server.memo.get(START),
                 seconds=max(reply.exchange.seconds for reply in replies),
                 arrivals=arrivals,
                 prompt_tokens=replies[0].prompt_tokens,
@@ -43,7 +45,7 @@ def time_command(request: Request, server: Server) -> Observation:
     samples = []
     for name, prompt in request.samples.items():
         for _ in range(1 + request.warm_up):
-            seen = server.ask([Message(role="user", content=prompt)])
+            seen = server.ask([Message(role="user", content=prompt)], is_timed=True)
             if not seen.ended_well:
                 return seen
         tokens = seen.completion_tokens or len(f"{seen.reasoning or ''} {seen.text or ''}".split())

@@ -98,13 +98,24 @@ class ToolCallCheck(ServerCheck):
         }
 
 
-def why_no_tools(client: Client) -> str | None:
-    """Set if the chat template leaves tools out, and the server does not claim to have them."""
+def without_tools(client: Client, reply: Reply) -> Outcome | None:
+    """Set if tools do not reach the model, and the server does not claim that they do.
+
+    A server that drops them looks the same as a template that has none, so it must show the template.
+    """
     offered, plain = (client.chat(ASKED, max_tokens=1, tools=tools) for tools in (TOOLS, None))
-    claimed = dig(loaded(client.peek("/props")), "chat_template_caps", "supports_tool_calls")
+    properties = loaded(client.peek("/props"))
+    claimed, template = (
+        dig(properties, "chat_template_caps", "supports_tool_calls"),
+        dig(properties, "chat_template"),
+    )
     if claimed is True or offered.prompt_tokens is None or offered.prompt_tokens != plain.prompt_tokens:
         return None
-    return "the chat template does not show tools to the model"
+    if claimed is False or (template and isinstance(template, str) and "tools" not in template):
+        return reply.not_applicable("the chat template does not show tools to the model")
+    return reply.cannot_tell(
+        "tools add nothing to the prompt, and the server does not show a template that lacks them"
+    )
 
 
 def _ask(client: Client, stream: bool | None = None) -> Reply:
@@ -114,9 +125,10 @@ def _ask(client: Client, stream: bool | None = None) -> Reply:
 def _is_a_call(client: Client, reply: Reply) -> Outcome:
     pieces, stream = reply.first.tool_calls, reply.sent.get("stream")
     if not pieces:
-        if why := None if stream else why_no_tools(client):
-            return reply.cannot_tell(why)
+        if outcome := None if stream else without_tools(client, reply):
+            return outcome
         return reply.wrong(f"`tool_choice` is `required`, and it called no tool: {quoted(reply.text)}")
+    reply.should_say("Paris")
     if reply.finish == "length":
         return reply.cannot_tell("the model did not finish its call")
     if stream and not all(type(piece.get("index")) is int for piece in pieces):

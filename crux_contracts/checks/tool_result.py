@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from crux_contracts.checks.shared import PADDING, flaw_of
-from crux_contracts.checks.tool_call import ASKED, TOOL, TOOLS, why_no_tools
+from crux_contracts.checks.tool_call import ASKED, TOOL, TOOLS, without_tools
 from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, Reply, ServerCheck, edited
 
 _CALL_ID = "call12345"  # Mistral's templates take only nine letters and digits.
@@ -23,11 +23,16 @@ class ToolResult(ServerCheck):
         if flaw := None if is_a_call else flaw_of(reply):
             return reply.wrong(f"after a tool's result, {flaw}")
         longer = client.chat(_conversation(f"Sunny, 21 degrees. {PADDING}"), max_tokens=1, tools=TOOLS)
-        if reply.prompt_tokens is None or longer.prompt_tokens != reply.prompt_tokens:
+        is_used = reply.says("sunny", "21")
+        if reply.prompt_tokens is None:
+            return (
+                RIGHT
+                if is_used
+                else reply.cannot_tell("the reply makes no use of the result, and has no token count")
+            )
+        if longer.prompt_tokens != reply.prompt_tokens:
             return RIGHT
-        if why := why_no_tools(client):
-            return reply.cannot_tell(why)
-        return longer.wrong(
+        return without_tools(client, reply) or longer.wrong(
             "a longer tool result counts no more prompt tokens, so it does not reach the model"
         )
 

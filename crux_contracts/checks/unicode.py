@@ -52,7 +52,8 @@ def _is_copied(client: Client) -> Outcome:
                 f"characters are lost: asked to copy {quoted(text)}, it wrote {quoted(reply.text)} "
                 f"with {reply.completion_tokens} tokens"
             )
-    if any(text.split()[0] in reply.text.lower() for text, reply in zip(_COPIED, replies, strict=True)):
+    copied = [reply.says(text.split()[0]) for text, reply in zip(_COPIED, replies, strict=True)]
+    if any(copied):
         return RIGHT
     control = client.chat(copying("cafe creme", with_examples=not client.is_command_line), 24)
     if "cafe creme" not in control.text.lower():

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from crux_contracts.cli.common import ALL_FORMATS, emit, report_options, show_check, show_progress
 from crux_contracts.findings import Report
+
+if TYPE_CHECKING:
+    from crux_contracts.measure.targets import Target
 
 # By flag, the option of the check that it sets.
 _DATASET = {
@@ -40,7 +43,7 @@ _SPEED = {name: name for name in ("max_slowdown", "one_at_a_time")}
 )
 @click.option("--input-column", metavar="NAME", help="If it is not `input` or `question`.")
 @click.option("--target-column", metavar="NAME", help="If it is not `target` or `answer`.")
-@click.option("--oracle", metavar="NAME", help="How to judge a row, such as `number`, if not by `contains`.")
+@click.option("--oracle", metavar="NAME", help="How to judge a row, such as `equals`.")
 @click.option("--parallel", type=click.IntRange(1, 256), metavar="N", help="How many rows to send at once.")
 @click.option(
     "--max-slowdown",
@@ -50,7 +53,10 @@ _SPEED = {name: name for name in ("max_slowdown", "one_at_a_time")}
 )
 @click.option("--one-at-a-time", is_flag=True, help="Stop each server before the other is timed.")
 @click.option("--fail-fast", is_flag=True, help="Stop at the first RED check.")
-@click.option("--strict", is_flag=True, help="Exit 1 also if a check is refused or inconclusive.")
+@click.option("--strict", is_flag=True, help="Exit 1 also if a check is unsupported, N/A or inconclusive.")
+@click.option(
+    "--unproven-gpu", metavar="REASON", help="Why the GPU's driver cannot see the server, as in a container."
+)
 @click.option(
     "--timeout",
     "timeout_s",
@@ -74,6 +80,7 @@ def command(
     only: tuple[str, ...],
     fail_fast: bool,
     strict: bool,
+    unproven_gpu: str | None,
     timeout_s: int,
     save: Path | None,
     output_format: str,
@@ -88,40 +95,57 @@ def command(
       crux-contracts check http://localhost:8080
       crux-contracts check "llama-server -m model.gguf --port {port}"
 
-    A key comes from CRUX_SERVER_KEY (for --against, CRUX_BASELINE_KEY), or else from OPENAI_API_KEY.
+    A key comes from CRUX_SERVER_KEY (for --against, CRUX_BASELINE_KEY).
 
-    Exits 1 if a check is RED, and 2 if the server could not be tested.
+    Exits 1 if a check failed, and 2 if one could not tell or the server could not be tested.
     """
 
     def produce() -> Report:
+        from crux_contracts.measure.targets import BASELINE, SUBJECT, Target
+        from crux_contracts.system.credentials import exported
+
+        target = Target.parse(SUBJECT, typed)
+        baseline = None if against is None else Target.parse(BASELINE, against)
+        with exported({**target.secrets, **(baseline.secrets if baseline else {})}):
+            try:
+                return checked(target, baseline)
+            except KeyboardInterrupt:
+                for one in (one for one in (target, baseline) if one and one.url):
+                    show_progress(f"the {one.name} may still be busy with the last request")
+                raise
+
+    def checked(target: "Target", baseline: "Target | None") -> Report:
         from crux_contracts.measure.check_choice import choose
+        from crux_contracts.measure.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
         from crux_contracts.measure.check_run import run_checks, without_unsupported
         from crux_contracts.measure.draft import SCHEMAS, refuse_to_overwrite
         from crux_contracts.measure.runner import Options
         from crux_contracts.measure.scaffold import write_draft
-        from crux_contracts.measure.targets import BASELINE, SUBJECT, Target, draft_for
-        from crux_contracts.report.check import check_report
+        from crux_contracts.measure.targets import draft_for
+        from crux_contracts.report.check import Run, check_report
 
-        target = Target.parse(SUBJECT, typed)
-        baseline = None if against is None else Target.parse(BASELINE, against)
         choice = choose(only, target, baseline, _given(flags, _DATASET), _given(flags, _SPEED))
         if save:
             refuse_to_overwrite(save, [*SCHEMAS, *choice.files], by="--save")
-        target = target.asked(model, timeout_s)
+        target = target.asked(model, timeout_s, to_save=bool(save))
         baseline = baseline and baseline.asked(target.model, timeout_s, or_its_only_one=True)
         show_progress(f"checking {target.model}" + (f" against {baseline.model}" if baseline else ""))
         extras: dict[str, Any] = {"timeout_s": timeout_s, "datasets": choice.files}
-        draft = replace(draft_for(target, baseline, choice.checks), **extras)
+        reason = why_unproven(unproven_gpu)
+        draft = with_unproven_memory(replace(draft_for(target, baseline, choice.checks), **extras), reason)
         results = run_checks(draft, Options(as_typed_in=Path.cwd()), show_check, fail_fast=fail_fast)
-        notes = []
+        targets = [one for one in (target, baseline) if one]
+        silent = {one.name: why for one in targets if (why := one.silence())}
+        notes = [f"GPU memory was not read: {reason}"] if reason and "memory" in choice.checks else []
         if save:
             draft = replace(draft_for(target, baseline, choice.checks, save), **extras)
             draft = draft if strict else without_unsupported(draft, results)
-            notes = [f"nothing was saved in {save}"]
-            if draft.checks and results[-1].was_answered:
-                keys = [note for one in (target, baseline) if one for note in one.key_notes()]
-                notes = list(write_draft(save, draft, keys).notes)
-        return check_report(target, baseline, choice, results, strict=strict, notes=notes)
+            draft, found = on_the_backend_seen(draft, results, reason)
+            is_usable = draft.checks and results[-1].was_answered
+            notes += write_draft(save, draft, found).notes if is_usable else [f"nothing was saved in {save}"]
+        notes += [note for one in targets for note in one.secret_notes()]
+        run = Run(target, baseline, choice, results, silent)
+        return check_report(run, strict=strict, notes=notes, is_json=output_format == "json")
 
     return emit(produce, output_format, output)
 

@@ -70,15 +70,20 @@ receipts_option = click.option(
 )
 
 
-def write_output(text: str, output: Path | None) -> None:
-    """Write to the file that was asked for, else to stdout."""
+def write_output(text: str, output: Path | None, *, is_the_only_record: bool = False) -> None:
+    """Write to the file that was asked for, else to stdout. The only record goes there if that fails."""
     if output is None:
         encoding = sys.stdout.encoding or "utf-8"
         click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False, color=True)
     else:
-        from crux_contracts.system.atomic import write_through_links
+        from crux_contracts.system.atomic import CannotWrite, write_through_links
 
-        write_through_links(output, text.encode(errors="backslashreplace"))
+        try:
+            write_through_links(output, text.encode(errors="backslashreplace"))
+        except CannotWrite:
+            if is_the_only_record:
+                write_output(text, None)
+            raise
 
 
 def show_progress(line: str) -> None:
@@ -112,6 +117,7 @@ def emit(produce: Callable[[], Report], output_format: str, output: Path | None,
     """
     from crux_contracts.project.tree import FolderTree
     from crux_contracts.report.formats import render
+    from crux_contracts.system.credentials import without_secrets
     from crux_contracts.system.headroom import require_headroom, spare_address_space
 
     spare_address_space()
@@ -121,10 +127,11 @@ def emit(produce: Callable[[], Report], output_format: str, output: Path | None,
     except CannotJudge as error:
         if output_format == "text" and output is None:
             raise
-        click.echo(f"error: {error.message}", err=True)
-        report = Report.declining(error)
+        hidden = CannotJudge(without_secrets(error.message), error.hint and without_secrets(error.hint))
+        click.echo(f"error: {hidden.message}", err=True)
+        report = Report.declining(hidden)
     color, width = terminal_style(output)
     command = click.get_current_context().command_path.partition(" ")[2]
     style = {"tree": FolderTree(Path()), "color": color, "width": width, "command": command, **style}
-    write_output(render(report, output_format, **style), output)
+    write_output(render(report, output_format, **style), output, is_the_only_record=command == "check")
     return report.exit_code

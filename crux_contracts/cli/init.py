@@ -37,8 +37,8 @@ def command(
 
     It looks for apr, llama.cpp, ollama and llamafile in this repository and on the PATH. The first that it
     finds is the subject, and the others are its comparators. It then runs each check once on the smallest
-    model, which takes a few minutes, and leaves out those that the subject refuses or that the model cannot
-    show.
+    model, which takes a few minutes, and leaves out those that do not apply, such as those of an optional
+    feature that the subject lacks.
 
     Your own --subject NAME is the OpenAI-compatible server at CRUX_<NAME>_URL, else the plug-in script
     scripts/crux_engine_NAME.py, else the program NAME: in this repository, or else on the PATH.

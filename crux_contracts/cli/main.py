@@ -2,7 +2,9 @@
 
 import gc
 import importlib
+import io
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -75,14 +77,20 @@ def cli(root: Path) -> None:
 
 def run(arguments: list[str] | None = None) -> int:
     """Run a command line and give its exit code."""
+    from crux_contracts.system import credentials
+
+    credentials.forget()
     try:
         status = within_memory(lambda: cli.main(arguments, prog_name="crux-contracts", standalone_mode=False))
         sys.stdout.flush()
     except click.ClickException as error:
-        error.show()
+        # It quotes what it did not expect, such as a server's command that was not put in quotes.
+        credentials.remember(arguments or sys.argv[1:])
+        error.show(said := io.StringIO())
+        _say(said.getvalue().removesuffix("\n"))
         return _CANNOT_JUDGE
     except CannotJudge as error:
-        click.echo(f"error: {error.message}" + (f"\nhint: {error.hint}" if error.hint else ""), err=True)
+        _say(f"error: {error.message}" + (f"\nhint: {error.hint}" if error.hint else ""))
         return _CANNOT_JUDGE
     except (click.Abort, KeyboardInterrupt):
         click.echo("interrupted", err=True)
@@ -90,15 +98,34 @@ def run(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:
         return _PIPE_CLOSED
     except OSError as error:
-        click.echo(f"error: {error}", err=True)
+        _say(f"error: {error}")
         return _CANNOT_JUDGE
     except Exception as error:
         if os.environ.get("CRUX_DEBUG"):
             raise
-        click.echo(f"internal error: {type(error).__name__}: {error}", err=True)
+        _say(f"internal error: {type(error).__name__}: {error}")
         click.echo("This is a bug in crux-contracts. CRUX_DEBUG=1 shows where.", err=True)
         return _BUG
     return status if isinstance(status, int) else 0
+
+
+def _say(message: str) -> None:
+    from crux_contracts.system.credentials import without_secrets
+
+    click.echo(without_secrets(message), err=True)
+
+
+def _stop_as_if_interrupted(received: list[int]) -> None:
+    """So that servers are stopped and folders removed. A second signal must not cut that short."""
+
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has it ignored
+            signal.signal(number, interrupt)
 
 
 def main() -> NoReturn:
@@ -106,6 +133,8 @@ def main() -> NoReturn:
     gc.set_threshold(10_000_000 if _ONLY_READING.intersection(sys.argv) else 100_000)
     # We use no plugin of pydantic's, and its search for them reads every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    received: list[int] = []
+    _stop_as_if_interrupted(received)
     status = run()
     gc.freeze()  # nor need it walk everything once more on the way out
-    sys.exit(status)
+    sys.exit(128 + received[0] if received else status)

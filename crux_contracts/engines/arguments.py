@@ -55,6 +55,13 @@ def sets(arguments: Sequence[str], *spellings: str) -> bool:
     return any(word.partition("=")[0] in spellings for word in arguments)
 
 
+def without_number(arguments: Sequence[str], flag: str) -> tuple[list[str], int | None]:
+    """The arguments without the flag, and the last whole number that they gave it."""
+    pattern, text = rf"\0{re.escape(flag)}[=\0]([0-9]+)(?![^\0])", "\0".join(["", *arguments])
+    values = re.findall(pattern, text)
+    return re.sub(pattern, "", text).split("\0")[1:], int(values[-1]) if values else None
+
+
 def default(arguments: Sequence[str], spellings: str, value: object = True) -> list[str]:
     """The first of `spellings` with `value`, unless `arguments` sets any of them or there is no value."""
     names = spellings.split()

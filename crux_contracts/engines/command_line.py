@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from crux_contracts.engines.arguments import with_flags
+from crux_contracts.engines.cut_off import with_finish
 from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.protocol import Bench, Engine, Unavailable
 from crux_contracts.engines.serving import drive
@@ -39,13 +40,25 @@ class _CommandLine:
     def send(self, calls: Sequence[Call]) -> list[Exchange]:
         return [self._run(call) for call in calls]
 
-    def ask(self, messages: Sequence[Message], **_: Any) -> Observation:
-        """One whole run at temperature 0, however it ends."""
+    def ask(self, messages: Sequence[Message], *, is_timed: bool = False, **_: Any) -> Observation:
+        """One whole run at temperature 0, however it ends. It has no `finish` only if it had no limit."""
         *before, asked = messages
-        values: dict[str, Any] = {"max_tokens": self._request.max_tokens, "temperature": 0}
+        values: dict[str, Any] = {"temperature": 0}
         if before and "system" in self._request.flags:
             values["system"], before = before[0].content, []
-        return self._observe([*before, asked], values)
+
+        def run(limit: int | None) -> Observation:
+            return self._observe(
+                [*before, asked], values | {"max_tokens": limit}, max_tokens=limit, is_timed=is_timed
+            )
+
+        budget = self._request.max_tokens
+        seen = run(budget)
+        # Only a plain program has its whole command line in the arguments, and no limit without the flag.
+        if is_timed or not budget or (self._request.arguments and "max_tokens" not in self._request.flags):
+            return seen
+        seen = with_finish(seen, budget, [asked.content], run)
+        return seen.but(finish=seen.finish or "length")
 
     def _run(self, call: Call) -> Exchange:
         if not isinstance(call.body, Mapping) or "messages" not in call.body:
@@ -65,12 +78,12 @@ class _CommandLine:
             seconds=seen.seconds or 0,
         )
 
-    def _observe(self, messages: Sequence[Message], values: Mapping[str, Any]) -> Observation:
+    def _observe(self, messages: Sequence[Message], values: Mapping[str, Any], **fields: Any) -> Observation:
         own, flags = self._request.arguments, self._request.flags
         # A check's value must win, and with most parsers the last does.
         arguments = with_flags(own, flags, values, even_if_set=True)
         request = self._request.but(
-            exercise=None, samples={}, flags={}, messages=list(messages), arguments=arguments
+            exercise=None, samples={}, flags={}, messages=list(messages), arguments=arguments, **fields
         )
         started = time.monotonic()
         seen = self._engine.observe(request, replace(self._bench, timeout_s=max(self._deadline - started, 0)))

@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 _RETRIES = 3
 _LONGEST_PAUSE_S = 10
+_LOADING_PAUSE_S = 0.5
 _REPEATED = re.compile(r"(.{4,200}?)\1{15,}", re.DOTALL)
 
 
@@ -66,6 +67,22 @@ class Response(NamedTuple):
         return self.broke == "left"
 
     @property
+    def redirect(self) -> str | None:
+        """Without the query, which may hold a key."""
+        if not (300 <= (self.status or 0) < 400 and (place := self.headers.get("location"))):
+            return None
+        return f"it redirects to {place.partition('?')[0]}, and no redirect is followed; name that address"
+
+    @property
+    def is_loading(self) -> bool:
+        return self.status == 503 and "loading" in self.text.lower()
+
+    def later_by(self, seconds: float) -> "Response":
+        """With its times counted from an earlier try."""
+        chunks = [chunk._replace(at_s=chunk.at_s + seconds) for chunk in self.chunks]
+        return self._replace(chunks=chunks, seconds=self.seconds + seconds)
+
+    @property
     def pause_s(self) -> float:
         """A server that is busy says so with 429, or with 503 and `Retry-After`."""
         asked = self.headers.get("retry-after")
@@ -85,14 +102,16 @@ class Response(NamedTuple):
             case "left" | None:
                 if 200 <= (self.status or 0) < 300:
                     return None
-                fault = f"http_{self.status}: {error_message(loaded(self.text) or self.text)}"
+                fault = (
+                    f"http_{self.status}: {self.redirect or error_message(loaded(self.text) or self.text)}"
+                )
                 fields = {"status": 0, "fault": fault}
                 if self.pause_s or self.status in ABOUT_THE_CLIENT:
                     fields["refused"] = f"the server turned us away ({fault})"
         return Observation(command=self.command, stdout=self.text or None, **fields)
 
     def stored(self, call: Call, sent: str | None, answered_before: int) -> Exchange:
-        text = self.text
+        text = self.redirect or self.text
         return Exchange(
             call=call.digest(),
             is_busy=self.status == 503 and bool(self.pause_s),
@@ -101,7 +120,7 @@ class Response(NamedTuple):
             status=self.status,
             content_type=self.headers.get("content-type"),
             body=text,
-            invalid_utf8=self.broke is None and text.encode() != self.body,
+            invalid_utf8=self.broke is None and self.text.encode() != self.body,
             broke=self.broke,
             seconds=round(self.seconds, 4),
             answered_before=answered_before,
@@ -127,6 +146,9 @@ class Endpoint:
         import httpx
 
         self.answered = 0
+        self._may_be_loading = True
+        self.start: str | None = None
+        """Tells one start of a server of ours from the next."""
         self.memos: dict[str, dict[str, Any]] = {}
         self.patience = patience or Patience()
         self._client = httpx.Client(
@@ -181,14 +203,19 @@ class Endpoint:
         timeout_s: float,
         leave_after: int | None = None,
     ) -> Response:
-        """An exchange that is tried again while the server says that it is busy."""
-        for retries_left in reversed(range(_RETRIES + 1)):
-            response = self.exchange(path, body, timeout_s, leave_after=leave_after)
-            timeout_s -= response.seconds + response.pause_s
-            if not (retries_left and response.pause_s and timeout_s > 0):
-                break
-            time.sleep(response.pause_s)
-        return response
+        """Tried again while the server is busy, or still loads its model. Every try counts in its time."""
+        started, waited, retries_left = time.monotonic(), 0.0, _RETRIES
+        while True:
+            response = self.exchange(path, body, timeout_s - waited, leave_after=leave_after).later_by(waited)
+            if response.is_loading and self._may_be_loading:
+                pause_s = _LOADING_PAUSE_S
+            else:
+                pause_s, retries_left = response.pause_s if retries_left else 0, retries_left - 1
+            if not pause_s or response.seconds + pause_s + _LOADING_PAUSE_S >= timeout_s:
+                self._may_be_loading &= not (self.answered or response.is_loading)
+                return response
+            time.sleep(pause_s)
+            waited = time.monotonic() - started
 
     def call(
         self,

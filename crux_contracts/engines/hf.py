@@ -104,7 +104,8 @@ class Transformers:
         except Failed as failure:
             return AllLogits(failure.seen)
         device = reported_device(dig(reply, "device"), request.lane)
-        return from_npy(Observation(status=0, ids=as_ids(dig(reply, "ids")), device=device), results)
+        seen = Observation(status=0, ids=as_ids(dig(reply, "ids")), device=device)
+        return from_npy(self._placed(seen, job), results)
 
     def score(
         self, request: Request, bench: Bench, history: History, reply: list[ReplyToken]
@@ -163,7 +164,10 @@ class Transformers:
             completion_tokens=len(ids),
             device=reported_device(dig(reply, "device"), job.request.lane),
         )
-        return placed(seen, job, None)
+        return self._placed(seen, job)
+
+    def _placed(self, seen: Observation, job: Job) -> Observation:
+        return placed(seen, job, self._launcher.listed(self._worker[1]) if self._worker else None)
 
     def _ask(self, job: Job, op: str, history: History, **fields: Any) -> Any:
         source = job.bench.source

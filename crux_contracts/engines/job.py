@@ -14,9 +14,8 @@ from crux_contracts.engines.device import Placement
 from crux_contracts.engines.protocol import Bench, History, Unavailable
 from crux_contracts.judge.needle import needle_messages
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.request import Message, Request, Thinking
+from crux_contracts.model.request import DEFAULT_BUDGET, Message, Request, Thinking
 
-DEFAULT_BUDGET = 128
 DEFAULT_CONTEXT = 4096
 
 

@@ -4,16 +4,22 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from crux_contracts.engines.device import NO_GPU, Placement, settle_device
+from crux_contracts.documents.model_layout import whole_model
+from crux_contracts.engines.crashes import note_start
+from crux_contracts.engines.device import NO_GPU, Placement, settle_device, weights_bytes
 from crux_contracts.engines.environment import child_environment, variable
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.protocol import Setup, Unavailable
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.version_lines import version_line
-from crux_contracts.system.gpu import CAN_HIDE, GpuWatch
+from crux_contracts.project.command_files import ASSIGNMENT, CommandFiles, read_command
+from crux_contracts.system.credentials import expanded, remember, without_secrets
+from crux_contracts.system.gpu import CAN_HIDE, GpuWatch, Listed, gpu_holder
 from crux_contracts.system.memory import follow
 from crux_contracts.system.process import CannotStart, Child, Completed
 
@@ -26,20 +32,38 @@ class Launcher:
     def __init__(self, setup: Setup, default: str) -> None:
         self.setup = setup
         self._configured = setup.settings.command or [default]
+        remember(self._configured, setup.environ)
 
     @property
     def search_path(self) -> str:
         return self.setup.environ.get("PATH", os.defpath)
 
+    @cached_property
+    def command(self) -> CommandFiles:
+        """With absolute paths, as children start in scratch folders. Raises `Unavailable`."""
+        try:
+            typed = [expanded(word, self.setup.environ) for word in self._configured]
+        except KeyError as error:
+            raise Unavailable(f"the command needs {error.args[0]}, which is not set") from None
+        typed = ["env", *typed] if ASSIGNMENT.match(typed[0]) else typed
+        folder = self.setup.as_typed_in or self.setup.root
+        first = read_command(typed, folder, self.search_path)
+        if (at := first.program_at) is not None:
+            typed[at] = self._program(typed[at], next(iter(first.programs), None))
+        typed = [sys.executable if word == "{python}" else word for word in typed]
+        found = read_command(typed, folder, self.search_path)
+        return replace(found, words=typed) if self.setup.as_typed_in else found
+
     def words(self) -> list[str]:
-        """The program and its fixed arguments, with absolute paths, as children start in scratch folders."""
-        first, *rest = self._configured
-        return [self._program(first), *map(self._argument, rest)]
+        """The program and its fixed arguments, after any wrapper such as `nice`."""
+        return list(self.command.words)
 
     def files(self) -> list[Path]:
-        """The files that the command names. Our own interpreter counts only if there is no other."""
-        files = [Path(word) for word in self.words() if Path(word).is_absolute() and _is_file(Path(word))]
-        return [file for file in files if str(file) != sys.executable] or files
+        """Those that the command names. Our interpreter or a wrapper counts only if there is no other."""
+        vars(self).pop("command", None)  # A build may have added files.
+        files = self.command.files
+        own = [file for file in files if str(file) != sys.executable]
+        return own or files or [Path(self._program(self.words()[0], None))]
 
     def start(
         self,
@@ -64,7 +88,11 @@ class Launcher:
         except CannotStart as error:
             raise Unavailable(error.message) from error
         follow(child)
+        note_start(self.setup.workspace, child)
         return child
+
+    def listed(self, child: Child) -> Listed | None:
+        return gpu_holder(child.group, {"PATH": self.search_path})
 
     def watch(self, child: Child) -> GpuWatch:
         return GpuWatch(child.group, {"PATH": self.search_path})
@@ -95,31 +123,22 @@ class Launcher:
             return version_line(output, self.setup.name)
         raise Unavailable(f"{self.setup.name} printed nothing for `{' '.join(arguments)}`")
 
-    def _program(self, word: str) -> str:
+    def _program(self, word: str, found: Path | None) -> str:
         name = variable(self.setup.name, "BIN")
         if not self.setup.as_typed_in and (chosen := self.setup.environ.get(name)):
             path = Path(chosen).absolute()
-            found = shutil.which(
-                str(path / Path(word).name) if path.is_dir() else chosen, path=self.search_path
-            )
-            missing = f"{name} does not lead to a program"
+            word = str(path / Path(word).name) if path.is_dir() else chosen
+            found, missing = None, f"{name} does not lead to a program"
         elif word == "{python}":
             return sys.executable
         elif os.sep in word:
-            found = shutil.which(str(self.setup.root.absolute() / word))
             missing = f"{word} is not an executable file; build it, or set {name}"
+            word = str((self.setup.as_typed_in or self.setup.root).absolute() / word)
         else:
-            found = shutil.which(word, path=self.search_path)
             missing = f"{word} is not on the PATH; install it, or set {name}"
-        if found is None:
+        if (program := found or shutil.which(word, path=self.search_path)) is None:
             raise Unavailable(missing)
-        return str(Path(found).absolute())
-
-    def _argument(self, word: str) -> str:
-        if word == "{python}":
-            return sys.executable
-        path = self.setup.root / word
-        return os.path.abspath(path) if _is_file(path) else word  # noqa: PTH100 - apr refuses a path with `..`
+        return str(Path(program).absolute())
 
 
 def observed(command: Sequence[str], completed: Completed) -> Observation:
@@ -132,18 +151,17 @@ def observed(command: Sequence[str], completed: Completed) -> Observation:
     )
 
 
-def placed(seen: Observation, job: Job, by_driver: str | None) -> Observation:
-    return amended(seen, device=settle_device(job.placement, seen.device, by_driver))
+def placed(seen: Observation, job: Job, listed: Listed | None, named: Sequence[Path] = ()) -> Observation:
+    """`named` are the weights in the engine's command, for a cell that has no model file."""
+    size = weights_bytes(whole_model(job.bench.model) if job.bench.model else named) if listed else None
+    return amended(seen, device=settle_device(job.placement, seen.device, listed, size))
 
 
 def with_device(seen: Observation, job: Job, said: Device | None) -> Observation:
     """Weigh what the engine itself said against what is already known."""
-    by_driver = (
-        seen.device.detail
-        if seen.device and (seen.device.known_by == "driver" or seen.device.confirmed)
-        else None
-    )
-    return amended(seen, device=settle_device(job.placement, said, by_driver))
+    known = seen.device
+    is_listed = known is not None and (known.known_by == "driver" or known.confirmed)
+    return placed(amended(seen, device=said), job, Listed(known.held_bytes) if known and is_listed else None)
 
 
 def ending(completed: Completed) -> str:
@@ -153,13 +171,5 @@ def ending(completed: Completed) -> str:
 
 
 def last_lines(output: str) -> str:
-    return (
-        " | ".join([line for line in output.splitlines() if line.strip()][-3:])[-400:] or "it printed nothing"
-    )
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # an argument can be longer than any file name
-        return False
+    lines = [line for line in output.splitlines() if line.strip()][-3:]
+    return without_secrets(" | ".join(lines))[-400:] or "it printed nothing"

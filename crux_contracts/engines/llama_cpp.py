@@ -29,10 +29,11 @@ class LlamaCpp:
 
     def programs(self) -> list[Path]:
         """With the libraries beside them: a rebuild can change those alone."""
-        tools = [Path(self._tool(name)[0]).resolve() for name in ("llama-cli", "llama-server")]
+        named, at = self._launcher.files()[1:], self._launcher.command.program_at or 0
+        tools = [Path(self._tool(name)[at]).resolve() for name in ("llama-cli", "llama-server")]
         folders = (tools[0].parent, tools[0].parent.parent / "lib")
         found = {file.resolve() for folder in folders for name in _LIBRARIES for file in folder.glob(name)}
-        return [*tools, *sorted(file for file in found if file.is_file())]
+        return [*tools, *sorted(file for file in found if file.is_file()), *named]
 
     def version(self) -> str:
         output = self._launcher.ask([*self._tool("llama-cli"), "--version"])
@@ -50,10 +51,12 @@ class LlamaCpp:
         if request.action == "command":
             return observe_command(self._launcher, self._launcher.words(), job)
         seen = self._run_cli(job)
-        for _ in range(_RERUNS_FOR_A_WHOLE_LOG):
+        for _ in range(0 if request.is_timed else _RERUNS_FOR_A_WHOLE_LOG):
             if not _lost_log_lines(seen, job):
                 break
             again = self._run_cli(job)
+            if again.status and again.exceeded != "time":
+                return again
             # The first reply stands, or a rerun could hide a wrong one.
             if again.ended_well and (again.text, again.turns) == (seen.text, seen.turns):
                 seen = again
@@ -88,11 +91,14 @@ class LlamaCpp:
         return read_log(read_single_turn(self._launcher.observe(command, job), job), job)
 
     def _tool(self, name: str) -> list[str]:
-        program, *fixed = self._launcher.words()
+        words, at = self._launcher.words(), self._launcher.command.program_at
+        if at is None:
+            raise Unavailable("its `command` must name `llama-cli` as a word of its own, not inside `sh -c`")
+        program = words[at]
         found = shutil.which(str(Path(program).with_name(name)))
         if found is None:
             raise Unavailable(f"{name} is not beside {Path(program).name}")
-        return [found, *fixed]
+        return [*words[:at], found, *words[at + 1 :]]
 
     def _command(self, tool: str, job: Job) -> list[str]:
         own = filled(job)

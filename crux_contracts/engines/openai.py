@@ -1,10 +1,9 @@
 """Any server of the OpenAI API: at a URL, or started by us from a `command` that holds `{port}`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from crux_contracts.digest import digest_data
@@ -17,12 +16,14 @@ from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.replies import CHAT, COMPLETIONS
 from crux_contracts.engines.server import PORT, Launch, WarmServer
-from crux_contracts.engines.serving import serve
+from crux_contracts.engines.serving import SHORT_REQUEST, serve
 from crux_contracts.engines.template import render
 from crux_contracts.judge.run_errors import last_words
 from crux_contracts.model.config import Subject
-from crux_contracts.model.observation import Observation
+from crux_contracts.model.observation import Break, Observation
 from crux_contracts.model.request import Request
+from crux_contracts.system.credentials import Secrets, expanded, referenced, remember
+from crux_contracts.system.gpu import may_be_in_use_unseen
 from crux_contracts.system.network import is_loopback
 
 MODELS = "/v1/models"
@@ -30,14 +31,6 @@ MODELS = "/v1/models"
 _VERSION_ROUTES = (("/version", "version"), ("/api/version", "version"), ("/props", "build_info"))
 _OF_A_MODEL = ("root", "parent", "meta", "max_model_len", "digest", "size")
 _OF_A_SERVER = ("build_info", "model_path", "chat_template")
-_SHORTEST_SECRET_KEY = 12
-"""A shorter key, such as `EMPTY` or `none`, may also be an ordinary word of a reply."""
-
-
-def key_variable(engine: str, environ: Mapping[str, str], *, as_typed: bool) -> str | None:
-    """OpenAI's own variable counts only for a server that the user has just named, and never in a project."""
-    names = [variable(engine, "KEY"), *["OPENAI_API_KEY"] * as_typed]
-    return next((name for name in names if environ.get(name, "").strip()), None)
 
 
 def api_root(url: str) -> str:
@@ -51,10 +44,11 @@ def _bare(name: str) -> str:
 class OpenAI:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._key_variable = key_variable(setup.name, setup.environ, as_typed=bool(setup.as_typed_in))
-        self._key = setup.environ[self._key_variable].strip() if self._key_variable else ""
+        self._key_variable = variable(setup.name, "KEY")
+        self._key = setup.environ.get(self._key_variable, "").strip()
         self._open: Endpoint | None = None
         self._patience = Patience()
+        self._may_use_gpu = False
         self._names: dict[str, str] = {}
         is_ours = any(PORT in word for word in setup.settings.command or ())
         self._launcher = Launcher(setup, setup.name) if is_ours else None
@@ -80,12 +74,18 @@ class OpenAI:
             return "unknown"
         for path, key in _VERSION_ROUTES:
             if version := as_text(dig(self._endpoint().peek(path), key)):
-                return str(self._without_key(version))
-        return str(self._without_key(f"serving {', '.join(sorted(listed))}"))
+                return self._hidden(version)
+        return self._hidden(f"serving {', '.join(sorted(listed))}")
 
     @property
     def address(self) -> str:
-        return self._url().replace("//localhost", "//127.0.0.1")
+        parts = urlsplit(self._url())
+        host = (
+            "localhost"
+            if is_loopback(parts.hostname or "") or parts.hostname == "0.0.0.0"
+            else parts.hostname
+        )
+        return f"{host}:{parts.port or parts.scheme}{parts.path}"
 
     def describe(self, models: Sequence[str]) -> str | None:
         """A digest of what a server at a URL says about these models, besides their names.
@@ -123,6 +123,15 @@ class OpenAI:
             )
             raise Unavailable(f"it {how}{last_words(seen)}") from None
 
+    def listening_files(self, bench: Bench) -> list[Path]:
+        """Of a server that `models` has started."""
+        job = Job(Request(action="serve", lane="cpu"), bench)
+        return self._server.ready(self._launch(job), job).listening_files() if self._server else []
+
+    def silence(self, model: str, timeout_s: float) -> Break | None:
+        """Why a server at a URL does not answer one short request."""
+        return self._endpoint().exchange(CHAT, {"model": model, **SHORT_REQUEST}, timeout_s).broke
+
     def observe(self, request: Request, bench: Bench) -> Observation:
         if request.action in ("command", "tok", "tmpl", "greedy", "parity"):
             raise Unavailable(f"the OpenAI API has no way to do `{request.action}`")
@@ -140,16 +149,12 @@ class OpenAI:
             seen = self._server.observe(
                 self._launch(job), job, lambda running: self._ask(running.endpoint, job)
             )
-        if self._setup.as_typed_in:  # The command chose its own device.
-            seen = seen.but(device=None)
-        fields = seen.model_dump()
-        exchanges = [
-            self._without_key(one)
-            if len(self._key) >= _SHORTEST_SECRET_KEY
-            else self._without_key_in_error(one)
-            for one in fields.pop("exchanges") or ()
-        ]
-        return Observation.model_validate(self._without_key(fields) | {"exchanges": exchanges or None})
+        if self._launcher is None or not self._setup.as_typed_in:
+            return seen
+        is_listed = seen.device is not None and seen.device.lane == "gpu"
+        environ = {**self._setup.environ, **self._launcher.command.variables}
+        self._may_use_gpu = self._may_use_gpu or is_listed or may_be_in_use_unseen(environ)
+        return seen.but(device=None, may_use_gpu=self._may_use_gpu)
 
     def release(self) -> None:
         if self._server:
@@ -183,15 +188,21 @@ class OpenAI:
             name, url = "the URL", self._setup.settings.url
         if not url:
             raise Unavailable(f"{name} is not set")
+        remember([url], self._setup.environ)
         try:
-            parts = urlsplit(url)
+            parts = urlsplit(url := self._with_secrets(url))
             valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             valid = False
-        if not valid or parts.query or parts.username or not re.fullmatch(r"[!-~]+", url):
-            raise Unavailable(f"{name} must be an http or https URL with no user and no query")
+        if not valid or parts.query or not re.fullmatch(r"[!-~]+", url):
+            raise Unavailable(f"{name} must be an http or https URL with no query")
         self._checked_key()
         return api_root(url)
+
+    def _with_secrets(self, url: str) -> str:
+        if absent := [name for name in referenced([url]) if name not in self._setup.environ]:
+            raise Unavailable(f"the URL needs {absent[0]}, which is not set")
+        return expanded(url, self._setup.environ)
 
     def _checked_key(self) -> str:
         if not re.fullmatch(r"[!-~]*", self._key):
@@ -212,7 +223,7 @@ class OpenAI:
         except Failed as failure:
             if (failure.seen.fault or "").startswith(("http_404", "http_405", "http_501")):
                 return []
-            raise Unlisted(self._without_key(f"GET {MODELS} failed: {failure}"), failure.seen) from None
+            raise Unlisted(self._hidden(f"GET {MODELS} failed: {failure}"), failure.seen) from None
         names = [as_text(dig(model, "id")) for model in models] if isinstance(models, list) else []
         return [name for name in names if name]
 
@@ -230,29 +241,18 @@ class OpenAI:
             return self._names[served]
         listed = self._listed(endpoint, min(job.remaining_s, 30))
         matching = [name for name in listed if name in wanted] or [
-            name for name in listed if name.rpartition("/")[2] in wanted
+            name for name in listed if name.rstrip("/").rpartition("/")[2] in wanted
         ]
         if served and (matching or not listed):
             return self._names.setdefault(served, (matching or wanted)[0])
         if matching:
             return matching[0]
-        has = self._without_key(", ".join(listed[:5]) or "nothing")
+        has = self._hidden(", ".join(listed[:5]) or "nothing")
         raise Unavailable(f"the server lists {has} and not {wanted[0]}; load it, or set `model_name`")
 
-    def _without_key_in_error(self, exchange: dict[str, Any]) -> dict[str, Any]:
-        return (
-            exchange
-            if exchange["status"] == 200
-            else exchange | {"body": self._without_key(exchange["body"])}
-        )
-
-    def _without_key(self, value: Any) -> Any:
+    def _hidden(self, text: str) -> str:
         """Servers quote a key that they refuse."""
-        if isinstance(value, dict):
-            return {name: self._without_key(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self._without_key(item) for item in value]
-        return value.replace(self._key, "[key]") if self._key and isinstance(value, str) else value
+        return Secrets(self._setup.environ).all_hidden_in(text)
 
 
 class Unlisted(Unavailable):

@@ -1,9 +1,13 @@
 """An engine from a Python entry point. Its faults refuse a cell and never end the run."""
 
+import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TypeVar
 
+from crux_contracts.engines.job import Job
+from crux_contracts.engines.launcher import placed
 from crux_contracts.engines.protocol import (
     AllLogits,
     Bench,
@@ -18,6 +22,7 @@ from crux_contracts.engines.protocol import (
 from crux_contracts.judge.drift import ScoredToken
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
+from crux_contracts.system.gpu import GpuWatch
 
 T = TypeVar("T")
 
@@ -34,9 +39,12 @@ class Plugin:
         return self._guarded(lambda: self._engine.version().strip())
 
     def observe(self, request: Request, bench: Bench) -> Observation:
-        return self._guarded(
-            lambda: Observation.model_validate(self._engine.observe(request, bench).model_dump())
-        )
+        """It runs in our process, so that is the one which the GPU's driver must list."""
+        with GpuWatch(os.getpgrp(), os.environ) if request.lane == "gpu" else nullcontext() as watch:
+            seen = self._guarded(
+                lambda: Observation.model_validate(self._engine.observe(request, bench).model_dump())
+            )
+        return placed(seen, Job(request, bench), watch.seen) if watch and watch.seen else seen
 
     def logits(self, request: Request, bench: Bench, generated: list[int]) -> list[float]:
         engine = self._engine

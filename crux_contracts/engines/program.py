@@ -1,11 +1,13 @@
 """The adapter `command`: any program, through the command lines that the project declares."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from crux_contracts.documents.json_values import as_text, dig
-from crux_contracts.engines.arguments import filled, offline_switch, with_flags
+from crux_contracts.engines.arguments import filled, offline_switch, with_flags, without_number
 from crux_contracts.engines.command import CommandsOnly
+from crux_contracts.engines.cut_off import with_finish
 from crux_contracts.engines.endpoint import route_of
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import last_lines
@@ -41,9 +43,16 @@ class Command(CommandsOnly):
             return self._serve(job, own)
         if not job.placement.hides_gpus:
             self._server.stop()
-        return (
-            self._chat(job, own) if request.action == "chat" else self._run(job, own or request.command_line)
-        )
+        words, ask = own or request.command_line, self._chat if request.action == "chat" else self._run
+        seen, limit = ask(job, words), request.flags.get("max_tokens")
+        if limit is None or not (request.messages or request.needle):
+            return seen
+        rest, own_limit = without_number(words, limit)
+
+        def with_limit(tokens: int) -> Observation:
+            return ask(Job(request.but(max_tokens=tokens), replace(bench, timeout_s=job.remaining_s)), rest)
+
+        return with_finish(seen, own_limit or job.budget, job.typed_turns(), with_limit)
 
     def release(self) -> None:
         self._server.stop()

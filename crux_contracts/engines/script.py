@@ -53,10 +53,9 @@ class Script:
             return seen
         rows = [line for line in (_read(str(manifest), job) or "").split("\n") if line.strip()]
         if len(rows) != 1 or not isinstance(row := loaded(rows[0]), dict):
-            said = last_lines(seen.stderr or "")
-            raise Unavailable(
-                f"the script must add one JSON row, and ended with status {seen.status}: {said}"
-            )
+            if seen.status:
+                return seen
+            raise Unavailable(f"the script must add one JSON row: {last_lines(seen.stderr or '')}")
         if row.get("refused") is not None:
             raise Unavailable(as_text(row["refused"]) or "the script refused and gave no reason")
         seen = _read_row(seen, row, job)

@@ -1,12 +1,15 @@
 """A server of ours on loopback, kept warm for as long as cells ask for the same one."""
 
+import os
 import shutil
 import socket
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from crux_contracts.engines.crashes import note_ready
 from crux_contracts.engines.device import Placement
 from crux_contracts.engines.endpoint import Endpoint, Failed
 from crux_contracts.engines.job import Job, amended
@@ -16,13 +19,16 @@ from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.judge.run_errors import announces
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Observation
-from crux_contracts.system.gpu import gpu_holder
+from crux_contracts.system.network import listeners, may_serve
 from crux_contracts.system.process import Child, Completed
 
 LOOPBACK = "127.0.0.1"
 PORT = "{port}"
 
+_HEALTH = "/health"
 _POLL_S = 0.05
+_LAST_BREATH_S = 0.02
+"""A server may die of a request just after it has answered."""
 _GRACE_S = 5
 _PORT_TRIES = 3
 
@@ -37,7 +43,7 @@ class Launch:
     command: list[str]
     placement: Placement
     model: tuple[Path | None, str | None]
-    health: str = "/health"
+    health: str = _HEALTH
     env: Mapping[str, str] = field(default_factory=dict)
     any_answer: bool = False
     key: str | None = None
@@ -50,6 +56,7 @@ class Running:
     launch: Launch
     child: Child
     endpoint: Endpoint
+    port: int
     folder: Path
     env: dict[str, str]
     log: str = ""
@@ -60,6 +67,17 @@ class Running:
         """What it has written during the present cell."""
         self._said += _text(self.child.take())
         return self._said
+
+    def listening_files(self) -> list[Path]:
+        """The program of the process that listens, and the script that it was given, if any."""
+        import psutil
+
+        files = []
+        for process in listeners(self.child.processes(), self.port):
+            with suppress(psutil.Error):
+                script = next((word for word in process.cmdline()[1:] if not word.startswith("-")), "")
+                files += [Path(process.exe()), Path(process.cwd(), script)]
+        return [file.resolve() for file in files if os.path.isfile(file)]  # noqa: PTH113
 
     def end_cell(self) -> str:
         said, self._said = self.said(), ""
@@ -83,12 +101,12 @@ class WarmServer:
         except Failed as failure:
             seen = failure.seen
         seen = amended(seen, command=seen.command or launch.command)
-        seen = placed(seen, job, gpu_holder(running.child.group, {"PATH": self._launcher.search_path}))
+        seen = placed(seen, job, self._launcher.listed(running.child), self._launcher.command.weights)
         breaks = {exchange.broke for exchange in seen.exchanges or ()}
-        if breaks & {"dropped", "unreachable"} or (seen.fault or "").startswith(
+        is_broken = breaks & {"dropped", "unreachable"} or (seen.fault or "").startswith(
             ("unreachable", "stream_truncated")
-        ):
-            running.child.wait(0.5)
+        )
+        running.child.wait(0.5 if is_broken else _LAST_BREATH_S)
         log = running.end_cell()
         running.overridden = running.overridden or announces(APR_OVERRIDE, running.log, log)
         if running.overridden:
@@ -105,17 +123,23 @@ class WarmServer:
         )
 
     def ready(self, launch: Launch, job: Job) -> Running:
-        """Raises `Failed`."""
+        """Raises `Failed`, or `Unavailable` if other processes keep taking its port."""
         if self._running and self._running.launch == launch and not self._running.child.ended:
             return self._running
         for tries_left in reversed(range(_PORT_TRIES)):
             self.stop()
             running = self._running = self._start(launch)
-            if _answers(running, job):
+            answers = _answers(running, job)
+            if answers and may_serve(running.child.processes(), running.port):
+                note_ready(running.child)
                 running.log = _text(running.child.take())
                 return running
             completed = running.child.finish(0)
             self.stop()
+            if answers and tries_left:
+                continue
+            if answers:
+                raise Unavailable(f"another process answered on its port, in each of {_PORT_TRIES} starts")
             if not (tries_left and _port_was_taken(completed)):
                 break
         raise Failed(observed(launch.command, completed))
@@ -141,14 +165,18 @@ class WarmServer:
         child.send(b"", close=True)
         patience = self._patience.setdefault(launch.model, Patience())  # It outlives a restart after a hang.
         endpoint = Endpoint(f"http://{LOOPBACK}:{port}", local=True, key=launch.key, patience=patience)
-        return Running(launch, child, endpoint, folder, env)
+        endpoint.start = os.urandom(4).hex()
+        return Running(launch, child, endpoint, int(port), folder, env)
 
 
 def _answers(running: Running, job: Job) -> bool:
     while job.remaining_s and not running.child.wait(_POLL_S):
         response = running.endpoint.exchange(running.launch.health, None, min(5, job.remaining_s))
         if not response.broken or (running.launch.any_answer and (response.status or 500) < 500):
-            return True
+            # Some list their models while they still load them.
+            asks_more = running.launch.health != _HEALTH
+            if not (asks_more and running.endpoint.exchange(_HEALTH, None, 5).status == 503):
+                return True
     return False
 
 

@@ -13,12 +13,13 @@ from crux_contracts.engines.replies import CHAT, arrivals
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.http_reply import read_reply
-from crux_contracts.model.check import Call, Server, check_of
+from crux_contracts.model.check import START, Call, Server, check_of
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.request import Message, Request
 from crux_contracts.system.threads import in_threads
 
 GONE = "the server stopped answering in an earlier check"
+SHORT_REQUEST = {"messages": [{"role": "user", "content": "Hi."}], "max_tokens": 1}
 
 _EVENTS_BEFORE_LEAVING = 3
 _SLOW_CALL_S = 30
@@ -52,7 +53,7 @@ class LiveServer:
     def __init__(
         self, endpoint: Endpoint, job: Job, route: str, model: str, render: Render, extra: Mapping[str, Any]
     ) -> None:
-        self.memo = endpoint.memos.setdefault(model, {})
+        self.memo = endpoint.memos.setdefault(model, {START: endpoint.start})
         self._endpoint = endpoint
         self._job = job
         self._route = route
@@ -102,9 +103,7 @@ class LiveServer:
             return
         self._has_sent = True
         if patience.in_doubt and not patience.gone:
-            probe = self._encoded(
-                Call(CHAT, {"messages": [{"role": "user", "content": "Hi."}], "max_tokens": 1})
-            )
+            probe = self._encoded(Call(CHAT, SHORT_REQUEST))
             patience.gone = self._endpoint.exchange(CHAT, probe, patience.probe_s).broke is not None
             patience.in_doubt = False
         if patience.gone:

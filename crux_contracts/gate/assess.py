@@ -7,7 +7,13 @@ from crux_contracts.gate.controls import broken_controls
 from crux_contracts.gate.documents import check_documents, check_receipts
 from crux_contracts.gate.effects import OutputComparison
 from crux_contracts.gate.facts import state_facts, underived_cells
-from crux_contracts.gate.identity import doubts_of_identity
+from crux_contracts.gate.freshness import NONE_REPLACED, Replaced
+from crux_contracts.gate.identity import (
+    doubts_of_identity,
+    of_unknown_origin,
+    unidentified_servers,
+    unknown_origin,
+)
 from crux_contracts.gate.known_failures import KnownFailures
 from crux_contracts.gate.manifests import stale_manifests
 from crux_contracts.gate.parity import host_agreement, unknown_keys
@@ -20,8 +26,8 @@ from crux_contracts.gate.warnings import (
     beyond,
     no_reply_passed,
     older_receipts,
-    own_baselines,
     unconfirmed_cells,
+    unproven,
     verdict_node,
     wider_profiles,
 )
@@ -43,13 +49,20 @@ class Assessment:
 
 
 def assess(
-    project: Project, profile: str | None = None, *, gate: bool, history: Report | None = None
+    project: Project,
+    profile: str | None = None,
+    *,
+    gate: bool,
+    history: Report | None = None,
+    replaced: Replaced = NONE_REPLACED,
+    is_tag: bool = False,
 ) -> Assessment:
     """`validate` asks for a consistent receipt of each cell. The gate also asks that it is GREEN and of
     today's source.
 
     `history` is what git says: whether the tag fits the version, and what was weakened since the last
-    release.
+    release. `replaced` are the files of this machine that are no longer those that it measured. A verdict
+    that `is_tag` also needs proof that the program came from the source.
     """
     history = history or Report()
 
@@ -66,7 +79,7 @@ def assess(
 
     # 3. Judge each receipt again as it is read, and match each owed cell with its last fresh one.
     plans = [plan, *(beyond(plan, others) if gate else ())]
-    results, *outside_profile = results_of_each(project, plans, source, whole=not gate)
+    results, *outside_profile = results_of_each(project, plans, source, whole=not gate, replaced=replaced)
     findings += check_receipts(project, gate=gate)
     # An adapter refuses what it cannot send, so that matters here only while a cell is open.
     is_open = not results.records or any(record.needs_measuring for record in results.records)
@@ -84,17 +97,25 @@ def assess(
     if gate:
         outputs, wider = OutputComparison(results, known.covered), wider_profiles(outside_profile)
         unconfirmed = unconfirmed_cells(results)
-        nodes += [*outputs.nodes(), *([verdict_node(results, listing, wider)] if plan.profile else [])]
+        nodes += [
+            *outputs.nodes(),
+            *([verdict_node(results, listing, outside_profile)] if plan.profile else []),
+        ]
         findings += [
             *outputs.findings(),
             *host_agreement(results),
             *unconfirmed,
-            *own_baselines(results),
-            *doubts_of_identity(project, plan),
+            *doubts_of_identity(results, listing),
+            *unproven(results),
             *suspect_replies(results),
             *no_reply_passed(results, known.covered),
         ]
         describe_gaps(len(unconfirmed), wider, details, notes)
+        notes += unidentified_servers(results)
+        if hosts := of_unknown_origin(results, listing):
+            finding = unknown_origin(results, hosts)
+            findings += [finding] if is_tag else []
+            notes += [] if is_tag else [f"`tag` will refuse: {finding.message} (explain {finding.rule})"]
     findings += [*explained(apply_shapes(SHAPES, nodes), results), *check_user_rules(project, nodes)]
 
     # 6. Decide.

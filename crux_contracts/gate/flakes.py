@@ -62,12 +62,19 @@ class Flakes:
         return found
 
     def _may_matter(self, attempt: Attempt) -> bool:
-        """An earlier release's right answer contradicts nothing, and is not kept."""
-        return any(
+        """An earlier release's right answer contradicts nothing, and is not kept.
+
+        A server that names no build may have been mended since, which only the version can say.
+        """
+        return not self._is_anonymous(attempt.host) and any(
             planned.job.criteria.owes not in ("answer", "exit")
             or not judge_cell(planned.job.criteria, attempt.value.observations).subject.correct
             for planned in self._by_request.get((attempt.host, attempt.job.request), ())
         )
+
+    def _is_anonymous(self, host: str) -> bool:
+        inventory = self._evidence.inventory(host)
+        return inventory is not None and inventory.value.subject.is_anonymous_server
 
     def others(self, planned: PlannedCell, current: Attempt) -> Iterator[Attempt]:
         """The other attempts of the same build at the same request."""
@@ -78,6 +85,9 @@ class Flakes:
 
     def of_build(self, planned: PlannedCell, inputs: Inputs) -> list[Attempt]:
         """The attempts whose times add up. The source counts, since a launcher may stay the same."""
+        inventory = self._evidence.inventory(planned.cell.host)
+        if inventory and not inventory.value.subject.is_identified:
+            return []
         return [
             one
             for one in self._by_job.get(job_of(planned.cell.host, inputs), ())
@@ -136,14 +146,18 @@ def failure_at(planned: PlannedCell, other: Receipt, current: Receipt, quickest:
         return Judgement("RED", no_answer(why), {}, (f"{criteria.subject}: {why}",))
     judgement = judge_cell(criteria, {**current.observations, criteria.subject: seen})
     is_comparison = criteria.check is not None and isinstance(criteria.check.check, Comparison)
-    if (
-        is_comparison
-        and judgement.verdict == "GREEN"
-        and _has_same_baseline(other, current, criteria.subject)
-    ):
+    is_comparable = is_comparison and _has_same_baseline(other, current, criteria.subject)
+    # Otherwise its times are among the current attempt's, or do not count.
+    stands_alone = (
+        is_timed(planned)
+        and is_comparable
+        and other.inputs.source == current.inputs.source
+        and not by_id(seen).keys() <= by_id(current.observations.get(criteria.subject)).keys()
+    )
+    if stands_alone or (is_comparable and judgement.verdict == "GREEN"):
         judgement = judge_cell(criteria, other.observations)  # A bad day of the baseline undoes nothing.
     has_failed = judgement.verdict != "GREEN" and judgement.subject.measured
-    if is_timed(planned) and judgement.subject.answered:  # Its times are among the current attempt's.
+    if is_timed(planned) and judgement.subject.answered and not stands_alone:
         return None
     return judgement if has_failed and not _was_overruled(planned, other) else None
 

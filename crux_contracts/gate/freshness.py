@@ -1,5 +1,7 @@
 """What a receipt must name to count for a cell today, and what has changed if it does not."""
 
+from collections.abc import Mapping, Sequence
+
 from crux_contracts.digest import digest_data
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.criteria import Criteria
@@ -7,6 +9,10 @@ from crux_contracts.model.inventory import Inventory
 from crux_contracts.model.receipt import PROTOCOL, Inputs, Receipt, major_of
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.project.project import Project
+from crux_contracts.project.source import some
+
+Replaced = Mapping[str, Sequence[str]]
+NONE_REPLACED: Replaced = {}
 
 _MAJOR = major_of(PROTOCOL)
 _SIDE_FILES = "model's side files"
@@ -37,14 +43,20 @@ def _has_the_side_files(planned: PlannedCell, receipt: Receipt) -> bool:
 
 
 class Freshness:
-    """`source` is the digest of today's source. Without it, a receipt's source is not judged."""
+    """`source` is the digest of today's source. Without it, a receipt's source is not judged.
 
-    def __init__(self, project: Project, hosts: list[str], source: str | None) -> None:
+    `replaced` names, by host, the files of its build that are no longer those that were measured.
+    """
+
+    def __init__(
+        self, project: Project, hosts: list[str], source: str | None, replaced: Replaced = NONE_REPLACED
+    ) -> None:
         assert project.config, "only a project with a crux.yaml owes cells"
         config = project.config.value
         self._project = project
         self._pins = {name: engine.pin for name, engine in config.engines.items()}
         self._source = source
+        self._replaced = {host: f"program ({some(list(names))} replaced)" for host, names in replaced.items()}
         self._inventories: dict[str, Inventory] = {
             host: inventory.value for host in hosts if (inventory := project.evidence.inventory(host))
         }
@@ -100,7 +112,8 @@ class Freshness:
             "protocol": has_our_protocol(receipt),
         }
         changed = () if all(holds.values()) else [what for what in holds if not holds[what]]
-        return (*changed, *self._comparator_changes(job.criteria, receipt))
+        replaced = [self._replaced[host]] if host in self._replaced and holds["binary"] else ()
+        return (*changed, *replaced, *self._comparator_changes(job.criteria, receipt))
 
     def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
         changed = []

@@ -1,15 +1,19 @@
 """`plan` in the native layout: the owed cells, the state of each, and the time that the rest will take."""
 
 from crux_contracts.findings import Report
+from crux_contracts.gate.identity import replaced_files
 from crux_contracts.gate.known_failures import KnownFailures
 from crux_contracts.gate.results import read_results, source_listing
 from crux_contracts.gate.summary import describe
 from crux_contracts.gate.time_estimate import estimate_time
 from crux_contracts.project.project import Project
+from crux_contracts.project.tree import FolderTree
 
 
 def list_cells(project: Project, profile: str | None) -> Report:
-    results = read_results(project, profile, source_listing(project))
+    tree = project.files.tree
+    replaced = replaced_files(project, tree.root) if isinstance(tree, FolderTree) else {}
+    results = read_results(project, profile, source_listing(project), replaced)
     known = KnownFailures(results).listed
     details, notes = describe(results, known)
     estimates = estimate_time(results)

@@ -1,8 +1,7 @@
-"""What shows only in several replies together, or in a reply that is right but suspect."""
+"""What shows only in several replies together."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from crux_contracts.findings import Finding
 from crux_contracts.gate.results import CellResults, Record
@@ -12,24 +11,17 @@ from crux_contracts.model.listing import first_few
 from crux_contracts.model.observation import Observation
 
 _STREAM = "+stream"
-_DOUBTS = {
-    "reply-not-utf8": "the reply holds bytes that are not valid UTF-8",
-    "gpu-only-claimed": "only the engine says that it used the GPU",
-}
 _LONGEST_SHARED_ANSWER = 2
 """In words. Many questions are rightly answered `Yes.` or `4`."""
 
 
 def suspect_replies(results: CellResults) -> Iterator[Finding]:
-    doubted: dict[str, list[Record]] = defaultdict(list)
     replies: dict[str, int] = {}
     by_reply: dict[int, dict[str, Record]] = defaultdict(dict)
     streams = []
     for record in results.records:
         if (judgement := record.judgement) is None:
             continue
-        for rule in judgement.doubts:
-            doubted[rule].append(record)
         planned = record.planned
         if judgement.reply is not None and planned.prompt and planned.cell.kind == "prompt":
             by_reply[judgement.reply].setdefault(planned.prompt.id, record)
@@ -37,8 +29,6 @@ def suspect_replies(results: CellResults) -> Iterator[Finding]:
                 streams.append(record)
             elif planned.cell.verb.startswith("serve"):
                 replies[planned.cell.id] = judgement.reply
-    for rule, records in doubted.items():
-        yield _about(rule, records, _DOUBTS[rule])
     for by_prompt in by_reply.values():
         yield from _one_text(list(by_prompt.values()))
     yield from _changed_streams(results, streams, replies)
@@ -77,9 +67,9 @@ def _lost_text(record: Record, streamed: Observation, whole: Observation) -> Ite
     letters = iter(long)
     if all(letter in letters for letter in short):
         message = f"it streamed {quoted(texts[0], 160)}, and its whole reply is {quoted(texts[1], 160)}"
-        finding = _about("stream-differs", [record], message)
         is_certain = whole.completion_tokens and streamed.completion_tokens == whole.completion_tokens
-        yield replace(finding, severity="error") if is_certain else finding
+        if is_certain or "stream" not in record.planned.job.criteria.unproven:
+            yield _about("stream-differs", [record], message)
 
 
 def _seen(record: Record) -> Observation:
@@ -90,5 +80,5 @@ def _seen(record: Record) -> Observation:
 def _about(rule: str, records: Sequence[Record], message: str) -> Finding:
     cells, current = [record.planned.cell.id for record in records], records[0].current
     return Finding(
-        rule, f"{first_few(cells, 3)}: {message}", current.at() if current else None, "warning", cells[0]
+        rule, f"{first_few(cells, 3)}: {message}", current.at() if current else None, cell=cells[0]
     )

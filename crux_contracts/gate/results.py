@@ -6,7 +6,7 @@ from functools import cached_property
 
 from crux_contracts.findings import CellResult, CellState
 from crux_contracts.gate.flakes import Flakes, is_timed
-from crux_contracts.gate.freshness import Freshness
+from crux_contracts.gate.freshness import NONE_REPLACED, Freshness, Replaced
 from crux_contracts.gate.gaps import lost_failures, open_gaps
 from crux_contracts.gate.negative_control import Negative, try_negative
 from crux_contracts.judge.cell import judge_cell
@@ -118,9 +118,9 @@ def _judged(planned: PlannedCell, receipt: Receipt, changes: tuple[str, ...]) ->
 class _Reader:
     """Judges each receipt while it is at hand, so that none has to be kept."""
 
-    def __init__(self, project: Project, plan: Plan, source: str | None) -> None:
+    def __init__(self, project: Project, plan: Plan, source: str | None, replaced: Replaced) -> None:
         self._evidence = project.evidence
-        self.freshness = Freshness(project, plan.hosts, source)
+        self.freshness = Freshness(project, plan.hosts, source, replaced)
         self._cells = plan.cells
         self._owed = {planned.cell.id: planned for planned in plan.cells}
         self._readings: dict[Attempt, _Reading] = {}
@@ -185,14 +185,20 @@ def _stamp(path: str) -> str:
 
 
 def results_of_each(
-    project: Project, plans: Sequence[Plan], source: str | None, *, whole: bool = False, afresh: bool = False
+    project: Project,
+    plans: Sequence[Plan],
+    source: str | None,
+    *,
+    whole: bool = False,
+    afresh: bool = False,
+    replaced: Replaced = NONE_REPLACED,
 ) -> list[CellResults]:
     """The receipts are read once for all the plans. `whole` reads past releases through as well.
 
     With `afresh`, a cell is filled only from the folder that `measure` writes to.
     """
     evidence, version = project.evidence, project.version or ""
-    readers = [_Reader(project, plan, source) for plan in plans if plan.cells]
+    readers = [_Reader(project, plan, source, replaced) for plan in plans if plan.cells]
 
     def see(attempts: Sequence[Attempt]) -> None:
         for reader in readers:
@@ -217,7 +223,11 @@ def source_listing(project: Project) -> dict[str, str] | None:
     return subject_source(project.files.tree, project.config.value.subject) if project.config else None
 
 
-def read_results(project: Project, profile: str | None, listing: Mapping[str, str] | None) -> CellResults:
-    return results_of(
-        project, plan_release(project, profile), None if listing is None else source_digest(listing)
-    )
+def read_results(
+    project: Project,
+    profile: str | None,
+    listing: Mapping[str, str] | None,
+    replaced: Replaced = NONE_REPLACED,
+) -> CellResults:
+    source = None if listing is None else source_digest(listing)
+    return results_of_each(project, [plan_release(project, profile)], source, replaced=replaced)[0]

@@ -1,14 +1,16 @@
-"""What a release may pass with, but must not keep quiet about; and hosts that measured different builds."""
+"""What is true of the release as a whole: what it must not keep quiet about, and what refuses it."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from crux_contracts.findings import Finding, Location
-from crux_contracts.gate.facts import measure_command, source_changes, spell_change
+from crux_contracts.gate.facts import measure_command
+from crux_contracts.gate.identity import not_rebuilt
+from crux_contracts.gate.known_failures import KnownFailures
 from crux_contracts.gate.results import CellResults, Record
+from crux_contracts.model.listing import first_few
 from crux_contracts.plan.owed import Plan
-from crux_contracts.project.source import Changes
 from crux_contracts.shacl.node import Node
 
 
@@ -28,19 +30,15 @@ def wider_profiles(others: Sequence[CellResults]) -> dict[str, Counter[str]]:
 
 
 def verdict_node(
-    results: CellResults, listing: Mapping[str, str] | None, wider: Mapping[str, Counter[str]]
+    results: CellResults, listing: Mapping[str, str] | None, wider: Sequence[CellResults]
 ) -> Node:
     config, readiness = results.project.config, results.project.readiness
     assert config and readiness
     facts = {
         "commitsDiffer": _differing_commits(results) if listing is None else (),
-        "notRebuilt": tuple(_not_rebuilt(results, listing))
-        if listing is not None and not config.value.subject.build
-        else (),
+        "notRebuilt": () if listing is None else tuple(not_rebuilt(results, listing)),
         "comparatorAbsent": _absent_comparators(results),
-        "widerFailure": tuple(
-            f"{states['failed']} in {name}" for name, states in wider.items() if states["failed"]
-        ),
+        "widerFailure": tuple(_wider_failures(wider)),
     }
     places: dict[str, Location] = {
         "commitsDiffer": config.at("hosts", key=True),
@@ -59,36 +57,19 @@ def unconfirmed_cells(results: CellResults) -> list[Finding]:
     ]
 
 
-def own_baselines(results: CellResults) -> Iterator[Finding]:
-    """One for each host on which the baseline is the subject's own build."""
-    project, profile = results.project, results.plan.profile
-    if not (profile and profile.baseline and project.readiness):
-        return
-    compared = (one for one in results.records if profile.baseline in one.planned.job.criteria.comparators)
-    receipts = (record.current.value for record in compared if record.current)
-    hosts = {
-        one.host
-        for one in receipts
-        if (seen := one.observations.get(profile.baseline)) and seen.build == one.inputs.binary
-    }
-    inventories = filter(None, map(project.evidence.inventory, results.plan.hosts))
-    hosts |= {one.value.host for one in inventories if profile.baseline in one.value.subject.twins}
-    at = project.readiness.at("profiles", results.plan.profile_name or "", "baseline")
-    for host in sorted(hosts):
-        message = f"on {host}, the baseline `{profile.baseline}` is the subject's own build"
-        yield Finding("baseline-is-subject", message, at, "warning")
+def unproven(results: CellResults) -> Iterator[Finding]:
+    readiness = results.project.readiness
+    for index, entry in enumerate(readiness.value.unproven if readiness else ()):
+        if readiness and set(entry.hosts or results.plan.hosts) & set(results.plan.hosts):
+            yield Finding("unproven", str(entry), readiness.at("unproven", index), "warning")
 
 
 def no_reply_passed(results: CellResults, covered: Collection[str]) -> list[Finding]:
-    """A GREEN `inspect` or `tok` is enough to pass, though every answer may be a known failure."""
+    """A GREEN `inspect` or `tok` does not show that the program can answer anything."""
     asked = [record for record in results.records if record.planned.job.criteria.owes == "answer"]
     if not asked or not all(record.planned.cell.id in covered for record in asked):
         return []
-    return [
-        Finding(
-            "no-reply-passed", "every cell that asks for an answer is a known failure", severity="warning"
-        )
-    ]
+    return [Finding("no-reply-passed", "every cell that asks for an answer is a known failure")]
 
 
 def older_receipts(results: CellResults) -> Iterator[Finding]:
@@ -121,17 +102,15 @@ def _differing_commits(results: CellResults) -> tuple[str, ...]:
     return tuple(f"{commit} on {host}" for host, commit in commits.items())
 
 
-def _not_rebuilt(results: CellResults, listing: Mapping[str, str]) -> Iterator[str]:
-    """A binary that reports no commit, and was measured under an earlier source too, may predate this one."""
-    settled, since = set(_commits(results)), source_changes(results, listing)
-    for record in results.records:
-        host, first = record.planned.cell.host, None
-        if record.current and len(record.attempts) > 1 and host not in settled:
-            build = record.current.job.binary, record.current.job.setup
-            first = next(one for one in record.attempts if (one.job.binary, one.job.setup) == build)
-        if first and first.source != results.source and (moved := since(first)) != Changes([], [], []):
-            settled.add(host)
-            yield f"on {host} ({spell_change(moved)})"
+def _wider_failures(others: Sequence[CellResults]) -> Iterator[str]:
+    """This very build is known to be wrong there, whichever profile the release needs."""
+    for other in others:
+        covered = KnownFailures(other).covered
+        failed = [
+            one.planned.cell.id for one in other.records if one.verdict in ("RED", "FLAKY", "ALL_WRONG")
+        ]
+        if unknown := [cell for cell in failed if cell not in covered]:
+            yield f"{len(unknown)} in {other.plan.profile_name} ({first_few(unknown, 2)})"
 
 
 def _absent_comparators(results: CellResults) -> tuple[str, ...]:

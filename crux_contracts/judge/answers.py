@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from crux_contracts.entry_points import judged_by
 from crux_contracts.judge.degenerate import degeneracy
-from crux_contracts.judge.reply import without_echo, without_escapes, without_thinking
+from crux_contracts.judge.reply import quoted, without_echo, without_escapes, without_thinking
 from crux_contracts.judge.run_errors import NOT_RUN, failed_run, missing_turns, unverified_device
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
@@ -13,6 +13,7 @@ from crux_contracts.outcome import Outcome, no_answer, unmeasured, wrong
 
 CUT_OFF = "cut-off"
 DEGENERATE = "degenerate"
+_BROKEN = "\N{REPLACEMENT CHARACTER}"
 _EMPTY_BLOCK_TOKENS = 4
 _TOKENS_PER_ODD_SPLIT = 50
 _UNCLOSED = no_answer("its think block never closed", CUT_OFF)
@@ -22,6 +23,13 @@ def final_text(observation: Observation) -> str | None:
     if observation.text is None and observation.turns:
         return observation.turns[-1]
     return observation.text
+
+
+def may_be_cut_off(observation: Observation, budget: int) -> bool:
+    """Whether nothing shows that it ended by itself. A token spells at least one byte."""
+    if observation.finish:
+        return False
+    return len(f"{observation.reasoning or ''}{final_text(observation) or ''}".encode()) >= budget
 
 
 @lru_cache(maxsize=1 << 14)
@@ -37,6 +45,7 @@ def answer_outcome(criteria: Criteria, oracle: Oracle, observation: Observation 
     outcome = failed_run(observation, criteria.lane) or _short_prompt(criteria, observation)
     outcome = outcome or _broken_conversation(criteria, observation)
     outcome = outcome or judged_by(oracle.type, lambda: _last_reply(criteria, oracle, observation))
+    outcome = (outcome.correct and _broken_text(criteria, observation)) or outcome
     if not outcome.answered:
         return outcome
     doubt = unverified_device(observation.device, criteria.lane) or _uncounted(criteria, observation)
@@ -50,6 +59,15 @@ def _short_prompt(criteria: Criteria, observation: Observation) -> Outcome | Non
     owed, read = criteria.min_prompt_tokens, observation.prompt_tokens
     if owed is not None and read is not None and read < owed:
         return no_answer(f"it read {read} prompt tokens of at least {owed}")
+    return None
+
+
+def _broken_text(criteria: Criteria, observation: Observation) -> Outcome | None:
+    for text in filter(None, (observation.text, *(observation.turns or ()))):
+        # A limit that the prompt asks for may fall inside a character.
+        whole = text.removesuffix(_BROKEN) if observation.finish == "length" else text
+        if _BROKEN in whole and not any(_BROKEN in turn for turn in criteria.asked):
+            return no_answer(f"the reply holds broken UTF-8: {quoted(text)}")
     return None
 
 

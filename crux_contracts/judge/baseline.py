@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from crux_contracts.judge.client import CHAT, COMPLETIONS
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.judge.noise import difference
+from crux_contracts.judge.reply import quoted
 from crux_contracts.outcome import RIGHT, Outcome, unmeasured, wrong
 
 _FEWEST_UNWEIGHED = 3
@@ -14,12 +15,13 @@ def against_baseline(
     name: str, ours: Outcome, replies: Sequence[Reply], theirs: Outcome, their_replies: Sequence[Reply]
 ) -> Outcome:
     """A failure of the subject stands by itself, and one of the baseline is a bug that has been fixed."""
-    if ours.obstacle in ("refused", "cannot-tell") and theirs.correct:
+    if ours.obstacle in ("refused", "not-applicable", "cannot-tell") and not ours.measured and theirs.correct:
         return wrong(f"lost support: {name} passes this check, and now {ours.why}")._replace(
             exchange=ours.exchange
         )
-    if not ours.correct:
-        return ours
+    lost = None if ours.measured and not ours.correct else _lost_answer(name, replies, their_replies)
+    if lost or not ours.correct:
+        return lost or ours
     if _generated(replies) and not _generated(their_replies):
         return unmeasured(f"{name} answered none of the requests: {theirs.why}")
     for was, now in _pairs(their_replies, replies):
@@ -43,6 +45,14 @@ def against_baseline(
     if len(unweighed) >= _FEWEST_UNWEIGHED and len(unweighed) > 0.75 * len(greedy):
         return next(iter(unweighed.values()))
     return ours if theirs.correct else RIGHT._replace(notes=(*ours.notes, f"{name}: {theirs.why}"))
+
+
+def _lost_answer(name: str, replies: Sequence[Reply], their_replies: Sequence[Reply]) -> Outcome | None:
+    for was, now in _pairs(_generated(their_replies), _generated(replies)):
+        for answers in dict.fromkeys([*was.sought, *now.sought]):
+            if was.says(*answers) and not now.says(*answers):
+                return now.wrong(f"it answered {quoted(now.text)}, and {name} says `{answers[0]}`")
+    return None
 
 
 def _generated(replies: Sequence[Reply]) -> list[Reply]:

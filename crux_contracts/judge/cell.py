@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from typing import assert_never
 
-from crux_contracts.judge.answers import answer_outcome, final_text
+from crux_contracts.judge.answers import answer_outcome, final_text, may_be_cut_off
 from crux_contracts.judge.checks import judge_check
 from crux_contracts.judge.commands import judge_command
 from crux_contracts.judge.corroboration import corroborate
 from crux_contracts.judge.judgement import Judgement
-from crux_contracts.judge.run_errors import announces
+from crux_contracts.judge.run_errors import announces, unconfirmed_gpu
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
-from crux_contracts.model.observation import Observation
+from crux_contracts.model.observation import Device, Observation
 from crux_contracts.outcome import unmeasured
 from crux_contracts.parity.verdict import judge_figures
 
-_BROKEN = "\N{REPLACEMENT CHARACTER}"
+_TAKEN_ON_TRUST = Device(lane="gpu", known_by="report")
 
 
 def judge_cell(
@@ -28,25 +28,30 @@ def judge_cell(
     for name, override in criteria.overrides.items():
         if name in observations and announces(override, observations[name].stdout, observations[name].stderr):
             observations = {**observations, name: observations[name].but(refused=override.why)}
+    if criteria.lane == "gpu" and "gpu-use" in criteria.unproven:
+        observations = {
+            name: one.but(device=one.device or _TAKEN_ON_TRUST) for name, one in observations.items()
+        }
     judgement = _judge(criteria, observations, same_file)
     if judgement.verdict != "GREEN" or (criteria.owes != "answer" and criteria.lane != "gpu"):
         return judgement
-    return _with_doubts(judgement, criteria, observations[criteria.subject])
-
-
-def _with_doubts(green: Judgement, criteria: Criteria, seen: Observation) -> Judgement:
+    seen = observations[criteria.subject]
+    if doubt := _doubt(criteria, seen):
+        return Judgement(
+            "UNJUDGED", unmeasured(doubt), judgement.comparators, (f"{criteria.subject}: {doubt}",)
+        )
     text = final_text(seen) if criteria.owes == "answer" else None
-    doubts: tuple[str, ...] = ()
-    if text and _BROKEN in text and not any(_BROKEN in turn for turn in criteria.asked):
-        doubts += ("reply-not-utf8",)
-    if (
-        criteria.lane == "gpu"
-        and seen.device
-        and seen.device.known_by != "driver"
-        and not seen.device.confirmed
-    ):
-        doubts += ("gpu-only-claimed",)
-    return Judgement(*green[:-2], doubts, None if text is None else hash(text.strip()))
+    return Judgement(*judgement[:-1], None if text is None else hash(text.strip()))
+
+
+def _doubt(criteria: Criteria, seen: Observation) -> str | None:
+    """What keeps a right result from passing, unless the contract says that it cannot be proved."""
+    is_on_gpu = criteria.lane == "gpu" and "gpu-use" not in criteria.unproven
+    if is_on_gpu and seen.device and (why := unconfirmed_gpu(seen.device)):
+        return f"{why} (`unproven: gpu-use` in the contract is for a host that cannot show it)"
+    if criteria.budget and "finish" not in criteria.unproven and may_be_cut_off(seen, criteria.budget):
+        return f"the reply may have been cut off: nothing says that it ended within {criteria.budget} tokens"
+    return None
 
 
 def _judge(

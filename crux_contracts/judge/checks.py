@@ -30,7 +30,10 @@ def judge_check(case: CheckCase, criteria: Criteria, observations: Mapping[str, 
         return Judgement("UNJUDGED", subject, comparators, ("no comparator gave a value to compare", *absent))
     if subject.correct:
         failed = {name: outcome.why for name, outcome in comparators.items() if name not in others}
-        attempt = Attempt(case.request, criteria.subject, observations[criteria.subject], others, failed)
+        seen = observations[criteria.subject]
+        attempt = Attempt(
+            case.request, criteria.subject, seen, others, failed, criteria.unproven, case.prompt
+        )
         subject = judged_by(case.name, lambda: case.check.judge(attempt))
         subject = on_its_device(criteria.subject, subject)
     if subject.correct and comparators and not others:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from crux_contracts.judge.http_reply import Json, Reply, read_reply
 from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
-from crux_contracts.judge.simpler import simpler_requests
+from crux_contracts.judge.simpler import is_required, simpler_requests
 from crux_contracts.model.check import Call
 from crux_contracts.model.observation import Exchange
 from crux_contracts.outcome import Outcome, no_answer, unmeasured
@@ -47,7 +47,8 @@ class Client:
     """`chat`, `complete` and `together` return only replies that are whole and have the status 200.
 
     Anything else settles the check. A 5xx, a hang or a broken response is RED. A 4xx means that the server
-    refuses a parameter, if the request succeeds without it, and is RED if not. 401, 403 and 429 are
+    refuses a parameter, if the request succeeds without it. It is RED if not, or if that is `stream` or
+    `stop`. 401, 403 and 429 are
     unmeasured.
     """
 
@@ -166,7 +167,10 @@ class Client:
             return self.accepted(retried)
         cause = self._cause(reply)
         if cause and is_client_error:
-            _settle(reply, unmeasured(f"the server refuses {cause} with {_told(reply)}", "refused"))
+            why = f"the server refuses {cause} with {_told(reply)}"
+            if is_required(_as_asked(reply), cause):
+                _settle(reply, no_answer(f"{why}; no server may lack that")._replace(obstacle="refused"))
+            _settle(reply, unmeasured(why, "refused"))
         why = f"a valid request {f'with {cause} ' if cause else ''}got {_told(reply)}"
         before = reply.exchange.answered_before
         if before and not (cause or is_client_error or self._answers_at_all()):

@@ -46,6 +46,8 @@ class Reply:
     ended: bool = False
     """Whether a stream's last event is `[DONE]`."""
     unreadable: str | None = None
+    sought: list[tuple[str, ...]] = field(default_factory=list, compare=False)
+    """The right answers that the check has named."""
 
     @property
     def status(self) -> int | None:
@@ -88,13 +90,28 @@ class Reply:
         body = loaded(self.exchange.request_body or "")
         return body if isinstance(body, dict) else {}
 
+    def should_say(self, *answers: str) -> None:
+        """A check may forgive a miss of these right answers. It is RED beside a baseline that has one."""
+        self.sought.append(answers)
+
+    def says(self, *answers: str) -> bool:
+        """Whether it holds any of these right answers, in any letter case. It notes them too."""
+        self.should_say(*answers)
+        calls = (str(dig(call, "function", "arguments") or "") for call in self.first.tool_calls)
+        said = "".join([self.text, *calls]).lower()
+        return any(answer.lower() in said for answer in answers)
+
     def wrong(self, why: str) -> Outcome:
         """A failure that this reply shows."""
         return wrong(why)._replace(exchange=self.number)
 
     def cannot_tell(self, why: str) -> Outcome:
-        """This reply shows that the model, its template or its context size cannot test the engine here."""
+        """This reply shows neither that the engine is right nor that it is wrong."""
         return unmeasured(f"cannot tell: {why}", "cannot-tell")._replace(exchange=self.number)
+
+    def not_applicable(self, why: str) -> Outcome:
+        """The server has shown why the check does not apply, such as a template with no tools."""
+        return unmeasured(f"does not apply: {why}", "not-applicable")._replace(exchange=self.number)
 
 
 def read_reply(number: int, exchange: Exchange) -> Reply:

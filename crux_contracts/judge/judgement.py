@@ -11,7 +11,7 @@ class Judgement(NamedTuple):
     """`reasons` say why a cell is not GREEN; `remarks` are reported and decide nothing.
 
     `unconfirmed` is set where a cell is GREEN although every comparator that took part did otherwise.
-    Of a GREEN cell, `doubts` name the warnings that it earns, and `reply` is a hash of the subject's answer.
+    Of a GREEN cell, `reply` is a hash of the subject's answer.
     """
 
     verdict: CellVerdict
@@ -20,5 +20,4 @@ class Judgement(NamedTuple):
     reasons: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     unconfirmed: str | None = None
-    doubts: tuple[str, ...] = ()
     reply: int | None = None

@@ -21,6 +21,10 @@ _TRAILER = re.compile(
     re.IGNORECASE,
 )
 _MOST_TRAILERS = 8
+_CRASHES_BEHIND_A_SHELL = (132, 134, 135, 136, 139)
+"""How a shell reports SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV."""
+_CUDA_CONTEXT_BYTES = 256 << 20
+"""About what a process holds on the GPU before it has put anything there."""
 
 
 def announces(override: Override, *outputs: str | None) -> bool:
@@ -29,6 +33,10 @@ def announces(override: Override, *outputs: str | None) -> bool:
         text and override.variable in text and f"\n{override.announcement}" in f"\n{without_escapes(text)}"
         for text in outputs
     )
+
+
+def is_crash(status: int | None) -> bool:
+    return status is not None and (status < 0 or status in _CRASHES_BEHIND_A_SHELL)
 
 
 def unfinished(observation: Observation) -> Outcome | None:
@@ -47,6 +55,8 @@ def unfinished(observation: Observation) -> Outcome | None:
         return unmeasured("no exit status was recorded")
     if observation.status < 0:
         return no_answer(f"killed by signal {-observation.status}{last_words(observation)}")
+    if is_crash(observation.status):
+        return no_answer(f"exit status {observation.status}{last_words(observation)}")
     return None
 
 
@@ -73,6 +83,16 @@ def unverified_device(device: Device | None, lane: Lane | None) -> Outcome | Non
     """A GPU must be shown to have been used. The CPU need not be, since a CPU cell hides the GPUs."""
     if lane == "gpu" and (device is None or device.known_by == "hidden"):
         return unmeasured("its device is unverified: no report, log or driver shows a GPU")
+    return None
+
+
+def unconfirmed_gpu(device: Device) -> str | None:
+    """An engine's own word is not enough, and nor is a process that left its weights on the CPU."""
+    if device.known_by != "driver" and not device.confirmed:
+        return "only the engine says that it used the GPU, and the driver does not list its process"
+    held, model = device.held_bytes, device.model_bytes
+    if held is not None and model and held < min(model, model // 2 + _CUDA_CONTEXT_BYTES):
+        return f"it held {held >> 20} MiB of the GPU, which is too little for a model of {model >> 20} MiB"
     return None
 
 

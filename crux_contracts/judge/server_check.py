@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from crux_contracts.documents.json_values import dig, loaded
 from crux_contracts.judge.baseline import against_baseline
 from crux_contracts.judge.client import Client, Settled
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.check import Attempt, Call, Case, Check, Server, Target
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.request import Request
-from crux_contracts.outcome import RIGHT, Outcome, unmeasured
+from crux_contracts.outcome import HARMLESS, RIGHT, Outcome, unmeasured
 
 
 class ServerCheck(Check):
@@ -66,13 +67,13 @@ def settled(step: Callable[[], Outcome]) -> Outcome:
 
 def all_of(*steps: Callable[[], Outcome]) -> Outcome:
     """Right if every step is. One that is refused or cannot tell does not hide a later failure."""
-    doubt = None
+    doubts = []
     for step in steps:
         outcome = settled(step)
         if outcome.measured and not outcome.correct:
             return outcome
-        doubt = doubt or (None if outcome.correct else outcome)
-    return doubt or RIGHT
+        doubts += [] if outcome.correct else [outcome]
+    return min(doubts, key=lambda one: one.obstacle in HARMLESS, default=RIGHT)
 
 
 class _Replay:
@@ -81,6 +82,17 @@ class _Replay:
 
     def __call__(self, calls: Sequence[Call]) -> list[Exchange]:
         stored = [exchange for _, exchange in zip(calls, self._exchanges, strict=False)]
-        if [exchange.call for exchange in stored] != [call.digest() for call in calls]:
+        if len(stored) != len(calls) or not all(map(_is_of, stored, calls)):
             raise Settled(unmeasured("its receipt does not hold the requests that the check now makes"))
         return stored
+
+
+def _is_of(exchange: Exchange, call: Call) -> bool:
+    """A call may repeat text, such as the model's path, that the receipt holds only under another name."""
+    if exchange.call == call.digest():
+        return True
+    sent, body = exchange.request_body or "", call.body
+    if not isinstance(body, Mapping):
+        return exchange.path == call.path and sent == body
+    stored = loaded(sent)
+    return exchange.path == call.path and stored == {"model": dig(stored, "model"), **body}

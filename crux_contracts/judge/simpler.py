@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from crux_contracts.judge.http_reply import Json
 
+_REQUIRED = {"stream", "stop"}
+
 
 class Simpler(NamedTuple):
     body: Json
@@ -30,6 +32,14 @@ def simpler_requests(body: Json, limit: str, accepted: Collection[str]) -> Itera
     if roles or has_parts:
         left_out += [*(f"`{role}` messages" for role in roles), *["content parts"] * has_parts]
         yield Simpler(bare | {"messages": [_as_text(one) for one in turns]}, " and ".join(left_out))
+
+
+def is_required(body: Json, left_out: str) -> bool:
+    """Whether the server refuses streaming or `stop` as such, and not only beside an optional parameter."""
+    plain = {"messages", "temperature", "max_tokens", "max_completion_tokens", *_REQUIRED}
+    switches = {"chat_template_kwargs", "reasoning_effort"}
+    names = set(left_out.replace("`", "").split(" and "))
+    return names <= _REQUIRED and body.keys() <= plain | switches
 
 
 def _without(body: Json, names: Collection[str], limit: str) -> Json:

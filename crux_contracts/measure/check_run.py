@@ -1,10 +1,9 @@
 """A draft's checks, measured in a project that is thrown away afterwards. `check` and `init` both do this."""
 
-import tempfile
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Literal
 
 from crux_contracts.errors import CannotJudge
@@ -17,8 +16,9 @@ from crux_contracts.measure.runner import Options, measure
 from crux_contracts.model.check import check_class
 from crux_contracts.model.comparison import Comparison
 from crux_contracts.model.observation import Exchange, Observation
+from crux_contracts.system.locks import workspace
 
-Word = Literal["GREEN", "RED", "REFUSED", "INCONCLUSIVE", "UNMEASURED"]
+Word = Literal["GREEN", "RED", "UNSUPPORTED", "N/A", "INCONCLUSIVE", "UNMEASURED"]
 
 
 @dataclass(frozen=True)
@@ -50,19 +50,31 @@ class CheckResult:
             return "GREEN"
         if not self.was_answered and exchange and 300 <= (exchange.status or 0) < 500:
             return "UNMEASURED"  # The address, the model's name or the key is wrong, and not the server.
+        if outcome.obstacle == "refused":
+            return "UNSUPPORTED"
         if self.judgement.verdict == "RED" or outcome.obstacle == "set-up":
             return "RED"
         words: dict[object, Word] = {
-            "refused": "REFUSED",
+            "not-applicable": "N/A",
             "cannot-tell": "INCONCLUSIVE",
             "noisy": "INCONCLUSIVE",
         }
         return words.get(outcome.obstacle, "UNMEASURED")
 
     @property
+    def has_failed(self) -> bool:
+        """It is RED, or the server lacks what no server may."""
+        return self.word == "RED" or (self.judgement.verdict == "RED" and self.word == "UNSUPPORTED")
+
+    @property
+    def is_excused(self) -> bool:
+        """An optional feature is missing, or the check does not apply."""
+        return self.word in ("UNSUPPORTED", "N/A") and not self.has_failed
+
+    @property
     def why(self) -> str:
         why = self.judgement.subject.why or "; ".join(self.judgement.reasons)
-        return why.removeprefix("cannot tell: ").removeprefix("refused: ")
+        return re.sub(r"^(cannot tell|does not apply|refused): ", "", why)
 
     @property
     def exchange(self) -> Exchange | None:
@@ -81,17 +93,17 @@ def run_checks(
 ) -> list[CheckResult]:
     """It stops early if the first check gets no reply at all, since the rest would only say the same."""
     run = _Run(draft.subject, listener, fail_fast)
-    with tempfile.TemporaryDirectory(prefix="crux-check-") as folder, suppress(_Enough):
-        write_files(Path(folder), draft.files())
-        report = measure(Path(folder), options, run.note)
+    with workspace() as folder, suppress(_Enough):
+        write_files(folder, draft.files())
+        report = measure(folder, replace(options, may_stop_early=fail_fast), run.note)
         if not run.results:
             raise CannotJudge("; ".join(one.message for one in report.findings if one.severity == "error"))
     return run.results
 
 
 def without_unsupported(draft: Draft, results: Sequence[CheckResult]) -> Draft:
-    """A contract could never pass a check that is refused or inconclusive. One that is RED or noisy stays."""
-    unfit = [one for one in results if one.judgement.subject.obstacle in ("refused", "cannot-tell")]
+    """A contract could never pass a check that does not apply. One that failed or could not tell stays."""
+    unfit = [one for one in results if one.is_excused]
     checks, left_out = dict(draft.checks), {}
     for one in unfit:
         left_out[one.title] = one.why
@@ -121,7 +133,7 @@ class _Run:
         result = CheckResult(progress.cell, progress.judgement, seen, was_answered)
         self.results.append(result)
         self.listener(progress, result)
-        if not was_answered or (self.fail_fast and result.word == "RED"):
+        if not was_answered or (self.fail_fast and result.has_failed):
             raise _Enough
         return None
 

@@ -12,10 +12,13 @@ from typing import NamedTuple
 
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.json_values import dig, loaded
+from crux_contracts.documents.model_layout import is_weights
 from crux_contracts.engines.device import NO_GPU
 from crux_contracts.engines.environment import child_environment, passed_names
+from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import Setup
-from crux_contracts.measure.scrub import is_secret
+from crux_contracts.project.command_files import SHELL, CommandFiles
+from crux_contracts.system.credentials import is_secret
 from crux_contracts.system.process import CannotStart, run
 
 _WORKER = Path(__file__).with_name("python_imports.py")
@@ -27,33 +30,47 @@ _PYTHON = re.compile(r"(python|pypy)[0-9.]*t?")
 _LIBRARY = re.compile(r"=> (/.+) \(0x[0-9a-f]+\)$", re.MULTILINE)
 # The system's own runtime changes with every update, and is no part of the build.
 _RUNTIME = re.compile(r"(ld-|lib(c|m|mvec|dl|rt|pthread|util|resolv|gcc_s|stdc\+\+|cuda)\.so).*")
-_SHELL = re.compile(r"(ba|da|z|k)?sh")
 _HANDS_OVER = re.compile(
-    rb"^[^#\n]*(\bexec\s+[^\s<>0-9]|\$[@*]|\$\{[@*]|\b(python[0-9.]*|node|java|ruby|perl|docker|uvx?|cargo)\s)",
+    rb"^[^#\n]*(\bexec\s+[^\s<>0-9]|\$[@*]|\$\{[@*]|\b(python[0-9.]*|node|java|ruby|perl|docker|uvx?|cargo)\s"
+    rb"|--port\b)",
     re.MULTILINE,
 )
 _OTHER_SCRIPTS = (".js", ".mjs", ".ts", ".rb", ".pl", ".jar")
 
 
 class Dependencies(NamedTuple):
-    """With `is_launcher`, the program starts or loads other code that cannot be found from here."""
+    """`starts_more` and `imports_more` say that it has programs or modules that cannot be found."""
 
     files: list[Path]
-    is_launcher: bool = False
+    starts_more: bool = False
+    imports_more: bool = False
 
 
 def dependencies_of(programs: Sequence[Path], setup: Setup) -> Dependencies:
-    env = child_environment(setup, setup.workspace, NO_GPU)
-    heads = {file: _head(file) for file in programs}
+    command = command_of(setup)
+    env = child_environment(setup, setup.workspace, NO_GPU) | command.variables
+    heads = {file: _head(file) for file in programs if not is_weights(file)}
     scripts = [
         file for file, head in heads.items() if file.suffix == ".py" or _PYTHON.fullmatch(_runner(head).name)
     ]
-    imports = _imports(programs, scripts, setup, env)
-    files = [*programs, *imports.files]
+    imports = _imports(command.programs or programs[:1], scripts, command.inner, setup, env)
+    files = [*heads, *imports.files]
     binaries = [file for file in files if file.suffix != ".py" and _head(file).startswith(b"\x7fELF")]
     found = dict.fromkeys([*imports.files, *_libraries(binaries, setup, env)])
-    hands_over = any(_hands_over(file, head) for file, head in heads.items() if file not in scripts)
-    return Dependencies([file for file in found if file not in programs], imports.is_launcher or hands_over)
+    # A version manager's `python` is a shell script that hands over to the real one.
+    others = {
+        file: head for file, head in heads.items() if not (file in scripts or _PYTHON.fullmatch(file.name))
+    }
+    return Dependencies(
+        [file for file in found if file not in programs],
+        imports.starts_more or command.hides_program or any(_hands_over(*one) for one in others.items()),
+        imports.imports_more or any(_is_another_language(*one) for one in others.items()),
+    )
+
+
+def command_of(setup: Setup) -> CommandFiles:
+    """Empty for an engine that names no command."""
+    return Launcher(setup, setup.name).command if setup.settings.command else CommandFiles()
 
 
 def passed_variables(environ: Mapping[str, str]) -> dict[str, str]:
@@ -79,22 +96,30 @@ def _runner(head: bytes) -> Path:
     return Path()
 
 
+def _is_shell_script(file: Path, head: bytes) -> bool:
+    return bool(SHELL.fullmatch(_runner(head).name)) or file.suffix == ".sh"
+
+
 def _hands_over(file: Path, head: bytes) -> bool:
-    runner = _runner(head).name
-    if _SHELL.fullmatch(runner) or file.suffix == ".sh":
-        return _HANDS_OVER.search(head) is not None
-    return bool(runner) or file.suffix in _OTHER_SCRIPTS
+    return _is_shell_script(file, head) and _HANDS_OVER.search(head) is not None
+
+
+def _is_another_language(file: Path, head: bytes) -> bool:
+    return not _is_shell_script(file, head) and (bool(_runner(head).name) or file.suffix in _OTHER_SCRIPTS)
 
 
 def _imports(
-    programs: Sequence[Path], scripts: Sequence[Path], setup: Setup, env: Mapping[str, str]
+    programs: Sequence[Path],
+    scripts: Sequence[Path],
+    command: Sequence[str],
+    setup: Setup,
+    env: Mapping[str, str],
 ) -> Dependencies:
-    command = setup.settings.command or []
-    python = next((str(file) for file in programs[:1] if _PYTHON.fullmatch(file.name)), None)
-    if python is None and scripts and "{python}" not in command:
+    python = next((str(file) for file in programs if _PYTHON.fullmatch(file.name)), None)
+    if python is None and scripts:
         python = shutil.which(_runner(_head(scripts[0])), path=env.get("PATH"))
     asked = [word for script in scripts for word in ("file", str(script))]
-    if python or "{python}" in command:
+    if python:
         kinds = {"-m": "module", "-c": "code"}
         asked += next(([kinds[option], value] for option, value in pairwise(command) if option in kinds), [])
     if not asked or len(asked) > _MOST_WORDS:
@@ -103,9 +128,8 @@ def _imports(
     found = loaded(
         _output([python or sys.executable, "-c", _WORKER.read_text(), str(first), *asked], setup, env)
     )
-    return Dependencies(
-        [Path(file) for file in dig(found, "files") or ()], dig(found, "loads_more") is not False
-    )
+    files = [Path(file) for file in dig(found, "files") or ()]
+    return Dependencies(files, dig(found, "starts_more") is not False, dig(found, "imports_more") is True)
 
 
 def _libraries(binaries: Sequence[Path], setup: Setup, env: Mapping[str, str]) -> list[Path]:

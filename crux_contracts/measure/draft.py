@@ -33,7 +33,8 @@ class Draft:
     """`settings`, `engines`, `models` and `checks` hold keys as the YAML has them.
 
     `left_out` says, by name, why a check is not among `checks`. `datasets` are files by their paths.
-    `source` is None for a subject that is built elsewhere.
+    `source` is None for a subject that is built elsewhere. `unproven` has the reason for each proof that
+    cannot be had.
     """
 
     subject: str
@@ -48,6 +49,8 @@ class Draft:
     timeout_s: int | None = None
     datasets: Mapping[str, bytes] = field(default_factory=dict)
     source: Source | None = None
+    backend: str = "cpu"
+    unproven: Mapping[str, str] = field(default_factory=dict)
 
     def files(self) -> dict[str, bytes]:
         names = [name for name in SCHEMAS if self.verbs or name != paths.PROMPTS]

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from crux_contracts.digest import digest_bytes
 from crux_contracts.engines.command_line import drive_command_line
+from crux_contracts.engines.crashes import with_crash
 from crux_contracts.engines.protocol import Bench, Engine, GivesLogits, Unavailable
+from crux_contracts.judge.answers import answer_outcome
 from crux_contracts.judge.code_blocks import tests_digest
 from crux_contracts.judge.normalize import normalized_digest
 from crux_contracts.judge.run_errors import announces
@@ -20,7 +22,7 @@ from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Observation, TestRun
 from crux_contracts.model.request import CodeTests, Request
 from crux_contracts.project.blobs import durable
-from crux_contracts.system.memory import PeakWatch
+from crux_contracts.system.memory import PeakWatch, fills_gpu
 
 EXCERPT_HEAD, EXCERPT_TAIL = 500, 1500
 
@@ -40,7 +42,8 @@ def watching_memory(work: Work) -> Work:
     def watched(engine: Engine, request: Request, bench: Bench) -> Observation:
         with PeakWatch() as watch:
             seen = work(engine, request, bench)
-        return seen.but(memory=seen.memory and seen.memory.but(peak=watch.resident, gpu_peak=watch.gpu))
+        figures = {"peak": watch.resident, "gpu_peak": watch.gpu, "fills_gpu": fills_gpu(watch.gpu)}
+        return seen.but(memory=seen.memory and seen.memory.but(**figures))
 
     return watched
 
@@ -77,7 +80,7 @@ class EngineCall:
             else:
                 seen, added = again, {}
         if request.tests:
-            seen = self._scrubber.observation(_tested(seen, request.tests))
+            seen = self._scrubbed(_tested(seen, request.tests))
         return _excerpted(seen.model_copy(update=added))
 
     def logits(self, generated: list[int]) -> TaskResult:
@@ -85,9 +88,13 @@ class EngineCall:
             return TaskResult()
         with self._bench() as bench:
             try:
-                return TaskResult(logits=self._engine.logits(self._task.request, bench, generated))
+                logits = self._engine.logits(self._task.request, bench, generated)
             except Unavailable:
-                return TaskResult()
+                logits = None
+        return TaskResult(self._scrubber.observation(self._with_crash(Observation())), logits=logits)
+
+    def _with_crash(self, seen: Observation) -> Observation:
+        return with_crash(seen, self._folder / self._task.engine)
 
     def _once(self, work: Work) -> Observation:
         with self._bench() as bench:
@@ -100,12 +107,26 @@ class EngineCall:
             except Exception as error:  # A plug-in's fault costs its cell, and not the hours that follow.
                 self._engine.release()
                 seen = Observation(refused=f"its adapter failed: {type(error).__name__}: {error}")
+        seen = self._with_crash(seen)
         # Were this recorded as the engine's failure, its next success would make it flaky.
         if not seen.ended_well and any(sign in f"{seen.stderr}{seen.fault}" for sign in _DISK_FULL):
             seen = seen.model_copy(update={"refused": "the disk was full"})
         if announces(APR_OVERRIDE, seen.stdout, seen.stderr):  # any adapter may be a wrapper around apr
             seen = seen.model_copy(update={"refused": APR_OVERRIDE.why})
-        return self._scrubber.observation(_without_flood(seen), bench.scratch)
+        return self._scrubbed(_without_flood(seen), bench.scratch)
+
+    def _scrubbed(self, seen: Observation, scratch: Path | None = None) -> Observation:
+        """What is hidden must not change a verdict."""
+        criteria = self._task.criteria
+        hidden = self._scrubber.observation(seen, scratch, f"{self._task.public_text} {self._served}")
+        if not (criteria and criteria.oracle) or (hidden.text, hidden.turns) == (seen.text, seen.turns):
+            return hidden
+        was, now = (answer_outcome(criteria, criteria.oracle, one) for one in (seen, hidden))
+        if now.correct and not was.correct:
+            return hidden.but(fault="the reply is wrong in a part that holds a secret or a path")
+        if was.correct and not now.correct:  # The contract asks for that very text.
+            return hidden.but(text=seen.text, turns=seen.turns)
+        return hidden
 
     @contextmanager
     def _bench(self) -> Iterator[Bench]:

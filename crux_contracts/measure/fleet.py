@@ -97,10 +97,13 @@ class Fleet:
         own = subject_source(FolderTree(self._root), self._config.subject)
         return {host: self._agreed(host, futures, own) for host, futures in asked.items()}
 
-    def statement(self, host: str) -> Statement | Lost:
-        [(_, answer)] = self._answers({self._submit(worker.statement, host, host): host})
+    def statement(self, host: str, baseline: str | None) -> Statement | Lost:
+        [(_, answer)] = self._answers({self._submit(worker.statement, host, (host, baseline)): host})
         said: Statement | Lost = answer
         return said
+
+    def forget_samples(self, host: str, journal: Path) -> None:
+        list(self._answers({self._submit(worker.forget_samples, host, (host, journal), priority=1): host}))
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult | Lost]]:
         by_future = {

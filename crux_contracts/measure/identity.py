@@ -12,13 +12,12 @@ from crux_contracts.model.config import Config
 from crux_contracts.model.inventory import Inventory, SubjectBuild
 from crux_contracts.model.parse import Loaded, parse_content
 from crux_contracts.model.surface import Surface
-from crux_contracts.model.version_lines import stated_version
+from crux_contracts.model.version_lines import stated_commit, stated_version
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import Project
 from crux_contracts.project.source import changes, source_digest, source_files
 from crux_contracts.system.git import Repository
 
-_COMMIT_IN_LINE = re.compile(r"\((?:commit:? |git:? ?|rev )?([0-9a-f]{7,40})\b")
 _COMMIT = re.compile(r"[0-9a-fA-F]{7,40}\b")
 
 
@@ -37,7 +36,8 @@ def is_as_recorded(project: Project, config: Config, host: str, scan: HostScan) 
     build = recorded.value.subject
     snapshot = project.surface.value.tree_digest() if project.surface and config.subject.surface else None
     is_same_build = (build.binary, build.surface) == (scan.binary, snapshot)
-    return is_same_build and is_in_force(project, _inventory(project, host, scan, build))
+    is_settled = is_same_build and build.is_identified
+    return is_settled and is_in_force(project, _inventory(project, host, scan, build))
 
 
 def is_in_force(project: Project, inventory: Inventory) -> bool:
@@ -58,17 +58,22 @@ def identify(
     surface = None if statement.surface is None else _parsed(statement.surface, subject.name)
     stated = surface.binary.version if surface else ""
     line = statement.version_line or f"{subject.name} {stated or project.version}"
+    commit, is_outright = _reported_commit(surface, line)
     build = SubjectBuild(
         version_line=line,
         binary=scan.binary or digest_data(line),
-        commit=_reported_commit(surface, line),
+        commit=commit,
         surface=surface.tree_digest() if surface else None,
     )
     blobs = {}
     if source := source_of(scan):
         blobs[source] = _as_blob(scan.source)
     findings = _other_version(project, config, host, stated, line)
-    findings += _other_source(root, config, host, scan, build.commit)
+    mismatches = _other_source(root, config, host, scan, commit)
+    # A suffix may be the commit of another project, such as the engine that this one deploys.
+    findings += [one for one in mismatches if is_outright or one.rule != "binary-commit-unknown"]
+    is_proved = build.is_of_a_commit and scan.source is not None and not mismatches
+    build = build.but(origin="commit" if is_proved else None)
     snapshot = project.surface.value.tree_digest() if project.surface else None
     if surface and build.surface and build.surface != snapshot:
         tree = surface.model_dump(include={"format", "global_args", "commands"}, exclude_unset=True)
@@ -94,7 +99,8 @@ def _inventory(project: Project, host: str, scan: HostScan, build: SubjectBuild)
         name: one for name, one in scan.builds.items() if one
     }
     serves = recorded.value.subject.serves if recorded and scan.serves is None else scan.serves
-    facts = {"variables": dict(scan.variables), "files": dict(scan.files), "twins": list(scan.twins)}
+    facts: dict[str, object] = {"variables": dict(scan.variables), "twins": list(scan.twins)}
+    facts |= {"origin": "commit" if build.origin == "commit" and scan.origin == "unknown" else scan.origin}
     fields = {
         "host": host,
         "hardware": scan.hardware,
@@ -148,11 +154,9 @@ def _other_version(
     return [Finding("binary-version-differs", message, where)]
 
 
-def _reported_commit(surface: Surface | None, line: str) -> str | None:
-    if found := _COMMIT.match((surface and surface.binary.git_sha) or ""):
-        return found[0]
-    found = _COMMIT_IN_LINE.search(line)
-    return found[1] if found else None
+def _reported_commit(surface: Surface | None, line: str) -> tuple[str | None, bool]:
+    found = _COMMIT.match((surface and surface.binary.git_sha) or "")
+    return (found[0], True) if found else stated_commit(line)
 
 
 def _other_source(

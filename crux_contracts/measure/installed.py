@@ -1,20 +1,25 @@
 """The engines as they are installed on this machine, and what identifies the build of each."""
 
 import os
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from crux_contracts.engines.environment import variable
 from crux_contracts.engines.openai import OpenAI
 from crux_contracts.engines.protocol import Engine, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.build import build_subject
-from crux_contracts.measure.dependencies import Dependencies, dependencies_of, passed_variables
+from crux_contracts.measure.dependencies import Dependencies, command_of, dependencies_of, passed_variables
 from crux_contracts.measure.machine import HostScan
+from crux_contracts.measure.origin import is_code, is_in_source, runs_from_source
 from crux_contracts.measure.subject import LiveSubject, build_digest
 from crux_contracts.model.config import Config
+from crux_contracts.model.inventory import Origin
+from crux_contracts.system import measured_files
 from crux_contracts.system.cache import Stamp, cached_digest, stamp
 
 
@@ -30,7 +35,7 @@ class Installed:
         self._folder = folder
         self._as_typed_in = as_typed_in
         self._files: dict[str, list[Path]] = {}
-        self._launchers: set[str] = set()
+        self._loads: dict[str, Dependencies] = {}
         self._digests: dict[str, tuple[list[Stamp], str | None]] = {}
 
     @cached_property
@@ -71,19 +76,49 @@ class Installed:
 
     def with_subject(self, scan: HostScan) -> HostScan:
         """The scan, with what the inventory says of the subject's build."""
-        own, engine = self.subject.files(), self.subject.engine
+        own, engine, subject = self.subject.files(), self.subject.engine, self._config.subject
         loaded = [file for file in self._files[self._name] if file not in own]
-        names = [model.served or model.file for model in scan.models]
-        is_kept = self._as_typed_in is None
-        return scan._replace(
-            binary=build_digest(own) if own else None,
-            loads=build_digest(loaded) if loaded else None,
-            variables=passed_variables(os.environ) if is_kept else {},
-            serves=engine.describe(names) if is_kept and isinstance(engine, OpenAI) else None,
-            files=self._untracked_files(scan.source or {}),
-            is_launcher=self._name in self._launchers,
-            twins=self._twins(scan.builds),
+        scan = scan._replace(
+            binary=build_digest(own) if own else None, loads=build_digest(loaded) if loaded else None
         )
+        if self._as_typed_in:
+            return scan
+        self._record_files(scan)
+        names, found = [model.served or model.file for model in scan.models], self._loads[self._name]
+        return scan._replace(
+            variables=passed_variables(os.environ),
+            serves=engine.describe(names) if isinstance(engine, OpenAI) else None,
+            is_launcher=(found.starts_more or found.imports_more) and not subject.binary,
+            twins=self._twins(scan.builds),
+            origin=self._origin(own, loaded, scan.source),
+        )
+
+    def _origin(self, own: Sequence[Path], loaded: Sequence[Path], source: Collection[str] | None) -> Origin:
+        subject = self._config.subject
+        if source is None or subject.build:
+            return "build" if source is not None else "unknown"
+        is_whole = subject.binary or not self._loads[self._name].starts_more
+        weights = command_of(self._setup(self._name)).weights
+        named = [file for file in own if file not in weights]
+        # A server at a URL may run any copy of the files.
+        is_ours = is_whole and self.subject.engine.programs()
+        return "source" if is_ours and runs_from_source(named, loaded, self._root, source) else "unknown"
+
+    def _record_files(self, scan: HostScan) -> None:
+        """The source is watched anyway, and which interpreter the PATH has depends on the shell."""
+        files = [
+            one for one in self._files[self._name] if not is_in_source(one, self._root, scan.source or ())
+        ]
+        words = self._config.subject.command or []
+        is_named = os.environ.get(variable(self._name, "BIN"))
+        on_path = {
+            file.name: file
+            for file in (() if is_named else self.subject.engine.programs())
+            if is_code(file) and not any(os.sep + file.name in word for word in words)
+            if (found := shutil.which(file.name)) and file.samefile(found)
+        }
+        if files:
+            measured_files.record([scan.binary, scan.loads], self._root, files, on_path)
 
     def _fresh_digest(self) -> str | None:
         """Nothing is remembered, since a build may add files."""
@@ -94,29 +129,27 @@ class Installed:
     def _with_dependencies(self, name: str, files: Sequence[Path]) -> list[Path]:
         """Nothing is kept of a command that is run as typed, so it needs none."""
         loaded = Dependencies([]) if self._as_typed_in else dependencies_of(files, self._setup(name))
-        self._launchers |= {name} if loaded.is_launcher else set()
+        self._loads[name] = loaded
         return [*files, *loaded.files]
 
-    def _untracked_files(self, source: Mapping[str, str]) -> dict[str, str]:
-        """The digest of each file of the build that the project names by its path, and that is no source."""
-        subject = self._config.subject
-        goes_up = max(word.count("../") for word in ("", *subject.binary, *(subject.command or ())))
-        named = {os.path.relpath(file, self._root): file for file in self._files[self._name]}
-        return {
-            name: cached_digest(file)
-            for name, file in named.items()
-            if name.count("../") <= goes_up and name not in source and file.name != "RECORD"
-        }
-
     def _twins(self, builds: Mapping[str, str | None]) -> list[str]:
-        """`subject.binary` may add files that a comparator with the same command has too."""
+        """Other weights, settings or wrappers make no other build. Only the subject has `binary`."""
 
-        def code(name: str) -> str | None:
-            engine = self.engines[name]
+        def code(name: str) -> object:
+            engine, setup = self.engines[name], self._setup(name)
             if not (programs := engine.programs()):
                 return engine.address if isinstance(engine, OpenAI) else None
             has_more = name == self._name and self._config.subject.binary
-            return build_digest(self._with_dependencies(name, programs)) if has_more else builds[name]
+            loaded, command = (
+                dependencies_of(programs, setup) if has_more else self._loads[name],
+                command_of(setup),
+            )
+            files = [
+                file for file in (*programs, *loaded.files) if is_code(file) and file not in command.weights
+            ]
+            # What a launcher starts may depend on its arguments.
+            arguments = command.inner[1:] if loaded.starts_more or not files else None
+            return set(map(cached_digest, files or programs)), arguments
 
         others = [name for name in builds if name != self._name]
         own = code(self._name) if others else None

@@ -26,6 +26,7 @@ from crux_contracts.model.config import Config
 from crux_contracts.model.observation import Observation
 from crux_contracts.project.source import subject_source
 from crux_contracts.project.tree import FolderTree
+from crux_contracts.system.credentials import remember
 from crux_contracts.system.locks import Busy, workspace
 
 
@@ -48,6 +49,8 @@ class LocalHost:
         folder: Path,
         as_typed_in: Path | None = None,
     ) -> None:
+        for words in config.commands:  # A worker has read no crux.yaml.
+            remember(words)
         self._as_typed_in = as_typed_in
         self._root = root.resolve()
         self._config = config
@@ -69,7 +72,9 @@ class LocalHost:
             for host, one in hardware.items()
         }
 
-    def statement(self, host: str) -> Statement:
+    def statement(self, host: str, baseline: str | None) -> Statement:
+        theirs = self._version(baseline) if baseline and baseline in self._config.engines else None
+        theirs = self._scrubber().text(theirs) if isinstance(theirs, str) else None
         version = self._version(self._config.subject.name)
         scrubber = self._scrubber()
         try:
@@ -77,10 +82,14 @@ class LocalHost:
         except Unavailable as error:
             raise CannotJudge(f"the subject cannot be run: {error}") from error
         if isinstance(version, str):
-            return Statement(scrubber.text(version), surface)
+            return Statement(scrubber.text(version), surface, theirs)
         if surface is None and not (self._config.subject.version and self._installed.subject.files()):
             raise CannotJudge(f"the subject does not say its version: {scrubber.text(str(version))}")
-        return Statement(None, surface)
+        return Statement(None, surface, theirs)
+
+    def forget_samples(self, host: str, journal: Path) -> None:
+        with suppress(OSError):
+            journal.unlink()
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult]]:
         for task in tasks:
@@ -89,7 +98,12 @@ class LocalHost:
     def do(self, task: Task) -> TaskResult:
         """Raises `Changed`."""
         if task.sampling:
-            host = Host(lambda turn, beside: self._do(turn, plainly, beside), self._is_loaded, self._build_of)
+            host = Host(
+                lambda turn, beside: self._do(turn, plainly, beside),
+                self._is_loaded,
+                self._build_of,
+                self.unload,
+            )
             sampling = task.sampling._replace(journal=None) if self._as_typed_in else task.sampling
             return Turns(task, sampling, host).take()
         if task.request.with_reference:
@@ -226,7 +240,7 @@ class LocalHost:
             }
             places |= {found.parts[0].parent: "{models}" for found in self._models if found.parts}
             places |= {self._root: ".", self._folder: "{workspace}"} | ({model: "{model}"} if model else {})
-            self._scrubbers[key] = Scrubber(places, os.environ)
+            self._scrubbers[key] = Scrubber(None if self._as_typed_in else places, os.environ)
         return self._scrubbers[key]
 
 

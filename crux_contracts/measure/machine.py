@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from crux_contracts.engines.protocol import SourceWeights
 from crux_contracts.model.comparison import SampledCheck
-from crux_contracts.model.inventory import Hardware, ModelFile
+from crux_contracts.model.criteria import Criteria
+from crux_contracts.model.inventory import Hardware, ModelFile, Origin
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 
@@ -23,12 +25,12 @@ class HostScan(NamedTuple):
     builds: dict[str, str | None]
     source: dict[str, str] | None
     variables: Mapping[str, str] = {}
-    files: Mapping[str, str] = {}
     serves: str | None = None
     is_launcher: bool = False
     twins: Sequence[str] = ()
     binary: str | None = None
     loads: str | None = None
+    origin: Origin = "unknown"
 
 
 class Statement(NamedTuple):
@@ -36,6 +38,7 @@ class Statement(NamedTuple):
 
     version_line: str | None
     surface: bytes | None
+    baseline_version: str | None = None
 
 
 class Sampling(NamedTuple):
@@ -57,6 +60,7 @@ class Task:
     With `logits_after`, it asks for the logits that follow those generated ids, and for no observation.
     A `reference` works on what this task gives, so the two run together on one machine.
     With `side_files`, it runs only on a copy of the model whose side files have that digest.
+    `criteria` are the cell's, so that nothing is hidden that they need.
     """
 
     host: str
@@ -70,6 +74,14 @@ class Task:
     reference: "Task | None" = None
     side_files: str | None = None
     sampling: Sampling | None = None
+    criteria: Criteria | None = None
+
+    @property
+    def public_text(self) -> str:
+        """What the contract itself asks and expects. None of it is a secret."""
+        oracle, case = self.criteria and self.criteria.oracle, self.criteria and self.criteria.check
+        parts = [one.content for one in self.request.messages], oracle and oracle.model_dump()
+        return f"{parts} {case.check.expected_text if case else ''}"
 
     @property
     def references(self) -> list["Task"]:
@@ -79,13 +91,17 @@ class Task:
 
 @dataclass(frozen=True)
 class TaskResult:
-    """`asked` is false if the task was refused before it reached the engine."""
+    """`asked` is false if the task was refused before it reached the engine.
+
+    `journal` holds its samples until they are in a receipt.
+    """
 
     observation: Observation = field(default_factory=Observation)
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     logits: list[float] | None = None
     asked: bool = True
     reference: "TaskResult | None" = None
+    journal: Path | None = None
 
 
 class Lost(NamedTuple):
@@ -98,7 +114,10 @@ class Lost(NamedTuple):
 class Machine(Protocol):
     def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan | Lost]: ...
 
-    def statement(self, host: str) -> Statement | Lost: ...
+    def statement(self, host: str, baseline: str | None) -> Statement | Lost: ...
+
+    def forget_samples(self, host: str, journal: Path) -> None:
+        """Once they are in a receipt."""
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult | Lost]]:
         """Starts each host's tasks in order, and yields each as it ends. May be called between two yields."""

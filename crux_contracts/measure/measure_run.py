@@ -1,13 +1,14 @@
 """From the cells that are due to their receipts, each stored the moment that it is complete."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from crux_contracts.digest import digest_data
 from crux_contracts.engines.divergence import cosine
 from crux_contracts.engines.protocol import SourceWeights
+from crux_contracts.entry_points import is_built_in
 from crux_contracts.gate.flakes import baseline_of
 from crux_contracts.gate.gaps import failures_so_far, open_gaps
 from crux_contracts.gate.results import CellResults, Record
@@ -42,7 +43,10 @@ class _Sheet:
 
 
 class MeasureRun:
-    """With `again`, comparators are asked anew and nothing that they said before is used."""
+    """With `again`, comparators are asked anew and nothing that they said before is used.
+
+    On the `unidentified` hosts, the subject may be another build than it was at the last attempt.
+    """
 
     def __init__(
         self,
@@ -54,7 +58,11 @@ class MeasureRun:
         *,
         timeout_s: float,
         again: bool,
+        unidentified: Container[str] = (),
+        may_stop_early: bool = False,
     ) -> None:
+        self._unidentified = unidentified
+        self._may_stop_early = may_stop_early
         self.measured: set[str] = set()
         self.lost: dict[str, Lost] = {}
         self.reused: set[str] = set()
@@ -72,7 +80,9 @@ class MeasureRun:
 
     def run(self, due: Sequence[Record], listener: Listener) -> None:
         due = [record for record in due if self._is_held(record)]
-        tasks = [task for batch in batches(due) for task in self._prepare(batch)]
+        tasks = [
+            task for batch in batches(due, growing=self._may_stop_early) for task in self._prepare(batch)
+        ]
         forecast = Forecast(tasks)
 
         def tell(sheet: _Sheet, task: Task, why: str | None, judgement: Judgement | None = None) -> None:
@@ -143,7 +153,7 @@ class MeasureRun:
             if (seen := line.value.observations.get(criteria.subject))
         ]
         journal = digest_data([str(self._store.folder), planned.cell.id, inputs.model_dump()])
-        return Sampling(check, earlier, self._again, journal)
+        return Sampling(check, earlier, self._again or planned.cell.host in self._unidentified, journal)
 
     def _reference(self, sheet: _Sheet, name: str, following: Task | None) -> Task:
         """It is never reused. Parity's is on the CPU, so that hosts share a yardstick."""
@@ -178,7 +188,10 @@ class MeasureRun:
         return [task] if is_new else []
 
     def _known(self, record: Record, name: str, key: str) -> TaskResult | None:
-        if self._again:
+        # A server at a URL may be another build by now. `greedy` needs logits, which are not stored.
+        is_url = self._scans[record.planned.cell.host].builds.get(name) is None
+        needs_logits = record.verdict == "UNMEASURED" and record.planned.job.request.action == "greedy"
+        if self._again or is_url or needs_logits:
             return None
         outcome = record.judgement.comparators.get(name) if record.judgement else None
         failed_this_cell = outcome is not None and not outcome.answered and record.verdict == "UNJUDGED"
@@ -193,7 +206,13 @@ class MeasureRun:
         loads_source = not traits_of(settings.adapter_as(engine)).reads_the_file
         weights = SourceWeights(*pinned) if pinned and loads_source else None
         build, side_files = self._scans[host].builds.get(engine), record.planned.side_files.digest
-        return Task(host, engine, build, request, self._timeout_s, weights, side_files=side_files)
+        criteria = record.planned.job.criteria
+        judge = criteria.check.check if criteria.check else criteria.oracle
+        # A worker need not have a plug-in that only judges.
+        needed = criteria if judge and is_built_in(judge) else None
+        return Task(
+            host, engine, build, request, self._timeout_s, weights, side_files=side_files, criteria=needed
+        )
 
     def _stamped(self, task: Task, outcome: TaskResult) -> TaskResult:
         stamps = {
@@ -229,6 +248,8 @@ class MeasureRun:
             self._store.write_blobs(outcome.blobs)
         self._store.append(Receipt.model_validate(receipt))
         self.measured.add(planned.cell.id)
+        if journal := sheet.outcomes[criteria.subject].journal:
+            self._machine.forget_samples(planned.cell.host, journal)
         for name in criteria.comparators:
             self._comparators.drop(self._keys[sheet.tasks[name]])
         return judgement
@@ -244,22 +265,35 @@ class MeasureRun:
             if (at := first_difference(tuple(own), tuple(seen.ids or ()))) is not None
             and at < min(len(own), len(seen.ids or ()))
         }
-        ours = {at: self._logits(sheet.tasks[subject], own[:at]) for at in sorted(set(partings.values()))}
-        found = {}
+        asked = {at: self._logits(sheet.tasks[subject], own[:at]) for at in sorted(set(partings.values()))}
+        if crash := next(
+            (one.observation for one in asked.values() if one.observation.status is not None), None
+        ):
+            return {
+                subject: observations[subject].but(
+                    status=crash.status, fault=crash.fault, stderr=crash.stderr
+                )
+            }
+        ours, found = {at: one.logits for at, one in asked.items()}, {}
         for name, at in partings.items():
             task, left = sheet.tasks[name], ours[at]
             key = self._keys[task]
             right = recall_logits(key, at)
-            # The cosine decides nothing, so a comparator that this run did not need is not started for it.
-            if left and right is None and key in self._asked and (right := self._logits(task, own[:at])):
+            # The cosine seldom decides, so a comparator that this run did not need is not started for it.
+            if (
+                left
+                and right is None
+                and key in self._asked
+                and (right := self._logits(task, own[:at]).logits)
+            ):
                 keep_logits(key, at, right)
             if left and right:
                 found[name] = observations[name].model_copy(update={"divergence_cosine": cosine(left, right)})
         return found
 
-    def _logits(self, task: Task, generated: list[int]) -> list[float] | None:
+    def _logits(self, task: Task, generated: list[int]) -> TaskResult:
         [(_, outcome)] = self._machine.run([replace(task, logits_after=generated)])
-        return None if isinstance(outcome, Lost) else outcome.logits
+        return TaskResult() if isinstance(outcome, Lost) else outcome
 
 
 def _seconds(outcome: TaskResult) -> float:

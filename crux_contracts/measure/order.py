@@ -8,10 +8,17 @@ from crux_contracts.measure.gpu_lock import needs_gpu
 from crux_contracts.measure.machine import Task
 
 
-def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
-    """Every model's controls, then the rest of each model's cells, then those that have no model."""
-    ordered = sorted(records, key=_batch)
-    return (list(batch) for _, batch in groupby(ordered, key=_batch))
+def batches(records: Iterable[Record], *, growing: bool = False) -> Iterator[list[Record]]:
+    """Every model's controls, then the rest of each model's cells, then those that have no model.
+
+    `growing` batches have 1, 2, 4 and more cells, so the first verdicts come early and loads stay few.
+    """
+    for _, group in groupby(sorted(records, key=_batch), key=_batch):
+        batch = list(group)
+        size = 1 if growing else len(batch)
+        while batch:
+            yield batch[:size]
+            batch, size = batch[size:], 2 * size
 
 
 def in_turns(comparators: Sequence[Task], subject: Sequence[Task]) -> list[Task]:

@@ -48,7 +48,7 @@ def record_parity(
             on_cpu = request.model_copy(update={"lane": "cpu"})
             other = replace(task, engine=reference, build=scan.builds.get(reference), request=on_cpu)
             task = replace(task, reference=other)
-        version = local_host.statement(cell.host).version_line or project.version or subject
+        version = local_host.statement(cell.host, None).version_line or project.version or subject
         outcome = local_host.do(task)
     if not (positions := outcome.observation.positions):
         raise CannotJudge(f"{cell_id} gave no figures: {_why_not(outcome)}")

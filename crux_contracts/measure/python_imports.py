@@ -19,19 +19,19 @@ from pathlib import Path
 _OURS = "crux_contracts"
 _NATIVE = (".so", ".pyd", ".dylib")
 _LOADERS = {"subprocess", "pexpect", "ctypes", "cffi"}
-_LOADING = re.compile(
-    r"exec[lv]p?e?|system|popen|spawn[lv]p?e?|posix_spawnp?|run_path|spec_from_file_location|addsitedir"
-)
+_STARTING = re.compile(r"exec[lv]p?e?|system|popen|spawn[lv]p?e?|posix_spawnp?|create_subprocess_\w+")
+_IMPORTING = re.compile(r"run_path|spec_from_file_location|addsitedir")
 _REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)(?!.*\bextra\b)", re.MULTILINE)
 _LARGEST_DATA_BYTES = 1 << 20
 
 
 class _Search:
-    """`loads_more` is set once the code is seen to start or load what cannot be followed."""
+    """`starts_more` and `imports_more` are set once the code does what cannot be followed."""
 
     def __init__(self) -> None:
         self.files: dict[Path, None] = {}
-        self.loads_more = False
+        self.starts_more = False
+        self.imports_more = False
         self._names: set[str] = set()
 
     def file(self, path: Path) -> None:
@@ -42,7 +42,8 @@ class _Search:
     def code(self, text: str | bytes) -> None:
         with suppress(SyntaxError, ValueError, RecursionError):
             for node in ast.walk(ast.parse(text)):
-                self.loads_more = self.loads_more or _loads_more(node)
+                self.starts_more = self.starts_more or _calls(node, _STARTING)
+                self.imports_more = self.imports_more or _calls(node, _IMPORTING) or _is_import_path(node)
                 for name in _imported_by(node):
                     self.module(name)
 
@@ -51,7 +52,7 @@ class _Search:
         if name in self._names or name == _OURS:
             return
         self._names.add(name)
-        self.loads_more = self.loads_more or name in _LOADERS
+        self.starts_more = self.starts_more or name in _LOADERS
         # This worker's own imports would hide a module of the program's that has the same name.
         spec = PathFinder.find_spec(name, sys.path[:1])
         if not (spec and spec.origin):
@@ -93,11 +94,15 @@ def _key(folder: str) -> str:
     return folder.partition("-")[0].replace(".", "_").lower()
 
 
-def _loads_more(node: ast.AST) -> bool:
-    if isinstance(node, ast.Attribute) and node.attr == "path":
-        return getattr(node.value, "id", None) == "sys"
+def _is_import_path(node: ast.AST) -> bool:
+    return (
+        isinstance(node, ast.Attribute) and node.attr == "path" and getattr(node.value, "id", None) == "sys"
+    )
+
+
+def _calls(node: ast.AST, names: re.Pattern[str]) -> bool:
     is_of_platform = getattr(getattr(getattr(node, "func", None), "value", None), "id", None) == "platform"
-    return isinstance(node, ast.Call) and not is_of_platform and _LOADING.fullmatch(_called(node)) is not None
+    return isinstance(node, ast.Call) and not is_of_platform and names.fullmatch(_called(node)) is not None
 
 
 def _called(call: ast.Call) -> str:
@@ -127,4 +132,5 @@ if __name__ == "__main__":
     sys.path[0], search = sys.argv[1], _Search()
     for kind, value in zip(sys.argv[2::2], sys.argv[3::2]):  # noqa: B905 - the interpreter may be old
         getattr(search, kind)(Path(value) if kind == "file" else value)
-    sys.stdout.write(json.dumps({"files": list(map(str, search.files)), "loads_more": search.loads_more}))
+    more = {"starts_more": search.starts_more, "imports_more": search.imports_more}
+    sys.stdout.write(json.dumps({"files": list(map(str, search.files)), **more}))

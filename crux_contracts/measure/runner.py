@@ -1,6 +1,6 @@
 """`measure`: identify the hosts, find what is missing or stale, and fill it in."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,7 @@ from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.gate.results import CellResults, Record, results_of
 from crux_contracts.measure.identity import identify, is_as_recorded, is_in_force, source_of
 from crux_contracts.measure.local_host import open_local_host
-from crux_contracts.measure.machine import HostScan, Lost, Machine
+from crux_contracts.measure.machine import HostScan, Lost, Machine, Statement
 from crux_contracts.measure.measure_run import MeasureRun
 from crux_contracts.measure.mending import is_damaged, mend
 from crux_contracts.measure.progress import Listener
@@ -33,7 +33,7 @@ class Options:
     """`receipts` is a folder to write in place of `evidence/`, and `scheduler` the address of a fleet.
 
     With `as_typed_in`, servers start in that folder with the user's own environment, and may be of any
-    version.
+    version. If it `may_stop_early`, the first cells are finished before the baseline is asked the rest.
     """
 
     selection: Selection = field(default_factory=Selection)
@@ -44,6 +44,7 @@ class Options:
     scheduler: str | None = None
     worker_wait_s: float = WORKER_WAIT_S
     as_typed_in: Path | None = None
+    may_stop_early: bool = False
 
 
 def measure(root: Path, options: Options, listener: Listener = lambda _: None) -> Report:
@@ -64,7 +65,8 @@ def measure(root: Path, options: Options, listener: Listener = lambda _: None) -
     shard = selection.shard and str(selection.shard)
     store = Store(root, options.receipts, project.version, shard, stamped=stamped)
     with _machine(root, config.value, options) as machine:
-        return _Run(root, options, config, machine, store).go(project, hosts, listener)
+        baseline = plan.profile.baseline if plan.profile else None
+        return _Run(root, options, config, machine, store, baseline).go(project, hosts, listener)
 
 
 def _open(root: Path, options: Options) -> Project:
@@ -92,8 +94,15 @@ def _machine(root: Path, config: Config, options: Options) -> AbstractContextMan
 
 class _Run:
     def __init__(
-        self, root: Path, options: Options, config: Loaded[Config], machine: Machine, store: Store
+        self,
+        root: Path,
+        options: Options,
+        config: Loaded[Config],
+        machine: Machine,
+        store: Store,
+        baseline: str | None,
     ) -> None:
+        self._baseline = baseline
         self._root = root
         self._options = options
         self._config = config
@@ -133,6 +142,10 @@ class _Run:
     def _measure(self, results: CellResults, listener: Listener) -> Report:
         options, plan = self._options, results.plan
         assert plan.profile is not None
+        inventories = {host: results.project.evidence.inventory(host) for host in self._scans}
+        unidentified = {
+            host for host, one in inventories.items() if one and not one.value.subject.is_identified
+        }
         measuring = MeasureRun(
             results,
             self._config.value,
@@ -141,11 +154,13 @@ class _Run:
             self._store,
             timeout_s=plan.profile.timeout_s,
             again=options.again,
+            unidentified=unidentified,
+            may_stop_early=options.may_stop_early,
         )
         records = self._selected(results)
         if mistakes := _mistakes(results.project):
             return summarise([], [*self._findings, *mistakes])
-        measuring.run(self._due(records), listener)
+        measuring.run(self._due(records, unidentified), listener)
         stored = Project(results.project.files, _open(self._root, options).outside)
         return summarise(
             self._selected(self._results(stored, plan)),
@@ -157,11 +172,11 @@ class _Run:
 
     def _record(self, project: Project, host: str) -> None:
         """Writes the host's inventory, or else takes the host out of the run."""
-        statement = self._machine.statement(host)
+        statement = self._machine.statement(host, self._baseline)
         if isinstance(statement, Lost):
             return self._lose(host, statement)
         identity = identify(self._root, project, self._config, host, self._scans[host], statement)
-        findings = [] if self._options.as_typed_in else identity.findings
+        findings = [] if self._options.as_typed_in else [*identity.findings, *self._unmet_pin(statement)]
         self._findings += findings
         if has_errors(findings):
             del self._scans[host]
@@ -170,6 +185,15 @@ class _Run:
         if not is_in_force(project, identity.inventory):
             self._store.write_inventory(identity.inventory, project.evidence.inventories[-1].in_force(host))
         return self._refuse_receipts_in_source()
+
+    def _unmet_pin(self, statement: Statement) -> list[Finding]:
+        """Without its baseline, no cell that is compared with it could pass."""
+        name = self._baseline or ""
+        settings, line = self._config.value.engines.get(name), statement.baseline_version
+        if settings is None or line is None or settings.pin in line:
+            return []
+        message = f"the baseline {name} is pinned to `{settings.pin}`, and says `{line}`"
+        return [Finding("pin-unmet", message, self._config.at("engines", name, "pin"))]
 
     def _refuse_receipts_in_source(self) -> None:
         root, folder, source = self._root.resolve(), self._options.receipts, self._config.value.subject.source
@@ -197,5 +221,9 @@ class _Run:
             raise CannotJudge(f"profile `{plan.profile_name}` owes no cell on {', '.join(hosts)}")
         return []
 
-    def _due(self, records: Sequence[Record]) -> list[Record]:
-        return [record for record in records if self._options.again or record.needs_measuring]
+    def _due(self, records: Sequence[Record], unidentified: Container[str] = ()) -> list[Record]:
+        """A build that is not identified may have changed, so all of its cells are asked again."""
+        again = self._options.again
+        return [
+            one for one in records if again or one.needs_measuring or one.planned.cell.host in unidentified
+        ]

@@ -35,6 +35,7 @@ from crux_contracts.measure.targets import without_path
 from crux_contracts.model.base import Name
 from crux_contracts.model.config import EngineSettings, Source
 from crux_contracts.project import paths
+from crux_contracts.project.command_files import read_command
 from crux_contracts.system.locks import workspace
 
 ENGINES = ("apr", "llama.cpp", "ollama", "llamafile")
@@ -116,7 +117,13 @@ def write_project(
 def write_draft(
     folder: Path, draft: Draft, found: Sequence[str] = (), measure_flags: Sequence[str] = ()
 ) -> Report:
-    program = [*draft.settings.get("command", ()), *_scripts(folder, draft.subject)]
+    words = draft.settings.get("command", ())
+    program = [
+        *(read_command(words, folder, "").inner if words else ()),
+        *words,
+        *_scripts(folder, draft.subject),
+    ]
+    program += draft.settings.get("binary", ())
     source = choose_source(folder, program, known_as=draft.subject if draft.subject in ENGINES else None)
     files, notes = replace(draft, source=source).files(), list(found)
     if not os.path.lexists(ignored := folder / ".gitignore"):
@@ -142,7 +149,7 @@ def _with_checks(
     results = run_checks(alone, Options(model_folders=model.parts), listener)
     if not results[-1].was_answered:
         return draft, [f"the checks could not be tried, so none is left out: {results[-1].why}"]
-    failing = [one for one in results if one.word in ("RED", "UNMEASURED")]
+    failing = [one for one in results if one.word != "GREEN" and not one.is_excused]
     return without_unsupported(draft, results), [
         f"{one.name} is {one.word} now: {one.why}" for one in failing
     ]

@@ -1,5 +1,6 @@
 """Keeps secrets and this machine's paths out of evidence."""
 
+import json
 import os
 import re
 import sys
@@ -7,72 +8,86 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from crux_contracts.gate.machine_paths import HOME, REPLY_KEYS
-from crux_contracts.model.observation import Observation
+from crux_contracts.model.observation import Exchange, Observation
+from crux_contracts.system.credentials import Secrets
 
-SECRET = "{secret}"
-
-_SECRET_NAME = re.compile(r"(?i)(^|_)(API_?)?(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_|$)")
-_OUR_KEY = re.compile(r"CRUX_\w+_KEY")
-_SHORTEST_SECRET = 8
-"""Shorter values, such as `true` or `4096`, are settings. Hiding them would spoil honest output."""
-
-_LOOKS_SECRET = re.compile(
-    r"(?<=://)[^/\s@:]{1,200}:[^/\s@]{1,200}(?=@)|(?<=[Bb]earer )[\w.~+/=-]{8,}"
-    r"|\b(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|sk-[\w-]{20,})"
-)
 _PROGRAM_VARIABLE = re.compile(r"CRUX_\w+_(BIN|PYTHON)")
+_NOTHING = "(?!)"
 
 
 class Scrubber:
-    """`places` maps paths to the names that stand for them. The longest that matches counts."""
+    """`places` maps paths to the names that stand for them, and the longest that matches counts.
 
-    def __init__(self, places: Mapping[Path, str], environ: Mapping[str, str]) -> None:
+    With None, paths stay as they are. That is for a run of which nothing is stored.
+    """
+
+    def __init__(self, places: Mapping[Path, str] | None, environ: Mapping[str, str]) -> None:
         everywhere = {Path(sys.prefix): "{python-prefix}", Path(sys.executable): "{python}"}
         if home := environ.get("HOME"):
             everywhere[Path(home)] = "~"
         self._names = {
-            str(spelling): name
-            for path, name in (everywhere | dict(places)).items()
+            spelt: name
+            for path, name in ({} if places is None else everywhere | dict(places)).items()
             for spelling in (path, path.resolve())
             if spelling.is_absolute() and spelling.name
+            for spelt in (str(spelling), json.dumps(str(spelling))[1:-1])
         }
-        paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True))) or _NOTHING
         # A colour code or the `\n` of escaped text may end just before a path.
         self._places = re.compile(rf"(?:(?<![\w.}}~-])|(?<=[0-9\[]m)|(?<=\\[nrt]))(?:{paths})(?![\w-])")
-        secrets = {value.strip() for name, value in environ.items() if is_secret(name, value.strip())}
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        self._secrets = Secrets(environ)
 
     def text(self, text: str) -> str:
-        text = self._places.sub(lambda found: self._names[found[0]], self._without_secrets(text))
-        return HOME.sub("~", _LOOKS_SECRET.sub(SECRET, text))
+        text = self._places.sub(lambda found: self._names[found[0]], self._secrets.all_hidden_in(text))
+        return _storable(HOME.sub("~", text) if self._names else text)
 
-    def reply(self, text: str, shortest_secret: int = 0) -> str:
-        """A reply is judged, so only what is surely ours goes: `/app` or `/home/user` may be its answer."""
-        return self._places.sub(
-            lambda found: self._names[found[0]] if found[0].count("/") > 1 else found[0],
-            self._without_secrets(text, shortest_secret),
-        )
+    def reply(self, text: str, spared: str = "", *, only_distinctive: bool = False) -> str:
+        """A reply is judged, so only what is surely ours goes: `/app` or `/home/user` may be its answer.
 
-    def observation(self, observation: Observation, scratch: Path | None = None) -> Observation:
+        What `spared` holds, such as the prompt and the expected answer, is public already.
+        """
+
+        def name(found: re.Match[str]) -> str:
+            return found[0] if found[0].count("/") < 2 or found[0] in spared else self._names[found[0]]
+
+        text = self._secrets.hidden_in(text, spared=spared, only_distinctive=only_distinctive)
+        return _storable(self._places.sub(name, text))
+
+    def observation(self, seen: Observation, scratch: Path | None = None, spared: str = "") -> Observation:
         def clean(value: object, field: str) -> object:
             if isinstance(value, str):
                 text = value.replace(str(scratch), "{scratch}") if scratch else value
-                # An exchange is raw JSON, which a short key such as `text` would break.
-                shortest = _SHORTEST_SECRET if field in ("exchanges", "samples") else 0
-                return self.reply(text, shortest) if field in REPLY_KEYS else self.text(text)
+                if field not in REPLY_KEYS:
+                    return self.text(text)
+                # Any word may be the right answer to a row of a dataset, or matter to a check.
+                return self.reply(text, spared, only_distinctive=field in ("samples", "exchanges"))
             if isinstance(value, list):
                 return [clean(item, field) for item in value]
             if isinstance(value, dict):
-                return {key: clean(item, key if key == "command" else field) for key, item in value.items()}
+                return {key: clean(item, key if key in _LOGS else field) for key, item in value.items()}
             return value
 
-        fields = observation.model_dump(exclude_defaults=True)
-        return Observation.model_validate({name: clean(fields[name], name) for name in fields})
+        spared += "".join(
+            part for one in seen.exchanges or () for part in one.sent or () if isinstance(part, str)
+        )
+        seen = seen.but(exchanges=seen.exchanges and list(map(self._with_clean_error, seen.exchanges)))
+        fields = seen.model_dump(exclude_defaults=True)
+        kept = {name: value for name, value in fields.items() if name in _FIXED_WORDS}
+        return Observation.model_validate({name: clean(fields[name], name) for name in fields} | kept)
 
-    def _without_secrets(self, text: str, shortest: int = 0) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, SECRET) if len(secret) >= shortest else text
-        return text.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
+    def _with_clean_error(self, exchange: Exchange) -> Exchange:
+        """Servers quote a key that they refuse, however short it is."""
+        if exchange.status == 200:
+            return exchange
+        return exchange.but(body=self._secrets.hidden_in(exchange.body, spared=exchange.request_body or ""))
+
+
+_LOGS = ("command", "error")
+_FIXED_WORDS = ("exceeded", "finish", "finish_reason")
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()  # JSON cannot hold a lone surrogate
 
 
 def installation_places(programs: Sequence[Path], root: Path, environ: Mapping[str, str]) -> dict[Path, str]:
@@ -87,9 +102,3 @@ def installation_places(programs: Sequence[Path], root: Path, environ: Mapping[s
     }
     hubs = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
     return places | {Path(environ[name]): "{hub}" for name in hubs if name in environ}
-
-
-def is_secret(name: str, value: str) -> bool:
-    if _OUR_KEY.fullmatch(name):
-        return len(value) >= _SHORTEST_SECRET // 2
-    return len(value) >= _SHORTEST_SECRET and bool(_SECRET_NAME.search(name)) and "GIT_CONFIG_" not in name

@@ -3,112 +3,157 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from crux_contracts.engines.environment import variable
-from crux_contracts.engines.openai import OpenAI, Unlisted, api_root, key_variable
+from crux_contracts.engines.openai import OpenAI, Unlisted, api_root
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
 from crux_contracts.errors import CannotJudge
+from crux_contracts.measure.dependencies import command_of, dependencies_of
 from crux_contracts.measure.draft import Draft, Settings, entry_name, pin, release_number
+from crux_contracts.measure.origin import is_code
 from crux_contracts.measure.own_program import seen_from
 from crux_contracts.model.config import EngineSettings
+from crux_contracts.model.observation import Break
 from crux_contracts.model.wording import did_you_mean
+from crux_contracts.project.command_files import ASSIGNMENT, read_command
+from crux_contracts.system.credentials import expanded, is_secret_name, remember, with_references
 from crux_contracts.system.locks import workspace
 
 SUBJECT, BASELINE = "server", "baseline"
 
 _UNLISTED_MODEL = "default"
-_ASSIGNMENT = re.compile(r"\w+=")
 _SHELL_ONLY = re.compile(r"&&?|\|\|?|;|[12&]?>.*|<")
 _BARE_ADDRESS = re.compile(r"[\w.-]+:\d+(/\S*)?")
 _MODELS_SHOWN = 8
+_LAST_REQUEST_S = 10
+_OWN_KEYS = ("API_KEY", "LLAMA_API_KEY", "VLLM_API_KEY")
 
 
 @dataclass(frozen=True)
 class Target:
-    """`name` is the engine's in a project. `model` and `version` are known once the server has been asked."""
+    """`name` is the engine's in a project. `url` and `command` name each of its `secrets` as `${VARIABLE}`.
+
+    The rest is known once the server has been asked. `starts` are the files that the process which listens
+    runs, where the command itself does not name them. If it `hides_code`, there is more that is not found.
+    """
 
     name: str
     url: str | None = None
     command: Sequence[str] = ()
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     model: str = ""
+    listed_as: str = ""
     version: str = ""
+    starts: Sequence[Path] = ()
+    hides_code: bool = False
 
     @classmethod
     def parse(cls, name: str, typed: str) -> Self:
         typed = typed.strip()
-        if _BARE_ADDRESS.fullmatch(typed):
-            return cls(name, f"http://{typed}")
-        if re.match(r"\w+://", typed):
-            return cls(name, typed)
-        try:
-            words = [os.path.expanduser(word) for word in shlex.split(typed)]  # noqa: PTH111 - not all are paths
-        except ValueError as error:
-            raise CannotJudge(f"the command cannot be read: {error}") from None
+        is_url = re.match(r"\w+://", typed) or _BARE_ADDRESS.fullmatch(typed)
+        words = [typed if "://" in typed else f"http://{typed}"] if is_url else _words(typed)
+        remember(words)
+        secrets: dict[str, str] = {}
+        words = with_references(words, partial(_variable_for, name, secrets))
+        if is_url:
+            return cls(name, words[0], secrets=secrets)
         if not any(PORT in word for word in words):
             raise CannotJudge(
-                f"`{typed}` is neither a URL nor a command with {PORT}",
+                f"`{shlex.join(words)}` is neither a URL nor a command with {PORT}",
                 f'Give http://localhost:8080, or "llama-server -m model.gguf --port {PORT}" in quotes.',
             )
         if operator := next(filter(_SHELL_ONLY.fullmatch, words), None):
             raise CannotJudge(
                 f"the command holds `{operator}`, and no shell runs it", "Put it in a script, or in `sh -c`."
             )
-        return cls(name, command=["env", *words] if _ASSIGNMENT.match(words[0]) else words)
+        return cls(name, command=["env", *words] if ASSIGNMENT.match(words[0]) else words, secrets=secrets)
 
     @property
     def address(self) -> str:
         """For a shell. A server that we started is gone, so whoever repeats a request starts their own."""
-        return shlex.quote(api_root(self.url)) if self.url else f"http://{LOOPBACK}:${{PORT:-8080}}"
+        if self.url is None:
+            return f"http://{LOOPBACK}:${{PORT:-8080}}"
+        parts = re.split(r"(\$\{\w+\})", api_root(self.url))
+        return "".join(f'"{part}"' if at % 2 else shlex.quote(part) for at, part in enumerate(parts) if part)
 
     @property
     def key_variable(self) -> str | None:
-        return key_variable(self.name, os.environ, as_typed=True)
+        name = variable(self.name, "KEY")
+        return name if os.environ.get(name, "").strip() else None
 
     def is_same(self, other: "Target") -> bool:
-        return (self.url and api_root(self.url), self.command) == (
-            other.url and api_root(other.url),
-            other.command,
+        first, second = (
+            (one.url and api_root(one.url), [expanded(word, os.environ) for word in one.command])
+            for one in (self, other)
         )
+        return first == second
 
-    def key_notes(self) -> list[str]:
-        """For a saved project, which never reads OpenAI's own variable."""
-        used, own = self.key_variable, variable(self.name, "KEY")
-        if used in (None, own):
-            return []
-        return [f"a project does not read {used}; if the {self.name} needs a key, put it in {own}"]
+    def secret_notes(self) -> list[str]:
+        return [f"the {self.name}'s secret is not shown or saved; put it in {one}" for one in self.secrets]
 
     def settings(self, project: Path | None = None) -> dict[str, Any]:
         """For crux.yaml. Paths in a saved `project` start from its folder."""
         if self.url:
             return {"adapter": "openai", "url": self.url}
-        program, *arguments = self.command
         if project is None:
-            words = [str(Path(program).absolute()) if os.sep in program else program, *arguments]
-        else:
-            program = _seen_from(project, program) if os.sep in program else program
-            words = [program, *(_seen_from(project, word) for word in arguments)]
-        return {"adapter": "openai", "command": words}
+            return {"adapter": "openai", "command": list(self.command)}
+        found = read_command(
+            self.command, Path.cwd(), os.environ.get("PATH", ""), partial(seen_from, project)
+        )
+        return {"adapter": "openai", "command": found.words}
 
-    def asked(self, model: str | None, timeout_s: float, *, or_its_only_one: bool = False) -> Self:
+    def asked(
+        self, model: str | None, timeout_s: float, *, or_its_only_one: bool = False, to_save: bool = False
+    ) -> Self:
         """Reaches the server, starting it if need be, and learns which model to ask for."""
-        settings = EngineSettings(**self.settings())
-        with workspace() as folder:
-            engine = OpenAI(Setup(self.name, settings, folder, folder, os.environ, as_typed_in=Path.cwd()))
+        with self._engine() as (engine, setup):
+            bench = Bench("local", setup.workspace, timeout_s)
             try:
                 engine.programs()
-                listed = _models(engine, Bench("local", folder, timeout_s))
+                listed = _models(engine, bench)
                 version = engine.version() if listed is not None else ""
+                known = self._with_its_code(engine, setup, bench) if to_save and self.command else self
             except Unavailable as error:
                 raise self._unusable(error) from error
+        model = listed[0] if or_its_only_one and listed and len(listed) == 1 else model
+        chosen = self._chosen(model, listed or [])
+        short = without_path(chosen, listed) if listed else chosen
+        return replace(known, model=short, listed_as=chosen, version=version)
+
+    def silence(self) -> Break | None:
+        """Why a server at a URL no longer answers. One that we started is stopped anyway."""
+        if self.url is None:
+            return None
+        with self._engine() as (engine, _), suppress(Unavailable):
+            return engine.silence(self.listed_as, _LAST_REQUEST_S)
+        return None
+
+    @contextmanager
+    def _engine(self) -> Iterator[tuple[OpenAI, Setup]]:
+        with workspace() as folder:
+            settings = EngineSettings(**self.settings())
+            setup = Setup(self.name, settings, folder, folder, os.environ, as_typed_in=Path.cwd())
+            engine = OpenAI(setup)
+            try:
+                yield engine, setup
             finally:
                 engine.release()
-        model = listed[0] if or_its_only_one and listed and len(listed) == 1 else model
-        return replace(self, model=self._chosen(model, listed or []), version=version)
+
+    def _with_its_code(self, engine: OpenAI, setup: Setup, bench: Bench) -> Self:
+        named = command_of(setup).files
+        loaded = dependencies_of(named, setup)
+        if not (loaded.starts_more or loaded.imports_more):
+            return self
+        known = {file.resolve() for file in named}
+        starts = [file for file in engine.listening_files(bench) if is_code(file) and file not in known]
+        return replace(self, starts=starts, hides_code=not starts)
 
     def _chosen(self, model: str | None, listed: Sequence[str]) -> str:
         if not listed:
@@ -126,13 +171,13 @@ class Target:
             raise CannotJudge(
                 f"the {self.name} lists {shown}, and not `{model}`{did_you_mean(model, listed)}"
             )
-        return without_path(found[0], listed)
+        return found[0]
 
     def _unusable(self, error: Unavailable) -> CannotJudge:
         fault = (error.seen.fault or "") if isinstance(error, Unlisted) else ""
         hint = None
         if fault.startswith(("http_401", "http_403")):
-            hint = f"Put its key in CRUX_{self.name.upper()}_KEY or OPENAI_API_KEY."
+            hint = f"Put its key in CRUX_{self.name.upper()}_KEY."
         elif fault.startswith("unreachable"):
             return CannotJudge(f"nothing answers at {self.url}", "Start the server, or check its port.")
         return CannotJudge(f"the {self.name} cannot be used: {error}", hint)
@@ -150,22 +195,27 @@ def draft_for(
         )
     models = {entry_name(target.model.rpartition("/")[2]): {"served": target.model}}
     version = release_number(target.version, SUBJECT)
+    starts = [seen_from(project, file) for file in target.starts] if project else []
     return Draft(
         SUBJECT,
         version,
-        target.settings(project),
+        target.settings(project) | ({"binary": starts} if starts else {}),
         models,
         engines,
         checks=checks,
         baseline=BASELINE if baseline else None,
+        unproven={"build": "the command starts or loads code that cannot be found"}
+        if target.hides_code
+        else {},
     )
 
 
 def without_path(model: str, listed: Sequence[str]) -> str:
     """Some servers list a model by its path, which has no place in a project."""
-    short = model.rpartition("/")[2]
-    is_unique = sum(name.rpartition("/")[2] == short for name in listed) == 1
-    return short if Path(model).is_absolute() and is_unique else model
+    short = Path(model).name
+    is_unique = sum(Path(name).name == short for name in listed) == 1
+    is_path = Path(model).is_absolute() or os.path.exists(model)  # noqa: PTH110 - it takes any length
+    return short if is_path and short and is_unique else model
 
 
 def _models(engine: OpenAI, bench: Bench) -> list[str] | None:
@@ -178,6 +228,21 @@ def _models(engine: OpenAI, bench: Bench) -> list[str] | None:
         raise
 
 
-def _seen_from(project: Path, word: str) -> str:
-    is_file = os.path.isfile(word)  # noqa: PTH113 - it takes a word of any length
-    return seen_from(project, Path(word)) if is_file else word
+def _words(typed: str) -> list[str]:
+    try:
+        return [os.path.expanduser(word) for word in shlex.split(typed)] or [""]  # noqa: PTH111 - not all are paths
+    except ValueError as error:
+        raise CannotJudge(f"the command cannot be read: {error}") from None
+
+
+def _variable_for(engine: str, secrets: dict[str, str], label: str, value: str) -> str:
+    """Adds it to `secrets`, unless the environment has it. The server's own key is also the one to send."""
+    known = {**os.environ, **secrets}
+    names = [variable(engine, "KEY")] if label in _OWN_KEYS and "," not in value else []
+    names += [name for name in known if known[name] == value and is_secret_name(name)]
+    own = variable(engine, label if is_secret_name(f"CRUX_{label}") and label != "KEY" else f"{label}_SECRET")
+    names += [own, *(f"{own}_{number}" for number in range(2, len(known) + 3))]
+    name = next(name for name in names if known.get(name, value) in ("", value))
+    if not os.environ.get(name):
+        secrets[name] = value
+    return name

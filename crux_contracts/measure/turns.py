@@ -1,5 +1,6 @@
 """A cell whose samples the subject and the baseline take in turn."""
 
+import errno
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +22,7 @@ class Host(NamedTuple):
     do: Callable[[Task, str | None], TaskResult]
     is_loaded: Callable[[Task], bool]
     build_of: Callable[[Task], str | None]
+    unload: Callable[[], None]
 
 
 class Turns:
@@ -41,8 +43,8 @@ class Turns:
         for turn in self._sampling.check.turns(task.request, self._samples, task.timeout_s):
             if not self._took(turn):
                 break
-        self._journal.remove()
-        return replace(self._result(False), reference=self._result(True) if task.reference else None)
+        theirs = self._result(True) if task.reference else None
+        return replace(self._result(False), reference=theirs, journal=self._journal.file)
 
     def _earlier(self) -> Samples:
         """Times count only beside the same baseline. The subject's replies stand by themselves."""
@@ -64,26 +66,30 @@ class Turns:
     def _took(self, turn: Turn) -> bool:
         """Whether the cell can go on."""
         task, other = self._tasks[turn.is_baseline], self._tasks.get(not turn.is_baseline)
+        if turn.restarts:
+            self._host.unload()
         is_loaded = self._host.is_loaded(task)
         if self._side_by_side is None and turn.is_baseline:
-            self._side_by_side = is_loaded or fits_twice(on_gpu=task.request.lane == "gpu")
+            on_gpu = task.request.lane == "gpu" or self._last.get(False, TaskResult()).observation.may_use_gpu
+            self._side_by_side = is_loaded or fits_twice(on_gpu=on_gpu)
         is_warm = is_loaded and turn.is_baseline in self._last
         request = task.request.but(samples=dict(turn.prompts), warm_up=not is_warm)
         task = replace(task, request=request.but(clients=turn.clients or request.clients))
         beside = other.engine if other and (self._side_by_side or is_loaded) else None
         result = self._host.do(task, beside)
-        if beside and not is_loaded and not _went_well(task, result):  # The two may not fit after all.
+        # The two may not fit after all. The subject is loaded first, so a failure of its own stands.
+        if turn.is_baseline and beside and not is_loaded and not _went_well(task, result):
             self._side_by_side = False
             result = self._host.do(task, None)
         seen = result.observation
         self._side(turn.is_baseline).update(by_id(seen))
-        self._journal.add(turn.is_baseline, seen.samples or [])
+        has_room = self._journal.add(turn.is_baseline, seen.samples or [])
         before = self._last.get(turn.is_baseline, TaskResult()).observation.seconds or 0
         self._last[turn.is_baseline] = replace(
             result, observation=seen.but(seconds=round(before + (seen.seconds or 0), 3))
         )
         taken = [sample for sample in seen.samples or () if sample.asked]
-        return _went_well(task, result) and len(taken) == len(turn.prompts)
+        return has_room and _went_well(task, result) and len(taken) == len(turn.prompts)
 
     def _result(self, is_baseline: bool) -> TaskResult:
         """How its last turn ended, with all of its samples."""
@@ -102,23 +108,21 @@ class _Journal:
     """Samples that are in no receipt yet. They outlive a crash, and Ctrl-C cannot undo a bad start."""
 
     def __init__(self, name: str | None) -> None:
-        self._file: Path | None = cache_file("samples", name) if name else None
+        self.file: Path | None = cache_file("samples", name) if name else None
 
     def read(self) -> Iterator[tuple[bool, Sample]]:
-        for line in ((self._file and recall(self._file)) or b"").splitlines():
+        for line in ((self.file and recall(self.file)) or b"").splitlines():
             with suppress(ValueError):  # A crash can leave half a line.
                 yield line.startswith(b"1"), Sample.model_validate_json(line[1:])
 
-    def add(self, is_baseline: bool, samples: list[Sample]) -> None:
-        if self._file is None:
-            return
+    def add(self, is_baseline: bool, samples: list[Sample]) -> bool:
+        """False if the disk is full, so that no more is asked than can be kept."""
         lines = [f"\n{is_baseline:d}{one.model_dump_json(exclude_defaults=True)}" for one in samples]
-        with suppress(OSError):
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            with self._file.open("ab") as stream:
-                stream.write("".join(lines).encode())
-
-    def remove(self) -> None:
-        with suppress(OSError):
-            if self._file:
-                self._file.unlink()
+        try:
+            if self.file:
+                self.file.parent.mkdir(parents=True, exist_ok=True)
+                with self.file.open("ab") as stream:
+                    stream.write("".join(lines).encode())
+        except OSError as error:
+            return error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        return True

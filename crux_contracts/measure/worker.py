@@ -92,8 +92,14 @@ def scan(parcel: Parcel[str]) -> HostScan | Lost:
     return _desk.serve(parcel.order, lambda local_host: local_host.scan([parcel.content])[parcel.content])
 
 
-def statement(parcel: Parcel[str]) -> Statement | Lost:
-    return _desk.serve(parcel.order, lambda local_host: local_host.statement(parcel.content))
+def statement(parcel: Parcel[tuple[str, str | None]]) -> Statement | Lost:
+    return _desk.serve(parcel.order, lambda local_host: local_host.statement(*parcel.content))
+
+
+def forget_samples(parcel: Parcel[tuple[str, Path]]) -> Path | Lost:
+    """It gives the path back, since the fleet takes None for a result that has not come yet."""
+    host, journal = parcel.content
+    return _desk.serve(parcel.order, lambda local_host: local_host.forget_samples(host, journal)) or journal
 
 
 def do(parcel: Parcel[Task]) -> TaskResult | Lost:

@@ -19,6 +19,9 @@ from crux_contracts.model.readiness import Readiness
 from crux_contracts.model.request import Lane, Message, Request, Thinking
 from crux_contracts.outcome import Outcome
 
+START = "start"
+"""In a server's `memo`: what tells this start of it from the next, if it is one that we started."""
+
 
 class Case(NamedTuple):
     """One cell, whose id is `<check>/<host>/<model>`, then `/<name>` if the case has one.
@@ -72,7 +75,7 @@ class Target:
 class Attempt(NamedTuple):
     """What a check judges: what the subject was `seen` to do, and by name what the comparators did.
 
-    `absent` says why each of the rest gave nothing.
+    `absent` says why each of the rest gave nothing. `unproven` is what the contract says cannot be proved.
     """
 
     request: Request
@@ -80,6 +83,8 @@ class Attempt(NamedTuple):
     seen: Observation
     others: Mapping[str, Observation]
     absent: Mapping[str, str | None] = {}
+    unproven: Container[str] = ()
+    prompt: Prompt | None = None
 
 
 class Call(NamedTuple):
@@ -157,6 +162,11 @@ class Check(Closed):
     def files_digest(self) -> str | None:
         """Of what `with_files` read, as far as it can change a verdict."""
         return None
+
+    @property
+    def expected_text(self) -> str:
+        """What a right reply holds, from the project's files. It is never hidden as a secret or a path."""
+        return ""
 
     def idle_options(self, cases: Sequence[Case]) -> list[str]:
         """Those that were given, and that none of these cells would read."""

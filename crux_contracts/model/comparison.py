@@ -46,11 +46,13 @@ class Turn(NamedTuple):
     """One program's turn: the prompt of each sample that it is to take, by id.
 
     `clients` stands in for the request's, where how many are sent at once is no part of what is measured.
+    A turn that `restarts` stops both programs first.
     """
 
     is_baseline: bool
     prompts: Mapping[str, str]
     clients: int | None = None
+    restarts: bool = False
 
 
 class SampledCheck(Comparison):

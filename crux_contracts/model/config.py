@@ -141,6 +141,22 @@ class Config(Closed):
     derive: Derivation = Field(default_factory=Derivation)
     rules: UserRules = Field(default_factory=UserRules)
 
+    @property
+    def commands(self) -> list[list[str]]:
+        """Each command, list of arguments and URL. Any of them may hold a secret."""
+        subject, tiny = self.subject, self.tiny_models or TinyModels()
+        found = [
+            subject.build,
+            *subject.arguments.values(),
+            *subject.probes.values(),
+            tiny.converter,
+            tiny.quantizer,
+        ]
+        found += [host.queue for host in self.hosts.values()]
+        for engine in (subject, *self.engines.values()):
+            found += [engine.command, [engine.url] if engine.url else None]
+        return [words for words in found if words]
+
     @model_validator(mode="after")
     def _subject_is_no_comparator(self) -> Self:
         if self.subject.name in self.engines:

@@ -11,6 +11,8 @@ from crux_contracts.model.check import Check
 from crux_contracts.model.config import Family
 from crux_contracts.model.job_check import JobCheck
 from crux_contracts.model.oracle import Oracle
+from crux_contracts.model.prompts import Prompt
+from crux_contracts.model.readiness import Proof
 from crux_contracts.model.request import Corroboration, Lane, Request
 
 Owes = Literal["exit", "memory-refusal", "http-refusal", "output", "answer", "parity", "drift", "check"]
@@ -34,6 +36,7 @@ class CheckCase(Closed):
     request: Request
     for_comparators: Request = Field(exclude=True)
     files: str | None = None
+    prompt: Prompt | None = Field(None, exclude=True)
 
 
 class Criteria(Closed):
@@ -49,7 +52,8 @@ class Criteria(Closed):
     - `check`: whatever the judge of that `check` accepts.
 
     `outputs` are the paths under `{scratch}` that a command must write. `overrides` names, by engine, a
-    switch whose use makes its evidence invalid.
+    switch whose use makes its evidence invalid. `unproven` is what the contract says cannot be proved on the
+    cell's host. `budget` is the token limit of a reply, if the subject is given one.
     """
 
     owes: Owes
@@ -67,6 +71,8 @@ class Criteria(Closed):
     limits: Limits | None = None
     outputs: list[str] = []
     check: CheckCase | None = None
+    unproven: list[Proof] = []
+    budget: int | None = Field(None, exclude=True)
     overrides: dict[str, Override] = Field({}, exclude=True)
 
     @property

@@ -1,12 +1,20 @@
 """A file in `evidence/hosts/`: what `measure` found on a host."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
 
+from crux_contracts.digest import digest_data
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256
+from crux_contracts.model.config import Subject
 from crux_contracts.model.request import Thinking
 from crux_contracts.model.tiny import TinyName
+
+Origin = Literal["build", "source", "commit", "unknown"]
+"""What ties a program to the source: `subject.build` made it, it is the source, or it names the commit."""
+
+_EDITED = re.compile(r"dirty|modified|[0-9a-f]{7}\.d[0-9]{8}", re.IGNORECASE)
 
 
 class ModelFile(Closed):
@@ -38,11 +46,10 @@ class ModelFile(Closed):
 class SubjectBuild(Closed):
     """The build that the host last measured. Receipts of any other are stale. `commit` is its own word.
 
-    `source` is no longer written, since each receipt has it. `loads` digests the libraries and imports of the
-    `binary`. `variables` are those passed to it, each with a digest of its value, and `serves` digests what a
-    server at a URL says of its models. `files` are those of the build that lie in the project and are no
-    source. It `is_launcher` if it starts code that is not identified. Its `twins` are the comparators that
-    have its files or its address.
+    `source` and `files` are no longer written. `loads` digests the libraries and imports of the `binary`.
+    `variables` are those passed to it, each with a digest of its value, and `serves` digests what a
+    server at a URL says of its models. It `is_launcher` if it starts code that is not identified. Its
+    `twins` are the comparators that have its code or its address. Older inventories have no `origin`.
     """
 
     version_line: str
@@ -56,6 +63,36 @@ class SubjectBuild(Closed):
     files: dict[str, Sha256] = {}
     is_launcher: bool = False
     twins: list[Name] = []
+    origin: Origin | None = None
+
+    @property
+    def is_of_a_commit(self) -> bool:
+        return self.commit is not None and not _EDITED.search(self.version_line)
+
+    @property
+    def is_anonymous_server(self) -> bool:
+        """A server at a URL that names no commit may be another build at any time."""
+        return self.binary == digest_data(self.version_line) and not self.is_of_a_commit
+
+    @property
+    def is_named_by_its_line(self) -> bool:
+        """By a commit or, for a server at a URL, by a version. One that states none only lists its models."""
+        return self.is_of_a_commit or (
+            self.is_anonymous_server and not self.version_line.startswith("serving ")
+        )
+
+    @property
+    def is_identified(self) -> bool:
+        return not (self.is_anonymous_server or (self.is_launcher and self.origin == "unknown"))
+
+    @property
+    def record_key(self) -> list[str | None]:
+        """Under which the machine that measured it has a record of its files."""
+        return [self.binary, self.loads]
+
+    def hides_code(self, subject: Subject) -> bool:
+        """An older inventory calls it a launcher even if `binary` names what it starts."""
+        return self.is_launcher and (self.origin is not None or not subject.binary)
 
 
 class Hardware(Closed):

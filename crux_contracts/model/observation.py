@@ -17,6 +17,7 @@ class Device(Closed):
     """Where the work ran. `hidden` means that the process was started with no GPU in sight.
 
     `confirmed` means that the driver, too, saw the process on the GPU that the engine claims.
+    `held_bytes` is the most that the driver listed for it, and `model_bytes` is the size of its weights.
     """
 
     lane: Lane
@@ -24,6 +25,8 @@ class Device(Closed):
     detail: str | None = None
     fell_back: bool = False
     confirmed: bool = False
+    held_bytes: Count | None = None
+    model_bytes: Count | None = None
 
 
 class TestRun(Closed):
@@ -123,12 +126,18 @@ class Sample(Closed):
 
 
 class MemoryUse(Closed):
-    """Of a whole process tree, in bytes: resident, and by the GPU's driver. `after` is after each request."""
+    """Of a whole process tree, in bytes: resident, and by the GPU's driver. `after` is after each request.
+
+    A server that `fills_gpu` takes what is free, so only the size of its cache, in `cache_tokens`, shows
+    what else it needs.
+    """
 
     peak: Count | None = None
     gpu_peak: Count | None = None
     after: list[Count] = Field(default_factory=list)
     gpu_after: list[Count] = Field(default_factory=list)
+    fills_gpu: bool = False
+    cache_tokens: Count | None = None
 
 
 class LogprobErrors(Closed):
@@ -161,6 +170,7 @@ class Observation(Closed):
     last plain request. `errors` are those on a tiny model, and `control_errors` those on its damaged copy.
     `unwritten` are the paths under `{scratch}` that a command was given, and left absent or empty.
     `printed` holds the fields that a job read in a verb's output, and `found` what we found ourselves.
+    A server that was started as typed `may_use_gpu`, unless the driver rules that out.
     """
 
     version: str | None = None
@@ -207,6 +217,7 @@ class Observation(Closed):
     unwritten: list[str] | None = None
     printed: dict[str, JsonValue] | None = None
     found: dict[str, JsonValue] | None = None
+    may_use_gpu: bool = False
 
     @property
     def ended_well(self) -> bool:

@@ -15,6 +15,16 @@ CheckEntry = Name | Annotated[dict[Name, dict[str, Any] | None], Field(min_lengt
 """`name`, or `{name: {options}}`."""
 DriftSet = Literal["conversations", "long-prompts"]
 
+Proof = Literal["build", "gpu-use", "gpu-memory", "finish", "stream", "replies"]
+UNPROVEN: dict[Proof, str] = {
+    "build": "which build was measured",
+    "gpu-use": "that the GPU was used",
+    "gpu-memory": "how much GPU memory is used",
+    "finish": "that no reply was cut off",
+    "stream": "that a streamed reply is the whole one",
+    "replies": "that every verb's text is right",
+}
+
 SELF = "self"
 NO_BASELINE = "none"
 
@@ -152,6 +162,18 @@ class KnownFailureEntry(Closed):
         return " ".join(self.shows.split()) in " ".join(text.split())
 
 
+class UnprovenEntry(Closed):
+    """A proof that cannot be had on these `hosts`, by default on any. Every verdict repeats it."""
+
+    proof: Proof
+    reason: Filled
+    hosts: Names | None = None
+
+    def __str__(self) -> str:
+        where = f" on {', '.join(self.hosts)}" if self.hosts else ""
+        return f"nothing shows {UNPROVEN[self.proof]}{where}: {' '.join(self.reason.split())}"
+
+
 def cell_matches(pattern: str, cell: str) -> bool:
     """An id matches itself even if it holds `[`."""
     return cell == pattern or fnmatchcase(cell, pattern)
@@ -165,3 +187,7 @@ class Readiness(Closed):
     tags: list[TagRule] = []
     weakenings: list[WeakeningEntry] = []
     known_failures: list[KnownFailureEntry] = []
+    unproven: list[UnprovenEntry] = []
+
+    def unproven_on(self, host: str) -> list[Proof]:
+        return sorted({one.proof for one in self.unproven if one.hosts is None or host in one.hosts})

@@ -14,6 +14,8 @@ Action = Literal["command", "run", "chat", "serve", "code", "tok", "tmpl", "gree
 Exercise = str
 """`drift`, or the name of a check."""
 
+DEFAULT_BUDGET = 128
+
 
 class Message(Closed):
     role: Literal["system", "user", "assistant"]
@@ -93,7 +95,7 @@ class Request(Closed):
     prompts of one turn by id, and `warm_up`, so neither is part of a receipt's identity.
     `with_reference` asks for the errors against the logits that are stored with a tiny model.
     `with_hub` puts a mock hub beside a `command`. `command_line`, `flags` and `terminal` say how the adapter
-    `command` starts the verb.
+    `command` starts the verb. A run that `is_timed` is there for its time or memory, and is not repeated.
     """
 
     action: Action
@@ -129,6 +131,7 @@ class Request(Closed):
     with_hub: bool = False
     command_line: list[str] = Field(default_factory=list)
     terminal: Terminal | None = None
+    is_timed: bool = False
 
     @property
     def sees_gpus(self) -> bool:

@@ -12,6 +12,8 @@ _TIME = re.compile(r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?|^\[ *[0-9]+\.[0-9
 _LOG_LINE = re.compile(r"\W*(?i:trace|debug|info|note|warn|warning|error)\b|.*\w+Warning: ")
 _ASIDE = re.compile(r"\([^()]*\)")
 _INTERPRETER = re.compile(r"(?:python|pypy|ruby|perl|php|lua)[0-9]+\.[0-9][\w.]*")
+_COMMIT = re.compile(r"(?:\((?:commit:? |git:? ?|rev )?|\bcommit:? )([0-9a-f]{7,40})\b")
+_COMMIT_AS_SUFFIX = re.compile(r"(?:\bb[0-9]+-|[-+]g)([0-9a-f]{7,40})\b")
 _ANNOUNCED = r"[\s:=,/_\"'-]*(?:(?:version|ver|release)[\s:=.\"']*)?v?"
 
 
@@ -36,6 +38,14 @@ def stated_version(line: str, name: str) -> str | None:
         return None
     rest = _REST.match(number.string, number.end())
     return number[0] + _PLATFORM.sub("", rest[0] if rest else "")
+
+
+def stated_commit(line: str) -> tuple[str | None, bool]:
+    """Also whether the line says outright that it is one, unlike `b9222-3c585b3` or `1.2+g3c585b3`."""
+    if found := _COMMIT.search(line):
+        return found[1], True
+    found = _COMMIT_AS_SUFFIX.search(line)
+    return found[1] if found else None, False
 
 
 def _whole(name: str) -> str:

@@ -119,6 +119,7 @@ def _cases(jobs: Jobs, named: NamedCheck, target: Target) -> list[tuple[Case, Ch
                     request=case.request,
                     for_comparators=check.for_comparators(case.request),
                     files=check.files_digest,
+                    prompt=case.prompt,
                 ),
             )
             for case in cases

@@ -7,7 +7,7 @@ from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.oracle import make_oracle
 from crux_contracts.model.prompts import Prompt, PromptVerb
-from crux_contracts.model.request import CodeTests, Message, Needle, Request
+from crux_contracts.model.request import DEFAULT_BUDGET, CodeTests, Message, Needle, Request
 from crux_contracts.model.surface import Command
 from crux_contracts.plan import needles
 from crux_contracts.plan.cell import COMPARES_OUTPUT, Cell, OwedModel
@@ -222,8 +222,15 @@ class Jobs:
                 turns=len(asked.asked) if asked else 1,
                 thinking=request.thinking == "on",
                 min_prompt_tokens=cell.rung.tokens if cell.rung else None,
+                budget=self._budget(request),
             )
         return self._criteria[key]
+
+    def _budget(self, request: Request) -> int | None:
+        is_typed = self._config.subject.is_plain_program and request.action != "serve"
+        return (
+            None if is_typed and "max_tokens" not in request.flags else request.max_tokens or DEFAULT_BUDGET
+        )
 
 
 def without_thought(model: OwedModel) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from crux_contracts.plan.derived import derived_cells, within_limit
 from crux_contracts.plan.host_models import owed_hosts, unselected_files
 from crux_contracts.plan.jobs import ACTIONS, Jobs
 from crux_contracts.plan.listed import model_cells, probe_cells, prompt_cell_count, prompt_cells
-from crux_contracts.plan.planned import PlannedCell
+from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.scope import Scope, listing, unknown_name
 from crux_contracts.plan.sendable import refuse_stray_placeholders, refuse_unsendable_verb
 from crux_contracts.plan.unused_names import refuse_unused_names
@@ -60,12 +60,27 @@ def plan_release(project: Project, profile: str | None = None, *, surface: Surfa
         return Plan(name, profiles[name], findings=_absent(project, paths.SURFACE))
 
     scope = Scope(project, config, readiness, name, surface)
-    cells = within_limit(_Planner(scope).cells())
+    cells = within_limit(_with_unproven(scope, _Planner(scope).cells()))
     refuse_unused_names(scope, cells)
     if any(planned.cell.model and not planned.job.request.with_reference for planned in cells):
         account_for_supported(scope)
     findings = list(dict.fromkeys(scope.findings))
     return Plan(name, scope.profile, scope.hosts, cells, findings, unselected_files(scope))
+
+
+def _with_unproven(scope: Scope, cells: Iterator[PlannedCell]) -> Iterator[PlannedCell]:
+    readiness = scope.readiness.value
+    for index, entry in enumerate(readiness.unproven):
+        for number, host in enumerate(entry.hosts or ()):
+            if host not in (hosts := scope.config.value.hosts):
+                at = scope.readiness.at("unproven", index, "hosts", number)
+                scope.findings.append(unknown_name("host", host, hosts, at))
+    by_host = {host: readiness.unproven_on(host) for host in scope.config.value.hosts}
+    for planned in cells:
+        if unproven := by_host.get(planned.cell.host):
+            criteria = planned.job.criteria.but(unproven=unproven)
+            planned = planned._replace(job=PlannedJob(planned.job.request, criteria))
+        yield planned
 
 
 def _absent(project: Project, *needed: str) -> list[Finding]:

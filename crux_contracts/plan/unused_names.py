@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from crux_contracts.findings import Finding
 from crux_contracts.plan.expectations import refuse_stray_expectations
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.plan.scope import Scope, unknown_name
@@ -14,7 +13,7 @@ def refuse_unused_names(scope: Scope, cells: list[PlannedCell]) -> None:
     # Until a host's models are known, or the mistakes so far are fixed, much that is named owes nothing.
     if not scope.findings and all(map(scope.project.evidence.inventory, scope.hosts)):
         _refuse_idle_names(scope, cells)
-    _warn_of_unread_replies(scope, cells)
+    _refuse_unread_replies(scope, cells)
 
 
 def _refuse_stray_names(scope: Scope) -> None:
@@ -65,13 +64,16 @@ def _refuse_idle_names(scope: Scope, cells: list[PlannedCell]) -> None:
                 scope.refuse("selector-empty", f"no cell of the profile uses `{name}`", scope.at(axis, index))
 
 
-def _warn_of_unread_replies(scope: Scope, cells: list[PlannedCell]) -> None:
+def _refuse_unread_replies(scope: Scope, cells: list[PlannedCell]) -> None:
     subject = scope.config.value.subject
     if not (subject.is_plain_program and scope.surface):
         return
-    by_status = {one.cell.verb: one.owed_by for one in cells if one.cell.model}
+    excused = [host for host in scope.hosts if "replies" in scope.readiness.value.unproven_on(host)]
+    by_status = {
+        one.cell.verb: one.owed_by for one in cells if one.cell.model and one.cell.host not in excused
+    }
     answering = {one.cell.verb for one in cells if one.job.criteria.owes == "answer"}
     for verb, owed_by in by_status.items():
         if verb not in answering and (command := scope.surface.command(verb)) and command.generates:
             message = f"`{verb}` generates text, and only its exit status is judged"
-            scope.findings.append(Finding("reply-unread", message, owed_by, "warning"))
+            scope.refuse("reply-unread", message, owed_by)

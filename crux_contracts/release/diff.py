@@ -11,7 +11,7 @@ from crux_contracts.model.receipt import major_of
 from crux_contracts.project import paths
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.release.gate import open_tree, profile_at
-from crux_contracts.release.weakenings.compare import uncompared, weakenings
+from crux_contracts.release.weakenings.compare import spread_since, uncompared, weakenings
 from crux_contracts.release.weakenings.requirements import Requirements, lost
 
 Cells = dict[str, CellResult]
@@ -32,7 +32,7 @@ def diff_releases(root: Path, old_rev: str, new_rev: str | None, *, profile: str
     if not old.has_config or requirements is None:
         side = newer if requirements is None else old_rev
         raise CannotJudge(f"{side} has no well-formed {paths.CONFIG} and {paths.READINESS} to compare")
-    weakened = weakenings(old, requirements, old_rev)
+    weakened = weakenings(old, requirements, old_rev, more=spread_since(old, requirements, old_rev))
     uncomparable = uncompared(old, requirements, old_rev)
     sides = [
         assess(one, profile_at(one, rev, profile), gate=True) for one, rev in ((old, old_rev), (new, new_rev))

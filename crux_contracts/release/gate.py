@@ -90,9 +90,11 @@ def _gate(
     """`tag` is being made or pushed. `named` is a tag that exists, and was given as the revision."""
     past, tree = against_previous(project, tag), project.files.tree
     folder = _working_folder(tree, is_being_tagged=tag is not None)
-    replaced = replaced_files(project, folder) if folder else ()
-    history = replace(past, findings=[*_name_findings(project, tag or named), *past.findings, *replaced])
-    assessment = assess(project, profile, gate=True, history=history)
+    history = replace(past, findings=[*_name_findings(project, tag or named), *past.findings])
+    replaced = replaced_files(project, folder) if folder else {}
+    assessment = assess(
+        project, profile, gate=True, history=history, replaced=replaced, is_tag=bool(tag or named)
+    )
     report = assessment.report
     details = {
         "commit": tree.commit if isinstance(tree, CommitTree) else None,

@@ -69,6 +69,7 @@ def _message(name: str, report: Report) -> str:
             ("Crux-Not-Measured", f"{count} of {wider}")
             for wider, count in details["unmeasured_in_wider_profiles"].items()
         ),
+        *(("Crux-Unproven", one.message) for one in report.findings if one.rule == "unproven"),
         ("Crux-Warnings", counts["warnings"]),
         *(("Crux-Weakening", f"{one['change']}: {one['reason']}") for one in details["weakenings"]),
         ("Crux-Evidence", f"sha256:{details['digests']['evidence']}"),

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Literal
 from crux_contracts.documents.text import decode_anyway
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import CellState, Location, Verdict
+from crux_contracts.project import paths
 from crux_contracts.project.tree import Tree
 from crux_contracts.report.printable import one_line
 from crux_contracts.report.wording import is_command
+from crux_contracts.system.credentials import line_without_secrets
 
 if TYPE_CHECKING:
     from crux_contracts.project.receipt_file import ReceiptFile
@@ -128,6 +130,8 @@ def source_lines(place: Location, tone: Tone, terminal: Terminal, sources: Sourc
     gutter = " " * len(str(place.line))
     lines = [f"{gutter}{paint('-->', 'frame')} {one_line(str(place))}"]
     source = sources.line(place)
+    if source and place.file in paths.CONFIGS:
+        source = line_without_secrets(source)
     if source and source.strip():
         shown, offset, length = _marked(source, place.column, terminal.width - len(gutter) - 3)
         lines.append(f"{paint(f'{place.line} |', 'frame')} {shown}".rstrip())

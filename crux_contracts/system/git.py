@@ -89,6 +89,11 @@ def _start(folder: Path, arguments: Sequence[str], stdin: bytes, env: Mapping[st
 
 def _failure(finished: process.Completed) -> GitError:
     said = " ".join(finished.stderr.decode(errors="replace").split())
+    if "promisor remote" in said or "lazy fetching" in said:
+        return GitError(
+            "this partial clone lacks files of earlier commits, and checking fetches nothing",
+            "Clone without --filter, or run: git fetch --refetch --no-filter",
+        )
     return GitError(f"git failed: {said or finished.exceeded or f'status {finished.status}'}")
 
 
@@ -220,6 +225,13 @@ class Repository:
         form = f"--format=%(refname:strip=2) %(trailers:key={key},unfold,separator=%x20)"
         lines = [line.split() for line in split(self.read("for-each-ref", form, "refs/tags"), "\n")]
         return {words[0] for words in lines if len(words) > 1}
+
+    def tag_message(self, name: str) -> str:
+        return self.line("for-each-ref", "--format=%(contents)", f"refs/tags/{name}")
+
+    def is_clone(self) -> bool:
+        """Whether its history came from another repository, which may have tags that it lacks."""
+        return bool(self.line("remote")) or any(self.path(one).exists() for one in ("shallow", "FETCH_HEAD"))
 
     def newest(self, commits: Iterable[str]) -> list[str]:
         """Those of `commits` that are in the history of no other."""

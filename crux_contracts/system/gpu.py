@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import platform
 import re
 import shutil
 import sys
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
 from crux_contracts.system.process import CannotStart, run
 
@@ -24,33 +25,98 @@ HIDING = {
 CAN_HIDE = sys.platform != "darwin"
 """No variable hides a Metal device."""
 
+GpuBackend = Literal["cuda", "rocm", "metal"]
+
 _POLL_S = 0.25
 _PROCESSES = "--query-compute-apps=pid,used_memory"
+_MIB = re.compile(r"\s*([0-9]+)(?: MiB)?\s*")
+_ROCM_DEVICE = Path("/dev/kfd")
+_IDLE_BYTES = 640 << 20
+"""The driver keeps up to about this much of an empty GPU for itself."""
 
 
-def gpu_holder(group: int, environ: Mapping[str, str]) -> str | None:
-    """How the NVIDIA driver lists a process of this group, if it does."""
-    for line in _query(_PROCESSES, environ):
-        pid, _, memory = line.partition(",")
-        with contextlib.suppress(ValueError, OverflowError, OSError):
-            if os.getpgid(int(pid)) == group:
-                return f"nvidia-smi lists the process with {memory.strip()}"
-    return None
+class Gpu(NamedTuple):
+    """One that shares the machine's memory has no `total_bytes`."""
+
+    name: str
+    total_bytes: int | None
+
+
+class Listed(NamedTuple):
+    """The driver lists a process. Some drivers give no figure for it."""
+
+    held_bytes: int | None
+
+
+def nvidia_gpus(environ: Mapping[str, str]) -> list[Gpu]:
+    """Those in sight, the default one first."""
+    lines = _query("--query-gpu=name,memory.total,index,uuid", environ)
+    rows = [[field.strip() for field in line.rsplit(",", 3)] for line in lines if line.count(",") >= 3]
+    if (visible := environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        rows = [
+            row
+            for wanted in map(str.strip, visible.split(","))
+            for row in rows
+            if wanted == row[2] or (wanted.startswith(("GPU-", "MIG-")) and row[3].startswith(wanted))
+        ]
+    return [Gpu(name, _bytes(total) or None) for name, total, *_ in rows]
+
+
+def gpu_backend(environ: Mapping[str, str]) -> GpuBackend | None:
+    """The kind of GPU that a program with this environment can use, if there is one."""
+    if nvidia_gpus(environ):
+        return "cuda"
+    is_hidden = any(
+        environ.get(name) in ("", "-1") for name in ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+    )
+    if _ROCM_DEVICE.exists() and not is_hidden:
+        return "rocm"
+    return "metal" if (sys.platform, platform.machine()) == ("darwin", "arm64") else None
+
+
+def may_be_in_use_unseen(environ: Mapping[str, str]) -> bool:
+    """Whether a process that the driver does not list may be on a GPU all the same.
+
+    In a container the driver gives the host's process ids, under WSL none, and other makers' are not asked.
+    """
+    if (backend := gpu_backend(environ)) != "cuda":
+        return backend is not None
+    totals = [gpu.total_bytes or 0 for gpu in nvidia_gpus(environ)]
+    is_idle = all(totals) and gpu_room(environ) >= min(totals) - _IDLE_BYTES
+    return not is_idle or bool(_query(_PROCESSES, environ))
+
+
+def gpu_holder(group: int, environ: Mapping[str, str]) -> Listed | None:
+    """What the NVIDIA driver lists for the processes of this group, if it lists any."""
+    held = []
+    for pid, memory in _listed(environ):
+        with contextlib.suppress(OverflowError, OSError):
+            held += [memory] if os.getpgid(pid) == group else []
+    return Listed(None if None in held else sum(filter(None, held))) if held else None
 
 
 def gpu_usage(environ: Mapping[str, str]) -> dict[int, int]:
     """The bytes that each process holds, on all GPUs together."""
     usage: dict[int, int] = {}
-    for line in _query(_PROCESSES, environ):
-        if found := re.fullmatch(r"\s*([0-9]+), *([0-9]+) MiB\s*", line):
-            usage[int(found[1])] = usage.get(int(found[1]), 0) + (int(found[2]) << 20)
+    for pid, memory in _listed(environ):
+        if memory is not None:
+            usage[pid] = usage.get(pid, 0) + memory
     return usage
 
 
 def gpu_room(environ: Mapping[str, str]) -> int:
     """The free bytes of the fullest GPU."""
-    free = [re.fullmatch(r"\s*([0-9]+) MiB\s*", line) for line in _query("--query-gpu=memory.free", environ)]
-    return min((int(found[1]) << 20 if found else 0 for found in free), default=0)
+    return min((_bytes(line) or 0 for line in _query("--query-gpu=memory.free", environ)), default=0)
+
+
+def _listed(environ: Mapping[str, str]) -> list[tuple[int, int | None]]:
+    rows = (line.partition(",") for line in _query(_PROCESSES, environ))
+    return [(int(pid), _bytes(memory)) for pid, _, memory in rows if pid.strip().isdecimal()]
+
+
+def _bytes(field: str) -> int | None:
+    found = _MIB.fullmatch(field)
+    return int(found[1]) << 20 if found else None
 
 
 def _query(query: str, environ: Mapping[str, str]) -> list[str]:
@@ -58,17 +124,17 @@ def _query(query: str, environ: Mapping[str, str]) -> list[str]:
     if program is None:
         return []
     try:
-        listing = run([program, query, "--format=csv,noheader"], cwd=Path("/"), env=environ, timeout_s=10)
+        listing = run([program, query, "--format=csv,noheader"], cwd=Path("/"), env=environ, timeout_s=30)
     except CannotStart:
         return []
-    return listing.stdout.decode(errors="replace").splitlines()
+    return listing.stdout.decode(errors="replace").splitlines() if listing.status == 0 else []
 
 
 class GpuWatch:
-    """Asks the driver about a process group for as long as a block lasts, until it is first `seen`."""
+    """Asks the driver about a process group for as long as a block lasts. `seen` is the most that it held."""
 
     def __init__(self, group: int, environ: Mapping[str, str]) -> None:
-        self.seen: str | None = None
+        self.seen: Listed | None = None
         self._over = threading.Event()
         self._thread = threading.Thread(target=self._poll, args=(group, environ), daemon=True)
 
@@ -82,6 +148,7 @@ class GpuWatch:
 
     def _poll(self, group: int, environ: Mapping[str, str]) -> None:
         while True:
-            self.seen = gpu_holder(group, environ)
-            if self.seen or self._over.wait(_POLL_S):
+            seen = filter(None, (self.seen, gpu_holder(group, environ)))
+            self.seen = max(seen, key=lambda one: one.held_bytes or 0, default=None)
+            if self._over.wait(_POLL_S):
                 return

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from weakref import WeakSet
 
-from crux_contracts.system.gpu import gpu_room, gpu_usage
+from crux_contracts.system.gpu import gpu_room, gpu_usage, nvidia_gpus
 from crux_contracts.system.process import Child
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _POLL_S = 0.02
 _GPU_POLL_S = 0.25
 _USABLE_SHARE = 0.9
+_FULL_SHARE = 0.85
 
 _engines: WeakSet[Child] = WeakSet()
 _engines_lock = threading.Lock()
@@ -29,18 +30,9 @@ def follow(engine: Child) -> None:
 
 
 def engine_processes() -> list["Process"]:
-    """Each engine, its descendants, and those that it left behind in its session."""
-    import psutil
-
     with _engines_lock:
-        leaders = {child.group for child in _engines if not child.ended}
-    found = set()
-    for pid in psutil.pids() if leaders else ():
-        with suppress(psutil.Error, OSError):
-            if os.getsid(pid) in leaders:
-                found.add(process := psutil.Process(pid))
-                found.update(process.children(recursive=True) if pid in leaders else ())
-    return list(found)
+        children = list(_engines)
+    return [process for child in children for process in child.processes()]
 
 
 def resident_bytes(processes: Collection["Process"]) -> int:
@@ -60,15 +52,10 @@ def gpu_bytes(processes: Collection["Process"]) -> int | None:
     return sum(held) if held else None
 
 
-def listens(processes: Collection["Process"]) -> bool:
-    """A command such as `docker run` only stands for the server, and its memory says nothing."""
-    import psutil
-
-    for process in processes:
-        with suppress(psutil.Error):
-            if any(one.status == psutil.CONN_LISTEN for one in process.net_connections("tcp")):
-                return True
-    return False
+def fills_gpu(held: int | None) -> bool:
+    """Whether engines that hold this much have taken about all that there was, as vLLM does for its cache."""
+    totals = [gpu.total_bytes for gpu in nvidia_gpus(os.environ) if gpu.total_bytes] if held else []
+    return bool(held and totals) and gpu_room(os.environ) < (1 - _FULL_SHARE) * min(totals) < (held or 0)
 
 
 def fits_twice(*, on_gpu: bool) -> bool:

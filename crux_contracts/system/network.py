@@ -5,11 +5,53 @@ import ipaddress
 import os
 import shutil
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crux_contracts.system.process import CannotStart, run
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+# Each has a server started by a daemon or on another machine, so the port is not its own.
+_GO_BETWEENS = {
+    "docker",
+    "docker-compose",
+    "podman",
+    "nerdctl",
+    "kubectl",
+    "systemd-run",
+    "ssh",
+    "sudo",
+    "doas",
+}
+
+
+def listeners(processes: Iterable["Process"], port: int | None = None) -> list["Process"]:
+    """Those that listen on the port, or on any."""
+    import psutil
+
+    found = []
+    for process in processes:
+        with suppress(psutil.Error):
+            ports = {
+                one.laddr.port for one in process.net_connections("tcp") if one.status == psutil.CONN_LISTEN
+            }
+            found += [process] if ports and port in (None, *ports) else []
+    return found
+
+
+def may_serve(processes: Sequence["Process"], port: int) -> bool:
+    """Whether what answers on the port can be theirs."""
+    import psutil
+
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.name() in _GO_BETWEENS or process.uids().effective != os.geteuid():
+                return True
+    return bool(listeners(processes, port))
 
 
 def is_loopback(host: str) -> bool:

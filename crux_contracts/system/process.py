@@ -13,11 +13,14 @@ import termios
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
 from crux_contracts.system.daemons import Daemons
+
+if TYPE_CHECKING:
+    from psutil import Process
 
 Exceeded = Literal["time", "output"]
 
@@ -25,6 +28,7 @@ Exceeded = Literal["time", "output"]
 _GUARD = ("/bin/sh", "-c", 'read group && { read never; kill -s KILL -- "-$group"; }')
 # A process that left the group can hold the pipes open for ever.
 _DRAIN_S = 2.0
+_LAST_STDERR_BYTES = 2000
 
 
 class CannotStart(CannotJudge):
@@ -69,6 +73,8 @@ class Child:
         self._changed = threading.Condition()
         self._status: int | None = None
         self._reaped = False
+        self._was_stopped = False
+        self.last_stderr = b""
         self._sending = threading.Lock()
         try:
             self._input: int | None
@@ -90,9 +96,18 @@ class Child:
     def ended(self) -> bool:
         return self._status is not None
 
+    @property
+    def own_status(self) -> int | None:
+        """How it ended, if it did so by itself."""
+        return None if self._was_stopped or self.exceeded else self._status
+
     def send(self, content: bytes, *, close: bool = False) -> None:
         """Write to the child's input. A child that does not read cannot block the caller."""
         _background(self._write, content, close)
+
+    def processes(self) -> list["Process"]:
+        """Itself, its descendants, and those that it left behind in its session or as daemons."""
+        return [] if self.ended or self._daemons is None else self._daemons.family_of(self.group)
 
     def wait(self, timeout_s: float, until: Callable[[bytes], object] | None = None) -> bool:
         """Wait for the child's end, or for `until` to hold of its stdout. False if time ran out."""
@@ -129,6 +144,10 @@ class Child:
 
     def stop(self, grace_s: float = 0) -> int:
         """Kill the group, first giving it `grace_s` to obey SIGTERM. Returns the child's status."""
+        if not self._reaped:
+            self._was_stopped = True
+            if self._daemons:
+                self._daemons.note_descendants(self.group)
         if grace_s:
             self._signal(signal.SIGTERM)
             self.wait(grace_s)
@@ -213,6 +232,8 @@ class Child:
                 with self._changed:
                     room = self._limit - sum(map(len, self._streams))
                     stream += chunk[:room]
+                    if stream is self._streams[1]:
+                        self.last_stderr = (self.last_stderr + chunk)[-_LAST_STDERR_BYTES:]
                     if len(chunk) > room:
                         self.exceeded = self.exceeded or "output"
                         self._signal(signal.SIGKILL)

@@ -243,6 +243,6 @@ def test_a_representative_owes_the_long_rungs_under_any_of_its_names(release):
 @pytest.mark.parametrize(
     ("place", "value"), [((ALPHA, "cells", 3, "rc"), 139), ((DOGFOOD, "gates", 0, "result"), "FAIL")]
 )
-def test_a_pass_beside_a_sign_of_failure_is_named(release, place, value):
+def test_a_pass_beside_a_sign_of_failure_is_refused(release, place, value):
     release.change(*place, to=value)
-    assert [(one.rule, one.severity) for one in release.run().findings] == [("verdict-doubtful", "warning")]
+    assert [(one.rule, one.severity) for one in release.run().findings] == [("verdict-doubtful", "error")]

@@ -1,12 +1,13 @@
 """Each weakening since an earlier release, held against the reasons that the contract gives."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.model.config import ModelSelector
+from crux_contracts.model.versions import release_numbers, version_key
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.project import Project, open_project
@@ -23,24 +24,34 @@ from crux_contracts.release.weakenings import (
     thresholds,
 )
 from crux_contracts.release.weakenings.requirements import Requirements, Weakening
+from crux_contracts.release.weakenings.spread import spread
 from crux_contracts.system.git import Repository, Tag
 from crux_contracts.system.worktree import uncommitted
 
 
 class Weakened(NamedTuple):
-    """`since` names the older side. `reason` is None where the contract gives none."""
+    """`since` names the older side. `reason` is None where the contract gives none.
+
+    One that `is_unseen` stands for all that may have changed since a release whose tag this clone lacks.
+    """
 
     change: str
     since: str
     reason: str | None
     location: Location
+    is_unseen: bool = False
 
     @property
     def finding(self) -> Finding:
-        message = f"{self.change}, since {self.since}"
+        message = self.change if self.is_unseen else f"{self.change}, since {self.since}"
         if self.reason is not None:
             return Finding("weakening-explained", f"{message}: {self.reason}", self.location, "warning")
         entry = f"{{change: {json.dumps(self.change, ensure_ascii=False)}, reason: }}"
+        if self.is_unseen:
+            hint = f"Run `git fetch --tags`. If it was never released, say so in `weakenings:`: {entry}"
+            return Finding(
+                "release-tag-hidden", f"{message}, so the contract cannot be compared with it", hint=hint
+            )
         hint = f"Undo it, or add this to `weakenings:` in {paths.READINESS}, with a reason: {entry}"
         return Finding("weakening-unexplained", message, self.location, hint=hint)
 
@@ -49,12 +60,14 @@ class Weakened(NamedTuple):
         return {"change": self.change, "since": self.since, "reason": self.reason}
 
 
-def weakenings(old: Project, new: Requirements, since: str, tag: str | None = None) -> list[Weakened]:
+def weakenings(
+    old: Project, new: Requirements, since: str, tag: str | None = None, more: Iterable[Weakening] = ()
+) -> list[Weakened]:
     """A reason that `old` already held was written for an earlier change, and does not explain this one."""
     earlier = _reasons(old)
     reasons = {change: reason for change, reason in _reasons(new.project) if (change, reason) not in earlier}
     found: dict[str, Weakened] = {}
-    for change, location in _weakenings(old, new, since, tag):
+    for change, location in (*_weakenings(old, new, since, tag), *more):
         found.setdefault(change, Weakened(change, since, reasons.get(change), location))
     return sorted(found.values())
 
@@ -114,23 +127,60 @@ def against_previous(project: Project, tag: str | None) -> Report:
     unseen: list[Finding] = []
     for release in previous.releases:
         old = _at(history, release)
-        direct = weakenings(old, requirements, release.name, tag)
+        direct = weakenings(
+            old, requirements, release.name, tag, spread_since(old, requirements, release.name)
+        )
         unseen += uncompared(old, requirements, release.name)
         for weakened in (*direct, *_slipped_in(history, release, requirements)):
             if weakened.reason is None or weakened.change not in by_change:
                 by_change[weakened.change] = weakened
+    untagged = _untagged_release(project, history)
+    if untagged and not previous.hidden:
+        by_change[""] = _unseen_release(untagged, requirements)
     found = list(by_change.values())
     findings = [*(weakened.finding for weakened in found), *unseen]
     names = [release.name for release in previous.releases]
     if previous.hidden:
         message = "this shallow clone hides the previous release, so the contract cannot be compared with it"
-        findings.append(Finding("history-shallow", message, severity="error" if tag else "warning"))
+        was_released = untagged or requirements.readiness.value.weakenings
+        findings.append(
+            Finding("history-shallow", message, severity="error" if tag or was_released else "warning")
+        )
     if not names:
-        notes = [] if previous.hidden else ["no earlier release tag to compare the contract with"]
+        notes = [] if previous.hidden or untagged else ["no earlier release tag to compare the contract with"]
     else:
         notes = [] if found or unseen else [f"the contract requires no less than at {' and '.join(names)}"]
     details = {"previous_releases": names, "weakenings": [weakened.data for weakened in found]}
     return Report(findings, details=details, notes=notes)
+
+
+def spread_since(old: Project, new: Requirements, revision: str) -> Iterator[Weakening]:
+    tree = old.files.tree
+    if (then := Requirements.of(old)) and then.readiness.value.known_failures:
+        yield from spread(
+            then, new, tree.repository.tag_message(revision) if isinstance(tree, CommitTree) else ""
+        )
+
+
+def _untagged_release(project: Project, history: History) -> str | None:
+    """The last version before this one that has receipts, if this clone has no release tag from it on."""
+    today, stored = version_key(project.version or ""), project.evidence.stores[0].receipt_files
+    versions = {path.removeprefix(f"{paths.RECEIPTS}/").partition("/")[0] for path in stored}
+    earlier = sorted((key, one) for one in versions if today and (key := version_key(one)) and key < today)
+    if not earlier or not history.repository.is_clone():
+        return None
+    last = release_numbers(earlier[-1][1]) or ()
+    tagged = (release_numbers(tag.name) or () for tag in history.releases)
+    is_seen = any(
+        one == last or last < one < (release_numbers(project.version or "") or ()) for one in tagged
+    )
+    return None if is_seen else earlier[-1][1]
+
+
+def _unseen_release(version: str, requirements: Requirements) -> Weakened:
+    change = f"{version} has receipts and no release tag"
+    reason = dict(_reasons(requirements.project)).get(change)
+    return Weakened(change, version, reason, requirements.readiness.at(), is_unseen=True)
 
 
 def _at(history: History, release: Tag) -> Project:

@@ -28,7 +28,12 @@ subject:
   # So that a rebuild makes the receipts stale, name the program that the script starts:
   # binary: [build/{{ subject }}]
 {% endif %}
+{% if settings.binary %}
+  binary: {{ settings.binary | yaml }}  # what the command starts
+{% endif %}
 {% if source %}
+  # Unless the program is itself source or states its commit, `tag` needs the command that builds it:
+  # build: [make]
 {% include "source.yaml" %}
 {% else %}
   source: elsewhere  # it is built outside this folder, so it is known by its {{ "version line" if adapter == "openai" and not settings.command else "binary" }}
@@ -47,7 +52,7 @@ engines: {}
 
 # A host is one machine with one backend: cpu, cuda, rocm, metal, vulkan or wgpu.
 hosts:
-  local: {backend: cpu}
+  local: {backend: {{ backend }}}
 
 {% if not (models.values() | first).served %}
 # Model files by name or pattern. Their folder comes from --models or CRUX_MODELS, never from here.

@@ -30,3 +30,11 @@ profiles:
 # The tags that are releases, and what each must pass.
 tags:
   - {pattern: "v*", profile: smoke}
+{% if unproven %}
+
+# What cannot be proved here. Every verdict repeats it.
+unproven:
+{% for proof, reason in unproven.items() %}
+  - {proof: {{ proof }}, reason: {{ reason | yaml }}}
+{% endfor %}
+{% endif %}

@@ -1,0 +1,185 @@
+"""Keys, tokens and passwords: finding them, hiding them, and naming them as `${VARIABLE}`."""
+
+import base64
+import json
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from urllib.parse import quote, unquote
+
+SECRET = "{secret}"
+
+_NAME = re.compile(
+    r"(.*_)?((API|ACCESS|AUTH|SECRET|HF|PG)?(KEYS?|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?)|AUTH|PAT)"
+    r"(_.*)?|.+_PWD"
+)
+_NOT_A_SECRET = re.compile(
+    r"(.*_)?(EOS|BOS|PAD|UNK|STOP|END|START|MAX|MIN|PER|FIRST|LAST|MASK|SEP|SPECIAL|IMAGE|NO)_TOKEN(_.*)?"
+    r"|.*_(FILE|PATH|DIR|SOCK|ENV|URL|LIMIT|TYPE|NAME|LENGTH|SIZE|COUNT)|GIT_CONFIG_.*"
+)
+_OUR_KEY = re.compile(r"CRUX_\w+_KEY")
+_SHORTEST = 8
+"""Shorter values, such as `true` or `4096`, are settings. Hiding them would spoil honest output."""
+_RECOGNISED_BY = 12
+"""A message may have been cut in the middle of a secret."""
+
+_USER = re.compile(r"(?<=://)(?P<user>[^/\s\0@:'\"]{0,200})(?::(?P<password>[^/\s\0'\"]{1,200}))?(?=@)")
+_BY_FORM = re.compile(
+    r"(?<=://)[^/\s@:]{0,200}:[^/\s]{1,200}(?=@)|(?<=[Bb]earer )[\w.~+/=-]{8,}"
+    r"|\b(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|sk-[\w-]{20,})"
+)
+# In a command whose words are joined by NUL, or in a shell's script.
+_VALUE = r"""(?:"(?P<a>[^"\0]+)"|'(?P<b>[^'\0]+)'|(?P<c>[^\s\0"';&|]+))"""
+_NAMED = [
+    re.compile(r"(?<![^\0])(?:--?(?P<option>[\w-]+)[=\0]|(?P<name>\w+)=)(?=(?P<a>[^\0]+))"),
+    re.compile(rf"(?<![\w-])(?:--?(?P<option>[\w-]+)(?:=| +)|(?P<name>\w+)=)(?={_VALUE})"),
+    re.compile(rf"""(?P<option>[\w-]+)["']?: *(?i:bearer +|basic +)?(?={_VALUE})"""),
+]
+_MORE_KEYS = re.compile(r"[\0 ]([\w.+=][\w.+=-]*)(?![^\0 ])")
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
+
+_met: set[str] = set()
+
+
+def is_secret_name(name: str) -> bool:
+    name = name.upper().replace("-", "_")
+    is_secret = name in ("HFT", "AUTHORIZATION") or _NAME.fullmatch(name)
+    return bool(is_secret) and not _NOT_A_SECRET.fullmatch(name)
+
+
+def is_secret(name: str, value: str) -> bool:
+    shortest = _SHORTEST // 2 if _OUR_KEY.fullmatch(name) else _SHORTEST
+    return len(value) >= shortest and is_secret_name(name)
+
+
+def is_distinctive(secret: str) -> bool:
+    """Whether it is unlike any word or number that a reply could hold by chance."""
+    is_mixed = re.search("[0-9]", secret) and re.search("[A-Za-z]", secret)
+    return len(secret) >= (_SHORTEST if is_mixed else 2 * _SHORTEST) and not secret.isdigit()
+
+
+def with_references(words: Sequence[str], variable_for: Callable[[str, str], str]) -> list[str]:
+    """Each secret in a command or a URL becomes `${VARIABLE}`, by what it is called and by its value."""
+    text, parts, end = "\0".join(words), [], 0
+    for start, stop, label in sorted(_spans(text), key=lambda span: (span[0], -span[1])):
+        if start >= end:
+            parts += [text[end:start], f"${{{variable_for(label, text[start:stop])}}}"]
+            end = stop
+    return "".join([*parts, text[end:]]).split("\0")
+
+
+def secrets_in(words: Sequence[str]) -> set[str]:
+    text = "\0".join(words)
+    return {text[start:stop] for start, stop, _ in _spans(text)}
+
+
+def referenced(words: Iterable[str]) -> list[str]:
+    """Any other `${NAME}` is left to a shell."""
+    return [name for word in words for name in _REFERENCE.findall(word) if is_secret_name(name)]
+
+
+def expanded(word: str, environ: Mapping[str, str]) -> str:
+    """Raises `KeyError` with the name of a variable that is not set."""
+    return _REFERENCE.sub(lambda one: environ[one[1]] if is_secret_name(one[1]) else one[0], word)
+
+
+def remember(words: Sequence[str], environ: Mapping[str, str] = os.environ) -> None:
+    """Notes the secrets of a command or a URL, so that `Secrets` hides them wherever they turn up."""
+    _met.update(secrets_in(words), filter(None, map(environ.get, referenced(words))))
+    for word in words:
+        whole = _REFERENCE.sub(lambda one: environ.get(one[1], one[0]), word)
+        for found in _USER.finditer(whole):  # as an `Authorization` header spells them
+            pair = unquote(f"{found['user']}:{found['password'] or ''}")
+            _met.add(base64.b64encode(pair.encode(errors="replace")).decode())
+
+
+@contextmanager
+def exported(variables: Mapping[str, str]) -> Iterator[None]:
+    """For as long as a block lasts."""
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+
+
+def forget() -> None:
+    _met.clear()
+
+
+class Secrets:
+    """Those of the environment, and of the commands and URLs that were remembered."""
+
+    def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
+        found = _met | {value.strip() for name, value in environ.items() if is_secret(name, value.strip())}
+        found |= {one for value in environ.values() if "://" in value for one in _passwords(value)}
+        found |= {part for one in found for part in one.split(",") if len(part) >= _SHORTEST}
+        spelt = {form for one in found for form in (one, json.dumps(one)[1:-1], quote(one), unquote(one))}
+        self._known = sorted((one for one in spelt if len(one) >= _SHORTEST // 2), key=len, reverse=True)
+
+    def hidden_in(self, text: str, *, spared: str = "", only_distinctive: bool = False) -> str:
+        """What `spared` holds is public, whatever else it is."""
+        for secret in self._known:
+            if secret[:_RECOGNISED_BY] not in text or secret in spared:
+                continue
+            if is_distinctive(secret):
+                text = text.replace(secret, SECRET)
+                cuts = range(len(secret) - 1, _RECOGNISED_BY - 1, -1)
+                cut = "|".join(re.escape(secret[:length]) for length in cuts)
+                text = re.sub(rf"(?:{cut})(?=\.\.\.|$)", SECRET, text) if cut else text
+            elif not only_distinctive:  # as a whole word, and not as the name of a field
+                text = re.sub(rf'(?<![\w-]){re.escape(secret)}(?![\w-]|" *:)', SECRET, text)
+        return text
+
+    def all_hidden_in(self, text: str) -> str:
+        """Also whatever has the form of a secret. It is for logs and messages, which no judge reads."""
+        return _BY_FORM.sub(SECRET, self.hidden_in(text))
+
+
+def without_secrets(text: str) -> str:
+    return Secrets().all_hidden_in(text)
+
+
+def line_without_secrets(line: str) -> str:
+    """A line of YAML that may hold a command, in a file that need not be valid."""
+    words = [word.strip("\"'") for word in re.split(r"[\[\],]\s*", line)]
+    for secret in sorted(secrets_in(words), key=len, reverse=True):
+        line = line.replace(secret, SECRET) if len(secret) >= _SHORTEST // 2 else line
+    return without_secrets(line)
+
+
+def _passwords(url: str) -> Collection[str]:
+    return [found["password"] for found in _USER.finditer(url) if found["password"]]
+
+
+def _spans(text: str) -> Iterator[tuple[int, int, str]]:
+    """Where each secret is, and what it is called."""
+    for found in _USER.finditer(text):
+        part = "password" if found["password"] else "user"
+        if _is_literal(found[part]) and (found["password"] or is_distinctive(found["user"])):
+            yield *found.span(part), "PASSWORD"
+    for found in _BY_FORM.finditer(text):
+        if not text.endswith("://", 0, found.start()):
+            yield *found.span(), "TOKEN"
+    for found in (one for pattern in _NAMED for one in pattern.finditer(text)):
+        parts = {name: value for name, value in found.groupdict().items() if value}
+        label = (parts.get("option") or parts["name"]).upper().replace("-", "_")
+        start, stop = found.span(next(name for name in "abc" if name in parts))
+        # `--token-budget` is a setting, though `GITHUB_TOKEN_2` is a secret.
+        is_its_kind = "name" in parts or is_secret_name(label.rpartition("_")[2])
+        if is_secret_name(label) and is_its_kind and _is_literal(text[start:stop]):
+            yield start, stop, label
+            # vLLM takes several keys after one option.
+            while "option" in parts and (more := _MORE_KEYS.match(text, stop)):
+                if not (is_distinctive(more[1]) and _is_literal(more[1])):
+                    break
+                start, stop = more.span(1)
+                yield start, stop, label
+
+
+def _is_literal(value: str) -> bool:
+    """Not the next option, a placeholder, a reference or a file that holds the secret."""
+    is_file = re.search(r"[./]", value) and os.path.exists(value)  # noqa: PTH110 - it takes any length
+    return bool(value) and not (is_file or re.match(r"[-<]|\$[{(A-Z_]|\{\w+\}", value))
