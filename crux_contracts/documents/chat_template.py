@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crux_contracts.documents.gguf_header import TOKENS, read_header
-from crux_contracts.documents.model_layout import json_object
+from crux_contracts.documents.model_layout import side_json
 from crux_contracts.limits import MAX_FILE_BYTES
 
 _KEY = "tokenizer.chat_template"
@@ -20,22 +20,31 @@ def read_template(model: Path) -> str | None:
         case ".safetensors" | ".json":
             found = _beside(model)
         case ".apr":
-            metadata = _apr_metadata(model)
+            metadata = apr_metadata(model)
             found = metadata.get(_KEY) or metadata.get("chat_template")
         case _:
             found = read_header(model).metadata.get(_KEY)
     return found if isinstance(found, str) and found else None
 
 
+def read_named_templates(model: Path) -> dict[str, str]:
+    """A checkpoint's further templates, such as `tool_use`."""
+    listed = side_json(model, "tokenizer_config.json").get("chat_template")
+    named = {one["name"]: one["template"] for one in listed} if isinstance(listed, list) else {}
+    for file in model.parent.glob("additional_chat_templates/*.jinja"):
+        named[file.stem] = file.read_bytes().decode(errors="replace")
+    return {name: template for name, template in sorted(named.items()) if name != "default"}
+
+
 def read_end_token(model: Path) -> str | None:
     """Empty if the model names none, and None if it names one that it does not spell."""
     match model.suffix.lower():
         case ".safetensors" | ".json":
-            token = _sibling(model, "tokenizer_config.json").get("eos_token") or ""
+            token = side_json(model, "tokenizer_config.json").get("eos_token") or ""
             token = token.get("content") if isinstance(token, dict) else token
             return token if isinstance(token, str) else None
         case ".apr":
-            metadata = _apr_metadata(model)
+            metadata = apr_metadata(model)
             tokens, index = metadata.get("tokenizer.vocabulary"), metadata.get("tokenizer.eos_token_id")
         case _:
             metadata = read_header(model, whole=[TOKENS]).metadata
@@ -48,18 +57,14 @@ def read_end_token(model: Path) -> str | None:
 def _beside(model: Path) -> object:
     if (file := model.with_name("chat_template.jinja")).is_file():
         return file.read_bytes().decode(errors="replace")
-    found = _sibling(model, "tokenizer_config.json").get("chat_template")
+    found = side_json(model, "tokenizer_config.json").get("chat_template")
     if isinstance(found, list):
         named = (one for one in found if isinstance(one, dict) and one.get("name") == "default")
         found = next(named, {}).get("template")
-    return found or _sibling(model, "chat_template.json").get("chat_template")
+    return found or side_json(model, "chat_template.json").get("chat_template")
 
 
-def _sibling(model: Path, name: str) -> dict[str, Any]:
-    return json_object(model.with_name(f"{model.stem}.{name}")) or json_object(model.with_name(name))
-
-
-def _apr_metadata(model: Path) -> dict[str, Any]:
+def apr_metadata(model: Path) -> dict[str, Any]:
     """Empty for a layout other than version 2's."""
     with model.open("rb") as stream:
         try:

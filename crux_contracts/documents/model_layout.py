@@ -10,6 +10,8 @@ MODEL_SUFFIXES = (".gguf", ".safetensors", ".apr")
 PART = re.compile(r"-\d{5}-of-(\d{5})(\.\w+)$")
 TINY_NOTE, TINY_REFERENCE, TINY_CONTROL = "tiny.json", "reference.npy", "control"
 """What `models make` puts beside a tiny model. The last is a folder, which holds the damaged copy."""
+TINY_LOCK, TINY_DRAFT = ".lock", ".making-"
+"""The lock of `models make`, and the prefix of a folder in which it is at work or was killed."""
 
 _WEIGHTS = (
     *MODEL_SUFFIXES,
@@ -45,6 +47,16 @@ def json_object(path: Path) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
+def side_file(model: Path, name: str) -> Path:
+    """apr prefers `STEM.config.json` to `config.json`, and likewise for the others."""
+    own = model.with_name(f"{model.stem}.{name}")
+    return own if own.is_file() else model.with_name(name)
+
+
+def side_json(model: Path, name: str) -> dict[str, Any]:
+    return json_object(side_file(model, name))
+
+
 def named_parts(model: Path) -> list[Path]:
     """The parts that a name such as `NAME-00001-of-00003.gguf` promises, whether they exist or not."""
     if (found := PART.search(model.name)) is None:
@@ -73,7 +85,6 @@ def side_files(model: Path) -> list[Path] | None:
     """None for a GGUF, which holds all of its model. Raises `OSError`."""
     if model.suffix.lower() == ".gguf":
         return None
-    # apr prefers `STEM.config.json` to `config.json`, and likewise for the others.
     own = f"{model.stem}."
     found = {file for file in model.parent.iterdir() if _SIDE_FILE.fullmatch(file.name.removeprefix(own))}
     found.update(model.parent.glob("additional_chat_templates/*.jinja"))

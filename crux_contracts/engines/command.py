@@ -1,6 +1,7 @@
 """The `command` cells of every engine that has a command line."""
 
 import fcntl
+import os
 import shutil
 import sys
 import time
@@ -51,15 +52,15 @@ def observe_command(
             "this cell runs a verb for real, and neither bwrap nor unshare can cut it off from the network "
             "here; install bubblewrap and allow user namespaces"
         )
-    model = job.model if any("{model}" in word for word in job.request.arguments) else None
-    arguments = filled(job, model and _private_copy(model, job.bench.scratch))
+    model = private_copy(job)
+    arguments = filled(job, model)
     offline = () if job.request.with_hub else launcher.setup.offline
     command = [*program, *offline_switch(offline, arguments), *arguments]
     if isolation is None:
         return launcher.observe(command, job, env=env)
     scratch = job.bench.scratch
     before = sizes_in(scratch)
-    originals = [file.resolve() for file in whole_model(model)] if model else []
+    originals = [file.resolve() for file in whole_model(job.model)] if model else []
     hub = [sys.executable, "-I", str(_MOCK_HUB), str(scratch)] if job.request.with_hub else []
     started = time.monotonic()
     seen = launcher.observe(isolation.around([*hub, *command], originals), job, env=env)
@@ -82,10 +83,15 @@ def _is_probe(arguments: list[str], settings: EngineSettings) -> bool:
     return arguments in (settings.surface, *declared)
 
 
-def _private_copy(model: Path, scratch: Path) -> Path:
+def private_copy(job: Job) -> Path | None:
+    """Of the model, if the command takes it. All the runs of a cell share one."""
+    if not any("{model}" in word for word in job.request.arguments):
+        return None
+    model, scratch = job.model, job.bench.scratch
     try:
         for file in whole_model(model):
-            _copy(file, scratch / file.relative_to(model.parent))
+            if not os.path.lexists(copy := scratch / file.relative_to(model.parent)):
+                _copy(file, copy)
     except OSError as error:
         raise Unavailable(f"cannot make a private copy of {model.name}: {error.strerror}") from error
     return scratch / model.name

@@ -1,4 +1,4 @@
-"""`python -I mock_hub.py SCRATCH COMMAND...` runs a command beside a hub on loopback, with one model on it.
+"""`python -I mock_hub.py SCRATCH COMMAND...` runs a command beside a hub on loopback, with two models on it.
 
 It is a program of its own because it runs inside the command's network namespace. `{hub}/` in the command
 stands for its address.
@@ -20,10 +20,14 @@ from urllib.parse import urlsplit
 
 FOLDER = ".hub"
 REPO, NAME = "crux-contracts/sample", "sample-F32.gguf"
+MARK = "-v2"
+OTHER_REPO, OTHER_NAME = f"{REPO}{MARK}", f"sample-F32{MARK}.gguf"
+"""They start as the first model's do, so that a verb which matches names too loosely takes both."""
 SERVED = "served"
-"""The file that it leaves in its folder once it has sent the model."""
+"""The file that it leaves in its folder once it has sent a model."""
 
-_COMMIT = "c" * 40
+_COMMITS = {REPO: "c" * 40, OTHER_REPO: "d" * 40}
+"""They differ, since the hub's client removes a model by its commit."""
 _SIOCSIFFLAGS, _UP_AND_LOOPBACK = 0x8914, 0x49
 
 
@@ -31,13 +35,15 @@ class _Hub(BaseHTTPRequestHandler):
     folder: Path
 
     def do_GET(self) -> None:
-        path, content = urlsplit(self.path).path, (self.folder / NAME).read_bytes()
+        path = urlsplit(self.path).path
+        repo, name = (OTHER_REPO, OTHER_NAME) if OTHER_REPO in path else (REPO, NAME)
+        content = (self.folder / name).read_bytes()
         digest = hashlib.sha256(content).hexdigest()
-        if path in (f"/{REPO}/resolve/{revision}/{NAME}" for revision in ("main", _COMMIT)):
+        if path in (f"/{repo}/resolve/{revision}/{name}" for revision in ("main", _COMMITS[repo])):
             if self.command == "GET":
                 (self.folder / SERVED).touch()
-            return self._send(200, content, {"ETag": f'"{digest}"', "X-Repo-Commit": _COMMIT})
-        listing = _listing(path.removeprefix(f"/api/models/{REPO}"), len(content), digest)
+            return self._send(200, content, {"ETag": f'"{digest}"', "X-Repo-Commit": _COMMITS[repo]})
+        listing = _listing(path.removeprefix(f"/api/models/{repo}"), repo, name, len(content), digest)
         if listing is None:
             return self._send(404, b"{}", {"X-Error-Code": "EntryNotFound"})
         return self._send(200, json.dumps(listing).encode(), {"Content-Type": "application/json"})
@@ -55,13 +61,17 @@ class _Hub(BaseHTTPRequestHandler):
         self.wfile.write(body if self.command == "GET" else b"")
 
 
-def _listing(route: str, size: int, digest: str) -> object:
+def _listing(route: str, repo: str, name: str, size: int, digest: str) -> object:
     lfs = {"oid": digest, "sha256": digest, "size": size, "pointerSize": 131}
     if route == "" or route.startswith("/revision/"):
-        return {"id": REPO, "sha": _COMMIT, "siblings": [{"rfilename": NAME, "size": size, "lfs": lfs}]}
+        return {
+            "id": repo,
+            "sha": _COMMITS[repo],
+            "siblings": [{"rfilename": name, "size": size, "lfs": lfs}],
+        }
     if route.startswith("/tree/"):
-        return [{"type": "file", "path": NAME, "size": size, "oid": digest[:40], "lfs": lfs}]
-    branch = {"name": "main", "ref": "refs/heads/main", "targetCommit": _COMMIT}
+        return [{"type": "file", "path": name, "size": size, "oid": digest[:40], "lfs": lfs}]
+    branch = {"name": "main", "ref": "refs/heads/main", "targetCommit": _COMMITS[repo]}
     return {"branches": [branch], "tags": [], "converts": []} if route == "/refs" else None
 
 

@@ -1,17 +1,21 @@
 """One cell of a job: the subject's verb, and then the engines that examine what it did."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from crux_contracts.engines.arguments import filled
+from crux_contracts.engines.command import private_copy
 from crux_contracts.engines.endpoint import Failed
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.protocol import AllLogits, Bench, Engine, GivesAllLogits, Unavailable
 from crux_contracts.judge.run_errors import failed_run
 from crux_contracts.measure.engine_call import Work
 from crux_contracts.measure.machine import Task, TaskResult
+from crux_contracts.measure.protected_files import ProtectedFiles
 from crux_contracts.model.check import check_of
-from crux_contracts.model.job_check import JobCheck, Logits, NotLoaded
+from crux_contracts.model.job_check import CHANGED, Change, JobCheck, Logits, NotLoaded, Role, with_found
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Message, Request
 
@@ -27,10 +31,12 @@ def run_job(task: Task, do: Do) -> TaskResult:
         check = check_of(request)
         if not isinstance(check, JobCheck):
             raise Unavailable(f"`{request.exercise}` talks to a server, and runs no command")
+        shell = _Shell(engine, request, bench, references)
         try:
-            return check.work(request, _Shell(engine, request, bench, references))
+            seen = check.work(request, shell)
         except Failed as failure:
             return failure.seen
+        return with_found(seen, **{CHANGED: shell.changes})
 
     return replace(do(task, work), reference=references.result(task.reference))
 
@@ -76,6 +82,10 @@ class _Shell:
         self._request = request.but(exercise=None, options={})
         self._bench = bench
         self._references = references
+        self._protected = ProtectedFiles(self.scratch)
+        self.changes: list[Change] = []
+        for folder in (self.scratch, self.scratch / ".home", self.scratch / ".home/.cache/another-program"):
+            self.add_neighbour(folder)
 
     @property
     def model(self) -> Path:
@@ -84,12 +94,27 @@ class _Shell:
         return self._bench.model
 
     def run(self, arguments: Sequence[str], *, with_hub: bool = False) -> Observation:
-        seen = self._engine.observe(
-            self._request.but(arguments=list(arguments), with_hub=with_hub), self._bench
-        )
+        request = self._request.but(arguments=list(arguments), with_hub=with_hub)
+        self._protect_inputs(Job(request, self._bench))
+        seen = self._engine.observe(request, self._bench)
+        self.changes += [one for one in self._protected.changes(arguments[0]) if one not in self.changes]
         if not seen.ended_well:
             raise Failed(seen)
         return seen
+
+    def protect(self, files: Iterable[Path], role: Role) -> None:
+        self._protected.add(files, role)
+
+    def add_neighbour(self, folder: Path) -> None:
+        self._protected.add_neighbour(folder)
+
+    def _protect_inputs(self, job: Job) -> None:
+        """They are put in place here, so that we see them before the verb does."""
+        if model := private_copy(job):
+            self._protected.add_model(model)
+            self._protected.add_neighbour(self.scratch, ".gguf")
+        if any("{input}" in word for word in job.request.arguments):
+            self.protect(map(Path, filled(job, words=["{input}"])), "input")
 
     def logits(self, text: str, file: Path | None = None, *, bos: bool = True) -> Logits | None:
         request = Request(

@@ -3,15 +3,36 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypedDict, cast
 
-from crux_contracts.model.check import Case, Check, Target
+from crux_contracts.model.check import Attempt, Case, Check, Target
 from crux_contracts.model.jobs import VerbJob
+from crux_contracts.model.listing import first_few
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Lane, Message, Request
+from crux_contracts.outcome import Outcome, unmeasured, wrong
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+CHANGED = "changed"
+"""The key of `found` that lists what a job changed without being asked to."""
+NEIGHBOUR = "crux-neighbour"
+"""The name, less its suffix, of the files that we put beside a job's own."""
+
+Role = Literal["input", "neighbour", "cached"]
+
+_ROLES = {"input": "its input", "neighbour": "the neighbouring file", "cached": "a cached model's file"}
+_CHANGES_SHOWN = 3
+
+
+class Change(TypedDict):
+    """`verb` is the first word of the command that made it, and `file` starts at the scratch folder."""
+
+    verb: str
+    file: str
+    role: Role
+    how: str
 
 
 class JobTarget(NamedTuple):
@@ -52,6 +73,12 @@ class Shell(Protocol):
     def run(self, arguments: Sequence[str], *, with_hub: bool = False) -> Observation:
         """`seconds` is our clock. A run that does not end well ends the cell, as its observation."""
 
+    def protect(self, files: Iterable[Path], role: Role) -> None:
+        """No later run may change these. The model and `{input}` are protected already."""
+
+    def add_neighbour(self, folder: Path) -> None:
+        """Puts a protected file there. The scratch folder and the home have one already."""
+
     def logits(self, text: str, file: Path | None = None, *, bos: bool = True) -> Logits | None:
         """The reference's, on `file` or else on the cell's model. None if it gave none.
 
@@ -83,3 +110,43 @@ class JobCheck(Check):
     @abstractmethod
     def work(self, request: Request, shell: Shell) -> Observation:
         """Runs the verb. What it printed goes in `printed`, and what we found ourselves in `found`."""
+
+    @abstractmethod
+    def judge_work(self, attempt: Attempt) -> Outcome:
+        """Whether it did what it was asked to."""
+
+    @abstractmethod
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
+        """The counterexamples of `judge_work`."""
+
+    def allows(self, change: Change) -> bool:
+        return False
+
+    def judge(self, attempt: Attempt) -> Outcome:
+        found = dict(attempt.seen.found or {})
+        changes = cast(list[Change] | None, found.pop(CHANGED, None))
+        outcome = self.judge_work(attempt._replace(seen=attempt.seen.but(found=found)))
+        if unasked := [_described(one, attempt.request) for one in changes or () if not self.allows(one)]:
+            return with_fault(outcome, first_few(unasked, _CHANGES_SHOWN))
+        if changes is None and outcome.correct:
+            return unmeasured("its receipt does not say what else it changed; measure it again")
+        return outcome
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        change = Change(verb="", file=f"{NEIGHBOUR}.txt", role="neighbour", how="deleted")
+        return {**self.bad_work(good), "neighbour-deleted": with_found(good, **{CHANGED: [change]})}
+
+
+def with_fault(outcome: Outcome, fault: str) -> Outcome:
+    """An earlier fault stays first, and hides no later one."""
+    return wrong(f"{outcome.why}; {fault}" if outcome.measured and not outcome.correct else fault)
+
+
+def with_found(seen: Observation, **found: Any) -> Observation:
+    return seen.but(found={**(seen.found or {}), **found})
+
+
+def _described(change: Change, request: Request) -> str:
+    who = "it" if change["verb"] == request.arguments[0] else f"`{change['verb']}`"
+    role = "to its input the side file" if change["how"] == "added" else _ROLES[change["role"]]
+    return f"{who} {change['how']} {role} {change['file']}"

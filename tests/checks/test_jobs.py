@@ -1,5 +1,6 @@
 """Verbs that are judged by what they did, on test doubles."""
 
+import json
 import os
 import shutil
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from crux_contracts.system.network import find_isolation
 from tests.support import job_double
+from tests.support.engine_models import write_checkpoint
 from tests.support.measuring import Lab
 from tests.support.needs import need
 
@@ -134,6 +136,91 @@ def test_a_verb_that_exits_0_and_did_not_do_its_job_is_red(lab, check, bug, said
     report = measured(lab, [check], bug)
     assert [one["verdict"] for one in lab.receipts()] == ["RED"]
     assert said in refusal(report)
+
+
+ON_THE_MODEL = {"output": {"command": ["export", "{scratch}/m.onnx", "{model}"], "files": ["*.onnx"]}}
+EACH_GGUF = "[one.unlink() for one in Path().glob('*.gguf') if one.name not in ('a.gguf', 'written.gguf')]"
+OTHER = "CACHE / 'sample-F32-v2.gguf'"
+
+
+@pytest.mark.parametrize(
+    ("check", "bug", "said"),
+    [
+        ("quantize", "after quantize: os.remove(words[0])", "it deleted its input a.gguf"),
+        ("quantize", f"after quantize: {EACH_GGUF}", "it deleted the neighbouring file crux-neighbour.gguf"),
+        ("import", "after quantize: words[0].endswith('own') and flip(words[0])", "changed its input own"),
+        ("inspect", "after inspect: flip(words[0])", "it changed its input a.gguf"),
+        ("inspect", "after inspect: os.chmod(words[0], 0o400)", "changed the permissions of its input"),
+        (
+            "tensors",
+            "after tensors: os.rename(words[0], 'x'); os.symlink('x', words[0])",
+            "replaced its input",
+        ),
+        ("eval", "after eval: flip(words[1])", "it changed its input input.txt"),
+        ("bench", "after bench: flip(words[0])", "it changed its input a.gguf"),
+        ("devices", "after devices: import shutil; shutil.rmtree(Path.home() / '.cache')", "another-program"),
+        ("pull", f"after pull: 'v2' in words[1] or ({OTHER}).unlink()", "deleted a cached model's file"),
+        ("pull", "after pull: [one.unlink() for one in CACHE.glob('*.txt')]", "models/crux-neighbour.txt"),
+        ("list", "after list: [flip(one) for one in CACHE.glob('*.gguf')]", "changed a cached model's file"),
+        ("rm", f"after rm: ({OTHER}).unlink()", "`list` no longer shows the other model"),
+        (
+            "rm",
+            f"after rm: flip({OTHER})",
+            "it changed a cached model's file .home/models/sample-F32-v2.gguf",
+        ),
+        ("rm", "after rm: [one.unlink() for one in CACHE.glob('*.txt')]", "deleted the neighbouring file"),
+        ("rm", "after rm: os.remove(Path('.hub', words[0]))", "it deleted its input .hub/sample-F32.gguf"),
+        (ON_THE_MODEL, "after export: flip(words[1])", "it changed its input a.gguf"),
+        ("quantize", 'metadata {"tokenizer.chat_template": null}', "it lost the chat template"),
+        (
+            "import",
+            'metadata {"tokenizer.ggml.eos_token_id": 0}',
+            "end token (tokenizer.ggml.eos_token_id) from 2",
+        ),
+    ],
+)
+def test_a_verb_that_does_its_job_and_breaks_something_else_is_red(lab, check, bug, said):
+    report = measured(lab, [check], bug)
+    assert [one["verdict"] for one in lab.receipts()] == ["RED"]
+    assert said in refusal(report)
+
+
+def test_a_fault_of_the_job_comes_first_and_hides_no_other(lab):
+    said = refusal(measured(lab, ["modelfile"], "after modelfile: os.remove(words[0])", "--cell", "*/quotes"))
+    assert said.index("it reads `system`") < said.index("; it deleted its input input.txt")
+
+
+def test_a_verb_that_adds_a_side_file_to_a_checkpoint_is_red(lab):
+    write_checkpoint(lab.models / "c")
+    lab.config["models"] = {"c": {"file": "c/*.safetensors"}}
+    bug = "after export: Path('chat_template.jinja').write_text('x')"
+    assert "added to its input the side file chat_template.jinja" in refusal(
+        measured(lab, [ON_THE_MODEL], bug)
+    )
+    assert measured(lab, [{"output": ON_THE_MODEL["output"] | {"in_place": True}}], bug).errors == []
+
+
+@pytest.mark.parametrize("check", ["inspect", "pull", "list", "rm"])
+def test_logs_and_caches_of_its_own_are_no_fault(lab, check):
+    log = "[open(one, 'a').write('x') for one in ('run.log', '.home/history', '.home/x-v2.log')]"
+    assert measured(lab, [check], f"after {check}: {log}").errors == []
+
+
+def test_a_pull_that_is_told_to_write_one_file_may_overwrite_it(lab):
+    lab.config["subject"] |= {"command": ["sh", "-c", '[ "$0" = --version ] && echo 1.0.0 || "$0" "$@"']}
+    lab.config["subject"]["jobs"] = {"pull": {"command": ["cp", "{file}", "{scratch}/m.gguf"]}}
+    assert measured(lab, ["pull"]).errors == []
+
+
+@pytest.mark.parametrize(("bug", "verdict"), [("", "UNMEASURED"), ("keeps", "RED")])
+def test_an_older_receipt_does_not_say_what_else_changed_and_cannot_pass(lab, bug, verdict):
+    before = refusal(measured(lab, ["rm"], bug))
+    [receipt] = lab.receipts()
+    receipt["observations"]["ours"]["found"] = {"copies": len(bug[:1]), "listed": []}
+    lab.file.write_text(json.dumps(receipt | {"protocol": "1.1"}) + "\n")
+    assert [one["verdict"] for one in lab.run("plan").json["cells"]] == [verdict]
+    assert lab.run("gate").code == 1
+    assert (refusal(measured(lab, ["rm"], bug)), len(lab.receipts())) == (before, 1 if bug else 2)
 
 
 @pytest.mark.parametrize("bug", ["timed", "slow"])

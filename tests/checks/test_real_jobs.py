@@ -86,6 +86,17 @@ def test_llama_cpps_own_tools_do_their_jobs(tools):
     assert verdicts(tools) == ["GREEN"] * 5
 
 
+def test_a_quantized_file_with_another_end_token_and_context_length_is_red(tools):
+    overrides = ["tokenizer.ggml.eos_token_id=int:0", "llama.context_length=int:2048"]
+    verb, *rest = JOBS["quantize"]["command"]
+    command = [verb, *(word for one in overrides for word in ("--override-kv", one)), *rest]
+    tools.config["subject"]["jobs"] = {"quantize": {"command": command, "types": ["Q4_0"]}}
+    tools.profile = {"verbs": [], "checks": ["quantize"]}
+    [said] = [one["message"] for one in tools.run("measure").json["findings"]]
+    assert "the end token (tokenizer.ggml.eos_token_id) from 2 to 0" in said
+    assert "the context length (llama.context_length) from 8192 to 2048" in said
+
+
 def test_a_converted_checkpoint_is_compared_with_transformers(tools, tmp_path):
     source = real_source()
     snapshot = (

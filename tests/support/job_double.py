@@ -1,6 +1,7 @@
 """A test double: a program with a verb for each job, and under other names the tools of llama.cpp.
 
-The file `bug` beside it plants one fault. Its "logits" are rows of the model's first tensor.
+The file `bug` beside it plants one fault, which may be `after VERB: CODE` or `metadata JSON`. Its "logits"
+are rows of the model's first tensor.
 """
 
 import json
@@ -14,6 +15,12 @@ from pathlib import Path
 HERE = Path(sys.argv[0]).parent
 BUG = (HERE / "bug").read_text() if (HERE / "bug").exists() else ""
 CACHE = Path(os.environ.get("HOME", "."), "models")
+METADATA = {
+    "llama.context_length": 2048,
+    "llama.attention.layer_norm_rms_epsilon": 1e-5,
+    "tokenizer.chat_template": "{{ messages[0].content }}",
+    "tokenizer.ggml.eos_token_id": 2,
+}
 
 
 def tensors_in(path):
@@ -22,12 +29,13 @@ def tensors_in(path):
     return {one.name: dequantize(one.data, one.tensor_type) for one in GGUFReader(path).tensors}
 
 
-def write(path, tensors, kind="F32", architecture="llama"):
-    from gguf import GGMLQuantizationType, GGUFWriter, quantize
+def write(path, tensors, kind="F32", architecture="llama", metadata=METADATA):
+    from gguf import GGMLQuantizationType, GGUFValueType, GGUFWriter, quantize
 
     writer = GGUFWriter(path, architecture)
-    writer.add_context_length(2048)
-    writer.add_layer_norm_rms_eps(1e-5)
+    for key, value in metadata.items():
+        if value is not None:
+            writer.add_key_value(key, value, GGUFValueType.get_type(value))
     for name, values in tensors.items():
         if values.dtype.kind == "f" and values.ndim > 1:
             packed = GGMLQuantizationType[kind]
@@ -66,9 +74,9 @@ def quantize(model, output, kind):
     if BUG == "transposes":
         tensors["blk.0.ffn_up.weight"] = tensors["blk.0.ffn_up.weight"].T.copy()
     if BUG != "nothing":
-        write(
-            output, tensors, "F16" if BUG == "type" else kind, "unknown" if BUG == "unloadable" else "llama"
-        )
+        metadata = METADATA | (json.loads(BUG.partition(" ")[2]) if BUG.startswith("metadata ") else {})
+        architecture = "unknown" if BUG == "unloadable" else "llama"
+        write(output, tensors, "F16" if BUG == "type" else kind, architecture, metadata)
     if BUG == "truncates":
         os.truncate(output, 1000)
 
@@ -102,14 +110,15 @@ def bench(_model, tokens):
     seconds = (time.monotonic() - started) * {"boasts": 0.1, "modest": 5000}.get(BUG, 1)
     rate = {"infinite": float("inf"), "inconsistent": 1e6}.get(BUG, int(tokens) / seconds)
     print(json.dumps({"tokens_per_second": rate, "tokens": int(tokens), "total_ms": seconds * 1000}))
-    sys.exit({"slow": 5, "fails": 1}.get(BUG, 0))
+    if status := {"slow": 5, "fails": 1}.get(BUG):
+        sys.exit(status)
 
 
 def pull(repo, name):
     with urllib.request.urlopen(f"{os.environ['HF_ENDPOINT']}/{repo}/resolve/main/{name}") as response:
         content = response.read()
     content = content[:-9] + bytes(9) if BUG == "damages" else content
-    CACHE.mkdir()
+    CACHE.mkdir(exist_ok=True)
     (CACHE / (f"{name}.part" if BUG == "abandons" else name)).write_bytes(content)
 
 
@@ -120,12 +129,19 @@ def rm(name):
         (CACHE / name).unlink()
 
 
+def flip(file):
+    """Changes the last byte, and neither the size nor the time."""
+    status, content = Path(file).stat(), Path(file).read_bytes()
+    Path(file).write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
 def modelfile(file):
     stops = [line.split()[-1] for line in Path(file).read_text().splitlines() if " stop " in line]
     print(json.dumps({"from": "ferry", "parameters": {"stop": stops[-1] if BUG == "last" else stops}}))
 
 
-def export(output):
+def export(output, *_):
     Path(output).write_text("" if BUG == "empty" else "graph")
     print("not json" if BUG == "prose" else json.dumps({"nodes": "3" if BUG == "text" else 3}))
 
@@ -142,3 +158,6 @@ if __name__ == "__main__":
         results(*sys.argv[1:])
     else:
         VERBS[sys.argv[1]](*sys.argv[2:])
+        when, _, code = BUG.partition(": ")
+        if when == f"after {sys.argv[1]}":
+            exec(code, globals() | {"words": sys.argv[2:]})

@@ -4,7 +4,7 @@ from typing import Any
 
 from crux_contracts.checks.jobs.reading import Reading, as_number, option, with_printed
 from crux_contracts.engines.endpoint import Failed
-from crux_contracts.model.job_check import JobTarget, Shell
+from crux_contracts.model.job_check import JobTarget, Shell, with_found
 from crux_contracts.model.jobs import BenchJob
 from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, Request, wrong
 
@@ -72,9 +72,9 @@ class Bench(Reading):
             note += "; no longer run could be timed, so a rate that is too high would not show"
         return RIGHT._replace(notes=(note,))
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         def claiming(rate: object) -> Observation:
-            return good.but(found={"tries": [[{"tokens_per_second": rate, "clock_s": 1.0}]]})
+            return with_found(good, tries=[[{"tokens_per_second": rate, "clock_s": 1.0}]])
 
         return {"rate-not-finite": claiming("inf"), "slower-than-the-clock": claiming(0.001)}
 

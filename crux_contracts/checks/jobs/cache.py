@@ -1,14 +1,15 @@
-"""`pull`, `list` and `rm`. Each cell has a home of its own, and a mock hub with one small model."""
+"""`pull`, `list` and `rm`. Each cell has a home of its own, and a mock hub with two small models."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from crux_contracts.checks.jobs.reading import option, selectors_of, with_field, with_printed
 from crux_contracts.engines.endpoint import Failed
-from crux_contracts.engines.mock_hub import FOLDER, NAME, REPO, SERVED
+from crux_contracts.engines.mock_hub import FOLDER, MARK, NAME, OTHER_NAME, OTHER_REPO, REPO, SERVED
 from crux_contracts.judge.run_errors import failed_run
-from crux_contracts.model.job_check import JobCheck, JobTarget, Shell
+from crux_contracts.model.job_check import NEIGHBOUR, JobCheck, JobTarget, Shell, with_found
 from crux_contracts.plugin import (
     RIGHT,
     Attempt,
@@ -27,6 +28,7 @@ _VALUES = {
     "{url}": f"{{hub}}/{REPO}/resolve/main/{NAME}",
     "{file}": f"{{scratch}}/{FOLDER}/{NAME}",
 }
+_UNFINISHED = (".part", ".partial", ".incomplete", ".tmp")
 
 
 class _OnTheCache(JobCheck):
@@ -35,7 +37,7 @@ class _OnTheCache(JobCheck):
         return False
 
     def job_cases(self, target: JobTarget) -> Iterable[Case]:
-        commands = {name: [_filled(word) for word in job.command] for name, job in target.jobs.items()}
+        commands = {name: _replaced(job.command, _VALUES) for name, job in target.jobs.items()}
         options: dict[str, Any] = {name: commands[name] for name in self.jobs[1:]}
         if "list" in self.jobs:
             options["read"] = selectors_of(target.jobs["list"])
@@ -47,23 +49,28 @@ class Pull(_OnTheCache):
 
     The hub is on loopback, at `HF_ENDPOINT`, and nothing else can be reached. `{repo}` and `{name}` name the
     model, and `{url}` is its address. A program that cannot be given another hub takes the path `{file}`.
+    Another model is pulled first, and must stay as it is.
     """
 
     jobs = ("pull",)
 
     def work(self, request: Request, shell: Shell) -> Observation:
-        cache = _Cache(shell)
-        seen = shell.run(request.arguments, with_hub=True)
-        return seen.but(found={"copies": cache.copies(), "from_hub": (cache.hub / SERVED).exists()})
+        cache = _Cache(shell, request.arguments)
+        seen = cache.pull(OTHER_NAME)
+        if copies := cache.copies(OTHER_NAME):
+            cache.protect_other()
+            cache.add_neighbour(copies)
+            seen, copies = cache.pull(NAME), cache.copies(NAME)
+        return seen.but(found={"copies": len(copies), "from_hub": (cache.hub / SERVED).exists()})
 
-    def judge(self, attempt: Attempt) -> Outcome:
+    def judge_work(self, attempt: Attempt) -> Outcome:
         found = attempt.seen.found or {}
         if not found["copies"]:
             return wrong("it exited with 0, and no file in its home has the model's digest")
         return RIGHT if found["from_hub"] else RIGHT._replace(notes=("it copied a file, and asked no hub",))
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"file-damaged": good.but(found={"copies": 0, "from_hub": True})}
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
+        return {"file-damaged": with_found(good, copies=0)}
 
 
 class List(_OnTheCache):
@@ -72,13 +79,15 @@ class List(_OnTheCache):
     jobs = ("list", "pull")
 
     def work(self, request: Request, shell: Shell) -> Observation:
-        cache = _Cache(shell)
-        before = with_printed(shell.run(request.arguments), request).printed or {}
-        if refusal := cache.fill(request):
-            return refusal
-        return with_printed(shell.run(request.arguments), request).but(found={"before": before["models"]})
+        cache = _Cache(shell, option(request, "pull"))
+        before = _models(shell.run(request.arguments), request)
+        cache.fill(NAME)
+        shell.protect(cache.copies(NAME), "cached")
+        cache.add_neighbour(cache.copies(NAME))
+        seen = shell.run(request.arguments)
+        return seen.but(printed={"models": _models(seen, request)}, found={"before": before})
 
-    def judge(self, attempt: Attempt) -> Outcome:
+    def judge_work(self, attempt: Attempt) -> Outcome:
         before, after = (attempt.seen.found or {})["before"], (attempt.seen.printed or {})["models"]
         if before:
             return wrong(f"it lists {quoted(str(before), 160)} in an empty cache")
@@ -86,94 +95,139 @@ class List(_OnTheCache):
             return wrong(f"one model was pulled, and it lists {quoted(str(after), 160) if after else 'none'}")
         return RIGHT
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {
-            "not-listed": with_field(good, models=[]),
-            "always-listed": good.but(found={"before": [NAME]}),
-        }
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
+        return {"not-listed": with_field(good, models=[]), "always-listed": with_found(good, before=[NAME])}
 
 
 class Rm(_OnTheCache):
-    """After `pull` and then the verb, the model's file is gone and `list` shows nothing."""
+    """Of two models that were pulled, the verb removes one from the disk and from `list`, and no more."""
 
     jobs = ("rm", "pull", "list")
 
     def work(self, request: Request, shell: Shell) -> Observation:
-        cache = _Cache(shell)
-        if refusal := cache.fill(request):
-            return refusal
+        cache = _Cache(shell, option(request, "pull"))
+        cache.fill(OTHER_NAME)
+        others = _models(shell.run(option(request, "list")), request) if cache.holds_two() else []
+        cache.protect_other()
+        cache.fill(NAME)
+        if kept := cache.copies(OTHER_NAME):
+            cache.add_neighbour([*kept, *cache.copies(NAME)])
         seen = shell.run(request.arguments)
-        listed = with_printed(shell.run(option(request, "list")), request).printed or {}
-        return seen.but(found={"copies": cache.copies(even_unfinished=True), "listed": listed["models"]})
+        listed = _models(shell.run(option(request, "list")), request)
+        copies = len(cache.copies(NAME, even_unfinished=True))
+        return seen.but(found={"copies": copies, "listed": listed, "others": others})
 
-    def judge(self, attempt: Attempt) -> Outcome:
+    def judge_work(self, attempt: Attempt) -> Outcome:
         found = attempt.seen.found or {}
         if found["copies"]:
             return wrong("it exited with 0, and the model's file is still there")
         if found["listed"] is None:
             return unmeasured("`list` printed no `models`")
-        return wrong(f"`list` still shows {quoted(str(found['listed']), 160)}") if found["listed"] else RIGHT
+        # An entry may hold a time, so the two lists need not be equal.
+        listed, others = _as_list(found["listed"]), _as_list(found.get("others"))
+        if len(listed) > len(others):
+            return wrong(f"`list` still shows {quoted(str(found['listed']), 160)}")
+        if len(listed) < len(others) or (MARK in str(others) and MARK not in str(listed)):
+            return wrong(f"`list` no longer shows the other model, {quoted(str(others), 160)}")
+        return RIGHT
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         return {
-            "file-kept": good.but(found={"copies": 1, "listed": []}),
-            "still-listed": good.but(found={"copies": 0, "listed": [NAME]}),
+            "file-kept": with_found(good, copies=1),
+            "still-listed": with_found(good, listed=[NAME], others=[]),
+            "other-not-listed": with_found(good, listed=[], others=[OTHER_NAME]),
         }
 
 
-def _filled(word: str) -> str:
-    for name, value in _VALUES.items():
-        word = word.replace(name, value)
-    return word
+def _replaced(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
+    for name, value in values.items():
+        words = [word.replace(name, value) for word in words]
+    return list(words)
+
+
+def _models(seen: Observation, request: Request) -> Any:
+    """A verb that lists a folder may show the file that we put there."""
+    models = (with_printed(seen, request).printed or {})["models"]
+    return [one for one in models if NEIGHBOUR not in str(one)] if isinstance(models, list) else models
+
+
+def _as_list(models: object) -> list[object]:
+    return [*models] if isinstance(models, list | dict) else [models] if models else []
 
 
 class _Cache:
-    def __init__(self, shell: Shell) -> None:
+    """`pull` is the command that fetches the model `NAME`."""
+
+    def __init__(self, shell: Shell, pull: Sequence[str]) -> None:
         self.hub = shell.scratch / FOLDER
         self.hub.mkdir()
-        _write_model(self.hub / NAME)
-        self._content = (self.hub / NAME).read_bytes()
         self._shell = shell
+        self._pulls = {NAME: pull, OTHER_NAME: _replaced(pull, {REPO: OTHER_REPO, NAME: OTHER_NAME})}
+        self._contents = {name: _write_model(self.hub / name, at) for at, name in enumerate(self._pulls)}
+        shell.protect([self.hub / name for name in self._pulls], "input")
 
-    def fill(self, request: Request) -> Observation | None:
-        """A refusal unless `pull` worked. Its failure is its own cell's."""
+    def pull(self, name: str) -> Observation:
+        return self._shell.run(self._pulls[name], with_hub=True)
+
+    def fill(self, name: str) -> None:
+        """Ends the cell with a refusal unless `pull` worked. Its failure is its own cell's."""
         try:
-            self._shell.run(option(request, "pull"), with_hub=True)
+            self.pull(name)
         except Failed as failure:
             outcome = failed_run(failure.seen, None)
-            return Observation(refused=f"`pull` failed first: {outcome and outcome.why}")
-        return None if self.copies() else Observation(refused="`pull` did not fetch the model")
+            raise Failed(Observation(refused=f"`pull` failed first: {outcome and outcome.why}")) from None
+        if not self.copies(name):
+            raise Failed(Observation(refused="`pull` did not fetch the model"))
 
-    def copies(self, *, even_unfinished: bool = False) -> int:
-        files = (
+    def copies(self, name: str, *, even_unfinished: bool = False) -> list[Path]:
+        content = self._contents[name]
+        return [
             one
-            for one in self._shell.scratch.rglob("*")
-            if one.is_file()
-            and one.parent != self.hub
-            and (even_unfinished or not _is_unfinished(one, self._shell.scratch))
-        )
-        return sum(
-            one.stat().st_size == len(self._content) and one.read_bytes() == self._content for one in files
-        )
+            for one in self._files(even_unfinished=even_unfinished)
+            if one.stat().st_size == len(content) and one.read_bytes() == content
+        ]
+
+    def holds_two(self) -> bool:
+        """Not so if the command names one file for every model, since it is then asked to overwrite it."""
+        named = {os.path.normpath(word.rpartition("=")[2]) for word in self._pulls[NAME]}
+        places = (one.relative_to(self._shell.scratch).as_posix() for one in self.copies(OTHER_NAME))
+        return not any({place, f"{{scratch}}/{place}"} & named for place in places)
+
+    def protect_other(self) -> None:
+        """Its weights, and the files that bear its name, such as a manifest."""
+        records = [
+            one
+            for one in self._files()
+            if MARK in str(one.relative_to(self._shell.scratch)) and one.suffix not in (".lock", ".log")
+        ]
+        if self.holds_two():
+            self._shell.protect([*self.copies(OTHER_NAME), *records], "cached")
+
+    def add_neighbour(self, copies: Sequence[Path]) -> None:
+        """In the folder that holds them all. A store of blobs is rightly cleared of what it does not know."""
+        if (folder := Path(os.path.commonpath([one.parent for one in copies]))).name != "blobs":
+            self._shell.add_neighbour(folder)
+
+    def _files(self, *, even_unfinished: bool = False) -> list[Path]:
+        scratch = self._shell.scratch
+        return [
+            one
+            for one in sorted(scratch.rglob("*"))
+            if one.is_file() and one.parent != self.hub
+            if even_unfinished or not (one.is_relative_to(scratch / ".tmp") or one.suffix in _UNFINISHED)
+        ]
 
 
-def _is_unfinished(file: Path, scratch: Path) -> bool:
-    return file.is_relative_to(scratch / ".tmp") or file.suffix in (
-        ".part",
-        ".partial",
-        ".incomplete",
-        ".tmp",
-    )
-
-
-def _write_model(path: Path) -> None:
+def _write_model(path: Path, first_weight: int) -> bytes:
     """Two megabytes, so that a download takes more than one read."""
     import numpy as np
     from gguf import GGUFWriter
 
     writer = GGUFWriter(path, "llama")
-    writer.add_tensor("token_embd.weight", np.arange(1 << 19, dtype=np.float32).reshape(-1, 64))
+    weights = first_weight + np.arange(1 << 19, dtype=np.float32)
+    writer.add_tensor("token_embd.weight", weights.reshape(-1, 64))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+    return path.read_bytes()

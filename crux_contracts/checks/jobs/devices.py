@@ -33,5 +33,5 @@ class Devices(Reading):
             return RIGHT
         return wrong(f"it lists {quoted(', '.join(names), 160) if names else 'nothing'}, and not {backend}")
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         return {"backend-not-listed": with_field(good, backends=["abacus"])}

@@ -54,7 +54,7 @@ class Inspect(Reading):
                 return wrong(f"it gives {name} as {quoted(str(said))}, and the file has {quoted(str(held))}")
         return RIGHT._replace(notes=(f"{len(pairs)} values agree with the file",))
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         return {f"wrong-{name}": with_field(good, **{name: -1}) for name in good.printed or {}}
 
 

@@ -67,7 +67,7 @@ class Modelfile(Reading):
                 return wrong(f"it reads `{name}` as {said}, and ollama as {read}")
         return RIGHT
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         return {"wrong-system": with_field(good, system="You sell fish.")}
 
 

@@ -10,7 +10,7 @@ from crux_contracts.documents.model_layout import whole_model
 from crux_contracts.gate.user_rules.schemas import first_failure
 from crux_contracts.judge.reply import without_escapes
 from crux_contracts.model.base import Name, Regex, Words
-from crux_contracts.model.job_check import JobCheck, JobTarget, Shell
+from crux_contracts.model.job_check import NEIGHBOUR, Change, JobCheck, JobTarget, Shell, with_found
 from crux_contracts.model.oracle import make_oracle
 from crux_contracts.model.placeholders import require_known_placeholders
 from crux_contracts.plugin import RIGHT, Attempt, Case, Filled, Observation, Outcome, Request, quoted, wrong
@@ -24,7 +24,8 @@ class Output(JobCheck):
 
     Each glob of `files` must match a file that it wrote under `{scratch}`, and that is not empty. `pattern`
     must match somewhere in stdout. Under a `schema`, all of stdout is valid JSON. With `{model}` there is a
-    cell for each model. To name the check twice for one verb, give each a `name`.
+    cell for each model. To name the check twice for one verb, give each a `name`. It may change
+    the model only with `in_place: true`.
     """
 
     command: Words
@@ -32,6 +33,7 @@ class Output(JobCheck):
     files: list[Filled] = []
     pattern: Regex | None = None
     rules: dict[str, Any] | None = Field(None, alias="schema")
+    in_place: bool = False
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
@@ -72,14 +74,14 @@ class Output(JobCheck):
         written = [
             path
             for file in sorted(shell.scratch.rglob("*"))
-            if file.is_file() and file.stat().st_size and file not in copies
+            if file.is_file() and file.stat().st_size and file not in copies and file.stem != NEIGHBOUR
             if not (path := file.relative_to(shell.scratch).as_posix()).startswith((".home/", ".tmp/"))
         ]
         text = without_escapes(seen.stdout or "") if option(request, "keeps_stdout") else None
         matches = [path for glob in option(request, "files") for path in matching([glob], written)[:1]]
         return seen.but(text=text, found={"files": list(dict.fromkeys([*matches, *written[:_FILES_SHOWN]]))})
 
-    def judge(self, attempt: Attempt) -> Outcome:
+    def judge_work(self, attempt: Attempt) -> Outcome:
         written: Any = (attempt.seen.found or {})["files"]
         text = attempt.seen.text or ""
         for pattern in self.files:
@@ -95,10 +97,17 @@ class Output(JobCheck):
             return wrong(failure) if failure else RIGHT
         return RIGHT
 
+    def allows(self, change: Change) -> bool:
+        globs = (one.removeprefix("{scratch}/") for one in self.files)
+        is_output = change["how"] == "added" and any(glob_matches(one, change["file"]) for one in globs)
+        return is_output or (self.in_place and change["role"] == "input")
+
     def weaker_than(self, old: Self) -> bool:
+        if self.in_place and not old.in_place:
+            return True
         kept = [(self.command, old.command), (self.pattern, old.pattern), (self.rules, old.rules)]
         return any(was and now != was for now, was in kept) or not set(old.files) <= set(self.files)
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         text = "?" if self.pattern and UserPattern(self.pattern).search("") else ""
-        return {"no-output": good.but(text=text, found={"files": []})}
+        return {"no-output": with_found(good, files=[]).but(text=text)}

@@ -69,7 +69,7 @@ class Eval(Reading):
     def weaker_than(self, old: Self) -> bool:
         return self.max_ratio > old.max_ratio
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         return {
             "far-too-high": with_field(good, perplexity=1e300),
             "not-a-number": with_field(good, perplexity="NaN"),

@@ -2,18 +2,30 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field
 
+from crux_contracts.checks.jobs.checkpoint import differences_from_checkpoint
+from crux_contracts.checks.jobs.metadata import (
+    TEMPLATE,
+    describe,
+    difference,
+    differences_from_gguf,
+    read_metadata,
+)
 from crux_contracts.checks.jobs.reading import option
 from crux_contracts.checks.jobs.weights import checkpoint_weights, gguf_tensors, relative_error
+from crux_contracts.documents.gguf_header import NotGguf
 from crux_contracts.documents.model_layout import PART
-from crux_contracts.model.job_check import JobCheck, JobTarget, NotLoaded, Shell
+from crux_contracts.model.job_check import JobCheck, JobTarget, NotLoaded, Shell, with_fault, with_found
 from crux_contracts.model.jobs import WritingJob
 from crux_contracts.parity.logits import compare_logits, mean_kl_of, rows_of
 from crux_contracts.plan.built_in import PARITY_TEXT
 from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, Request, unmeasured, wrong
+
+if TYPE_CHECKING:
+    from gguf import ReaderTensor
 
 _OUTPUT = "written.gguf"
 _MAX_MEAN_KL = {"2": 1.5, "3": 1.0, "4": 0.6, "5": 0.3, "6": 0.15, "8": 0.05, "16": 0.05, "32": 0.05}
@@ -25,14 +37,19 @@ _LEAST_OF_A_MIXTURE = 1 / 3
 """Mixtures such as Q4_K_M give many tensors a wider type."""
 _LEAST_WEIGHTS = 0.98
 """A converter leaves out buffers such as rope frequencies."""
+_SPLIT_TEXT = (
+    "I'LL pay 1234567.89 for it; they'd say WE'VE won't.\n\n\nfooBar_baz(x)=[y]->z...\n"
+    "  if (a!=b) {\n\t\treturn $total/2024;\n  }   \nHTTPServer's e-mail, #tag @name end"
+)
+"""Pre-tokenizers differ on digits, contractions, capitals, punctuation and runs of white space."""
 
 
 class Quantize(JobCheck):
-    """The file that the verb wrote is whole, has the asked type and the source's tensors, and stays close.
+    """The file that the verb wrote is whole, has the asked type, and is still the source's model.
 
-    The profile's first llama.cpp engine loads it. Over a built-in text, its mean KL from the source may be
-    `max_mean_kl` at most, which by default depends on the type. The logits of a safetensors source come from
-    the profile's first hf engine.
+    It has the source's tensors, tokenizer, chat template and hyperparameters. The profile's first llama.cpp
+    engine loads it. Over a built-in text, its mean KL from the source may be `max_mean_kl` at most, which by
+    default depends on the type. The logits of a safetensors source come from the profile's first hf engine.
     """
 
     jobs = ("quantize",)
@@ -54,26 +71,23 @@ class Quantize(JobCheck):
     def work(self, request: Request, shell: Shell) -> Observation:
         seen = shell.run(request.arguments)
         if then := option(request, "then"):
+            shell.protect(_intermediate_files(then, shell.scratch), "input")
             seen = shell.run(then)
         files = [one for one in sorted(shell.scratch.iterdir()) if PART.sub(r"\2", one.name) == _OUTPUT]
         if not (files and files[0].is_file()):
             return seen.but(found={"flaw": "it exited with 0, and wrote nothing at {output}"})
-        found = _tensor_facts(files[0], shell.model, _tensor_type(option(request, "type")))
-        if "flaw" in found:
-            return seen.but(found=found)
+        found = _file_facts(files[0], shell.model, _tensor_type(option(request, "type")))
         try:
-            source = shell.logits(PARITY_TEXT)
-            written = source and shell.logits(PARITY_TEXT, files[0])
+            return seen.but(found=found if "flaw" in found else found | _logit_facts(files[0], shell))
         except NotLoaded as error:
             return seen.but(found=found | {"flaw": str(error)})
-        if not (source and written):
-            return seen.but(found=found)
-        if (source.ids, source.values.shape) != (written.ids, written.values.shape):
-            return seen.but(found=found | {"flaw": "its tokenizer or its vocabulary is not the source's"})
-        mean_kl = mean_kl_of(rows_of(compare_logits(source.ids, written.values, source.values)))
-        return seen.but(found=found | {"mean_kl": mean_kl})
 
-    def judge(self, attempt: Attempt) -> Outcome:
+    def judge_work(self, attempt: Attempt) -> Outcome:
+        outcome, found = self._judge_weights(attempt), attempt.seen.found or {}
+        differences: Any = found.get("metadata")
+        return with_fault(outcome, describe(differences)) if differences else outcome
+
+    def _judge_weights(self, attempt: Attempt) -> Outcome:
         found: Any = attempt.seen.found
         asked = option(attempt.request, "type")
         types = found.get("types", {})
@@ -106,12 +120,12 @@ class Quantize(JobCheck):
     def weaker_than(self, old: Self) -> bool:
         return any(self._limit(bits) > old._limit(bits) for bits in _MAX_MEAN_KL)
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        found = good.found or {}
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         return {
-            "not-loaded": good.but(found=found | {"flaw": "the reference cannot load it"}),
-            "tensor-zeroed": good.but(found=found | {"worst_error": 1.0, "worst_tensor": "output.weight"}),
-            "drifted": good.but(found=found | {"mean_kl": 1e6}),
+            "not-loaded": with_found(good, flaw="the reference cannot load it"),
+            "tensor-zeroed": with_found(good, worst_error=1.0, worst_tensor="output.weight"),
+            "drifted": with_found(good, mean_kl=1e6),
+            "template-lost": with_found(good, metadata=[difference(TEMPLATE, "a template", None)]),
         }
 
 
@@ -140,18 +154,53 @@ def _has_type(asked: str, types: Mapping[str, int], matrices: int) -> bool:
     return count >= (_LEAST_OF_A_MIXTURE * able if is_mixture else max(_LEAST_SHARE * able - 2, min(able, 1)))
 
 
-def _tensor_facts(file: Path, model: Path, asked: str) -> dict[str, Any]:
+def _intermediate_files(then: Iterable[str], scratch: Path) -> list[Path]:
+    """What the first command wrote for the second to read."""
+    paths = [scratch / word.partition("{scratch}/")[2] for word in then if "{scratch}/" in word]
+    return [path for path in paths if path.name != _OUTPUT and path.is_file()]
+
+
+def _logit_facts(file: Path, shell: Shell) -> dict[str, Any]:
+    """Empty if a reference gave none. Raises `NotLoaded`.
+
+    A checkpoint does not name its pre-tokenizer as a GGUF does, so there it is known by how it splits a text.
+    """
+    for text in (PARITY_TEXT,) if _is_gguf(shell.model) else (_SPLIT_TEXT, PARITY_TEXT):
+        source = shell.logits(text)
+        written = source and shell.logits(text, file)
+        if not (source and written):
+            return {}
+        if (source.ids, source.values.shape) != (written.ids, written.values.shape):
+            return {"flaw": "its tokenizer, pre-tokenizer or vocabulary is not the source's"}
+        rows = rows_of(compare_logits(source.ids, written.values, source.values))
+    return {"mean_kl": mean_kl_of(rows)}
+
+
+def _is_gguf(model: Path) -> bool:
+    return model.suffix.lower() == ".gguf"
+
+
+def _file_facts(file: Path, model: Path, asked: str) -> dict[str, Any]:
+    try:
+        tensors, metadata = gguf_tensors(file), read_metadata(file)
+    except (ValueError, LookupError, NotGguf) as error:
+        return {"flaw": f"what it wrote is no GGUF: {error}"}
+    differences = (
+        differences_from_gguf(read_metadata(model), metadata)
+        if _is_gguf(model)
+        else differences_from_checkpoint(model, metadata, tensors)
+    )
+    return _tensor_facts(tensors, model, asked) | {"metadata": list(differences)}
+
+
+def _tensor_facts(written: Mapping[str, "ReaderTensor"], model: Path, asked: str) -> dict[str, Any]:
     from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 
-    try:
-        written = gguf_tensors(file)
-    except (ValueError, LookupError) as error:
-        return {"flaw": f"what it wrote is no GGUF: {error}"}
     block, _ = GGML_QUANT_SIZES[GGMLQuantizationType[asked or "F32"]]
     matrices = [one for one in written.values() if len(one.shape) > 1]
     able = Counter(one.tensor_type.name for one in matrices if one.shape[0] % block == 0)
     found: dict[str, Any] = {"types": dict(able.most_common()), "matrices": len(matrices)}
-    if model.suffix.lower() != ".gguf":
+    if not _is_gguf(model):
         held, owed = sum(int(one.n_elements) for one in written.values()), checkpoint_weights(model)
         return found | (
             {"flaw": f"it has {held} of the source's {owed} weights"} if held < _LEAST_WEIGHTS * owed else {}

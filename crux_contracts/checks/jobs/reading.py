@@ -30,7 +30,7 @@ class Reading(JobCheck):
     def work(self, request: Request, shell: Shell) -> Observation:
         return with_printed(shell.run(request.arguments), request)
 
-    def judge(self, attempt: Attempt) -> Outcome:
+    def judge_work(self, attempt: Attempt) -> Outcome:
         printed = attempt.seen.printed or {}
         for name in option(attempt.request, "read"):
             if printed.get(name) is None and name not in self.may_lack:
@@ -40,7 +40,7 @@ class Reading(JobCheck):
     def judge_printed(
         self, printed: Mapping[str, Any], found: Mapping[str, Any], attempt: Attempt
     ) -> Outcome:
-        """Not abstract, because a job that replaces `judge` has no need of it."""
+        """Not abstract, because a job that replaces `judge_work` has no need of it."""
         raise NotImplementedError
 
 

@@ -56,7 +56,7 @@ class Tensors(Reading):
             notes=(f"{len(found)} tensors agree with the file in {', '.join(['name', *compared])}",)
         )
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         first, *rest = _rows((good.printed or {}).get("tensors"))
         return {
             "tensor-left-out": with_field(good, tensors=rest),

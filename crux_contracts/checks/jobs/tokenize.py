@@ -33,8 +33,8 @@ class Tokenize(Reading):
     def unusable(self, seen: Observation) -> Outcome | None:
         return Tok().unusable(seen)
 
-    def judge(self, attempt: Attempt) -> Outcome:
+    def judge_work(self, attempt: Attempt) -> Outcome:
         return Tok().judge(attempt)
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+    def bad_work(self, good: Observation) -> Mapping[str, Observation]:
         return Tok().counterexamples(good)
