@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from crux_contracts import __version__
 from crux_contracts.digest import digest_data
+from crux_contracts.documents.json_values import dig
 from crux_contracts.documents.model_layout import (
     MODEL_SUFFIXES,
     PART,
     TINY_CONTROL,
+    TINY_DRAFT,
     TINY_NOTE,
     side_files,
     tiny_files,
@@ -20,7 +22,8 @@ from crux_contracts.documents.model_layout import (
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.model_facts import model_facts
 from crux_contracts.model.inventory import ModelFile
-from crux_contracts.model.tiny import TinyName
+from crux_contracts.model.tiny import TinyName, Untracked
+from crux_contracts.project.tiny_tools import as_seen_here
 from crux_contracts.system.cache import Stamp, about_files, cached_digest, stamp
 
 MODELS_VARIABLE = "CRUX_MODELS"
@@ -60,10 +63,12 @@ def find_models(folders: Sequence[Path], root: Path) -> list[LocalModel]:
         files += _below(root / "models") if (root / "models").is_dir() else []
     groups: dict[tuple[Path, str], dict[str, Path]] = {}
     for name, file in sorted(files):
+        if any(part.startswith(TINY_DRAFT) for part in file.parts):
+            continue
         groups.setdefault((file.parent, PART.sub(r"-of-\1\2", file.name)), {})[name] = file
     models: dict[str, LocalModel] = {}
     for group in groups.values():
-        model = _examine(min(group), sorted(set(group.values())))
+        model = _examine(min(group), sorted(set(group.values())), root.resolve())
         twin = models.setdefault(model.entry.file, model)
         if (twin.entry.sha256, twin.entry.side_files) != (model.entry.sha256, model.entry.side_files):
             raise CannotJudge(
@@ -111,7 +116,7 @@ def _refuse(error: OSError) -> None:
     )
 
 
-def _examine(name: str, parts: list[Path]) -> LocalModel:
+def _examine(name: str, parts: list[Path], root: Path) -> LocalModel:
     try:
         beside = _beside(parts[0])
         stamps = _stamps([*parts, *(beside or [])])
@@ -133,7 +138,7 @@ def _examine(name: str, parts: list[Path]) -> LocalModel:
         sha256=digests[0] if len(digests) == 1 else digest_data(digests),
         side_files=None if beside is None else digest_data(named),
         bytes=sum(stamps[part][0] for part in parts),
-        tiny=_tiny_name(parts[0]),
+        tiny=_tiny_name(parts[0], root),
         **json.loads(facts),
     )
     return LocalModel(entry, parts, stamps)
@@ -144,12 +149,16 @@ def _beside(model: Path) -> list[Path] | None:
     return [*(own or []), *tiny] if tiny else own
 
 
-def _tiny_name(model: Path) -> TinyName | None:
-    note = tiny_note(model.parent)
+def _tiny_name(model: Path, root: Path) -> TinyName | None:
+    if not (note := tiny_note(model.parent)):
+        return None
     try:
-        return (
-            TinyName.model_validate({key: note.get(key) for key in TinyName.model_fields}) if note else None
-        )
+        name = TinyName.model_validate({key: note[key] for key in TinyName.model_fields if key in note})
+        tools = {
+            role: as_seen_here(tool, Untracked.model_validate(dig(note, "untracked", role)), root)
+            for role, tool in name.tools.items()
+        }
+        return name.but(tools=tools)
     except ValueError:
         hint = "Remove its folder, and run `crux-contracts models make` again."
         raise CannotJudge(f"{model.with_name(TINY_NOTE)} is damaged", hint) from None

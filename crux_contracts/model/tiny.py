@@ -11,6 +11,7 @@ Control = Literal["rope-base", "sliding-window", "swapped-experts", "swapped-lay
 Quant = Literal[
     "safetensors", "F32", "F16", "Q8_0", "Q5_0", "Q4_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q3_K_M", "Q2_K"
 ]
+ToolRole = Literal["converter", "quantizer"]
 
 K_BLOCK = 256
 """A K-quant packs this many weights of a row. Quantizers give narrower rows another type."""
@@ -51,19 +52,43 @@ class TinyModels(Closed):
     recipes: dict[Name, Recipe] = {}
 
 
+class Tool(Closed):
+    """A converter or a quantizer, as it was when it made a model. `command` is a digest.
+
+    `tracked` has an id for each of its files and folders that git tracks, and `untracked` digests the list of
+    its other files. `replaced` names those of them that were no longer the same when the host was measured.
+    """
+
+    command: Sha256
+    tracked: dict[Filled, str] = {}
+    untracked: Sha256 | None = None
+    replaced: list[str] = []
+
+
+class Untracked(Closed):
+    """The digests of a tool's files by their paths, and of the programs that it finds by their names.
+
+    These are paths of a machine, so they stay out of evidence.
+    """
+
+    files: dict[str, Sha256] = {}
+    on_path: dict[str, Sha256] = {}
+
+
 class TinyName(Closed):
-    """`recipe` is the digest of the one that the model was made from."""
+    """`recipe` is the digest of the one that the model was made from, and `tools` are what wrote it."""
 
     family: Name
     quant: Quant
     recipe: Sha256
+    tools: dict[ToolRole, Tool] = {}
 
 
 class TinyNote(TinyName):
     """`tiny.json`. The tokens of `reply` are the reference's greedy continuation of those of `prompt`.
 
     `words` has the id of every token in either, and of every token that the model may well choose. `files`
-    are the names in its folder, which `models make` may replace.
+    are the paths in its folder, which `models make` may replace.
     """
 
     format: Literal["crux-tiny-model/v1"] = Field(alias="schema")
@@ -73,6 +98,11 @@ class TinyNote(TinyName):
     words: dict[str, Count]
     made_with: str
     files: list[str]
+    untracked: dict[ToolRole, Untracked] = {}
+
+
+def tools_for(quant: Quant) -> tuple[ToolRole, ...]:
+    return () if quant == "safetensors" else ("converter",) if quant == "F32" else ("converter", "quantizer")
 
 
 def family_key(name: str) -> str:

@@ -1,6 +1,6 @@
 """The cells on tiny models. They start from the families that are named or claimed, not from files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
 from crux_contracts.digest import digest_data
@@ -8,9 +8,10 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.criteria import CheckCase
+from crux_contracts.model.inventory import ModelFile
 from crux_contracts.model.request import Request
 from crux_contracts.model.supported import Supported
-from crux_contracts.model.tiny import Recipe, TinyName
+from crux_contracts.model.tiny import Recipe, TinyName, tools_for
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.plan.cell import Cell, OwedModel, SideFiles
@@ -19,6 +20,8 @@ from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.recipes import family_named, recipe_digest, recipes_of
 from crux_contracts.plan.scope import Scope
 from crux_contracts.project import paths
+from crux_contracts.project.source import some
+from crux_contracts.project.tiny_tools import changed_files, command_digest, tracked_ids
 
 _CONTEXT = 256
 
@@ -34,8 +37,12 @@ def tiny_cells(
         message = f"`{name}` must give the server a model, so its `command` needs {{model}}"
         scope.refuse("selector-empty", message, owed_by)
     owed = owed_tiny_models(scope, name, check, owed_by)
+    tools = [
+        tool for host in scope.hosts for _, made in _tiny_files(scope, host) for tool in made.tools.values()
+    ]
+    tracked = tracked_ids(scope.project.files.tree, (path for tool in tools for path in tool.tracked))
     for host, tiny in product(scope.hosts, owed):
-        model = _held(scope, host, tiny, owed_by)
+        model = _held(scope, host, tiny, tracked, owed_by)
         request = Request(
             action="serve",
             lane=scope.lane(host),
@@ -98,14 +105,41 @@ def _family(scope: Scope, name: str, at: Location, recipes: dict[str, Recipe]) -
         return None
 
 
-def _held(scope: Scope, host: str, tiny: TinyName, owed_by: Location) -> OwedModel:
-    """A model that its host lacks is owed all the same."""
-    inventory, title = scope.project.evidence.inventory(host), f"{tiny.family} in {tiny.quant}"
-    held = [file for file in inventory.value.models if file.tiny] if inventory else []
-    files = [file for file in held if file.tiny == tiny]
-    if inventory and not files:
-        is_old = any(file.tiny and file.tiny.but(recipe=tiny.recipe) == tiny for file in held)
-        message = f"{host} has no tiny model of {title}{' from its present recipe' * is_old}"
+def _tiny_files(scope: Scope, host: str) -> Sequence[tuple[ModelFile, TinyName]]:
+    inventory = scope.project.evidence.inventory(host)
+    return [(file, file.tiny) for file in inventory.value.models if file.tiny] if inventory else []
+
+
+def _why_stale(scope: Scope, made: TinyName, tracked: Mapping[str, str]) -> str | None:
+    """Where crux.yaml names no command, the one that was typed stands, for as long as its files do."""
+    for role in tools_for(made.quant):
+        declared = getattr(scope.config.value.tiny_models, role, None)
+        if (tool := made.tools.get(role)) is None:
+            return f"it does not say which {role} wrote it"
+        if declared and command_digest(declared) != tool.command:
+            return f"it was written by another command than `tiny_models.{role}`"
+        if changed := changed_files(tool, tracked):
+            return f"its {role} has changed ({some(changed)})"
+    return None
+
+
+def _held(
+    scope: Scope, host: str, tiny: TinyName, tracked: Mapping[str, str], owed_by: Location
+) -> OwedModel:
+    """A model that its host lacks is owed all the same, and a stale one counts as none."""
+    title = f"{tiny.family} in {tiny.quant}"
+    held = [
+        (file, made)
+        for file, made in _tiny_files(scope, host)
+        if (made.family, made.quant) == (tiny.family, tiny.quant)
+    ]
+    reasons = [(file, _why_stale(scope, made, tracked)) for file, made in held if made.recipe == tiny.recipe]
+    files = [file for file, why in reasons if why is None]
+    if reasons and not files:
+        message = f"the tiny model of {title} on {host} is stale: {reasons[0][1]}"
+        scope.refuse("tiny-model-stale", f"{message}; run `crux-contracts models make` again", owed_by)
+    elif not files and scope.project.evidence.inventory(host):
+        message = f"{host} has no tiny model of {title}{' from its present recipe' * bool(held)}"
         scope.refuse("tiny-model-missing", message, owed_by)
     if len({(file.sha256, file.side_files) for file in files}) > 1:
         message = f"{host} has two tiny models of {title}: {files[0].file} and {files[1].file}"

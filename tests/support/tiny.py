@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 
-from crux_contracts.model.tiny import Recipe
+from crux_contracts.model.tiny import Recipe, tools_for
 from crux_contracts.plan.recipes import recipe_digest, recipes_of
 from tests.support import tiny_double
 from tests.support.measuring import Lab, tiny_gguf
@@ -39,6 +39,8 @@ def put_tiny_model(models, family, quant="F32", recipe=None):
         "recipe": recipe_digest(made_from, None),
         "files": [*(one.name for one in folder.iterdir()), "tiny.json"],
     }
+    note["tools"] = {role: {"command": "0" * 64} for role in tools_for(quant)}
+    note["untracked"] = {role: {} for role in tools_for(quant)}
     (folder / "tiny.json").write_text(json.dumps(note))
     return folder
 

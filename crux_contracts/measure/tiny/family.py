@@ -1,16 +1,17 @@
 """One family's tiny models, each in a folder with its damaged copy and its reference logits."""
 
-import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_NOTE, TINY_REFERENCE
+from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_DRAFT, TINY_NOTE, TINY_REFERENCE
 from crux_contracts.measure.model_facts import model_facts
 from crux_contracts.measure.tiny.dequantize import write_changed_rows
+from crux_contracts.measure.tiny.folders import ROWS, contents, folder_of, remove_model
+from crux_contracts.measure.tiny.identity import Identity
 from crux_contracts.measure.tiny.tools import NotMade, Tools
-from crux_contracts.model.tiny import Quant, Recipe, TinyModels, TinyNote
+from crux_contracts.model.tiny import Quant, Recipe, TinyModels, TinyNote, ToolRole, tools_for
 from crux_contracts.model.tiny_check import DECODED_STEPS
 
 _GGUF = "model.gguf"
@@ -33,10 +34,7 @@ class Setting(NamedTuple):
     folder: Path
     tokenizer: Path
     commands: TinyModels
-
-
-def folder_of(root: Path, family: str, quant: Quant) -> Path:
-    return root / f"{family}-{quant}".lower()
+    identities: Mapping[ToolRole, Identity]
 
 
 def make_family(order: Order, setting: Setting, tools: Tools) -> list[str]:
@@ -45,21 +43,21 @@ def make_family(order: Order, setting: Setting, tools: Tools) -> list[str]:
     With `NotMade`, the old models go too, or a broken converter would pass on what it wrote before.
     """
     targets = {quant: folder_of(setting.folder, order.family, quant) for quant in order.quants}
-    with tempfile.TemporaryDirectory(prefix=".making-", dir=setting.folder) as made:
+    with tempfile.TemporaryDirectory(prefix=TINY_DRAFT, dir=setting.folder) as made:
         try:
             unknown = _make_in(Path(made), order, setting, tools)
         except NotMade:
             for target in targets.values():
-                shutil.rmtree(target, ignore_errors=True)
+                remove_model(target)
             raise
         for quant, target in targets.items():
-            shutil.rmtree(target, ignore_errors=True)
+            remove_model(target)
             Path(made, quant).rename(target)
     return [key for key in unknown if key in order.typed]
 
 
 def _make_in(made: Path, order: Order, setting: Setting, tools: Tools) -> Sequence[str]:
-    checkpoint, full, rows = made / "safetensors", made / "F32", made / "rows.npz"
+    checkpoint, full, rows = made / "safetensors", made / "F32", made / ROWS
     shared = {"folder": checkpoint, "tokenizer": setting.tokenizer, "seed": order.recipe.seed}
     recipe = order.recipe.model_dump(include={"model_type", "config", "control"})
     built = tools.ask(
@@ -83,7 +81,8 @@ def _make_in(made: Path, order: Order, setting: Setting, tools: Tools) -> Sequen
             "file": folder / TINY_REFERENCE,
             "tokens": 1 + DECODED_STEPS,
         }
-        _write_note(folder, order, quant, tools.ask("reference", **shared, **more))
+        used = {role: setting.identities[role] for role in tools_for(quant)}
+        _write_note(folder, order, quant, tools.ask("reference", **shared, **more), used)
     return list(built["unknown"])
 
 
@@ -101,8 +100,15 @@ def _require_type(role: str, file: Path, quant: Quant) -> None:
         raise NotMade(f"the {role} must write {quant}, and wrote {', '.join(sorted(types)) or 'no tensor'}")
 
 
-def _write_note(folder: Path, order: Order, quant: Quant, reference: dict[str, Any]) -> None:
+def _write_note(
+    folder: Path, order: Order, quant: Quant, reference: dict[str, Any], used: Mapping[ToolRole, Identity]
+) -> None:
     fields = {"schema": "crux-tiny-model/v1", "family": order.family, "quant": quant, "recipe": order.digest}
-    files = sorted([TINY_NOTE, *(file.name for file in folder.iterdir())])
-    note = TinyNote.model_validate({**fields, **reference, "control": order.recipe.control, "files": files})
+    made = {
+        "control": order.recipe.control,
+        "files": sorted([TINY_NOTE, *contents(folder)]),
+        "tools": {role: one.tool for role, one in used.items()},
+        "untracked": {role: one.untracked for role, one in used.items()},
+    }
+    note = TinyNote.model_validate({**fields, **reference, **made})
     (folder / TINY_NOTE).write_text(note.model_dump_json())

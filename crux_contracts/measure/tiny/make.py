@@ -9,13 +9,15 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from crux_contracts.documents.model_layout import tiny_note
+from crux_contracts.documents.model_layout import TINY_LOCK
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
-from crux_contracts.measure.tiny.family import Order, Setting, folder_of, make_family
+from crux_contracts.measure.tiny.family import Order, Setting, make_family
+from crux_contracts.measure.tiny.folders import folder_of, remove_drafts, require_ours
+from crux_contracts.measure.tiny.identity import identify_tool
 from crux_contracts.measure.tiny.shrink import shrink
 from crux_contracts.measure.tiny.tools import NotMade, Tools
-from crux_contracts.model.tiny import Quant, Recipe, TinyModels
+from crux_contracts.model.tiny import Quant, Recipe, TinyModels, tools_for
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.plan.architectures import owed_tiny_models
@@ -28,7 +30,6 @@ from crux_contracts.system.atomic import exclusive
 # A converter knows a tokenizer by its hash, so every model borrows a real one.
 _TOKENIZER = ("HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac")
 _MOST_JOBS = 8
-_LOCK = ".lock"
 
 
 class Wanted(NamedTuple):
@@ -62,9 +63,12 @@ def make_models(folder: Path, wanted: Wanted, tell: Callable[[str], None]) -> Re
     orders = list(_orders(recipes, wanted, owed, "F32" if commands.converter else "safetensors"))
     _refuse_impossible(folder, orders, commands)
     folder.mkdir(parents=True, exist_ok=True)
-    setting = Setting(folder.absolute(), _tokenizer(), commands)
+    roles = {role for order in orders for quant in order.quants for role in tools_for(quant)}
+    identities = {role: identify_tool(getattr(commands, role), FolderTree(Path())) for role in roles}
+    setting = Setting(folder.absolute(), _tokenizer(), commands, identities)
     made: list[str] = []
-    with exclusive(folder / _LOCK), closing(_in_parallel(orders, setting)) as results:
+    with exclusive(folder / TINY_LOCK), closing(_in_parallel(orders, setting)) as results:
+        remove_drafts(folder)
         for order, found in results:
             findings += found
             if not has_errors(found):
@@ -132,21 +136,10 @@ def _order(family: str, recipe: Recipe, quants: Sequence[Quant]) -> Order:
 def _refuse_impossible(folder: Path, orders: Sequence[Order], commands: TinyModels) -> None:
     for order in orders:
         for quant in order.quants:
-            needs = {"safetensors": [], "F32": ["converter"]}.get(quant, ["converter", "quantizer"])
-            if role := next((role for role in needs if getattr(commands, role) is None), None):
+            if role := next((role for role in tools_for(quant) if getattr(commands, role) is None), None):
                 hint = f"Name its command with --{role}, or as `tiny_models.{role}` in crux.yaml."
                 raise CannotJudge(f"{quant} needs a {role}", hint)
-            _refuse_to_replace(folder_of(folder, order.family, quant))
-
-
-def _refuse_to_replace(target: Path) -> None:
-    ours = tiny_note(target).get("files") or ()
-    is_folder = target.is_dir() and not target.is_symlink()
-    others = sorted(one for one in target.iterdir() if one.name not in ours) if is_folder else [target]
-    if others and os.path.lexists(target):
-        raise CannotJudge(
-            f"{others[0]} is in the way, and is no tiny model's", "Move it, or choose another folder."
-        )
+            require_ours(folder_of(folder, order.family, quant))
 
 
 def _tokenizer() -> Path:
