@@ -3,6 +3,7 @@ from abc import abstractmethod
 from typing import Literal
 
 from crux_contracts.oracles.contains import Contains
+from crux_contracts.oracles.normal_form import normalized
 from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
 
 _TAG = re.compile(r"<(/?)answer>", re.IGNORECASE)
@@ -61,9 +62,9 @@ class Answer(InAnswerTag):
     def _normalized(self, value: str) -> str | None:
         match self.normalize:
             case "exact":
-                return value
+                return normalized(value)
             case "casefold_strip":
-                return " ".join(value.split()).casefold().rstrip(". ")
+                return normalized(" ".join(value.split()), ignore_case=True).rstrip(". ")
             case "int":
                 number = _INTEGER.fullmatch(value.strip().replace(",", "").rstrip("."))
                 if number is None:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from crux_contracts.oracles.normal_form import normalized
 from crux_contracts.oracles.numerals import Numerals
 from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
 
@@ -69,11 +70,11 @@ class Contains(Oracle):
         return not (set(old.all) <= set(self.all) and set(old.none) <= set(self.none))
 
     def beside_answer(self, reply: str) -> str | None:
-        return None if reply.strip().removesuffix(".") in (*self.any, *self.all) else reply
+        said = normalized(reply.strip().removesuffix("."))
+        return None if said in map(normalized, (*self.any, *self.all)) else reply
 
     def _is_in(self, text: str, reply: str) -> bool:
-        if self.ignore_case:
-            text, reply = text.casefold(), reply.casefold()
+        text, reply = (normalized(one, ignore_case=self.ignore_case) for one in (text, reply))
         if text not in reply:
             return False
         places = _places(text, self.whole_words).finditer(reply)

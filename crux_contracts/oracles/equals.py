@@ -1,3 +1,4 @@
+from crux_contracts.oracles.normal_form import normalized
 from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
 
 
@@ -30,5 +31,7 @@ class Equals(Oracle):
         return None if self._is_expected(reply) else reply
 
     def _is_expected(self, reply: str) -> bool:
-        said, expected = reply.strip(), self.expect.strip()
-        return said.casefold() == expected.casefold() if self.ignore_case else said == expected
+        said, expected = (
+            normalized(one.strip(), ignore_case=self.ignore_case) for one in (reply, self.expect)
+        )
+        return said == expected

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, JsonValue
 from crux_contracts.documents.document import Malformed
 from crux_contracts.documents.json_text import read_json
 from crux_contracts.gate.user_rules.schemas import first_failure, vet_schema
+from crux_contracts.oracles.normal_form import normalized
 from crux_contracts.plugin import RIGHT, Observation, Oracle, Outcome, quoted, wrong
 
 
@@ -13,6 +14,17 @@ def _vetted(schema: dict[str, Any]) -> dict[str, Any]:
     if findings := vet_schema(read_json("schema", json.dumps(schema))):
         raise ValueError(findings[0].message)
     return schema
+
+
+def _normalized(value: Any) -> Any:
+    """Keys stay as they are if two would become one, which would hide a value."""
+    if isinstance(value, dict):
+        keys = list(map(normalized, value))
+        values = map(_normalized, value.values())
+        return dict(zip(keys if len(set(keys)) == len(keys) else value, values, strict=True))
+    if isinstance(value, list):
+        return list(map(_normalized, value))
+    return normalized(value) if isinstance(value, str) else value
 
 
 class JsonSchema(Oracle):
@@ -35,7 +47,7 @@ class JsonSchema(Oracle):
             value = read_json("reply", reply).data
         except Malformed as error:
             return wrong(f"mismatch: {quoted(reply)} is not JSON ({error.message})")
-        failure = first_failure(self.rules, value)
+        failure = first_failure(_normalized(self.rules), _normalized(value))
         return wrong(f"mismatch: {failure}") if failure else RIGHT
 
     def expectation(self) -> str:

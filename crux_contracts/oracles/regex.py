@@ -4,6 +4,7 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from crux_contracts.model.base import Regex as Pattern
+from crux_contracts.oracles.normal_form import normalized
 from crux_contracts.plugin import RIGHT, Observation, Oracle, Outcome, quoted, wrong
 from crux_contracts.system.patterns import PatternTimeout, UserPattern
 
@@ -39,7 +40,7 @@ class Regex(Oracle):
         return {"pattern": target}
 
     def judge(self, reply: str, seen: Observation) -> Outcome:
-        if UserPattern(self.pattern).search(reply.strip()):
+        if self._matches(reply.strip()):
             return RIGHT
         return wrong(f"mismatch: {quoted(reply)} does not match `{self.pattern}`")
 
@@ -48,5 +49,7 @@ class Regex(Oracle):
 
     def counterexample(self) -> str:
         """The pattern's own text is tried too, since it holds any word that the pattern forbids."""
-        pattern = UserPattern(self.pattern)
-        return next((text for text in (*_ODD_REPLIES, self.pattern) if not pattern.search(text)), "")
+        return next((text for text in (*_ODD_REPLIES, self.pattern) if not self._matches(text)), "")
+
+    def _matches(self, text: str) -> bool:
+        return bool(UserPattern(normalized(self.pattern)).search(normalized(text)))

@@ -3,6 +3,7 @@ from typing import Annotated
 from pydantic import Field
 
 from crux_contracts.oracles.answer import InAnswerTag
+from crux_contracts.oracles.normal_form import normalized
 from crux_contracts.plugin import RIGHT, Filled, Outcome, quoted, wrong
 
 
@@ -12,8 +13,8 @@ class Structure(InAnswerTag):
     lines: Annotated[list[Filled], Field(min_length=1)]
 
     def judge_tag(self, content: str) -> Outcome:
-        lines = [line.strip() for line in content.splitlines() if line.strip()]
-        expected = [line.strip() for line in self.lines]
+        lines = [line.strip() for line in normalized(content).splitlines() if line.strip()]
+        expected = [normalized(line.strip()) for line in self.lines]
         if lines == expected:
             return RIGHT
         return wrong(f"mismatch: lines {quoted(', '.join(lines))}, not {quoted(', '.join(expected))}")

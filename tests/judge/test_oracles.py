@@ -112,6 +112,46 @@ def test_oracles(oracle, reply, failure):
 
 
 @pytest.mark.parametrize(
+    ("expected", "said"), [("Bogot\u00e1", "Bogota\u0301"), ("Bogota\u0301", "Bogot\u00e1")]
+)
+@pytest.mark.parametrize(
+    ("oracle", "form"),
+    [
+        (contains, "It is {}."),
+        (lambda text: holding(all=[text.upper()], ignore_case=True, whole_words=True), "{}"),
+        (equals, "{}"),
+        (lambda text: equals(text.upper(), ignore_case=True), "{}"),
+        (lambda text: regex(f"^{text}$"), "{}"),
+        (tagged, "<answer>{}</answer>"),
+        (lambda text: tagged(text, "exact"), "<answer>{}</answer>"),
+        (lambda text: make_oracle("structure", lines=[text]), "<answer>{}</answer>"),
+        (lambda text: make_oracle("json_schema", schema={"items": {"const": text}}), '["{}"]'),
+        (lambda text: make_oracle("json_schema", schema={"required": [text]}), '{{"{}": 1}}'),
+    ],
+)
+def test_either_unicode_form_matches_and_a_lost_accent_does_not(oracle, form, expected, said):
+    judge, options = oracle(expected), oracle(expected).model_dump()
+    verdicts = [judge.judge(form.format(text), Observation()).correct for text in (said, "Bogota")]
+    assert (verdicts, judge.model_dump()) == ([True, False], options)
+
+
+@pytest.mark.parametrize(
+    ("oracle", "reply"),
+    [
+        (holding(none=["Bogot\u00e1"]), "Bogota\u0301"),
+        (contains("Bogota"), "Bogota\u0301"),
+        (equals("x2"), "x\u00b2"),
+        (
+            make_oracle("json_schema", schema={"additionalProperties": {"type": "integer"}}),
+            '{"\u00e1": "no", "a\u0301": 1}',
+        ),
+    ],
+)
+def test_no_unicode_form_gets_a_wrong_reply_through(oracle, reply):
+    assert not oracle.judge(reply, Observation()).correct
+
+
+@pytest.mark.parametrize(
     ("options", "said"),
     [
         ({"type": "contains", "ignore_case": True}, "needs `any`, `all` or `none`"),
