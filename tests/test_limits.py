@@ -82,6 +82,20 @@ def test_a_file_over_the_size_limit_is_told_to_shrink(project, judged):
     assert ("size limit" in error["message"], "smaller" in error["hint"]) == (True, True)
 
 
+@pytest.mark.parametrize(
+    ("file", "header", "row"),
+    [
+        ("d.csv", "input,target\n", "Is it?,Paris\n"),
+        ("d.jsonl", "", '{"input": "Is it?", "target": "Paris"}\n'),
+    ],
+)
+def test_a_huge_dataset_is_refused_for_its_rows_in_little_memory(tmp_path, file, header, row):
+    (tmp_path / file).write_text(header + row * 1_500_000)
+    words = ["check", "absent --port {port}", "--dataset", file, "--min-accuracy", "1"]
+    done = capped(tmp_path, *words, memory=400 << 20)
+    assert (done.returncode, "limit of 100000 rows" in done.stderr) == (2, True), done.stderr
+
+
 def test_endless_engine_output(project):
     project.config["subject"] = {
         "name": "tool",

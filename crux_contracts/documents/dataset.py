@@ -1,18 +1,19 @@
 """A dataset of inputs and targets, from JSONL, JSON, or CSV as a spreadsheet saves it."""
 
 import csv
-import io
 import json
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from crux_contracts.documents.document import Malformed, refuse_conflict, shorten
 from crux_contracts.documents.reader import JSON_LINES_SUFFIXES, read_documents
 from crux_contracts.documents.text import decode
 from crux_contracts.findings import Finding
-from crux_contracts.limits import MAX_FILE_BYTES
+from crux_contracts.limits import MAX_DATASET_ROWS, MAX_DATASET_TARGETS, MAX_FILE_BYTES
 
 _USUAL = {"input": ("input", "question"), "target": ("target", "answer")}
 _DELIMITERS = ",;\t|"
@@ -32,6 +33,8 @@ _SPREADSHEET_ERRORS = (
 )
 _TOTALS = ("total", "grand total", "subtotal")
 _MOST_FINDINGS = 20
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_JSON_ROW = re.compile(rb"(?m)^[^\n{]*\{")
 
 
 class Row(NamedTuple):
@@ -65,11 +68,14 @@ def read_dataset(file: str, content: bytes, columns: Columns) -> tuple[list[Row]
     findings: list[Finding] = []
     try:
         is_json = file.lower().endswith((*JSON_LINES_SUFFIXES, ".json"))
-        for record in _json_records(file, content, findings) if is_json else _csv_records(content, columns):
+        records = _json_records(file, content, findings) if is_json else _csv_records(content, columns)
+        for record in _within_the_limit(records):
             try:
                 rows.append(_row(record, columns))
             except Malformed as malformed:
                 findings.append(malformed.finding(file))
+        if sum(len(row.targets) for row in rows) > MAX_DATASET_TARGETS:
+            raise _too_many(MAX_DATASET_TARGETS, "targets")
         if not (rows or findings):
             raise Malformed("file-empty", "the dataset has no rows")
     except Malformed as malformed:
@@ -77,11 +83,29 @@ def read_dataset(file: str, content: bytes, columns: Columns) -> tuple[list[Row]
     return ([], findings[:_MOST_FINDINGS]) if findings else (rows, [])
 
 
+def _within_the_limit(records: Iterator[_Record]) -> list[_Record]:
+    if len(first := list(islice(records, MAX_DATASET_ROWS + 1))) > MAX_DATASET_ROWS:
+        raise _too_many(MAX_DATASET_ROWS, "rows")
+    return first
+
+
+def _too_many(limit: int, what: str) -> Malformed:
+    message = f"the dataset has more than the limit of {limit} {what}"
+    return Malformed("limit-exceeded", message, hint="Take a sample of its rows, or split it into several.")
+
+
 def _json_records(file: str, content: bytes, findings: list[Finding]) -> Iterator[_Record]:
+    # The whole file is parsed before its first row is seen, so what can be counted without that is.
+    if file.lower().endswith(JSON_LINES_SUFFIXES) and any(
+        islice(_JSON_ROW.finditer(content), MAX_DATASET_ROWS, None)
+    ):
+        raise _too_many(MAX_DATASET_ROWS, "rows")
     documents, faults = read_documents(file, content)
     findings += faults
     for document in documents:
         is_list = isinstance(document.data, list)
+        if is_list and len(document.data) > MAX_DATASET_ROWS:
+            raise _too_many(MAX_DATASET_ROWS, "rows")
         for index, record in enumerate(document.data if is_list else [document.data]):
             line = document.locate(*[index] * is_list).line
             if not isinstance(record, dict):
@@ -100,13 +124,14 @@ def _csv_records(content: bytes, columns: Columns) -> Iterator[_Record]:
     refuse_conflict(text)
     if text.startswith("```"):
         raise _invalid(1, "the file starts with a Markdown code fence; remove the lines of backticks")
-    lines = io.StringIO(text).readlines()
     if not text.strip():
         raise Malformed("file-empty", "the file is empty")
-    start, delimiter, header = _header(lines, columns)
-    _refuse_rows_above(lines[: start - 1], delimiter, len(header))
+    start, delimiter, header = _header(text, columns)
+    _refuse_rows_above(list(islice(_lines(text), start - 1)), delimiter, len(header))
     csv.field_size_limit(MAX_FILE_BYTES)
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        islice(_lines(text), start, None), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     line = start + 1
     try:
         for cells in reader:
@@ -123,15 +148,20 @@ def _csv_records(content: bytes, columns: Columns) -> Iterator[_Record]:
         raise _invalid(line, f'the row\'s quotes do not pair up ({error}); write a quote as ""') from None
 
 
-def _header(lines: Sequence[str], columns: Columns) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines, 1):
+def _lines(text: str) -> Iterator[str]:
+    """One at a time, since a list of them takes several times the file's size."""
+    return (found[0] for found in _LINE.finditer(text))
+
+
+def _header(text: str, columns: Columns) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(islice(_lines(text), MAX_DATASET_ROWS), 1):
         for delimiter in _DELIMITERS:
             with suppress(csv.Error):
                 header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
                 if columns.are_in(header):
                     named = max(at for at, name in enumerate(header) if name.strip())
                     return number, delimiter, header[: named + 1]
-    number, first = next((at, line) for at, line in enumerate(lines, 1) if line.strip())
+    number, first = next((at, line) for at, line in enumerate(_lines(text), 1) if line.strip())
     wanted = " and ".join(_spelt(columns.names(role)) for role in columns._fields)
     hint = "Name the columns with `input` and `target`, or --input-column and --target-column."
     message = f"no header has the columns {wanted}; the first line is `{shorten(first.strip())}`"

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from crux_contracts.documents.dataset import Columns, read_dataset
+from crux_contracts.limits import MAX_DATASET_ROWS, MAX_DATASET_TARGETS
 from tests.support.manual import REPOSITORY
 
 ROWS = [("One, two; three?", ("4",)), ('Say "café"\nagain', ("café",))]
@@ -89,6 +92,26 @@ def test_a_file_that_cannot_be_read_whole_gives_no_rows_and_names_the_line(file,
     rows, [finding] = read(content, file)
     assert (rows, finding.location.line) == ([], line)
     assert said in finding.message
+
+
+@pytest.mark.parametrize(
+    ("file", "form"),
+    [
+        ("d.csv", lambda count: "input,target\n" + "a,b\n,\n" * count),
+        ("d.jsonl", lambda count: '{"input": "a", "target": "b"}\n\n' * count),
+        ("d.jsonl", lambda count: ('{"input": "a", "target": "b"}\r' * count).encode("utf-16")),
+        ("d.json", lambda count: json.dumps([{"input": "a", "target": "b"}] * count)),
+    ],
+)
+def test_each_format_has_the_same_row_limit(file, form):
+    assert len(read(form(MAX_DATASET_ROWS), file)[0]) == MAX_DATASET_ROWS
+    rows, [finding] = read(form(MAX_DATASET_ROWS + 1), file)
+    assert (rows, finding.rule, "100000 rows" in finding.message) == ([], "limit-exceeded", True)
+
+
+def test_lists_of_targets_have_a_limit_too():
+    rows, [finding] = read(json.dumps({"input": "a", "target": ["b"] * (MAX_DATASET_TARGETS + 1)}), "d.json")
+    assert (rows, finding.rule, "targets" in finding.message) == ([], "limit-exceeded", True)
 
 
 def test_the_example_has_fifty_different_questions():
