@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import cache
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, TypeAdapter
 from pydantic_core import PydanticKnownError, core_schema
@@ -33,6 +33,10 @@ class Oracle(Closed):
     def for_target(cls, target: str) -> dict[str, Any]:
         """The options that hold a dataset row's target. Raises `ValueError`."""
         return {"expect": target}
+
+    def for_question(self, question: str) -> Self:
+        """For a dataset's row: a copy that knows what was asked, if that bears on the verdict."""
+        return self
 
     def expectation(self) -> str:
         """Completes "a reply ...", for `explain`."""

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from crux_contracts.oracles.final_answer import end_of_solution
 from crux_contracts.plugin import RIGHT, Observation, Oracle, Outcome, quoted, wrong
 
 # A dash after a letter or a digit joins a range or a name, and is no sign.
@@ -30,7 +31,7 @@ class Number(Oracle):
 
     @classmethod
     def for_target(cls, target: str) -> dict[str, Any]:
-        found = _NUMBER.fullmatch(target.removeprefix("+"))
+        found = _NUMBER.fullmatch(end_of_solution(target).removeprefix("+"))
         if not (found and _PLAIN.fullmatch(found["digits"])):
             raise ValueError("write it as a plain number, with a point before any decimals")
         if Decimal(str(float(_value(found)))) != _value(found):

@@ -1,8 +1,10 @@
-"""Where each number of a reply starts and ends, so that a part of one is not taken for another number."""
+"""The numbers of a text: where each starts and ends, so that no part is taken for a whole, and its value."""
 
 import re
+import unicodedata
 from bisect import bisect
 from collections.abc import Iterator
+from fractions import Fraction
 
 _DIGITS = r"\d+(?:[.,]\d+|[_'\u2019\u00a0\u2009\u202f]\d{3}(?!\d))*"
 _NUMERAL = re.compile(
@@ -26,6 +28,75 @@ _NUMERAL = re.compile(
 _GROUPED = re.compile(r"\d{1,3}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3})(?:\.\d+)?")
 _ADDS_NOTHING = re.compile(r"\.0+|(?::00)+")
 _NEGATIVE = re.compile(r"[-\u2212][$\u20ac\u00a3]?\.?\d")
+
+_SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_PARTS = re.compile(
+    r"""
+    (?P<sign> [-\u2212\u2013] | minus[ ] | negative[ ] )? [$\u20ac\u00a3]?
+    (?: (?: (?P<whole>\d+) [ ] )? (?: \\[dt]?frac\{ )?
+        (?P<above>\d+) (?: [/\u2044] | \}\{ ) (?P<below>0*[1-9]\d*) \}?
+      | (?P<decimal> (?: \d+ | [1-9]\d{0,2} (?:[,_'\u2019\s]\d{3})+ ) (?:\.\d+)? | \.\d+ )
+        (?: (?: e | [ ]?[x*\u00d7][ ]?10\^[{(]? ) (?P<power>[-+]?\d{1,3}) )? )
+    (?: [ ] (?P<scale> hundred | thousand | [mb]illion | trillion ) )?
+    """,
+    re.VERBOSE,
+)
+_LONGEST = 200
+_IN_A_FORMULA_BEFORE = re.compile(r"(?:\\[a-z]+[{\[]|\}\{|[\u221a^]\{?|\b[A-Za-z]+-?)\Z")
+_IN_A_FORMULA_AFTER = re.compile(r" ?(?:\\(?:sqrt|pi)|[\u221a\u03c0])|[xyk]\b(?! ?\d)|:\d")
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: at for at, word in enumerate(_SMALL.split())} | {
+    word: 10 * at for at, word in enumerate(_TENS.split(), 2)
+}
+_WORD = rf"(?:{'|'.join([*_WORDS, *_SCALES])})\b"
+_SPELT = re.compile(
+    rf"(?i)(?<!\d )\b(minus |negative )?({_WORD}(?:(?:[ -]|(?<=[dn]) and ){_WORD}){{0,20}})"
+    r"(-| (?:and a half|point|dozen|thirds?|quarters?|half)\b)?"
+)
+
+
+def numbers_in(text: str) -> Iterator[tuple[range, Fraction | None]]:
+    """A time, a name such as `B12` and a part of a formula have no value."""
+    for span in _spans(text):
+        is_part = _IN_A_FORMULA_BEFORE.search(text, max(span.start - 12, 0), span.start) or (
+            _IN_A_FORMULA_AFTER.match(text, span.stop)
+        )
+        yield span, None if is_part else _value(text[span.start : span.stop])
+
+
+def spelt_numbers_in(text: str) -> Iterator[tuple[range, Fraction | None]]:
+    """Whole numbers in English words."""
+    for found in _SPELT.finditer(text):
+        total = group = 0
+        for word in re.findall(_WORD, found[2].lower()):
+            if word in _WORDS:
+                group += _WORDS[word]
+            elif word == "hundred":
+                group = (group or 1) * 100
+            else:
+                total, group = total + (group or 1) * _SCALES[word], 0
+        yield range(*found.span()), None if found[3] else Fraction((total + group) * (-1 if found[1] else 1))
+
+
+def as_number(text: str) -> Fraction | None:
+    """The value of a text that is one number, such as `$1,200.00`. With leading zeros, it is a code."""
+    text = unicodedata.normalize("NFKC", text) if text.isdecimal() else text
+    return None if re.match(r"0\d", text) else _value(text.removeprefix("+").rstrip(".% "))
+
+
+def _value(numeral: str) -> Fraction | None:
+    found = _PARTS.fullmatch(numeral.lower()) if len(numeral) <= _LONGEST else None
+    if found is None:
+        return None
+    if found["decimal"]:
+        value = Fraction(re.sub(r"[^\d.]", "", found["decimal"])) * Fraction(10) ** int(found["power"] or 0)
+    else:
+        value = int(found["whole"] or 0) + Fraction(int(found["above"]), int(found["below"]))
+    return value * _SCALES.get(found["scale"], 1) * (-1 if found["sign"] else 1)
 
 
 class Numerals:
