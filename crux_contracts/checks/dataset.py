@@ -1,21 +1,19 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import PurePosixPath
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
 from crux_contracts import entry_points
-from crux_contracts.checks.dataset_targets import oracle_for
+from crux_contracts.checks.dataset_asking import ask_command_line, ask_server
+from crux_contracts.checks.dataset_replies import TIMED_OUT, Question, Replies, Standing
+from crux_contracts.checks.dataset_targets import OracleMaker
 from crux_contracts.digest import digest_data
-from crux_contracts.documents.dataset import Columns, Row, plain_text, read_dataset
+from crux_contracts.documents.dataset import Columns, read_dataset
 from crux_contracts.findings import Finding, Location
-from crux_contracts.judge.answers import reply_outcome
-from crux_contracts.judge.client import Habits, Settled
 from crux_contracts.model.base import Name
 from crux_contracts.model.comparison import SampledCheck, Samples, Turn, failed_baseline
 from crux_contracts.model.wording import did_you_mean
@@ -24,17 +22,16 @@ from crux_contracts.plugin import (
     RIGHT,
     Attempt,
     Case,
-    Client,
     Filled,
     Message,
     Observation,
-    Oracle,
     Outcome,
     Positive,
     Request,
     Sample,
     Server,
     Target,
+    no_answer,
     quoted,
     unmeasured,
     wrong,
@@ -42,21 +39,12 @@ from crux_contracts.plugin import (
 
 _ROWS_LISTED = 50
 _ROWS_PER_CLIENT = 4
-
-
-class _Question(NamedTuple):
-    """`id` digests the input, so a reply stays good when other rows, or the targets, change."""
-
-    id: str
-    row: Row
-    oracles: Sequence[Oracle]
-
-    def is_right(self, sample: Sample | None) -> bool | None:
-        """None if it was not asked."""
-        if sample is None or not sample.asked:
-            return None
-        seen = Observation(status=0, text=plain_text(sample.text or ""))
-        return any(reply_outcome(oracle, seen, [self.row.input]).correct for oracle in self.oracles)
+_LOST_TO: dict[Standing, str] = {
+    "cut": "cut off at `max_tokens` ({})",
+    "maybe cut": "perhaps cut off at `max_tokens` ({}), with no finish reason or token count",
+    "degenerate": "answered with a loop or an echo",
+    "too long": "refused as too long for the context",
+}
 
 
 class Dataset(SampledCheck):
@@ -64,10 +52,10 @@ class Dataset(SampledCheck):
     below the baseline's.
 
     Give one or both, as fractions. `file` is JSONL or CSV, and `input` and `target` name its columns if they
-    are not called that, or `question` and `answer`. The `oracle` is given each row's target. By default the
-    reply must contain it: a number by its value, and other text as whole words, in any letter case unless it
-    is one letter. `parallel` rows are sent at once. A profile may name several datasets, each with its own
-    file name or `name`.
+    are not called that, or `question` and `answer`. The `oracle` is given each row's target, and is
+    `final_answer` by default. A reply that is cut off at `max_tokens` is not right. An error, a hang, broken
+    UTF-8 or a special token on any row is RED. `parallel` rows are sent at once. A profile may name several
+    [datasets](datasets.md), each with its own file name or `name`.
     """
 
     needs = "server or `run` verb"
@@ -84,7 +72,7 @@ class Dataset(SampledCheck):
     max_tokens: Positive = 256
     parallel: Annotated[int, Field(ge=1, le=256)] = 1
 
-    _questions: Sequence[_Question] = PrivateAttr(())
+    _questions: Sequence[Question] = PrivateAttr(())
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
@@ -110,16 +98,16 @@ class Dataset(SampledCheck):
     def with_files(self, read: Callable[[str], bytes]) -> tuple[Self, list[Finding]]:
         file = PurePosixPath(self.file).as_posix()
         rows, findings = read_dataset(file, read(file), Columns(self.input, self.target))
-        questions = []
+        questions, oracle_for = [], OracleMaker(self._oracle_options)
         for row in rows:
             try:
-                oracles = [oracle_for(target, self._oracle_options) for target in row.targets]
+                oracles = [oracle_for(target, row.input) for target in row.targets]
             except ValueError as error:
                 said = error.errors()[0] if isinstance(error, ValidationError) else {"msg": error, "loc": ()}
                 why = ": ".join(map(str, [*said["loc"], said["msg"]]))  # type: ignore[misc]
                 message = f"the oracle cannot take the target {quoted(row.targets[0])}: {why}"
                 return self, [Finding("dataset-invalid", message, Location(file, row.line))]
-            questions.append(_Question(digest_data(row.input)[:16], row, oracles))
+            questions.append(Question(digest_data(row.input)[:16], row, oracles))
         loaded = self.but()
         loaded._questions = questions
         return loaded, findings
@@ -134,7 +122,7 @@ class Dataset(SampledCheck):
     def turns(self, request: Request, samples: Samples, time_limit_s: float) -> Iterator[Turn]:
         clients = self.parallel if request.action == "serve" else 1
         size = 1 if clients == 1 else clients * _ROWS_PER_CLIENT
-        wanted = {one.id for one in self._questions}
+        wanted = {one.id + end for one in self._questions for end in ("", TIMED_OUT)}
         for is_baseline, side in enumerate((samples.subject, samples.baseline)):
             if side is None:
                 continue
@@ -150,40 +138,29 @@ class Dataset(SampledCheck):
         return has_baseline_rows and not self._due(samples.subject, is_baseline=False)
 
     def drive(self, request: Request, server: Server) -> Observation:
-        if request.action == "run":
-            return _run_rows(request, server)
-        with ThreadPoolExecutor(request.clients) as clients:
-            asked = list(clients.map(lambda row: _ask(request, server, *row), request.samples.items()))
-        # With these, a server of ours is given a moment to show that it died.
-        broken = [one.exchange for _, client in asked for one in client.replies if one.exchange.broke]
-        return Observation(status=0, samples=[sample for sample, _ in asked], exchanges=broken or None)
+        return (ask_command_line if request.action == "run" else ask_server)(request, server)
 
     def judge(self, attempt: Attempt) -> Outcome:
         samples, total = Samples.of(attempt), len(self._questions)
-        ours = [one.is_right(samples.subject.get(one.id)) for one in self._questions]
-        right, unasked = ours.count(True), ours.count(None)
-        if unasked == total:
-            return unmeasured(f"no row was asked: {_first_error(samples.subject)}")
+        replies = self._replies(samples.subject)
+        ours = list(map(replies.standing, self._questions))
+        right, unasked = ours.count("right"), ours.count("not asked")
         figure = Figure(f"accuracy on {self.label}", "%", 100 * right / total, samples=total)
-        score = f"{right} of {total} rows are right ({right / total:.1%})"
-        outcome = RIGHT
-        if self.min_accuracy and Fraction(right + unasked, total) < Fraction(str(self.min_accuracy)):
-            missed = [
-                self._told(one, samples)
-                for one, was in zip(self._questions, ours, strict=True)
-                if was is False
-            ]
-            outcome = wrong(f"too few right answers: {score}; `min_accuracy` is {self.min_accuracy:g}")
-            outcome = outcome._replace(notes=_listed(missed))
-        elif unasked:
-            why = _first_error(samples.subject)
-            return unmeasured(f"{unasked} of {total} rows were not asked: {why}; {score} so far")
+        outcome = self._faults(replies) or self._against_the_least(replies, ours)
+        if unasked:
+            return outcome._replace(figure=figure) if outcome.answered else outcome
         if failure := failed_baseline(attempt):
             outcome = failure if outcome.correct else outcome
-        elif samples.baseline is not None and self.max_drop is not None and not unasked:
-            compared, was_right = self._compared(ours, samples, score)
+        elif samples.baseline is not None and self.max_drop is not None:
+            compared, was_right = self._compared(replies, ours, self._replies(samples.baseline))
             figure = figure._replace(baseline=None if was_right is None else 100 * was_right / total)
-            outcome = compared if outcome.correct or (compared.measured and not compared.correct) else outcome
+            is_worse = compared.measured and not compared.correct
+            if is_worse and not outcome.answered:
+                outcome = outcome._replace(why=f"{outcome.why}; {compared.why}")
+            elif is_worse or outcome.correct:
+                outcome = compared
+        if outcome.correct and (losses := self._losses(ours)):
+            outcome = outcome._replace(notes=(losses, *outcome.notes))
         return outcome._replace(figure=figure)
 
     def weaker_than(self, old: "Dataset") -> bool:
@@ -198,10 +175,13 @@ class Dataset(SampledCheck):
         )
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        samples = good.samples or []
+        samples = [one for one in good.samples or [] if one.asked]
+        first, rest = samples[0], samples[1:]
         return {
             "every-row-wrong": good.but(samples=[one.but(text="") for one in samples]),
-            "a-row-dropped": good.but(samples=samples[1:]),
+            "every-row-cut-off": good.but(samples=[one.but(finish="length") for one in samples]),
+            "a-row-dropped": good.but(samples=rest),
+            "a-row-failed": good.but(samples=[first.but(error="a valid request got status 500"), *rest]),
         }
 
     @property
@@ -212,78 +192,89 @@ class Dataset(SampledCheck):
     def _oracle_options(self) -> dict[str, Any] | None:
         return {"type": self.oracle} if isinstance(self.oracle, str) else self.oracle
 
+    def _replies(self, side: Mapping[str, Sample]) -> Replies:
+        return Replies(self._questions, side, self.max_tokens)
+
     def _due(self, side: Mapping[str, Sample], *, is_baseline: bool) -> dict[str, str]:
         """A row that the subject failed stays failed. The baseline is asked again."""
-        done = {name for name, one in side.items() if one.asked and not (is_baseline and one.error)}
-        return {one.id: one.row.input for one in self._questions if one.id not in done}
+        return {one.id: one.row.input for one in self._replies(side).due(with_faults=is_baseline)}
+
+    def _faults(self, replies: Replies) -> Outcome | None:
+        found = ((one, replies.fault(one) or replies.hang(one)) for one in self._questions)
+        faults = [f"line {one.row.line}, {quoted(one.row.input)}: {fault}" for one, fault in found if fault]
+        if not faults:
+            return None
+        why = f"{len(faults)} of {len(self._questions)} rows failed, whatever the accuracy: {faults[0]}"
+        return no_answer(why)._replace(notes=_listed(faults[1:]))
+
+    def _against_the_least(self, replies: Replies, ours: Sequence[Standing]) -> Outcome:
+        total, unasked = len(ours), ours.count("not asked")
+        if unasked == total:
+            return unmeasured(f"no row was asked: {replies.why_not_asked()}")
+        at_best = Fraction(ours.count("right") + unasked, total)
+        if self.min_accuracy and at_best < Fraction(str(self.min_accuracy)):
+            rows = zip(self._questions, ours, strict=True)
+            missed = [_told(one, replies) for one, now in rows if now not in ("right", "not asked")]
+            why = f"too few right answers: {_score(ours)}; `min_accuracy` is {self.min_accuracy:g}"
+            return wrong(_joined(why, self._losses(ours)))._replace(notes=_listed(missed))
+        if unasked:
+            why = replies.why_not_asked()
+            return unmeasured(f"{unasked} of {total} rows were not asked: {why}; {_score(ours)} so far")
+        return RIGHT
 
     def _compared(
-        self, ours: Sequence[bool | None], samples: Samples, score: str
+        self, replies: Replies, ours: Sequence[Standing], baseline: Replies
     ) -> tuple[Outcome, int | None]:
         """Also how many rows the baseline has right."""
-        baseline, total, limit = samples.baseline or {}, len(ours), Fraction(str(self.max_drop))
-        if due := self._due(baseline, is_baseline=True):
-            return unmeasured(
-                f"the baseline could not be asked {len(due)} rows: {_first_error(baseline)}"
-            ), None
-        theirs = [one.is_right(baseline[one.id]) for one in self._questions]
-        was_right, rows = theirs.count(True), list(zip(self._questions, ours, theirs, strict=True))
-        lost = [f"now wrong: {self._told(one, samples)}" for one, now, was in rows if was and not now]
-        won = [f"now right: {self._told(one, samples)}" for one, now, was in rows if now and not was]
-        outcome = RIGHT
+        total, limit = len(ours), Fraction(str(self.max_drop))
+        if due := baseline.due(with_faults=True):
+            why = next(filter(None, map(baseline.fault, due)), None) or baseline.why_not_asked()
+            return unmeasured(f"the baseline gave no sound reply to {len(due)} rows: {why}"), None
+        theirs = list(map(baseline.standing, self._questions))
+        was_right, rows = theirs.count("right"), list(zip(self._questions, ours, theirs, strict=True))
+        lost = [
+            f"now wrong: {_told(one, replies, baseline)}" for one, now, was in rows if was == "right" != now
+        ]
+        won = [
+            f"now right: {_told(one, replies, baseline)}" for one, now, was in rows if now == "right" != was
+        ]
+        losses = self._losses(theirs, "the baseline's rows")
+        outcome = RIGHT._replace(notes=(losses,) if losses else ())
         if Fraction(len(lost) - len(won), total) > limit:
-            outcome = wrong(
-                f"the answers got worse: {score}, and {was_right} in the baseline; "
+            why = (
+                f"the answers got worse: {_score(ours)}, and {was_right} in the baseline; "
                 f"{len(lost)} are lost and {len(won)} gained; `max_drop` is {self.max_drop:g}"
             )
+            outcome = wrong(_joined(why, self._losses(ours), losses))
         elif Fraction(was_right, total) <= limit:
             why = f"cannot tell: the baseline has only {was_right} rows right, so no drop could fail"
-            outcome = unmeasured(why, "cannot-tell")
-        return outcome._replace(notes=_listed([*lost, *won])), was_right
+            outcome = unmeasured(_joined(why, losses), "cannot-tell")
+        return outcome._replace(notes=(*outcome.notes, *_listed([*lost, *won]))), was_right
 
-    def _told(self, question: _Question, samples: Samples) -> str:
-        def reply(sample: Sample) -> str:
-            return f"no reply ({sample.error})" if sample.error else quoted((sample.text or "").strip(), 80)
-
-        row, before = question.row, (samples.baseline or {}).get(question.id)
-        said = f"line {row.line}, {quoted(row.input)} ({' or '.join(map(quoted, row.targets))})"
-        return f"{said}: {reply(samples.subject[question.id])}" + (
-            f"; before, {reply(before)}" if before else ""
-        )
-
-
-def _ask(request: Request, server: Server, name: str, prompt: str) -> tuple[Sample, Client]:
-    """Each row has a client of its own, which starts from what earlier ones learnt."""
-    known = server.memo.get("habits", Habits())
-    client = Client(server.send, habits=replace(known))
-    messages = [*(one.model_dump() for one in request.messages), {"role": "user", "content": prompt}]
-    try:
-        reply = client.chat(messages, request.max_tokens or 1)
-    except Settled as early:
-        is_away = early.outcome.obstacle in ("set-up", "refused") or (
-            client.replies[0].exchange.broke == "unreachable"
-        )
-        return Sample(id=name, error=early.outcome.why, asked=not is_away), client
-    if client.habits != known:
-        server.memo["habits"] = client.habits
-    return Sample(id=name, text=reply.text, tokens=reply.completion_tokens), client
+    def _losses(self, standings: Sequence[Standing], rows: str = "the rows") -> str:
+        """The rows that are not right for another reason than a wrong answer."""
+        counts = Counter(standings)
+        told = [
+            f"{count} {'was' if count == 1 else 'were'} {how.format(self.max_tokens)}"
+            for standing, how in _LOST_TO.items()
+            if (count := counts[standing])
+        ]
+        return f"of {rows}, {' and '.join(told)}" if told else ""
 
 
-def _run_rows(request: Request, server: Server) -> Observation:
-    """An error exit costs its row. A crash, or a run that cannot start or end, stops the cell."""
-    samples: list[Sample] = []
-    for name, prompt in request.samples.items():
-        seen = server.ask([*request.messages, Message(role="user", content=prompt)])
-        if seen.refused or seen.exceeded or seen.status is None or seen.status < 0:
-            return seen.but(samples=samples)
-        error = seen.fault or (f"exit status {seen.status}" if seen.status else None)
-        samples.append(Sample(id=name, text=None if error else seen.text, error=error))
-    return Observation(status=0, samples=samples)
+def _score(standings: Sequence[Standing]) -> str:
+    right, total = standings.count("right"), len(standings)
+    return f"{right} of {total} rows are right ({right / total:.1%})"
 
 
-def _first_error(side: Mapping[str, Sample]) -> str:
-    errors = sorted((one for one in side.values() if one.error), key=lambda one: one.asked)
-    return str(errors[0].error) if errors else "measure again to go on"
+def _told(question: Question, replies: Replies, baseline: Replies | None = None) -> str:
+    row = question.row
+    said = f"line {row.line}, {quoted(row.input)} ({' or '.join(map(quoted, question.expected))})"
+    return f"{said}: {replies.told(question)}" + (f"; before, {baseline.told(question)}" if baseline else "")
+
+
+def _joined(*parts: str) -> str:
+    return "; ".join(filter(None, parts))
 
 
 def _listed(lines: Sequence[str]) -> tuple[str, ...]:

@@ -8,10 +8,7 @@ from typing import Any
 from crux_contracts.model.oracle import oracle_class
 from crux_contracts.plugin import Oracle
 
-# One with leading zeros is a code, and one with more digits than a float holds is text too.
-_NUMBER = re.compile(
-    r"[-+\u2212]?(?!0[0-9]|[0-9,.]{17})([0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?([eE][-+][0-9]{1,2})?"
-)
+_THOUSANDS = re.compile(r"[-\u2212]?[1-9][0-9]{0,2},[0-9]{3}")
 _MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _REFORMATTED = {
     "number": re.compile(
@@ -25,23 +22,30 @@ _REFORMATTED = {
 }
 
 
-def oracle_for(target: str, options: Mapping[str, Any] | None) -> Oracle:
-    """Raises `ValueError`."""
-    if options is None:
-        plain = unicodedata.normalize("NFKC", target)
-        if _NUMBER.fullmatch(plain):
-            return oracle_for(plain, {"type": "number", "anywhere": True})
-        for kind, pattern in _REFORMATTED.items():
-            if pattern.fullmatch(plain):
-                raise ValueError(
-                    f"it looks like a {kind} in a spreadsheet's own format. Write it as "
-                    f"{'-1234.5' if kind == 'number' else '2024-01-31'}, or name the oracle `contains`"
-                )
-        options = {"type": "contains", "whole_words": True, "ignore_case": len(target) > 1}
-    oracle_type = oracle_class(options["type"])
-    if taken := options.keys() & (filled := oracle_type.for_target(target)):
-        raise ValueError(f"`{taken.pop()}` comes from each row, so leave it out of `oracle`")
-    oracle = oracle_type.model_validate({**options, **filled})
-    if oracle.min_turns > 1 or oracle.code_tests():
-        raise ValueError(f"`{oracle.type}` does not judge one reply by its text")
-    return oracle
+class OracleMaker:
+    """`options` are the dataset's `oracle`, if it names one."""
+
+    def __init__(self, options: Mapping[str, Any] | None) -> None:
+        self._is_default = options is None
+        self._options = options or {"type": "final_answer"}
+        self._type = oracle_class(self._options["type"])
+
+    def __call__(self, target: str, question: str) -> Oracle:
+        """Raises `ValueError`."""
+        if self._is_default:
+            _refuse_reformatted(unicodedata.normalize("NFKC", target))
+        if taken := self._options.keys() & (filled := self._type.for_target(target)):
+            raise ValueError(f"`{taken.pop()}` comes from each row, so leave it out of `oracle`")
+        oracle = self._type.model_validate({**self._options, **filled})
+        if oracle.min_turns > 1 or oracle.code_tests():
+            raise ValueError(f"`{oracle.type}` does not judge one reply by its text")
+        return oracle.for_question(question)
+
+
+def _refuse_reformatted(target: str) -> None:
+    for kind, pattern in _REFORMATTED.items():
+        if pattern.fullmatch(target) and not _THOUSANDS.fullmatch(target):
+            raise ValueError(
+                f"it looks like a {kind} in a spreadsheet's own format. Write it as "
+                f"{'-1234.5' if kind == 'number' else '2024-01-31'}, or name the oracle `contains`"
+            )

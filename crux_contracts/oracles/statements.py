@@ -27,7 +27,7 @@ _REWRITES = [
         (r"(?<!#)####(?![ ]*(?:\d+[.):][ ]\D|Step\b)|#)", DECLARES),
         (
             rf"(?i)\b(?:answer|(?:correct|right|best|final) (?:option|choice))(?: to [^.\n:]{{1,30}}?"
-            rf"(?:question|problem))?[{BOLD}\"]*(?: (?:is|(?:would|should|must|will) be)\b:?| ?=|$"
+            rf"(?:question|problem))?[{BOLD}\"]*(?: (?:is|(?:would|should|must|will) be)\b:?| ?=|(?=\n)"
             # What goes on as a sentence about several numbers is the working.
             rf"| ?:(?![^\n,.(=\d]{{0,9}}\d+(?: [a-z]+)+ \d))",
             DECLARES,

@@ -42,9 +42,9 @@ def owe(pair, **options):
 
 
 @pytest.mark.parametrize(
-    ("wrong", "code"), [({}, 0), ({0: "No.", 1: 400}, 0), ({0: "No.", 1: 400, 2: 500}, 1)]
+    ("wrong", "code"), [({}, 0), ({0: "No.", 1: "9"}, 0), ({0: "No.", 1: "9", 2: "2"}, 1)]
 )
-def test_a_share_of_wrong_and_failed_rows_is_allowed(pair, wrong, code):
+def test_a_share_of_wrong_rows_is_allowed(pair, wrong, code):
     owe(pair, min_accuracy=0.8)
     answering(pair, "new", wrong)
     result = pair.gate()
@@ -74,7 +74,7 @@ def test_a_row_that_the_baseline_failed_leaves_the_drop_unmeasured_and_is_asked_
     assert pair.gate().rules == {"cell-unmeasured"}
     answering(pair, "old")
     assert pair.gate().code == 0
-    assert (pair.asked("new"), pair.asked("old")) == ([], [QUESTIONS[4]])
+    assert (pair.asked("new"), pair.asked("old")) == ([], QUESTIONS[4:])
 
 
 def test_a_baseline_that_gets_nothing_right_is_no_yardstick(pair):
@@ -121,6 +121,32 @@ def test_a_crash_is_red_and_asking_again_does_not_undo_a_bad_score(pair):
     assert pair.asked("new") == QUESTIONS
 
 
+@pytest.mark.parametrize(
+    ("failure", "is_command_line"), [("die", False), (500, False), (1, True)], ids=["crash", "5xx", "exit"]
+)
+def test_a_failure_in_the_middle_is_not_forgotten_when_the_run_goes_on(pair, failure, is_command_line):
+    if is_command_line:
+        pair.on_a_command_line()
+    owe(pair, min_accuracy=0.1)
+    answering(pair, "new", {5: failure})
+    [error] = pair.gate().errors
+    assert (error["rule"], QUESTIONS[5] in error["message"]) == ("cell-failed", True)
+    answering(pair, "new")
+    assert (pair.gate().rules, pair.asked("new")) == ({"cell-failed"}, [])
+    assert (pair.gate("--again").rules, pair.asked("new")) == ({"cell-flaky"}, QUESTIONS[5:])
+
+
+def test_a_hang_on_the_first_row_shows_once_the_others_are_quick(pair):
+    pair.on_a_command_line()
+    pair.profile["timeout_s"] = 5
+    owe(pair, min_accuracy=0.1)
+    answering(pair, "new", first_s=1000)
+    assert pair.gate().rules == {"cell-unmeasured"}
+    answering(pair, "new")
+    [error] = pair.gate().errors
+    assert (error["rule"], "it hung" in error["message"]) == ("cell-failed", True)
+
+
 def test_neither_a_bad_day_of_the_baseline_nor_another_pace_undoes_a_drop(pair):
     owe(pair, max_drop=0.1)
     answering(pair, "new", dict.fromkeys(range(3), "No."))
@@ -165,7 +191,7 @@ def test_rows_are_sent_at_once_and_each_keeps_its_own_reply(pair):
 def test_a_command_line_is_asked_each_row(pair):
     pair.on_a_command_line()
     owe(pair, max_drop=0.1)
-    answering(pair, "new", {0: 1, 1: "No."})
+    answering(pair, "new", {0: "No.", 1: "No."})
     [error] = pair.gate().errors
     assert "8 of 10 rows are right (80.0%), and 10 in the baseline" in error["message"]
 
@@ -248,6 +274,9 @@ def test_a_mistake_in_the_contract_is_refused(pair, options, rule, said):
         ("equals", "Paris", "It is Paris", False),
         ({"type": "number", "tolerance": 0.5}, "1,000", "About 1000.4", True),
         ("number", 4.0, "4", True),
+        ("number", "2 + 2 = 4\n#### 4", "4", True),
+        (None, "3 * 4 = 12\n#### 12", "So there are 12.", True),
+        (None, "12", "3 boxes of 4 are 12. With spares, the answer is 24.", False),
         ("regex", "^a+b$", "aab", True),
         ("json_schema", {"type": "array"}, "{}", False),
         ("answer", "7", "<answer>7</answer>", True),
@@ -256,7 +285,7 @@ def test_a_mistake_in_the_contract_is_refused(pair, options, rule, said):
 def test_each_oracle_is_given_the_rows_target(oracle, target, reply, is_right):
     content = json.dumps({"input": "Is it red or blue?", "target": target}).encode()
     check, findings = Dataset(file="d.jsonl", oracle=oracle, min_accuracy=1).with_files(lambda _: content)
-    seen = Observation(samples=[Sample(id=check._questions[0].id, text=reply)])
+    seen = Observation(samples=[Sample(id=check._questions[0].id, text=reply, finish="stop")])
     outcome = check.judge(Attempt(Request(action="serve", lane="cpu"), "new", seen, {}))
     assert (findings, outcome.measured, outcome.correct) == ([], True, is_right)
 

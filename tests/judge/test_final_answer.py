@@ -210,6 +210,7 @@ def test_a_hedge_a_list_or_an_article_chooses_nothing(reply, question):
         ("Where?", "Paris", "It is paris, in France.", "Paris is large, but the answer is Lyon."),
         ("Where?", "Paris", "Paris. This answer is based on a map.", "It is not Paris."),
         ("Where?", "Bogot\u00e1", "Bogota\u0301", "Bogota"),
+        ("The opposite of question?", "answer", "It is answer.", "It is reply."),
         ("What?", "x+1", r"So \boxed{x + 1}.", r"x+1 doubled is \boxed{2x+1}"),
         ("What?", "1/2", r"\boxed{\frac{1}{2}}", "2"),
         ("What?", "$1,200.00", "1200", "200"),

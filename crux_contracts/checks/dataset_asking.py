@@ -1,0 +1,132 @@
+"""Asking a dataset's rows. One that gets no reply fails the observation, as in any other cell."""
+
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+from crux_contracts.checks.dataset_replies import QUICK_S, TIMED_OUT, UNKNOWN, is_too_long
+from crux_contracts.checks.shared import flaw_of_response
+from crux_contracts.documents.json_values import as_count
+from crux_contracts.engines.endpoint import Failed
+from crux_contracts.judge.client import CHAT, Habits, Settled
+from crux_contracts.judge.run_errors import failed_run
+from crux_contracts.plugin import (
+    Client,
+    Exchange,
+    Message,
+    Observation,
+    Reply,
+    Request,
+    Sample,
+    Server,
+    quoted,
+)
+from crux_contracts.system.threads import in_threads
+
+_GAVE_UP = ("error", "abort", "content_filter")
+_EMPTY = "the reply is empty"
+
+
+class _Asked(NamedTuple):
+    """`exchange` is the one that went wrong."""
+
+    sample: Sample | None = None
+    fault: str | None = None
+    exchange: Exchange | None = None
+
+
+def ask_server(request: Request, server: Server) -> Observation:
+    rows = in_threads(lambda row: _ask(request, server, *row), list(request.samples.items()), request.clients)
+    # A report shows the last exchange. A broken one also has a server of ours stopped, or seen to have died.
+    first = next((one for one in rows if one.fault), _Asked())
+    broken = [*(one for one in rows if one is not first), first]
+    return Observation(
+        status=0,
+        fault=first.fault,
+        samples=[one.sample for one in rows if one.sample],
+        exchanges=[one.exchange for one in broken if one.exchange] or None,
+    )
+
+
+def ask_command_line(request: Request, server: Server) -> Observation:
+    samples: list[Sample] = []
+    for name, prompt in request.samples.items():
+        seen = server.ask([*request.messages, Message(role="user", content=prompt)])
+        if seen.exceeded == "time":
+            return Observation(status=0, samples=[*samples, _timed_out(name, seen.seconds or 0)])
+        if failure := failed_run(seen, None):
+            fault = _on_the_row(failure.why, prompt) if failure.measured else seen.fault
+            return seen.but(samples=samples, fault=fault)
+        finish = seen.finish or (UNKNOWN if _has_a_limit(request, seen) else "stop")
+        is_empty = finish == "stop" and not (seen.reasoning or (seen.text or "").strip())
+        flaw, seconds = _EMPTY if is_empty else None, _unless_quick(seen.seconds or 0)
+        samples.append(Sample(id=name, text=seen.text, finish=finish, flaw=flaw, seconds=seconds))
+    return Observation(status=0, samples=samples)
+
+
+def _ask(request: Request, server: Server, name: str, prompt: str) -> _Asked:
+    """Each row has a client of its own, which starts from what earlier ones learnt."""
+    known = server.memo.get("habits", Habits())
+    client, started = Client(server.send, habits=replace(known)), time.monotonic()
+    messages = [*(one.model_dump() for one in request.messages), {"role": "user", "content": prompt}]
+    try:
+        reply = client.chat(messages, request.max_tokens or 1)
+    except Failed:  # The time ran out too soon to call it a hang.
+        waited = round(time.monotonic() - started, 3)
+        hung = Exchange(call=name, path=CHAT, broke="hung", seconds=waited)
+        return _Asked(_timed_out(name, waited), exchange=hung)
+    except Settled as early:
+        why = early.outcome.why
+        if is_too_long(why):
+            return _Asked(Sample(id=name, error=why))
+        if not early.outcome.measured:
+            return _Asked(Sample(id=name, error=why, asked=False))
+        return _Asked(None, _on_the_row(why, prompt), client.replies[early.outcome.exchange or 0].exchange)
+    if client.habits != known:
+        server.memo["habits"] = client.habits
+    if reply.finish in _GAVE_UP:
+        return _Asked(None, _on_the_row(f"the finish reason is `{reply.finish}`", prompt), reply.exchange)
+    return _Asked(_sample(name, reply, request.max_tokens or 1))
+
+
+def _sample(name: str, reply: Reply, max_tokens: int) -> Sample:
+    """A receipt holds every row, so `finish` is left out where the tokens show the same."""
+    tokens, finish = reply.completion_tokens, _finish(reply)
+    is_empty = finish == "stop" and not reply.generated.strip()
+    return Sample(
+        id=name,
+        text=reply.text,
+        tokens=tokens,
+        finish=None if finish == "stop" and tokens and tokens < max_tokens else finish,
+        flaw=flaw_of_response(reply) or (_EMPTY if is_empty else None),
+        seconds=_unless_quick(reply.exchange.seconds),
+    )
+
+
+def _finish(reply: Reply) -> str:
+    """A reply that fills its budget counts as cut off, whatever the server calls it."""
+    budget = as_count(reply.sent.get("max_tokens") or reply.sent.get("max_completion_tokens")) or 0
+    tokens = reply.completion_tokens or 0
+    if reply.finish in ("length", "max_tokens", "model_length") or tokens >= budget > 0:
+        return "length"
+    return "stop" if reply.finish or tokens else UNKNOWN
+
+
+def _has_a_limit(request: Request, seen: Observation) -> bool:
+    """By a flag that the project declares, or by its adapter's own."""
+    values = (word.rpartition("=")[2] for word in seen.command or ())
+    return "max_tokens" in request.flags or str(request.max_tokens) in values
+
+
+def _timed_out(name: str, seconds: float) -> Sample:
+    """It has an id of its own, so that a later reply to the row does not replace it."""
+    error = f"no reply came in the time limit of {seconds:.0f} s"
+    return Sample(id=name + TIMED_OUT, error=error, asked=False, seconds=seconds)
+
+
+def _unless_quick(seconds: float) -> float | None:
+    return round(seconds, 1) if seconds > QUICK_S else None
+
+
+def _on_the_row(why: str | None, prompt: str) -> str:
+    return f"{why}; the row is {quoted(prompt)}"
