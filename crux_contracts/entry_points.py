@@ -41,6 +41,8 @@ def load(group: str, name: str, base: type[T]) -> type[T]:
     try:
         with _without_working_folder():
             found = first.load()
+    except MemoryError:
+        raise
     except (Exception, SystemExit) as error:
         raise CannotJudge(f"the plug-in `{name}` ({first.value}) did not load: {_told(error)}") from error
     if not (inspect.isclass(found) and issubclass(found, base)):

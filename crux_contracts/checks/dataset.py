@@ -73,6 +73,7 @@ class Dataset(SampledCheck):
     parallel: Annotated[int, Field(ge=1, le=256)] = 1
 
     _questions: Sequence[Question] = PrivateAttr(())
+    _targets: str = PrivateAttr("")
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
@@ -95,6 +96,10 @@ class Dataset(SampledCheck):
     def files_digest(self) -> str:
         return digest_data([[one.id, *one.row.targets] for one in self._questions])
 
+    @property
+    def expected_text(self) -> str:
+        return self._targets
+
     def with_files(self, read: Callable[[str], bytes]) -> tuple[Self, list[Finding]]:
         file = PurePosixPath(self.file).as_posix()
         rows, findings = read_dataset(file, read(file), Columns(self.input, self.target))
@@ -110,6 +115,7 @@ class Dataset(SampledCheck):
             questions.append(Question(digest_data(row.input)[:16], row, oracles))
         loaded = self.but()
         loaded._questions = questions
+        loaded._targets = "\n".join(target for row in rows for target in row.targets)
         return loaded, findings
 
     def cases(self, target: Target) -> Iterable[Case]:

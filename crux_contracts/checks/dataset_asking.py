@@ -113,9 +113,8 @@ def _finish(reply: Reply) -> str:
 
 
 def _has_a_limit(request: Request, seen: Observation) -> bool:
-    """By a flag that the project declares, or by its adapter's own."""
-    values = (word.rpartition("=")[2] for word in seen.command or ())
-    return "max_tokens" in request.flags or str(request.max_tokens) in values
+    """Typed into the command, where we cannot raise it to see whether the reply goes on."""
+    return str(request.max_tokens) in (word.rpartition("=")[2] for word in seen.command or ())
 
 
 def _timed_out(name: str, seconds: float) -> Sample:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Literal, NamedTuple
 
-from crux_contracts.checks.shared import flaw_in_text
+from crux_contracts.checks.shared import leak_in_text
 from crux_contracts.documents.dataset import Row, plain_text
 from crux_contracts.judge.answers import DEGENERATE, reply_outcome, spoken
 from crux_contracts.plugin import Observation, Oracle, Sample, quoted
@@ -125,12 +125,6 @@ def _flaw(sample: Sample, row: Row) -> str | None:
     if found := _ONE_CHARACTER.fullmatch(said):
         flaw: str | None = f"the reply is one character, {found[1]!r}, throughout"
         return None if any(found[1] * 8 in text for text in (row.input, *row.targets)) else flaw
-    flaw = _leak(said, sample.finish)
+    flaw = leak_in_text(said, sample.finish)
     # A reply may repeat what its row holds, such as `<s>` in a question about HTML.
-    return None if flaw is None or any(map(_leak, (row.input, *row.targets))) else flaw
-
-
-def _leak(text: str, finish: str | None = None) -> str | None:
-    """Broken UTF-8 or a special token."""
-    flaw = flaw_in_text(text, finish)
-    return flaw if flaw and flaw.startswith("the reply holds") else None
+    return None if flaw is None or any(map(leak_in_text, (row.input, *row.targets))) else flaw

@@ -84,13 +84,18 @@ def flaw_of_response(reply: Reply) -> str | None:
 
 
 def flaw_in_text(text: str, finish: str | None) -> str | None:
+    flaw = degeneracy(text.removesuffix("\ufffd"))
+    return leak_in_text(text, finish) or (flaw and f"the reply is {flaw}")
+
+
+def leak_in_text(text: str, finish: str | None = None) -> str | None:
+    """Broken UTF-8 or a special token."""
     text = text.removesuffix("\ufffd") if finish == "length" else text  # A limit may fall inside a character.
     if "\ufffd" in text:
         return f"the reply holds broken UTF-8: {quoted(text)}"
     if special := _SPECIAL.search(text):
         return f"the reply holds the special token {quoted(special[0])}: {quoted(text[-60:])}"
-    flaw = degeneracy(text)
-    return flaw and f"the reply is {flaw}"
+    return None
 
 
 def dog_question(name: str) -> str:

@@ -112,11 +112,12 @@ class Speed(SampledCheck):
 
     def turns(self, request: Request, samples: Samples, time_limit_s: float) -> Iterator[Turn]:
         """The order is swapped in each pair, so that neither gains from a machine that warms or cools."""
-        started, measure = time.monotonic(), _measure_of(request)
+        started = time.monotonic()
         for taken in count(1):
             name, shared = secrets.token_hex(6), self._prompt(request)
             is_due = taken > 1 and taken % FEWEST_SAMPLES == 1
-            restarts = is_due and bool(over_starts(_pairs(measure, samples), self.max_slowdown))
+            pairs = _pairs(self._timed_as(request, samples), samples) if is_due else []
+            restarts = bool(over_starts(pairs, self.max_slowdown))
             for is_baseline in (False, True) if taken % 2 else (True, False):
                 if samples.baseline is not None or not is_baseline:
                     # Two targets may be one server, whose prompt cache would help the second.
@@ -202,8 +203,16 @@ class Speed(SampledCheck):
         filler = self.prompt_tokens if request.options["measure"] == "first-token-long" else 0
         return f"{100_000 + secrets.randbelow(900_000)}. {FILLER * -(-filler // FILLER_TOKENS)}{_TASK}"
 
+    def _timed_as(self, request: Request, samples: Samples) -> Measure:
+        """A baseline that streams a finished reply gives no rate, so whole requests are compared."""
+        name = next(one for one in _KINDS if one == request.options["measure"])
+        theirs = samples.baseline or {}
+        is_long_enough = all((one.tokens or 0) >= _FEWEST_EVENTS for one in theirs.values())
+        has_no_rate = "decode" in name and theirs and is_long_enough and not _costs(name, theirs)
+        return "run" if has_no_rate and self._limit(name) is None else name
+
     def _outcome(self, request: Request, samples: Samples) -> Outcome:
-        name = _measure_of(request)
+        name = self._timed_as(request, samples)
         ours, theirs = (_costs(name, side or {}) for side in (samples.subject, samples.baseline))
         pairs = _pairs(name, samples)
         ratios = [pair.ratio for pair in pairs]
@@ -232,16 +241,12 @@ class Speed(SampledCheck):
                 )
                 for is_within, said in found
             ]
-        if (limit := self._limit(name)) is not None:
+        if name == request.options["measure"] and (limit := self._limit(name)) is not None:
             against = _against_limit(name, own, len(ours), limit)
             alone = [Pair(cost, own.median, samples.subject[one].seconds or 0) for one, cost in ours.items()]
             is_within, said = with_stalls(alone, limit / own.median)
             tests += [(own.is_at_most(limit), against), (is_within, f"{against}; {said}")]
         return _verdict(tests)._replace(figure=figure)
-
-
-def _measure_of(request: Request) -> Measure:
-    return next(one for one in _KINDS if one == request.options["measure"])
 
 
 def _pairs(name: Measure, samples: Samples) -> list[Pair]:

@@ -18,7 +18,7 @@ _DATASET = {
     "dataset": "file",
     "input_column": "input",
     "target_column": "target",
-    **{name: name for name in ("oracle", "min_accuracy", "max_drop", "parallel")},
+    **{name: name for name in ("oracle", "min_accuracy", "max_drop", "max_tokens", "parallel")},
 }
 _SPEED = {name: name for name in ("max_slowdown", "one_at_a_time")}
 
@@ -39,11 +39,14 @@ _SPEED = {name: name for name in ("max_slowdown", "one_at_a_time")}
     "--max-drop",
     type=click.FloatRange(0, 1, max_open=True),
     metavar="SHARE",
-    help="The most that this share may fall below --against's, such as 0.05.",
+    help="The most that this share may fall below --against's, such as 0.05.  [default: 0]",
 )
 @click.option("--input-column", metavar="NAME", help="If it is not `input` or `question`.")
 @click.option("--target-column", metavar="NAME", help="If it is not `target` or `answer`.")
 @click.option("--oracle", metavar="NAME", help="How to judge a row, such as `equals`.")
+@click.option(
+    "--max-tokens", type=click.IntRange(1), metavar="N", help="The limit of a row's reply.  [default: 256]"
+)
 @click.option("--parallel", type=click.IntRange(1, 256), metavar="N", help="How many rows to send at once.")
 @click.option(
     "--max-slowdown",

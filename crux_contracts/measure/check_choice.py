@@ -70,8 +70,9 @@ def _dataset(given: Settings, baseline: Target | None, files: dict[str, bytes]) 
     """The file is read here, so that a mistake in it shows before any server is asked."""
     if "file" not in given:
         raise CannotJudge("no dataset is named", "Name its file with --dataset.")
+    given = {"max_drop": 0, **given} if baseline else given
     if not given.keys() & {"min_accuracy", "max_drop"}:
-        raise CannotJudge("--dataset needs --min-accuracy, or --max-drop with --against")
+        raise CannotJudge("--dataset needs --min-accuracy, or --against to compare with")
     if "max_drop" in given and baseline is None:
         raise CannotJudge("--max-drop compares two servers", "Name the last release with --against.")
     path = Path(given["file"])

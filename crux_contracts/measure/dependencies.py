@@ -53,7 +53,7 @@ def dependencies_of(programs: Sequence[Path], setup: Setup) -> Dependencies:
     scripts = [
         file for file, head in heads.items() if file.suffix == ".py" or _PYTHON.fullmatch(_runner(head).name)
     ]
-    imports = _imports(command.programs or programs[:1], scripts, command.inner, setup, env)
+    imports = _imports([*programs[:1], *command.programs], scripts, command.inner, setup, env)
     files = [*heads, *imports.files]
     binaries = [file for file in files if file.suffix != ".py" and _head(file).startswith(b"\x7fELF")]
     found = dict.fromkeys([*imports.files, *_libraries(binaries, setup, env)])

@@ -39,8 +39,8 @@ class CommandFiles:
     """`words` are the command with its paths spelt anew, and `inner` are those that follow the wrappers.
 
     `program_at` is the program's place in `words`, unless it is in a shell's script. `files` include the
-    `programs` and the `weights`. `variables` are those that the command sets. If it `hides_program`, what
-    finally runs is not among the `files`.
+    `programs` and the `weights`. `on_path` has the programs that our own PATH gave. `variables` are those
+    that the command sets. If it `hides_program`, what finally runs is not among the `files`.
     """
 
     words: list[str] = field(default_factory=list)
@@ -48,6 +48,7 @@ class CommandFiles:
     program_at: int | None = None
     files: list[Path] = field(default_factory=list)
     programs: list[Path] = field(default_factory=list)
+    on_path: dict[str, Path] = field(default_factory=dict)
     weights: list[Path] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     hides_program: bool = False
@@ -101,6 +102,7 @@ class _Reader:
         if program := self._executable(word):
             found.files.append(program)
             found.programs.append(program)
+            found.on_path |= {} if os.sep in word or "PATH" in found.variables else {word: program}
         found.hides_program |= name in _RUNNERS or not (program or word == "{python}")
         spelt = self._spell(program) if program and os.sep in word else word
         return [spelt, *self._arguments(arguments)], False
