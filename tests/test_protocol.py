@@ -31,7 +31,7 @@ class EndpointDouble:
     """Keeps the bodies that would have been sent."""
 
     def __init__(self):
-        self.sent, self.memos = [], {}
+        self.sent, self.memos, self.start = [], {}, None
 
     def generate(self, _job, route, body):
         self.sent.append([route, body])

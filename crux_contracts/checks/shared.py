@@ -200,7 +200,9 @@ def with_anothers_reply(good: Observation) -> dict[str, Observation]:
 
 
 def stopped_by(outcome: Outcome, client: Client) -> Observation:
-    """For a check that stores figures and no exchanges: the request that ended it early."""
-    shown = [client.replies[-1 if outcome.exchange is None else outcome.exchange].exchange]
+    """For a check that stores figures and no exchanges: one that succeeded, and the one that ended it."""
+    last = client.replies[-1 if outcome.exchange is None else outcome.exchange]
+    answered = [one for one in client.replies if one.choices and one is not last]
+    shown = [one.exchange for one in (*answered[-1:], last)]
     failure = {"fault" if outcome.measured else "refused": outcome.why}
     return Observation(status=0, exchanges=shown).but(**failure)

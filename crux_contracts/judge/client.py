@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from crux_contracts.judge.http_reply import Json, Reply, read_reply
 from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
-from crux_contracts.judge.simpler import is_required, simpler_requests
+from crux_contracts.judge.simpler import only_required, simpler_requests
 from crux_contracts.model.check import Call
 from crux_contracts.model.observation import Exchange
 from crux_contracts.outcome import Outcome, no_answer, unmeasured
@@ -48,8 +48,7 @@ class Client:
 
     Anything else settles the check. A 5xx, a hang or a broken response is RED. A 4xx means that the server
     refuses a parameter, if the request succeeds without it. It is RED if not, or if that is `stream` or
-    `stop`. 401, 403 and 429 are
-    unmeasured.
+    `stop`. 401, 403 and 429 are unmeasured.
     """
 
     def __init__(
@@ -168,7 +167,8 @@ class Client:
         cause = self._cause(reply)
         if cause and is_client_error:
             why = f"the server refuses {cause} with {_told(reply)}"
-            if is_required(_as_asked(reply), cause):
+            bare = only_required(_as_asked(reply), cause)
+            if bare and (bare == _as_asked(reply) or self.send(CHAT, bare).status != 200):
                 _settle(reply, no_answer(f"{why}; no server may lack that")._replace(obstacle="refused"))
             _settle(reply, unmeasured(why, "refused"))
         why = f"a valid request {f'with {cause} ' if cause else ''}got {_told(reply)}"

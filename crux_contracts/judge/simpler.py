@@ -34,12 +34,12 @@ def simpler_requests(body: Json, limit: str, accepted: Collection[str]) -> Itera
         yield Simpler(bare | {"messages": [_as_text(one) for one in turns]}, " and ".join(left_out))
 
 
-def is_required(body: Json, left_out: str) -> bool:
-    """Whether the server refuses streaming or `stop` as such, and not only beside an optional parameter."""
+def only_required(body: Json, left_out: str) -> Json | None:
+    """If `left_out` is streaming or `stop`, the request with no optional parameter beside that."""
     plain = {"messages", "temperature", "max_tokens", "max_completion_tokens", *_REQUIRED}
-    switches = {"chat_template_kwargs", "reasoning_effort"}
-    names = set(left_out.replace("`", "").split(" and "))
-    return names <= _REQUIRED and body.keys() <= plain | switches
+    plain |= {"chat_template_kwargs", "reasoning_effort"}
+    is_required = set(left_out.replace("`", "").split(" and ")) <= _REQUIRED and "messages" in body
+    return {name: value for name, value in body.items() if name in plain} if is_required else None
 
 
 def _without(body: Json, names: Collection[str], limit: str) -> Json:

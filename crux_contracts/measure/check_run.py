@@ -103,14 +103,8 @@ def run_checks(
 
 def without_unsupported(draft: Draft, results: Sequence[CheckResult]) -> Draft:
     """A contract could never pass a check that does not apply. One that failed or could not tell stays."""
-    unfit = [one for one in results if one.is_excused]
-    checks, left_out = dict(draft.checks), {}
-    for one in unfit:
-        left_out[one.title] = one.why
-        if kept := [other.case for other in results if other.name == one.name and other not in unfit]:
-            checks[one.name] = {**checks[one.name], "measures": kept}
-        else:
-            checks.pop(one.name, None)
+    left_out = {one.name: one.why for one in results if one.is_excused}
+    checks = {name: options for name, options in draft.checks.items() if name not in left_out}
     return replace(draft, checks=checks, left_out=left_out)
 
 

@@ -51,31 +51,48 @@ def test_a_dropped_connection_is_red(check, server):
     assert (result.code, "closed the connection" in entry(result, "seed")["why"]) == (1, True)
 
 
-@pytest.mark.parametrize(
-    ("fault", "name", "word"),
-    [
-        (refusing("seed", 400), "seed", "REFUSED"),
-        (refusing("seed", 422), "seed", "REFUSED"),
-        (too_terse_to_stop, "stop", "INCONCLUSIVE"),
-    ],
-)
-def test_a_refused_or_inconclusive_check_is_counted_apart(check, server, fault, name, word):
-    server.fault = fault
-    result = check(f"usage {name}")
-    assert (result.code, verdicts(result)) == (0, {"usage": "GREEN", name: word})
+@pytest.mark.parametrize("status", [400, 422])
+def test_an_optional_feature_may_be_unsupported(check, server, status):
+    server.fault = refusing("seed", status)
+    result = check("usage seed")
+    assert (result.code, verdicts(result)) == (0, {"usage": "GREEN", "seed": "REFUSED"})
     assert [(one["rule"], one["severity"]) for one in result.json["findings"]] == [
-        (f"check-{word.lower()}", "warning")
+        ("check-refused", "warning")
     ]
-    assert f"OK: 1 GREEN, 1 {word.lower()};" in check(f"usage {name}", output_format="text").stdout
-    strict = check(f"usage {name}", "--strict")
-    assert (strict.code, strict.rules) == (1, {f"check-{word.lower()}"})
+    text = check("usage seed", output_format="text").stdout
+    assert ("UNSUPPORTED  seed" in text, "OK: 1 GREEN, 1 unsupported;" in text) == (True, True)
+    assert "REFUSED" not in text
+    strict = check("usage seed", "--strict")
+    assert (strict.code, strict.rules) == (1, {"check-refused"})
+
+
+@pytest.mark.parametrize(
+    ("parameter", "name"),
+    [("stop", "stop"), ("stream", "stream"), ("stream", "usage"), ("stream", "hang-up")],
+)
+def test_streaming_and_stop_may_not(check, server, parameter, name):
+    server.fault = refusing(parameter)
+    result = check(f"seed {name}")
+    assert (result.code, result.rules) == (1, {"check-refused"})
+
+
+def test_nor_may_a_token_limit(check, server):
+    server.fault = lambda answer: (refusing("max_tokens")(answer), refusing("max_completion_tokens")(answer))
+    assert check("answer max-tokens").code != 0
+
+
+def test_a_check_that_could_not_tell_is_exit_2(check, server):
+    server.fault = too_terse_to_stop
+    result = check("usage stop")
+    assert (result.code, verdicts(result)) == (2, {"usage": "GREEN", "stop": "INCONCLUSIVE"})
+    assert result.json["declined"].startswith("`stop` could not tell")
+    assert check("usage stop", "--strict").code == 1
 
 
 def test_with_no_green_check_the_exit_code_is_2(check, server):
-    server.fault = too_terse_to_stop
-    result = check("stop")
+    server.fault = refusing("seed")
+    result = check("seed")
     assert (result.code, result.json["declined"]) == (2, "no check is GREEN")
-    assert check("stop", "--strict").code == 1
 
 
 def test_a_4xx_is_red_if_the_request_fails_without_the_parameter_too(check, server):
@@ -171,7 +188,7 @@ def hang(monkeypatch):
     over.set()
 
 
-def test_a_hung_server_costs_one_short_wait_and_one_probe(check, server, hang):
+def test_a_hung_server_costs_one_short_wait_and_two_probes(check, server, hang):
     held = []
 
     def hangs_for_good(answer):
@@ -182,9 +199,10 @@ def test_a_hung_server_costs_one_short_wait_and_one_probe(check, server, hang):
     server.fault = hangs_for_good
     result = check("usage seed stop stream history")
     usage, seed, *rest = result.json["checks"]
-    assert (result.code, usage["verdict"], seed["verdict"], len(held)) == (1, "GREEN", "RED", 2)
+    assert (result.code, usage["verdict"], seed["verdict"], len(held)) == (1, "GREEN", "RED", 3)
     assert ("the server hung" in seed["why"], seed["seconds"] < 15) == (True, True)
     assert [(one["verdict"], serving.GONE in one["why"]) for one in rest] == [("UNMEASURED", True)] * 3
+    assert "server-left-silent" in result.rules
 
 
 def test_after_one_hung_request_a_live_server_gets_the_other_checks(check, server, hang):
@@ -289,11 +307,12 @@ def test_the_curl_line_repeats_the_request(check, server, monkeypatch, name, hel
     assert (server.received, done.stdout, len(curl) < 2000) == ([failed], failed.body, True)
 
 
-@pytest.mark.parametrize("variable", ["CRUX_SERVER_KEY", "OPENAI_API_KEY"])
-def test_the_key_comes_from_the_environment(check, server, monkeypatch, variable):
-    monkeypatch.setenv("OPENAI_API_KEY", "the-one-that-counts-last")
+@pytest.mark.parametrize(
+    ("variable", "sent"), [("CRUX_SERVER_KEY", f"Bearer {KEY}"), ("OPENAI_API_KEY", None)]
+)
+def test_only_the_servers_own_key_is_sent(check, server, monkeypatch, variable, sent):
     monkeypatch.setenv(variable, KEY)
-    assert (check("usage").code, {one.key for one in server.received}) == (0, {f"Bearer {KEY}"})
+    assert (check("usage").code, {one.key for one in server.received}) == (0, {sent})
 
 
 @pytest.mark.parametrize("output_format", ["text", "json"])
@@ -303,7 +322,7 @@ def test_a_key_that_the_server_quotes_is_not_printed(check, server, monkeypatch,
     server.fault = lambda answer: answer.path == path and answer.refuse(status, f"bad: {answer.key}")
     result = check("usage", output_format=output_format)
     printed = " ".join((result.stdout + result.stderr).split())
-    assert ("Bearer [key]" in printed, KEY in printed) == (True, False)
+    assert ("Bearer {secret}" in printed, KEY in printed) == (True, False)
 
 
 @pytest.mark.parametrize("key", ["x", "none", "role", "1234"])

@@ -58,7 +58,7 @@ def cells(lab):
 @pytest.mark.parametrize(
     ("fault", "rule", "said"),
     [
-        (refusing("stop"), "cell-unmeasured", "refuses `stop`"),
+        (refusing("stop"), "cell-failed", "refuses `stop`"),
         (too_terse_to_stop, "cell-unmeasured", "cannot tell"),
         (refusing("stop", 401), "cell-unmeasured", "status 401"),
         (refusing("stop", 500), "cell-failed", "status 500"),
@@ -73,7 +73,7 @@ def test_a_check_that_is_not_green_does_not_pass(lab, server, fault, rule, said)
 
 
 def test_a_refused_check_passes_once_the_server_takes_the_parameter(lab, server):
-    lab.profile["checks"], server.fault = ["stop"], refusing("stop")
+    lab.profile["checks"], server.fault = ["seed"], refusing("seed")
     assert gated(lab).code == 1
     server.fault = lambda _: None
     assert gated(lab).code == 0
@@ -284,12 +284,10 @@ def test_init_names_the_supported_checks_and_says_which_it_left_out(init, server
     faults = (refusing("seed"), refusing("n", 500), too_terse_to_stop)
     server.fault = lambda answer: [fault(answer) for fault in faults]
     said, named = init()
-    assert named == {
-        name: options for name, options in server_checks().items() if name not in ("seed", "stop")
-    }
+    assert named == {name: options for name, options in server_checks().items() if name != "seed"}
     for part in (
         "left out seed: the server refuses",
-        "left out stop: the reply is too",
+        "stop is INCONCLUSIVE now",
         "choices is RED now",
     ):
         assert part in said

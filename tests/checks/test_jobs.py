@@ -56,7 +56,9 @@ EXPORT = {
 def lab(tmp_path, monkeypatch, cli):
     lab = Lab(tmp_path, monkeypatch, cli)
     for name in ("ours", "llama-cli", "llama-server", "llama-results"):
-        (lab.folder / name).write_text(f"#!{sys.executable}\n{Path(job_double.__file__).read_text()}")
+        (lab.folder / name).write_text(
+            f"#!{sys.executable}\n{Path(job_double.__file__).read_text()}# {name}\n"
+        )
         (lab.folder / name).chmod(0o755)
     random = np.random.default_rng(0)
     shapes = {"token_embd.weight": (32, 64), "blk.0.ffn_up.weight": (96, 64), "output_norm.weight": (64,)}

@@ -10,6 +10,7 @@ from crux_contracts.model.check import Attempt
 from crux_contracts.model.observation import MemoryUse, Observation
 from crux_contracts.model.request import Request
 from crux_contracts.system import memory
+from crux_contracts.system.network import listeners
 from crux_contracts.system.process import Child
 from tests.support.comparing import FAST
 from tests.support.servers import serving
@@ -88,10 +89,10 @@ def test_a_url_cannot_be_measured(pair, cli):
 
 
 def test_a_command_that_only_stands_for_its_server_is_not_taken_for_it(tmp_path):
-    with Child(["sleep", "30"], cwd=tmp_path, env=os.environ) as child:
+    with Child(["sleep", "30"], cwd=tmp_path, env=os.environ, no_daemons=True) as child:
         memory.follow(child)
         assert [process.pid for process in memory.engine_processes()] == [child.group]
-        assert not memory.listens(memory.engine_processes())
+        assert not listeners(memory.engine_processes())
 
 
 def test_a_baseline_that_fails_leaves_the_peak_unmeasured(pair):
@@ -125,7 +126,7 @@ def test_the_drivers_figure_is_compared(pair, cli, driver_double):
 def test_a_second_copy_needs_known_room_on_the_gpu(tmp_path, driver_double, held, free, on_gpu, fits):
     seconds = f"30.{os.getpid()}"
     driver_double({seconds: held} if held else {}, free)
-    with Child(["sleep", seconds], cwd=tmp_path, env=os.environ) as child:
+    with Child(["sleep", seconds], cwd=tmp_path, env=os.environ, no_daemons=True) as child:
         memory.follow(child)
         assert memory.fits_twice(on_gpu=on_gpu) is fits
 

@@ -1,7 +1,5 @@
 """`speed`, on test doubles. Their differences are far larger than the noise of a busy machine."""
 
-import json
-
 import pytest
 
 from crux_contracts.checks.speed import Speed
@@ -68,12 +66,11 @@ def test_the_rate_is_given_by_context_length():
     [
         ([stream(tokens=20)] * 6, [stream()] * 6, "different numbers of tokens: 20, and 33"),
         ([stream(first=1, early=1e-4, late=1e-4)] * 6, [stream()] * 6, "it streams a finished reply"),
-        ([stream()] * 6, [stream(events=2)] * 6, "the baseline streams a finished reply"),
         ([stream(events=3, tokens=3)] * 6, [stream()] * 6, "too few tokens"),
         ([stream(), stream(events=1, tokens=0)] * 9, [stream()] * 18, "too few tokens"),
         ([stream(first=1).but(lone_token_s=0.1)] * 6, [stream()] * 6, "it streams a finished reply"),
         ([stream()] * 5 + [stream(tokens=32)], [stream()] * 6, "too noisy to tell"),
-        ([stream(), stream(early=0.03)] * 15, [stream()] * 30, "too noisy to tell"),
+        ([stream(), stream(early=0.03)] * 15, [stream(early=0.03), stream()] * 15, "too noisy to tell"),
     ],
 )
 def test_samples_that_show_no_rate_are_unmeasured(ours, theirs, said):
@@ -161,12 +158,10 @@ def test_a_lucky_run_neither_undoes_a_slow_one_nor_makes_it_flaky(pair):
     pair.mood("new", factors=[8])
     assert pair.gate().rules == {"cell-failed"}
     pair.mood("new")
-    assert pair.gate("--again").rules == {"cell-unmeasured"}
+    assert pair.gate("--again").rules == {"cell-failed"}
     pair.config["subject"]["version"] = "1.0.1"
-    assert pair.gate().rules == {"cell-unmeasured"}
-    pair.owe("speed", **QUICK, max_pairs=60)
-    assert pair.gate().code == 0
-    assert len(pair.samples()) >= 30
+    assert pair.gate().rules == {"cell-failed"}
+    assert len(pair.samples()) >= 12
 
 
 @pytest.mark.parametrize("rebuilt", ["new", "old"])
@@ -239,11 +234,11 @@ def test_a_replayed_stream_gives_no_rate(pair, pace_s):
     assert len(pair.samples()) == 6
 
 
-def test_the_subjects_own_build_as_the_baseline_gets_a_warning(pair):
+def test_the_subjects_own_build_as_the_baseline_is_refused(pair):
     pair.owe("speed", **QUICK)
     pair.config["engines"]["old"]["command"] = pair.config["subject"]["command"]
     result = pair.gate()
-    assert (result.code, [one["rule"] for one in result.json["findings"]]) == (0, ["baseline-is-subject"])
+    assert (result.code, [one["rule"] for one in result.json["findings"]]) == (1, ["baseline-is-subject"])
 
 
 @pytest.mark.parametrize(
@@ -289,7 +284,7 @@ def test_check_does_not_say_ok_if_nothing_could_be_timed(pair, cli):
     result = cli(
         "check", pair.target("new"), "--against", pair.target("old"), "--only", "speed", "--only", "memory"
     )
-    assert (result.code, "`speed` could not be measured" in result.stdout) == (2, True)
+    assert (result.code, "`speed first-token-short` could not tell" in result.stdout) == (2, True)
 
 
 def test_a_new_limit_is_judged_on_the_stored_samples(pair):
@@ -339,16 +334,19 @@ def test_check_compares_two_urls_and_stops_at_the_first_slow_cell(pair, cli):
     assert result.stdout.startswith("RED  speed first-token-short  too slow: first token of a short prompt")
 
 
-def test_check_lists_a_replayed_stream_apart_and_saves_the_other_measures(pair, cli, tmp_path):
-    for build in ("new", "old"):
-        pair.build(build, replays=True, token_s=0, first_s=0.03)
-    words = [pair.target("new"), "--against", pair.target("old"), "--only", "speed", "--max-slowdown", "3"]
-    result = cli("check", *words, "--save", tmp_path / "saved", "--format", "json")
-    assert result.code == 0
-    apart = [one["case"] for one in result.json["checks"] if one["verdict"] == "INCONCLUSIVE"]
-    assert apart == ["decode-early", "decode-late"]
-    kept = json.dumps([name for name in SERVER_CELLS if name not in apart])
-    assert f"measures: {kept}" in (tmp_path / "saved/contracts/release-readiness.yaml").read_text()
+@pytest.mark.parametrize(("seconds", "is_right"), [(1, True), (2, False)])
+def test_whole_requests_are_compared_where_the_baseline_replays_its_stream(seconds, is_right):
+    ours, theirs = (stream(first=first, early=1e-4, late=1e-4) for first in (seconds, 1))
+    outcome = judged("decode-late", [ours] * 6, [theirs] * 6)
+    assert (outcome.measured, outcome.correct, outcome.figure.unit) == (True, is_right, "s")
+
+
+def test_a_server_that_does_not_stream_fails(pair, cli):
+    pair.build("new", refuses="stream")
+    result = cli(
+        "check", pair.target("new"), "--against", pair.target("old"), "--only", "speed", "--fail-fast"
+    )
+    assert (result.code, "no server may lack that" in result.stdout) == (1, True)
 
 
 def test_check_needs_a_second_server_for_speed(cli):

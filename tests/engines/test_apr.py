@@ -80,7 +80,7 @@ def server(folder, health="cpu", used_gpu=None, log="", mode=None):
 
 
 def verdict(seen, **criteria):
-    return judged(seen, comparators={}, corroboration="oracle", **criteria).verdict
+    return judged(seen, comparators={}, corroboration="oracle", unproven=["gpu-use"], **criteria).verdict
 
 
 @pytest.mark.parametrize(

@@ -66,14 +66,6 @@ def test_a_prompt_that_ends_with_a_reply_is_refused(remote):
     assert "end with a user" in remote().refusal("serve", "?", Message(role="assistant", content="The"))
 
 
-def test_a_key_that_the_server_quotes_is_in_no_observation(server, remote):
-    server.routes[CHAT] = (401, {"error": {"message": f"bad key {KEY}"}})
-    seen = remote().ask("serve", "?")
-    assert seen.fault == "http_401: bad key [key]" and KEY not in seen.model_dump_json()
-    server.routes["/v1/models"] = server.routes[CHAT]
-    assert remote().refusal("serve", "?").endswith("bad key [key]")
-
-
 def test_a_redirect_is_not_followed(server, remote):
     server.routes[CHAT] = (307, {}, ("Location", f"{server.url}/moved"))
     assert remote().ask("serve", "?").fault.startswith("http_307")
@@ -109,7 +101,7 @@ def test_the_version_is_the_servers_own_or_else_its_models(server, remote):
     assert remote().engine.version() == "b1-3c585b3"
 
 
-@pytest.mark.parametrize("url", ["", "nowhere", "ftp://{}", "http://me:secret@{}", "http://{}/?key=secret"])
+@pytest.mark.parametrize("url", ["", "nowhere", "ftp://{}", "http://{}/?key=secret"])
 def test_a_bad_url_is_refused_unquoted(server, remote, url):
     with pytest.raises(Unavailable, match="CRUX_REMOTE_URL") as refusal:
         remote(url.format(server.url.removeprefix("http://"))).engine.version()

@@ -75,7 +75,7 @@ def test_a_gpu_that_a_script_reports_on_the_cpu_lane_outweighs_hiding(tmp_path):
 @pytest.mark.parametrize(
     ("body", "why"),
     [
-        ("sys.exit('no row')", "no row"),
+        ("pass", "one JSON row"),
         ("row(); row()", "one JSON row"),
         ("row(refused='no vllm')", "no vllm"),
     ],

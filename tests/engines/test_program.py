@@ -207,5 +207,6 @@ def test_a_daemon_neither_holds_the_cell_nor_outlives_it(program):
         "    with (HERE", f"    {start}; (HERE / 'pid').write_text(str(left.pid))\n    with (HERE"
     )
     program.script.write_text(text)
+    program.subject["binary"] = ["../lab/ours.py"]
     assert program.gated(timeout_s=3).errors == []
     assert not is_running(int((program.folder / "pid").read_text()))

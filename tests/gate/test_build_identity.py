@@ -62,9 +62,9 @@ def test_a_module_that_is_run_with_m_is_the_build(program, monkeypatch):
 @pytest.mark.parametrize(
     "line", ["import os; os.execv('x', [])", "sys.path.insert(0, 'src')", "import subprocess"]
 )
-def test_python_that_loads_what_cannot_be_followed_is_warned_of(program, line):
+def test_python_that_loads_what_cannot_be_followed_is_refused(program, line):
     program.script.write_text(f"def unused():\n    {line}\n{program.script.read_text()}")
-    assert warnings_of(program.gated()) == {"subject-unidentified"}
+    assert program.gated().rules == {"subject-unidentified"}
 
 
 @pytest.mark.parametrize("behind_a_launcher", [False, True])
@@ -86,21 +86,21 @@ def test_a_rebuilt_shared_library_is_another_build(program, behind_a_launcher):
         program.folder / "ours"
     )
     compile_c(library % "Lyon", "-shared", "-fPIC", "-o", "libreply.so")
-    assert warnings_of(program.run("gate")) == ({"binary-replaced"} if behind_a_launcher else set())
+    assert program.run("gate").rules == {"cell-stale"}
     assert "Lyon" in said(program.gated())
 
 
 @pytest.mark.parametrize(
     ("body", "is_launcher"), [('exec {python} {script} "$@"', True), ("echo Paris", False)]
 )
-def test_a_launcher_is_warned_of_until_its_files_are_named(program, body, is_launcher):
+def test_a_launcher_is_refused_until_its_files_are_named(program, body, is_launcher):
     launcher = program.folder / "ours"
     launcher.write_text(f"#!/bin/sh\n{body.format(python=sys.executable, script=program.script)}\n")
     launcher.chmod(0o755)
     program.subject["command"] = [str(launcher)]
-    assert warnings_of(program.gated()) == ({"subject-unidentified"} if is_launcher else set())
+    assert program.gated().rules == ({"subject-unidentified"} if is_launcher else set())
     program.subject["binary"] = ["../lab/ours.py"]
-    assert warnings_of(program.gated()) == set()
+    assert program.gated().json["findings"] == []
 
 
 def test_a_variable_that_mends_the_set_up_leads_to_a_pass_and_is_part_of_the_build(program, monkeypatch):
@@ -135,27 +135,25 @@ def served(program):
         server.kill()
 
 
-def test_a_server_at_a_url_is_known_by_what_it_says_of_its_model_and_the_verdict_warns(served):
+def test_a_server_at_a_url_that_names_no_build_is_asked_by_each_measure(served):
     served.feel(meta={"size": 1})
-    report = served.gated()
-    assert (report.errors, warnings_of(report)) == ([], {"subject-unidentified"})
-    assert not measured_again(served)
-    served.feel(meta={"size": 2}, says="It is in Lyon.")
+    assert served.gated().json["findings"] == []
+    served.feel(meta={"size": 1}, says="It is in Lyon.")
     assert "Lyon" in said(served.gated())
 
 
-def test_a_comparator_at_the_subjects_address_is_warned_of(served):
+def test_a_comparator_at_the_subjects_address_is_refused(served):
     url = served.subject["url"].replace("127.0.0.1", "localhost") + "/v1"
     served.config["engines"] = {"same": {"adapter": "openai", "url": url, "pin": "serving"}}
-    assert "comparator-is-subject" in warnings_of(served.gated(corroboration="any"))
+    assert "comparator-is-subject" in served.gated(corroboration="any").rules
 
 
-def test_a_comparator_with_the_subjects_files_is_warned_of_and_a_rebuilt_one_is_asked_again(program):
+def test_a_comparator_with_the_subjects_files_is_refused_and_a_rebuilt_one_is_asked_again(program):
     other = shutil.copy(program.script, program.folder / "other.py")
     program.config["engines"] = {
         "other": {"adapter": "command", "command": ["{python}", str(other)], "pin": "ours"}
     }
-    assert warnings_of(program.gated(verbs=["chat"], corroboration="any")) == {"comparator-is-subject"}
+    assert program.gated(verbs=["chat"], corroboration="any").rules == {"comparator-is-subject"}
     other.write_text(other.read_text().replace("You are Biscuit", "You are Toast"))
     assert warnings_of(program.gated()) == {"cell-unconfirmed"}
 
@@ -196,11 +194,11 @@ def test_a_build_that_fails_measures_nothing_and_shows_why(built):
     assert "no such header" in built.measured.stdout + built.measured.stderr
 
 
-def test_a_build_that_is_replaced_after_measuring_is_warned_of_at_the_tag(built):
+def test_a_build_that_is_replaced_after_measuring_is_stale(built):
     built.gated()
     commit(built.root)
     (built.root / "build/ours.py").write_text("raise SystemExit(1)")
-    assert warnings_of(built.run("gate")) == warnings_of(built.run("tag", "v1.0.0")) == {"binary-replaced"}
+    assert built.run("gate").rules == built.run("tag", "v1.0.0").rules == {"cell-stale"}
     shutil.rmtree(built.root / "build")
     assert built.run("gate").json["findings"] == []
 
@@ -220,17 +218,17 @@ def test_a_limit_that_was_too_tight_is_no_hang(program):
     assert program.gated(timeout_s=30).errors == []
 
 
-def test_a_right_reply_with_broken_bytes_is_warned_of(program):
+def test_a_right_reply_with_broken_bytes_is_red(program):
     program.feel(says="Paris, or \udce5\udcb7 in Chinese.")
     report = program.gated()
-    assert (report.errors, warnings_of(report)) == ([], {"reply-not-utf8"})
+    assert (report.rules, "broken UTF-8" in said(report)) == ({"cell-failed"}, True)
 
 
-@pytest.mark.parametrize(("text", "warned"), [("Try Paris or Jupiter.", True), ("Paris Jupiter", False)])
-def test_one_text_for_different_questions_is_warned_of(program, text, warned):
+@pytest.mark.parametrize(("text", "is_refused"), [("Try Paris or Jupiter.", True), ("Paris Jupiter", False)])
+def test_one_text_for_different_questions_is_refused(program, text, is_refused):
     program.prompts = [CAPITAL, prompt("planet", "Which planet is largest?", "Jupiter")]
     program.feel(says=text)
-    assert warnings_of(program.gated()) == ({"reply-fixed"} if warned else set())
+    assert program.gated().rules == ({"reply-fixed"} if is_refused else set())
 
 
 @pytest.mark.parametrize(
@@ -238,7 +236,7 @@ def test_one_text_for_different_questions_is_warned_of(program, text, warned):
     [
         ({"streams": "It in Paris."}, ["error"]),
         ({"streams": "It is is in Paris."}, ["error"]),
-        ({"streams": "It in Paris.", "streamed_tokens": 4}, ["warning"]),
+        ({"streams": "It in Paris.", "streamed_tokens": 4}, ["error"]),
         ({"streams": "Paris has it."}, []),
     ],
 )
@@ -260,7 +258,7 @@ json.dump({"rc": 0, "stdout": "reply.json"}, open(os.environ["CRUX_MANIFEST"], "
 
 
 @pytest.mark.parametrize("is_listed", [True, False])
-def test_a_gpu_that_the_driver_does_not_confirm_is_warned_of(program, monkeypatch, is_listed):
+def test_a_gpu_that_the_driver_does_not_confirm_must_be_declared(program, monkeypatch, is_listed):
     pid, driver = program.folder / "pid", program.folder / "nvidia-smi"
     listing = f'echo "$(cat {pid}), 100"' if is_listed else ":"
     driver.write_text(
@@ -272,7 +270,10 @@ def test_a_gpu_that_the_driver_does_not_confirm_is_warned_of(program, monkeypatc
     program.subject["adapter"] = "script"
     program.config["hosts"]["lab"]["backend"] = "cuda"
     report = program.gated()
-    assert (report.errors, warnings_of(report)) == ([], set() if is_listed else {"gpu-only-claimed"})
+    assert (report.rules, warnings_of(report)) == (set() if is_listed else {"cell-unmeasured"}, set())
+    program.unproven = [{"proof": "gpu-use", "reason": "it runs in a container"}]
+    report = program.gated()
+    assert (report.errors, "it runs in a container" in said(report, "warning")) == ([], True)
 
 
 def test_a_file_that_is_newly_excluded_from_the_source_is_no_sign_of_a_missed_rebuild(program):
@@ -285,7 +286,7 @@ def test_a_file_that_is_newly_excluded_from_the_source_is_no_sign_of_a_missed_re
     assert program.gated().json["findings"] == []
     (program.root / "core.c").write_text("two")
     report = program.gated()
-    assert (warnings_of(report), "README" in said(report, "warning")) == ({"binary-not-rebuilt"}, False)
+    assert (report.rules, "README" in said(report)) == ({"binary-not-rebuilt"}, False)
 
 
 def rewrite_receipts(program, change):

@@ -20,6 +20,7 @@ CRASH = {"status": 8, "stderr": f"loading\nerror: {SHOWS}: no <unk> token"}
 def entry(project):
     """The one entry of a project in which one model's `run` crashes. The project is yet to be built."""
     project.models.append(model_file("broken.gguf"))
+    project.config["subject"]["source"] = "elsewhere"
     written = {"cells": "run/*/broken*", "shows": SHOWS, "issue": ISSUE, "until": "1.2.0"}
     project.contract["known_failures"] = [written]
     return written
@@ -106,6 +107,7 @@ def test_it_covers_no_other_outcome(project, entry, judged, seen, rule):
 
 
 def test_nor_a_missing_or_stale_cell(project, entry, judged):
+    del project.config["subject"]["source"]
     build(project).put("tool.py", "edited")
     assert BROKEN in {one["cell"] for one in judged("gate").errors if one["rule"] == "cell-stale"}
     build(project).edit_receipts(lambda lines: [line for line in lines if line["cell"] != BROKEN])
@@ -199,7 +201,7 @@ def test_the_issue_is_a_url_or_a_page(project, entry, judged, issue, passes):
 def test_something_must_still_run_a_model(project, entry, judged):
     project.profile["verbs"], entry["cells"] = ["run", "list"], "run/*"
     project.build({(BROKEN, "tool"): CRASH, (CELL, "tool"): CRASH})
-    assert [one["rule"] for one in judged("gate").errors] == ["nothing-passed"]
+    assert [one["rule"] for one in judged("gate").errors] == ["no-reply-passed"]
 
 
 def test_a_refusal_to_start_is_not_running_a_model(cli, project, entry, judged):
@@ -208,15 +210,15 @@ def test_a_refusal_to_start_is_not_running_a_model(cli, project, entry, judged):
     refusal = {"status": 1, "text": None, "stderr": "error: no GPU"}
     refusals = {(f"forced-gpu/lab/{name}.gguf/run", "tool"): refusal for name in ("small", "broken")}
     project.build({(BROKEN, "tool"): CRASH, (CELL, "tool"): CRASH} | refusals)
-    assert [one["rule"] for one in judged("gate").errors] == ["nothing-passed"]
+    assert [one["rule"] for one in judged("gate").errors] == ["no-reply-passed"]
     assert "2 passed (0 ran a model, 2 refusals, 0 --help probes)" in cli("-C", project.root, "gate").stdout
 
 
-def test_a_pass_with_no_right_answer_says_so(project, entry, judged):
+def test_known_failures_cannot_cover_every_answer(project, entry, judged):
     entry["cells"] = "run/*"
     project.build({(BROKEN, "tool"): CRASH, (CELL, "tool"): CRASH})
     assert [(one["rule"], one["severity"]) for one in judged("gate").json["findings"]] == [
-        ("no-reply-passed", "warning")
+        ("no-reply-passed", "error")
     ]
 
 
@@ -247,6 +249,7 @@ def test_a_word_that_is_only_part_of_an_id_says_something(project, entry, judged
 
 def test_merging_two_entries_does_not_shorten_one_unseen(cli, project, entry, judged):
     entry["cells"] = BROKEN
+    project.models.append(model_file("sound.gguf"))
     project.contract["known_failures"].append(entry | {"cells": CELL, "shows": "Failed to"})
     commit(project.build({(BROKEN, "tool"): CRASH, (CELL, "tool"): CRASH}).root)
     assert cli("-C", project.root, "tag", "v1.0.0").code == 0

@@ -91,7 +91,7 @@ def test_a_flaky_subject_is_refused_until_its_binary_changes(project, judged):
     assert judged("gate").rules == {"cell-flaky"}
     project.put("README.md", "A change that is no new build.\n")
     project.measure()
-    assert judged("gate").rules == {"cell-flaky"}
+    assert judged("gate").rules == {"cell-flaky", "binary-not-rebuilt"}
     project.binary = "build 2"
     project.measure()
     assert judged("gate").code == 0

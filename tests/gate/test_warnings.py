@@ -1,4 +1,4 @@
-"""What the gate says beside a pass."""
+"""What the gate says beside a pass, and the doubts on which it refuses."""
 
 import pytest
 
@@ -19,14 +19,14 @@ def test_hosts_must_measure_one_commit_of_a_subject_built_elsewhere(project, jud
     assert judged("gate").rules == rules
 
 
-def test_a_binary_that_outlived_a_source_change_is_named(project, judged):
+def test_a_binary_that_outlived_a_source_change_is_refused(project, judged):
     project.build().put("tool.py", "raise SystemExit(1)\n")
     project.measure()
-    [(rule, message)] = warnings(judged("gate"))
-    assert (rule, "changed tool.py" in message) == ("binary-not-rebuilt", True)
+    [error] = judged("gate").errors
+    assert (error["rule"], "changed tool.py" in error["message"]) == ("binary-not-rebuilt", True)
     project.binary = "build 2"
     project.measure()
-    assert warnings(judged("gate")) == []
+    assert judged("gate").json["findings"] == []
 
 
 def test_a_comparator_that_took_no_part_is_named(project, judged):
@@ -37,12 +37,23 @@ def test_a_comparator_that_took_no_part_is_named(project, judged):
     assert (result.code, rule, "ollama in 1" in message) == (0, "comparator-absent", True)
 
 
-def test_a_known_failure_in_a_wider_profile_is_counted(project, judged):
+def test_a_failure_in_a_wider_profile_refuses_until_it_is_a_known_failure(project, judged):
     project.contract["profiles"]["full"] = {**project.profile, "probes": "surface"}
-    project.build().measure({("run/lab/-/-/-/-/defaults", "tool"): {"status": 2}}, profile="full")
+    project.build().measure(
+        {("run/lab/-/-/-/-/defaults", "tool"): {"status": 2, "stderr": "no such device"}}, profile="full"
+    )
     result = judged("gate")
-    assert (result.code, result.json["failed_in_wider_profiles"]) == (0, {"full": 1})
-    assert [rule for rule, _ in warnings(result)] == ["wider-profile-fails"]
+    assert (result.code, result.json["failed_in_wider_profiles"]) == (1, {"full": 1})
+    assert result.rules == {"wider-profile-fails"}
+    known = {
+        "cells": "run/lab/-/*",
+        "shows": "no such device",
+        "issue": "https://example.com/1",
+        "until": "2.0.0",
+    }
+    project.contract["known_failures"] = [known]
+    project.write()
+    assert judged("gate").errors == []
 
 
 def test_an_empty_profile_name_is_not_the_default(project, judged):

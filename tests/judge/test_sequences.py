@@ -67,4 +67,9 @@ def test_greedy_output_of_one_token_is_red():
     [([1, 2], [1, 2, 0], True), ([1, 2], [1, 2, 3, 0], False), (range(31), range(32), False)],
 )
 def test_an_end_token_that_only_one_engine_lists_is_no_disagreement(own, other, is_confirmed):
-    assert (judged(ids(*own), ids(*other), check="greedy").unconfirmed is None) is is_confirmed
+    assert (judged(ids(*own), ids(*other), check="greedy").verdict == "GREEN") is is_confirmed
+
+
+@pytest.mark.parametrize(("cosine", "verdict"), [(0.99, "GREEN"), (0.5, "RED"), (None, "UNJUDGED")])
+def test_tokens_that_no_comparator_gives_pass_only_at_a_near_tie(cosine, verdict):
+    assert judged(ids(1, 2, 3), ids(1, 7, 8, divergence_cosine=cosine), check="greedy").verdict == verdict

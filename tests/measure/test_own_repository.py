@@ -204,6 +204,11 @@ def test_a_project_in_a_folder_of_its_own_watches_the_source_above_it(own, cli, 
     own.program(program)
     own.init(folder)
     assert run("measure").code == 0
+    if "installed" in program:
+        commit(own.root)
+        assert run("tag", "v2.0.0").rules == {"build-origin-unknown"}
+        with (own.root / folder / "contracts/release-readiness.yaml").open("a") as contract:
+            contract.write("unproven: [{proof: build, reason: the packagers build it}]\n")
     commit(write(own.root, {"README.md": "edited", ".github/ci.yml": ""}))
     assert (run("gate").errors, run("tag", "v2.0.0").errors, run("selftest").code) == ([], [], 0)
 

@@ -228,6 +228,7 @@ def replay(lab, samples, monkeypatch):
         lab.config["subject"] = {"name": "apr", "version": "1.0.0", "source": "elsewhere"}
         lab.config["hosts"]["lab"]["backend"] = "cuda"
         lab.binding["reference"] = "self"
+        lab.unproven = [{"proof": "gpu-use", "reason": "the double uses no GPU"}]
         lab.measure()
         return lab.explain(f"parity/lab/{name}.gguf/self")
 

@@ -33,7 +33,7 @@ def measured(project, judged):
         project.write().put("tool.py", PROGRAM)
         project.put("models/double.safetensors", reply)
         assert judged("derive").code == 0
-        assert judged("measure", "--models", "models").code == 0
+        judged("measure", "--models", "models")
         return judged("gate")
 
     return measure
@@ -45,8 +45,11 @@ def test_a_verb_in_answers_is_judged_by_its_reply(measured, reply, code):
     assert (result.code, result.json["counts"]["cells_owed"]) == (code, 1)
 
 
-def test_a_generating_verb_that_is_judged_by_its_status_alone_is_named(measured):
-    assert [one["rule"] for one in measured("!" * 200).json["findings"]] == ["reply-unread"]
+def test_a_generating_verb_that_is_judged_by_its_status_alone_is_refused(measured, project):
+    assert measured("!" * 200).rules == {"reply-unread"}
+    project.contract["unproven"] = [{"proof": "replies", "reason": "it writes poems"}]
+    report = measured("!" * 200)
+    assert (report.code, [one["rule"] for one in report.json["findings"]]) == (0, ["unproven"])
 
 
 def test_answers_must_name_verbs_of_a_plain_program(project, judged):

@@ -22,7 +22,10 @@ def lab(tmp_path, monkeypatch, cli):
     lab.mood("theirs", fields={"ids": [4, 5]})
     routes = {
         "/v1/models": (200, {"data": [{"id": "a.gguf"}]}),
-        "/v1/chat/completions": (200, completion("Paris, on Jupiter.")),
+        "/v1/chat/completions": lambda body: (
+            200,
+            completion("Paris." if "France" in str(body) else "Jupiter."),
+        ),
     }
     with server_double(routes) as lab.server:
         monkeypatch.setenv("CRUX_OURS_URL", lab.server.url)

@@ -429,7 +429,7 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
         ),
         (Comparator, "adapter command model_name threads url pin family"),
         (Host, "backend queue workspace_bytes"),
-        (Readiness, "format default profiles expectations tags weakenings known_failures"),
+        (Readiness, "format default profiles expectations tags weakenings known_failures unproven"),
         (
             Profile,
             "verbs probes hosts models engines prompts thinking contexts routes checks corroboration"

@@ -12,7 +12,7 @@ from crux_contracts.oracles.contains import Contains
 PARIS = Contains(type="contains", any=["Paris"])
 ADD = Code(type="code_tests", entry="add", tests="assert add(2, 3) == 5")
 COMPARATORS = {"llama.cpp": "ggml", "ollama": "ggml", "hf": "bf16"}
-GPU = observed.Device(lane="gpu", known_by="log", detail="offloaded 31/31 layers")
+GPU = observed.Device(lane="gpu", known_by="log", detail="offloaded 31/31 layers", confirmed=True)
 CPU = observed.Device(lane="cpu", known_by="report")
 
 

@@ -67,7 +67,7 @@ class EngineDouble:
             Path(script["overwrite"]).write_text(json.dumps({"version": script["version"], "rebuilt": True}))
         fields = {
             "status": 0,
-            "device": Device(lane=request.lane, known_by="report"),
+            "device": Device(lane=request.lane, known_by="report", confirmed=request.lane == "gpu"),
             "command": [str(self.lab / f"{self.name}.json"), str(bench.model), str(bench.scratch / "out")],
             "text": script.get("answers", {}).get(topic, ANSWERS[topic]),
         }
@@ -137,7 +137,7 @@ class Lab:
             "hosts": {"lab": {"backend": "cpu"}},
             "models": {"all": {"file": "*.gguf"}},
         }
-        self.profile = {"verbs": ["run"]}
+        self.profile, self.unproven = {"verbs": ["run"]}, []
         self.prompts = [
             prompt("planet", "Which planet is largest?", "Jupiter"),
             prompt("capital", "What is the capital of France?", "Paris", control=True, negative="Lyon."),
@@ -150,6 +150,7 @@ class Lab:
             "schema": "crux-release-readiness/v1",
             "default": "full",
             "profiles": {"full": self.profile},
+            "unproven": self.unproven,
         }
         for name, document in (
             ("crux.yaml", self.config),

@@ -64,7 +64,8 @@ def right_observation(planned, engine):
         seen |= {"version": f"{engine} b1", "pin": "b1"}
     if request.action != "command":
         reply = f"It is {criteria.oracle.any[0]}." if criteria.oracle else "It is Jupiter."
-        seen |= {"text": reply, "finish": "stop", "device": Device(lane=request.lane, known_by="report")}
+        device = Device(lane=request.lane, known_by="report", confirmed=request.lane == "gpu")
+        seen |= {"text": reply, "finish": "stop", "device": device}
         seen |= {"prompt_tokens": request.needle.tokens + 9 if request.needle else 20}
         seen |= {"turns": [reply] * criteria.turns} if request.action == "chat" else {}
         seen |= {"reasoning": "Let me see."} if request.thinking == "on" else {}
