@@ -103,7 +103,7 @@ class CommitTree:
             return self._blobs[entry.oid]
         [blob] = self.repository.blobs_named([entry.oid])
         if blob is None:
-            raise UnreadableFile(f"{path} is not in this partial clone, and checking fetches nothing")
+            raise git.partial_clone()
         refuse_oversize(path, blob[1])
         return self.repository.contents([entry.oid])[entry.oid]
 

@@ -13,7 +13,7 @@ from crux_contracts.model.versions import version_key
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
 from crux_contracts.project.files import Files
-from crux_contracts.system.git import Repository, Tag
+from crux_contracts.system.git import Repository, Tag, partial_clone
 from crux_contracts.system.patterns import glob_matches
 
 DEFAULT_PATTERN = "v*"
@@ -69,6 +69,8 @@ class History:
         ]
 
     def _rules(self, commit: str, blob: tuple[str, int] | None) -> list[TagRule]:
+        if blob is None and self._is_partial and self.repository.entries(commit).keys() & _CONTRACT_PATHS:
+            raise partial_clone()
         if blob is None or blob[1] > MAX_FILE_BYTES:
             return []
         oid = blob[0]
@@ -78,6 +80,10 @@ class History:
             loaded = loaded or Files(CommitTree(self.repository, commit)).load(paths.READINESS, TagContract)
             self._rules_by_blob[oid] = rules_of(loaded.value) if loaded else []
         return self._rules_by_blob[oid]
+
+    @cached_property
+    def _is_partial(self) -> bool:
+        return self.repository.is_partial()
 
     @cached_property
     def releases(self) -> list[Tag]:

@@ -36,6 +36,7 @@ _NAMED = [
     re.compile(rf"(?<![\w-])(?:--?(?P<option>[\w-]+)(?:=| +)|(?P<name>\w+)=)(?={_VALUE})"),
     re.compile(rf"""(?P<option>[\w-]+)["']?: *(?i:bearer +|basic +)?(?={_VALUE})"""),
 ]
+_BEFORE_A_SCRIPT = re.compile(r"sh\0(-\w+\0)*-[a-z]*c[a-z]*\0\Z")
 _MORE_KEYS = re.compile(r"[\0 ]([\w.+=][\w.+=-]*)(?![^\0 ])")
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 
@@ -167,6 +168,8 @@ def _spans(text: str) -> Iterator[tuple[int, int, str]]:
         parts = {name: value for name, value in found.groupdict().items() if value}
         label = (parts.get("option") or parts["name"]).upper().replace("-", "_")
         start, stop = found.span(next(name for name in "abc" if name in parts))
+        if found.re is _NAMED[0] and "name" in parts and _BEFORE_A_SCRIPT.search(text, 0, found.start()):
+            continue  # The value ends where the shell says, and not with the word.
         # `--token-budget` is a setting, though `GITHUB_TOKEN_2` is a secret.
         is_its_kind = "name" in parts or is_secret_name(label.rpartition("_")[2])
         if is_secret_name(label) and is_its_kind and _is_literal(text[start:stop]):

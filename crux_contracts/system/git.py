@@ -87,13 +87,17 @@ def _start(folder: Path, arguments: Sequence[str], stdin: bytes, env: Mapping[st
     )
 
 
+def partial_clone() -> GitError:
+    return GitError(
+        "this partial clone lacks files of earlier commits, and checking fetches nothing",
+        "Clone without --filter, or run: git fetch --refetch --no-filter",
+    )
+
+
 def _failure(finished: process.Completed) -> GitError:
     said = " ".join(finished.stderr.decode(errors="replace").split())
     if "promisor remote" in said or "lazy fetching" in said:
-        return GitError(
-            "this partial clone lacks files of earlier commits, and checking fetches nothing",
-            "Clone without --filter, or run: git fetch --refetch --no-filter",
-        )
+        return partial_clone()
     return GitError(f"git failed: {said or finished.exceeded or f'status {finished.status}'}")
 
 
@@ -228,6 +232,9 @@ class Repository:
 
     def tag_message(self, name: str) -> str:
         return self.line("for-each-ref", "--format=%(contents)", f"refs/tags/{name}")
+
+    def is_partial(self) -> bool:
+        return bool(self.line("config", "--get-regexp", r"^remote\..*\.promisor$", none=1))
 
     def is_clone(self) -> bool:
         """Whether its history came from another repository, which may have tags that it lacks."""

@@ -1,5 +1,6 @@
 """`dataset`, on test doubles that give chosen answers."""
 
+import errno
 import json
 import signal
 import subprocess
@@ -327,3 +328,22 @@ def test_check_refuses_a_bad_dataset_before_it_starts_anything(cli, tmp_path, co
     (tmp_path / "d.csv").write_text(content)
     result = cli("check", "absent --port {port}", "--dataset", tmp_path / "d.csv", *flags)
     assert (result.code, said in result.stderr) == (2, True), result.stderr
+
+
+def test_no_answer_is_lost_to_a_full_disk(pair, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    owe(pair, min_accuracy=0.8)
+    with monkeypatch.context() as patch:
+        patch.setattr("crux_contracts.measure.store._add", full)
+        pair.gate()
+    assert (pair.measured.code, set(QUESTIONS) <= set(pair.asked("new"))) == (2, True)
+    assert (pair.gate().code, set(QUESTIONS) & set(pair.asked("new"))) == (0, set())
+
+
+def test_against_allows_no_drop_unless_one_is_named(pair, cli):
+    answering(pair, "new", {0: "It is 99."})
+    words = ["check", pair.target("new"), "--against", pair.target("old"), "--only", "dataset"]
+    words += ["--dataset", pair.root / "sums.csv"]
+    assert (cli(*words).code, cli(*words, "--max-drop", "0.1").code) == (1, 0)

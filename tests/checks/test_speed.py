@@ -352,3 +352,10 @@ def test_a_server_that_does_not_stream_fails(pair, cli):
 def test_check_needs_a_second_server_for_speed(cli):
     result = cli("check", "server --port {port}", "--only", "speed")
     assert (result.code, "--against" in result.stderr) == (2, True)
+
+
+def test_a_baseline_that_is_not_the_pinned_one_stops_measure_at_once(pair):
+    pair.owe("speed", **QUICK)
+    pair.config["engines"]["old"]["pin"] = "another"
+    pair.gate()
+    assert ("pin-unmet" in pair.measured.rules, pair.receipts(), pair.log("request")) == (True, [], [])

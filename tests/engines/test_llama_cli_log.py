@@ -55,3 +55,9 @@ def test_a_rerun_never_replaces_a_wrong_reply(tmp_path):
     wrong = cut_before("print_timing") | {"stdout": WHOLE["stdout"].replace("Jupiter", "Mars")}
     seen, runs = ask(tmp_path, wrong, WHOLE, WHOLE)
     assert "Mars" in seen.text and (seen.completion_tokens, runs) == (None, 3)
+
+
+@pytest.mark.parametrize("status", [134, 139])
+def test_a_crash_in_a_rerun_counts(tmp_path, status):
+    seen, _ = ask(tmp_path, cut_before("print_timing"), WHOLE | {"status": status}, WHOLE)
+    assert seen.status == status

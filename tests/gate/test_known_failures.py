@@ -377,3 +377,20 @@ def test_the_contract_is_read_as_typed(project, entry, judged):
     assert YAML(typ="safe").load(text)["known_failures"][0]["shows"].endswith("\n")
     [known] = judged("gate").json["known_failures"]
     assert (known["until"], known["cells"]) == ("1.10", [BROKEN])
+
+
+@pytest.mark.parametrize("is_new_cell", [True, False])
+def test_an_entry_that_comes_to_cover_more_cells_is_a_weakening(cli, project, entry, judged, is_new_cell):
+    second, model = BROKEN.replace("broken", "broken2"), model_file("broken2.gguf")
+    project.models += [] if is_new_cell else [model]
+    entry["flaky"] = not is_new_cell
+    commit(build(project).root)
+    assert cli("-C", project.root, "tag", "v1.0.0").code == 0
+    project.binary = "build 2"
+    project.measure({(BROKEN, "tool"): CRASH})
+    assert judged("gate").errors == []
+    project.binary = "build 3"
+    project.models += [model] if is_new_cell else []
+    project.measure({(BROKEN, "tool"): CRASH, (second, "tool"): CRASH})
+    [error] = judged("gate").errors
+    assert (error["rule"], f"now also covers {second}" in error["message"]) == ("weakening-unexplained", True)

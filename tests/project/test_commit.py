@@ -62,7 +62,7 @@ def test_a_bare_shallow_clone_is_read(project, tmp_path):
 def test_a_partial_clone_fetches_nothing(project, tmp_path):
     git(project, "config", "uploadpack.allowFilter", "true")
     git(tmp_path, "clone", "-q", "--bare", "--filter=blob:none", project.parent.as_uri(), "bare.git")
-    with pytest.raises(UnreadableFile, match="partial clone"):
+    with pytest.raises(CannotJudge, match="partial clone"):
         CommitTree.open(tmp_path / "bare.git", "HEAD").read("secret")
 
 

@@ -28,10 +28,12 @@ HEALTHY = {
     "replay_s": 0,  # for each token
     "refuses": None,  # a parameter
     "status": 200,
+    "busy_every": 0,  # one request in this many gets a 429
     "ballast_mib": 0,
     "child_mib": 0,
     "leak_mib": 0,
     "step_mib": 0,  # taken once, at the 30th request
+    "step_every": 0,  # or again and again
     "answers": {},  # by prompt: a text, a status, or "die"
 }
 BUILD = Path(sys.argv[1] if __name__ == "__main__" else "unused")
@@ -72,7 +74,10 @@ class Handler(BaseHTTPRequestHandler):
         prompt = body["messages"][-1]["content"]
         log("request", prompt=prompt, body=body)
         served.append(prompt)
-        kept.append(b"x" * int((now["leak_mib"] + now["step_mib"] * (len(served) == 30)) * 2**20))
+        steps = len(served) % now["step_every"] == 0 if now["step_every"] else len(served) == 30
+        kept.append(b"x" * int((now["leak_mib"] + now["step_mib"] * steps) * 2**20))
+        if now["busy_every"] and len(served) % now["busy_every"] == 0:
+            return self.answer(429, {"error": {"message": "busy"}})
         answer = now["answers"].get(prompt)
         if answer == "die":
             os.kill(os.getpid(), signal.SIGKILL)
