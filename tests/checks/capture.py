@@ -19,7 +19,7 @@ _KEPT = {"path", "sent", "status", "content_type", "body"}
 
 
 def main():
-    with serving(llama_server()) as url:
+    with serving(llama_server(pinned=True)) as url:
         draft = draft_for(Target.parse(SUBJECT, url).asked(None, 60), None, server_checks())
         results = run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
     if failed := [f"{one.name}: {one.why}" for one in results if one.word != "GREEN"]:

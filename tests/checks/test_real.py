@@ -1,6 +1,9 @@
 """Each check against a real llama-server: once healthy, and once with its fault."""
 
+import os
+import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,7 @@ from crux_contracts.measure.check_choice import server_checks
 from crux_contracts.measure.check_run import run_checks
 from crux_contracts.measure.runner import Options
 from crux_contracts.measure.targets import SUBJECT, Target, draft_for
+from tests.support.manual import REPOSITORY
 from tests.support.official import assert_read_alike
 from tests.support.replay import CHAT
 from tests.support.servers import llama_server, proxy, serving
@@ -88,9 +92,23 @@ def test_some_faults_show_only_beside_a_baseline(cli, upstream, fault, name, sai
 
 
 def test_a_command_is_started_compared_and_saved_as_a_project_that_passes(cli, tmp_path):
-    command, project = shlex.join(llama_server(flags=["-c", "2048"])), tmp_path / "saved"
+    new, old = (shlex.join(llama_server(flags=["-c", "2048"], pinned=pinned)) for pinned in (False, True))
+    project = tmp_path / "saved"
     only = [word for name in ("stop", "long-prompt", "tool-call") for word in ("--only", name)]
-    result = cli("check", command, "--against", command, *only, "--save", project, "--format", "json")
+    result = cli("check", new, "--against", old, *only, "--save", project, "--format", "json")
     verdicts = {cell["verb"]: cell["verdict"] for cell in result.json["cells"]}
-    assert verdicts == {"stop": "GREEN", "long-prompt": "INCONCLUSIVE", "tool-call": "INCONCLUSIVE"}
+    assert verdicts == {"stop": "GREEN", "long-prompt": "N/A", "tool-call": "N/A"}
     assert [result.code, *(cli("-C", project, one).code for one in ("measure", "gate"))] == [0, 0, 0]
+
+
+@pytest.mark.timed
+def test_the_readmes_command_passes_with_the_model_in_the_home_folder(cli, tmp_path, monkeypatch):
+    [typed] = re.findall(
+        r'^crux-contracts check "(.*)"$', (REPOSITORY / "README.md").read_text(), re.MULTILINE
+    )
+    program, _, model, *_ = llama_server()
+    shutil.copy(model, tmp_path / "model.gguf")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}")
+    result = cli("check", typed.replace("model.gguf", str(tmp_path / "model.gguf")))
+    assert (result.code, "OK: 22 GREEN, 1 N/A" in result.stdout) == (0, True), result.stdout

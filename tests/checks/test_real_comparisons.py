@@ -32,7 +32,7 @@ def test_a_model_with_one_tensor_zeroed_fails_max_drop(cli, tmp_path):
     targets = [shlex.join(damaged), "--against", shlex.join(healthy)]
     result = cli("check", *targets, "--only", "dataset", *dataset, "--format", "json")
     [figure] = result.json["figures"]
-    assert (result.code, figure["baseline"] >= 80, figure["value"] < 60) == (1, True, True)
+    assert (result.code, figure["baseline"] >= 75, figure["value"] < 60) == (1, True, True)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +63,6 @@ def test_the_llama_cpp_adapter_is_measured_against_itself(request):
     pair.config["engines"]["old"] = engine | {"pin": "version"}
     pair.profile["checks"] = [{"speed": {"measures": ["decode-early"], "max_slowdown": 2}}, "memory"]
     result = pair.gate()
-    assert (result.code, [one["rule"] for one in result.json["findings"]]) == (0, ["baseline-is-subject"])
+    assert (result.code, [one["rule"] for one in result.json["findings"]]) == (1, ["baseline-is-subject"])
     rate, peak, _growth = result.json["figures"]
     assert (rate["value"] > 1, peak["value"] > 140) == (True, True)

@@ -17,10 +17,10 @@ OUR_FAULTS = Path(__file__).with_name("server_faults.py")
 WITH_TOOLS = ("-c", "8192", "--jinja", "--chat-template-file", str(REGRESSIONS / "tools.jinja"))
 
 
-def llama_server(size="135m", flags=WITH_TOOLS):
-    """The words of its command, with `{port}`."""
+def llama_server(size="135m", flags=WITH_TOOLS, *, pinned=False):
+    """The words of its command, with `{port}`. The `pinned` build 9222 takes five times as long."""
     need_engine("llama.cpp")
-    named = Path(os.environ["CRUX_LLAMA_CPP_BIN"])
+    named = Path(os.environ["CRUX_LLAMA_CPP_BIN" if pinned else "CRUX_TEST_CURRENT_LLAMA_CPP"])
     program = (named if named.is_dir() else named.parent) / "llama-server"
     return [str(program), "-m", str(real_model(size)), "--port", "{port}", *flags]
 
