@@ -1,7 +1,7 @@
 """What `check` catches, and whether it raises false alarms. Run it with `make bench-regressions`.
 
 It prints the tables of docs/check.md and docs/comparing.md. It needs `make engines` and
-../shared/regressions, and takes hours.
+../shared/regressions, and takes over an hour.
 """
 
 import argparse

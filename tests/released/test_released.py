@@ -1,5 +1,7 @@
-"""What commit 2ea50ae stored, installed and exported. That commit wrote the files here: never edit them.
+"""What earlier releases stored, installed and exported. They wrote the files here: never edit them.
 
+Commit 0cbfc76 (protocol 1.1) wrote `comparing/`: llama.cpp against its baseline, with speed, memory and a
+dataset. Commit 2ea50ae (1.0) wrote the rest.
 `engines/` is llama.cpp against ollama on SmolLM2-135M, with every check and oracle of that release.
 `toy/` is its example project, and `hooks/` what its `hooks install` wrote.
 """
@@ -31,7 +33,7 @@ def test_its_receipts_are_fresh_with_the_same_ids_and_verdicts(cli, tmp_path):
     assert (valid.code, valid.json["findings"]) == (0, [])
 
 
-@pytest.mark.parametrize("name", ["engines", "toy"])
+@pytest.mark.parametrize("name", ["engines", "toy", "comparing"])
 def test_its_projects_still_pass(cli, tmp_path, name):
     root = stored(name, tmp_path)
     if name == "engines":  # Its wider profile holds real failures.
