@@ -72,6 +72,10 @@ known_failures:
     shows: Empty response
     issue: docs/apr-faults.md#empty-replies
     until: 0.74.0
+  - cells: "code/*/smollm2-135m*/needle@128"
+    shows: "'system' holds none of"
+    issue: docs/apr-faults.md#empty-replies
+    until: 0.74.0
   - cells: "chat/*/smollm2-135m*/recall"
     shows: My name is BiSCuit
     issue: docs/apr-faults.md#wrong-token-ids
@@ -102,6 +106,22 @@ known_failures:
   - cells: "quantize/*/Q8_0"
     shows: "Q8_0 was asked for, and the matrices that could take it are"
     issue: docs/apr-faults.md#quantize-writes-no-usable-gguf
+    until: 0.74.0
+  - cells: "quantize/*/smollm2*"
+    shows: "it changed the architecture (general.architecture) from 'llama' to 'unknown'"
+    issue: docs/apr-faults.md#quantize-writes-no-usable-gguf
+    until: 0.74.0
+  - cells: "quantize/*/smollm2*"
+    shows: it lost
+    issue: docs/apr-faults.md#quantize-writes-no-usable-gguf
+    until: 0.74.0
+  - cells: "import/*/smollm2*"
+    shows: lost the chat template
+    issue: docs/apr-faults.md#import-and-export-lose-the-chat-template
+    until: 0.74.0
+  - cells: "import/*/smollm2*"
+    shows: lost the token types
+    issue: docs/apr-faults.md#import-and-export-lose-the-chat-template
     until: 0.74.0
   - cells: "modelfile/*/stops"
     shows: "{'stop': 'DONE'}"

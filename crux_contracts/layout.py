@@ -41,6 +41,7 @@ def choose_layout(
     profile: str | None = None,
     receipts: Path | None = None,
     with_digests: bool = True,
+    is_attested: bool = False,
 ) -> Layout:
     """`receipts` starts at `root`. A commit is always judged as native."""
     if not root.is_dir():
@@ -48,7 +49,7 @@ def choose_layout(
     options = aprender or UpstreamOptions()
     if rev is not None or _is_native(root):
         refuse_options("in a project with a crux.yaml, or with --rev", **vars(options))
-        return NativeLayout(root, rev, profile, receipts and root / receipts, with_digests)
+        return NativeLayout(root, rev, profile, receipts and root / receipts, with_digests, is_attested)
     from crux_contracts.aprender.layout import AprenderLayout
 
     refuse_options("without a crux.yaml", profile=profile)
@@ -76,6 +77,7 @@ class NativeLayout(NamedTuple):
     profile: str | None
     receipts: Path | None
     with_digests: bool
+    is_attested: bool
 
     def validate(self) -> Report:
         from crux_contracts.gate.assess import assess
@@ -96,6 +98,7 @@ class NativeLayout(NamedTuple):
             profile=self.profile,
             receipts=self.receipts,
             with_digests=self.with_digests,
+            is_attested=self.is_attested,
         ).report
 
     def examine(self) -> "Examined":

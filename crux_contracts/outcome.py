@@ -65,6 +65,7 @@ class Outcome(NamedTuple):
 
     `notes` are further lines for the report. `unconfirmed` says that a right outcome differs from every
     comparator's. `obstacle` says why nothing was measured, and `exchange` which HTTP request shows it.
+    Where `why` sums up several `faults`, a known failure must cover each.
     """
 
     measured: bool
@@ -77,6 +78,7 @@ class Outcome(NamedTuple):
     obstacle: Obstacle | None = None
     exchange: int | None = None
     figure: Figure | None = None
+    faults: tuple[str, ...] = ()
 
 
 RIGHT = Outcome(measured=True, answered=True, correct=True)

@@ -40,14 +40,19 @@ class Answer(ServerCheck):
     UTF-8.
 
     Two of three questions must be right and not cut off, so that a small model may miss one. A whole reply
-    must have the fields that the API requires. Then the model counts for 400 tokens, which shows noise that
-    starts late.
+    must have the fields that the API requires. Then the model counts for 400 tokens, streamed and whole,
+    which shows noise that starts late.
     """
 
     cost = 0  # first, since a fault here explains what the others would find
+    revision = 2
 
     def run(self, client: Client) -> Outcome:
-        return all_of(lambda: _easy_questions(client), lambda: _long_reply(client))
+        return all_of(
+            lambda: _easy_questions(client),
+            lambda: _long_reply(client, stream=True),
+            lambda: _long_reply(client, stream=None),
+        )
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
         def is_long(reply: Reply) -> bool:
@@ -116,9 +121,9 @@ def _missing_field(reply: Reply) -> str | None:
     return next((f"the response is malformed: {flaw}" for flaw, holds in required.items() if not holds), None)
 
 
-def _long_reply(client: Client) -> Outcome:
+def _long_reply(client: Client, *, stream: bool | None) -> Outcome:
     """A model that counts has no reason to write anything else. It may lose count, or stop with a remark."""
-    reply = client.chat(counting(300), _LONG_REPLY_TOKENS)
+    reply = client.chat_if_taken(counting(300), _LONG_REPLY_TOKENS, stream=stream)
     if flaw := flaw_of(reply):
         return reply.wrong(flaw)
     if cut := _cut_early(client, reply):
@@ -129,7 +134,9 @@ def _long_reply(client: Client) -> Outcome:
     numbers = _NUMBERS.match(text)
     counted, rest = re.findall(r"\d+", numbers[0] if numbers else ""), text[numbers.end() if numbers else 0 :]
     words = len(re.sub(r"[\d\s,.]", "", rest))
-    is_remark = reply.finish == "stop" and (words <= _LONGEST_ENDING or _is_prose(rest))
+    is_remark = reply.finish == "stop" and (
+        _has_vowels(rest) if words <= _LONGEST_ENDING else _is_prose(rest)
+    )
     if len(counted) >= 10 and words > _LONGEST_ENDING // 4 and not is_remark:
         return reply.wrong(
             f"a long reply turned to noise: it counted to {counted[-1]}, then wrote {quoted(rest)}"
@@ -154,6 +161,11 @@ def _is_steady(numbers: list[str]) -> bool:
     """A model that loses count skips, or goes on in tens. Most of its steps are still alike."""
     steps = Counter(float(after) - float(before) for before, after in pairwise(numbers))
     return max(steps.values()) > steps.total() / 2
+
+
+def _has_vowels(text: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    return sum(bool(re.search(r"[aeiouy]|[^a-z]", word)) for word in words) >= len(words) * 3 / 4
 
 
 def _is_prose(text: str) -> bool:

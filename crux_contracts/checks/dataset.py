@@ -49,7 +49,7 @@ _LOST_TO: dict[Standing, str] = {
 
 class Dataset(SampledCheck):
     """The share of right replies to the rows of `file` is at least `min_accuracy`, and at most `max_drop`
-    below the baseline's.
+    below the baseline's. With `max_drop: 0`, no row may be lost, whatever is gained.
 
     Give one or both, as fractions. `file` is JSONL or CSV, and `input` and `target` name its columns if they
     are not called that, or `question` and `answer`. The `oracle` is given each row's target, and is
@@ -246,7 +246,7 @@ class Dataset(SampledCheck):
         ]
         losses = self._losses(theirs, "the baseline's rows")
         outcome = RIGHT._replace(notes=(losses,) if losses else ())
-        if Fraction(len(lost) - len(won), total) > limit:
+        if Fraction(len(lost) - len(won), total) > limit or (lost and not limit):
             why = (
                 f"the answers got worse: {_score(ours)}, and {was_right} in the baseline; "
                 f"{len(lost)} are lost and {len(won)} gained; `max_drop` is {self.max_drop:g}"

@@ -9,6 +9,7 @@ from crux_contracts.checks.shared import flaw_of_response
 from crux_contracts.documents.json_values import as_count
 from crux_contracts.engines.endpoint import Failed
 from crux_contracts.judge.client import CHAT, Habits, Settled
+from crux_contracts.judge.reply import is_own_end
 from crux_contracts.judge.run_errors import failed_run
 from crux_contracts.plugin import (
     Client,
@@ -107,7 +108,7 @@ def _finish(reply: Reply) -> str:
     """A reply that fills its budget counts as cut off, whatever the server calls it."""
     budget = as_count(reply.sent.get("max_tokens") or reply.sent.get("max_completion_tokens")) or 0
     tokens = reply.completion_tokens or 0
-    if reply.finish in ("length", "max_tokens", "model_length") or tokens >= budget > 0:
+    if (reply.finish and not is_own_end(reply.finish)) or tokens >= budget > 0:
         return "length"
     return "stop" if reply.finish or tokens else UNKNOWN
 

@@ -29,6 +29,10 @@ _QUESTIONS = {
     },
     "end": {"How old am I?": "47", "Where do I live?": "Lisbon"},
 }
+_CONTEXT_SIZE = re.compile(
+    r"(?:context[ _](?:length|size|window|limit|holds|of)|n_ctx|max_model_len)[^0-9,.;]{0,24}([0-9]{3,9})\b",
+    re.IGNORECASE,
+)
 _ROOM = 32
 _TEMPLATE_TOKENS = 1024
 """More than any chat template adds."""
@@ -105,8 +109,7 @@ class LongPrompt(ServerCheck):
 
 def _named_context(error: str) -> int | None:
     """An error about the context names its size, and perhaps the prompt's, which is larger."""
-    sizes = [int(one) for one in re.findall(r"\b[0-9]{3,9}\b", error)] if "context" in error.lower() else []
-    return min(sizes, default=None)
+    return min(map(int, _CONTEXT_SIZE.findall(error)), default=None)
 
 
 def _prompt(tokens: int, question: str) -> str:

@@ -1,4 +1,5 @@
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Annotated, Literal, get_args
@@ -39,10 +40,17 @@ _NO_GPU_FIGURE = unmeasured(
 _BOTH_FULL = unmeasured(
     "cannot tell: both fill the GPU, and do not state the size of their cache", "cannot-tell"
 )
+_LEFT_THE_GPU = unmeasured(
+    "cannot tell: it holds far less of the GPU than the baseline, so its model may be on the CPU",
+    "cannot-tell",
+)
 _CACHE_LINE = re.compile(r"^vllm:cache_config_info\{(.*)\}", re.MULTILINE)
 _MORE_REQUESTS = 4
 """Memory that rose may be one new buffer or the first step of a leak, so this many times as many are sent."""
+_LOOK_FOR_STEPS_S = 5
 _MIB = 1 << 20
+_IDLE_GPU_BYTES = 1 << 30
+"""A process may hold this much of a GPU with no model on it."""
 _LONG_PROMPT = f"{FILLER * (512 // FILLER_TOKENS)}Tell me about the road."
 # A few prompts come again and again, so that a prompt cache is full after the warm-up.
 _PROMPTS = [f"What comes after {number}?" for number in range(1, 5)]
@@ -56,8 +64,8 @@ class Memory(Comparison):
     Each of the `measures` is a cell, and starts the program anew. `peak` is a server's whole process tree
     while it loads, reads a long prompt and answers four requests at once. `run` is the same for a command
     line. `max_peak_mib` and `max_gpu_mib` are absolute limits. `growth` sends `requests` after a warm-up, and
-    allows `max_growth_mib` for each; it needs no baseline. If memory has risen by then, it sends four times
-    as many, which tells one new buffer from a leak in steps.
+    allows `max_growth_mib` for each; it needs no baseline. If memory has risen by then, or requests are
+    quick, it sends four times as many, which tells one new buffer from a leak in steps.
     """
 
     needs = "server or `run` verb with one of its `measures`"
@@ -119,7 +127,7 @@ class Memory(Comparison):
         if (attempt.request.lane == "gpu" or attempt.seen.may_use_gpu) and not ours.gpu_peak:
             outcomes.append(_NO_GPU_FIGURE)
         if "gpu-memory" in attempt.unproven and (theirs or is_growth or self.max_peak_mib):
-            outcomes = [one for one in outcomes if one not in (_NO_GPU_FIGURE, _BOTH_FULL)]
+            outcomes = [one for one in outcomes if one not in (_NO_GPU_FIGURE, _BOTH_FULL, _LEFT_THE_GPU)]
         outcomes += filter(None, [failed_baseline(attempt)])
         worst = min(outcomes, key=lambda one: (one.correct, not one.measured))
         # On a GPU, its figure is the one to show, unless the other is what failed.
@@ -160,6 +168,8 @@ class Memory(Comparison):
         yield self._peak("peak memory", ours.peak or 0, was.peak, self.max_peak_mib)
         if ours.gpu_peak:
             yield self._peak("peak GPU memory", ours.gpu_peak, was.gpu_peak, self.max_gpu_mib)
+        if (ours.gpu_peak or 0) < min((was.gpu_peak or 0) // 2, _IDLE_GPU_BYTES):
+            yield _LEFT_THE_GPU
         if ours.gpu_peak and ours.cache_tokens and was.cache_tokens:
             yield self._cache(ours.cache_tokens, was.cache_tokens)
         elif ours.fills_gpu and was.fills_gpu:
@@ -224,8 +234,10 @@ def _use(client: Client, requests: object) -> MemoryUse:
         return MemoryUse(cache_tokens=_cache_tokens(client.peek("/metrics")))
     after: list[int] = []
     gpu_after: list[int] = []
+    started = time.monotonic()
     for number in range(-_WARM_UP, _MORE_REQUESTS * requests):
-        if number == requests and not any(one and one[-1] - min(one) > _MIB for one in (after, gpu_after)):
+        has_risen = any(one and one[-1] - min(one) > _MIB for one in (after, gpu_after))
+        if number >= requests and not has_risen and time.monotonic() - started > _LOOK_FOR_STEPS_S:
             break
         client.chat_if_taken(
             _PROMPTS[number // 2 % len(_PROMPTS)], 3, **({"stream": True} if number % 2 else {})

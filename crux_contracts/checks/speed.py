@@ -12,7 +12,7 @@ from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, stopped_by
 from crux_contracts.checks.timing import time_command, time_server
 from crux_contracts.judge.client import Habits, Settled
 from crux_contracts.judge.interval import FEWEST_SAMPLES, Interval, median_interval
-from crux_contracts.judge.slowdown import PAIRS_FOR_STALLS, Pair, Test, over_starts, with_stalls
+from crux_contracts.judge.slowdown import PAIRS_FOR_STALLS, Pair, over_starts, tests_of, with_stalls
 from crux_contracts.model.comparison import SampledCheck, Samples, Turn, failed_baseline
 from crux_contracts.outcome import Figure, Point
 from crux_contracts.plugin import (
@@ -31,6 +31,7 @@ from crux_contracts.plugin import (
 )
 
 Measure = Literal["first-token-short", "first-token-long", "decode-early", "decode-late", "throughput", "run"]
+_Timed = Measure | Literal["stream"]
 Limit = Annotated[float, Field(gt=0)]
 
 
@@ -116,8 +117,8 @@ class Speed(SampledCheck):
         for taken in count(1):
             name, shared = secrets.token_hex(6), self._prompt(request)
             is_due = taken > 1 and taken % FEWEST_SAMPLES == 1
-            pairs = _pairs(self._timed_as(request, samples), samples) if is_due else []
-            restarts = bool(over_starts(pairs, self.max_slowdown))
+            judged = _judged_pairs(self._timed_as(request, samples), samples) if is_due else {}
+            restarts = any(over_starts(pairs, self.max_slowdown) for pairs in judged.values())
             for is_baseline in (False, True) if taken % 2 else (True, False):
                 if samples.baseline is not None or not is_baseline:
                     # Two targets may be one server, whose prompt cache would help the second.
@@ -228,8 +229,11 @@ class Speed(SampledCheck):
             figure = figure._replace(
                 ratio=ratio.median, low=ratio.low, high=ratio.high, limit=self.max_slowdown
             )
-            found = [over_starts(pairs, self.max_slowdown) or Test(ratio.is_at_most(self.max_slowdown))]
-            found.append(with_stalls(pairs, self.max_slowdown))
+            found = [
+                test._replace(said=", ".join(filter(None, (part, test.said))))
+                for part, ones in _judged_pairs(name, samples).items()
+                for test in tests_of(ones, self.max_slowdown)
+            ]
             # A stall may fall outside the part of a request that this cell times.
             whole = _pairs("run", samples)
             if whole and median(pair.ratio for pair in whole) <= self.max_slowdown:
@@ -249,7 +253,7 @@ class Speed(SampledCheck):
         return _verdict(tests)._replace(figure=figure)
 
 
-def _pairs(name: Measure, samples: Samples) -> list[Pair]:
+def _pairs(name: _Timed, samples: Samples) -> list[Pair]:
     """Those in which both generated as many tokens."""
     baseline = samples.baseline or {}
     ours, theirs = _costs(name, samples.subject), _costs(name, baseline)
@@ -263,6 +267,15 @@ def _pairs(name: Measure, samples: Samples) -> list[Pair]:
         for pair, one in samples.subject.items()
         if pair in ours and pair in theirs and (other := baseline[pair]).tokens == one.tokens
     ]
+
+
+def _judged_pairs(name: Measure, samples: Samples) -> dict[str, list[Pair]]:
+    """By what a message says of them. No cell's figure covers the middle of a long stream, or its end."""
+    found = {"": _pairs(name, samples)}
+    if name == "decode-late" and (streams := _pairs("stream", samples)):
+        ratio = median(pair.ratio for pair in streams)
+        found[f"from its first token to its end, the stream takes {ratio:.2f}x the time"] = streams
+    return found
 
 
 def _verdict(tests: Sequence[tuple[bool | None, str]]) -> Outcome:
@@ -285,13 +298,13 @@ def _shown(name: Measure, seconds: float) -> float:
     return 1 / seconds if _KINDS[name].unit == _RATE else seconds
 
 
-def _costs(name: Measure, samples: Mapping[str, Sample]) -> dict[str, float]:
+def _costs(name: _Timed, samples: Mapping[str, Sample]) -> dict[str, float]:
     """The seconds of each sample that gives any, for the whole or for one token."""
     found = {pair: _cost(name, sample) for pair, sample in samples.items() if sample.tokens}
     return {pair: cost for pair, cost in found.items() if cost and 1e-9 < cost < 1e12}
 
 
-def _cost(name: Measure, sample: Sample) -> float | None:
+def _cost(name: _Timed, sample: Sample) -> float | None:
     match name:
         case "first-token-short" | "first-token-long":
             return sample.arrivals[0] if sample.arrivals else None
@@ -303,6 +316,8 @@ def _cost(name: Measure, sample: Sample) -> float | None:
             return (sample.seconds or 0) / (sample.tokens or 1)
         case "run":
             return sample.seconds
+        case "stream":
+            return (sample.seconds or 0) - sample.arrivals[0] if sample.arrivals else None
 
 
 def _token_seconds(sample: Sample, start: int, end: int) -> float | None:

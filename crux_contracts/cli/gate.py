@@ -45,6 +45,7 @@ def command(
             profile=profile,
             receipts=receipts,
             with_digests=attest is not None or output_format != "text",
+            is_attested=attest is not None,
         ).gate()
         if attest:
             from crux_contracts.release.attest import statement

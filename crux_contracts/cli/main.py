@@ -123,8 +123,8 @@ def _stop_as_if_interrupted(received: list[int]) -> None:
         if len(received) == 1:
             raise KeyboardInterrupt
 
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has it ignored
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # `nohup` has it ignored
             signal.signal(number, interrupt)
 
 

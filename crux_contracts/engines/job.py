@@ -13,6 +13,7 @@ from crux_contracts.documents.thinking import thinking_modes
 from crux_contracts.engines.device import Placement
 from crux_contracts.engines.protocol import Bench, History, Unavailable
 from crux_contracts.judge.needle import needle_messages
+from crux_contracts.judge.reply import is_own_end
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import DEFAULT_BUDGET, Message, Request, Thinking
 
@@ -90,7 +91,8 @@ class Job:
 
     def finish(self, said: object, generated: int | None) -> Literal["stop", "length"] | None:
         """A reply that fills its budget counts as cut off, whatever the engine calls it."""
-        if said == "length" or (generated is not None and generated >= self.budget):
+        is_cut = said and isinstance(said, str) and not is_own_end(said)
+        if is_cut or (generated is not None and generated >= self.budget):
             return "length"
         return "stop" if said or generated is not None else None
 

@@ -130,7 +130,17 @@ class OpenAI:
 
     def silence(self, model: str, timeout_s: float) -> Break | None:
         """Why a server at a URL does not answer one short request."""
-        return self._endpoint().exchange(CHAT, {"model": model, **SHORT_REQUEST}, timeout_s).broke
+        response = self._endpoint().exchange(CHAT, {"model": model, **SHORT_REQUEST}, timeout_s)
+        if (response.status or 0) >= 500:  # A proxy may answer for it.
+            return "hung" if response.status in (503, 504) else "dropped"
+        return response.broke
+
+    def is_gone(self) -> bool:
+        """Of a server at a URL."""
+        return not self._server and self._endpoint().exchange(MODELS, None, 5).broke in (
+            "unreachable",
+            "dropped",
+        )
 
     def observe(self, request: Request, bench: Bench) -> Observation:
         if request.action in ("command", "tok", "tmpl", "greedy", "parity"):
@@ -252,7 +262,7 @@ class OpenAI:
 
     def _hidden(self, text: str) -> str:
         """Servers quote a key that they refuse."""
-        return Secrets(self._setup.environ).all_hidden_in(text)
+        return Secrets({self._key_variable: self._key}).all_hidden_in(text)
 
 
 class Unlisted(Unavailable):

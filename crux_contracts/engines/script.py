@@ -14,6 +14,7 @@ from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, last_lines, with_device
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.replies import CHAT
+from crux_contracts.judge.run_errors import is_crash
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
 from crux_contracts.model.config import Comparator
 from crux_contracts.model.observation import Observation
@@ -57,6 +58,10 @@ class Script:
                 return seen
             raise Unavailable(f"the script must add one JSON row: {last_lines(seen.stderr or '')}")
         if row.get("refused") is not None:
+            if crash := next(
+                (one for one in (seen.status, row.get("rc")) if type(one) is int and is_crash(one)), None
+            ):
+                return amended(seen, status=crash)
             raise Unavailable(as_text(row["refused"]) or "the script refused and gave no reason")
         seen = _read_row(seen, row, job)
         is_subject = not isinstance(self._setup.settings, Comparator)

@@ -113,6 +113,7 @@ def assess(
         describe_gaps(len(unconfirmed), wider, details, notes)
         notes += unidentified_servers(results)
         if hosts := of_unknown_origin(results, listing):
+            details["build_origin_unknown"] = hosts
             finding = unknown_origin(results, hosts)
             findings += [finding] if is_tag else []
             notes += [] if is_tag else [f"`tag` will refuse: {finding.message} (explain {finding.rule})"]

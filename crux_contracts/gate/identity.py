@@ -56,6 +56,8 @@ def of_unknown_origin(results: CellResults, listing: Collection[str] | None) -> 
 def unknown_origin(results: CellResults, hosts: Collection[str]) -> Finding:
     assert results.project.config
     message = f"nothing shows that the program measured on {', '.join(hosts)} was built from this source"
+    if doubt := next((one.doubt for one in _builds(results.project, hosts).values() if one.doubt), None):
+        message += f": {doubt}"
     return Finding("build-origin-unknown", message, results.project.config.at("subject", key=True))
 
 
@@ -73,8 +75,11 @@ def unidentified_servers(results: CellResults) -> Iterator[str]:
 def _is_from_source(build: SubjectBuild, project: Project, listing: Collection[str]) -> bool:
     if build.origin is not None:
         return build.origin != "unknown"
-    # Before protocol 1.2, a commit was held to the source too, and one script had the digest of its file.
+    # Before protocol 1.2, `build` was run and a commit was held to the source too. One script had the digest
+    # of its file.
     subject = project.config.value.subject if project.config else None
+    if subject and subject.build and not build.is_anonymous_server:
+        return True
     if build.is_of_a_commit or subject is None or build.files or build.hides_code(subject):
         return build.is_of_a_commit
     named = [*(subject.command or ()), f"scripts/crux_engine_{subject.name}.py"]
@@ -86,10 +91,7 @@ def _is_from_source(build: SubjectBuild, project: Project, listing: Collection[s
 
 def not_rebuilt(results: CellResults, listing: Mapping[str, str]) -> Iterator[str]:
     """A program of unknown origin that was measured under an earlier source too may predate this one."""
-    assert results.project.config
-    builds, subject = _unexcused_builds(results), results.project.config.value.subject
-    # An older inventory does not say that `build` was run, though it always was.
-    hosts = {host for host in of_unknown_origin(results, listing) if builds[host].origin or not subject.build}
+    hosts = set(of_unknown_origin(results, listing))
     since = source_changes(results, listing)
     for record in results.records:
         if record.current and len(record.attempts) > 1 and (host := record.planned.cell.host) in hosts:

@@ -33,6 +33,10 @@ def failure_reason(subject: str, judgement: Judgement) -> str:
     return "; ".join(reason for reason in judgement.reasons if not reason.startswith(of_others))
 
 
+def _each_fault(subject: str, judgement: Judgement) -> list[str]:
+    return [f"{subject}: {one}" for one in judgement.subject.faults] or [failure_reason(subject, judgement)]
+
+
 def says_enough(shows: str, subject: str, cells: Sequence[str]) -> bool:
     """Whether some word of `shows` is no part of a cell's id, the subject's name or an exit status."""
     common, in_ids = f"{_SAYS_NOTHING} {subject}".casefold(), set(_WORD.findall(" ".join(cells).casefold()))
@@ -50,11 +54,11 @@ def failure_reasons(results: CellResults, record: Record) -> list[str]:
         return []
     planned, current = record.planned, record.current.value
     subject = planned.job.criteria.subject
-    reasons = [failure_reason(subject, record.judgement)] if record.verdict == "RED" else []
+    reasons = _each_fault(subject, record.judgement) if record.verdict == "RED" else []
     quickest = results.flakes.quickest(planned, record.current)
     for other in results.flakes.others(planned, record.current):
         if failure := failure_at(planned, other.value, current, quickest):
-            reasons.append(failure_reason(subject, failure))
+            reasons += _each_fault(subject, failure)
         elif record.verdict == "FLAKY" and wavers(planned, other.value, current):
             reasons.append(_WAVERS)
     return reasons
@@ -112,6 +116,10 @@ class KnownFailures:
             if reasons and entry.names(record.planned.cell.id) and self._is_in_force(entry, named):
                 if all(map(entry.is_in, reasons)):
                     return "A known failure names this cell, but it does not say `flaky: true`."
+                if record.judgement and len(record.judgement.subject.faults) > 1:
+                    known = [one for one, _ in self._named if one.names(record.planned.cell.id)]
+                    new = [why for why in reasons if not any(one.is_in(why) for one in known)]
+                    return f"Each of its faults needs a known failure, and none shows: {first_few(new, 3)}"
                 is_earlier = record.verdict == "FLAKY" or entry.is_in(reasons[0])
                 which = "an earlier attempt of this build" if is_earlier else "it"
                 return f"A known failure names this cell, but {which} failed without `{entry.shows}`."

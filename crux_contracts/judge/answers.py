@@ -1,5 +1,6 @@
 """How one engine stands in a cell that owes an answer. The subject and the comparators are held alike."""
 
+import re
 from functools import lru_cache
 
 from crux_contracts.entry_points import judged_by
@@ -14,6 +15,7 @@ from crux_contracts.outcome import Outcome, no_answer, unmeasured, wrong
 CUT_OFF = "cut-off"
 DEGENERATE = "degenerate"
 _BROKEN = "\N{REPLACEMENT CHARACTER}"
+_DANGLING = re.compile(r"\w(,| (and|but|or|the|an?|of|to|is|are|was|not|because|with))\s*\Z")
 _EMPTY_BLOCK_TOKENS = 4
 _TOKENS_PER_ODD_SPLIT = 50
 _UNCLOSED = no_answer("its think block never closed", CUT_OFF)
@@ -30,6 +32,11 @@ def may_be_cut_off(observation: Observation, budget: int) -> bool:
     if observation.finish:
         return False
     return len(f"{observation.reasoning or ''}{final_text(observation) or ''}".encode()) >= budget
+
+
+def ends_in_mid_sentence(observation: Observation) -> bool:
+    """A program may have a limit of its own, which nobody has told us."""
+    return not observation.finish and _DANGLING.search(final_text(observation) or "") is not None
 
 
 @lru_cache(maxsize=1 << 14)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import assert_never
 
-from crux_contracts.judge.answers import answer_outcome, final_text, may_be_cut_off
+from crux_contracts.judge.answers import answer_outcome, ends_in_mid_sentence, final_text, may_be_cut_off
 from crux_contracts.judge.checks import judge_check
 from crux_contracts.judge.commands import judge_command
 from crux_contracts.judge.corroboration import corroborate
@@ -51,6 +51,8 @@ def _doubt(criteria: Criteria, seen: Observation) -> str | None:
         return f"{why} (`unproven: gpu-use` in the contract is for a host that cannot show it)"
     if criteria.budget and "finish" not in criteria.unproven and may_be_cut_off(seen, criteria.budget):
         return f"the reply may have been cut off: nothing says that it ended within {criteria.budget} tokens"
+    if criteria.owes == "answer" and "finish" not in criteria.unproven and ends_in_mid_sentence(seen):
+        return "the reply may have been cut off: it ends in mid-sentence, and nothing says why"
     return None
 
 

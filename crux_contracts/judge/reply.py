@@ -10,6 +10,12 @@ _CLOSING = {opening.lower(): closing.lower() for opening, closing in TAGS.items(
 # Only `<think>` comes in either case. `[think]` could well be code.
 _THINK_TAG = re.compile("|".join(["(?ai:</?think>)", *map(re.escape, [*TAGS, *TAGS.values()])]))
 _MIN_ECHO_WORDS = 3
+_OWN_END = re.compile(r"stop|eo[gst]|end|tool|function|complete|done|finished$|word|normal", re.IGNORECASE)
+
+
+def is_own_end(finish_reason: str) -> bool:
+    """Engines have many words for a reply that the model ended. Any other, such as `abort`, cut it short."""
+    return _OWN_END.match(finish_reason) is not None
 
 
 def without_escapes(text: str) -> str:

@@ -42,6 +42,11 @@ class Test(NamedTuple):
     said: str = ""
 
 
+def tests_of(pairs: Sequence[Pair], limit: float) -> list[Test]:
+    in_the_median = Test(median_interval([pair.ratio for pair in pairs]).is_at_most(limit))
+    return [over_starts(pairs, limit) or in_the_median, with_stalls(pairs, limit)]
+
+
 def with_stalls(pairs: Sequence[Pair], limit: float) -> Test:
     """The total time must be within the limit. It is past it once the stalls are clearly the subject's."""
     if (total := _total(pairs)) <= limit:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from crux_contracts.digest import digest_data
 from crux_contracts.errors import CannotJudge
+from crux_contracts.measure.subject import build_digest
 from crux_contracts.model.config import Subject
 from crux_contracts.project.source import subject_source
 from crux_contracts.project.tree import FolderTree
-from crux_contracts.system.cache import cache_file, keep, recall
+from crux_contracts.system.cache import cache_file, keep, recall, stamp
 from crux_contracts.system.process import run
 
 _TIMEOUT_S = 6 * 3600
@@ -19,22 +20,30 @@ _MOST_OUTPUT_BYTES = 1 << 29
 _LINES_SHOWN = 15
 
 
-def build_subject(root: Path, subject: Subject, digest_of_build: Callable[[], str | None]) -> None:
-    """Unless it has made these very files from this very source.
+def build_subject(root: Path, subject: Subject, files_of_build: Callable[[], list[Path]]) -> set[str]:
+    """Unless it has made these very files from this very source. Gives those that it has ever written.
 
     Many builds differ from run to run, and building anew would then make a failure another build's.
     """
     if not subject.build:
-        return
-    note = cache_file("built", digest_data([str(root), subject.build]))
+        return set()
+    note, outputs = (
+        cache_file(kind, digest_data([str(root), subject.build])) for kind in ("built", "written")
+    )
+    written = set((recall(outputs) or b"").decode().splitlines())
 
-    def state() -> bytes | None:
-        source, build = subject_source(FolderTree(root), subject), digest_of_build()
-        return digest_data([source, build]).encode() if source and build else None
+    def state(files: Sequence[Path]) -> bytes:
+        source = subject_source(FolderTree(root), subject)
+        return digest_data([source, build_digest(files)]).encode() if source and files else b""
 
-    if (before := state()) is None or before != recall(note):
+    before = {file: stamp(file) for file in files_of_build()}
+    if not (was := state(list(before))) or was != recall(note):
         _run(root, subject.build)
-        keep(note, state() or b"")
+        after = files_of_build()
+        written |= {str(file) for file in after if stamp(file) != before.get(file)}
+        keep(note, state(after))
+        keep(outputs, "\n".join(sorted(written)).encode())
+    return written
 
 
 def _run(root: Path, words: Sequence[str]) -> None:

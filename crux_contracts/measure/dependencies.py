@@ -1,5 +1,6 @@
 """What a program loads besides its own files: shared libraries, a script's imports, and variables."""
 
+import os
 import re
 import shlex
 import shutil
@@ -17,7 +18,7 @@ from crux_contracts.engines.device import NO_GPU
 from crux_contracts.engines.environment import child_environment, passed_names
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import Setup
-from crux_contracts.project.command_files import SHELL, CommandFiles
+from crux_contracts.project.command_files import SHELL, CommandFiles, is_of_the_system
 from crux_contracts.system.credentials import is_secret
 from crux_contracts.system.process import CannotStart, run
 
@@ -32,9 +33,10 @@ _LIBRARY = re.compile(r"=> (/.+) \(0x[0-9a-f]+\)$", re.MULTILINE)
 _RUNTIME = re.compile(r"(ld-|lib(c|m|mvec|dl|rt|pthread|util|resolv|gcc_s|stdc\+\+|cuda)\.so).*")
 _HANDS_OVER = re.compile(
     rb"^[^#\n]*(\bexec\s+[^\s<>0-9]|\$[@*]|\$\{[@*]|\b(python[0-9.]*|node|java|ruby|perl|docker|uvx?|cargo)\s"
-    rb"|--port\b)",
+    rb"|--port\b)|^\s*[\"']?(\$[({\w]|[\w.~-]*/)",
     re.MULTILINE,
 )
+_FIRST_WORD = re.compile(rb"^\s*([\w.+-]+)[ \n]", re.MULTILINE)
 _OTHER_SCRIPTS = (".js", ".mjs", ".ts", ".rb", ".pl", ".jar")
 
 
@@ -101,7 +103,10 @@ def _is_shell_script(file: Path, head: bytes) -> bool:
 
 
 def _hands_over(file: Path, head: bytes) -> bool:
-    return _is_shell_script(file, head) and _HANDS_OVER.search(head) is not None
+    if not _is_shell_script(file, head):
+        return False
+    found = (shutil.which(os.fsdecode(word)) for word in _FIRST_WORD.findall(head))
+    return bool(_HANDS_OVER.search(head)) or any(one and not is_of_the_system(Path(one)) for one in found)
 
 
 def _is_another_language(file: Path, head: bytes) -> bool:

@@ -101,6 +101,7 @@ def _inventory(project: Project, host: str, scan: HostScan, build: SubjectBuild)
     serves = recorded.value.subject.serves if recorded and scan.serves is None else scan.serves
     facts: dict[str, object] = {"variables": dict(scan.variables), "twins": list(scan.twins)}
     facts |= {"origin": "commit" if build.origin == "commit" and scan.origin == "unknown" else scan.origin}
+    facts |= {"doubt": scan.doubt if facts["origin"] == "unknown" else None}
     fields = {
         "host": host,
         "hardware": scan.hardware,

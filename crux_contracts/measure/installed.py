@@ -15,10 +15,9 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.build import build_subject
 from crux_contracts.measure.dependencies import Dependencies, command_of, dependencies_of, passed_variables
 from crux_contracts.measure.machine import HostScan
-from crux_contracts.measure.origin import is_code, is_in_source, runs_from_source
+from crux_contracts.measure.origin import is_code, is_in_source, why_not_built, why_not_source
 from crux_contracts.measure.subject import LiveSubject, build_digest
 from crux_contracts.model.config import Config
-from crux_contracts.model.inventory import Origin
 from crux_contracts.system import measured_files
 from crux_contracts.system.cache import Stamp, cached_digest, stamp
 
@@ -36,6 +35,8 @@ class Installed:
         self._as_typed_in = as_typed_in
         self._files: dict[str, list[Path]] = {}
         self._loads: dict[str, Dependencies] = {}
+        self._first_stamps: dict[str, dict[Path, Stamp]] = {}
+        self._built: set[str] = set()
         self._digests: dict[str, tuple[list[Stamp], str | None]] = {}
 
     @cached_property
@@ -57,14 +58,20 @@ class Installed:
         self.engine(name)
         files = self._files[name]
         stamps = _stamps(files)
+        self._first_stamps.setdefault(name, dict(zip(files, stamps, strict=False)))
         if name not in self._digests or self._digests[name][0] != stamps:
             self._digests[name] = (stamps, build_digest(files) if files else None)
         return self._digests[name][1]
 
+    def changed_files(self, name: str) -> list[str]:
+        """The names of those that have been written to since they were first found."""
+        first = self._first_stamps.get(name, {})
+        return [file.name for file, was in first.items() if _stamps([file]) != [was]]
+
     def builds(self) -> dict[str, str | None]:
         """The digest of each engine that is here. The first call runs `subject.build`."""
         if self._name not in self.engines:
-            build_subject(self._root, self._config.subject, self._fresh_digest)
+            self._built = build_subject(self._root, self._config.subject, self._fresh_files)
         try:
             builds = {self._name: self.digest(self._name)}
         except Unavailable as error:
@@ -85,24 +92,29 @@ class Installed:
             return scan
         self._record_files(scan)
         names, found = [model.served or model.file for model in scan.models], self._loads[self._name]
+        doubt = None if scan.source is None else self._doubt_of_origin(own, loaded, scan.source)
         return scan._replace(
             variables=passed_variables(os.environ),
             serves=engine.describe(names) if isinstance(engine, OpenAI) else None,
             is_launcher=(found.starts_more or found.imports_more) and not subject.binary,
             twins=self._twins(scan.builds),
-            origin=self._origin(own, loaded, scan.source),
+            origin="unknown" if doubt or scan.source is None else "build" if subject.build else "source",
+            doubt=doubt,
         )
 
-    def _origin(self, own: Sequence[Path], loaded: Sequence[Path], source: Collection[str] | None) -> Origin:
-        subject = self._config.subject
-        if source is None or subject.build:
-            return "build" if source is not None else "unknown"
-        is_whole = subject.binary or not self._loads[self._name].starts_more
-        weights = command_of(self._setup(self._name)).weights
-        named = [file for file in own if file not in weights]
-        # A server at a URL may run any copy of the files.
-        is_ours = is_whole and self.subject.engine.programs()
-        return "source" if is_ours and runs_from_source(named, loaded, self._root, source) else "unknown"
+    def _doubt_of_origin(
+        self, own: Sequence[Path], loaded: Sequence[Path], source: Collection[str]
+    ) -> str | None:
+        subject, found = self._config.subject, self._loads[self._name]
+        command = command_of(self._setup(self._name))
+        named = [file for file in own if file not in command.weights]
+        if not self.subject.engine.programs():
+            return "a server at a URL may run any copy of it"
+        if subject.build:
+            return None if command.hides_program else why_not_built(named, loaded, self._root, self._built)
+        if (found.starts_more or found.imports_more) and not subject.binary:
+            return "it may start or load other code; name all of its code in `subject.binary`"
+        return why_not_source(named, loaded, self._root, source)
 
     def _record_files(self, scan: HostScan) -> None:
         """The source is watched anyway, and which interpreter the PATH has depends on the shell."""
@@ -120,11 +132,11 @@ class Installed:
         if files:
             measured_files.record([scan.binary, scan.loads], self._root, files, on_path)
 
-    def _fresh_digest(self) -> str | None:
+    def _fresh_files(self) -> list[Path]:
         """Nothing is remembered, since a build may add files."""
         with suppress(Unavailable, CannotJudge):
-            return build_digest(self._with_dependencies(self._name, self.subject.files()))
-        return None
+            return list(filter(Path.is_file, self._with_dependencies(self._name, self.subject.files())))
+        return []
 
     def _with_dependencies(self, name: str, files: Sequence[Path]) -> list[Path]:
         """Nothing is kept of a command that is run as typed, so it needs none."""

@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 
 from crux_contracts.digest import digest_data
+from crux_contracts.engines.crashes import with_crash
+from crux_contracts.engines.openai import OpenAI
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.engine_call import EngineCall, Work, plainly, watching_memory
@@ -23,6 +25,7 @@ from crux_contracts.measure.pairing import pairing_for
 from crux_contracts.measure.scrub import Scrubber, installation_places
 from crux_contracts.measure.turns import Host, Turns
 from crux_contracts.model.config import Config
+from crux_contracts.model.listing import first_few
 from crux_contracts.model.observation import Observation
 from crux_contracts.project.source import subject_source
 from crux_contracts.project.tree import FolderTree
@@ -33,11 +36,11 @@ from crux_contracts.system.locks import Busy, workspace
 class Changed(CannotJudge):
     """A binary or a model is not the one that the receipt would name."""
 
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"{what} is not what it was when this run began",
-            "The receipts so far are kept. Let the build or the copy finish, then measure again.",
-        )
+    def __init__(self, what: str, files: Sequence[str] = ()) -> None:
+        hint = "The receipts so far are kept. Let the build or the copy finish, then measure again."
+        named = f" ({first_few(files, 3)} changed)" if files else ""
+        own = " If the program writes that file itself, end its name in .log, .db or .tmp." if files else ""
+        super().__init__(f"{what} is not what it was when this run began{named}", hint + own)
 
 
 class LocalHost:
@@ -74,7 +77,7 @@ class LocalHost:
 
     def statement(self, host: str, baseline: str | None) -> Statement:
         theirs = self._version(baseline) if baseline and baseline in self._config.engines else None
-        theirs = self._scrubber().text(theirs) if isinstance(theirs, str) else None
+        theirs = self._scrubber().version(theirs) if isinstance(theirs, str) else None
         version = self._version(self._config.subject.name)
         scrubber = self._scrubber()
         try:
@@ -82,7 +85,7 @@ class LocalHost:
         except Unavailable as error:
             raise CannotJudge(f"the subject cannot be run: {error}") from error
         if isinstance(version, str):
-            return Statement(scrubber.text(version), surface, theirs)
+            return Statement(scrubber.version(version), surface, theirs)
         if surface is None and not (self._config.subject.version and self._installed.subject.files()):
             raise CannotJudge(f"the subject does not say its version: {scrubber.text(str(version))}")
         return Statement(None, surface, theirs)
@@ -92,8 +95,28 @@ class LocalHost:
             journal.unlink()
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult]]:
+        own = (one for one in reversed(tasks) if one.engine == self._config.subject.name)
+        last = next((one for one in own if one.logits_after is None), None)
         for task in tasks:
-            yield task, self.do(task)
+            result = self.do(task)
+            yield task, self._with_its_end(task, result) if task is last else result
+
+    def _with_its_end(self, task: Task, result: TaskResult) -> TaskResult:
+        """No later cell would see a crash after the subject's last reply, or while it is being stopped."""
+        engine, seen = self._installed.engines.get(task.engine), result.observation
+        if engine is None or not seen.ended_well:
+            return result
+        if isinstance(engine, OpenAI) and not self._as_typed_in and engine.is_gone():
+            seen = seen.but(fault="the server no longer takes connections after its last reply")
+        self._loaded.pop(task.engine, None)
+        engine.release()
+        end = with_crash(Observation(status=0), self._folder / task.engine)
+        if not end.ended_well:
+            log = self._scrubber().text(end.stderr or "")
+            seen = seen.but(
+                status=end.status, fault=end.fault, stderr=f"{log}\n(after its last reply)".strip()
+            )
+        return replace(result, observation=seen)
 
     def do(self, task: Task) -> TaskResult:
         """Raises `Changed`."""
@@ -183,7 +206,7 @@ class LocalHost:
     def _proven_model(self, task: Task) -> LocalModel | None:
         """The task's model file, if both it and the engine are still the ones that the task names."""
         if self._installed.digest(task.engine) != task.build:
-            raise Changed(task.engine)
+            raise Changed(task.engine, self._installed.changed_files(task.engine))
         if (wanted := task.request.model) is None:
             return None
         for look_again in (False, True):
@@ -229,7 +252,7 @@ class LocalHost:
             raise Unavailable(str(version))
         if settings.pin not in version:
             raise Unavailable(f"its version is `{version}`, and its pin is `{settings.pin}`")
-        return self._scrubber().text(version)
+        return self._scrubber().version(version)
 
     def _scrubber(self, model: Path | None = None) -> Scrubber:
         key = model, len(self._installed.programs)

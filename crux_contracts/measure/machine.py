@@ -31,6 +31,7 @@ class HostScan(NamedTuple):
     binary: str | None = None
     loads: str | None = None
     origin: Origin = "unknown"
+    doubt: str | None = None
 
 
 class Statement(NamedTuple):

@@ -1,4 +1,4 @@
-"""Which of a build's files are its code, and whether that code is the source itself."""
+"""Which of a build's files are its code, and whether that code is the source or is built from it."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -10,6 +10,10 @@ from crux_contracts.measure.own_program import seen_from, top_of
 
 INTERPRETER = re.compile(r"(python|pypy|node|bun|deno|ruby|perl|php|lua|java|(ba|da|z|k)?sh)[0-9.]*t?")
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".txt", ".jinja", ".gbnf", ".pem")
+_GENERATED_VERSION = "_version.py"
+_INIT = "__init__.py"
+_TOP_PACKAGE = re.compile(r"^(\w+)/__init__\.py,", re.MULTILINE)
+_NOT_SHIPPED = {"test", "tests", "docs", "examples", "benchmarks", "scripts", "tools"}
 
 
 def is_code(file: Path) -> bool:
@@ -21,15 +25,50 @@ def is_in_source(file: Path, root: Path, source: Collection[str]) -> bool:
     return seen_from(root, file.resolve()).removeprefix("./") in source
 
 
-def runs_from_source(
+def why_not_source(
     named: Sequence[Path], loaded: Sequence[Path], root: Path, source: Collection[str]
-) -> bool:
+) -> str | None:
     """`named` are the files of its command and of `binary`. It may use packages that others have made."""
     top = top_of(root)
+    code = _own_code(named, loaded, top)
+    if copy := next((file for file in loaded if _is_a_copy(file, top, code, source)), None):
+        return f"it imports {copy.parent.name}, which is another copy of a package in the source"
+    other = next((file.name for file in code if not is_in_source(file, root, source)), None)
+    return f"{other} is not in the source" if other else None if code else "none of its code is in the source"
+
+
+def why_not_built(
+    named: Sequence[Path], loaded: Sequence[Path], root: Path, written: Collection[str]
+) -> str | None:
+    """A build that is up to date writes nothing, so a program in the checkout is taken to be its work."""
+    top = top_of(root)
+    code = _own_code(named, loaded, top)
+    is_built = any(str(file) in written for file in (*named, *loaded) if is_code(file))
+    if is_built or any(file.resolve().is_relative_to(top) for file in code):
+        return None
+    name = next((file.name for file in (*code, *named)), "the program")
+    return (
+        f"{name} lies outside the checkout, and `build` did not write it; if it does, delete it and measure"
+    )
+
+
+def _own_code(named: Sequence[Path], loaded: Sequence[Path], top: Path) -> list[Path]:
     code = [file for file in named if is_code(file) and not _is_entry_point(file)]
     code += [file for file in loaded if file.resolve().is_relative_to(top) and not _is_installed(file)]
-    has_a_copy = any(_was_installed_from(file, top) for file in loaded if file.name == "RECORD")
-    return bool(code) and not has_a_copy and all(is_in_source(file, root, source) for file in code)
+    return [file for file in code if file.name != _GENERATED_VERSION]
+
+
+def _is_a_copy(file: Path, top: Path, code: Sequence[Path], source: Collection[str]) -> bool:
+    """Of a package that the source has too, as from another checkout or an earlier release."""
+    if file.name == "RECORD":
+        held = set(_TOP_PACKAGE.findall(file.read_text(errors="replace")))
+    elif file.name == _INIT and file not in code and not file.parent.with_name(_INIT).exists():
+        held = {file.parent.name}
+    else:
+        return False
+    ours = {Path(path).parent for path in source if path.endswith(f"/{_INIT}")}
+    unused = {one.name for one in ours if one.parent not in ours} - {one.parent.name for one in code}
+    return bool(held & unused - _NOT_SHIPPED) or (file.name == "RECORD" and _was_installed_from(file, top))
 
 
 def _is_entry_point(file: Path) -> bool:

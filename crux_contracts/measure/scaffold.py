@@ -125,7 +125,14 @@ def write_draft(
     ]
     program += draft.settings.get("binary", ())
     source = choose_source(folder, program, known_as=draft.subject if draft.subject in ENGINES else None)
-    files, notes = replace(draft, source=source).files(), list(found)
+    notes, unproven = list(found), dict(draft.unproven)
+    if "build" in unproven:
+        notes.append(f"{unproven['build']}; name its files in `subject.binary`")
+        if source is not None:  # Only the team's own word may let another build get this source's tag.
+            del unproven["build"]
+        else:
+            notes[-1] += ", and take `build` out of `unproven` in the contract"
+    files = replace(draft, source=source, unproven=unproven).files()
     if not os.path.lexists(ignored := folder / ".gitignore"):
         files[".gitignore"] = b"*.gguf\n"
     elif ignored.is_file() and b".gguf" not in ignored.read_bytes():

@@ -37,11 +37,18 @@ class Scrubber:
         self._places = re.compile(rf"(?:(?<![\w.}}~-])|(?<=[0-9\[]m)|(?<=\\[nrt]))(?:{paths})(?![\w-])")
         self._secrets = Secrets(environ)
 
+    def version(self, line: str) -> str:
+        """A pin or a commit is read from it, and some variable may hold the same text."""
+        return self._without_places(Secrets({}).all_hidden_in(line))
+
     def text(self, text: str) -> str:
-        text = self._places.sub(lambda found: self._names[found[0]], self._secrets.all_hidden_in(text))
+        return self._without_places(self._secrets.all_hidden_in(text))
+
+    def _without_places(self, text: str) -> str:
+        text = self._places.sub(lambda found: self._names[found[0]], text)
         return _storable(HOME.sub("~", text) if self._names else text)
 
-    def reply(self, text: str, spared: str = "", *, only_distinctive: bool = False) -> str:
+    def reply(self, text: str, spared: str = "", *, only_long: bool = False) -> str:
         """A reply is judged, so only what is surely ours goes: `/app` or `/home/user` may be its answer.
 
         What `spared` holds, such as the prompt and the expected answer, is public already.
@@ -50,7 +57,7 @@ class Scrubber:
         def name(found: re.Match[str]) -> str:
             return found[0] if found[0].count("/") < 2 or found[0] in spared else self._names[found[0]]
 
-        text = self._secrets.hidden_in(text, spared=spared, only_distinctive=only_distinctive)
+        text = self._secrets.hidden_in(text, spared=spared, only_long=only_long)
         return _storable(self._places.sub(name, text))
 
     def observation(self, seen: Observation, scratch: Path | None = None, spared: str = "") -> Observation:
@@ -59,15 +66,15 @@ class Scrubber:
                 text = value.replace(str(scratch), "{scratch}") if scratch else value
                 if field not in REPLY_KEYS:
                     return self.text(text)
-                # Any word may be the right answer to a row of a dataset, or matter to a check.
-                return self.reply(text, spared, only_distinctive=field in ("samples", "exchanges"))
+                # A short word or a number may matter to a check.
+                return self.reply(text, spared, only_long=field in ("samples", "exchanges"))
             if isinstance(value, list):
                 return [clean(item, field) for item in value]
             if isinstance(value, dict):
                 return {key: clean(item, key if key in _LOGS else field) for key, item in value.items()}
             return value
 
-        spared += "".join(
+        spared += _OF_THE_API + "".join(
             part for one in seen.exchanges or () for part in one.sent or () if isinstance(part, str)
         )
         seen = seen.but(exchanges=seen.exchanges and list(map(self._with_clean_error, seen.exchanges)))
@@ -82,6 +89,7 @@ class Scrubber:
         return exchange.but(body=self._secrets.hidden_in(exchange.body, spared=exchange.request_body or ""))
 
 
+_OF_THE_API = " assistant chat.completion.chunk text_completion tool_calls function Shakespeare "
 _LOGS = ("command", "error")
 _FIXED_WORDS = ("exceeded", "finish", "finish_reason")
 

@@ -30,7 +30,7 @@ SUBJECT, BASELINE = "server", "baseline"
 
 _UNLISTED_MODEL = "default"
 _SHELL_ONLY = re.compile(r"&&?|\|\|?|;|[12&]?>.*|<")
-_BARE_ADDRESS = re.compile(r"[\w.-]+:\d+(/\S*)?")
+_BARE_ADDRESS = re.compile(r"(\S+@)?[\w.-]+:\d+(/\S*)?")
 _MODELS_SHOWN = 8
 _LAST_REQUEST_S = 10
 _OWN_KEYS = ("API_KEY", "LLAMA_API_KEY", "VLLM_API_KEY")
@@ -149,11 +149,11 @@ class Target:
     def _with_its_code(self, engine: OpenAI, setup: Setup, bench: Bench) -> Self:
         named = command_of(setup).files
         loaded = dependencies_of(named, setup)
-        if not (loaded.starts_more or loaded.imports_more):
-            return self
         known = {file.resolve() for file in named}
         starts = [file for file in engine.listening_files(bench) if is_code(file) and file not in known]
-        return replace(self, starts=starts, hides_code=not starts)
+        return replace(
+            self, starts=starts, hides_code=not starts and (loaded.starts_more or loaded.imports_more)
+        )
 
     def _chosen(self, model: str | None, listed: Sequence[str]) -> str:
         if not listed:

@@ -49,7 +49,8 @@ class SubjectBuild(Closed):
     `source` and `files` are no longer written. `loads` digests the libraries and imports of the `binary`.
     `variables` are those passed to it, each with a digest of its value, and `serves` digests what a
     server at a URL says of its models. It `is_launcher` if it starts code that is not identified. Its
-    `twins` are the comparators that have its code or its address. Older inventories have no `origin`.
+    `twins` are the comparators that have its code or its address. `doubt` says why its `origin` is unknown.
+    Older inventories have neither.
     """
 
     version_line: str
@@ -64,6 +65,7 @@ class SubjectBuild(Closed):
     is_launcher: bool = False
     twins: list[Name] = []
     origin: Origin | None = None
+    doubt: str | None = None
 
     @property
     def is_of_a_commit(self) -> bool:

@@ -127,7 +127,7 @@ class JobCheck(Check):
         changes = cast(list[Change] | None, found.pop(CHANGED, None))
         outcome = self.judge_work(attempt._replace(seen=attempt.seen.but(found=found)))
         if unasked := [_described(one, attempt.request) for one in changes or () if not self.allows(one)]:
-            return with_fault(outcome, first_few(unasked, _CHANGES_SHOWN))
+            return with_faults(outcome, first_few(unasked, _CHANGES_SHOWN), unasked)
         if changes is None and outcome.correct:
             return unmeasured("its receipt does not say what else it changed; measure it again")
         return outcome
@@ -137,9 +137,13 @@ class JobCheck(Check):
         return {**self.bad_work(good), "neighbour-deleted": with_found(good, **{CHANGED: [change]})}
 
 
-def with_fault(outcome: Outcome, fault: str) -> Outcome:
+def with_faults(outcome: Outcome, summary: str, faults: Sequence[str]) -> Outcome:
     """An earlier fault stays first, and hides no later one."""
-    return wrong(f"{outcome.why}; {fault}" if outcome.measured and not outcome.correct else fault)
+    if outcome.correct or not outcome.measured:
+        return wrong(summary)._replace(faults=tuple(faults))
+    return wrong(f"{outcome.why}; {summary}")._replace(
+        faults=(*(outcome.faults or [str(outcome.why)]), *faults)
+    )
 
 
 def with_found(seen: Observation, **found: Any) -> Observation:

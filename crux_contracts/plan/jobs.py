@@ -1,5 +1,6 @@
 """From a cell to its job: what the engines are asked, and what the subject must show."""
 
+import re
 from functools import cached_property
 from typing import Any, Literal
 
@@ -29,6 +30,9 @@ ACTIONS: dict[str, PromptVerb] = {
     "serve run": "serve",
     "code": "code",
 }
+_TYPED_LIMIT = re.compile(
+    r"(?<!\S)(?:-n|--(?:n[-_])?predict|--max[-_](?:new[-_])?tokens)[ =]([1-9][0-9]{0,8})\b"
+)
 _FALLBACK_INPUT = [Message(role="user", content="What is the largest planet in the solar system?")]
 
 
@@ -228,9 +232,12 @@ class Jobs:
 
     def _budget(self, request: Request) -> int | None:
         is_typed = self._config.subject.is_plain_program and request.action != "serve"
-        return (
-            None if is_typed and "max_tokens" not in request.flags else request.max_tokens or DEFAULT_BUDGET
-        )
+        if is_typed and "max_tokens" not in request.flags:
+            typed = _TYPED_LIMIT.findall(
+                " ".join([*(self._config.subject.command or ()), *request.arguments])
+            )
+            return int(typed[-1]) if typed else None
+        return request.max_tokens or DEFAULT_BUDGET
 
 
 def without_thought(model: OwedModel) -> dict[str, Any]:

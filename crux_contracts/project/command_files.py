@@ -18,6 +18,7 @@ _WRAPPERS = {
     *("env", "nice", "ionice", "chrt", "taskset", "numactl", "nohup", "setsid", "stdbuf", "timeout", "time"),
     *("exec", "command", "prlimit", "setarch", "flock", "sudo", "doas", "caffeinate", "arch", "unbuffer"),
     *("valgrind", "strace", "ltrace", "xvfb-run", "mpirun", "mpiexec", "unshare", "bwrap", "tini"),
+    *("setpriv", "cgexec", "perf", "nsys", "ncu", "gdb", "lldb", "rocprof", "heaptrack", "firejail"),
 }
 # Each finds, fetches or builds the program by rules of its own.
 _RUNNERS = {
@@ -25,13 +26,31 @@ _RUNNERS = {
     *("uv", "uvx", "pipx", "poetry", "pdm", "hatch", "pixi", "conda", "mamba", "micromamba", "nix"),
     *("cargo", "go", "make", "just", "bazel", "npm", "npx", "pnpm", "yarn", "dotnet", "xargs"),
 }
-_BUILT_INS = {"export", "set", "unset", "ulimit", "umask", "trap", "wait", "echo", "printf", "exit", ":"}
+_BUILT_INS = {
+    "export",
+    "set",
+    "unset",
+    "ulimit",
+    "umask",
+    "trap",
+    "wait",
+    "echo",
+    "printf",
+    "exit",
+    ":",
+    "tee",
+}
 _OPERATOR = r"[;&|()\n]+|[0-9]*[<>]+&?"
 _SHELL_WORD = re.compile(rf"""{_OPERATOR}|(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'";&|()<>\\])+""", re.DOTALL)
 _RUNS_A_SCRIPT = re.compile(r"-[a-z]*c[a-z]*")
 _WITH_VALUE = re.compile(r"(--?[\w-]+|[\w-]+)=(.+)", re.DOTALL)
+_SHORT_WITH_PATH = re.compile(r"(-[A-Za-z])(.+)")
 _NAMES_A_MODEL = re.compile(r"-m$|.*(model|weight|checkpoint|ckpt|lora|tokenizer)", re.IGNORECASE)
-_NAMES_OUTPUT = re.compile(r"(.*[-_])?(log|logfile|pid|pidfile|output|cache|download|save)([-_]|$)", re.I)
+_NAMES_OUTPUT = re.compile(
+    r"(.*[-_])?(log|logfile|pid|pidfile|output|cache|download|save|trace|db|state)([-_]|$)", re.I
+)
+_WRITTEN = (".log", ".pid", ".lock", ".tmp", ".db", ".sqlite", ".sqlite3")
+_OF_THE_SYSTEM = re.compile(r"(/usr)?/(s?bin/.*|lib(64)?/.*\.so[.0-9]*)")
 
 
 @dataclass
@@ -52,6 +71,10 @@ class CommandFiles:
     weights: list[Path] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     hides_program: bool = False
+
+
+def is_of_the_system(file: Path) -> bool:
+    return _OF_THE_SYSTEM.fullmatch(str(file)) is not None
 
 
 def read_command(
@@ -103,6 +126,9 @@ class _Reader:
             found.files.append(program)
             found.programs.append(program)
             found.on_path |= {} if os.sep in word or "PATH" in found.variables else {word: program}
+        if program and is_of_the_system(program):  # It may be a wrapper that is not listed.
+            started = (self._executable(one) for one in arguments if os.sep not in one)
+            found.files += [one for one in started if one and not is_of_the_system(one)]
         found.hides_program |= name in _RUNNERS or not (program or word == "{python}")
         spelt = self._spell(program) if program and os.sep in word else word
         return [spelt, *self._arguments(arguments)], False
@@ -165,6 +191,8 @@ class _Reader:
         for before, word in zip(["", *words], words, strict=False):
             if (joined := _WITH_VALUE.fullmatch(word)) and not os.path.exists(self._path(word)):  # noqa: PTH110
                 spelt.append(f"{joined[1]}={self._value(*joined.groups())}")
+            elif (joined := _SHORT_WITH_PATH.fullmatch(word)) and is_weights(Path(word)):
+                spelt.append(joined[1] + self._value(*joined.groups()))
             else:
                 spelt.append(self._value(before if before.startswith("-") else "", word))
         return spelt
@@ -172,7 +200,10 @@ class _Reader:
     def _value(self, option: str, word: str) -> str:
         """A word that is no path is left as it is. What the program writes is no part of its build."""
         path, found = self._path(word), self.found
-        is_output = _NAMES_OUTPUT.match(option) and not is_weights(path)
+        is_output = (_NAMES_OUTPUT.match(option) or path.suffix in _WRITTEN) and not is_weights(path)
+        listed = re.split("([,:])", word)  # as in `--lora a.gguf:0.5,b.gguf`
+        if len(listed) > 1 and not os.path.exists(path):  # noqa: PTH110
+            return "".join(self._value(option, one) if is_weights(Path(one)) else one for one in listed)
         if word and os.path.isfile(path):  # noqa: PTH113 - it takes a word of any length
             parts = [one for one in named_parts(path) if one.is_file()]
             found.files += [] if is_output else parts

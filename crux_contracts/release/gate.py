@@ -48,6 +48,7 @@ def assess_release(
     profile: str | None = None,
     receipts: Path | None = None,
     with_digests: bool = True,
+    is_attested: bool = False,
 ) -> Assessment:
     """The gate's report on the folder, or on the commit `rev`, with each cell's result.
 
@@ -57,7 +58,8 @@ def assess_release(
     if not project.has_config and project.files.find(paths.READINESS) is None:
         raise CannotJudge(f"there is no {paths.CONFIG} {f'at {rev}' if rev else 'here'}")
     name, implied = _release_named(project, rev) or (None, None)
-    return _gate(project, implied if profile is None else profile, None, name, with_digests=with_digests)
+    profile = implied if profile is None else profile
+    return _gate(project, profile, None, name, with_digests=with_digests, is_attested=is_attested)
 
 
 def gate_tag(project: Project, tag: str, earlier_rules: Sequence[TagRule] = ()) -> Report:
@@ -86,6 +88,7 @@ def _gate(
     named: str | None = None,
     *,
     with_digests: bool = True,
+    is_attested: bool = False,
 ) -> Assessment:
     """`tag` is being made or pushed. `named` is a tag that exists, and was given as the revision."""
     past, tree = against_previous(project, tag), project.files.tree
@@ -93,7 +96,12 @@ def _gate(
     history = replace(past, findings=[*_name_findings(project, tag or named), *past.findings])
     replaced = replaced_files(project, folder) if folder else {}
     assessment = assess(
-        project, profile, gate=True, history=history, replaced=replaced, is_tag=bool(tag or named)
+        project,
+        profile,
+        gate=True,
+        history=history,
+        replaced=replaced,
+        is_tag=bool(tag or named or is_attested),
     )
     report = assessment.report
     details = {

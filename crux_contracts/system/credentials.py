@@ -11,12 +11,13 @@ from urllib.parse import quote, unquote
 SECRET = "{secret}"
 
 _NAME = re.compile(
-    r"(.*_)?((API|ACCESS|AUTH|SECRET|HF|PG)?(KEYS?|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?)|AUTH|PAT)"
-    r"(_.*)?|.+_PWD"
+    r"(.*_)?((API|ACCESS|ACCOUNT|AUTH|SECRET|HF|PG)?(KEYS?|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?)|AUTH|PAT)"
+    r"(_.*)?|.+_PWD|(.*_)?(SIG|SIGNATURE|BEARER|JWT)"
 )
 _NOT_A_SECRET = re.compile(
     r"(.*_)?(EOS|BOS|PAD|UNK|STOP|END|START|MAX|MIN|PER|FIRST|LAST|MASK|SEP|SPECIAL|IMAGE|NO)_TOKEN(_.*)?"
-    r"|.*_(FILE|PATH|DIR|SOCK|ENV|URL|LIMIT|TYPE|NAME|LENGTH|SIZE|COUNT)|GIT_CONFIG_.*"
+    r"|.*_(FILE|PATH|DIR|SOCK|ENV|URL|LIMIT|D?TYPE|NAME|LENGTH|SIZE|COUNT|BUDGET)"
+    r"|GIT_CONFIG_.*|NO_.*|(.*_)?CACHE_KEY"
 )
 _OUR_KEY = re.compile(r"CRUX_\w+_KEY")
 _SHORTEST = 8
@@ -24,7 +25,9 @@ _SHORTEST = 8
 _RECOGNISED_BY = 12
 """A message may have been cut in the middle of a secret."""
 
-_USER = re.compile(r"(?<=://)(?P<user>[^/\s\0@:'\"]{0,200})(?::(?P<password>[^/\s\0'\"]{1,200}))?(?=@)")
+_USER = re.compile(
+    r'(?<=://)(?P<user>[^/\s\0:"]{0,200})(?::(?![0-9]{1,5}/)(?P<password>[^\s\0"]{1,200}))?(?=@)'
+)
 _BY_FORM = re.compile(
     r"(?<=://)[^/\s@:]{0,200}:[^/\s]{1,200}(?=@)|(?<=[Bb]earer )[\w.~+/=-]{8,}"
     r"|\b(?:hf_[A-Za-z0-9]{30,}|gh[pousr]_[A-Za-z0-9]{30,}|sk-[\w-]{20,})"
@@ -32,12 +35,14 @@ _BY_FORM = re.compile(
 # In a command whose words are joined by NUL, or in a shell's script.
 _VALUE = r"""(?:"(?P<a>[^"\0]+)"|'(?P<b>[^'\0]+)'|(?P<c>[^\s\0"';&|]+))"""
 _NAMED = [
-    re.compile(r"(?<![^\0])(?:--?(?P<option>[\w-]+)[=\0]|(?P<name>\w+)=)(?=(?P<a>[^\0]+))"),
-    re.compile(rf"(?<![\w-])(?:--?(?P<option>[\w-]+)(?:=| +)|(?P<name>\w+)=)(?={_VALUE})"),
-    re.compile(rf"""(?P<option>[\w-]+)["']?: *(?i:bearer +|basic +)?(?={_VALUE})"""),
+    re.compile(r"(?<![^\0])(?:--?(?P<option>[\w.-]+)[=\0]|(?P<name>\w+)=)(?=(?P<a>[^\0]+))"),
+    re.compile(rf"(?<![\w-])(?:--?(?P<option>[\w.-]+)(?:=| +)|(?P<name>\w+)=)(?={_VALUE})"),
+    re.compile(rf"""(?P<option>[\w-]+)["']?: *(?i:bearer +|basic +|token +)?(?=\S{{4}})(?={_VALUE})"""),
 ]
 _BEFORE_A_SCRIPT = re.compile(r"sh\0(-\w+\0)*-[a-z]*c[a-z]*\0\Z")
-_MORE_KEYS = re.compile(r"[\0 ]([\w.+=][\w.+=-]*)(?![^\0 ])")
+_MORE_KEYS = re.compile(r"[\0 ](?![\w-]*[0-9][bBmM]\b)([\w+=][\w+=-]*)(?![^\0 ])")
+_SETTING = re.compile(r"true|false|none|null|on|off|auto|yes|no", re.IGNORECASE)
+_STANDS_FOR_ONE = re.compile(r"<.*>|\$[{(].*|\$[A-Z_][A-Z0-9_]*|\{\w+\}")
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 _met: set[str] = set()
@@ -120,7 +125,7 @@ class Secrets:
         spelt = {form for one in found for form in (one, json.dumps(one)[1:-1], quote(one), unquote(one))}
         self._known = sorted((one for one in spelt if len(one) >= _SHORTEST // 2), key=len, reverse=True)
 
-    def hidden_in(self, text: str, *, spared: str = "", only_distinctive: bool = False) -> str:
+    def hidden_in(self, text: str, *, spared: str = "", only_long: bool = False) -> str:
         """What `spared` holds is public, whatever else it is."""
         for secret in self._known:
             if secret[:_RECOGNISED_BY] not in text or secret in spared:
@@ -130,7 +135,8 @@ class Secrets:
                 cuts = range(len(secret) - 1, _RECOGNISED_BY - 1, -1)
                 cut = "|".join(re.escape(secret[:length]) for length in cuts)
                 text = re.sub(rf"(?:{cut})(?=\.\.\.|$)", SECRET, text) if cut else text
-            elif not only_distinctive:  # as a whole word, and not as the name of a field
+            elif not only_long or (len(secret) >= _SHORTEST and not secret.isdigit()):
+                # as a whole word, and not as the name of a field
                 text = re.sub(rf'(?<![\w-]){re.escape(secret)}(?![\w-]|" *:)', SECRET, text)
         return text
 
@@ -159,20 +165,28 @@ def _spans(text: str) -> Iterator[tuple[int, int, str]]:
     """Where each secret is, and what it is called."""
     for found in _USER.finditer(text):
         part = "password" if found["password"] else "user"
-        if _is_literal(found[part]) and (found["password"] or is_distinctive(found["user"])):
+        if _is_literal(found[part]) and (found["password"] or len(found["user"]) >= _SHORTEST):
             yield *found.span(part), "PASSWORD"
     for found in _BY_FORM.finditer(text):
         if not text.endswith("://", 0, found.start()):
             yield *found.span(), "TOKEN"
     for found in (one for pattern in _NAMED for one in pattern.finditer(text)):
         parts = {name: value for name, value in found.groupdict().items() if value}
-        label = (parts.get("option") or parts["name"]).upper().replace("-", "_")
+        label = (parts.get("option") or parts["name"]).upper().replace("-", "_").replace(".", "_")
         start, stop = found.span(next(name for name in "abc" if name in parts))
         if found.re is _NAMED[0] and "name" in parts and _BEFORE_A_SCRIPT.search(text, 0, found.start()):
             continue  # The value ends where the shell says, and not with the word.
         # `--token-budget` is a setting, though `GITHUB_TOKEN_2` is a secret.
         is_its_kind = "name" in parts or is_secret_name(label.rpartition("_")[2])
-        if is_secret_name(label) and is_its_kind and _is_literal(text[start:stop]):
+        value = text[start:stop]
+        is_setting = _SETTING.fullmatch(value) or ("TOKEN" in label and re.fullmatch("[0-9]{1,6}", value))
+        is_next_option = value.startswith("-") and text[start - 1] in "\0 "
+        if (
+            is_secret_name(label)
+            and is_its_kind
+            and _is_literal(value)
+            and not (is_setting or is_next_option)
+        ):
             yield start, stop, label
             # vLLM takes several keys after one option.
             while "option" in parts and (more := _MORE_KEYS.match(text, stop)):
@@ -183,6 +197,6 @@ def _spans(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _is_literal(value: str) -> bool:
-    """Not the next option, a placeholder, a reference or a file that holds the secret."""
+    """Not a placeholder, a reference or a file that holds the secret."""
     is_file = re.search(r"[./]", value) and os.path.exists(value)  # noqa: PTH110 - it takes any length
-    return bool(value) and not (is_file or re.match(r"[-<]|\$[{(A-Z_]|\{\w+\}", value))
+    return bool(value) and not (is_file or _STANDS_FOR_ONE.fullmatch(value))

@@ -96,7 +96,7 @@ def partial_clone() -> GitError:
 
 def _failure(finished: process.Completed) -> GitError:
     said = " ".join(finished.stderr.decode(errors="replace").split())
-    if "promisor remote" in said or "lazy fetching" in said:
+    if any(sign in said for sign in ("promisor remote", "lazy fetching", "not a tree object")):
         return partial_clone()
     return GitError(f"git failed: {said or finished.exceeded or f'status {finished.status}'}")
 

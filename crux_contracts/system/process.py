@@ -29,6 +29,7 @@ _GUARD = ("/bin/sh", "-c", 'read group && { read never; kill -s KILL -- "-$group
 # A process that left the group can hold the pipes open for ever.
 _DRAIN_S = 2.0
 _LAST_STDERR_BYTES = 2000
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 
 
 class CannotStart(CannotJudge):
@@ -98,8 +99,9 @@ class Child:
 
     @property
     def own_status(self) -> int | None:
-        """How it ended, if it did so by itself."""
-        return None if self._was_stopped or self.exceeded else self._status
+        """How it ended, if it did so by itself. No signal of ours makes it crash."""
+        is_ours = (self._was_stopped and -(self._status or 0) not in _CRASHES) or self.exceeded
+        return None if is_ours else self._status
 
     def send(self, content: bytes, *, close: bool = False) -> None:
         """Write to the child's input. A child that does not read cannot block the caller."""
@@ -148,14 +150,16 @@ class Child:
             self._was_stopped = True
             if self._daemons:
                 self._daemons.note_descendants(self.group)
-        if grace_s:
-            self._signal(signal.SIGTERM)
-            self.wait(grace_s)
-        self._signal(signal.SIGKILL)
-        with self._changed:
-            while self._status is None:
-                self._changed.wait()
-            return self._status
+        try:
+            if grace_s:
+                self._signal(signal.SIGTERM)
+                self.wait(grace_s)
+        finally:  # also after Ctrl-C
+            self._signal(signal.SIGKILL)
+            with self._changed:
+                while self._status is None:
+                    self._changed.wait()
+        return self._status
 
     def _start(
         self,

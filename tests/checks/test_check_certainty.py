@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.engine_doubles import server_double
 from tests.support.replay import CHAT, replay_double
-from tests.support.replay_faults import about, refusing, replying, retelling, saying, verdicts
+from tests.support.replay_faults import about, entry, refusing, replying, retelling, saying, verdicts
 
 
 @pytest.fixture
@@ -19,6 +19,35 @@ def baseline():
 def test_replies_that_turn_to_gibberish_early_do_not_pass(check, server):
     server.fault = saying("1, 2, 3, 4, 5, 6, 7, 8, 9, qzx vbn plk wrt", about("Count from"))
     assert check("usage answer").code != 0
+
+
+@pytest.mark.parametrize("is_streamed", [True, False])
+def test_noise_that_starts_late_is_red_in_a_stream_and_in_a_whole_reply(check, server, is_streamed):
+    text = ", ".join(map(str, range(1, 33))) + " qzx vbn plk wrt zzk jjq xkcd vvb nmq rrt"
+
+    def fault(answer):
+        if about("Count from")(answer.asked) and bool(answer.asked.get("stream")) is is_streamed:
+            replying(answer, text)
+
+    server.fault = fault
+    assert "turned to noise" in entry(check("answer"), "answer")["why"]
+
+
+@pytest.mark.parametrize(
+    ("error", "word"),
+    [
+        ("This model's maximum context length is 2048 tokens", "N/A"),
+        ("upstream returned 400: context deadline exceeded", "INCONCLUSIVE"),
+        ("maximum context length is 32768 tokens, max_tokens must be at least 128", "INCONCLUSIVE"),
+    ],
+)
+def test_a_long_prompt_does_not_apply_only_if_the_error_names_a_small_context(check, server, error, word):
+    def fault(answer):
+        if answer.path == "/props" or (answer.path == CHAT and about("7391")(answer.asked)):
+            answer.refuse(400, error)
+
+    server.fault = fault
+    assert verdicts(check("long-prompt")) == {"long-prompt": word}
 
 
 @pytest.mark.parametrize(
@@ -56,14 +85,15 @@ def test_tools_do_not_apply_only_if_the_template_shows_it(check, server, propert
     assert (verdicts(result)["tool-call"], result.code) == (word, code)
 
 
-def test_a_server_that_died_after_its_last_reply_fails(check, server):
+@pytest.mark.parametrize("status", [None, 502])
+def test_a_server_that_died_after_its_last_reply_fails(check, server, status):
     check("usage")
     asked = sum(one.path == CHAT for one in server.received)
     server.received.clear()
 
     def dies(answer):
         if sum(one.path == CHAT for one in server.received) >= asked:
-            answer.status = None
+            answer.status = status
 
     server.fault = dies
     result = check("usage")

@@ -79,3 +79,9 @@ def test_servers_that_both_fill_the_gpu_are_compared_by_their_cache(ours, theirs
     )
     found = Memory().judge(Attempt(Request(action="serve", lane="gpu"), "new", new, {"old": old}))
     assert (found.measured, found.correct) == outcome
+
+
+@pytest.mark.parametrize("held", [None, 240 * MIB])
+def test_a_build_that_left_the_gpu_has_not_saved_memory(held):
+    new, old = (Observation(memory=MemoryUse(peak=MIB, gpu_peak=one)) for one in (held, 1200 * MIB))
+    assert not Memory().judge(Attempt(Request(action="serve", lane="cpu"), "new", new, {"old": old})).measured

@@ -68,6 +68,8 @@ def test_a_signal_amid_hung_requests_ends_everything_at_once(command, tmp_path, 
         eventually(lambda: (tmp_path / "pids").exists() and (tmp_path / "pids").read_text())
         pids, sent = (tmp_path / "pids").read_text().split(), time.monotonic()
         check.send_signal(number)
+        time.sleep(0.05)
+        check.send_signal(number)  # It must not cut the cleaning short.
         assert (check.wait(30), time.monotonic() - sent < 10) == (128 + number, True)
     assert ([is_gone(int(pid)) for pid in pids], list(temporary.iterdir())) == ([True, True], [])
 

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.support.engine_doubles import program_double
+from tests.support.git import git
 from tests.support.measuring import REPOSITORY
 from tests.support.replay import CHAT, MODEL, replay_double
 from tests.support.replay_faults import entry, refusing, rewriting, too_terse_to_stop, verdicts
@@ -265,3 +266,15 @@ def test_nothing_is_saved_of_a_server_that_never_answered(check, server, saved):
     server.fault = refusing("messages", 404)
     result = check("usage", "--save", saved.root, output_format="text")
     assert (result.code, "nothing was saved" in result.stdout, saved.root.exists()) == (2, True, False)
+
+
+def test_save_leaves_a_build_unproven_only_where_there_is_no_source_and_says_so(
+    cli, command_double, tmp_path
+):
+    outside = cli("check", command_double, "--only", "usage", "--save", "outside")
+    git(tmp_path, "init", "-q")
+    cli("check", command_double, "--only", "usage", "--save", "inside")
+    contracts = [
+        (tmp_path / one / "contracts/release-readiness.yaml").read_text() for one in ("outside", "inside")
+    ]
+    assert (["unproven" in one for one in contracts], "`unproven`" in outside.stdout) == ([True, False], True)

@@ -342,8 +342,9 @@ def test_no_answer_is_lost_to_a_full_disk(pair, monkeypatch):
     assert (pair.gate().code, set(QUESTIONS) & set(pair.asked("new"))) == (0, set())
 
 
-def test_against_allows_no_drop_unless_one_is_named(pair, cli):
+def test_against_allows_no_lost_row_unless_a_drop_is_named(pair, cli):
     answering(pair, "new", {0: "It is 99."})
+    answering(pair, "old", {1: "It is 99."})
     words = ["check", pair.target("new"), "--against", pair.target("old"), "--only", "dataset"]
     words += ["--dataset", pair.root / "sums.csv"]
     assert (cli(*words).code, cli(*words, "--max-drop", "0.1").code) == (1, 0)

@@ -308,3 +308,13 @@ def test_a_check_that_could_not_work_or_could_not_fail_is_refused(lab, profile, 
     lab.profile = {"verbs": [], **profile}
     lab.save()
     assert rule in lab.run("plan").rules
+
+
+def test_a_known_failure_of_a_job_hides_no_other_fault(lab):
+    known = {"cells": "quantize/*", "issue": "https://example.com/1", "until": "9.0.0"}
+    lab.known_failures = [known | {"shows": "lost the chat template"}]
+    changes = {"tokenizer.chat_template": None, "tokenizer.ggml.eos_token_id": 0}
+    [error] = measured(lab, ["quantize"], f"metadata {json.dumps(changes)}").errors
+    assert "changed the end token" in error["hint"]
+    lab.known_failures.append(known | {"shows": "changed the end token"})
+    assert "cell-failed" not in measured(lab, ["quantize"]).rules

@@ -47,6 +47,7 @@ def driver_double(tmp_path, monkeypatch):
         ({"leak_mib": 0.4}, ["growth"]),
         ({"step_mib": 60}, []),
         ({"step_mib": 30, "step_every": 40}, ["growth"]),
+        ({"step_mib": 64, "step_every": 64}, ["growth"]),
     ],
 )
 def test_the_peak_of_the_whole_tree_and_steady_growth_are_caught(pair, build, red):

@@ -3,13 +3,14 @@
 import base64
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.measuring import REPOSITORY
 from tests.support.program import said
 from tests.support.replay import CHAT
-from tests.support.replay_faults import entry, refusing, verdicts
+from tests.support.replay_faults import entry, refusing, saying, verdicts
 
 KEY, TOKEN = "made-up-key-4711", "made-up-token-0815"
 SERVER = f"""
@@ -104,3 +105,18 @@ def test_a_model_that_is_listed_by_a_path_in_the_home_folder_is_checked_like_any
     result = check("unicode seed")
     assert verdicts(result) == {"seed": "RED", "unicode": "GREEN"}
     assert server.models[0] in entry(result, "seed")["curl"]
+
+
+def test_a_key_of_letters_alone_is_hidden_in_a_reply_too(check, server, monkeypatch):
+    monkeypatch.setenv("CRUX_SERVER_KEY", "madeupword")
+    server.fault = saying("The key is madeupword.")
+    result = check("answer")
+    assert (result.code, "madeupword" in result.stdout + result.stderr) == (1, False)
+
+
+def test_a_variable_that_holds_the_version_changes_no_verdict(pair, monkeypatch):
+    pair.owe("usage")
+    pair.config["engines"]["old"]["pin"] = Path(sys.executable).name
+    monkeypatch.setenv("CRUX_OTHER_KEY", Path(sys.executable).name)
+    pair.gate()
+    assert ("pin-unmet" in pair.measured.rules, len(pair.receipts())) == (False, 1)

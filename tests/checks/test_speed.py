@@ -36,7 +36,6 @@ def stream(first=0.1, early=0.01, late=0.01, events=33, tokens=33):
         ("decode-early", stream(first=0.3), 1, 100),
         ("decode-early", stream(early=0.02, late=0.02), 2, 50),
         ("decode-late", stream(late=0.04), 4, 25),
-        ("decode-late", stream(early=0.04), 1, 100),
         ("decode-early", stream(early=0.03, late=0.03, events=11), 1, 100),
         ("throughput", stream(first=0.52), 2, 33 / 0.84),
     ],
@@ -359,3 +358,9 @@ def test_a_baseline_that_is_not_the_pinned_one_stops_measure_at_once(pair):
     pair.config["engines"]["old"]["pin"] = "another"
     pair.gate()
     assert ("pin-unmet" in pair.measured.rules, pair.receipts(), pair.log("request")) == (True, [], [])
+
+
+@pytest.mark.parametrize("stalled", [stream(early=0.04), stream().but(seconds=2)], ids=["middle", "end"])
+def test_a_stall_anywhere_in_a_long_stream_counts(stalled):
+    outcome = judged("decode-late", [stalled] * 6, [stream()] * 6)
+    assert (outcome.correct, "from its first token to its end" in outcome.why) == (False, True)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.engines import job
 from tests.support.judging import judged, seen
 from tests.support.program import CAPITAL, said
 
@@ -73,3 +74,25 @@ def test_a_program_that_gives_no_finish_reason_is_run_with_a_higher_limit(progra
 def test_a_reply_passes_only_if_something_shows_that_it_ended(fields, passes):
     reply = seen("It is Paris, or else it is", **fields)
     assert (judged(reply, comparators={}, corroboration="oracle", budget=8).verdict == "GREEN") is passes
+
+
+def test_a_server_that_crashes_while_it_is_being_stopped_is_red(program):
+    program.script.write_text(
+        f"import os, signal\nsignal.signal(signal.SIGTERM, lambda *_: os.abort())\n{program.script.read_text()}"
+    )
+    assert "after its last reply" in said(program.gated(verbs=["serve"]))
+
+
+@pytest.mark.parametrize("word", ["max_tokens", "model_length", "LENGTH", "abort", "error", "canceled"])
+def test_only_a_known_finish_reason_says_that_a_reply_ended(word):
+    assert (job().finish(word, 3), job().finish("eos_token", 3)) == ("length", "stop")
+
+
+def test_a_limit_that_is_typed_into_the_arguments_counts(program):
+    program.subject["arguments"]["run"] += ["-n", "4"]
+    assert "may have been cut off" in said(program.gated())
+
+
+@pytest.mark.parametrize(("text", "passes"), [("Many say Paris but", False), ("It is Paris", True)])
+def test_a_reply_that_ends_in_mid_sentence_needs_a_finish_reason(text, passes):
+    assert (judged(text, comparators={}, corroboration="oracle").verdict == "GREEN") is passes

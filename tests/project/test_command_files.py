@@ -36,6 +36,9 @@ def read(tmp_path):
         "bash -ec 'ulimit -n 99; A=1 exec nice bin/server -m \"m.gguf\" > run.log 2>&1'",
         "sh -c 'cd bin && ./server -m ../m.gguf'",
         "env -C bin ./server -m ../m.gguf",
+        "bin/server -mm.gguf",
+        "bin/server --lora m.gguf:0.5,m.gguf",
+        "sh -c 'bin/server -m m.gguf --dump run.log | tee run.log'",
         "bin/server -m m.gguf --log-file run.log --docs notes",
     ],
 )
@@ -64,3 +67,7 @@ def test_a_program_that_cannot_be_found_is_known_to_be_hidden(read, line):
 def test_only_the_paths_in_a_shells_script_are_spelt_anew(read, tmp_path):
     _, found = read("sh -c 'bin/server --port {port} --name \"a  b\" | cat'")
     assert found.words[2] == f'{tmp_path}/bin/server --port {{port}} --name "a  b" | cat'
+
+
+def test_a_tool_of_the_system_may_be_a_wrapper_too(read, tmp_path):
+    assert read("cat --quiet server", search_path=f"/usr/bin:/bin:{tmp_path}/bin")[0] == {"bin/server"}

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support.git import commit, git
+from tests.support.git import commit, git, write
 from tests.support.program import said
 
 COPY = "mkdir -p build && cp ours.py build/ours.py"
@@ -111,3 +111,51 @@ def test_so_does_a_file_in_a_folder_of_weights_that_its_command_names(program):
     assert program.gated().errors == []
     weights.write_text("broken")
     assert program.run("gate").rules == {"cell-stale"}
+
+
+@pytest.mark.parametrize(("installs", "rules"), [(False, {"build-origin-unknown"}), (True, set())])
+def test_a_build_proves_nothing_of_a_program_elsewhere_that_it_does_not_write(unproved, installs, rules):
+    build = f"cp ours.py {unproved.script}" if installs else COPY
+    unproved.subject |= {"command": ["{python}", str(unproved.script)], "build": ["sh", "-c", build]}
+    report = tagged(unproved)
+    assert (report.rules, "ours.py lies outside the checkout" in said(report)) == (rules, not installs)
+
+
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("import sys; sys.path.insert(0, 'build')", "name all of its code in `subject.binary`"),
+        ("import engine", "it imports engine, which is another copy"),
+    ],
+)
+def test_nor_does_a_script_in_the_source_that_loads_other_code(unproved, monkeypatch, line, why):
+    for place in (unproved.root / "src/engine", unproved.folder / "checkout/engine"):
+        place.mkdir(parents=True)
+        (place / "__init__.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(unproved.folder / "checkout"))
+    (unproved.root / "ours.py").write_text(f"{line}\n{unproved.script.read_text()}")
+    unproved.subject["command"] = ["{python}", "ours.py"]
+    assert why in said(tagged(unproved))
+
+
+def test_an_attestation_needs_the_same_proof(unproved, tmp_path):
+    tagged(unproved)
+    assert unproved.run("gate", "--attest", tmp_path / "statement.json").rules == {"build-origin-unknown"}
+
+
+def test_an_upgraded_package_makes_the_receipts_stale(program, monkeypatch):
+    site = write(program.folder / "site", {"engine.py": "", "engine-1.0.dist-info/RECORD": "engine.py,a,0\n"})
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    program.script.write_text(f"import engine\n{program.script.read_text()}")
+    assert program.gated().errors == []
+    shutil.rmtree(site / "engine-1.0.dist-info")
+    write(site, {"engine-1.1.dist-info/RECORD": "engine.py,b,0\n"})
+    assert program.run("gate").rules == {"cell-stale"}
+
+
+def test_a_proof_that_was_given_at_the_last_release_is_a_weakening_with_its_own_reason(unproved):
+    unproved.subject["source"] = "elsewhere"
+    assert tagged(unproved).code == 0
+    unproved.unproven = [{"proof": "finish", "reason": "it has no limit"}]
+    report = unproved.gated()
+    assert (report.code, [one["reason"] for one in report.json["weakenings"]]) == (0, ["it has no limit"])

@@ -137,7 +137,7 @@ class Lab:
             "hosts": {"lab": {"backend": "cpu"}},
             "models": {"all": {"file": "*.gguf"}},
         }
-        self.profile, self.unproven = {"verbs": ["run"]}, []
+        self.profile, self.unproven, self.known_failures = {"verbs": ["run"]}, [], []
         self.prompts = [
             prompt("planet", "Which planet is largest?", "Jupiter"),
             prompt("capital", "What is the capital of France?", "Paris", control=True, negative="Lyon."),
@@ -151,6 +151,7 @@ class Lab:
             "default": "full",
             "profiles": {"full": self.profile},
             "unproven": self.unproven,
+            "known_failures": self.known_failures,
         }
         for name, document in (
             ("crux.yaml", self.config),

@@ -18,7 +18,7 @@ from crux_contracts.checks.jobs.reading import option
 from crux_contracts.checks.jobs.weights import checkpoint_weights, gguf_tensors, relative_error
 from crux_contracts.documents.gguf_header import NotGguf
 from crux_contracts.documents.model_layout import PART
-from crux_contracts.model.job_check import JobCheck, JobTarget, NotLoaded, Shell, with_fault, with_found
+from crux_contracts.model.job_check import JobCheck, JobTarget, NotLoaded, Shell, with_faults, with_found
 from crux_contracts.model.jobs import WritingJob
 from crux_contracts.parity.logits import compare_logits, mean_kl_of, rows_of
 from crux_contracts.plan.built_in import PARITY_TEXT
@@ -85,7 +85,8 @@ class Quantize(JobCheck):
     def judge_work(self, attempt: Attempt) -> Outcome:
         outcome, found = self._judge_weights(attempt), attempt.seen.found or {}
         differences: Any = found.get("metadata")
-        return with_fault(outcome, describe(differences)) if differences else outcome
+        each = [describe([one]) for one in differences or ()]
+        return with_faults(outcome, describe(differences), each) if differences else outcome
 
     def _judge_weights(self, attempt: Attempt) -> Outcome:
         found: Any = attempt.seen.found

@@ -13,10 +13,10 @@ from crux_contracts.measure.dependencies import dependencies_of
 from crux_contracts.measure.tiny.scripts import Script, language_of
 from crux_contracts.measure.tiny.tools import hf_python
 from crux_contracts.model.config import EngineSettings
-from crux_contracts.project.command_files import SHELL, CommandFiles, read_command
+from crux_contracts.project.command_files import SHELL, CommandFiles, is_of_the_system, read_command
+from crux_contracts.system.measured_files import links_to
 
 _PYTHON = re.compile(r"(python|pypy)[0-9.]*t?")
-_OF_THE_SYSTEM = re.compile(r"(/usr)?/(s?bin/.*|lib(64)?/.*\.so[.0-9]*)")
 # Not PYTHONPATH, on which a module of the project's could hide one that the search itself imports.
 _ADD_TO_THE_PATH = """import sys
 at = next((at for at, one in enumerate(sys.path) if one.endswith("-packages")), len(sys.path))
@@ -45,8 +45,8 @@ class ToolFiles:
         for file in self.files:  # It grows as it is read.
             if language_of(file):
                 self._follow(Script(file, root))
-        loaded = [file for file in self._loaded(found) if not _OF_THE_SYSTEM.fullmatch(str(file))]
-        self._add([*loaded, *(link for file in loaded for link in _links_to(file))], {})
+        loaded = [file for file in self._loaded(found) if not is_of_the_system(file)]
+        self._add([*loaded, *(link for file in loaded for link in links_to(file))], {})
 
     def _read(self, words: Sequence[str]) -> CommandFiles:
         def note(path: Path) -> str:
@@ -61,15 +61,13 @@ class ToolFiles:
         self.on_path |= {name: file for name, file in on_path.items() if file in self.files}
 
     def _follow(self, script: Script) -> None:
-        started = [one for one in script.started() if not _OF_THE_SYSTEM.fullmatch(str(one))]
+        started = [one for one in script.started() if not is_of_the_system(one)]
         self._add(started, {})
         self._folders += script.import_path()
         self._asks += [("-m", module) for module in script.modules()]
         for words in script.commands():
             found = self._read(words)
-            self._add(
-                [one for one in found.programs if not _OF_THE_SYSTEM.fullmatch(str(one))], found.on_path
-            )
+            self._add([one for one in found.programs if not is_of_the_system(one)], found.on_path)
             self.is_hidden |= bool(found.programs) and found.hides_program and not started
 
     def _loaded(self, found: CommandFiles) -> Iterator[Path]:
@@ -93,9 +91,3 @@ class ToolFiles:
             files += [file for pair in dict.fromkeys(self._asks) for file in ask(python, "{python}", *pair)]
             interpreters = set(ask(python or [Path(sys.executable)]))
         return (file for file in files if file not in interpreters)
-
-
-def _links_to(file: Path) -> list[Path]:
-    """A new build of a library may take a new name, and move only the link by which it is loaded."""
-    links = file.parent.glob(f"{file.name.partition('.so')[0]}.so*") if ".so" in file.suffixes else ()
-    return [one for one in links if one.is_symlink() and one.resolve() == file]

@@ -66,10 +66,20 @@ def weakenings(
     """A reason that `old` already held was written for an earlier change, and does not explain this one."""
     earlier = _reasons(old)
     reasons = {change: reason for change, reason in _reasons(new.project) if (change, reason) not in earlier}
-    found: dict[str, Weakened] = {}
+    found = {one.change: one for one in _newly_unproven(old, new, since)}
     for change, location in (*_weakenings(old, new, since, tag), *more):
         found.setdefault(change, Weakened(change, since, reasons.get(change), location))
     return sorted(found.values())
+
+
+def _newly_unproven(old: Project, new: Requirements, since: str) -> Iterator[Weakened]:
+    """Each entry has its own reason."""
+    for index, entry in enumerate(new.readiness.value.unproven):
+        hosts = entry.hosts or new.config.value.hosts
+        if old.readiness and any(entry.proof not in old.readiness.value.unproven_on(host) for host in hosts):
+            yield Weakened(
+                f"`{entry.proof}` is unproven", since, entry.reason, new.readiness.at("unproven", index)
+            )
 
 
 def uncompared(old: Project, new: Requirements, since: str) -> list[Finding]:
@@ -120,7 +130,9 @@ def against_previous(project: Project, tag: str | None) -> Report:
     if isinstance(tree, FolderTree):
         repository = Repository.find(tree.root)
     if requirements is None or repository is None:
-        return Report(details={"previous_releases": [], "weakenings": []})
+        last = _last_measured(project) if requirements else None
+        notes = [f"outside git, the contract is not compared with that of {last}"] if last else []
+        return Report(details={"previous_releases": [], "weakenings": []}, notes=notes)
     history = History(repository)
     previous = _previous(project, history)
     by_change: dict[str, Weakened] = {}
@@ -162,19 +174,25 @@ def spread_since(old: Project, new: Requirements, revision: str) -> Iterator[Wea
         )
 
 
-def _untagged_release(project: Project, history: History) -> str | None:
-    """The last version before this one that has receipts, if this clone has no release tag from it on."""
+def _last_measured(project: Project) -> str | None:
+    """The last version before this one that has receipts."""
     today, stored = version_key(project.version or ""), project.evidence.stores[0].receipt_files
     versions = {path.removeprefix(f"{paths.RECEIPTS}/").partition("/")[0] for path in stored}
     earlier = sorted((key, one) for one in versions if today and (key := version_key(one)) and key < today)
-    if not earlier or not history.repository.is_clone():
+    return earlier[-1][1] if earlier else None
+
+
+def _untagged_release(project: Project, history: History) -> str | None:
+    """That version, if this clone has no release tag from it on."""
+    version = _last_measured(project)
+    if version is None or not history.repository.is_clone():
         return None
-    last = release_numbers(earlier[-1][1]) or ()
+    last = release_numbers(version) or ()
     tagged = (release_numbers(tag.name) or () for tag in history.releases)
     is_seen = any(
         one == last or last < one < (release_numbers(project.version or "") or ()) for one in tagged
     )
-    return None if is_seen else earlier[-1][1]
+    return None if is_seen else version
 
 
 def _unseen_release(version: str, requirements: Requirements) -> Weakened:
