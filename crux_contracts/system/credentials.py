@@ -36,7 +36,7 @@ _BY_FORM = re.compile(
 _VALUE = r"""(?:"(?P<a>[^"\0]+)"|'(?P<b>[^'\0]+)'|(?P<c>[^\s\0"';&|]+))"""
 _NAMED = [
     re.compile(r"(?<![^\0])(?:--?(?P<option>[\w.-]+)[=\0]|(?P<name>\w+)=)(?=(?P<a>[^\0]+))"),
-    re.compile(rf"(?<![\w-])(?:--?(?P<option>[\w.-]+)(?:=| +)|(?P<name>\w+)=)(?={_VALUE})"),
+    re.compile(rf"(?<![\w-])(?:--?(?P<option>[\w.-]+)(?:=| +)|(?P<name>\w[\w-]*)=)(?={_VALUE})"),
     re.compile(rf"""(?P<option>[\w-]+)["']?: *(?i:bearer +|basic +|token +)?(?=\S{{4}})(?={_VALUE})"""),
 ]
 _BEFORE_A_SCRIPT = re.compile(r"sh\0(-\w+\0)*-[a-z]*c[a-z]*\0\Z")

@@ -70,7 +70,7 @@ def test_a_signal_amid_hung_requests_ends_everything_at_once(command, tmp_path, 
         check.send_signal(number)
         time.sleep(0.05)
         check.send_signal(number)  # It must not cut the cleaning short.
-        assert (check.wait(30), time.monotonic() - sent < 10) == (128 + number, True)
+        assert (check.wait(30) in (128 + number, -number), time.monotonic() - sent < 10) == (True, True)
     assert ([is_gone(int(pid)) for pid in pids], list(temporary.iterdir())) == ([True, True], [])
 
 

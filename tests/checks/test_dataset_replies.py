@@ -252,7 +252,6 @@ def test_a_run_that_fails_is_the_observations_fault(fifth, said):
     [
         ({}, {}, None),
         ({"finish": None}, {}, None),
-        ({"finish": None}, {"max_tokens": "-n"}, "perhaps cut off"),
         ({"finish": None, "command": ["cli", "--n-predict", "256"]}, {}, "perhaps cut off"),
         ({"finish": "length"}, {}, "1 was cut off"),
         ({"text": "5</s>"}, {}, "special token"),

@@ -211,6 +211,7 @@ def test_logs_and_caches_of_its_own_are_no_fault(lab, check):
 def test_a_pull_that_is_told_to_write_one_file_may_overwrite_it(lab):
     lab.config["subject"] |= {"command": ["sh", "-c", '[ "$0" = --version ] && echo 1.0.0 || "$0" "$@"']}
     lab.config["subject"]["jobs"] = {"pull": {"command": ["cp", "{file}", "{scratch}/m.gguf"]}}
+    lab.unproven = [{"proof": "build", "reason": "it runs whatever it is given"}]
     assert measured(lab, ["pull"]).errors == []
 
 

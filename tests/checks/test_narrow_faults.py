@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.replay import CHAT
-from tests.support.replay_faults import about, entry, replying, retelling, rewriting
+from tests.support.replay_faults import about, entry, is_the_whole_count, replying, retelling, rewriting
 
 WIDE = "[\u0800-\U0010ffff]"
 NOISE = " of lamp Were quickly the ocean's 4 under maybe seventh Paris code and however blue"
@@ -73,7 +73,11 @@ FAULTS = [
     ("completions", the_raw_stream_never_ends, "[DONE]"),
     ("usage", rewriting(counted(11), is_streamed), "`completion_tokens` is 11"),
     ("answer", rewriting(counted(128), about("to 300")), "cut the reply at 128"),
-    ("answer", retelling(lambda text: f"From 1 to 300:\n{text[:250]}{NOISE}", about("to 300")), "to noise"),
+    (
+        "answer",
+        retelling(lambda text: f"From 1 to 300:\n{text[:250]}{NOISE}", is_the_whole_count),
+        "to noise",
+    ),
     ("long-prompt", a_prompt_that_fits_is_refused, "its context holds 8192 tokens"),
 ]
 

@@ -6,7 +6,15 @@ import random
 import pytest
 
 from tests.support.replay import CHAT
-from tests.support.replay_faults import about, entry, replying, retelling, rewriting, verdicts
+from tests.support.replay_faults import (
+    about,
+    entry,
+    is_the_whole_count,
+    replying,
+    retelling,
+    rewriting,
+    verdicts,
+)
 
 COPIED = "the quick brown fox jumps over the lazy dog near the river bank"
 THOUGHT = f"I am to repeat {COPIED}, and change nothing. "
@@ -59,7 +67,11 @@ def hides_its_thinking(body):
         ("stop", always_thinks, "GREEN"),
         ("bad-input", words_errors_as_fastapi_does, "GREEN"),
         ("unicode", rewriting(hides_its_thinking, about("Repeat")), "GREEN"),
-        ("answer", retelling(lambda text: f"The numbers from 1 to 300:\n{text}", about("to 300")), "GREEN"),
+        (
+            "answer",
+            retelling(lambda text: f"The numbers from 1 to 300:\n{text}", is_the_whole_count),
+            "GREEN",
+        ),
         ("answer", thinks_with_no_parser, "INCONCLUSIVE"),
         ("system-prompt", lambda answer: replying(answer, "I cannot know that."), "INCONCLUSIVE"),
     ],

@@ -95,7 +95,9 @@ def test_options_are_validated_sent_and_part_of_freshness(lab):
     lab.save()
     assert lab.run("gate").rules == {"cell-stale"}
     assert (lab.measure().code, lab.run("gate").code) == (0, 0)
-    assert lab.server.received[-1][1]["messages"][0]["content"][0]["text"] == "Why?"
+    assert [body for _, body, _ in lab.server.received if body][-1]["messages"][0]["content"][0][
+        "text"
+    ] == "Why?"
 
 
 def test_other_options_are_a_weakening_and_a_dropped_check_need_not_be_installed(lab, tmp_path, monkeypatch):

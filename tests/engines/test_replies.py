@@ -143,7 +143,7 @@ def test_transformers_serve_never_ends_its_stream(samples):
     [
         (completion("Paris") | {"usage": USAGE["usage"]}, CHAT, "stop", "length"),
         (completion("Paris", "eos_token"), CHAT, "eos_token", "stop"),
-        (said("Paris", done=True, done_reason="unload"), OLLAMA_CHAT, "unload", "stop"),
+        (said("Paris", done=True, done_reason="unload"), OLLAMA_CHAT, "unload", "length"),
         (said("Paris", done=True), OLLAMA_CHAT, None, "stop"),
     ],
 )

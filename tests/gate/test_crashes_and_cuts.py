@@ -77,9 +77,8 @@ def test_a_reply_passes_only_if_something_shows_that_it_ended(fields, passes):
 
 
 def test_a_server_that_crashes_while_it_is_being_stopped_is_red(program):
-    program.script.write_text(
-        f"import os, signal\nsignal.signal(signal.SIGTERM, lambda *_: os.abort())\n{program.script.read_text()}"
-    )
+    aborts = "import os, signal\nsignal.signal(signal.SIGTERM, lambda *_: os.abort())\n"
+    program.script.write_text(aborts + program.script.read_text())
     assert "after its last reply" in said(program.gated(verbs=["serve"]))
 
 

@@ -59,7 +59,8 @@ def test_branches_that_each_measured_for_the_first_time_merge_and_pass(lab):
 def test_after_a_merge_of_two_builds_measure_says_which_one_the_host_has(lab):
     lab.measure()
     merge(lab, one=lambda: rebuilt(lab, "x"), other=lambda: rebuilt(lab, "y"))
-    assert (lab.run("validate").code, lab.run("gate").rules) == (0, {"inventory-ambiguous"})
+    # Either inventory may be read first, and the other one's program has been replaced.
+    assert (lab.run("validate").code, lab.run("gate").rules - {"cell-stale"}) == (0, {"inventory-ambiguous"})
     assert lab.measure().json["measured"] == 0
     assert lab.run("gate").code == 0
 

@@ -50,6 +50,10 @@ def about(text):
     return lambda asked: text in json.dumps(asked, ensure_ascii=False)
 
 
+def is_the_whole_count(asked):
+    return about("to 300")(asked) and not asked.get("stream")
+
+
 def replying(answer, text, finish="stop", **message):
     """Puts a made-up reply in place of the captured one. Each word of the request counts as a token."""
     is_stream, asked = answer.asked.get("stream"), answer.asked
