@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from crux_contracts.entry_points import judged_by
 from crux_contracts.judge.degenerate import degeneracy
-from crux_contracts.judge.reply import quoted, without_echo, without_escapes, without_thinking
+from crux_contracts.judge.reply import is_own_end, quoted, without_echo, without_escapes, without_thinking
 from crux_contracts.judge.run_errors import NOT_RUN, failed_run, missing_turns, unverified_device
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Observation
@@ -123,7 +123,11 @@ def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) ->
     ):
         return wrong(f"its finish reason is `{said_finish}`, and not `{criteria.finish}`")
     if observation.finish == "length" and not criteria.finish:
-        return no_answer("cut off at its token budget", CUT_OFF)
+        word = observation.finish_reason
+        is_odd = word and word != "length" and not is_own_end(word)
+        return no_answer(
+            f"cut off, with the finish reason `{word}`" if is_odd else "cut off at its token budget", CUT_OFF
+        )
     is_silent = criteria.thinking and not (thought or observation.reasoning)
     if is_silent and (outcome := _no_hidden_thinking(observation)):
         return outcome
