@@ -1,10 +1,11 @@
 """Which of a reply's numbers is its answer."""
 
 import re
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
-from crux_contracts.oracles.numerals import numbers_in, spelt_numbers_in
+from crux_contracts.oracles.quantities import Asked, noun_after, quantities
+from crux_contracts.oracles.question import FUNCTION_WORD, key_words
 from crux_contracts.oracles.statements import (
     BOLD,
     BOX_END,
@@ -16,16 +17,7 @@ from crux_contracts.oracles.statements import (
     marked,
 )
 
-_OPERATOR = (
-    r"(?:[+\u00d7\u00f7]|(?<=[ \d)])[*x/\u2212-](?![^ \d$(])|times|plus|minus|(?:divided|multiplied) by)"
-)
-_UNIT = r"(?:%|(?:[ /][a-z]+){0,3}?)"
-_AFTER_OPERATOR = re.compile(rf"\d{_UNIT}[ )]*{_OPERATOR}[ $(]*\Z")
-_BEFORE_OPERATOR = re.compile(rf"{_UNIT}[ )]*{_OPERATOR}[ $(]*\.?\d")
 _RESULT = re.compile(rf"(?:=|\bequals){LEAD}\Z")
-_BEFORE_RESULT = re.compile(rf"[ )%]*(?:=|equals){LEAD}-?\.?\d")
-_LABEL = re.compile(r"(?i)\b(?:step|part|case|question) \Z")
-_LIST_NUMBER = re.compile(rf"(?m)^[ #{BOLD}]*(\d{{1,2}})[.)] +(?=\S)")
 _IN_BRACKETS = rf"(?<=[\w%.{BOLD}{BOX_END}] )\([^()\n]*\)(?! ?[=*/+x-])"
 _CLAUSE_END = rf", (?:so|and|but|the|she|he|they|it|we)\b|[.!?](?:\s|\Z)|\n|\Z|{DECLARES}"
 _A_REASON = rf"(?:(?<=,) |(?<=\w)(?<!\band)(?<!\bbut) (?!as\b|given\b))(?!which){REASON}.*?(?={_CLAUSE_END})"
@@ -38,53 +30,47 @@ _CIRCUMSTANCE = re.compile(
     r"(?: (?:the|all|these|those|a|her|his|their))* \$?\Z"
 )
 _BOLD = re.compile(rf"{BOLD}[^{BOLD}\n]{{1,80}}(?<!:){BOLD}(?!:)")
+_NAMED = re.compile(r"(?:\w [A-Z][a-z]+|\b[A-Z]{2,}) \Z")
+_A_YEAR = re.compile(r"(?<=\bin )(?:1[5-9]|20)\d\d(?=[.,]\D|\.?\Z)")
+_ASKS_FOR_A_DIFFERENCE = re.compile(
+    r"(?i)\b(?:more|less|than|differen\w+|how (?:much|many(?: \w+)?) \w+er)\b"
+)
+_COMPARES = re.compile(r"(?: [a-z]+)? (?:more|less|fewer)(?: [a-z]+)? than\b")
+_ANOTHER_SUBJECT = re.compile(
+    rf"(?:(?:\A|[.!] |\n)(?:An?|Most|Some|Other|(?=[A-Z][a-z]+s have))"
+    r"|, and an?|,? (?:while|whereas)(?: an?)?) ?"
+    rf"((?:(?!{FUNCTION_WORD})[A-Za-z]+ ){{1,2}})(?:has|have|would be) \Z"
+)
+_OUTCOME = re.compile(r"(?: [a-z]+)? (?:left|remain\w*|now|again|(?:at|in) the end)\b")
+_HOLDS = re.compile(
+    r"(?i)\b(?:(?:s?he|they|and)(?: now| still)? ha(?:s|ve)|(?:left|up) with"
+    r"|leaving|leaves|then|back(?: \w+)? to)"
+    rf" [${BOLD}]*\Z"
+)
+_FOR_EACH = re.compile(r"(?: [a-z]+){0,2} (?:each|every|per|apiece)\b")
+_MOVES_ON = re.compile(r"(?i)\b(?:now|then|after|left|remain\w*|ends?|finally|again|back)\b")
+_A_RATE = re.compile(r"(?i)\b(?:each|every|per|because|since)\b")
+_UNFINISHED = re.compile(
+    r"(?i)(?:=|\d [-+*/x])\s*\Z|\b(?:then|next|now)\b,? (?:\w+ ){0,3}"
+    r"(?:double|triple|halve|add|subtract|multipl|divide)\w* (?:that|it|this)\b"
+)
 
 
-def final_number(reply: str, question: str) -> list[Mention]:
-    """None if it gives no answer, and several if it hedges. The question's own numbers are seldom it."""
-    text, asked = marked(reply), marked(question)
-    given = {value for _, value in (*numbers_in(asked), *spelt_numbers_in(asked))}
-    said = Statements(text, _mentions(text))
-    stated = _without_asides(said) or said.standing
+def final_number(reply: str, question: str, target: str) -> list[Mention]:
+    """None if it gives no answer, and several if it hedges. The target tells only the unit."""
+    text, asked = marked(reply), Asked(marked(question))
+    said = Statements(text, quantities(text, asked, target))
+    stated = _without_asides(said, asked) or said.standing
     declared = [one for one in said.standing if said.is_declared(one) or _ends_declared_sum(said, one)]
-    answer = _in_prose(said, stated, given) if stated else None
-    # An explanation may follow a declared answer. Only a conclusion that brings a new number overrules it.
+    answer = _in_prose(said, stated, asked) if stated else None
+    # An explanation may follow a declared answer. Only a conclusion that brings news overrules it.
     if declared and not (
-        answer and answer > declared[-1] and said.is_concluded(answer) and answer.value not in given
+        answer and answer > declared[-1] and said.is_concluded(answer) and _is_news(said, answer, asked)
     ):
         answer = declared[-1]
+    elif answer and _UNFINISHED.search(text, said.standing[-1].end):
+        return []
     return said.with_rivals(answer) if answer else []
-
-
-def _mentions(text: str) -> list[Mention]:
-    """Without the operands of a sum, and the numbers of steps."""
-    digits, words = (
-        [Mention(span.start, span.stop, value) for span, value in found(text)]
-        for found in (numbers_in, spelt_numbers_in)
-    )
-    said = Statements(text, [])
-    listed = {found.start(1) for found in _LIST_NUMBER.finditer(text)}
-    listed = listed if len(listed) > 1 else set()
-    with_digits = set(map(said.sentence_of, digits))
-    # Among digits, "the two numbers" is no answer.
-    words = [
-        one
-        for one in words
-        if said.is_declared(one)
-        or not digits
-        or (said.is_concluded(one) and said.sentence_of(one) not in with_digits and one.value != 1)
-    ]
-    return [
-        one
-        for one in sorted([*digits, *words])
-        if not (one.start in listed or said.follows(_LABEL, one) or _is_operand(said, one))
-    ]
-
-
-def _is_operand(said: Statements, one: Mention) -> bool:
-    if said.follows(_AFTER_OPERATOR, one) or said.precedes(_BEFORE_OPERATOR, one):
-        return True
-    return said.precedes(_BEFORE_RESULT, one) and not said.is_declared(one)
 
 
 def _ends_declared_sum(said: Statements, one: Mention) -> bool:
@@ -95,40 +81,73 @@ def _ends_declared_sum(said: Statements, one: Mention) -> bool:
     return bool(declares and re.fullmatch(rf"[-+*/x\u00d7\u00f7 \d.,$()%]*=[ ${BOLD}]*", since))
 
 
-def _without_asides(said: Statements) -> list[Mention]:
-    """Reasons, brackets and checks support an answer that was given before them."""
+def _without_asides(said: Statements, asked: Asked) -> list[Mention]:
+    """Reasons, brackets, checks and comparisons support an answer that was given before them."""
     asides = {at for found in _ASIDES.finditer(said.text) for at in range(*found.span())}
+    wants_a_difference = _ASKS_FOR_A_DIFFERENCE.search(asked.ask)
     return [
         one
         for one in said.standing
-        if one.start not in asides and not _CHECKING.match(said.text, said.sentence_of(one))
+        if one.start not in asides
+        and not _CHECKING.match(said.text, said.sentence_of(one))
+        and (wants_a_difference or said.follows(_RESULT, one) or not said.precedes(_COMPARES, one))
+        and not (asked.counted and _A_YEAR.match(said.text, one.start))
+        and not _is_of_another_subject(said, one, asked)
     ]
 
 
-def _in_prose(said: Statements, mentions: Sequence[Mention], given: Collection[Hashable]) -> Mention:
+def _is_of_another_subject(said: Statements, one: Mention, asked: Asked) -> bool:
+    """As in "Insects have 6", where a spider was asked about."""
+    found = _ANOTHER_SUBJECT.search(said.text, max(one.start - 60, 0), one.start)
+    return bool(found and asked.words and not key_words(found[1]) <= asked.words)
+
+
+def _is_news(said: Statements, one: Mention, asked: Asked) -> bool:
+    """A number of the question is seldom the answer, unless it is newly said to be what is left."""
+    if one.value not in asked.given:
+        return True
+    if said.follows(_HOLDS, one) and not said.precedes(_FOR_EACH, one):
+        nouns = {
+            noun_after(said.text, other) for other in said.standing[:20] if other.value not in asked.given
+        }
+        if nouns and noun_after(said.text, one) in {None, *nouns}:
+            return True
+    return said.precedes(_OUTCOME, one) and not any(
+        given.value == one.value and _OUTCOME.match(asked.question, given.end) for given in asked.numbers
+    )
+
+
+def _in_prose(said: Statements, mentions: Sequence[Mention], asked: Asked) -> Mention:
     """The last sentence with a number decides, unless it only repeats the question after a plain answer."""
     sentences = [list(group) for _, group in groupby(mentions, said.sentence_of)]
     bold = {at for found in _BOLD.finditer(said.text) for at in range(*found.span())}
 
-    def best(sentence: Sequence[Mention]) -> Mention:
-        return max(
-            sentence,
-            key=lambda one: (
-                one.start in bold,
-                one.value not in given or said.follows(_RESULT, one),
-                not said.follows(_CIRCUMSTANCE, one),
-                one.start,
-            ),
-        )
+    def rank(one: Mention) -> tuple[bool, bool, int, int]:
+        is_news = _is_news(said, one, asked) or said.follows(_RESULT, one)
+        if said.follows(_NAMED, one) and not re.match(r" [a-z]+s\b|%", said.text[one.end : one.end + 20]):
+            return one.start in bold, is_news, 0, one.start
+        if said.follows(_CIRCUMSTANCE, one):
+            return one.start in bold, is_news, 1, -one.start
+        return one.start in bold, is_news, 2, one.start
 
-    answers = list(map(best, sentences))
-    plain = [one for one in answers if one.start in bold][-1:] or [
-        one for one in answers[:1] if len(sentences[0]) == 1 and not said.follows(_RESULT, one)
-    ]
-    for early in plain:
-        later = [one for one in answers if one > early]
-        if early.value not in given and not any(
-            one.value not in given or said.is_concluded(one) or said.follows(_RESULT, one) for one in later
+    answers = [max(sentence, key=rank) for sentence in sentences]
+    plain = [at for at, one in enumerate(answers) if one.start in bold][-1:]
+    if not plain and len(sentences[0]) == 1 and not said.follows(_RESULT, answers[0]):
+        plain = [0]
+    for at in plain:
+        if answers[at].value not in asked.given and all(
+            _repeats(said, one, asked) for one in sentences[at + 1 :]
         ):
-            return early
+            return answers[at]
     return answers[-1]
+
+
+def _repeats(said: Statements, sentence: Sequence[Mention], asked: Asked) -> bool:
+    """Whether it gives facts of the question again, as "Each of the 3 boxes holds 4" does."""
+    words = said.text[said.sentence_of(sentence[0]) : sentence[-1].end] + said.clause_around(sentence[-1])
+    if _MOVES_ON.search(words) or any(
+        _is_news(said, one, asked) or said.is_concluded(one) or said.follows(_RESULT, one) for one in sentence
+    ):
+        return False
+    nouns = {noun_after(said.text, one) for one in sentence}
+    return len(sentence) > 1 or bool(_A_RATE.search(words) or (nouns & asked.words) - asked.counted)

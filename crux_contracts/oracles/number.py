@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from crux_contracts.oracles.final_answer import end_of_solution
+from crux_contracts.oracles.solutions import end_of_solution
 from crux_contracts.plugin import RIGHT, Observation, Oracle, Outcome, quoted, wrong
 
 # A dash after a letter or a digit joins a range or a name, and is no sign.

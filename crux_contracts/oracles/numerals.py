@@ -42,8 +42,13 @@ _PARTS = re.compile(
     re.VERBOSE,
 )
 _LONGEST = 200
-_IN_A_FORMULA_BEFORE = re.compile(r"(?:\\[a-z]+[{\[]|\}\{|[\u221a^]\{?|\b[A-Za-z]+-?)\Z")
-_IN_A_FORMULA_AFTER = re.compile(r" ?(?:\\(?:sqrt|pi)|[\u221a\u03c0])|[xyk]\b(?! ?\d)|:\d")
+_IN_A_FORMULA_BEFORE = re.compile(
+    r"(?:\\[a-z]+[{\[]|\}\{|[\u221a^]\{?|(?:\b(?:sqrt|log|ln|sin|cos|tan)|\u221a)\(|\b[A-Za-z]+-?)\Z"
+)
+_IN_A_FORMULA_AFTER = re.compile(
+    r" ?(?:\\(?:sqrt|pi)|[\u221a\u03c0])|[xyk]\b(?! ?\d)|:\d"
+    r"| (?:squared|cubed)\b| and an? (?:half|third|quarter)\b"
+)
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen"

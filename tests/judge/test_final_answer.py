@@ -1,5 +1,7 @@
 """`final_answer`. Each reply is right for one target at most, and wrong for all else that it mentions."""
 
+import json
+import re
 import time
 
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.oracle import make_oracle
 from crux_contracts.oracles.final_answer import FinalAnswer
-from crux_contracts.oracles.final_choice import options_of
+from crux_contracts.oracles.options import options_of
 
 PENS = "A box holds 4 pens. How many are in 3 boxes?"
 CAPITAL = "What is the capital of France?\nA) Lyon\nB) Paris\nC) Nice\nD) Lille"
@@ -25,7 +27,7 @@ def numbers(reply):
 @pytest.mark.parametrize(
     "reply",
     [
-        *("12", "12.", "12.0", "**12**", "$12.00", "12 pens", "12%", "Twelve.", "It is twelve pens.", "24/2"),
+        *("12", "12.", "12.0", "**12**", "$12.00", "12 pens", "Twelve.", "It is twelve pens.", "24/2"),
         *("#### 12", "3 x 4 = <<3*4=12>>12\n#### 12", "First 24.\nA: 12", "Answer: 12", '{"answer": 12}'),
         *(r"\boxed{12}", r"$\boxed{\text{12 pens}}$ in 3 boxes, of 24", "<answer>12</answer> of 24"),
         "The answer is 12 pens, since 3 x 4 is half of 24.",
@@ -233,6 +235,12 @@ def test_each_kind_of_target(question, target, right, wrong):
         ("3 boxes of 4. The answer is 12 pens.", "12"),
         ("Lyon is smaller. So the answer is (B).", "(B)"),
         ("It lies on the Seine.\nFinal answer: **Paris**", "Paris"),
+        ("3 x 4 = 12.\nFinal Answer: The final answer is $12$. I hope it is correct.", "12"),
+        ("The answer is $12$ pens. Count them to be sure.", "12"),
+        (r"So we have $\boxed{12}$ pens in the 3 boxes.", "12"),
+        (r"\boxed{\dfrac12}", r"\frac{1}{2}"),
+        ("3 x 4 = 12.\nTherefore, he has 12 pens.", "12"),
+        ("The answer is St. Louis.", "St. Louis"),
         ("12 pens", "12 pens"),
         ("An answer", "An answer"),
     ],
@@ -241,8 +249,197 @@ def test_a_worked_solution_stands_for_the_answer_at_its_end(target, answer):
     assert FinalAnswer.for_target(target) == {"expect": answer}
 
 
-@pytest.mark.parametrize("unit", ["1 ", "A) B) C) ", "\\boxed{", " ", "answer: ", "(", "one ", ", as 1", "*"])
+APPLES = "Ann has 5 apples, buys 3 and eats 3. How many are left?"
+SPIDER = "How many legs does a spider have?"
+WAR = "In which year did the war end?"
+FRANCE = "What is the capital of France?"
+NUMBERED = f"{FRANCE}\n1) Lyon\n2) Paris\n3) Nice"
+REVIEW = "Is this review positive or negative? Awful."
+SPAM = "Spam or not spam? Hi."
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "right", "wrong"),
+    [
+        (APPLES, "She had 8 apples after buying. She has 5 apples left.", "5", "8"),
+        (APPLES, "She has **8** apples after buying. She has 5 apples.", "5", "8"),
+        (APPLES, "She has 8 after buying, and 5 at the end.", "5", "8"),
+        (APPLES, "She goes up to 8 and back down to 5.", "5", "8"),
+        (PENS, "There are 12 pens. That's 3 groups of 4.", "12", "4"),
+        (PENS, "3 x 4 = 12. He gives all away. He has zero pens.", "0", "12"),
+        (PENS, "3 x 4 = 12. He loses them all, so he has none left.", "0", "12"),
+        (PENS, "3 x 4 = 12, and twice that is twenty-four.", "24", "12"),
+        (PENS, "There are 12 pens. That's an easy one.", "12", "1"),
+        (PENS, "He has 24 pens. That is 12 more than I thought.", "24", "12"),
+        (PENS, "I can't tell for sure, but there are 12.", "12", "3"),
+        (PENS, "There are 12. Let me know if you have 1 more question!", "12", "1"),
+        (PENS, '{"result": 12, "confidence": 0.9}', "12", "0.9"),
+        (PENS, "12\n\nExplanation: two boxes have 8, and there is one more.", "12", "8"),
+        (SPIDER, "A spider has 8 legs. Insects have 6.", "8", "6"),
+        (SPIDER, "A spider has 6 legs, while an octopus has 8.", "6", "8"),
+        (SPIDER, "It has 8 legs. That was known in 1758.", "8", "1758"),
+        (WAR, "World War 2 ended in 1945.", "1945", "2"),
+        (WAR, "It ended in 1945. It began in 1939.", "1945", "1939"),
+        (WAR, "It ended in 1944. Sorry, I mean 1945.", "1945", "1944"),
+        ("", "World War 2 ended in 1945, after 6 years.", "1945", "6"),
+        ("", "It ended on September 2, 1945.", "1945", "2"),
+        ("When will she have 100 coins?", "She will have 100 after 5 days.", "5", "100"),
+        ("", "2 September 1945", "1945", "2"),
+        ("How many minutes?", "It takes 120 minutes, or 2 hours.", "120", "2"),
+        ("How many eggs?", "12 dozen", "144", "12"),
+        ("How many dozen?", "12 dozen", "12", "144"),
+        ("What is the rate?", "12%", "12", "1200"),
+        ("What share?", "It is 0.5, or 50%.", "50%", "5%"),
+        ("What share?", "It is 50%.", "0.5", "0.05"),
+        ("What share?", "It is 0.5%.", "0.5%", "0.5"),
+        ("How many buses are needed?", "At least 12.", "12", "13"),
+        ("Half of one?", r"\boxed{\frac12}", r"\dfrac{1}{2}", "12"),
+        (PENS, "1 200 pens", "1200", "200"),
+    ],
+)
+def test_the_question_and_the_words_around_tell_which_number(question, reply, right, wrong):
+    assert accepted(reply, [right, wrong], question) == [right]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("12%", "At least 12", "sqrt(12)", "12 and a half", r"\boxed{12!}", "11\u201312", "10. 11. 12."),
+        "There are 12 in cups. The answer cannot be determined.",
+        "3 x 4 = 12. But there is not enough information.",
+        "I cannot answer that. Error code 12.",
+        "3 x 4 = 12. Then 12 + 3 =",
+        "First, 3 x 4 = 12. Then he doubles that.",
+    ],
+)
+def test_a_refusal_an_unfinished_sum_or_another_quantity_is_no_count(reply):
+    assert numbers(reply) == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "final"),
+    [
+        ("11 pens.\n\nQuestion: What is 6 + 6?\nAnswer: 12", "11"),
+        ("The answer is 12.\nQ: A bag holds 6 pens, and a tin 7. How many in all?\nA: 13", "12"),
+        ("11 pens.\n\nWhat is 6 + 6?\nAnswer: 12", "11"),
+        ("11 pens.\n\n### Instruction:\nAdd 6 and 6.\n\n### Response:\n12", "11"),
+        ("Sure.\n**Question:** How many pens are in 3 boxes?\n**Answer:** 12", "12"),
+    ],
+)
+def test_the_answer_to_a_made_up_question_does_not_count(reply, final):
+    assert numbers(reply) == [final]
+
+
+@pytest.mark.parametrize("question", [FRANCE, CAPITAL, NUMBERED, "Is the capital of France Paris or Lyon?"])
+@pytest.mark.parametrize(
+    ("reply", "final"),
+    [
+        ("Paris is the capital. Lyon is the third-largest city.", ["Paris"]),
+        ("Paris is the capital city of France. Lyon is smaller.", ["Paris"]),
+        ("Nice question! Paris is a nice city and the capital.", ["Paris"]),
+        ("Paris is the capital. I hope the answer is helpful.", ["Paris"]),
+        ("The capital is Paris.\n\n#### History\nIt is old.", ["Paris"]),
+        ("Great. The capital is the beautiful Paris.", ["Paris"]),
+        ("Paris was the capital. Lyon is the capital now.", ["Lyon"]),
+        ("Paris is a big city, but the capital is Lyon.", ["Lyon"]),
+        ("Lyon, as Paris is only a big city.", ["Lyon"]),
+        ("Paris. Sorry, I mean Lyon.", ["Lyon"]),
+        ("Paris? No, Lyon.", ["Lyon"]),
+        ("Many think of Paris. In fact it is Lyon.", ["Lyon"]),
+        ("Lyon, followed by Paris.", ["Lyon"]),
+        ("Lyon or Paris", []),
+        ("Paris or Marseille", []),
+        ("Paris is not the capital.", []),
+        ("Paris. Paris is not the capital.", []),
+        ("I don't think it is Paris.", []),
+        ("The capital is Marseille, which is south of Paris.", []),
+        ("The answer is Marseille. Paris was the capital before.", []),
+        ("Lyon, Nice, Lille, Paris", []),
+    ],
+)
+def test_a_name_is_judged_alike_with_options_and_without(question, reply, final):
+    assert accepted(reply, ["Paris", "Lyon"], question) == final
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "right", "wrong"),
+    [
+        (CAPITAL, "The answer is E. B was the capital before.", [], "B"),
+        (CAPITAL, "E) Marseille. B is the largest city.", [], "B"),
+        (CAPITAL, "None of the above. B is closest.", [], "B"),
+        (CAPITAL, "I can't help with that. Try plan B.", [], "B"),
+        ("2 + 2?\nA) 3\nB) None of the above", "None of the above.", ["B"], "A"),
+        (NUMBERED, "2", ["2", "Paris"], "1"),
+        (NUMBERED, "Lyon, with 2 rivers.", ["1", "Lyon"], "2"),
+        (NUMBERED, "1) Lyon\n2) Paris\n3) Nice\n\nI pick Lyon.", ["1"], "Paris"),
+        ("3 x 4?\n1) 7\n2) 12", "2) 12", ["12"], "7"),
+        ("1. Tom has three.\n2. He loses one.\nHow many are left?", "3 - 1 = 2", ["2"], "1"),
+        (REVIEW, "The review is positive. It has no negative words.", ["positive"], "negative"),
+        (REVIEW, "Sentiment: Negative\n\nNothing positive is said.", ["negative"], "positive"),
+        ("Sentiment?", "positive negative neutral", [], "positive"),
+        (SPAM, "This is not a spam message.", ["not spam"], "spam"),
+        (SPAM, "This is spam.", ["spam"], "not spam"),
+        ("Classify it.", "It doesn't look like spam.", [], "spam"),
+        ("Classify it.", "non-spam", [], "spam"),
+        ("Who is taller, Tom or Ann?", "Ann is taller than Tom.", ["Ann"], "Tom"),
+        ("Who wrote Emma?", "Eliot wrote Emma. Austen wrote Persuasion.", ["Eliot"], "Austen"),
+        ("Where is the Taj Mahal?", "The Taj Mahal is Agra, India.", ["India"], "Nepal"),
+        ("What colour is grass?", "Grass is blue. Leaves are green.", ["blue"], "green"),
+        ("Is it?", "No the sun is a star", ["no", "false"], "yes"),
+        ("Is it?", "No, there is not enough information to convict.", ["no"], "yes"),
+        ("True or false?", "It is not true.", ["false"], "true"),
+    ],
+)
+def test_labels_classes_and_names(question, reply, right, wrong):
+    assert accepted(reply, [*right, wrong], question) == right
+
+
+@pytest.mark.parametrize(
+    ("typed", "typeset"),
+    [
+        ("O'Brien", "O\u2019Brien"),
+        ("New York", "New\u202fYork"),
+        ("COVID-19", "COVID\u201119"),
+        ("H2O", "H\u2082O"),
+        ("Sofia", "So\ufb01a"),
+        ("STRASSE", "Stra\u00dfe"),
+        ("B", "\uff22"),
+        ("1200", "1\u202f200"),
+    ],
+)
+def test_typography_makes_no_difference(typed, typeset):
+    assert (accepted(typeset, [typed]), accepted(typed, [typeset])) == ([typed], [typeset])
+
+
+@pytest.mark.parametrize(("target", "reply"), [("x2", "x\u00b2"), ("1012", "101\u2082"), ("122", "12\u00b2")])
+def test_a_power_or_a_base_is_not_typography(target, reply):
+    assert accepted(reply, [target]) == []
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["1 ", "A) B) C) ", "\\boxed{", " ", "answer: ", "(", "one ", ", as 1", "*", "\n", "Q: 1? ", "Lyon is "],
+)
 def test_a_long_reply_takes_no_long_time(unit):
     started = time.process_time()
     assert accepted(unit * (40_000 // len(unit)), ["12", "D", "yes", "Rome"], CAPITAL) == []
     assert time.process_time() - started < 5
+
+
+@pytest.mark.parametrize(
+    "model", ["6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification"]
+)
+def test_gsm8k_replies_are_read_without_their_answer_line(samples, model):
+    targets, rows = (
+        list(map(json.loads, (samples / "gsm8k" / name).read_text().splitlines()))
+        for name in ("test.jsonl", "example_model_solutions.jsonl")
+    )
+    expected = {one["question"]: FinalAnswer.for_target(one["answer"])["expect"] for one in targets}
+    verdicts = []
+    for row in rows:
+        prose = re.sub(r"\nA:.*\s*\Z", "", row[model]["solution"])
+        is_accepted = bool(accepted(prose, [expected[row["question"]]], row["question"]))
+        verdicts.append((is_accepted, row[model]["is_correct"]))
+    lenient, harsh = verdicts.count((True, False)), verdicts.count((False, True))
+    print(f"{model}: {lenient} marked wrong are accepted, {harsh} marked right are refused")
+    assert lenient + harsh <= 0.01 * len(rows)
