@@ -36,11 +36,6 @@ TASKS = ("Write a sentence about", "Describe", "Tell a story about", "List facts
 TOPICS = ("the sea", "a city at night", "an old house", "a dragon", "bread", "the moon", "a train", "winter")
 
 
-def server(size: str = "135m", flags: Sequence[str] = WITH_TOOLS) -> list[str]:
-    """On one thread, so that the proxy and `check` have a core of their own."""
-    return llama_server(size, (*flags, "--threads", "1"))
-
-
 def check(*words: str) -> tuple[int, dict[str, Any], float]:
     started = time.monotonic()
     command = [sys.executable, "-m", "crux_contracts", "check", *words, "--format", "json"]
@@ -82,7 +77,7 @@ def fault_table(kinds: dict[str, str], names: Sequence[str]) -> None:
     kinds = {name: kind for name, kind in kinds.items() if name in names or not names}
     head("Fault", "Alone", "With `--against`", "Message")
     caught = [0, 0]
-    with serving(server()) as upstream:
+    with serving(llama_server()) as upstream:
         for fault, kind in kinds.items():
             alone = None if kind == "speed" else catch(upstream, fault, kind, is_compared=False)
             reds = alone, catch(upstream, fault, kind, is_compared=True)
@@ -95,7 +90,7 @@ def fault_table(kinds: dict[str, str], names: Sequence[str]) -> None:
 def against_itself_table(runs: int, *, is_busy: bool) -> None:
     """Two processes of one build, and only the checks of speed and memory."""
     head("Against itself", "All GREEN", "Any RED", "Median time", "Ratios", "Not GREEN")
-    command, loop = shlex.join(server()), [sys.executable, "-c", "while True: pass" if is_busy else ""]
+    command, loop = shlex.join(llama_server()), [sys.executable, "-c", "while True: pass" if is_busy else ""]
     with subprocess.Popen(loop) as busy:
         try:
             results = [check(command, "--against", command, *COMPARISONS) for _ in range(runs)]
@@ -116,7 +111,7 @@ def against_itself_table(runs: int, *, is_busy: bool) -> None:
 def slowed_table(runs: int, percents: Sequence[int]) -> None:
     """Both are behind a proxy, and each run stops at its first RED."""
     head("Slowed", "RED", "First RED cell")
-    with serving(server()) as upstream, serving(proxy(upstream, None)) as healthy:
+    with serving(llama_server()) as upstream, serving(proxy(upstream, None)) as healthy:
         for percent in percents:
             with serving(proxy(upstream, f"slowed{percent}", SLOWDOWNS)) as url:
                 reds = [first_red(url, "--against", healthy, "--only", "speed") for _ in range(runs)]
@@ -127,7 +122,7 @@ def slowed_table(runs: int, percents: Sequence[int]) -> None:
 
 def cost_table() -> None:
     head("Against itself", "Exit", "Time")
-    command = shlex.join(server())
+    command = shlex.join(llama_server())
     for name, only in (("the checks of the API", API_CHECKS), ("speed and memory", COMPARISONS)):
         status, _, seconds = check(command, "--against", command, *only)
         row(name, status, f"{seconds:.0f} s")
@@ -141,7 +136,7 @@ def healthy_table(runs: int) -> None:
     for name, is_against_itself, count in set_ups:
         results = []
         for _ in range(count):
-            with serving(server(*HEALTHY[name])) as url:
+            with serving(llama_server(*HEALTHY[name])) as url:
                 results.append(check(url, *["--against", url] * is_against_itself, *API_CHECKS))
         checks = [one for _, report, _ in results for one in report.get("checks", ())]
         others = {f"`{one['name']}` {one['verdict']}: {one['why']}" for one in checks if one["why"]}
@@ -158,7 +153,7 @@ def noise_table() -> None:
     asked = [f"{task} {topic}." for task in TASKS for topic in TOPICS]
     replies = []
     for flags in ((), ("--ubatch-size", "3", "--flash-attn", "off")):
-        with serving(server(flags=("-c", "2048", *flags))) as url:
+        with serving(llama_server(flags=("-c", "2048", *flags))) as url:
             replies.append([greedy_tokens(url, prompt) for prompt in asked])
     shifts, gaps = [], []
     for one, other in zip(*replies, strict=True):

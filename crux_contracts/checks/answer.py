@@ -56,7 +56,7 @@ class Answer(ServerCheck):
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
         def is_long(reply: Reply) -> bool:
-            return reply.number == len(good.exchanges or ()) - 1
+            return counting(300) == reply.sent.get("messages") and not reply.sent.get("stream")
 
         return {
             "end-token-leaked": edited(good, text=lambda reply: f"{reply.text}<|im_end|>"),

@@ -36,7 +36,6 @@ class Stream(ServerCheck):
         def same(text: str) -> Outcome:
             outcome = agree(pairs(text), "the streamed reply differs from the whole one")
             whole, streamed = client.replies[-2:]
-            whole.should_say(text)
             if flaw := _framing_flaw(streamed):
                 return streamed.wrong(flaw)
             if outcome.correct and streamed.finish != whole.finish:

@@ -1,14 +1,22 @@
 """A check's replies beside those of a baseline, such as the previous release, to the very same requests."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from crux_contracts.judge.client import CHAT, COMPLETIONS
-from crux_contracts.judge.http_reply import Reply
-from crux_contracts.judge.noise import difference
+from crux_contracts.judge.client import CHAT, COMPLETIONS, Client, Settled
+from crux_contracts.judge.http_reply import Json, Reply
+from crux_contracts.judge.noise import could_have_said, difference
 from crux_contracts.judge.reply import quoted
 from crux_contracts.outcome import RIGHT, Outcome, unmeasured, wrong
 
 _FEWEST_UNWEIGHED = 3
+
+
+def weigh_misses(client: Client) -> None:
+    """Asks again with logprobs where a check forgave a wrong answer, which a baseline may have right."""
+    for body in _weighings(client.replies):
+        with suppress(Settled):
+            client.peek(CHAT, body)
 
 
 def against_baseline(
@@ -27,6 +35,10 @@ def against_baseline(
     for was, now in _pairs(their_replies, replies):
         if now.exchange.path == CHAT and (was.status or 500) < 500 <= (now.status or 0):
             return now.wrong(f"a request gets status {now.status}, and got {was.status} from {name}")
+    weighings = _weighings(their_replies)
+    their_replies = [
+        one for one in their_replies if one.sought or _without(one.sent, "model") not in weighings
+    ]
     unweighed: dict[str, Outcome] = {}
     greedy = set()
     for was, now in _pairs(_generated(their_replies), _generated(replies)):
@@ -50,9 +62,35 @@ def against_baseline(
 def _lost_answer(name: str, replies: Sequence[Reply], their_replies: Sequence[Reply]) -> Outcome | None:
     for was, now in _pairs(_generated(their_replies), _generated(replies)):
         for answers in dict.fromkeys([*was.sought, *now.sought]):
-            if was.says(*answers) and not now.says(*answers):
+            if was.says(*answers) and not now.says(*answers) and not _is_a_near_tie(was, now, replies):
                 return now.wrong(f"it answered {quoted(now.text)}, and {name} says `{answers[0]}`")
     return None
+
+
+def _is_a_near_tie(was: Reply, now: Reply, replies: Sequence[Reply]) -> bool:
+    """A small model is right or wrong by rounding on a hard question, even in two runs of one build."""
+    asked = _with_logprobs(now)
+    weighed = next((one for one in replies if one.choices and _without(one.sent, "model") == asked), None)
+    return (
+        weighed is not None
+        and was.generated != now.generated
+        and all(could_have_said(weighed, one.generated) for one in (was, now))
+    )
+
+
+def _weighings(replies: Sequence[Reply]) -> list[Json]:
+    greedy = (
+        one for one in _generated(replies) if one.sent.get("temperature") == 0 and "messages" in one.sent
+    )
+    return [_with_logprobs(one) for one in greedy if not all(one.says(*right) for right in set(one.sought))]
+
+
+def _with_logprobs(reply: Reply) -> Json:
+    return _without(reply.sent, "model", "stream", "stream_options") | {"logprobs": True, "top_logprobs": 5}
+
+
+def _without(body: Json, *names: str) -> Json:
+    return {name: value for name, value in body.items() if name not in names}
 
 
 def _generated(replies: Sequence[Reply]) -> list[Reply]:

@@ -7,6 +7,7 @@ such a tie.
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from crux_contracts.documents.json_values import dig
@@ -49,6 +50,17 @@ def difference(one: Reply, other: Reply) -> Difference:
     return Difference("real" if ours and len(ours) == len(theirs) else "unknown", where)
 
 
+def could_have_said(weighed: Reply, text: str) -> bool:
+    """Whether the reply is `text`, or parts from it where its logprobs show a near tie."""
+    rest = text.encode(errors="replace")
+    for entry in weighed.first.logprobs or ():
+        if not _goes_on(rest, entry):
+            rivals = (one for one in alternatives(entry) if logprob(entry) - logprob(one) <= NEAR_TIE)
+            return any(_goes_on(rest, one) for one in rivals)
+        rest = rest.removeprefix(_bytes(entry))
+    return weighed.generated == text
+
+
 def agree(pairs: Iterable[tuple[Reply, Reply]], what: str) -> Outcome:
     """Right as soon as one pair agrees. `pairs` should ask for the next only when it is needed.
 
@@ -87,6 +99,18 @@ def alternatives(entry: Json) -> Sequence[Json]:
 
 def _spelling(entry: Json) -> str:
     return str(entry.get("token"))
+
+
+def _goes_on(text: bytes, entry: Json) -> bool:
+    """The token that ends a reply has no text."""
+    return text.startswith(_bytes(entry)) if _bytes(entry) else not text
+
+
+def _bytes(entry: Json) -> bytes:
+    """A token may be part of a character."""
+    with suppress(TypeError, ValueError):
+        return bytes(list(entry.get("bytes")))  # type: ignore[arg-type]
+    return _spelling(entry).encode(errors="replace")
 
 
 def _gap(entry: Json, rival: Json) -> float:

@@ -2,11 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, ClassVar
 
 from crux_contracts.documents.json_values import dig, loaded
-from crux_contracts.judge.baseline import against_baseline
+from crux_contracts.judge.baseline import against_baseline, weigh_misses
 from crux_contracts.judge.client import Client, Settled
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.check import Attempt, Call, Case, Check, Server, Target
@@ -39,8 +38,7 @@ class ServerCheck(Check):
 
     def drive(self, request: Request, server: Server) -> Observation:
         client = Client(server.send, is_command_line=request.action == "run")
-        with suppress(Settled):
-            self.run(client)
+        self._settled(client)
         return Observation(status=0, exchanges=[reply.exchange for reply in client.replies])
 
     def judge(self, attempt: Attempt) -> Outcome:
@@ -54,7 +52,13 @@ class ServerCheck(Check):
         if not seen.exchanges:
             return unmeasured("its adapter cannot run this check"), []
         client = Client(_Replay(seen.exchanges), is_command_line=request.action == "run")
-        return settled(lambda: self.run(client)), client.replies
+        return self._settled(client), client.replies
+
+    def _settled(self, client: Client) -> Outcome:
+        outcome = settled(lambda: self.run(client))
+        if outcome.correct and not client.is_command_line:
+            weigh_misses(client)
+        return outcome
 
 
 def settled(step: Callable[[], Outcome]) -> Outcome:

@@ -15,7 +15,7 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.build import build_subject
 from crux_contracts.measure.dependencies import Dependencies, command_of, dependencies_of, passed_variables
 from crux_contracts.measure.machine import HostScan
-from crux_contracts.measure.origin import is_code, is_in_source, why_not_built, why_not_source
+from crux_contracts.measure.origin import has_other_code, is_code, is_in_source, why_not_built, why_not_source
 from crux_contracts.measure.subject import LiveSubject, build_digest
 from crux_contracts.model.config import Config
 from crux_contracts.system import measured_files
@@ -112,7 +112,8 @@ class Installed:
             return "a server at a URL may run any copy of it"
         if subject.build:
             return None if command.hides_program else why_not_built(named, loaded, self._root, self._built)
-        if (found.starts_more or found.imports_more) and not subject.binary:
+        is_launcher = (found.starts_more or found.imports_more) and not subject.binary
+        if is_launcher and has_other_code([*own, *loaded], self._root, source):
             return "it may start or load other code; name all of its code in `subject.binary`"
         return why_not_source(named, loaded, self._root, source)
 

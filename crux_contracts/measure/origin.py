@@ -11,6 +11,7 @@ from crux_contracts.measure.own_program import seen_from, top_of
 INTERPRETER = re.compile(r"(python|pypy|node|bun|deno|ruby|perl|php|lua|java|(ba|da|z|k)?sh)[0-9.]*t?")
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".txt", ".jinja", ".gbnf", ".pem")
 _GENERATED_VERSION = "_version.py"
+_NOT_BUILT = re.compile(r"(^|/)(\.\w|tests?[/_]|LICENSE)|\.(md|rst|csv|jsonl)$")
 _INIT = "__init__.py"
 _TOP_PACKAGE = re.compile(r"^(\w+)/__init__\.py,", re.MULTILINE)
 _NOT_SHIPPED = {"test", "tests", "docs", "examples", "benchmarks", "scripts", "tools"}
@@ -35,6 +36,12 @@ def why_not_source(
         return f"it imports {copy.parent.name}, which is another copy of a package in the source"
     other = next((file.name for file in code if not is_in_source(file, root, source)), None)
     return f"{other} is not in the source" if other else None if code else "none of its code is in the source"
+
+
+def has_other_code(files: Sequence[Path], root: Path, source: Collection[str]) -> bool:
+    """If the source has none besides these files, nothing else that they start can be an old build of it."""
+    known = {seen_from(root, file.resolve()).removeprefix("./") for file in files}
+    return any(is_code(Path(path)) and not _NOT_BUILT.search(path) for path in source if path not in known)
 
 
 def why_not_built(

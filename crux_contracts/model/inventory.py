@@ -85,7 +85,7 @@ class SubjectBuild(Closed):
 
     @property
     def is_identified(self) -> bool:
-        return not (self.is_anonymous_server or (self.is_launcher and self.origin == "unknown"))
+        return not (self.is_anonymous_server or (self.is_launcher and self.origin in ("unknown", "source")))
 
     @property
     def record_key(self) -> list[str | None]:

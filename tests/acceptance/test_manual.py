@@ -97,13 +97,19 @@ def engines_heard(folder):
 
 
 @pytest.mark.engines
-def test_a_gguf_reaches_a_tag_then_a_refusal_is_fixed_and_a_plugin_is_added(with_model, tmp_path):
+def test_a_gguf_reaches_a_tag_then_a_refusal_is_fixed_and_a_plugin_is_added(
+    with_model, tmp_path, monkeypatch
+):
     assert sum(step.command.count("crux-contracts ") for step in steps_of(FIRST_TAG)) <= 6
     source = manual_files()["my-checks/my_checks.py"]
     write_package(tmp_path / "site", "my_checks", source, checks={"content-parts": "ContentParts"})
     page = FIRST_TAG + REFUSAL + sections("docs/plugins.md")["A whole check"]
-    follow(steps_of(page), with_model, PYTHONPATH=str(tmp_path / "site"), **only("LLAMA_CPP"))
-    assert "Crux-Corroboration: oracle" in git(with_model, "cat-file", "tag", "v0.1.0")
+    # The current build is the quicker one, and states a version.
+    monkeypatch.setenv("CRUX_LLAMA_CPP_BIN", os.environ["CRUX_TEST_CURRENT_LLAMA_CPP"])
+    one_thread = {"LLAMA_ARG_THREADS": "1", "CRUX_PASS_ENV": "LLAMA_ARG_THREADS"}
+    steps = steps_of(page.replace("0.1.0", "1.0.0-dev"))
+    follow(steps, with_model, PYTHONPATH=str(tmp_path / "site"), **only("LLAMA_CPP"), **one_thread)
+    assert "Crux-Corroboration: oracle" in git(with_model, "cat-file", "tag", "v1.0.0-dev")
     assert ".gguf" not in git(with_model, "ls-files")
 
 

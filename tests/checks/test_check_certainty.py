@@ -64,6 +64,24 @@ def test_a_miss_that_a_check_forgives_is_red_if_the_baseline_was_right(
     assert verdicts(check(name, "--against", baseline.url))[name] != "RED"
 
 
+@pytest.mark.parametrize(("gap", "word"), [(0.2, "GREEN"), (3, "RED")])
+def test_unless_its_logprobs_show_a_near_tie(check, server, baseline, gap, word):
+    def saying_city(city):
+        def fault(answer):
+            if about("capital of Japan")(answer.asked):
+                replying(answer, city)
+                if answer.asked.get("logprobs"):
+                    top = [{"token": "Kyoto", "logprob": -0.6}, {"token": "Tokyo", "logprob": -0.6 - gap}]
+                    body = json.loads(answer.body)
+                    body["choices"][0]["logprobs"] = {"content": [top[0] | {"top_logprobs": top}]}
+                    answer.body = json.dumps(body)
+
+        return fault
+
+    server.fault, baseline.fault = saying_city("Kyoto"), saying_city("Tokyo")
+    assert verdicts(check("answer", "--against", baseline.url)) == {"answer": word}
+
+
 @pytest.mark.parametrize(
     ("properties", "word", "code"),
     [

@@ -94,10 +94,10 @@ def test_some_faults_show_only_beside_a_baseline(cli, upstream, fault, name, sai
 def test_a_command_is_started_compared_and_saved_as_a_project_that_passes(cli, tmp_path):
     new, old = (shlex.join(llama_server(flags=["-c", "2048"], pinned=pinned)) for pinned in (False, True))
     project = tmp_path / "saved"
-    only = [word for name in ("stop", "long-prompt", "tool-call") for word in ("--only", name)]
+    only = [word for name in ("stop", "history", "long-prompt", "tool-call") for word in ("--only", name)]
     result = cli("check", new, "--against", old, *only, "--save", project, "--format", "json")
     verdicts = {cell["verb"]: cell["verdict"] for cell in result.json["cells"]}
-    assert verdicts == {"stop": "GREEN", "long-prompt": "N/A", "tool-call": "N/A"}
+    assert verdicts == {"stop": "GREEN", "history": "GREEN", "long-prompt": "N/A", "tool-call": "N/A"}
     assert [result.code, *(cli("-C", project, one).code for one in ("measure", "gate"))] == [0, 0, 0]
 
 

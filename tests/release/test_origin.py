@@ -71,6 +71,12 @@ def test_a_launcher_in_the_source_proves_nothing_of_what_it_starts(unproved):
     assert tagged(unproved).rules == {"build-origin-unknown"}
 
 
+def test_unless_the_source_has_no_other_code(unproved):
+    (unproved.root / "ours.py").write_text(f"import subprocess\n{unproved.script.read_text()}")
+    unproved.subject["command"] = ["{python}", "ours.py"]
+    assert tagged(unproved).errors == []
+
+
 def test_a_team_with_no_proof_says_why_and_the_verdict_and_the_tag_repeat_it(unproved):
     unproved.unproven = [{"proof": "build", "reason": "a vendor builds it"}]
     report = tagged(unproved)

@@ -18,11 +18,14 @@ WITH_TOOLS = ("-c", "8192", "--jinja", "--chat-template-file", str(REGRESSIONS /
 
 
 def llama_server(size="135m", flags=WITH_TOOLS, *, pinned=False):
-    """The words of its command, with `{port}`. The `pinned` build 9222 takes five times as long."""
+    """The words of its command, with `{port}`. The `pinned` build 9222 takes five times as long.
+
+    It has one thread, since two servers that each spin on every core slow each other many times over.
+    """
     need_engine("llama.cpp")
     named = Path(os.environ["CRUX_LLAMA_CPP_BIN" if pinned else "CRUX_TEST_CURRENT_LLAMA_CPP"])
     program = (named if named.is_dir() else named.parent) / "llama-server"
-    return [str(program), "-m", str(real_model(size)), "--port", "{port}", *flags]
+    return [str(program), "-m", str(real_model(size)), "--port", "{port}", "--threads", "1", *flags]
 
 
 def proxy(upstream, fault, file=OUR_FAULTS):
