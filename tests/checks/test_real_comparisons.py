@@ -53,7 +53,7 @@ def test_a_slower_or_larger_server_is_caught(cli, shared, fault, check, case):
 
 @pytest.mark.timed
 def test_the_llama_cpp_adapter_is_measured_against_itself(request):
-    model, program = real_model(), llama_server()[0].replace("llama-server", "llama-cli")
+    model, program = real_model(), llama_server(pinned=True)[0].replace("llama-server", "llama-cli")
     pair = request.getfixturevalue("pair")  # It has a folder of models of its own.
     for file in pair.models.iterdir():
         file.unlink()

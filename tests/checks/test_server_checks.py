@@ -112,7 +112,11 @@ def test_a_broken_response_is_red(healthy, name, fields):
 @each_check
 def test_a_receipt_that_lacks_its_last_request_does_not_pass(healthy, name):
     seen = healthy[name].seen
-    outcome = judged(name, seen.but(exchanges=seen.exchanges[:-1]))
+    asked = list(seen.exchanges)
+    # A miss that was forgiven is asked again with logprobs, and only a comparison needs that reply.
+    while name in ("tool-result", "endurance") and "top_logprobs" in asked[-1].request_body:
+        asked.pop()
+    outcome = judged(name, seen.but(exchanges=asked[:-1]))
     assert (outcome.measured, outcome.correct) == (False, False)
 
 

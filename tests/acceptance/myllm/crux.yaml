@@ -3,6 +3,7 @@ subject:
   name: myllm
   adapter: command
   command: ["{python}", myllm.py]
+  binary: [myllm.py]
   surface: [surface]
   flags: {system: --system, max_tokens: --max-tokens, seed: --seed, temperature: --temperature, stop: --stop}
   jobs:
