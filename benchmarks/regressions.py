@@ -19,7 +19,7 @@ from typing import Any
 import httpx
 
 from crux_contracts.judge.noise import alternatives, logprob, probability
-from crux_contracts.measure.check_choice import server_checks
+from crux_contracts.setup.check_choice import server_checks
 from tests.support.servers import OUR_FAULTS, REGRESSIONS, WITH_TOOLS, faults, llama_server, proxy, serving
 
 HEALTHY = {

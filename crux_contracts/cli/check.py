@@ -11,7 +11,7 @@ from crux_contracts.cli.common import ALL_FORMATS, emit, report_options, show_ch
 from crux_contracts.findings import Report
 
 if TYPE_CHECKING:
-    from crux_contracts.measure.targets import Target
+    from crux_contracts.setup.targets import Target
 
 # By flag, the option of the check that it sets.
 _DATASET = {
@@ -104,7 +104,7 @@ def command(
     """
 
     def produce() -> Report:
-        from crux_contracts.measure.targets import BASELINE, SUBJECT, Target
+        from crux_contracts.setup.targets import BASELINE, SUBJECT, Target
         from crux_contracts.system.credentials import exported
 
         target = Target.parse(SUBJECT, typed)
@@ -118,14 +118,14 @@ def command(
                 raise
 
     def checked(target: "Target", baseline: "Target | None") -> Report:
-        from crux_contracts.measure.check_choice import choose
-        from crux_contracts.measure.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
-        from crux_contracts.measure.check_run import run_checks, without_unsupported
-        from crux_contracts.measure.draft import SCHEMAS, refuse_to_overwrite
         from crux_contracts.measure.runner import Options
-        from crux_contracts.measure.scaffold import write_draft
-        from crux_contracts.measure.targets import draft_for
         from crux_contracts.report.check import Run, check_report
+        from crux_contracts.setup.check_choice import choose
+        from crux_contracts.setup.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
+        from crux_contracts.setup.check_run import run_checks, without_unsupported
+        from crux_contracts.setup.draft import SCHEMAS, refuse_to_overwrite
+        from crux_contracts.setup.scaffold import write_draft
+        from crux_contracts.setup.targets import draft_for
 
         choice = choose(only, target, baseline, _given(flags, _DATASET), _given(flags, _SPEED))
         if save:

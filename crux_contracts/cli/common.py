@@ -17,8 +17,8 @@ from crux_contracts.errors import CannotJudge, within_memory
 from crux_contracts.findings import Report
 
 if TYPE_CHECKING:
-    from crux_contracts.measure.check_run import CheckResult
     from crux_contracts.measure.progress import Progress
+    from crux_contracts.setup.check_run import CheckResult
 
 F = TypeVar("F", bound=Callable[..., Any])
 

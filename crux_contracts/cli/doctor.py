@@ -14,6 +14,6 @@ def command(output_format: str, output: Path | None) -> int:
     engine has the binaries, subcommands and flags that verb-correspondence.yaml names.
     """
     from crux_contracts.layout import conventions_of
-    from crux_contracts.measure.doctor.run import doctor
+    from crux_contracts.setup.doctor.run import doctor
 
     return emit(lambda: doctor(Path(), conventions_of(Path())), output_format, output)

@@ -49,7 +49,7 @@ def command(
         )
 
     def produce() -> Report:
-        from crux_contracts.measure.scaffold import write_example, write_project
+        from crux_contracts.setup.scaffold import write_example, write_project
 
         if example:
             return write_example(folder)

@@ -43,7 +43,7 @@ def make(
     Each comes with a damaged copy and its reference logits. It is an F32 GGUF if there is a converter, and
     else safetensors. This needs the hf extra; measuring does not.
     """
-    from crux_contracts.measure.tiny.make import Wanted, make_models
+    from crux_contracts.models.make import Wanted, make_models
 
     wanted = Wanted(families, quants, converter, quantizer)
     return emit(lambda: make_models(folder, wanted, show_progress), output_format, output)
@@ -53,6 +53,6 @@ def make(
 @report_options()
 def list_(output_format: str, output: Path | None) -> int:
     """Name the recipes: ours, and those of crux.yaml."""
-    from crux_contracts.measure.tiny.make import list_recipes
+    from crux_contracts.models.make import list_recipes
 
     return emit(list_recipes, output_format, output)

@@ -130,7 +130,7 @@ class LocalHost:
             sampling = task.sampling._replace(journal=None) if self._as_typed_in else task.sampling
             return Turns(task, sampling, host).take()
         if task.request.with_reference:
-            from crux_contracts.measure.tiny.run import against_reference
+            from crux_contracts.measure.tiny_run import against_reference
 
             return self._do(task, against_reference)
         if task.request.action == "command" and task.request.exercise:

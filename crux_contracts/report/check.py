@@ -6,9 +6,6 @@ from typing import Any, NamedTuple, cast
 
 from crux_contracts.findings import CellResult, CellState, Finding, Report, Severity
 from crux_contracts.gate.figures import CellFigure
-from crux_contracts.measure.check_choice import Choice
-from crux_contracts.measure.check_run import CheckResult, Word
-from crux_contracts.measure.targets import SUBJECT, Target
 from crux_contracts.model.check import check_class
 from crux_contracts.model.observation import Break
 from crux_contracts.report.detail import Answer, CellDetail, Describe, OutcomeWord, facts
@@ -17,6 +14,9 @@ from crux_contracts.report.formats import View
 from crux_contracts.report.printable import inert_in_logs, one_line
 from crux_contracts.report.terminal import TONES, Terminal
 from crux_contracts.report.wording import verdict_word
+from crux_contracts.setup.check_choice import Choice
+from crux_contracts.setup.check_run import CheckResult, Word
+from crux_contracts.setup.targets import SUBJECT, Target
 
 _RULES: dict[Word, str] = {
     "RED": "check-failed",

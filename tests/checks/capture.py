@@ -8,10 +8,10 @@ import os
 import sys
 from pathlib import Path
 
-from crux_contracts.measure.check_choice import server_checks
-from crux_contracts.measure.check_run import run_checks
 from crux_contracts.measure.runner import Options
-from crux_contracts.measure.targets import SUBJECT, Target, draft_for
+from crux_contracts.setup.check_choice import server_checks
+from crux_contracts.setup.check_run import run_checks
+from crux_contracts.setup.targets import SUBJECT, Target, draft_for
 from tests.support.replay import CAPTURED
 from tests.support.servers import llama_server, serving
 

@@ -7,7 +7,7 @@ import pytest
 
 from crux_contracts.checks.architectures import Architectures
 from crux_contracts.engines.protocol import AllLogits, Bench
-from crux_contracts.measure.tiny.run import against_reference
+from crux_contracts.measure.tiny_run import against_reference
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 from crux_contracts.parity.logprob_error import error_of_logits, error_of_top

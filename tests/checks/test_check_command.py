@@ -11,7 +11,7 @@ import pytest
 
 from crux_contracts.cli.common import ALL_FORMATS
 from crux_contracts.engines import endpoint, patience, serving
-from crux_contracts.measure.check_choice import server_checks
+from crux_contracts.setup.check_choice import server_checks
 from tests.support.replay import CHAT, MODEL
 from tests.support.replay_faults import entry, refusing, saying, too_terse_to_stop, verdicts
 

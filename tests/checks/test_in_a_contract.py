@@ -3,7 +3,7 @@
 import pytest
 from ruamel.yaml import YAML
 
-from crux_contracts.measure.check_choice import server_checks
+from crux_contracts.setup.check_choice import server_checks
 from tests.support.engine_doubles import completion, delta, events, program_double, server_double
 from tests.support.manual import BLOCK, REPOSITORY
 from tests.support.measuring import Lab, prompt, tiny_gguf
@@ -265,7 +265,7 @@ def init(cli, server, tmp_path, monkeypatch):
     """Runs `init` for `server`, where no other engine is to be found. Also gives the checks that it named."""
     (tmp_path / MODEL).write_bytes(tiny_gguf())
     monkeypatch.delenv("CRUX_MODELS", raising=False)
-    monkeypatch.setattr("crux_contracts.measure.scaffold.ENGINES", ())
+    monkeypatch.setattr("crux_contracts.setup.scaffold.ENGINES", ())
     monkeypatch.setenv("CRUX_MINE_URL", server.url)
 
     def invoke(*arguments):

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from crux_contracts.measure.check_choice import server_checks
-from crux_contracts.measure.check_run import run_checks
 from crux_contracts.measure.runner import Options
-from crux_contracts.measure.targets import SUBJECT, Target, draft_for
 from crux_contracts.model.check import Attempt, check_class
 from crux_contracts.model.request import Request
+from crux_contracts.setup.check_choice import server_checks
+from crux_contracts.setup.check_run import run_checks
+from crux_contracts.setup.targets import SUBJECT, Target, draft_for
 from tests.support.official import assert_read_alike
 from tests.support.replay import CHAT, captured, replay_double
 from tests.support.replay_faults import entry, rewriting, saying

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from crux_contracts.measure.tiny.shrink import shrink
+from crux_contracts.models.shrink import shrink
 
 CONVERTER = ("--converter", "convert {input} {output}")
 

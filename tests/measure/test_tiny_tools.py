@@ -11,7 +11,7 @@ import sys
 
 import pytest
 
-from crux_contracts.measure.tiny.tool_files import ToolFiles
+from crux_contracts.models.tool_files import ToolFiles
 from crux_contracts.project import command_files
 from tests.support.git import commit, plain_git  # noqa: F401
 
@@ -159,7 +159,7 @@ def test_a_host_that_only_measures_needs_no_converter(lab):
 
 
 def test_another_quantizer_on_the_path_makes_only_its_own_models_stale(lab, monkeypatch):
-    monkeypatch.setattr("crux_contracts.measure.tiny.family.write_changed_rows", lambda *_: None)
+    monkeypatch.setattr("crux_contracts.models.family.write_changed_rows", lambda *_: None)
     put(lab.folder / "bin/quantize", CONVERTER.format(start=""))
     put(lab.root / "quantize.sh", '#!/bin/sh\nset -e\nexec quantize "$@"\n')
     lab.config["tiny_models"]["quantizer"] = ["./quantize.sh", *FILES, "{quant}"]

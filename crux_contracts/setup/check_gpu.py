@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from crux_contracts.measure.check_run import CheckResult
-from crux_contracts.measure.draft import Draft
+from crux_contracts.setup.check_run import CheckResult
+from crux_contracts.setup.draft import Draft
 from crux_contracts.system.gpu import gpu_backend
 
 

@@ -9,11 +9,11 @@ from pydantic import ValidationError
 from crux_contracts import entry_points
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.server_check import ServerCheck
-from crux_contracts.measure.draft import Settings
-from crux_contracts.measure.targets import Target
 from crux_contracts.model.check import check_class
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.tree import TypedPaths
+from crux_contracts.setup.draft import Settings
+from crux_contracts.setup.targets import Target
 
 _COMPARISONS = ("dataset", "memory", "speed")
 _URL_MEMORY = "it cannot be measured for a URL; give the server's command, with {port}"

@@ -8,8 +8,6 @@ from pathlib import Path
 from crux_contracts.engines.protocol import Engine, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.findings import Finding, Location, Report, Severity
-from crux_contracts.measure.doctor.machine import how_to_get, missing_tools, model_files
-from crux_contracts.measure.doctor.mappings import CheckedName, Mappings
 from crux_contracts.measure.surface import subject_of
 from crux_contracts.model.config import Comparator, EngineSettings, Subject
 from crux_contracts.plan.owed import plan_release
@@ -17,6 +15,8 @@ from crux_contracts.plan.sendable import UNSENDABLE
 from crux_contracts.project.files import Conventions
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.tree import FolderTree
+from crux_contracts.setup.doctor.machine import how_to_get, missing_tools, model_files
+from crux_contracts.setup.doctor.mappings import CheckedName, Mappings
 from crux_contracts.system.locks import workspace
 
 

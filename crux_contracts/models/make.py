@@ -12,14 +12,14 @@ from typing import NamedTuple
 from crux_contracts.documents.model_layout import TINY_LOCK
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
-from crux_contracts.measure.tiny.family import Order, Setting, make_family
-from crux_contracts.measure.tiny.folders import folder_of, remove_drafts, require_ours
-from crux_contracts.measure.tiny.identity import identify_tool
-from crux_contracts.measure.tiny.shrink import shrink
-from crux_contracts.measure.tiny.tools import NotMade, Tools
 from crux_contracts.model.tiny import Quant, Recipe, TinyModels, tools_for
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.model.wording import did_you_mean
+from crux_contracts.models.family import Order, Setting, make_family
+from crux_contracts.models.folders import folder_of, remove_drafts, require_ours
+from crux_contracts.models.identity import identify_tool
+from crux_contracts.models.shrink import shrink
+from crux_contracts.models.tools import NotMade, Tools
 from crux_contracts.plan.architectures import owed_tiny_models
 from crux_contracts.plan.recipes import family_named, is_built_in, real_config, recipe_digest, recipes_of
 from crux_contracts.plan.scope import Scope

@@ -15,9 +15,16 @@ from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
-from crux_contracts.measure.check_choice import server_checks
-from crux_contracts.measure.check_run import Listener, run_checks, without_unsupported
-from crux_contracts.measure.draft import (
+from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models, served_model
+from crux_contracts.measure.own_program import own_command
+from crux_contracts.measure.runner import Options
+from crux_contracts.model.base import Name
+from crux_contracts.model.config import EngineSettings, Source
+from crux_contracts.project import paths
+from crux_contracts.project.command_files import read_command
+from crux_contracts.setup.check_choice import server_checks
+from crux_contracts.setup.check_run import Listener, run_checks, without_unsupported
+from crux_contracts.setup.draft import (
     Draft,
     Settings,
     entry_name,
@@ -27,15 +34,8 @@ from crux_contracts.measure.draft import (
     release_number,
     write_files,
 )
-from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models, served_model
-from crux_contracts.measure.own_program import own_command
-from crux_contracts.measure.runner import Options
-from crux_contracts.measure.source_choice import choose_source, usual_exclusions
-from crux_contracts.measure.targets import without_path
-from crux_contracts.model.base import Name
-from crux_contracts.model.config import EngineSettings, Source
-from crux_contracts.project import paths
-from crux_contracts.project.command_files import read_command
+from crux_contracts.setup.source_choice import choose_source, usual_exclusions
+from crux_contracts.setup.targets import without_path
 from crux_contracts.system.locks import workspace
 
 ENGINES = ("apr", "llama.cpp", "ollama", "llamafile")

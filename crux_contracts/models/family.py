@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_DRAFT, TINY_NOTE, TINY_REFERENCE
 from crux_contracts.measure.model_facts import model_facts
-from crux_contracts.measure.tiny.dequantize import write_changed_rows
-from crux_contracts.measure.tiny.folders import ROWS, contents, folder_of, remove_model
-from crux_contracts.measure.tiny.identity import Identity
-from crux_contracts.measure.tiny.tools import NotMade, Tools
 from crux_contracts.model.tiny import Quant, Recipe, TinyModels, TinyNote, ToolRole, tools_for
 from crux_contracts.model.tiny_check import DECODED_STEPS
+from crux_contracts.models.dequantize import write_changed_rows
+from crux_contracts.models.folders import ROWS, contents, folder_of, remove_model
+from crux_contracts.models.identity import Identity
+from crux_contracts.models.tools import NotMade, Tools
 
 _GGUF = "model.gguf"
 _SPECIAL_TOKENS = {"bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 2}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gguf import GGUFReader, dequantize
 
-from crux_contracts.measure.tiny.tools import NotMade
+from crux_contracts.models.tools import NotMade
 
 
 def write_changed_rows(full: Path, quantized: Path, rows: Path) -> None:

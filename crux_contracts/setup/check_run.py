@@ -10,12 +10,12 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.client import CHAT, COMPLETIONS
 from crux_contracts.judge.http_reply import read_reply
 from crux_contracts.judge.judgement import Judgement
-from crux_contracts.measure.draft import Draft, write_files
 from crux_contracts.measure.progress import Progress
 from crux_contracts.measure.runner import Options, measure
 from crux_contracts.model.check import check_class
 from crux_contracts.model.comparison import Comparison
 from crux_contracts.model.observation import Exchange, Observation
+from crux_contracts.setup.draft import Draft, write_files
 from crux_contracts.system.locks import workspace
 
 Word = Literal["GREEN", "RED", "UNSUPPORTED", "N/A", "INCONCLUSIVE", "UNMEASURED"]

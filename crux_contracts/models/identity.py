@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.tiny.tool_files import ToolFiles
 from crux_contracts.model.config import Source
 from crux_contracts.model.tiny import Tool, Untracked
+from crux_contracts.models.tool_files import ToolFiles
 from crux_contracts.project.source import source_files
 from crux_contracts.project.tiny_tools import WHOLE_SOURCE, command_digest, tracked_ids
 from crux_contracts.project.tree import FolderTree, has_config

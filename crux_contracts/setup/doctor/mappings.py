@@ -8,10 +8,10 @@ from typing import NamedTuple
 from crux_contracts.engines.protocol import Engine, Setup
 from crux_contracts.engines.registry import make_engine
 from crux_contracts.findings import Finding, Location
-from crux_contracts.measure.doctor.probe import EXISTS, Program, Sighting
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.correspondence import POSITIONAL, Answer, Correspondence
 from crux_contracts.model.parse import Loaded
+from crux_contracts.setup.doctor.probe import EXISTS, Program, Sighting
 
 
 class CheckedName(NamedTuple):

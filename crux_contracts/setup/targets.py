@@ -16,13 +16,13 @@ from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.dependencies import command_of, dependencies_of
-from crux_contracts.measure.draft import Draft, Settings, entry_name, pin, release_number
 from crux_contracts.measure.origin import is_code
 from crux_contracts.measure.own_program import seen_from
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.observation import Break
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.command_files import ASSIGNMENT, read_command
+from crux_contracts.setup.draft import Draft, Settings, entry_name, pin, release_number
 from crux_contracts.system.credentials import expanded, is_secret_name, remember, with_references
 from crux_contracts.system.locks import workspace
 

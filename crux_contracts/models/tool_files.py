@@ -10,9 +10,9 @@ from pathlib import Path
 
 from crux_contracts.engines.protocol import Setup
 from crux_contracts.measure.dependencies import dependencies_of
-from crux_contracts.measure.tiny.scripts import Script, language_of
-from crux_contracts.measure.tiny.tools import hf_python
 from crux_contracts.model.config import EngineSettings
+from crux_contracts.models.scripts import Script, language_of
+from crux_contracts.models.tools import hf_python
 from crux_contracts.project.command_files import SHELL, CommandFiles, is_of_the_system, read_command
 from crux_contracts.system.measured_files import links_to
 

@@ -1,1 +1,0 @@
-"""Tiny models with random weights: making them, and running an engine on one beside its reference."""

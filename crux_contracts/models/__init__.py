@@ -1,0 +1,1 @@
+"""Making tiny models with random weights."""
