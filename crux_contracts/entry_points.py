@@ -1,4 +1,4 @@
-"""Loading checks and oracles by name, from installed packages alone.
+"""Loading checks, oracles and APIs by name, from installed packages alone.
 
 The gate runs in server hooks, on commits that anyone may push, so nothing in a project's folder is imported.
 """
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 CHECKS = "crux_contracts.checks"
 ORACLES = "crux_contracts.oracles"
+APIS = "crux_contracts.apis"
 
 T = TypeVar("T")
 
@@ -89,7 +90,7 @@ def _scan(_search_path: tuple[str, ...]) -> dict[str, dict[str, list["EntryPoint
 
     with _without_working_folder():
         points = entry_points()
-    found: dict[str, dict[str, list[EntryPoint]]] = {CHECKS: {}, ORACLES: {}}
+    found: dict[str, dict[str, list[EntryPoint]]] = {CHECKS: {}, ORACLES: {}, APIS: {}}
     for group, by_name in found.items():
         for point in points.select(group=group):
             by_name.setdefault(point.name, []).append(point)

@@ -1,0 +1,103 @@
+"""What a response holds, in terms that are the same for every API."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Self
+
+from crux_contracts.documents.json_values import as_text, dig
+
+Json = dict[str, Any]
+
+
+class Chunk(NamedTuple):
+    """Part of a body, and the seconds from the request to its arrival."""
+
+    at_s: float
+    content: bytes
+
+
+class ToolCall(NamedTuple):
+    """In a stream, its pieces are joined. `arguments` is JSON text."""
+
+    name: str
+    arguments: str
+    id: str | None = None
+
+
+class Logprob(NamedTuple):
+    """`logprob` is minus infinity if the server sent no number. `utf8` may be part of a character."""
+
+    token: str
+    logprob: float
+    utf8: bytes
+    alternatives: Sequence["Logprob"] = ()
+
+    @property
+    def probability(self) -> float:
+        return math.exp(min(self.logprob, 0))
+
+    @classmethod
+    def read(cls, entry: object) -> Self:
+        """From `{token, logprob, bytes, top_logprobs}`, which several APIs share."""
+        token, value = as_text(dig(entry, "token")) or "", dig(entry, "logprob")
+        listed, others = dig(entry, "bytes"), dig(entry, "top_logprobs")
+        has_bytes = isinstance(listed, list) and all(type(one) is int and 0 <= one < 256 for one in listed)
+        return cls(
+            token,
+            value if isinstance(value, int | float) and abs(value) < 1e300 else -math.inf,
+            bytes(listed) if has_bytes else token.encode(),
+            [cls.read(one) for one in others if isinstance(one, dict)] if isinstance(others, list) else (),
+        )
+
+
+class Usage(NamedTuple):
+    """`prompt_tokens` includes cached ones, and `completion_tokens` includes `reasoning_tokens`."""
+
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`finish` is `stop`, `length` or `tool_calls`, or else the server's own word."""
+
+    text: str = ""
+    reasoning: str = ""
+    finish: str | None = None
+    tool_calls: Sequence[ToolCall] = ()
+    logprobs: Sequence[Logprob] | None = None
+
+
+class Failure(NamedTuple):
+    """Why a response with the status 200 is no reply.
+
+    The server reported an `error`, sent something `unparseable`, or sent a reply that is `empty` of choices.
+    """
+
+    kind: Literal["error", "unparseable", "empty"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Content:
+    """Whatever came before a `failure` is kept.
+
+    `events` are the body or, of a stream, each event. A stream has `ended` if the API's last event came.
+    `arrivals` are the times at which its pieces of text, thinking and tool calls came. It `is_replayed` if
+    the server says that it had the whole reply before it sent the first piece.
+    """
+
+    choices: Mapping[int, Choice] = field(default_factory=dict)
+    usage: Usage | None = None
+    events: Sequence[Json] = ()
+    ended: bool = False
+    arrivals: Sequence[float] = ()
+    is_replayed: bool = False
+    failure: Failure | None = None
+
+    @property
+    def first(self) -> Choice:
+        return next(iter(self.choices.values()), Choice())

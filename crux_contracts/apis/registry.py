@@ -1,0 +1,36 @@
+"""The installed APIs, by name and by route."""
+
+from functools import cache
+
+from crux_contracts import entry_points
+from crux_contracts.apis.api import Api
+from crux_contracts.errors import CannotJudge
+
+CHAT = "chat"
+
+_loaded: dict[str, Api] = {}
+
+
+def api_names() -> list[str]:
+    """The chat API comes first, since the others are compared with it."""
+    return sorted(entry_points.installed(entry_points.APIS), key=lambda name: name != CHAT)
+
+
+def api_named(name: str) -> Api:
+    """Raises `CannotJudge` unless the API is installed and loads."""
+    if name not in _loaded:
+        if name not in api_names():
+            raise CannotJudge(f"the API `{name}` is not installed", f"Installed: {', '.join(api_names())}.")
+        _loaded[name] = entry_points.load(entry_points.APIS, name, Api)()  # type: ignore[type-abstract]
+    return _loaded[name]
+
+
+def api_at(path: str) -> Api | None:
+    """One of ours, or a plug-in that has been named: the gate imports no other."""
+    known = (*_built_in(), *_loaded.values())
+    return next((api for api in known if path == api.path or path in api.other_paths), None)
+
+
+@cache
+def _built_in() -> list[Api]:
+    return [api_named(name) for name in entry_points.built_in(entry_points.APIS)]
