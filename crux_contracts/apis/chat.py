@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from functools import partial
+from types import UnionType
 
 from crux_contracts.apis.api import FEATURES, Api, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
@@ -10,6 +11,8 @@ from crux_contracts.apis.content import Choice, Chunk, Content, Json, Logprob, U
 from crux_contracts.apis.events import Event, Unreadable, server_sent_events, whole_body
 from crux_contracts.documents.event_stream import DONE
 from crux_contracts.documents.json_values import as_count, dig, message_content
+
+_FINISHES = ("stop", "length", "tool_calls")
 
 
 class Chat(Api):
@@ -38,7 +41,15 @@ class Chat(Api):
         return Builder().read(events, partial(_absorb, is_stream=is_stream))
 
     def flaws(self, content: Content, content_type: str, *, is_stream: bool) -> Iterable[str]:
-        yield from _stream_flaws(content, content_type) if is_stream else _whole_flaws(content)
+        choices = sent_choices(content)
+        if is_stream:
+            yield from stream_flaws(content, content_type, "chat.completion.chunk", _FINISHES)
+            if not all(has_types(choice, delta=dict) for choice in choices):
+                yield "a choice lacks its `delta`"
+        else:
+            yield from whole_flaws(content, "chat.completion", _FINISHES)
+            if dig(choices, 0, "message", "role") != "assistant":
+                yield "its message's `role` is not `assistant`"
         yield from _call_flaws(content)
 
 
@@ -69,53 +80,58 @@ def _absorb(reply: Builder, event: Event, *, is_stream: bool) -> None:
         reply.finish(choice.get("finish_reason"), index)
 
 
-def _whole_flaws(content: Content) -> list[str]:
+def whole_flaws(content: Content, kind: str, finishes: Sequence[str]) -> list[str]:
+    """The rules that the completions API has too. `kind` is the `object` of a reply."""
     [body], finish = content.events, content.first.finish
     return broken_rules(
         {
-            "`object` is not `chat.completion`": body.get("object") == "chat.completion",
+            f"`object` is not `{kind}`": body.get("object") == kind,
             "it has no `id`": isinstance(body.get("id"), str),
             "it has no `created` time": isinstance(body.get("created"), int),
             "it has no `model`": isinstance(body.get("model"), str),
             "its choice has no `index`": dig(body, "choices", 0, "index") == 0,
-            "its message's `role` is not `assistant`": dig(body, "choices", 0, "message", "role")
-            == "assistant",
-            f"its `finish_reason` is `{finish}`": finish in ("stop", "length", "tool_calls"),
+            f"its `finish_reason` is `{finish}`": finish in finishes,
         }
     )
 
 
-def _stream_flaws(content: Content, content_type: str) -> list[str]:
-    events = content.events
-    pieces = [choice for event in events for choice in event.get("choices") or []]
-    finishes = [at for at, piece in enumerate(pieces) if piece.get("finish_reason")]
-    late = pieces[min(finishes, default=len(pieces)) + 1 :]
+def stream_flaws(content: Content, content_type: str, kind: str, finishes: Sequence[str]) -> list[str]:
+    """The rules that the completions API has too. `kind` is the `object` of an event."""
+    events, pieces, finish = content.events, sent_choices(content), content.first.finish
+    ends = [at for at, piece in enumerate(pieces) if piece.get("finish_reason")]
+    late = pieces[min(ends, default=len(pieces)) + 1 :]
     return broken_rules(
         {
             "its Content-Type is not `text/event-stream`": "text/event-stream" in content_type,
             "it does not end with `data: [DONE]`": content.ended,
-            "an event's `object` is not `chat.completion.chunk`": all(
-                event.get("object") == "chat.completion.chunk" for event in events
-            ),
+            f"an event's `object` is not `{kind}`": all(event.get("object") == kind for event in events),
             "its events do not share one `id`": all(
                 isinstance(event.get("id"), str) and event["id"] == events[0].get("id") for event in events
             ),
             "an event lacks `choices`, `created` or `model`": all(
-                event.keys() >= {"choices", "created", "model"} for event in events
+                has_types(event, choices=list, created=int, model=str) for event in events
             ),
-            "a choice lacks its `index` or its `delta`": all(
-                piece.get("index") == 0 and isinstance(piece.get("delta"), dict) for piece in pieces
+            "a choice lacks its `index`": all(piece.get("index") == 0 for piece in pieces),
+            f"it has {len(ends)} finish reasons, and not one": len(ends) == 1,
+            f"its `finish_reason` is `{finish}`": not ends or finish in finishes,
+            "text follows the finish reason": not any(
+                dig(piece, "delta", "content") or piece.get("text") for piece in late
             ),
-            f"it has {len(finishes)} finish reasons, and not one": len(finishes) == 1,
-            "text follows the finish reason": not any(dig(piece, "delta", "content") for piece in late),
         }
     )
 
 
+def sent_choices(content: Content) -> list[Json]:
+    return [choice for event in content.events for choice in event.get("choices") or []]
+
+
+def has_types(value: object, /, **types: type | UnionType) -> bool:
+    return all(isinstance(dig(value, name), kind) for name, kind in types.items())
+
+
 def _call_flaws(content: Content) -> list[str]:
     """Only a call's first piece need have its type."""
-    choices = (choice for event in content.events for choice in event.get("choices") or [])
-    parts = (choice.get("delta") or choice.get("message") for choice in choices)
+    parts = (choice.get("delta") or choice.get("message") for choice in sent_choices(content))
     pieces = [piece for part in parts for piece in dig(part, "tool_calls") or []]
     return broken_rules(
         {
