@@ -18,7 +18,7 @@ from typing import Any
 
 import httpx
 
-from crux_contracts.judge.noise import alternatives, logprob, probability
+from crux_contracts.plugin import Logprob
 from crux_contracts.setup.check_choice import server_checks
 from tests.support.servers import OUR_FAULTS, REGRESSIONS, WITH_TOOLS, faults, llama_server, proxy, serving
 
@@ -158,24 +158,24 @@ def noise_table() -> None:
     shifts, gaps = [], []
     for one, other in zip(*replies, strict=True):
         for left, right in zip(one, other, strict=False):
-            if left["token"] != right["token"]:
+            if left.token != right.token:
                 gaps.append(max(gap(left, right), gap(right, left)))
                 break
-            shifts.append(abs(probability(left) - probability(right)))
+            shifts.append(abs(left.probability - right.probability))
     head("Replies that part", "Largest gap in logprob there", "Tokens before that", "Largest shift")
     row(f"{len(gaps)} of {len(asked)}", f"{max(gaps, default=0):.2f}", len(shifts), f"{max(shifts):.2f}")
 
 
-def greedy_tokens(url: str, prompt: str) -> list[dict[str, Any]]:
+def greedy_tokens(url: str, prompt: str) -> list[Logprob]:
     body = {"messages": [{"role": "user", "content": prompt}], "temperature": 0, "max_tokens": 32}
     body |= {"logprobs": True, "top_logprobs": 20}
     reply = httpx.post(f"{url}/v1/chat/completions", json=body, timeout=60, trust_env=False).json()
-    return list(reply["choices"][0]["logprobs"]["content"])
+    return [Logprob.read(one) for one in reply["choices"][0]["logprobs"]["content"]]
 
 
-def gap(chosen: dict[str, Any], rival: dict[str, Any]) -> float:
-    [listed] = [one for one in alternatives(chosen) if one["id"] == rival["id"]]
-    return logprob(chosen) - logprob(listed)
+def gap(chosen: Logprob, rival: Logprob) -> float:
+    listed = next(one for one in chosen.alternatives if one.utf8 == rival.utf8)
+    return chosen.logprob - listed.logprob
 
 
 def main() -> None:

@@ -59,6 +59,14 @@ class Usage(NamedTuple):
     total_tokens: int | None = None
     reasoning_tokens: int | None = None
 
+    @classmethod
+    def summed(
+        cls, prompt_tokens: int | None, completion_tokens: int | None, reasoning_tokens: int | None = None
+    ) -> Self:
+        """For an API that states no total."""
+        total = (prompt_tokens or 0) + (completion_tokens or 0)
+        return cls(prompt_tokens, completion_tokens, total, reasoning_tokens)
+
 
 @dataclass(frozen=True)
 class Choice:

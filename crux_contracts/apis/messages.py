@@ -226,7 +226,7 @@ def _usage(counts: object) -> Usage | None:
         return None
     fresh = as_count(counts.get("input_tokens"))
     cached = sum(as_count(counts.get(f"cache_{how}_input_tokens")) or 0 for how in ("read", "creation"))
-    return Usage(
+    return Usage.summed(
         prompt_tokens=None if fresh is None else fresh + cached,
         completion_tokens=as_count(counts.get("output_tokens")),
         reasoning_tokens=as_count(dig(counts, "output_tokens_details", "thinking_tokens")),

@@ -40,7 +40,7 @@ class Ollama(Api):
         body.pop("stream_options", None)  # the counts always come
         body["stream"] = bool(body.get("stream"))  # left out, it is true
         body["messages"] = _messages(body["messages"])
-        options = {name: body.pop(name) for name in _OPTIONS if name in body}
+        options = {name: body.pop(name) for name in (*_OPTIONS, "repeat_penalty") if name in body}
         if "max_tokens" in body:
             options["num_predict"] = max(body.pop("max_tokens"), self.fewest_tokens)
         if stop := body.pop("stop", None):
@@ -115,7 +115,7 @@ def _absorb(reply: Builder, event: Event, *, places: Iterator[int]) -> None:
     reply.logprobs(data.get("logprobs"))
     counts = as_count(data.get("prompt_eval_count")), as_count(data.get("eval_count"))
     if counts != (None, None):
-        reply.usage = Usage(*counts)
+        reply.usage = Usage.summed(*counts)
     if data.get("done") is True:
         reply.ended, reason = True, as_text(data.get("done_reason"))
         reply.finish("tool_calls" if reason == "stop" and reply.has_calls() else reason)

@@ -6,7 +6,7 @@ from crux_contracts import entry_points
 from crux_contracts.apis.api import Api
 from crux_contracts.errors import CannotJudge
 
-CHAT = "chat"
+CHAT, COMPLETIONS = "chat", "completions"
 
 _loaded: dict[str, Api] = {}
 

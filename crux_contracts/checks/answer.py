@@ -1,21 +1,25 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable
 from itertools import pairwise
 
-from crux_contracts.checks.shared import counting, flaw_of, stated_context
-from crux_contracts.documents.json_values import dig
-from crux_contracts.judge.reply import without_thinking
+from crux_contracts.checks.shared import (
+    counting,
+    faults,
+    flaw_of,
+    is_framed,
+    stated_context,
+    whole_and_streamed,
+)
 from crux_contracts.plugin import (
     RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
     Client,
-    Observation,
     Outcome,
     Reply,
-    ServerCheck,
-    all_of,
-    edited,
     quoted,
 )
 
@@ -26,7 +30,6 @@ _QUESTIONS = {
 }
 _LONG_REPLY_TOKENS = 400
 _SLACK = 8
-_THINKING_TOKENS = 768
 _FEWEST_NUMBERS = 30
 _NUMBERS = re.compile(r"[\d\s,]*")
 _LONGEST_ENDING = 80
@@ -35,7 +38,7 @@ _SALAD = (
 )
 
 
-class Answer(ServerCheck):
+class Answer(ApiCheck):
     """Easy questions are answered, and no reply loops, turns to noise, or holds a special token or broken
     UTF-8.
 
@@ -47,25 +50,20 @@ class Answer(ServerCheck):
     cost = 0  # first, since a fault here explains what the others would find
     revision = 2
 
-    def run(self, client: Client) -> Outcome:
-        return all_of(
-            lambda: _easy_questions(client),
-            lambda: _long_reply(client, stream=True),
-            lambda: _long_reply(client, stream=None),
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        wrong = faults(
+            end_token_leaked={"text": lambda reply: f"{reply.text}<|im_end|>"},
+            word_salad={"text": "Blue seven under lamp were."},
+            turn_never_ends={"finish": "length"},
         )
+        yield ApiCase("questions", _easy_questions, wrong, ["messages"], "convention")
+        yield ApiCase("framing", _is_framed, faults(no_finish_reason={"finish": None}))
+        noise = faults(late_noise={"text": lambda reply: reply.text[:200] + _SALAD, "finish": "length"})
+        yield from whole_and_streamed(_long_reply, noise, ["messages"], "long", "convention")
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        def is_long(reply: Reply) -> bool:
-            return counting(300) == reply.sent.get("messages") and not reply.sent.get("stream")
 
-        return {
-            "end-token-leaked": edited(good, text=lambda reply: f"{reply.text}<|im_end|>"),
-            "word-salad": edited(good, text="Blue seven under lamp were."),
-            "turn-never-ends": edited(good, finish="length"),
-            "late-noise": edited(
-                good, is_long, text=lambda reply: reply.text[:200] + _SALAD, finish="length"
-            ),
-        }
+def _is_framed(client: Client) -> Outcome:
+    return is_framed(client.chat(f"{next(iter(_QUESTIONS))} Answer in one sentence.", 64))
 
 
 def _easy_questions(client: Client) -> Outcome:
@@ -76,13 +74,8 @@ def _easy_questions(client: Client) -> Outcome:
         replies.append(
             reply := client.chat_if_taken(f"{question} Answer in one sentence.", 64, stream=stream)
         )
-        if flaw := flaw_of(reply) or (None if reply.sent.get("stream") else _missing_field(reply)):
+        if flaw := flaw_of(reply):
             return reply.wrong(flaw)
-    if all(reply.finish == "length" for reply in replies):
-        # If the template opens the block, only its end shows that the model was thinking.
-        longer = client.chat(replies[0].sent["messages"], _THINKING_TOKENS)
-        if without_thinking(longer.first.text)[1]:
-            return longer.cannot_tell("the model thinks in its reply; turn on the server's reasoning parser")
     missed = [
         reply.wrong(f"it answered {quoted(reply.text)}, and not `{right}`")
         for reply, right in zip(replies, _QUESTIONS.values(), strict=True)
@@ -107,21 +100,7 @@ def _easy_questions(client: Client) -> Outcome:
     return RIGHT
 
 
-def _missing_field(reply: Reply) -> str | None:
-    [body] = reply.events
-    required = {
-        "`object` is not `chat.completion`": body.get("object") == "chat.completion",
-        "it has no `id`": isinstance(body.get("id"), str),
-        "it has no `created` time": isinstance(body.get("created"), int),
-        "it has no `model`": isinstance(body.get("model"), str),
-        "its choice has no `index`": dig(body, "choices", 0, "index") == 0,
-        "its message's `role` is not `assistant`": dig(body, "choices", 0, "message", "role") == "assistant",
-        "`finish_reason` is neither `stop` nor `length`": reply.finish in ("stop", "length"),
-    }
-    return next((f"the response is malformed: {flaw}" for flaw, holds in required.items() if not holds), None)
-
-
-def _long_reply(client: Client, *, stream: bool | None) -> Outcome:
+def _long_reply(client: Client, stream: bool | None) -> Outcome:
     """A model that counts has no reason to write anything else. It may lose count, or stop with a remark."""
     reply = client.chat_if_taken(counting(300), _LONG_REPLY_TOKENS, stream=stream)
     if flaw := flaw_of(reply):

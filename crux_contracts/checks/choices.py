@@ -1,15 +1,17 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from typing import Any
 
+from crux_contracts.checks.shared import (
+    faults,
+    whole_and_streamed,
+)
 from crux_contracts.plugin import (
     RIGHT,
-    Case,
+    Api,
+    ApiCase,
+    ApiCheck,
     Client,
-    Observation,
     Outcome,
-    ServerCheck,
-    Target,
-    all_of,
-    edited,
     quoted,
 )
 
@@ -18,7 +20,7 @@ _ROOMS = (16, 96, 96)
 """One for each try. A model may always open with the same words."""
 
 
-class Choices(ServerCheck):
+class Choices(ApiCheck):
     """`n: 2` gives two choices, whole and streamed.
 
     Each has its index, its text and its finish reason. At temperature 1 they are not always the same.
@@ -26,14 +28,12 @@ class Choices(ServerCheck):
 
     cost = 80
 
-    def cases(self, target: Target) -> Iterable[Case]:
-        return target.cases(clients=2)
+    @property
+    def server_needs(self) -> dict[str, Any]:
+        return {"clients": 2}
 
-    def run(self, client: Client) -> Outcome:
-        return all_of(lambda: _two(client, None), lambda: _two(client, True))
-
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"choice-empty": edited(good, text="")}
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return whole_and_streamed(_two, faults(choice_empty={"text": ""}), ["n"])
 
 
 def _two(client: Client, stream: bool | None) -> Outcome:

@@ -1,15 +1,29 @@
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 
-from crux_contracts.checks.shared import count_tokens, flaw_of
-from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, all_of, edited, quoted
+from crux_contracts.checks.shared import (
+    count_tokens,
+    faults,
+    flaw_of,
+    whole_and_streamed,
+)
+from crux_contracts.plugin import (
+    COMPLETIONS,
+    RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
+    Client,
+    Outcome,
+    quoted,
+)
 
 _PROMPT = "Monday, Tuesday, Wednesday, Thursday,"
 _NEXT = "Friday"
 _LIMIT = 6
 
 
-class Completions(ServerCheck):
-    """`/v1/completions` continues a prompt, whole and streamed, and counts its tokens as the server's
+class Completions(ApiCheck):
+    """The completions API continues a prompt, whole and streamed, and counts its tokens as the server's
     tokenizer does.
 
     The count is compared only where the server offers `/tokenize`. It shows a start token that is added
@@ -18,11 +32,11 @@ class Completions(ServerCheck):
 
     cost = 40
 
-    def run(self, client: Client) -> Outcome:
-        return all_of(lambda: _continues(client, None), lambda: _continues(client, True))
+    def apis(self, listed: Sequence[str]) -> Sequence[str]:
+        return [COMPLETIONS]
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"not-continued": edited(good, text="Hello! How can I help?")}
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return whole_and_streamed(_continues, faults(not_continued={"text": "Hello! How can I help?"}))
 
 
 def _continues(client: Client, stream: bool | None) -> Outcome:
@@ -35,7 +49,7 @@ def _continues(client: Client, stream: bool | None) -> Outcome:
         )
     if max(len(reply.generated.split()), reply.completion_tokens or 0) > _LIMIT:
         return reply.wrong(f"`max_tokens` is {_LIMIT}, and the reply is longer: {quoted(reply.generated)}")
-    if stream and not reply.ended:
+    if stream and not reply.content.ended:
         return reply.wrong("the stream does not end with `data: [DONE]`")
     owed = None if stream else count_tokens(client, _PROMPT, with_special=True)
     if owed is not None and reply.prompt_tokens != owed:

@@ -1,14 +1,26 @@
-from collections.abc import Mapping
+from collections.abc import Iterable
 
-from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, Survival, stated_context
-from crux_contracts.judge.client import CHAT
-from crux_contracts.plugin import Client, Observation, Outcome, Positive, ServerCheck, edited
+from crux_contracts.checks.shared import (
+    FILLER,
+    FILLER_TOKENS,
+    Survival,
+    faults,
+    stated_context,
+)
+from crux_contracts.plugin import (
+    Api,
+    ApiCase,
+    ApiCheck,
+    Client,
+    Outcome,
+    Positive,
+)
 
 _MOST_CONTEXTS = 140_000
 _LARGEST_TRIED = 2_100_000
 
 
-class ContextOverflow(ServerCheck):
+class ContextOverflow(ApiCheck):
     """A prompt that cannot fit is refused with a 4xx, and is not cut in silence.
 
     It is a little longer than `context`. Without that option, the size is what the server states, and failing
@@ -19,12 +31,16 @@ class ContextOverflow(ServerCheck):
 
     context: Positive | None = None
 
-    def run(self, client: Client) -> Outcome:
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        taken = {"where": lambda reply: reply.sent and reply.status != 200, "status": 200}
+        return [ApiCase("", self._is_refused, faults(overflow_accepted=taken), basis="convention")]
+
+    def _is_refused(self, client: Client) -> Outcome:
         survival = Survival(client)
         size = self.context or stated_context(client)
         tokens = min(size + size // 16 + 64, _LARGEST_TRIED) if size else _MOST_CONTEXTS
         asked = f"{FILLER * -(-tokens // FILLER_TOKENS)}Say hello."
-        reply = client.send(CHAT, client.body(asked, 4), may_be_slow=size is None)
+        reply = client.ask(client.request(asked, 4), may_be_slow=size is None)
         if 400 <= (reply.status or 0) < 500:
             return survival.after("a prompt that did not fit")
         if reply.exchange.broke:
@@ -44,11 +60,3 @@ class ContextOverflow(ServerCheck):
                 f"its context holds {size} tokens, and it answered 200 to a prompt of over {tokens}"
             )
         return reply.cannot_tell(f"a prompt of {tokens} tokens may fit; give the check its `context` size")
-
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        cut = '{"choices": [{"message": {"content": "Hello"}}], "usage": {"prompt_tokens": 9}}'
-        return {
-            "cut-in-silence": edited(
-                good, lambda reply: reply.sent and reply.status != 200, status=200, body=cut
-            )
-        }

@@ -1,14 +1,12 @@
 """Asking a dataset's rows. One that gets no reply fails the observation, as in any other cell."""
 
 import time
-from dataclasses import replace
 from typing import NamedTuple
 
 from crux_contracts.checks.dataset_replies import QUICK_S, TIMED_OUT, UNKNOWN, is_too_long
 from crux_contracts.checks.shared import flaw_of_response
-from crux_contracts.documents.json_values import as_count
 from crux_contracts.engines.endpoint import Failed
-from crux_contracts.judge.client import CHAT, Habits, Settled
+from crux_contracts.judge.client import Settled, known_quirks
 from crux_contracts.judge.reply import is_own_end
 from crux_contracts.judge.run_errors import failed_run
 from crux_contracts.plugin import (
@@ -67,24 +65,23 @@ def ask_command_line(request: Request, server: Server) -> Observation:
 
 def _ask(request: Request, server: Server, name: str, prompt: str) -> _Asked:
     """Each row has a client of its own, which starts from what earlier ones learnt."""
-    known = server.memo.get("habits", Habits())
-    client, started = Client(server.send, habits=replace(known)), time.monotonic()
+    client, started = Client(server.send, known_quirks(server)), time.monotonic()
     messages = [*(one.model_dump() for one in request.messages), {"role": "user", "content": prompt}]
     try:
         reply = client.chat(messages, request.max_tokens or 1)
     except Failed:  # The time ran out too soon to call it a hang.
         waited = round(time.monotonic() - started, 3)
-        hung = Exchange(call=name, path=CHAT, broke="hung", seconds=waited)
+        hung = Exchange(call=name, path=client.api.path, broke="hung", seconds=waited)
         return _Asked(_timed_out(name, waited), exchange=hung)
     except Settled as early:
         why = early.outcome.why
+        if early.outcome.obstacle == "cannot-tell":  # It was still thinking, so the row was cut off.
+            return _Asked(_sample(name, client.replies[early.outcome.exchange or 0], request.max_tokens or 1))
         if is_too_long(why):
             return _Asked(Sample(id=name, error=why))
         if not early.outcome.measured:
             return _Asked(Sample(id=name, error=why, asked=False))
         return _Asked(None, _on_the_row(why, prompt), client.replies[early.outcome.exchange or 0].exchange)
-    if client.habits != known:
-        server.memo["habits"] = client.habits
     if reply.finish in _GAVE_UP:
         return _Asked(None, _on_the_row(f"the finish reason is `{reply.finish}`", prompt), reply.exchange)
     return _Asked(_sample(name, reply, request.max_tokens or 1))
@@ -106,8 +103,7 @@ def _sample(name: str, reply: Reply, max_tokens: int) -> Sample:
 
 def _finish(reply: Reply) -> str:
     """A reply that fills its budget counts as cut off, whatever the server calls it."""
-    budget = as_count(reply.sent.get("max_tokens") or reply.sent.get("max_completion_tokens")) or 0
-    tokens = reply.completion_tokens or 0
+    budget, tokens = reply.budget, reply.completion_tokens or 0
     if (reply.finish and not is_own_end(reply.finish)) or tokens >= budget > 0:
         return "length"
     return "stop" if reply.finish or tokens else UNKNOWN

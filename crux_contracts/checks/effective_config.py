@@ -1,7 +1,7 @@
 import json
 from collections.abc import Iterable, Mapping
 
-from crux_contracts.checks.shared import PET_QUESTIONS, REPLY_TOKENS
+from crux_contracts.checks.shared import PET_NAMES, dog_question
 from crux_contracts.documents.json_values import dig, loaded
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.plugin import (
@@ -14,6 +14,7 @@ from crux_contracts.plugin import (
     Request,
     Server,
     Target,
+    conversation,
     quoted,
     unmeasured,
     wrong,
@@ -32,7 +33,7 @@ class EffectiveConfig(Check):
     """
 
     def cases(self, target: Target) -> Iterable[Case]:
-        yield Case(target.request(messages=PET_QUESTIONS[0], max_tokens=REPLY_TOKENS))
+        yield Case(target.request(messages=conversation(dog_question(PET_NAMES[0])), max_tokens=256))
 
     def drive(self, request: Request, server: Server) -> Observation:
         seen = server.call(_ROUTE)

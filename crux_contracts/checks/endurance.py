@@ -1,17 +1,32 @@
-from collections.abc import Mapping
+from collections.abc import Iterable
 
-from crux_contracts.checks.shared import Survival, flaw_of
-from crux_contracts.plugin import Client, Observation, Outcome, Positive, ServerCheck, edited
+from crux_contracts.checks.shared import (
+    Survival,
+    faults,
+    flaw_of,
+)
+from crux_contracts.plugin import (
+    Api,
+    ApiCase,
+    ApiCheck,
+    Client,
+    Outcome,
+    Positive,
+)
 
 
-class Endurance(ServerCheck):
+class Endurance(ApiCheck):
     """The server answers `requests` requests in a row, and still answers rightly afterwards."""
 
     cost = 900
 
     requests: Positive = 50
 
-    def run(self, client: Client) -> Outcome:
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        empty = {"where": lambda reply: reply.number >= self.requests - 1, "text": "", "finish": "stop"}
+        return [ApiCase("", self._endures, faults(empty_in_the_end=empty), basis="convention")]
+
+    def _endures(self, client: Client) -> Outcome:
         survival = Survival(client)
         for number in range(1, self.requests + 1):
             reply = client.chat(f"What comes after {number}?", 3)
@@ -22,6 +37,3 @@ class Endurance(ServerCheck):
 
     def weaker_than(self, old: "Endurance") -> bool:
         return self.requests < old.requests
-
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"empty-in-the-end": edited(good, lambda reply: reply.number >= self.requests - 1, text="")}

@@ -1,12 +1,13 @@
-from collections.abc import Mapping
+from collections.abc import Iterable
+from functools import partial
 
-from crux_contracts.checks.shared import DOG_QUESTION, reaches_the_model, turns, with_one_reply
-from crux_contracts.plugin import Client, Observation, Outcome, ServerCheck, all_of
+from crux_contracts.checks.shared import DOG_QUESTION, ONE_REPLY, Turns, faults, reaches_the_model, turns
+from crux_contracts.plugin import Api, ApiCase, ApiCheck
 
 _SMALL_TALK = ("Hello.", "Hi.", "Nice day.", "It is.")
 
 
-class History(ServerCheck):
+class History(ApiCheck):
     """Earlier turns reach the model, both the user's and the assistant's.
 
     A longer turn must count more prompt tokens, and another one must change the reply.
@@ -14,17 +15,18 @@ class History(ServerCheck):
 
     cost = 260
 
-    def run(self, client: Client) -> Outcome:
-        def from_the_user(fact: str) -> list[dict[str, str]]:
-            return turns(fact, "Noted.", *_SMALL_TALK, DOG_QUESTION)
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        for name, what, with_fact in (
+            ("user", "the user's first turn", _from_the_user),
+            ("assistant", "the assistant's earlier turn", _from_the_assistant),
+        ):
+            run = partial(reaches_the_model, what, with_fact)
+            yield ApiCase(name, run, faults(history_dropped=ONE_REPLY), ["messages"])
 
-        def from_the_assistant(fact: str) -> list[dict[str, str]]:
-            return turns("Name my dog.", fact, DOG_QUESTION)
 
-        return all_of(
-            lambda: reaches_the_model(client, "the user's first turn", from_the_user),
-            lambda: reaches_the_model(client, "the assistant's earlier turn", from_the_assistant),
-        )
+def _from_the_user(fact: str) -> Turns:
+    return turns(fact, "Noted.", *_SMALL_TALK, DOG_QUESTION)
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"history-dropped": with_one_reply(good)}
+
+def _from_the_assistant(fact: str) -> Turns:
+    return turns("Name my dog.", fact, DOG_QUESTION)

@@ -1,7 +1,19 @@
-from collections.abc import Mapping
+from collections.abc import Iterable
 
-from crux_contracts.documents.json_values import loaded
-from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, all_of, edited, quoted
+from crux_contracts.checks.shared import (
+    faults,
+    whole_and_streamed,
+)
+from crux_contracts.plugin import (
+    RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
+    Client,
+    Outcome,
+    loaded,
+    quoted,
+)
 
 # No model would write these keys and values unless it were made to, and each value has an end.
 _SCHEMA = {
@@ -17,19 +29,14 @@ _SCHEMA = {
 _FORMAT = {"type": "json_schema", "json_schema": {"name": "city", "strict": True, "schema": _SCHEMA}}
 
 
-class JsonSchema(ServerCheck):
+class JsonSchema(ApiCheck):
     """The reply is valid under the schema in `response_format`, whole and streamed."""
 
     cost = 100
 
-    def run(self, client: Client) -> Outcome:
-        return all_of(lambda: _is_valid(client, None), lambda: _is_valid(client, True))
-
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {
-            "not-json": edited(good, text="Paris."),
-            "other-json": edited(good, text='{"capital": "Paris"}'),
-        }
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        invalid = faults(not_json={"text": "Paris."}, other_json={"text": '{"capital": "Paris"}'})
+        return whole_and_streamed(_is_valid, invalid, ["response_format"])
 
 
 def _is_valid(client: Client, stream: bool | None) -> Outcome:

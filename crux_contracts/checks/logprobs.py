@@ -1,17 +1,20 @@
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from crux_contracts.judge.noise import alternatives, logprob, probability
+from crux_contracts.checks.shared import (
+    faults,
+    whole_and_streamed,
+)
 from crux_contracts.plugin import (
     RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
     Client,
-    Observation,
+    Logprob,
     Outcome,
     Reply,
-    ServerCheck,
-    all_of,
-    edited,
     quoted,
 )
 
@@ -19,79 +22,90 @@ from crux_contracts.plugin import (
 _ASKED = "Describe the sea, the waves of the sea and the colour of the sea."
 _TOP = 3
 _ROUNDING = 0.01
+_NO_PENALTY: tuple[dict[str, Any], ...] = ({"repetition_penalty": 1.0}, {"repeat_penalty": 1.0})
+"""As vLLM and as llama.cpp call it."""
 
 
-class Logprobs(ServerCheck):
+class Logprobs(ApiCheck):
     """There is one logprob for each token, it belongs to that token, and at temperature 0 that token is the
     likeliest.
 
-    Whole and streamed. A sampler that applies a penalty of its own fails here.
+    Whole and streamed. A penalty that nobody asked for fails here, unless a request can turn it off. It may
+    then be the model's own default, so it is only noted, and fails only beside a baseline.
     """
 
     cost = 110
 
-    def run(self, client: Client) -> Outcome:
-        def sound(room: int, **parameters: Any) -> Outcome:
-            reply = client.chat(_ASKED, room, logprobs=True, top_logprobs=_TOP, **parameters)
-            flaw = _flaw(reply)
-            return reply.wrong(flaw) if flaw else RIGHT
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        def unlikely(reply: Reply) -> list[Logprob]:
+            return [entry._replace(logprob=-9.0) for entry in reply.first.logprobs or ()]
 
-        return all_of(lambda: sound(56), lambda: sound(12, stream=True))
+        wrong = faults(
+            logprobs_absent={"logprobs": None},
+            logprobs_shifted={"logprobs": lambda reply: (reply.first.logprobs or [])[1:]},
+            not_the_likeliest={"logprobs": unlikely},
+        )
+        return whole_and_streamed(_are_sound, wrong, ["logprobs"])
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        def unlikely(reply: Reply) -> list[dict[str, Any]]:
-            return [entry | {"logprob": -9.0} for entry in reply.first.logprobs or ()]
 
-        return {
-            "logprobs-absent": edited(good, logprobs=None),
-            "logprobs-shifted": edited(good, logprobs=lambda reply: (reply.first.logprobs or [])[1:]),
-            "not-the-likeliest": edited(good, logprobs=unlikely),
-        }
+def _are_sound(client: Client, stream: bool | None) -> Outcome:
+    parameters: dict[str, Any] = {"logprobs": True, "top_logprobs": _TOP, "stream": stream}
+    room = 12 if stream else 56
+    reply = client.chat(_ASKED, room, **parameters)
+    if flaw := _flaw(reply):
+        return reply.wrong(flaw)
+    if not (unlikely := _first(reply, _likelier_token)):
+        return RIGHT
+    for neutral in _NO_PENALTY:
+        again = client.try_chat(_ASKED, room, **parameters, **neutral)
+        if not (_flaw(again) or _first(again, _likelier_token)):
+            return RIGHT._replace(notes=(f"a penalty applies unless a request sets `{min(neutral)}` to 1",))
+    return reply.wrong(f"{unlikely}, as with a penalty that no request can turn off")
 
 
 def _flaw(reply: Reply) -> str | None:
     entries, count = reply.first.logprobs, reply.completion_tokens
     if not entries:
         return "`logprobs` is true, and the reply has none"
-    spelt = b"".join(map(_bytes, entries)).decode(errors="replace")
+    spelt = b"".join(entry.utf8 for entry in entries).decode(errors="replace")
     # Servers differ in whether the token that ends a reply has an entry, and how it is spelt.
     if not (reply.first.reasoning or spelt.strip().startswith(reply.first.text.strip())):
         return f"the tokens of `logprobs` spell {quoted(spelt)}, and the reply is {quoted(reply.first.text)}"
     is_exact = count is not None and spelt.isascii() and not reply.first.reasoning
     if is_exact and len(entries) not in (count, (count or 0) - (reply.finish == "stop")):
         return f"there are {len(entries)} logprobs for {count} tokens"
+    return _first(reply, _entry_flaw)
+
+
+def _first(reply: Reply, flaw_of_entry: Callable[[Logprob], str | None]) -> str | None:
     flaws = (
-        f"token {at}, {quoted(str(one.get('token')))}, {flaw}"
-        for at, one in enumerate(entries, 1)
-        if (flaw := _entry_flaw(one))
+        f"token {at}, {quoted(entry.token)}, {flaw}"
+        for at, entry in enumerate(reply.first.logprobs or (), 1)
+        if (flaw := flaw_of_entry(entry))
     )
     return next(flaws, None)
 
 
-def _entry_flaw(entry: dict[str, Any]) -> str | None:
-    own, listed = logprob(entry), alternatives(entry)
+def _entry_flaw(entry: Logprob) -> str | None:
+    own, listed = entry.logprob, entry.alternatives
     if not (math.isfinite(own) and own <= _ROUNDING):
-        return f"has the logprob {entry.get('logprob')}"
-    if not 0 < len(listed) <= _TOP:
+        return f"has the logprob {own}"
+    # The completions API adds a chosen token that is not among the likeliest.
+    is_added = bool(listed) and min(listed, key=lambda one: one.logprob).utf8 == entry.utf8
+    if not 0 < len(listed) <= _TOP + is_added:
         return f"has {len(listed)} `top_logprobs`, and {_TOP} were asked for"
-    if sum(map(probability, listed)) > 1 + _ROUNDING:
+    if sum(one.probability for one in listed) > 1 + _ROUNDING:
         return "has `top_logprobs` whose probabilities add up to more than 1"
-    best = max(listed, key=logprob)
-    if logprob(best) > own + _ROUNDING:
-        rival = quoted(str(best.get("token")))
-        return (
-            f"was chosen at temperature 0, though {rival} is likelier ({logprob(best):.2f} against {own:.2f})"
-        )
-    is_whole = _bytes(entry).isascii()  # The pieces of a multi-byte character may be reported together.
-    if is_whole and not any(
-        _bytes(one) == _bytes(entry) and abs(logprob(one) - own) <= _ROUNDING for one in listed
-    ):
+    is_listed = any(one.utf8 == entry.utf8 and abs(one.logprob - own) <= _ROUNDING for one in listed)
+    # The pieces of a multi-byte character may be reported together.
+    if entry.utf8.isascii() and not (is_listed or _likelier_token(entry)):
         return "is not among its own `top_logprobs` with the same logprob"
     return None
 
 
-def _bytes(entry: dict[str, Any]) -> bytes:
-    listed = entry.get("bytes")
-    if isinstance(listed, list) and all(type(one) is int and 0 <= one < 256 for one in listed):
-        return bytes(listed)
-    return str(entry.get("token") or "").encode(errors="replace")
+def _likelier_token(entry: Logprob) -> str | None:
+    best = max(entry.alternatives, key=lambda one: one.logprob)
+    if best.logprob <= entry.logprob + _ROUNDING:
+        return None
+    odds = f"{best.logprob:.2f} against {entry.logprob:.2f}"
+    return f"was chosen at temperature 0, though {quoted(best.token)} is likelier ({odds})"

@@ -1,21 +1,26 @@
 import re
-from collections.abc import Iterable, Mapping
-from typing import Annotated
+from collections.abc import Iterable
+from functools import partial
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, count_tokens, flaw_of, stated_context
-from crux_contracts.judge.client import CHAT
+from crux_contracts.checks.shared import (
+    FILLER,
+    FILLER_TOKENS,
+    count_tokens,
+    faults,
+    flaw_of,
+    stated_context,
+)
 from crux_contracts.plugin import (
     RIGHT,
-    Case,
+    Api,
+    ApiCase,
+    ApiCheck,
     Client,
-    Observation,
     Outcome,
     Reply,
-    ServerCheck,
-    Target,
-    edited,
     quoted,
 )
 
@@ -38,7 +43,7 @@ _TEMPLATE_TOKENS = 1024
 """More than any chat template adds."""
 
 
-class LongPrompt(ServerCheck):
+class LongPrompt(ApiCheck):
     """Facts early and late in a long prompt are found.
 
     The prompt has at least `tokens` tokens, and the server must count that many. One fact from each end is
@@ -50,18 +55,24 @@ class LongPrompt(ServerCheck):
 
     tokens: Annotated[int, Field(ge=256, le=1 << 20)] = 2300
 
-    def cases(self, target: Target) -> Iterable[Case]:
-        return target.cases(context=max(4096, self.tokens * 5 // 4 + 256))
+    @property
+    def server_needs(self) -> dict[str, Any]:
+        return {"context": max(4096, self.tokens * 5 // 4 + 256)}
 
-    def run(self, client: Client) -> Outcome:
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        wrong = faults(
+            prompt_cut={"usage": {"prompt_tokens": self.tokens - 1}},
+            noise_after_a_long_prompt={"text": "the " * 32},
+        )
+        return [
+            ApiCase(where, partial(self._finds, where), wrong, basis="convention") for where in _QUESTIONS
+        ]
+
+    def _finds(self, where: str, client: Client) -> Outcome:
         client.chat("Say hello.", 4)  # so that a refusal of the next request is about its size
-        start = self._finds(client, "start")
-        return self._finds(client, "end") if start.correct else start
-
-    def _finds(self, client: Client, where: str) -> Outcome:
         missed = []
         for question, right in _QUESTIONS[where].items():
-            sized = client.send(CHAT, client.body(_prompt(self.tokens, question), _ROOM))
+            sized = client.try_chat(_prompt(self.tokens, question), _ROOM)
             if sized.status in (400, 413, 422):
                 return self._refused(client, sized)
             reply = client.accepted(sized)
@@ -85,7 +96,7 @@ class LongPrompt(ServerCheck):
     def _refused(self, client: Client, reply: Reply) -> Outcome:
         size = stated_context(client)
         counted = count_tokens(client, _prompt(self.tokens, ""))
-        budget = reply.sent.get("max_tokens") or reply.sent.get("max_completion_tokens") or 0
+        budget = reply.budget
         if size and (counted or 2 * self.tokens) + budget + _TEMPLATE_TOKENS <= size:
             return reply.wrong(
                 f"its context holds {size} tokens, and it refused a prompt that fits: {reply.error}"
@@ -99,12 +110,6 @@ class LongPrompt(ServerCheck):
 
     def weaker_than(self, old: "LongPrompt") -> bool:
         return self.tokens < old.tokens
-
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {
-            "prompt-cut": edited(good, usage={"prompt_tokens": self.tokens - 1}),
-            "noise-after-a-long-prompt": edited(good, text="the " * 32),
-        }
 
 
 def _named_context(error: str) -> int | None:

@@ -1,16 +1,19 @@
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from crux_contracts.checks.shared import counting
+from crux_contracts.checks.shared import (
+    counting,
+    faults,
+    whole_and_streamed,
+)
 from crux_contracts.plugin import (
     RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
     Client,
-    Observation,
     Outcome,
-    ServerCheck,
-    all_of,
-    edited,
     quoted,
     unmeasured,
 )
@@ -18,9 +21,11 @@ from crux_contracts.plugin import (
 _LIMIT = 7
 _MOST_EVENTS = 8 * _LIMIT
 """A stream with no limit could run to the end of the context, so it is left after this many."""
+_NEWER = "max_completion_tokens"
+_IGNORED = faults(limit_ignored={"text": ", ".join(map(str, range(1, 31)))})
 
 
-class MaxTokens(ServerCheck):
+class MaxTokens(ApiCheck):
     """`max_tokens` and `max_completion_tokens` each hold, whole and streamed, and the finish reason says so.
 
     The length of the text is checked as well as the server's own count.
@@ -29,30 +34,29 @@ class MaxTokens(ServerCheck):
     cost = 30
     flags = ("max_tokens",)
 
-    def run(self, client: Client) -> Outcome:
-        if client.is_command_line:
-            return _on_a_command_line(client)
-        names = ("max_tokens", "max_completion_tokens")
-        return all_of(*(partial(_holds, client, name, stream) for name in names for stream in (True, None)))
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        yield from whole_and_streamed(partial(_holds, "max_tokens"), _IGNORED)
+        yield from whole_and_streamed(partial(_holds, _NEWER), _IGNORED, [_NEWER], _NEWER)
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"limit-ignored": edited(good, text=", ".join(map(str, range(1, 31))))}
+    def command_line_cases(self) -> Iterable[ApiCase]:
+        return [ApiCase("", _on_a_command_line, _IGNORED, basis="convention")]
 
 
-def _holds(client: Client, name: str, stream: bool | None) -> Outcome:
-    limit: dict[str, Any] = {"max_tokens": None, name: _LIMIT}
+def _holds(name: str, client: Client, stream: bool | None) -> Outcome:
+    most = max(_LIMIT, client.api.fewest_tokens)
+    limit: dict[str, Any] = {"max_tokens": None, name: most}
     reply = client.chat(counting(), stream=stream, leave_after=_MOST_EVENTS if stream else None, **limit)
-    if name not in reply.sent:
+    if name not in reply.asked:
         return unmeasured(f"the server refuses `{name}`, and asks for its successor", "refused")
     count, words = reply.completion_tokens, len(reply.generated.split())
-    if words > _LIMIT or (count or 0) > _LIMIT:
-        size = f"{count} tokens" if (count or 0) > _LIMIT else f"at least {words} words"
-        return reply.wrong(f"`{name}` is {_LIMIT}, and the reply has {size}: {quoted(reply.generated)}")
-    if reply.finish == "length" and count not in (None, _LIMIT):
-        return reply.wrong(f"`{name}` is {_LIMIT}, and the reply was cut at {count} tokens")
+    if words > most or (count or 0) > most:
+        size = f"{count} tokens" if (count or 0) > most else f"at least {words} words"
+        return reply.wrong(f"`{name}` is {most}, and the reply has {size}: {quoted(reply.generated)}")
+    if reply.finish == "length" and count not in (None, most):
+        return reply.wrong(f"`{name}` is {most}, and the reply was cut at {count} tokens")
     if reply.finish == "length":
         return RIGHT
-    if len(client.chat(counting(), max_tokens=3 * _LIMIT).generated) <= len(reply.generated):
+    if len(client.chat(counting(), max_tokens=3 * most).generated) <= len(reply.generated):
         return reply.cannot_tell("the model ended its reply before the limit")
     return reply.wrong(
         f"the reply was cut at `{name}`, and the finish reason is `{reply.finish}`, not `length`"

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, stopped_by
-from crux_contracts.judge.client import CHAT, Settled
+from crux_contracts.judge.client import Settled, known_quirks
 from crux_contracts.model.comparison import Comparison, failed_baseline
 from crux_contracts.model.observation import MemoryUse
 from crux_contracts.outcome import Figure
@@ -110,7 +110,7 @@ class Memory(Comparison):
             return failed or Observation(status=0, memory=MemoryUse())
         if not listeners(memory.engine_processes()):
             return Observation(status=0)
-        client = Client(server.send)
+        client = Client(server.send, known_quirks(server))
         try:
             return Observation(status=0, memory=_use(client, request.options.get("requests")))
         except Settled as early:
@@ -229,7 +229,7 @@ def _use(client: Client, requests: object) -> MemoryUse:
     """Requests are streamed and whole in turn, since either path may leak."""
     if not isinstance(requests, int):
         client.chat(_PROMPTS[0], max_tokens=4)
-        client.send(CHAT, client.body(_LONG_PROMPT, max_tokens=4))  # It need not fit.
+        client.try_chat(_LONG_PROMPT, max_tokens=4)  # It need not fit.
         client.together(_PROMPTS, max_tokens=16)
         return MemoryUse(cache_tokens=_cache_tokens(client.peek("/metrics")))
     after: list[int] = []

@@ -1,16 +1,17 @@
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
-from crux_contracts.judge.client import CHAT
-from crux_contracts.plugin import Client, Observation, Outcome, Reply, ServerCheck, agree, all_of, edited
+from crux_contracts.checks.shared import faults
+from crux_contracts.plugin import Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree
 
 _TOPICS = ("the sea", "a city at night", "an old house")
 _IN_BETWEEN = [
     {"role": "system", "content": "Answer in capital letters only."},
     {"role": "user", "content": "Which is heavier, a lorry or a feather?"},
 ]
+_LEFT_BEHIND = {"stop": [" of", ","], "frequency_penalty": 1.5}
 
 
-class Repeat(ServerCheck):
+class Repeat(ApiCheck):
     """At temperature 0, a request gives the same reply twice in a row, and again after another request.
 
     It catches sampling that ignores the temperature, and state that leaks from one request to the next. A
@@ -20,25 +21,28 @@ class Repeat(ServerCheck):
     cost = 180
     flags = ("temperature",)
 
-    def run(self, client: Client) -> Outcome:
-        latest: dict[str, Reply] = {}
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        changed = faults(reply_changed={"text": lambda reply: f"Reply {reply.number}.", "logprobs": None})
+        yield ApiCase("twice", _twice, changed, basis="convention")
+        yield ApiCase("after-another", _after_another, changed, basis="convention")
 
-        def ask(topic: str) -> Reply:
-            latest[topic] = client.chat_with_logprobs(f"Write a sentence about {topic}.", 20)
-            return latest[topic]
 
-        def after_another() -> Iterator[tuple[Reply, Reply]]:
-            # All are asked first, since what the other request leaves behind may stay for good.
-            for topic, before in [(topic, latest.get(topic) or ask(topic)) for topic in _TOPICS]:
-                # A refusal of it does not matter, and none of it may stay behind.
-                client.send(CHAT, client.body(_IN_BETWEEN, 4, stop=[" of", ","], frequency_penalty=1.5))
-                yield before, ask(topic)
+def _ask(client: Client, topic: str) -> Reply:
+    return client.chat_with_logprobs(f"Write a sentence about {topic}.", 20)
 
-        twice = ((ask(topic), ask(topic)) for topic in _TOPICS)
-        return all_of(
-            lambda: agree(twice, "the same request gave another reply"),
-            lambda: agree(after_another(), "after another request, the same request gave another reply"),
-        )
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"reply-changed": edited(good, lambda reply: reply.number == 1, text="Something else.")}
+def _twice(client: Client) -> Outcome:
+    pairs = ((_ask(client, topic), _ask(client, topic)) for topic in _TOPICS)
+    return agree(pairs, "the same request gave another reply")
+
+
+def _after_another(client: Client) -> Outcome:
+    def pairs() -> Iterator[tuple[Reply, Reply]]:
+        parameters = {name: value for name, value in _LEFT_BEHIND.items() if name in client.api.features}
+        # All are asked first, since what the other request leaves behind may stay for good.
+        for topic, before in [(topic, _ask(client, topic)) for topic in _TOPICS]:
+            # A refusal of it does not matter, and none of it may stay behind.
+            client.ask(client.request(_IN_BETWEEN, 4, **parameters))
+            yield before, _ask(client, topic)
+
+    return agree(pairs(), "after another request, the same request gave another reply")

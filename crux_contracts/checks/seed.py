@@ -1,16 +1,30 @@
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 
-from crux_contracts.plugin import RIGHT, Client, Observation, Outcome, ServerCheck, edited, quoted
+from crux_contracts.checks.shared import (
+    faults,
+)
+from crux_contracts.plugin import (
+    RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
+    Client,
+    Outcome,
+    Reply,
+    quoted,
+)
 
 _ASKED = "Invent three strange names for a dragon. Write only the names."
 _ROOMS = (20, 96)
 """The second is for a model that always opens with the same words."""
 _OTHER_SEEDS = (7, 8, 9)
 _SEEDS = (11, 12, 13)
+_THOUGHT_CHARACTERS = 400
 
 
-class Seed(ServerCheck):
+class Seed(ApiCheck):
     """A seed repeats a sampled reply, and another seed changes it.
 
     Rounding can tip one sample, so three seeds must all fail to repeat before it is RED.
@@ -19,27 +33,33 @@ class Seed(ServerCheck):
     cost = 90
     flags = ("seed", "temperature")
 
-    def run(self, client: Client) -> Outcome:
-        for room in _ROOMS:
-            sample = partial(client.chat, _ASKED, room, temperature=1.0)
-            # This one also fills the prompt cache, so that the two which must agree are computed alike.
-            other = sample(seed=_OTHER_SEEDS[0])
-            for seed in _SEEDS:
-                first, second = sample(seed=seed), sample(seed=seed)
-                if first.generated == second.generated:
-                    break
-            else:
-                return second.wrong(
-                    f"the seed {seed} gave {quoted(first.generated)}, then {quoted(second.generated)}"
-                )
-            if other.generated != first.generated or any(
-                sample(seed=seed).generated != first.generated for seed in _OTHER_SEEDS[1:]
-            ):
-                return RIGHT
-        return other.wrong(f"at temperature 1, four seeds all gave {quoted(first.generated)}")
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        wrong = faults(
+            seed_ignored={"text": lambda reply: f"Name {reply.number}"},
+            never_samples={"text": "The same name", "reasoning": ""},
+        )
+        return [ApiCase("", _repeats_a_sample, wrong, ["seed"])]
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {
-            "seed-ignored": edited(good, text=lambda reply: f"Name {reply.number}"),
-            "never-samples": edited(good, text="The same name"),
-        }
+
+def _repeats_a_sample(client: Client) -> Outcome:
+    for room in _ROOMS:
+        sample = partial(client.chat, _ASKED, room, temperature=1.0)
+        # This one also fills the prompt cache, so that the two which must agree are computed alike.
+        other = sample(seed=_OTHER_SEEDS[0])
+        for seed in _SEEDS:
+            first, second = sample(seed=seed), sample(seed=seed)
+            if _start(first) == _start(second):
+                break
+        else:
+            return second.wrong(
+                f"the seed {seed} gave {quoted(first.generated)}, then {quoted(second.generated)}"
+            )
+        others = chain([other], (sample(seed=seed) for seed in _OTHER_SEEDS[1:]))
+        if any(_start(one) != _start(first) for one in others):
+            return RIGHT
+    return other.wrong(f"at temperature 1, four seeds all gave {quoted(first.generated)}")
+
+
+def _start(reply: Reply) -> str:
+    """On a server that others share, rounding tips some sample in any long thought."""
+    return reply.generated[: _THOUGHT_CHARACTERS if reply.first.reasoning else None]

@@ -1,34 +1,33 @@
 """What several checks ask, and how they read it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from itertools import product
+from typing import Any
 
-from crux_contracts.documents.json_values import as_count, as_ids, dig, loaded
-from crux_contracts.judge.answers import spoken
-from crux_contracts.judge.degenerate import degeneracy
-from crux_contracts.model.request import conversation
 from crux_contracts.plugin import (
     RIGHT,
+    SHORT_QUESTION,
+    ApiCase,
+    Basis,
     Case,
     Client,
+    Counterexamples,
     Observation,
     Outcome,
     Reply,
     Target,
+    as_count,
+    as_ids,
+    degeneracy,
+    dig,
     edited,
+    loaded,
     quoted,
-    unmeasured,
-    wrong,
 )
 
-REPLY_TOKENS = 256
 PET_NAMES = ["Biscuit", "Pepper", "Waffle", "Mango"]
-PET_QUESTIONS = [
-    conversation(f"My dog is called {name}. What is my dog called? Answer in one sentence.")
-    for name in PET_NAMES
-]
-"""Each has its own answer, so a reply that reaches the wrong client shows."""
 DOG_QUESTION = "What is my dog called?"
 
 # Each word is common enough to be one token in any ordinary vocabulary, and no tokenizer joins words.
@@ -38,12 +37,8 @@ PADDING = "The day was long and the road was wet, so we all went home early."
 PADDING_WORDS = len(PADDING.split())
 
 TOKENIZE = "/tokenize"
-# Where llama-server, vLLM and ollama state the size of their context.
-_STATED = {
-    "/props": ("default_generation_settings", "n_ctx"),
-    "/v1/models": ("data", 0, "max_model_len"),
-    "/api/ps": ("models", 0, "context_length"),
-}
+ONE_REPLY = {"text": "I do not know.", "usage": {"prompt_tokens": 20}}
+"""What a server that drops part of a conversation gives, for `faults`."""
 
 _SPECIAL = re.compile(
     r"<[|\uff5c][\w\u2581 ]{1,40}[|\uff5c]?>|<\w+\|>|</?s>|<(start|end)_of_turn>|<(bos|eos|unk|pad)>"
@@ -51,6 +46,43 @@ _SPECIAL = re.compile(
 )
 
 Turns = list[dict[str, str]]
+
+
+def whole_and_streamed(
+    run: Callable[..., Outcome],
+    counterexamples: Counterexamples,
+    needs: Collection[str] = (),
+    group: str = "",
+    basis: Basis = "reference",
+) -> list[ApiCase]:
+    """`run` takes a client and `stream`. The stream is first, since a client can leave one that runs on."""
+    return [
+        ApiCase(f"{group}/{name}".lstrip("/"), partial(run, stream=stream), counterexamples, needs, basis)
+        for name, stream in (("streamed", True), ("whole", None))
+    ]
+
+
+def faults(**edits: Mapping[str, Any]) -> Counterexamples:
+    """Counterexamples, each given by the arguments of `edited`."""
+    return lambda good: {name.replace("_", "-"): edited(good, **edit) for name, edit in edits.items()}
+
+
+def is_streamed(reply: Reply) -> bool:
+    return reply.is_streamed
+
+
+def is_framed(reply: Reply) -> Outcome:
+    what = "stream" if reply.is_streamed else "response"
+    return (
+        reply.wrong(*(f"the {what} is malformed: {flaw}" for flaw in reply.flaws)) if reply.flaws else RIGHT
+    )
+
+
+def has_no_new_flaw(client: Client, reply: Reply) -> Outcome:
+    """In its framing. `answer` and `stream` report the flaws that a plain reply has too."""
+    usual = client.chat(SHORT_QUESTION, stream=reply.asked.get("stream")).flaws if reply.flaws else ()
+    own = [flaw for flaw in reply.flaws if flaw not in usual]
+    return reply.wrong(*own) if own else RIGHT
 
 
 def turns(*contents: str) -> Turns:
@@ -122,7 +154,7 @@ class Survival:
         return reply.cannot_tell(f"after {what} it gave another reply, and neither is right")
 
 
-def reaches_the_model(client: Client, what: str, with_fact: Callable[[str], Turns]) -> Outcome:
+def reaches_the_model(what: str, with_fact: Callable[[str], Turns], client: Client) -> Outcome:
     """Tells the dog's name in one place of a conversation, and then another name at greater length."""
     facts = (f"The dog is called {PET_NAMES[0]}.", f"{PADDING} The dog is called {PET_NAMES[1]}.")
     short, long = (client.chat(with_fact(fact), 24) for fact in facts)
@@ -147,10 +179,6 @@ def reaches_the_model(client: Client, what: str, with_fact: Callable[[str], Turn
     return RIGHT
 
 
-def with_one_reply(good: Observation) -> Observation:
-    return edited(good, text="I do not know.", usage={"prompt_tokens": 20})
-
-
 def tokenize_body(text: str, *, with_special: bool = False) -> dict[str, object]:
     """apr reads `text`, llama-server `content` and `add_special`, and vLLM the other two."""
     return dict.fromkeys(("text", "content", "prompt"), text) | dict.fromkeys(
@@ -169,8 +197,25 @@ def count_tokens(client: Client, text: str, *, with_special: bool = False) -> in
 
 
 def stated_context(client: Client) -> int | None:
-    sizes = (as_count(dig(loaded(client.peek(path)), *keys)) for path, keys in _STATED.items())
-    return next(filter(None, sizes), None)
+    """The size that llama-server, vLLM or ollama states for the model that the client has asked."""
+    model = next((one.sent["model"] for one in client.replies if "model" in one.sent), None)
+    if size := as_count(dig(loaded(client.peek("/props")), "default_generation_settings", "n_ctx")):
+        return size
+    for path, key, name, field in (
+        ("/v1/models", "data", "id", "max_model_len"),
+        ("/api/ps", "models", "name", "context_length"),
+    ):
+        listed = dig(loaded(client.peek(path)), key)
+        for entry in listed if isinstance(listed, list) else ():
+            if dig(entry, name) in (model, f"{model}:latest") and (size := as_count(dig(entry, field))):
+                return size
+    return None
+
+
+def chat_template(client: Client) -> str | None:
+    """As llama-server shows it."""
+    template = dig(loaded(client.peek("/props")), "chat_template")
+    return template if template and isinstance(template, str) else None
 
 
 def prompt_cases(target: Target, action: str, **fields: object) -> Iterator[Case]:
@@ -179,24 +224,6 @@ def prompt_cases(target: Target, action: str, **fields: object) -> Iterator[Case
         if len(prompt.asked) == 1 and not prompt.refused:
             request = target.request(thinking, action=action, messages=prompt.messages, **fields)
             yield Case(request, f"think-{thinking}/{prompt.id}", prompt)
-
-
-def own_replies(seen: Observation, count: int) -> Outcome:
-    """Reply `i` must hold the name of pet `i`, and none of the others."""
-    if seen.turns is None or len(seen.turns) != count:
-        return unmeasured(f"it has {len(seen.turns or [])} replies to {count} requests")
-    for number, (reply, own) in enumerate(zip(seen.turns, PET_NAMES, strict=False), 1):
-        said, _, flaw = spoken(reply)
-        held = [name for name in PET_NAMES if name.lower() in (said or "").lower()]
-        if foreign := [name for name in held if name != own]:
-            return wrong(f"reply {number} holds `{foreign[0]}`, which belongs to another request")
-        if flaw or not held:
-            return wrong(f"reply {number} " + (f"is degenerate: {flaw}" if flaw else f"lacks `{own}`"))
-    return RIGHT
-
-
-def with_anothers_reply(good: Observation) -> dict[str, Observation]:
-    return {"reply-of-another": good.but(turns=[PET_NAMES[1], *(good.turns or [])[1:]])}
 
 
 def stopped_by(outcome: Outcome, client: Client) -> Observation:

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, stopped_by
 from crux_contracts.checks.timing import time_command, time_server
-from crux_contracts.judge.client import Habits, Settled
+from crux_contracts.judge.client import Settled, known_quirks
 from crux_contracts.judge.interval import FEWEST_SAMPLES, Interval, median_interval
 from crux_contracts.judge.slowdown import PAIRS_FOR_STALLS, Pair, over_starts, tests_of, with_stalls
 from crux_contracts.model.comparison import SampledCheck, Samples, Turn, failed_baseline
@@ -138,7 +138,7 @@ class Speed(SampledCheck):
     def drive(self, request: Request, server: Server) -> Observation:
         if request.action == "run":
             return time_command(request, server)
-        client = Client(server.send, habits=server.memo.setdefault("habits", Habits()))
+        client = Client(server.send, known_quirks(server))
         try:
             return time_server(
                 request, server, client, is_for_a_rate="decode" in str(request.options["measure"])

@@ -1,17 +1,21 @@
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from crux_contracts.checks.shared import copying
+from crux_contracts.checks.shared import (
+    copying,
+    faults,
+    has_no_new_flaw,
+    whole_and_streamed,
+)
 from crux_contracts.plugin import (
     RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
     Client,
-    Observation,
     Outcome,
     Reply,
-    ServerCheck,
-    all_of,
-    edited,
     quoted,
 )
 
@@ -19,9 +23,12 @@ _TEXT = "the quick brown fox jumps over the lazy dog near the river bank"
 _ASKED = copying(_TEXT)
 _ROOM = 24
 _TRIES = 3
+_KEPT = faults(stop_string_kept={"text": lambda reply: f"{reply.text} {_TEXT}"})
+
+Words = Sequence[re.Match[str]]
 
 
-class Stop(ServerCheck):
+class Stop(ApiCheck):
     """The reply ends just before the stop string, whole and streamed, also when the string spans tokens.
 
     The stop strings are taken from the model's own reply without them. One is a word. Another runs from the
@@ -31,27 +38,36 @@ class Stop(ServerCheck):
     cost = 120
     flags = ("stop",)
 
-    def run(self, client: Client) -> Outcome:
-        plain = client.chat(_ASKED, _ROOM)
-        plain.should_say(_TEXT)
-        words = list(re.finditer(r"\w{3,}", plain.text))
-        if len(words) < 6:
-            return plain.cannot_tell("the reply is too short to stop in the middle")
-        spanning = plain.text[words[3].end() - 2 : words[4].start() + 2]
-        near_miss = f"{plain.text[words[1].start() : words[2].start() + 1]}~"
-        if client.is_command_line:
-            tried = [(words[4][0], None), (spanning, None)]
-            return all_of(*(partial(_stops, client, plain, stop, stream) for stop, stream in tried))
-        stops: tuple[str | list[str], ...] = (words[4][0], [near_miss, spanning])
-        return all_of(
-            *(partial(_stops, client, plain, stop, stream) for stream in (None, True) for stop in stops)
-        )
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        yield from whole_and_streamed(partial(_stops_at, _word), _KEPT, ["stop"])
+        yield from whole_and_streamed(partial(_stops_at, _near_miss_then_span), _KEPT, ["stop"], "spanning")
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        def kept(reply: Reply) -> str:
-            return reply.text + _last(reply.sent["stop"])
+    def command_line_cases(self) -> Iterable[ApiCase]:
+        return [
+            ApiCase(name, partial(_stops_at, pick, stream=None), _KEPT, basis="convention")
+            for name, pick in (("word", _word), ("spanning", _span))
+        ]
 
-        return {"stop-string-kept": edited(good, lambda reply: "stop" in reply.sent, text=kept)}
+
+def _word(words: Words) -> str:
+    return words[4][0]
+
+
+def _span(words: Words) -> str:
+    return words[0].string[words[3].end() - 2 : words[4].start() + 2]
+
+
+def _near_miss_then_span(words: Words) -> list[str]:
+    return [f"{words[0].string[words[1].start() : words[2].start() + 1]}~", _span(words)]
+
+
+def _stops_at(pick: Callable[[Words], str | list[str]], client: Client, stream: bool | None) -> Outcome:
+    plain = client.chat(_ASKED, _ROOM)
+    plain.should_say(_TEXT)
+    words = list(re.finditer(r"\w{3,}", plain.text))
+    if len(words) < 6:
+        return plain.cannot_tell("the reply is too short to stop in the middle")
+    return _stops(client, plain, pick(words), stream)
 
 
 def _last(stop: str | list[str]) -> str:
@@ -70,7 +86,7 @@ def _stops(client: Client, plain: Reply, stop: str | list[str], stream: bool | N
         is_in_thought = reply.generated.strip() == plain.generated.partition(string)[0].strip()
         if found and (reply.text.strip() == expected.strip() or is_in_thought):
             if reply.finish == "stop" or client.is_command_line:
-                return RIGHT
+                return RIGHT if client.is_command_line else has_no_new_flaw(client, reply)
             return reply.wrong(f"{which} ended at the stop string with the finish reason `{reply.finish}`")
         if tries_left:
             plain = client.chat(_ASKED, _ROOM)

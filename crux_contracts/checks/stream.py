@@ -1,92 +1,72 @@
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
-from crux_contracts.checks.shared import copying
-from crux_contracts.documents.json_values import dig
-from crux_contracts.plugin import (
-    RIGHT,
-    Client,
-    Observation,
-    Outcome,
-    Reply,
-    ServerCheck,
-    agree,
-    all_of,
-    edited,
-)
+from crux_contracts.checks.shared import copying, faults, is_framed, is_streamed
+from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree
 
 # Characters of two, three and four bytes, which small vocabularies spell with several tokens each.
 _TEXTS = ("東京 café", "🦊 fox")
 _TRIES = 3
+_DIFFERS = "the streamed reply differs from the whole one"
 
 
-class Stream(ServerCheck):
+class Stream(ApiCheck):
     """The streamed reply equals the whole one, multi-byte characters included, and is framed as the API says.
 
-    Each event is a `chat.completion.chunk` with the same `id`. The choice has one finish reason, with no text
-    after it, and the stream ends with `[DONE]`.
+    In the chat API, for example, each event is a `chat.completion.chunk` with the same `id`. The choice has
+    one finish reason, with no text after it, and the stream ends with `[DONE]`.
     """
 
     cost = 170
 
-    def run(self, client: Client) -> Outcome:
-        def pairs(text: str) -> Iterator[tuple[Reply, Reply]]:
-            for _ in range(_TRIES):
-                yield client.chat(copying(text)), client.chat(copying(text), stream=True)
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        lost = {"where": is_streamed, "text": lambda reply: reply.text[2:]}
+        yield ApiCase("same-text", _has_the_same_text, faults(first_piece_lost=lost), basis="convention")
+        cut = {"where": is_streamed, "body": lambda reply: reply.exchange.body.rstrip().rpartition("\n")[0]}
+        yield ApiCase("framing", _is_framed, faults(last_event_missing=cut))
 
-        def same(text: str) -> Outcome:
-            outcome = agree(pairs(text), "the streamed reply differs from the whole one")
-            whole, streamed = client.replies[-2:]
-            if flaw := _framing_flaw(streamed):
-                return streamed.wrong(flaw)
-            if outcome.correct and streamed.finish != whole.finish:
-                return streamed.wrong(
-                    f"the stream finished with `{streamed.finish}`, the whole reply with `{whole.finish}`"
-                )
+
+def _is_framed(client: Client) -> Outcome:
+    return is_framed(client.chat(copying(_TEXTS[0]), stream=True))
+
+
+def _has_the_same_text(client: Client) -> Outcome:
+    for text in _TEXTS:
+        if not (outcome := _streams_alike(client, text)).correct:
             return outcome
-
-        def saw_multi_byte() -> Outcome:
-            if any(one >= "\u0800" for reply in client.replies for one in reply.generated):
-                return RIGHT
-            return client.replies[-1].cannot_tell("the model wrote no character of three or four bytes")
-
-        return all_of(lambda: same(_TEXTS[0]), lambda: same(_TEXTS[1]), saw_multi_byte)
-
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        def is_streamed(reply: Reply) -> bool:
-            return bool(reply.sent.get("stream"))
-
-        return {
-            "done-missing": edited(
-                good, is_streamed, body=lambda reply: reply.exchange.body.replace("[DONE]", "")
-            ),
-            "first-piece-lost": edited(good, is_streamed, text=lambda reply: reply.text[2:]),
-        }
+    if any(one >= "\u0800" for reply in client.replies for one in reply.generated):
+        return RIGHT
+    return client.replies[-1].cannot_tell("the model wrote no character of three or four bytes")
 
 
-def _framing_flaw(reply: Reply) -> str | None:
-    events = reply.events
-    pieces = [choice for event in events for choice in event.get("choices") or []]
-    finishes = [at for at, piece in enumerate(pieces) if piece.get("finish_reason")]
-    rules = {
-        "its Content-Type is not `text/event-stream`": "text/event-stream"
-        in (reply.exchange.content_type or ""),
-        "it is not valid UTF-8": not reply.exchange.invalid_utf8,
-        "it does not end with `data: [DONE]`": reply.ended,
-        "an event's `object` is not `chat.completion.chunk`": all(
-            event.get("object") == "chat.completion.chunk" for event in events
-        ),
-        "its events do not share one `id`": all(
-            isinstance(event.get("id"), str) and event["id"] == events[0]["id"] for event in events
-        ),
-        "an event lacks `choices`, `created` or `model`": all(
-            event.keys() >= {"choices", "created", "model"} for event in events
-        ),
-        "a choice lacks its `index` or its `delta`": all(
-            piece.get("index") == 0 and isinstance(piece.get("delta"), dict) for piece in pieces
-        ),
-        f"it has {len(finishes)} finish reasons, and not one": len(finishes) == 1,
-        "text follows the finish reason": not any(
-            dig(piece, "delta", "content") for piece in pieces[min(finishes, default=len(pieces)) + 1 :]
-        ),
-    }
-    return next((f"the stream is malformed: {flaw}" for flaw, holds in rules.items() if not holds), None)
+def _streams_alike(client: Client, text: str) -> Outcome:
+    asked: list[tuple[Reply, Reply]] = []
+
+    def pairs() -> Iterator[tuple[Reply, Reply]]:
+        for _ in range(_TRIES):
+            asked.append((client.chat(copying(text)), client.chat(copying(text), stream=True)))
+            yield asked[-1]
+
+    outcome = agree(pairs(), _DIFFERS)
+    whole, streamed = asked[-1]
+    if (
+        not outcome.correct
+        and whole.text == streamed.text
+        and whole.first.reasoning
+        and streamed.first.reasoning
+    ):
+        return _thinks_alike(client, text)
+    if outcome.correct and streamed.finish != whole.finish:
+        return streamed.wrong(
+            f"the stream finished with `{streamed.finish}`, the whole reply with `{whole.finish}`"
+        )
+    return outcome
+
+
+def _thinks_alike(client: Client, text: str) -> Outcome:
+    """On a server that others share, rounding tips a near tie somewhere in any long thought."""
+    whole, streamed = (client.chat_with_logprobs(copying(text), stream=stream) for stream in (None, True))
+    if whole.first.logprobs and streamed.first.logprobs:
+        return agree([(whole, streamed)], _DIFFERS)
+    if whole.generated == streamed.generated:
+        return RIGHT
+    return streamed.cannot_tell("the thinking differs in a stream, and no logprobs show whether by rounding")

@@ -1,10 +1,11 @@
-from collections.abc import Mapping
+from collections.abc import Iterable
+from functools import partial
 
-from crux_contracts.checks.shared import DOG_QUESTION, reaches_the_model, with_one_reply
-from crux_contracts.plugin import Client, Observation, Outcome, ServerCheck
+from crux_contracts.checks.shared import DOG_QUESTION, ONE_REPLY, Turns, faults, reaches_the_model
+from crux_contracts.plugin import Api, ApiCase, ApiCheck
 
 
-class SystemPrompt(ServerCheck):
+class SystemPrompt(ApiCheck):
     """The system message reaches the model.
 
     A longer one must count more prompt tokens, and another one must change the reply. The model need not obey
@@ -14,11 +15,10 @@ class SystemPrompt(ServerCheck):
     cost = 100
     flags = ("system",)
 
-    def run(self, client: Client) -> Outcome:
-        def with_fact(fact: str) -> list[dict[str, str]]:
-            return [{"role": "system", "content": fact}, {"role": "user", "content": DOG_QUESTION}]
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        run = partial(reaches_the_model, "the system message", _with_fact)
+        return [ApiCase("", run, faults(system_message_dropped=ONE_REPLY), ["messages"])]
 
-        return reaches_the_model(client, "the system message", with_fact)
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"system-message-dropped": with_one_reply(good)}
+def _with_fact(fact: str) -> Turns:
+    return [{"role": "system", "content": fact}, {"role": "user", "content": DOG_QUESTION}]

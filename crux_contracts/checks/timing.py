@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from crux_contracts.judge.client import CHAT
 from crux_contracts.model.check import START
 from crux_contracts.plugin import Client, Message, Observation, Reply, Request, Sample, Server
 
@@ -59,7 +58,7 @@ def _warm_up(client: Client, is_streamed: bool) -> dict[str, Any]:
     counted = plain | {"stream_options": {"include_usage": True} if is_streamed else None}
     client.chat(_WARM_UP_PROMPT, max_tokens=_WARM_UP_TOKENS, **plain)
     for parameters in (counted | {"ignore_eos": True}, counted):
-        if client.send(CHAT, client.body(_WARM_UP_PROMPT, max_tokens=1, **parameters)).status == 200:
+        if client.try_chat(_WARM_UP_PROMPT, max_tokens=1, **parameters).status == 200:
             return parameters
     return plain
 

@@ -1,27 +1,30 @@
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 
-from crux_contracts.checks.shared import copying, count_tokens
-from crux_contracts.judge.client import CHAT
+from crux_contracts.checks.shared import (
+    copying,
+    count_tokens,
+    faults,
+)
 from crux_contracts.plugin import (
     RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
     Client,
-    Observation,
     Outcome,
     Reply,
-    ServerCheck,
-    all_of,
-    edited,
     quoted,
 )
 
 _MIXED = "Привет, 東京 🙂🦊 naïve Ｗ ﬁn"  # noqa: RUF001
 _COPIED = ("café crème", "привет мир", "東京", "🦊 fox")
 _GARBLED = re.compile("[\u00c2\u00c3\u00d0\u00d1\u00e6\u00f0][\u0080-\u00bf]|\ufffd|\\\\u[0-9a-f]{4}|\\?\\?")
+_AS_LATIN_1 = faults(read_as_latin_1={"text": lambda reply: reply.text.encode().decode("latin-1")})
 
 
-class Unicode(ServerCheck):
+class Unicode(ApiCheck):
     """Text that is not ASCII reaches the model, and comes back.
 
     The model is asked to copy it. A server must also count as many tokens for it as its own tokenizer does,
@@ -31,12 +34,13 @@ class Unicode(ServerCheck):
     cost = 150
     flags = ()
 
-    def run(self, client: Client) -> Outcome:
-        steps = [lambda: _is_copied(client)]
-        return all_of(*steps, *([] if client.is_command_line else [lambda: _is_counted(client)]))
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        yield ApiCase("copied", _is_copied, _AS_LATIN_1, basis="convention")
+        same = faults(characters_dropped={"usage": {"prompt_tokens": 20}})
+        yield ApiCase("counted", _is_counted, same, basis="convention")
 
-    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
-        return {"read-as-latin-1": edited(good, text=lambda reply: reply.text.encode().decode("latin-1"))}
+    def command_line_cases(self) -> Iterable[ApiCase]:
+        return [ApiCase("", _is_copied, _AS_LATIN_1, basis="convention")]
 
 
 def _is_copied(client: Client) -> Outcome:
@@ -47,7 +51,7 @@ def _is_copied(client: Client) -> Outcome:
         if _GARBLED.search(reply.text.removesuffix("\ufffd") if reply.finish != "stop" else reply.text):
             return reply.wrong(f"asked to copy {quoted(text)}, it wrote {quoted(reply.text)}")
         # Every token but the last spells a byte or more, unless the server hides some, such as thinking.
-        if _unspelt(reply) > 2 and _unspelt(client.chat(copying("7"), 24)) <= 1:
+        if _hidden_tokens(reply) > 2 and _hidden_tokens(client.chat(copying("7"), 24)) <= 1:
             return reply.wrong(
                 f"characters are lost: asked to copy {quoted(text)}, it wrote {quoted(reply.text)} "
                 f"with {reply.completion_tokens} tokens"
@@ -61,7 +65,7 @@ def _is_copied(client: Client) -> Outcome:
     return replies[0].wrong(f"it copies ASCII text, and for 'café crème' it wrote {quoted(replies[0].text)}")
 
 
-def _unspelt(reply: Reply) -> int:
+def _hidden_tokens(reply: Reply) -> int:
     return (reply.completion_tokens or 0) - len(reply.generated.encode(errors="replace"))
 
 
@@ -81,7 +85,7 @@ def _is_counted(client: Client) -> Outcome:
         )
     if not len(_MIXED.split()) <= added <= len(_MIXED.encode()) + 1:
         return reply.wrong(f"{quoted(_MIXED)}, of {len(_MIXED.encode())} bytes, added {added} prompt tokens")
-    escaped = client.send(CHAT, json.dumps(reply.sent))
+    escaped = client.send(client.api.path, json.dumps(reply.sent))
     if escaped.prompt_tokens != reply.prompt_tokens:
         got = (
             f"{escaped.prompt_tokens} prompt tokens" if escaped.status == 200 else f"status {escaped.status}"

@@ -28,6 +28,19 @@ _SPEED = {name: name for name in ("max_slowdown", "one_at_a_time")}
 @click.option("--against", metavar="TARGET", help="Compare with this one too, such as the last release.")
 @click.option("--model", metavar="NAME", help="The model to ask for, if the server lists several or none.")
 @click.option("--only", metavar="NAME", multiple=True, help="Run only this check. It can be repeated.")
+@click.option(
+    "--api",
+    "apis",
+    metavar="NAME",
+    multiple=True,
+    help="Use only this API, such as chat or messages. It can be repeated.  [default: all that it offers]",
+)
+@click.option(
+    "--thinking-tokens",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The room for a model whose thinking cannot be turned off.  [default: 4096]",
+)
 @click.option("--dataset", metavar="FILE", help="Ask the rows of this JSONL or CSV file too.")
 @click.option(
     "--min-accuracy",
@@ -81,6 +94,8 @@ def command(
     against: str | None,
     model: str | None,
     only: tuple[str, ...],
+    apis: tuple[str, ...],
+    thinking_tokens: int | None,
     fail_fast: bool,
     strict: bool,
     unproven_gpu: str | None,
@@ -90,7 +105,7 @@ def command(
     output: Path | None,
     **flags: object,
 ) -> int:
-    """Test an OpenAI-compatible server. It needs no project.
+    """Test a server through each API that it offers. It needs no project.
 
     TARGET is a URL, or a command with {port}, which is started and stopped for you:
 
@@ -118,9 +133,10 @@ def command(
                 raise
 
     def checked(target: "Target", baseline: "Target | None") -> Report:
+        from crux_contracts.apis.registry import api_named, api_names
         from crux_contracts.measure.runner import Options
         from crux_contracts.report.check import Run, check_report
-        from crux_contracts.setup.check_choice import choose
+        from crux_contracts.setup.check_choice import choose, depends_on_apis, on_apis
         from crux_contracts.setup.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
         from crux_contracts.setup.check_run import run_checks, without_unsupported
         from crux_contracts.setup.draft import SCHEMAS, refuse_to_overwrite
@@ -130,16 +146,33 @@ def command(
         choice = choose(only, target, baseline, _given(flags, _DATASET), _given(flags, _SPEED))
         if save:
             refuse_to_overwrite(save, [*SCHEMAS, *choice.files], by="--save")
-        target = target.asked(model, timeout_s, to_save=bool(save))
-        baseline = baseline and baseline.asked(target.model, timeout_s, or_its_only_one=True)
+        for name in apis:
+            api_named(name)
+        find_apis = depends_on_apis(choice) and not apis
+        target = target.asked(model, timeout_s, to_save=bool(save), find_apis=find_apis)
+        baseline = baseline and baseline.asked(
+            target.model, timeout_s, or_its_only_one=True, find_apis=find_apis
+        )
+        # An API that only the baseline offers is asked too, since losing it is a regression.
+        wanted = apis or {*target.apis, *(baseline.apis if baseline else ())}
+        target = replace(target, apis=[name for name in api_names() if name in wanted])
+        choice = on_apis(choice, only, target.apis, are_named=bool(apis))
         show_progress(f"checking {target.model}" + (f" against {baseline.model}" if baseline else ""))
-        extras: dict[str, Any] = {"timeout_s": timeout_s, "datasets": choice.files}
+        extras: dict[str, Any] = {
+            "timeout_s": timeout_s,
+            "datasets": choice.files,
+            "thinking_tokens": thinking_tokens,
+        }
         reason = why_unproven(unproven_gpu)
         draft = with_unproven_memory(replace(draft_for(target, baseline, choice.checks), **extras), reason)
         results = run_checks(draft, Options(as_typed_in=Path.cwd()), show_check, fail_fast=fail_fast)
         targets = [one for one in (target, baseline) if one]
         silent = {one.name: why for one in targets if (why := one.silence())}
         notes = [f"GPU memory was not read: {reason}"] if reason and "memory" in choice.checks else []
+        if lacking := [
+            f"{one} ({api_named(one).path})" for one in api_names() if find_apis and one not in wanted
+        ]:
+            notes.append(f"not tested, since the server lacks them: {', '.join(lacking)}")
         if save:
             draft = replace(draft_for(target, baseline, choice.checks, save), **extras)
             draft = draft if strict else without_unsupported(draft, results)

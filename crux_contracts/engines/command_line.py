@@ -94,4 +94,4 @@ class _CommandLine:
     def _only_a_server(self, *_: object, **__: object) -> NoReturn:
         raise Unavailable("a command line takes only chat requests")
 
-    call = abandon = _only_a_server
+    call = _only_a_server

@@ -26,7 +26,7 @@ class Job:
         self.bench = bench
         self.placement = Placement(request.lane, not request.sees_gpus)
         self.others = [as_history(messages) for messages in request.others]
-        self.clients = max(request.clients, 1 + len(self.others) if request.exercise == "concurrent" else 1)
+        self.clients = request.clients
         self.budget = request.max_tokens or DEFAULT_BUDGET
         self.context = request.context or DEFAULT_CONTEXT
         self._deadline = time.monotonic() + bench.timeout_s

@@ -6,9 +6,11 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from crux_contracts.apis.api import Api
+from crux_contracts.apis.content import Json
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.json_values import as_text, dig
-from crux_contracts.engines.endpoint import Endpoint, Failed, route_of
+from crux_contracts.engines.endpoint import Endpoint, Failed, Response, route_of
 from crux_contracts.engines.environment import variable
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
@@ -128,9 +130,22 @@ class OpenAI:
         job = Job(Request(action="serve", lane="cpu"), bench)
         return self._server.ready(self._launch(job), job).listening_files() if self._server else []
 
-    def silence(self, model: str, timeout_s: float) -> Break | None:
+    def post(self, bench: Bench, model: str, timeout_s: float, path: str, body: Json) -> Response:
+        """To a server at a URL, or to one that `models` has started."""
+        job = Job(Request(action="serve", lane="cpu"), bench)
+        try:
+            endpoint = (
+                self._server.ready(self._launch(job), job).endpoint if self._server else self._endpoint()
+            )
+        except Failed:
+            return Response(["POST", path], [], status=None, broke="unreachable")
+        return endpoint.exchange(path, {"model": model, **body}, timeout_s)
+
+    def silence(self, api: Api, model: str, timeout_s: float) -> Break | None:
         """Why a server at a URL does not answer one short request."""
-        response = self._endpoint().exchange(CHAT, {"model": model, **SHORT_REQUEST}, timeout_s)
+        response = self._endpoint().exchange(
+            api.path, {"model": model, **api.encode(SHORT_REQUEST)}, timeout_s
+        )
         if (response.status or 0) >= 500:  # A proxy may answer for it.
             return "hung" if response.status in (503, 504) else "dropped"
         return response.broke

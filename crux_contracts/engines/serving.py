@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crux_contracts.documents.json_values import as_count
 from crux_contracts.engines.endpoint import Endpoint, Failed, Render, request_body, thinking_switch
 from crux_contracts.engines.job import Job, as_history
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
@@ -12,7 +11,7 @@ from crux_contracts.engines.protocol import History, Unavailable
 from crux_contracts.engines.replies import CHAT, arrivals
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
-from crux_contracts.judge.http_reply import read_reply
+from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.check import START, Call, Server, check_of
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.request import Message, Request
@@ -21,7 +20,6 @@ from crux_contracts.system.threads import in_threads
 GONE = "the server stopped answering in an earlier check"
 SHORT_REQUEST = {"messages": [{"role": "user", "content": "Hi."}], "max_tokens": 1}
 
-_EVENTS_BEFORE_LEAVING = 3
 _SLOW_CALL_S = 30
 
 
@@ -75,22 +73,15 @@ class LiveServer:
         command = ["GET" if body is None else "POST", path]
         return response.broken or Observation(status=0, command=command, stdout=response.text)
 
-    def abandon(self, messages: Sequence[Message]) -> Observation | None:
-        body, left = self._body(as_history(messages)), _EVENTS_BEFORE_LEAVING
-        response = self._endpoint.exchange(self._route, body, self._job.remaining_s, leave_after=left)
-        if response.broken is None and not response.was_left:
-            raise Unavailable("the reply was over before the client could hang up")
-        return response.broken
-
     def send(self, calls: Sequence[Call]) -> list[Exchange]:
         self._require_life()
         bodies = [self._encoded(call) for call in calls]
         characters = sum(len(body or "") for body in bodies)
         wait_s = self._endpoint.patience.wait_s(
-            characters, sum(map(_budget, calls)) + self._left, self._job.bench.timeout_s
+            characters, sum(call.budget for call in calls) + self._left, self._job.bench.timeout_s
         )
         # A server may go on with a reply that nobody waits for.
-        self._left += sum(_budget(call) for call in calls if call.leave_after)
+        self._left += sum(call.budget for call in calls if call.leave_after)
         if len(calls) == 1:
             return [self._exchange(calls[0], bodies[0], wait_s, is_alone=True)]
         pairs = list(zip(calls, bodies, strict=True))
@@ -126,8 +117,8 @@ class LiveServer:
         exchange = response.stored(call, body, answered)
         if self._job.request.samples and self._job.request.stream:
             exchange = exchange.but(arrivals=arrivals(response.chunks))
-        if is_alone and response.status == 200 and not response.broke and _budget(call):
-            reply = read_reply(0, exchange)
+        if is_alone and response.status == 200 and not response.broke and call.budget:
+            reply = Reply(0, exchange)
             endpoint.patience.note(response.seconds, reply.completion_tokens or len(reply.generated.split()))
         return exchange
 
@@ -138,13 +129,6 @@ class LiveServer:
 
     def _body(self, history: History) -> dict[str, Any]:
         return request_body(self._job, self._route, self._model, history, self._render) | dict(self._extra)
-
-
-def _budget(call: Call) -> int:
-    body = call.body if isinstance(call.body, Mapping) else {}
-    return (as_count(body.get("max_tokens") or body.get("max_completion_tokens")) or 0) * (
-        as_count(body.get("n")) or 1
-    )
 
 
 def _with_logprobs(server: LiveServer, conversations: Sequence[History]) -> Observation:

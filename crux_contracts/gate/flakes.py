@@ -46,10 +46,17 @@ class Flakes:
         renamed: dict[str | None, list[str]] = {}
         for today, former in self._former_setups.items():
             renamed.setdefault(former, []).extend([today] * (today != former))
+        cases: dict[str, set[str]] = {}
+        for planned in self._cells:
+            for whole in planned.whole_check:
+                cases.setdefault(whole, set()).add(planned.job.request_digest)
         earlier = filter(self._may_matter, self._evidence.related(self._version))
         for attempt in chain(earlier, *self._evidence.attempts(self._version).values(), self.lost):
             by_job.setdefault(attempt.job, []).append(attempt)
-            # An upgrade changes the digest of the set-up, and must not undo a failure.
+            # An upgrade splits a check into cases or changes the set-up's digest, and must not undo a
+            # failure.
+            for request in cases.get(attempt.job.request, ()):
+                by_job.setdefault(attempt.job._replace(request=request), []).append(attempt)
             for today in renamed.get(attempt.job.setup, ()) if attempt.protocol == "1.0" else ():
                 by_job.setdefault(attempt.job._replace(setup=today), []).append(attempt)
         return by_job
@@ -58,7 +65,8 @@ class Flakes:
     def _by_request(self) -> dict[tuple[str, str], list[PlannedCell]]:
         found: dict[tuple[str, str], list[PlannedCell]] = {}
         for planned in self._cells:
-            found.setdefault((planned.cell.host, planned.job.request_digest), []).append(planned)
+            for request in (planned.job.request_digest, *planned.whole_check):
+                found.setdefault((planned.cell.host, request), []).append(planned)
         return found
 
     def _may_matter(self, attempt: Attempt) -> bool:

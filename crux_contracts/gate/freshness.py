@@ -107,7 +107,7 @@ class Freshness:
             "surface": seen.surface == build.surface,
             "model": same_model,
             _SIDE_FILES: not same_model or _has_the_side_files(planned, receipt),
-            "request": seen.request == job.request_digest or not same_model,
+            "request": seen.request in (job.request_digest, *planned.whole_check) or not same_model,
             "source weights": weights is None or seen.weights == weights,
             "protocol": has_our_protocol(receipt),
         }

@@ -73,7 +73,7 @@ class KnownFailures:
         self._subject = project.config.value.subject.name if project.config else ""
         written = project.readiness.value.known_failures if project.readiness and results.plan.profile else []
         self._named = [
-            (entry, [record for record in results.records if entry.names(record.planned.cell.id)])
+            (entry, [record for record in results.records if entry.names(record.planned.cell.ids)])
             for entry in written
         ]
 
@@ -88,7 +88,7 @@ class KnownFailures:
 
         def is_covered(record: Record, entry: KnownFailureEntry) -> bool:
             reasons = failure_reasons(self._results, record)
-            named = (one for one in in_force if one.names(record.planned.cell.id))
+            named = (one for one in in_force if one.names(record.planned.cell.ids))
             usable = [one for one in named if one.flaky or record.verdict == "RED"]
             is_known = (any(one.is_in(reason) for one in usable) for reason in reasons)
             return entry in usable and any(map(entry.is_in, reasons)) and all(is_known)
@@ -113,11 +113,11 @@ class KnownFailures:
         """Why an entry that names a failed cell does not cover it."""
         reasons = failure_reasons(self._results, record)
         for entry, named in self._named:
-            if reasons and entry.names(record.planned.cell.id) and self._is_in_force(entry, named):
+            if reasons and entry.names(record.planned.cell.ids) and self._is_in_force(entry, named):
                 if all(map(entry.is_in, reasons)):
                     return "A known failure names this cell, but it does not say `flaky: true`."
                 if record.judgement and len(record.judgement.subject.faults) > 1:
-                    known = [one for one, _ in self._named if one.names(record.planned.cell.id)]
+                    known = [one for one, _ in self._named if one.names(record.planned.cell.ids)]
                     new = [why for why in reasons if not any(one.is_in(why) for one in known)]
                     return f"Each of its faults needs a known failure, and none shows: {first_few(new, 3)}"
                 is_earlier = record.verdict == "FLAKY" or entry.is_in(reasons[0])
@@ -128,14 +128,14 @@ class KnownFailures:
     def findings(self, other_plans: Sequence[Plan]) -> Iterator[Finding]:
         """An entry may be about the cells of another profile, so its globs are tried on those too."""
         plans = (self._results.plan, *other_plans) if self._named else ()
-        owed = [planned.cell.id for plan in plans for planned in plan.cells]
+        owed = [one for plan in plans for planned in plan.cells for one in planned.cell.ids]
         for index, (entry, named) in enumerate(self._named):
             yield from self._mistakes(index, entry, named)
             for number, pattern in enumerate(entry.patterns):
                 if owed and not any(cell_matches(pattern, cell) for cell in owed):
                     at = self._at(index, "cells", *([] if isinstance(entry.cells, str) else [number]))
                     yield Finding("known-failure-unmatched", f"`{pattern}` matches no cell", at)
-            green = _ids([record for record in named if record.verdict == "GREEN"])
+            green = _ids(_fixed(entry, named))
             if green and not entry.flaky:
                 is_whole = len(green) == len(named)
                 remedy = "remove the entry" if is_whole else "remove the entry, or narrow its `cells`"
@@ -174,6 +174,17 @@ class KnownFailures:
     def _at(self, index: int, *path: Step) -> Location:
         assert self._project.readiness
         return self._project.readiness.at("known_failures", index, *path)
+
+
+def _fixed(entry: KnownFailureEntry, named: Sequence[Record]) -> list[Record]:
+    """An entry for a whole check is needed for as long as one of its cases does not pass."""
+    unsettled = {record.planned.cell.group for record in named if record.verdict != "GREEN"}
+    return [
+        record
+        for record in named
+        if record.verdict == "GREEN"
+        and not ((group := record.planned.cell.group) and group in unsettled and entry.names([group]))
+    ]
 
 
 def ready_entry(record: Record, version: str | None) -> str | None:

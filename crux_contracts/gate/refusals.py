@@ -99,7 +99,7 @@ def must_show(criteria: Criteria) -> str:
                 f"{size if criteria.min_prompt_tokens else ''}{_CORROBORATION[criteria.corroboration]}"
             )
         case "check":
-            return criteria.check.check.summary() if criteria.check else ""
+            return criteria.check.check.expected(criteria.check.request) if criteria.check else ""
         case "exit":
             return (
                 "a refusal: any exit status but 0"

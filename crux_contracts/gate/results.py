@@ -1,7 +1,7 @@
 """Each owed cell beside its attempts: which one counts, whether it is fresh, and what the judge says now."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from crux_contracts.findings import CellResult, CellState
@@ -65,6 +65,8 @@ class Record:
         """Whether today's judge disagrees with a verdict that was stored under an earlier protocol."""
         if self.current is None or self.judgement is None:
             return False
+        if self.current.cell != self.planned.cell.id:  # Its verdict was for all of the check's cases.
+            return self.current.verdict == "GREEN" != self.judgement.verdict
         is_other = self.current.verdict != self.judgement.verdict
         return is_other and self.planned.job.may_overrule(self.current.value)
 
@@ -135,7 +137,18 @@ class _Reader:
         return _judged(planned, attempt.value, self.freshness.changes(planned, attempt.value))
 
     def records(self, by_cell: Mapping[str, Sequence[Attempt]], flakes: Flakes) -> list[Record]:
-        return [self._record(planned, by_cell.get(planned.cell.id, ()), flakes) for planned in self._cells]
+        return [
+            self._from_whole_check(planned, by_cell[planned.cell.group or ""], flakes)
+            if planned.whole_check and planned.cell.id not in by_cell and planned.cell.group in by_cell
+            else self._record(planned, by_cell.get(planned.cell.id, ()), flakes)
+            for planned in self._cells
+        ]
+
+    def _from_whole_check(self, planned: PlannedCell, attempts: Sequence[Attempt], flakes: Flakes) -> Record:
+        """A receipt before protocol 1.2 counts for each case whose requests it holds."""
+        record = self._record(planned, attempts, flakes)
+        is_open = record.verdict in ("STALE", "UNMEASURED", "UNJUDGED") or record.needs_mending
+        return Record(planned) if is_open else replace(record, attempts=())
 
     def _record(self, planned: PlannedCell, attempts: Sequence[Attempt], flakes: Flakes) -> Record:
         """Finds the cell's last fresh attempt, and looks for a failure that contradicts a GREEN one."""

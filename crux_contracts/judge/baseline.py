@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from crux_contracts.judge.client import CHAT, COMPLETIONS, Client, Settled
-from crux_contracts.judge.http_reply import Json, Reply
+from crux_contracts.apis.content import Json
+from crux_contracts.apis.registry import CHAT, api_at
+from crux_contracts.judge.client import Client, Settled
+from crux_contracts.judge.http_reply import Reply
 from crux_contracts.judge.noise import could_have_said, difference
 from crux_contracts.judge.reply import quoted
 from crux_contracts.outcome import RIGHT, Outcome, unmeasured, wrong
@@ -14,9 +16,10 @@ _FEWEST_UNWEIGHED = 3
 
 def weigh_misses(client: Client) -> None:
     """Asks again with logprobs where a check forgave a wrong answer, which a baseline may have right."""
-    for body in _weighings(client.replies):
+    weigher = client if "logprobs" in client.api.features else client.through(CHAT)
+    for request in _weighings(client.replies):
         with suppress(Settled):
-            client.peek(CHAT, body)
+            weigher.ask(request, may_be_slow=True)
 
 
 def against_baseline(
@@ -33,12 +36,10 @@ def against_baseline(
     if _generated(replies) and not _generated(their_replies):
         return unmeasured(f"{name} answered none of the requests: {theirs.why}")
     for was, now in _pairs(their_replies, replies):
-        if now.exchange.path == CHAT and (was.status or 500) < 500 <= (now.status or 0):
+        if api_at(now.exchange.path) and (was.status or 500) < 500 <= (now.status or 0):
             return now.wrong(f"a request gets status {now.status}, and got {was.status} from {name}")
     weighings = _weighings(their_replies)
-    their_replies = [
-        one for one in their_replies if one.sought or _without(one.sent, "model") not in weighings
-    ]
+    their_replies = [one for one in their_replies if one.sought or one.asked not in weighings]
     unweighed: dict[str, Outcome] = {}
     greedy = set()
     for was, now in _pairs(_generated(their_replies), _generated(replies)):
@@ -47,7 +48,7 @@ def against_baseline(
                 f"the same prompt has {now.prompt_tokens} tokens, and had {was.prompt_tokens} in {name}"
             )
         # What a failing baseline wrote is no yardstick.
-        if now.sent.get("temperature") == 0 and theirs.correct and not now.exchange.broke:
+        if _is_greedy(now) and theirs.correct and not now.exchange.broke:
             greedy.add(now.exchange.call)
             found = difference(was, now)
             failure = now.wrong(f"the reply differs from {name}'s: {found.where}")
@@ -70,7 +71,7 @@ def _lost_answer(name: str, replies: Sequence[Reply], their_replies: Sequence[Re
 def _is_a_near_tie(was: Reply, now: Reply, replies: Sequence[Reply]) -> bool:
     """A small model is right or wrong by rounding on a hard question, even in two runs of one build."""
     asked = _with_logprobs(now)
-    weighed = next((one for one in replies if one.choices and _without(one.sent, "model") == asked), None)
+    weighed = next((one for one in replies if one.choices and one.asked == asked), None)
     return (
         weighed is not None
         and was.generated != now.generated
@@ -79,22 +80,21 @@ def _is_a_near_tie(was: Reply, now: Reply, replies: Sequence[Reply]) -> bool:
 
 
 def _weighings(replies: Sequence[Reply]) -> list[Json]:
-    greedy = (
-        one for one in _generated(replies) if one.sent.get("temperature") == 0 and "messages" in one.sent
-    )
+    greedy = (one for one in _generated(replies) if _is_greedy(one) and "messages" in one.asked)
     return [_with_logprobs(one) for one in greedy if not all(one.says(*right) for right in set(one.sought))]
 
 
 def _with_logprobs(reply: Reply) -> Json:
-    return _without(reply.sent, "model", "stream", "stream_options") | {"logprobs": True, "top_logprobs": 5}
+    whole = {name: value for name, value in reply.asked.items() if name not in ("stream", "stream_options")}
+    return whole | {"logprobs": True, "top_logprobs": 5}
 
 
-def _without(body: Json, *names: str) -> Json:
-    return {name: value for name, value in body.items() if name not in names}
+def _is_greedy(reply: Reply) -> bool:
+    return (reply.asked or reply.sent).get("temperature") == 0
 
 
 def _generated(replies: Sequence[Reply]) -> list[Reply]:
-    return [reply for reply in replies if reply.choices and reply.exchange.path in (CHAT, COMPLETIONS)]
+    return [reply for reply in replies if reply.choices]
 
 
 def _pairs(theirs: Sequence[Reply], ours: Sequence[Reply]) -> Iterator[tuple[Reply, Reply]]:

@@ -9,7 +9,7 @@ from crux_contracts.judge.run_errors import NOT_RUN, failed_run, unfinished, unv
 from crux_contracts.model.check import Attempt
 from crux_contracts.model.criteria import CheckCase, Criteria
 from crux_contracts.model.observation import Observation
-from crux_contracts.outcome import RIGHT, Outcome, no_answer
+from crux_contracts.outcome import RIGHT, Outcome
 
 _ROWS_NAMED = 3
 """A reason names this many rows of a dataset. Its figure lists the rest."""
@@ -52,7 +52,5 @@ def _usable(case: CheckCase, criteria: Criteria, seen: Observation | None) -> Ou
     """RIGHT if the engine ran as it was asked to, and gave something to judge."""
     if seen is None:
         return NOT_RUN
-    if case.check.fails_by_stalling and seen.exceeded == "time" and (seen.command or [])[:1] == ["POST"]:
-        return no_answer("it took the request and gave no reply in time")
     failure = unfinished(seen) if case.check.expects_failure else failed_run(seen, criteria.lane)
     return failure or judged_by(case.name, lambda: case.check.unusable(seen) or RIGHT)

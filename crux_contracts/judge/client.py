@@ -1,23 +1,34 @@
-"""The client that a `ServerCheck` talks to. It behaves the same on a live server and on a stored receipt."""
+"""The client that checks talk to, through any API. It does the same on a live server and on a receipt."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from crux_contracts.judge.http_reply import Json, Reply, read_reply
+from crux_contracts.apis.api import FEATURES
+from crux_contracts.apis.content import Json
+from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named
+from crux_contracts.judge.http_reply import Reply
+from crux_contracts.judge.quirks import (
+    THINKING_TOKENS,
+    ServerQuirks,
+    ends_before_its_answer,
+    has_thinking_tags,
+    shows_thinking,
+)
 from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
 from crux_contracts.judge.simpler import only_required, simpler_requests
-from crux_contracts.model.check import Call
+from crux_contracts.model.check import Call, Server
 from crux_contracts.model.observation import Exchange
 from crux_contracts.outcome import Outcome, no_answer, unmeasured
 
-CHAT, COMPLETIONS = "/v1/chat/completions", "/v1/completions"
-
 Messages = str | Sequence[Mapping[str, Any]]
-"""One user message, or a list of messages as the API takes them."""
+"""One user message, or a list of messages as the chat API takes them."""
+Send = Callable[[Sequence[Call]], list[Exchange]]
 
-_THINKING_TOKENS, _FEWEST_THINKING_TOKENS = 4096, 512
-_THINKING_SWITCHES = ({"chat_template_kwargs": {"enable_thinking": False}}, {"reasoning_effort": "none"})
+SHORT_QUESTION = "What is the capital of Japan? Answer in one sentence."
+"""A real question, since a model may skip its thinking on a greeting."""
+
+_SHORT_ROOM, _UNTAGGED_ROOM, _FEWEST_THINKING_TOKENS = 64, 1024, 512
+_LIMITS = ("max_tokens", "max_completion_tokens")
 _BREAKS = {
     "hung": "the server hung: no reply came in {seconds:.0f} s",
     "dropped": "the server closed the connection before its reply was complete",
@@ -27,72 +38,90 @@ _BREAKS = {
 
 
 class Settled(Exception):
-    """A response has already decided the check, so the rest of it does not run."""
+    """A response has already decided the case, so the rest of it does not run."""
 
     def __init__(self, outcome: Outcome) -> None:
         super().__init__(outcome.why)
         self.outcome = outcome
 
 
-@dataclass
-class Habits:
-    """What a client has learnt: the name of the token limit, and how to stop or make room for thinking."""
-
-    limit: str = "max_tokens"
-    switch: Json = field(default_factory=dict)
-    thinking_tokens: int = 0
+def known_quirks(server: Server) -> dict[str, ServerQuirks]:
+    """By API. Every client of this server adds to them."""
+    found: dict[str, ServerQuirks] = server.memo.setdefault("quirks", {})
+    return found
 
 
 class Client:
     """`chat`, `complete` and `together` return only replies that are whole and have the status 200.
 
-    Anything else settles the check. A 5xx, a hang or a broken response is RED. A 4xx means that the server
+    Anything else settles the case. A 5xx, a hang or a broken response is RED. A 4xx means that the server
     refuses a parameter, if the request succeeds without it. It is RED if not, or if that is `stream` or
-    `stop`. 401, 403 and 429 are unmeasured.
+    `stop`. 401, 403 and 429 are unmeasured, and so is a reply that our limit cut off while the model thought.
     """
 
     def __init__(
         self,
-        send: Callable[[Sequence[Call]], list[Exchange]],
+        send: Send,
+        known: dict[str, ServerQuirks] | None = None,
+        api: str = CHAT,
         *,
         is_command_line: bool = False,
-        habits: Habits | None = None,
+        thinking_tokens: int = THINKING_TOKENS,
     ) -> None:
+        self.api = api_named(api)
         self.is_command_line = is_command_line
         self.replies: list[Reply] = []
         self._send = send
-        self.habits = habits or Habits()
+        self._name = api
+        self._known = {} if known is None else known
+        self._quirks = self._known.get(api, ServerQuirks())
+        self._most_thinking_tokens = thinking_tokens
         self._refused: set[str] = set()
 
-    def chat(
+    def through(self, api: str) -> "Client":
+        """A client of another API of the same server. Their replies are numbered together."""
+        if api == self._name:
+            return self
+        other = Client(self._send, self._known, api, thinking_tokens=self._most_thinking_tokens)
+        other.replies = self.replies
+        return other
+
+    def letting_it_think(self) -> "Client":
+        """A client that leaves thinking on and makes room for it. The others learn nothing from it."""
+        room = self._quirks.thinking_tokens or self._most_thinking_tokens
+        own = {self._name: ServerQuirks(self._quirks.limit, None, room, thinks_untagged=False)}
+        other = Client(self._send, own, self._name)
+        other.replies = self.replies
+        return other
+
+    def chat(self, messages: Messages, room: int = 32, *, after: str | None = None, **options: Any) -> Reply:
+        """At temperature 0, unless a parameter says otherwise. A parameter that is None is left out.
+
+        `room` is the token budget for the answer. If the model thinks, thinking is turned off or, failing
+        that, given room of its own. To test an exact budget, give `max_tokens`. With `leave_after`, a stream
+        is left after that many pieces. `after` says what came before, for the message if the server fails.
+        """
+        try:
+            return self.accepted(self.try_chat(messages, room, **options))
+        except Settled as early:
+            why = f"after {after}, {early.outcome.why}" if after else early.outcome.why
+            raise Settled(early.outcome._replace(why=why)) from None
+
+    def try_chat(
         self,
         messages: Messages,
         room: int = 32,
         *,
         leave_after: int | None = None,
-        after: str | None = None,
+        may_be_slow: bool = False,
         **parameters: Any,
     ) -> Reply:
-        """At temperature 0, unless `parameters` say otherwise. A parameter that is None is left out.
+        """As `chat`, but the reply may have any status."""
 
-        `room` is the token budget for the answer. If the model thinks, thinking is turned off or, failing
-        that, given room of its own. To test an exact budget, give `max_tokens`. With `leave_after`, a stream
-        is left after that many events. `after` says what came before, for the message if the server fails.
-        """
-        try:
-            reply = self.send(CHAT, self.body(messages, room, **parameters), leave_after=leave_after)
-            while self.habits.thinking_tokens > _FEWEST_THINKING_TOKENS and _is_over_the_context(reply):
-                self.habits.thinking_tokens //= 2
-                reply = self.send(CHAT, self.body(messages, room, **parameters), leave_after=leave_after)
-            reply = self.accepted(reply)
-        except Settled as early:
-            why = f"after {after}, {early.outcome.why}" if after else early.outcome.why
-            raise Settled(early.outcome._replace(why=why)) from None
-        is_exact = parameters.keys() & {"max_tokens", "max_completion_tokens"}
-        if _ends_in_thought(reply) and not (is_exact or self.habits.switch or self.habits.thinking_tokens):
-            self._stop_thinking()
-            return self.chat(messages, room, leave_after=leave_after, after=after, **parameters)
-        return reply
+        def ask() -> list[Reply]:
+            return [self.ask(self.request(messages, room, **parameters), leave_after, may_be_slow)]
+
+        return self._with_room(ask, parameters)[0]
 
     def chat_if_taken(self, messages: Messages, room: int = 32, **parameters: Any) -> Reply:
         """For `parameters` that are not under test: a server that refuses them is asked without."""
@@ -105,27 +134,44 @@ class Client:
         self._refused.update(wanted)
         return self.chat(messages, room)
 
-    def chat_with_logprobs(self, messages: Messages, room: int = 32) -> Reply:
-        """For `agree`, which tells a near tie from a real difference by them."""
-        return self.chat_if_taken(messages, room, logprobs=True, top_logprobs=5)
+    def chat_with_logprobs(self, messages: Messages, room: int = 32, **parameters: Any) -> Reply:
+        """For `agree`, which tells a near tie from a real difference by them, where the API has them."""
+        wanted = {"logprobs": True, "top_logprobs": 5} if "logprobs" in self.api.features else {}
+        return self.chat_if_taken(messages, room, **wanted, **parameters)
 
     def complete(self, prompt: str, room: int = 32, **parameters: Any) -> Reply:
-        """The raw route, which applies no chat template."""
-        body = {"prompt": prompt, "temperature": 0, "max_tokens": room} | parameters
-        return self.accepted(self.send(COMPLETIONS, _without_none(body)))
+        """The completions API, which applies no chat template."""
+        raw = self.through(COMPLETIONS)
+        request = _without_none({"prompt": prompt, "temperature": 0, "max_tokens": room} | parameters)
+        return raw.accepted(raw.ask(request))
 
     def together(self, conversations: Sequence[Messages], room: int = 32, **parameters: Any) -> list[Reply]:
         """Chat requests that are all sent at once."""
-        replies = self._exchange([Call(CHAT, self.body(one, room, **parameters)) for one in conversations])
+
+        def ask() -> list[Reply]:
+            requests = [self.request(one, room, **parameters) for one in conversations]
+            return self._exchange([self._call(one) for one in requests], requests)
+
+        replies = self._with_room(ask, parameters)
         for reply in replies:
             if reply.status != 200 or reply.unreadable or reply.exchange.broke:
-                outcome = _broken(reply) or no_answer(
-                    reply.unreadable or f"a valid request got {_told(reply)}"
-                )
+                why = reply.unreadable or f"a valid request got {_told(reply)}"
+                outcome = _broken(reply) or no_answer(why)
                 if 400 <= (reply.status or 0) < 500 and not _broken(reply):
                     self.accepted(reply)
                 _settle(reply, outcome._replace(why=f"with {len(replies)} requests at once, {outcome.why}"))
         return replies
+
+    def request(self, messages: Messages, room: int = 32, **parameters: Any) -> Json:
+        """What `chat` would give the API to encode."""
+        quirks = self._quirks
+        listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
+        budget = {quirks.limit: parameters.pop("max_tokens", room + quirks.thinking_tokens)}
+        return _without_none({"messages": listed, "temperature": 0} | budget | self._switch | parameters)
+
+    def ask(self, request: Json, leave_after: int | None = None, may_be_slow: bool = False) -> Reply:
+        """One request, encoded by the API and never repeated. Its reply is settled as that of `send` is."""
+        return self._one(self._call(request, leave_after, may_be_slow), request)
 
     def send(
         self,
@@ -135,40 +181,24 @@ class Client:
         leave_after: int | None = None,
         may_be_slow: bool = False,
     ) -> Reply:
-        """Any request. Only a hang, a broken connection, 401, 403 and 429 settle the check."""
-        [reply] = self._exchange([Call(path, body, leave_after, may_be_slow)])
-        outcome = None if may_be_slow and reply.exchange.broke == "hung" else _broken(reply)
-        return _settle(reply, outcome) if outcome else reply
+        """Any request. Only a hang, a broken connection, 401, 403 and 429 settle the case."""
+        return self._one(Call(path, body, leave_after, may_be_slow, _budget(body)), {})
 
     def peek(self, path: str, body: Json | None = None) -> str:
         """The body from a route that the server need not have, or nothing."""
-        [reply] = self._exchange([Call(path, body, may_be_slow=True)])
+        [reply] = self._exchange([Call(path, body, may_be_slow=True)], [{}])
         return reply.exchange.body if reply.status == 200 else ""
-
-    def body(self, messages: Messages, room: int = 32, **parameters: Any) -> Json:
-        """What `chat` would send. The model's name is added on the way."""
-        listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
-        budget = {self.habits.limit: parameters.pop("max_tokens", room + self.habits.thinking_tokens)}
-        body = {"messages": listed, "temperature": 0} | budget | self.habits.switch | parameters
-        return _without_none(body)
-
-    def _exchange(self, calls: Sequence[Call]) -> list[Reply]:
-        replies = [read_reply(at, one) for at, one in enumerate(self._send(calls), len(self.replies))]
-        self.replies += replies
-        return replies
 
     def accepted(self, reply: Reply) -> Reply:
         """The reply to a valid request, if it is a success."""
         if reply.status == 200:
             return _settle(reply, no_answer(reply.unreadable)) if reply.unreadable else reply
         is_client_error = 400 <= (reply.status or 0) < 500
-        if is_client_error and (retried := self._with_newer_limit(reply)):
-            return self.accepted(retried)
         cause = self._cause(reply)
         if cause and is_client_error:
             why = f"the server refuses {cause} with {_told(reply)}"
-            bare = only_required(_as_asked(reply), cause)
-            if bare and (bare == _as_asked(reply) or self.send(CHAT, bare).status != 200):
+            bare = only_required(reply.asked, cause, self._switch)
+            if bare and (bare == reply.asked or self.ask(bare).status != 200):
                 _settle(reply, no_answer(f"{why}; no server may lack that")._replace(obstacle="refused"))
             _settle(reply, unmeasured(why, "refused"))
         why = f"a valid request {f'with {cause} ' if cause else ''}got {_told(reply)}"
@@ -177,40 +207,120 @@ class Client:
             why += f"; plain requests fail too, though it answered {before} before"
         return _settle(reply, no_answer(why))
 
+    @property
+    def _switch(self) -> Json:
+        return {} if self._quirks.switch is None else self.api.thinking_off[self._quirks.switch]
+
+    def _call(self, request: Json, leave_after: int | None = None, may_be_slow: bool = False) -> Call:
+        lacking = request.keys() & FEATURES - self.api.features - {"messages", "reasoning"}
+        if lacking and self._name != CHAT:  # Servers add parameters of their own to the chat API.
+            raise ValueError(f"{self.api.title} has no `{min(lacking)}`; name it in the case's `needs`")
+        return Call(self.api.path, self.api.encode(request), leave_after, may_be_slow, _budget(request))
+
+    def _one(self, call: Call, asked: Json) -> Reply:
+        [reply] = self._exchange([call], [asked])
+        outcome = None if call.may_be_slow and reply.exchange.broke == "hung" else _broken(reply)
+        return _settle(reply, outcome) if outcome else reply
+
+    def _exchange(self, calls: Sequence[Call], asked: Sequence[Json]) -> list[Reply]:
+        pairs = zip(self._send(calls), asked, strict=True)
+        replies = [Reply(at, *pair) for at, pair in enumerate(pairs, len(self.replies))]
+        self.replies += replies
+        return replies
+
     def _cause(self, reply: Reply) -> str | None:
         """What the request succeeds without, in words."""
-        path = reply.exchange.path
-        limit = self.habits.limit if path == CHAT else "max_tokens"
-        for body, left_out in simpler_requests(_as_asked(reply), limit, self.habits.switch):
-            if self.send(path, body).status == 200:
+        if reply.status in (404, 405) and self._name != CHAT and not self._answers_at_all():
+            return f"`{self.api.path}`" if self.through(CHAT)._answers_at_all() else None
+        for request, left_out in simpler_requests(reply.asked, self._quirks.limit, self._switch):
+            if self.ask(request).status == 200:
                 return left_out
-        return f"`{path}`" if path != CHAT and self._answers_at_all() else None
+        return None
 
     def _answers_at_all(self) -> bool:
-        reply = self.send(CHAT, self.body("Hello.", max_tokens=1))
-        return (self._with_newer_limit(reply) or reply).status == 200
+        return self.try_chat("Hello.", max_tokens=1).status == 200
 
-    def _with_newer_limit(self, reply: Reply) -> Reply | None:
-        """OpenAI has deprecated `max_tokens`, and a server may insist on its successor."""
-        body = _as_asked(reply)
-        if reply.status == 200 or "max_completion_tokens" not in reply.error:
-            return None
-        if reply.exchange.path != CHAT or "max_tokens" not in body:
-            return None
-        body["max_completion_tokens"] = body.pop("max_tokens")
-        retried = self.send(CHAT, body)
-        if retried.error == reply.error:  # It only listed the names that it knows.
-            return None
-        self.habits.limit = "max_completion_tokens"
-        return retried
+    def _with_room(self, ask: Callable[[], list[Reply]], parameters: Mapping[str, Any]) -> list[Reply]:
+        """Asks again for as long as a reply teaches something about the server."""
+        replies, is_exact = ask(), any(name in parameters for name in _LIMITS)
+        if self.is_command_line:
+            return replies
+        while any(self._learns_its_limit(one, is_exact) for one in replies) or (
+            not is_exact and any(map(self._learns_its_thinking, replies))
+        ):
+            replies = ask()
+        cut = [one for one in replies if not is_exact and ends_before_its_answer(one, self._quirks)]
+        if thinking := next((one for one in cut if self._thinks_in(one)), None):
+            why = f"the model was still thinking after {thinking.budget} tokens"
+            raise Settled(thinking.cannot_tell(f"{why}; raise `thinking_tokens`, or --thinking-tokens"))
+        return (
+            self._with_room_for_unseen_thinking(ask) if cut and not self._quirks.thinking_tokens else replies
+        )
 
-    def _stop_thinking(self) -> None:
-        for switch in _THINKING_SWITCHES:
-            reply = self.send(CHAT, self.body("Say hello.", 8, **switch))
-            if reply.choices and not _ends_in_thought(reply):
-                self.habits.switch = dict(switch)
-                return
-        self.habits.thinking_tokens = _THINKING_TOKENS
+    def _learns_its_limit(self, reply: Reply, is_exact: bool) -> bool:
+        """OpenAI has deprecated `max_tokens`, and vLLM refuses a budget that does not fit its context."""
+        if reply.status not in (400, 422):
+            return False
+        if _LIMITS[1] in reply.error and _LIMITS[0] in reply.asked and _LIMITS[1] in self.api.features:
+            return (
+                self._quirks.limit == _LIMITS[0]
+                and self._needs_newer_limit()
+                and self._learn(limit=_LIMITS[1])
+            )
+        room = self._quirks.thinking_tokens
+        if is_exact or room <= _FEWEST_THINKING_TOKENS or "token" not in reply.error.lower():
+            return False
+        # The prompt itself may be too long, which must not cost later requests their room.
+        smaller = reply.asked | {self._quirks.limit: _FEWEST_THINKING_TOKENS}
+        return self.ask(smaller).status == 200 and self._learn(thinking_tokens=room // 2)
+
+    def _needs_newer_limit(self) -> bool:
+        """An error may only be listing the names that the server knows."""
+        plain = self.request("Hello.", max_tokens=None)
+        return [self.ask(plain | {name: 1}).status == 200 for name in _LIMITS] == [False, True]
+
+    def _learns_its_thinking(self, reply: Reply) -> bool:
+        quirks = self._quirks
+        if ends_before_its_answer(reply, quirks):
+            return self._thinks_in(reply) and not quirks.thinking_tokens and self._turn_thinking_off()
+        if reply.finish != "length" or quirks.thinks_untagged is not None or shows_thinking(reply):
+            return False
+        self._learn(thinks_untagged="messages" in self.api.features and self._thinks_untagged())
+        return bool(self._quirks.thinks_untagged) and self._turn_thinking_off()
+
+    def _thinks_in(self, reply: Reply) -> bool:
+        return shows_thinking(reply) or bool(self._quirks.thinks_untagged)
+
+    def _thinks_untagged(self) -> bool:
+        """Only the end of the block shows it, so a reply that is cut off is asked for at greater length."""
+        reply = self.accepted(self.ask(self.request(SHORT_QUESTION, _SHORT_ROOM)))
+        if reply.finish == "length" and not shows_thinking(reply):
+            reply = self.ask(self.request(SHORT_QUESTION, _UNTAGGED_ROOM))
+        return has_thinking_tags(reply) and shows_thinking(reply)
+
+    def _turn_thinking_off(self) -> bool:
+        """A switch works if a short answer then ends by itself. Some only turn the server's parser off."""
+        first = 0 if self._quirks.switch is None else self._quirks.switch + 1
+        for place in range(first, len(self.api.thinking_off)):
+            self._quirks = self._quirks._replace(switch=place)
+            reply = self.ask(self.request(SHORT_QUESTION, _SHORT_ROOM))
+            if reply.finish == "stop" and not shows_thinking(reply):
+                return self._learn(thinks_untagged=bool(self._quirks.thinks_untagged))
+        return self._learn(switch=None, thinking_tokens=self._most_thinking_tokens)
+
+    def _with_room_for_unseen_thinking(self, ask: Callable[[], list[Reply]]) -> list[Reply]:
+        """The room is kept only if an answer then comes. Otherwise the reply is simply empty."""
+        before, self._quirks = self._quirks, self._quirks._replace(thinking_tokens=self._most_thinking_tokens)
+        replies = self._with_room(ask, {})
+        is_cut = any(ends_before_its_answer(one, self._quirks) for one in replies)
+        is_a_call = any(one.first.tool_calls for one in replies)  # Some servers drop a call that is cut off.
+        self._quirks = before if is_cut or is_a_call else self._quirks
+        self._learn()
+        return replies
+
+    def _learn(self, **facts: Any) -> bool:
+        self._quirks = self._known[self._name] = self._quirks._replace(**facts)
+        return True
 
 
 def _broken(reply: Reply) -> Outcome | None:
@@ -222,8 +332,15 @@ def _broken(reply: Reply) -> Outcome | None:
     return None
 
 
-def _without_none(body: Json) -> Json:
-    return {name: value for name, value in body.items() if value is not None}
+def _budget(request: object) -> int:
+    if not isinstance(request, Mapping):
+        return 0
+    limit, choices = request.get(_LIMITS[0]) or request.get(_LIMITS[1]), request.get("n")
+    return (limit if type(limit) is int else 0) * (choices if type(choices) is int else 1)
+
+
+def _without_none(request: Json) -> Json:
+    return {name: value for name, value in request.items() if value is not None}
 
 
 def _settle(reply: Reply, outcome: Outcome) -> NoReturn:
@@ -232,16 +349,3 @@ def _settle(reply: Reply, outcome: Outcome) -> NoReturn:
 
 def _told(reply: Reply) -> str:
     return f"status {reply.status}: {reply.error}"
-
-
-def _ends_in_thought(reply: Reply) -> bool:
-    return reply.finish == "length" and bool(reply.generated.strip()) and not reply.text.strip()
-
-
-def _is_over_the_context(reply: Reply) -> bool:
-    """vLLM and others refuse a budget that would not fit beside the prompt."""
-    return reply.status in (400, 422) and "token" in reply.error.lower()
-
-
-def _as_asked(reply: Reply) -> Json:
-    return {name: value for name, value in reply.sent.items() if name != "model"}

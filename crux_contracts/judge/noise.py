@@ -5,13 +5,11 @@ are nearly tied, that picks the other one, and all the text after it differs. Lo
 such a tie.
 """
 
-import math
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from crux_contracts.documents.json_values import dig
-from crux_contracts.judge.http_reply import Json, Reply
+from crux_contracts.apis.content import Logprob
+from crux_contracts.judge.http_reply import Reply
 from crux_contracts.judge.reply import quoted
 from crux_contracts.judge.sequences import first_difference
 from crux_contracts.outcome import RIGHT, Outcome
@@ -34,13 +32,13 @@ def difference(one: Reply, other: Reply) -> Difference:
         return Difference("real", f"its prompt has {other.prompt_tokens} tokens and had {one.prompt_tokens}")
     ours, theirs = one.first.logprobs or (), other.first.logprobs or ()
     for number, (left, right) in enumerate(zip(ours, theirs, strict=False), 1):
-        if _spelling(left) != _spelling(right):
+        if left.token != right.token:
             gaps = _gap(left, right), _gap(right, left)
-            where = f"token {number} is {quoted(_spelling(right))} and was {quoted(_spelling(left))}"
+            where = f"token {number} is {quoted(right.token)} and was {quoted(left.token)}"
             return Difference("tie" if all(abs(gap) <= NEAR_TIE for gap in gaps) else "real", where)
-        was, now = probability(left), probability(right)
+        was, now = left.probability, right.probability
         if abs(was - now) > MOST_SHIFT:
-            token = quoted(_spelling(left))
+            token = quoted(left.token)
             return Difference("real", f"token {number}, {token}, has probability {now:.2f} and had {was:.2f}")
     at = first_difference(tuple(map(ord, one.generated)), tuple(map(ord, other.generated)))
     if at is None:
@@ -55,9 +53,9 @@ def could_have_said(weighed: Reply, text: str) -> bool:
     rest = text.encode(errors="replace")
     for entry in weighed.first.logprobs or ():
         if not _goes_on(rest, entry):
-            rivals = (one for one in alternatives(entry) if logprob(entry) - logprob(one) <= NEAR_TIE)
+            rivals = (one for one in entry.alternatives if entry.logprob - one.logprob <= NEAR_TIE)
             return any(_goes_on(rest, one) for one in rivals)
-        rest = rest.removeprefix(_bytes(entry))
+        rest = rest.removeprefix(entry.utf8)
     return weighed.generated == text
 
 
@@ -82,39 +80,13 @@ def agree(pairs: Iterable[tuple[Reply, Reply]], what: str) -> Outcome:
     return RIGHT if RIGHT in doubts else doubts[-1]
 
 
-def logprob(entry: object) -> float:
-    """Minus infinity for anything that is not a number."""
-    value = dig(entry, "logprob")
-    return value if isinstance(value, int | float) and not math.isnan(value) else -math.inf
-
-
-def probability(entry: object) -> float:
-    return math.exp(min(logprob(entry), 0))
-
-
-def alternatives(entry: Json) -> Sequence[Json]:
-    listed = entry.get("top_logprobs")
-    return [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
-
-
-def _spelling(entry: Json) -> str:
-    return str(entry.get("token"))
-
-
-def _goes_on(text: bytes, entry: Json) -> bool:
+def _goes_on(text: bytes, entry: Logprob) -> bool:
     """The token that ends a reply has no text."""
-    return text.startswith(_bytes(entry)) if _bytes(entry) else not text
+    return text.startswith(entry.utf8) if entry.utf8 else not text
 
 
-def _bytes(entry: Json) -> bytes:
-    """A token may be part of a character."""
-    with suppress(TypeError, ValueError):
-        return bytes(list(entry.get("bytes")))  # type: ignore[arg-type]
-    return _spelling(entry).encode(errors="replace")
-
-
-def _gap(entry: Json, rival: Json) -> float:
+def _gap(entry: Logprob, rival: Logprob) -> float:
     """How much likelier the chosen token was than its rival, or at least than the last one that is listed."""
-    listed = alternatives(entry)
-    same = [logprob(one) for one in listed if _spelling(one) == _spelling(rival)]
-    return logprob(entry) - (same[0] if same else min(map(logprob, listed), default=logprob(entry)))
+    same = [one.logprob for one in entry.alternatives if one.token == rival.token]
+    least = min((one.logprob for one in entry.alternatives), default=entry.logprob)
+    return entry.logprob - (same[0] if same else least)

@@ -6,7 +6,7 @@ The conversation and the token limit stay, since no server may refuse those.
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from crux_contracts.judge.http_reply import Json
+from crux_contracts.apis.content import Json
 
 _REQUIRED = {"stream", "stop"}
 
@@ -34,10 +34,9 @@ def simpler_requests(body: Json, limit: str, accepted: Collection[str]) -> Itera
         yield Simpler(bare | {"messages": [_as_text(one) for one in turns]}, " and ".join(left_out))
 
 
-def only_required(body: Json, left_out: str) -> Json | None:
+def only_required(body: Json, left_out: str, accepted: Collection[str]) -> Json | None:
     """If `left_out` is streaming or `stop`, the request with no optional parameter beside that."""
-    plain = {"messages", "temperature", "max_tokens", "max_completion_tokens", *_REQUIRED}
-    plain |= {"chat_template_kwargs", "reasoning_effort"}
+    plain = {"messages", "temperature", "max_tokens", "max_completion_tokens", *_REQUIRED, *accepted}
     is_required = set(left_out.replace("`", "").split(" and ")) <= _REQUIRED and "messages" in body
     return {name: value for name, value in body.items() if name in plain} if is_required else None
 

@@ -89,7 +89,9 @@ class MeasureRun:
             counts = len(self.measured), len(due), forecast.seconds_left()
             cell, verdict = sheet.record.planned.cell.id, judgement.verdict if judgement else None
             seen = {name: outcome.observation for name, outcome in sheet.outcomes.items()}
-            listener(Progress(cell, task.engine, verdict, why, *counts, judgement, seen))
+            listener(
+                Progress(cell, task.engine, verdict, why, *counts, judgement, seen, sheet.record.planned)
+            )
 
         for task, outcome in self._machine.run(tasks):
             sheets = self._awaiting.pop(task)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.measure.machine import Task
 from crux_contracts.model.observation import Observation
+from crux_contracts.plan.planned import PlannedCell
 
 
 class Progress(NamedTuple):
@@ -22,6 +23,7 @@ class Progress(NamedTuple):
     seconds_left: float
     judgement: Judgement | None = None
     observations: Mapping[str, Observation] = {}
+    planned: PlannedCell | None = None
 
     @property
     def fraction(self) -> str:

@@ -67,7 +67,7 @@ class Selection:
         axes: list[tuple[str, Sequence[str], Callable[[str], Callable[[Cell], bool]], str]] = [
             ("--model", self.models, lambda name: _model_test(name, results, hosts), "model"),
             ("--verb", self.verbs, lambda verb: lambda cell: f"{cell.verb} ".startswith(f"{verb} "), "verb"),
-            ("--cell", self.cells, lambda text: lambda cell: _fits(cell.id, text), "id"),
+            ("--cell", self.cells, lambda text: lambda cell: any(_fits(one, text) for one in cell.ids), "id"),
         ]
         for flag, values, test_for, field in axes:
             taken: set[str] = set()

@@ -21,18 +21,22 @@ from crux_contracts.outcome import Outcome
 
 START = "start"
 """In a server's `memo`: what tells this start of it from the next, if it is one that we started."""
+CASE = "@case"
+"""In a request's `options`: which of a check's cases it is for."""
 
 
 class Case(NamedTuple):
     """One cell, whose id is `<check>/<host>/<model>`, then `/<name>` if the case has one.
 
-    `with_baseline` asks that the profile's baseline get the request too.
+    `with_baseline` asks that the profile's baseline get the request too. A case may be `part_of` another
+    name, by which a known failure or `--cell` names it together with its siblings.
     """
 
     request: Request
     name: str = ""
     prompt: Prompt | None = None
     with_baseline: bool = False
+    part_of: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,8 @@ class Target:
     `thinking` lists the modes that are owed. `verbs` are the ways in which the profile answers prompts:
     `run`, `chat`, `serve` or `code`. `texts` are those of prompts.yaml. `command_line` is a request for the
     subject's one-shot command, if the project declares its flags. `one_shot` is that also where the profile
-    only names `run`. `speaks_http` says that its adapter lets a check send its own requests.
+    only names `run`. `speaks_http` says that its adapter lets a check send its own requests. `apis` and
+    `thinking_tokens` are the profile's.
     """
 
     model_sha256: str
@@ -57,6 +62,8 @@ class Target:
     one_shot: Request | None = None
     speaks_http: bool = True
     has_baseline: bool = False
+    apis: Sequence[str] = ("chat",)
+    thinking_tokens: int | None = None
 
     def served(self, **fields: Any) -> Request | None:
         return self.request(**fields) if self.speaks_http else None
@@ -90,17 +97,19 @@ class Attempt(NamedTuple):
 class Call(NamedTuple):
     """One HTTP request. It is a GET if `body` is None, and text is sent as it is.
 
-    With `leave_after`, the client closes the connection once it has had that many events of a stream. A call
-    that `may_be_slow` gets only a short wait, and no reply by then is not a hang.
+    With `leave_after`, the client closes the connection once it has had that many pieces of a stream. A call
+    that `may_be_slow` gets only a short wait, and no reply by then is not a hang. `budget` is the most tokens
+    that it asks for, by which the wait is set.
     """
 
     path: str
     body: Mapping[str, Any] | str | None = None
     leave_after: int | None = None
     may_be_slow: bool = False
+    budget: int = 0
 
     def digest(self) -> str:
-        return digest_data(list(self))[:16]
+        return digest_data([self.path, self.body, self.leave_after, self.may_be_slow])[:16]
 
 
 class Server(Protocol):
@@ -114,9 +123,6 @@ class Server(Protocol):
 
     def call(self, path: str, body: Mapping[str, Any] | None = None) -> Observation:
         """Any other route. The response is in `stdout`, and a status that is no success in `fault`."""
-
-    def abandon(self, messages: Sequence[Message]) -> Observation | None:
-        """Hangs up in the middle of a reply. Returns what broke before that, if anything did."""
 
     def send(self, calls: Sequence[Call]) -> list[Exchange]:
         """Sends the calls at the same time, and returns each with its raw response."""
@@ -138,8 +144,6 @@ class Check(Closed):
     """Whether the work must be shown to have run on the host's device."""
     expects_failure: ClassVar[bool] = False
     """Whether an exit status other than 0 reaches `judge`."""
-    fails_by_stalling: ClassVar[bool] = False
-    """Whether a ready server that runs out of time is RED, and not unmeasured."""
     cost: ClassVar[int] = 100
     """About how many tokens it takes. `check` runs the cheap ones first."""
 
@@ -207,9 +211,17 @@ class Check(Closed):
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
         """By name, faulty variants of a GREEN observation. `selftest` requires that each is refused."""
 
+    def counterexamples_of(self, request: Request, good: Observation) -> Mapping[str, Observation]:
+        """For a check whose cells each have their own."""
+        return self.counterexamples(good)
+
     def weaker_than(self, old: Self) -> bool:
         """Whether these options ask for less than the previous release's."""
         return self != old
+
+    def expected(self, request: Request) -> str:
+        """What one of its cells must show, for a report."""
+        return self.summary()
 
     @property
     def drives(self) -> bool:

@@ -1,5 +1,6 @@
 """`contracts/release-readiness.yaml`: what a release owes."""
 
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
@@ -62,7 +63,9 @@ class Profile(Closed):
     """A named set of owed cells. An axis that is left out takes all there is; `contexts` takes none.
 
     `baseline` is an engine, such as the previous release, whose server gets the checks' requests too. A first
-    release says `none`.
+    release says `none`. The `checks` run on each of `apis`, but for the cases that `leave_out` names, as in
+    `max-tokens/chat/max_completion_tokens/*`. A model that cannot stop thinking gets `thinking_tokens` for
+    it.
     """
 
     verbs: Literal["surface"] | list[Filled]
@@ -75,6 +78,9 @@ class Profile(Closed):
     contexts: list[Name] = []
     routes: Annotated[list[Route], Field(min_length=1)] = ["/v1/chat/completions"]
     checks: list[CheckEntry] = []
+    apis: Names = ["chat"]
+    leave_out: list[Filled] = []
+    thinking_tokens: Positive | None = None
     baseline: Name | None = None
     parity: list[Binding] = []
     drift: DriftSets | None = None
@@ -154,8 +160,9 @@ class KnownFailureEntry(Closed):
     def patterns(self) -> list[str]:
         return [self.cells] if isinstance(self.cells, str) else self.cells
 
-    def names(self, cell: str) -> bool:
-        return any(cell_matches(pattern, cell) for pattern in self.patterns)
+    def names(self, ids: Sequence[str]) -> bool:
+        """`ids` are a cell's own, and any that it shares with the other cases of its check."""
+        return any(cell_matches(pattern, one) for pattern in self.patterns for one in ids)
 
     def is_in(self, text: str) -> bool:
         """Whether `text` holds `shows`. Spacing is ignored, since terminals and YAML both fold lines."""

@@ -61,14 +61,6 @@ class Needle(Closed):
     secret: str
 
 
-class Tool(Closed):
-    """A function for the model to call. Each parameter is a string, and is required."""
-
-    name: str
-    description: str
-    parameters: list[str]
-
-
 class Terminal(Closed):
     """A chat on a terminal. It shows `prompt` when it awaits a turn, and ends at `leave` or else Ctrl-D."""
 
@@ -118,7 +110,6 @@ class Request(Closed):
     hide_gpus: bool = False
     exercise: Exercise | None = None
     others: list[list[Message]] = Field(default_factory=list)
-    tool: Tool | None = None
     options: dict[str, JsonValue] = Field(default_factory=dict)
     revision: Positive = 1
     clients: Positive = 1

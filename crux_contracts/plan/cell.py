@@ -62,7 +62,8 @@ class Setting(NamedTuple):
 class Cell(NamedTuple):
     """`shape` spells the argument that carries the input, and `control` names a sampling control.
 
-    A cell that does not `fit` in its host's GPU memory owes a refusal instead of an answer.
+    A cell that does not `fit` in its host's GPU memory owes a refusal instead of an answer. A check's cell
+    may be one `case` of several, which share the id `group`.
     """
 
     id: str
@@ -77,3 +78,10 @@ class Cell(NamedTuple):
     control: str | None = None
     generates: bool = False
     fits: bool = True
+    case: str = ""
+    group: str | None = None
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """Those by which a pattern can name it."""
+        return (self.id, self.group) if self.group else (self.id,)

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from typing import cast
 
+from crux_contracts.apis.registry import CHAT, api_names
+from crux_contracts.documents.json_values import dig
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
-from crux_contracts.judge.server_check import ServerCheck
+from crux_contracts.judge.api_check import ApiCheck
 from crux_contracts.model.adapters import traits_of
-from crux_contracts.model.check import Case, NamedCheck, Target
+from crux_contracts.model.check import CASE, Case, Check, NamedCheck, Target
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.job_check import JobCheck
+from crux_contracts.model.readiness import cell_matches
 from crux_contracts.model.request import Request, Thinking
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.plan.architectures import tiny_cells
@@ -25,10 +28,13 @@ from crux_contracts.plan.sendable import refuse_unsendable_case
 _ANY_MODEL = OwedModel("", "0" * 64, None, ("off",), ())
 """What a check would ask can be seen before any host's models are known."""
 
+_Asked = tuple[Case, CheckCase]
+
 
 def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> Iterator[PlannedCell]:
     """`verbs` are the ways in which the profile answers prompts."""
     comparators, baseline = jobs.comparators(""), _baseline(scope)
+    _refuse_idle_patterns(scope, jobs, verbs)
     for named in scope.checks:
         name, check, owed_by = named
         if isinstance(check, JobCheck):
@@ -57,15 +63,64 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
                     scope.refuse("selector-empty", f"`{name}` has no {check.needs} to work on", owed_by)
                 for option in check.idle_options([case for case, _ in cases]):
                     scope.refuse("selector-empty", f"`{name}` has no cell that reads `{option}`", owed_by)
-                for case, asked in cases:
-                    cell_id = "/".join(filter(None, (name, host.name, model.file, case.name)))
-                    cell = Cell(cell_id, "check", name, host.name, model)
-                    is_served = isinstance(check, ServerCheck) and case.request.action == "serve"
+                for case, asked in _kept(scope, name, cases, owed_by):
+                    cell = _cell(name, host.name, model, case)
+                    is_served = isinstance(check, ApiCheck) and case.request.action == "serve"
                     wants_baseline = is_served or case.with_baseline
                     others = comparators if check.compares else baseline if wants_baseline else {}
                     lane = case.request.lane if check.on_device else None
                     criteria = scope.criteria(owes="check", check=asked, comparators=others, lane=lane)
-                    yield PlannedCell(cell, PlannedJob(case.request, criteria), owed_by, case.prompt)
+                    job = PlannedJob(case.request, criteria)
+                    yield PlannedCell(cell, job, owed_by, case.prompt, _whole_check(check, case))
+
+
+def _cell(check: str, host: str, model: OwedModel, case: Case) -> Cell:
+    def named(name: str) -> str:
+        return "/".join(filter(None, (check, host, model.file, name)))
+
+    group = None if case.part_of is None else named(case.part_of)
+    return Cell(named(case.name), "check", check, host, model, case=case.name, group=group)
+
+
+def _whole_check(check: Check, case: Case) -> tuple[str, ...]:
+    """An option that is now the default had to be written out."""
+    if case.part_of is None or not isinstance(check, ApiCheck):
+        return ()
+    if dig(case.request.options, CASE, "api") not in (None, *check.apis([CHAT])):
+        return ()
+    spellings = (
+        check.model_dump(mode="json", exclude_defaults=True),
+        check.model_dump(mode="json", exclude_unset=True),
+    )
+    return tuple(dict.fromkeys(case.request.but(options=one).digest() for one in spellings))
+
+
+def _is_named(pattern: str, check: str, case: Case) -> bool:
+    return case.part_of is not None and cell_matches(pattern, f"{check}/{case.name}")
+
+
+def _kept(scope: Scope, name: str, cases: list[_Asked], owed_by: Location) -> list[_Asked]:
+    kept = [
+        one for one in cases if not any(_is_named(glob, name, one[0]) for glob in scope.profile.leave_out)
+    ]
+    if cases and not kept:
+        scope.refuse("selector-empty", f"`leave_out` leaves `{name}` no case; remove the check", owed_by)
+    return kept
+
+
+def _refuse_idle_patterns(scope: Scope, jobs: Jobs, verbs: list[str]) -> None:
+    for index, name in enumerate(scope.profile.apis):
+        if name not in api_names():
+            scope.findings.append(unknown_name("API", name, api_names(), scope.at("apis", index)))
+    if not (scope.profile.leave_out and scope.hosts):
+        return
+    target = _target(scope, jobs, scope.hosts[0], _ANY_MODEL, verbs)
+    checks = [one for one in scope.checks if isinstance(one.check, ApiCheck)]
+    cases = [(one.name, case) for one in checks for case, _ in _cases(jobs, one, target)]
+    for index, pattern in enumerate(scope.profile.leave_out):
+        if not any(_is_named(pattern, *one) for one in cases):
+            message = f"`{pattern}` names no case; write it like `stop/chat/streamed`"
+            scope.refuse("selector-empty", message, scope.at("leave_out", index))
 
 
 def _baseline(scope: Scope) -> dict[str, Family | None]:
@@ -102,10 +157,12 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
         one_shot=one_shot if "run" in faces else None,
         speaks_http=bool(jobs.server_line) or "serve" in faces,
         has_baseline=scope.profile.baseline in scope.config.value.engines,
+        apis=[name for name in dict.fromkeys(scope.profile.apis) if name in api_names()],
+        thinking_tokens=scope.profile.thinking_tokens,
     )
 
 
-def _cases(jobs: Jobs, named: NamedCheck, target: Target) -> list[tuple[Case, CheckCase]]:
+def _cases(jobs: Jobs, named: NamedCheck, target: Target) -> list[_Asked]:
     """All of the plug-in's code that planning runs."""
     name, check, _ = named
     try:

@@ -109,12 +109,17 @@ class PlannedJob:
 
 
 class PlannedCell(NamedTuple):
-    """`owed_by` is the line of the contract that asks for the cell."""
+    """`owed_by` is the line of the contract that asks for the cell.
+
+    Before protocol 1.2, one receipt held all the cases of a check. `whole_check` has the digests that its
+    request could have had.
+    """
 
     cell: Cell
     job: PlannedJob
     owed_by: Location
     prompt: Prompt | None = None
+    whole_check: tuple[str, ...] = ()
 
     @property
     def side_files(self) -> SideFiles:

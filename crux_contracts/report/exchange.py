@@ -4,7 +4,7 @@ import json
 import shlex
 from collections.abc import Sequence
 
-from crux_contracts.judge.http_reply import read_reply
+from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.observation import Exchange, Repeat
 
 _LONGEST = 400
@@ -32,12 +32,16 @@ def body(parts: Sequence[str | Repeat]) -> str:
 
 
 def received(exchange: Exchange) -> str:
-    reply = read_reply(0, exchange)
+    reply = Reply(0, exchange)
     facts = [] if exchange.status is None or exchange.command else [f"status {exchange.status}"]
     for choice in reply.choices.values():
         facts += [f"thinking {_quoted(choice.reasoning)}"] if choice.reasoning else []
         facts.append(f"text {_quoted(choice.text)}")
-        facts += [f"tool calls {_quoted(choice.tool_calls)}"] if choice.tool_calls else []
+        facts += (
+            [f"tool calls {_quoted([call._asdict() for call in choice.tool_calls])}"]
+            if choice.tool_calls
+            else []
+        )
         facts += [f"finish reason {choice.finish}"] if choice.finish else []
     if reply.usage:
         facts.append(f"{reply.prompt_tokens} + {reply.completion_tokens} tokens")

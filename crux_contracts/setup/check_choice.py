@@ -7,8 +7,9 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from crux_contracts import entry_points
+from crux_contracts.apis.registry import CHAT, COMPLETIONS
 from crux_contracts.errors import CannotJudge
-from crux_contracts.judge.server_check import ServerCheck
+from crux_contracts.judge.api_check import ApiCheck, ServerCheck
 from crux_contracts.model.check import check_class
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.tree import TypedPaths
@@ -27,19 +28,44 @@ class Choice(NamedTuple):
     files: dict[str, bytes]
 
 
-def server_checks(only: Sequence[str] = ()) -> dict[str, Settings]:
-    """Ours, or those that are named, with their recommended options. The quick ones come first."""
+def server_checks(only: Sequence[str] = (), apis: Sequence[str] = (CHAT,)) -> dict[str, Settings]:
+    """Those that are named, or ours that have a case on these APIs. The quick ones come first."""
     ours = entry_points.built_in(entry_points.CHECKS)
     known = entry_points.installed(entry_points.CHECKS)
     found = {name: check_class(name) for name in dict.fromkeys([*ours, *only]) if name in known}
-    usable = {name: check for name, check in found.items() if issubclass(check, ServerCheck)}
+    usable = {name: check for name, check in found.items() if issubclass(check, ApiCheck)}
     offered = sorted([*usable, *_COMPARISONS])
     for name in only:
         if name not in offered:
             why = "needs a project" if name in found else f"is not a check{did_you_mean(name, offered)}"
             raise CannotJudge(f"`{name}` {why}", f"The checks are: {', '.join(offered)}.")
     names = sorted(usable.keys() & (only or usable), key=lambda name: (usable[name].cost, name))
-    return {name: usable[name].recommended for name in names}
+    return {name: {} for name in names if only or _has_cases(name, apis)}
+
+
+def on_apis(choice: Choice, only: Sequence[str], apis: Sequence[str], *, are_named: bool) -> Choice:
+    """With the checks that have a case on these APIs. `are_named` says that the user chose the APIs."""
+    checks = server_checks(only, apis)
+    if are_named and COMPLETIONS not in (*apis, *only):
+        checks.pop(COMPLETIONS, None)
+    if idle := next((name for name in checks if not _has_cases(name, apis)), None):
+        raise CannotJudge(f"`{idle}` has no case on {', '.join(apis)}", "`explain` says what a check needs.")
+    others = {name: options for name, options in choice.checks.items() if name in _COMPARISONS}
+    if CHAT not in apis and not only:
+        others.pop("memory", None)  # It asks through the chat API.
+    return choice._replace(checks=checks | others)
+
+
+def depends_on_apis(choice: Choice) -> bool:
+    return any(
+        issubclass(check_class(name), ApiCheck) and not issubclass(check_class(name), ServerCheck)
+        for name in choice.checks
+    )
+
+
+def _has_cases(name: str, apis: Sequence[str]) -> bool:
+    check = check_class(name).model_construct()
+    return isinstance(check, ApiCheck) and any(check.owed_cases(apis))
 
 
 def choose(

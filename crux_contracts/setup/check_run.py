@@ -1,5 +1,6 @@
 """A draft's checks, measured in a project that is thrown away afterwards. `check` and `init` both do this."""
 
+import glob
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -7,14 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from crux_contracts.errors import CannotJudge
-from crux_contracts.judge.client import CHAT, COMPLETIONS
-from crux_contracts.judge.http_reply import read_reply
+from crux_contracts.gate.refusals import must_show
+from crux_contracts.judge.http_reply import Reply
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.measure.progress import Progress
 from crux_contracts.measure.runner import Options, measure
-from crux_contracts.model.check import check_class
-from crux_contracts.model.comparison import Comparison
 from crux_contracts.model.observation import Exchange, Observation
+from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.setup.draft import Draft, write_files
 from crux_contracts.system.locks import workspace
 
@@ -23,21 +23,33 @@ Word = Literal["GREEN", "RED", "UNSUPPORTED", "N/A", "INCONCLUSIVE", "UNMEASURED
 
 @dataclass(frozen=True)
 class CheckResult:
-    """One check on one model. `was_answered` says that the server had given some reply by then."""
+    """One cell of a check. `was_answered` says that the server had given some reply by then."""
 
-    cell: str
+    planned: PlannedCell
     judgement: Judgement
     seen: Observation
     was_answered: bool
 
     @property
+    def cell(self) -> str:
+        return self.planned.cell.id
+
+    @property
     def name(self) -> str:
-        return self.cell.partition("/")[0]
+        return self.planned.cell.verb
 
     @property
     def case(self) -> str | None:
         """Which of the check's cells it is, if it has several."""
-        return self.cell.rpartition("/")[2] if issubclass(check_class(self.name), Comparison) else None
+        return self.planned.cell.case or None
+
+    @property
+    def is_api_case(self) -> bool:
+        return self.planned.cell.group is not None
+
+    @property
+    def expected(self) -> str:
+        return must_show(self.planned.job.criteria)
 
     @property
     def title(self) -> str:
@@ -102,10 +114,13 @@ def run_checks(
 
 
 def without_unsupported(draft: Draft, results: Sequence[CheckResult]) -> Draft:
-    """A contract could never pass a check that does not apply. One that failed or could not tell stays."""
-    left_out = {one.name: one.why for one in results if one.is_excused}
+    """A contract could never pass a case that does not apply. One that failed or could not tell stays."""
+    needed = {one.name for one in results if not one.is_excused}
+    excused = [one for one in results if one.is_excused]
+    left_out = {one.name: one.why for one in excused if one.name not in needed}
+    cases = {glob.escape(f"{one.name}/{one.case}"): one.why for one in excused if one.name in needed}
     checks = {name: options for name, options in draft.checks.items() if name not in left_out}
-    return replace(draft, checks=checks, left_out=left_out)
+    return replace(draft, checks=checks, left_out=left_out, cases_left_out=cases)
 
 
 class _Enough(Exception):
@@ -120,11 +135,11 @@ class _Run:
     results: list[CheckResult] = field(default_factory=list)
 
     def note(self, progress: Progress) -> None:
-        if progress.judgement is None:
+        if progress.judgement is None or progress.planned is None:
             return self.listener(progress, None)
         seen = progress.observations[self.subject]
-        was_answered = bool(self.results) or _holds_a_reply(seen)
-        result = CheckResult(progress.cell, progress.judgement, seen, was_answered)
+        was_answered = bool(self.results) or progress.verdict == "GREEN" or _holds_a_reply(seen)
+        result = CheckResult(progress.planned, progress.judgement, seen, was_answered)
         self.results.append(result)
         self.listener(progress, result)
         if not was_answered or (self.fail_fast and result.has_failed):
@@ -134,8 +149,8 @@ class _Run:
 
 def _holds_a_reply(seen: Observation) -> bool:
     is_measured = seen.memory or any(one.error is None for one in seen.samples or ())
-    return bool(is_measured) or any(map(_is_a_reply, seen.exchanges or ()))
-
-
-def _is_a_reply(exchange: Exchange) -> bool:
-    return exchange.path in (CHAT, COMPLETIONS) and bool(read_reply(0, exchange).choices)
+    replies = (Reply(0, one) for one in seen.exchanges or ())
+    # A plug-in may use a route that is no API's.
+    return bool(is_measured) or any(
+        one.choices or (one.sent and one.events and not one.unreadable) for one in replies
+    )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from crux_contracts.apis.registry import CHAT
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
 from crux_contracts.measure.manifests import derive
@@ -32,7 +33,8 @@ _FIRST_VERSION = "0.1.0"
 class Draft:
     """`settings`, `engines`, `models` and `checks` hold keys as the YAML has them.
 
-    `left_out` says, by name, why a check is not among `checks`. `datasets` are files by their paths.
+    `left_out` says, by name, why a check is not among `checks`, and `cases_left_out` does so for cases.
+    `datasets` are files by their paths.
     `source` is None for a subject that is built elsewhere. `unproven` has the reason for each proof that
     cannot be had.
     """
@@ -45,6 +47,9 @@ class Draft:
     verbs: Sequence[str] = ()
     checks: Mapping[str, Settings] = field(default_factory=dict)
     left_out: Mapping[str, str] = field(default_factory=dict)
+    cases_left_out: Mapping[str, str] = field(default_factory=dict)
+    apis: Sequence[str] = (CHAT,)
+    thinking_tokens: int | None = None
     baseline: str | None = None
     timeout_s: int | None = None
     datasets: Mapping[str, bytes] = field(default_factory=dict)

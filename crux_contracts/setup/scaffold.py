@@ -138,7 +138,7 @@ def write_draft(
     elif ignored.is_file() and b".gguf" not in ignored.read_bytes():
         notes.append("add *.gguf to your .gitignore, so that no model is committed")
     notes += [f"checks: {', '.join(draft.checks)}"] if draft.checks else []
-    notes += [f"left out {name}: {why}" for name, why in draft.left_out.items()]
+    notes += [f"left out {name}: {why}" for name, why in {**draft.left_out, **draft.cases_left_out}.items()]
     report = write_files(folder, files, notes, measure_flags)
     details = {**report.details, "checks": list(draft.checks), "left_out": draft.left_out}
     return replace(report, details=details)
@@ -158,7 +158,7 @@ def _with_checks(
         return draft, [f"the checks could not be tried, so none is left out: {results[-1].why}"]
     failing = [one for one in results if one.word != "GREEN" and not one.is_excused]
     return without_unsupported(draft, results), [
-        f"{one.name} is {one.word} now: {one.why}" for one in failing
+        f"{one.title} is {one.word} now: {one.why}" for one in failing
     ]
 
 

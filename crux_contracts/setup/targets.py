@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from crux_contracts.apis.registry import CHAT, api_named
 from crux_contracts.engines.environment import variable
 from crux_contracts.engines.openai import OpenAI, Unlisted, api_root
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
@@ -23,6 +24,7 @@ from crux_contracts.model.observation import Break
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.command_files import ASSIGNMENT, read_command
 from crux_contracts.setup.draft import Draft, Settings, entry_name, pin, release_number
+from crux_contracts.setup.offered_apis import offered_apis
 from crux_contracts.system.credentials import expanded, is_secret_name, remember, with_references
 from crux_contracts.system.locks import workspace
 
@@ -33,6 +35,7 @@ _SHELL_ONLY = re.compile(r"&&?|\|\|?|;|[12&]?>.*|<")
 _BARE_ADDRESS = re.compile(r"(\S+@)?[\w.-]+:\d+(/\S*)?")
 _MODELS_SHOWN = 8
 _LAST_REQUEST_S = 10
+_PROBE_S = 10
 _OWN_KEYS = ("API_KEY", "LLAMA_API_KEY", "VLLM_API_KEY")
 
 
@@ -53,6 +56,7 @@ class Target:
     version: str = ""
     starts: Sequence[Path] = ()
     hides_code: bool = False
+    apis: Sequence[str] = (CHAT,)
 
     @classmethod
     def parse(cls, name: str, typed: str) -> Self:
@@ -84,6 +88,10 @@ class Target:
         return "".join(f'"{part}"' if at % 2 else shlex.quote(part) for at, part in enumerate(parts) if part)
 
     @property
+    def is_model_made_up(self) -> bool:
+        return self.model == _UNLISTED_MODEL
+
+    @property
     def key_variable(self) -> str | None:
         name = variable(self.name, "KEY")
         return name if os.environ.get(name, "").strip() else None
@@ -110,7 +118,13 @@ class Target:
         return {"adapter": "openai", "command": found.words}
 
     def asked(
-        self, model: str | None, timeout_s: float, *, or_its_only_one: bool = False, to_save: bool = False
+        self,
+        model: str | None,
+        timeout_s: float,
+        *,
+        or_its_only_one: bool = False,
+        to_save: bool = False,
+        find_apis: bool = False,
     ) -> Self:
         """Reaches the server, starting it if need be, and learns which model to ask for."""
         with self._engine() as (engine, setup):
@@ -122,8 +136,11 @@ class Target:
                 known = self._with_its_code(engine, setup, bench) if to_save and self.command else self
             except Unavailable as error:
                 raise self._unusable(error) from error
-        model = listed[0] if or_its_only_one and listed and len(listed) == 1 else model
-        chosen = self._chosen(model, listed or [])
+            model = listed[0] if or_its_only_one and listed and len(listed) == 1 else model
+            chosen = self._chosen(model, listed or [])
+            if find_apis and listed is not None:
+                wait_s = min(_PROBE_S, timeout_s / 4)
+                known = replace(known, apis=offered_apis(partial(engine.post, bench, chosen, wait_s)))
         short = without_path(chosen, listed) if listed else chosen
         return replace(known, model=short, listed_as=chosen, version=version)
 
@@ -132,7 +149,7 @@ class Target:
         if self.url is None:
             return None
         with self._engine() as (engine, _), suppress(Unavailable):
-            return engine.silence(self.listed_as, _LAST_REQUEST_S)
+            return engine.silence(api_named(self.apis[0]), self.listed_as, _LAST_REQUEST_S)
         return None
 
     @contextmanager
@@ -203,6 +220,7 @@ def draft_for(
         models,
         engines,
         checks=checks,
+        apis=target.apis,
         baseline=BASELINE if baseline else None,
         unproven={"build": "the command starts or loads code that cannot be found"}
         if target.hides_code

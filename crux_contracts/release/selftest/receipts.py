@@ -98,7 +98,7 @@ def _rewrites(results: CellResults, record: Record) -> Iterator[tuple[str, Rewri
         if stored.verdict != lie:
             yield "verdict-flipped", {record.current: _setting(["verdict"], lie)}
     entries = results.project.readiness.value.known_failures if results.project.readiness else []
-    may_fail = any(entry.flaky and entry.names(record.planned.cell.id) for entry in entries)
+    may_fail = any(entry.flaky and entry.names(record.planned.cell.ids) for entry in entries)
     if record.verdict == "GREEN" and not may_fail:
         yield from _falsified(record, record.current)
 
@@ -196,7 +196,8 @@ def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data
 def _counterexamples(case: CheckCase, good: Observation) -> Iterator[tuple[str, Data]]:
     """A check that gives none is left undamaged, and so is named as one that was not shown able to fail."""
     try:
-        examples = {kind: bad.model_dump() for kind, bad in case.check.counterexamples(good).items()}
+        faulty = case.check.counterexamples_of(case.request, good)
+        examples = {kind: bad.model_dump() for kind, bad in faulty.items()}
     except Exception as error:
         raise CannotJudge(failure_of(case.name, error)) from error
     yield from examples.items() or [(f"{case.name}-without-a-counterexample", {})]

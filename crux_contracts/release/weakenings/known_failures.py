@@ -9,8 +9,8 @@ from crux_contracts.model.readiness import KnownFailureEntry, cell_matches
 from crux_contracts.model.versions import has_reached
 from crux_contracts.release.weakenings.requirements import Requirements, Weakening
 
-Failures = Mapping[str, list[str]]
-"""Every owed cell, with the reasons for which it fails today."""
+Failures = Mapping[tuple[str, ...], list[str]]
+"""The ids of every owed cell, with the reasons for which it fails today."""
 
 
 def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
@@ -38,11 +38,11 @@ def weakened(old: Requirements, new: Requirements) -> Iterator[Weakening]:
 
 
 def _failures(requirements: Requirements) -> Failures:
-    failures: dict[str, list[str]] = {}
+    failures: dict[tuple[str, ...], list[str]] = {}
     for profile in requirements.readiness.value.profiles:
         results = read_results(requirements.project, profile, None)
         for record in results.records:
-            failures.setdefault(record.planned.cell.id, []).extend(failure_reasons(results, record))
+            failures.setdefault(record.planned.cell.ids, []).extend(failure_reasons(results, record))
     return failures
 
 

@@ -71,6 +71,7 @@ def _shrinkage(old: Requirements, was: str, new: Requirements, now: str) -> Iter
         ("thinking", before.profile.thinking or both_modes, after.profile.thinking or both_modes),
         ("contexts", before.profile.contexts, after.profile.contexts),
         ("routes", before.profile.routes, after.profile.routes),
+        ("apis", before.profile.apis, after.profile.apis),
         ("checks", before.profile.check_names, after.profile.check_names),
     ):
         for name in lost(taken, kept):
@@ -128,6 +129,12 @@ def _settings(before: Scope, after: Scope) -> Iterator[Weakening]:
         yield Weakening(f"profile {after.name} {change}", after.at("corroboration"))
     if was.baseline and not before.says_no_baseline and now.baseline != was.baseline:
         yield Weakening(f"profile {after.name} drops baseline {was.baseline}", after.at("baseline"))
+    # A check or an API that is new to the profile loses nothing.
+    owed = [f"{check}/{api}/" for check in was.check_names for api in (*was.apis, "run", check)]
+    for pattern in lost(now.leave_out, was.leave_out):
+        literal = re.split(r"[*?[]", f"{pattern}/")[0]
+        if any(one.startswith(literal) or literal.startswith(one) for one in owed):
+            yield Weakening(f"profile {after.name} leaves out {pattern}", after.at("leave_out"))
     if now.timeout_s > was.timeout_s:
         change = f"raises timeout_s from {was.timeout_s} to {now.timeout_s}"
         yield Weakening(f"profile {after.name} {change}", after.at("timeout_s"))

@@ -12,6 +12,18 @@ profiles:
       - {{ name }}{{ ": " ~ options | yaml if options }}
 {% endfor %}
 {% endif %}
+{% if checks and apis | list != ["chat"] %}
+    apis: [{{ apis | join(", ") }}]
+{% endif %}
+{% if cases_left_out %}
+    leave_out:
+{% for pattern, why in cases_left_out.items() %}
+      - {{ pattern | yaml }}  # {{ why | yaml }}
+{% endfor %}
+{% endif %}
+{% if thinking_tokens %}
+    thinking_tokens: {{ thinking_tokens }}
+{% endif %}
 {% for name, why in left_out.items() %}
     # Left out: {{ name }}, {{ why | yaml }}
 {% endfor %}

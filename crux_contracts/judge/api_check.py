@@ -1,0 +1,193 @@
+"""Checks that talk to a server: a set of named cases on every API, or one function on the chat API."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from crux_contracts.apis.api import Api
+from crux_contracts.apis.registry import CHAT, api_named
+from crux_contracts.documents.json_values import dig
+from crux_contracts.judge.baseline import against_baseline, weigh_misses
+from crux_contracts.judge.client import Client, Send, Settled, known_quirks
+from crux_contracts.judge.http_reply import Reply
+from crux_contracts.judge.quirks import THINKING_TOKENS, ServerQuirks
+from crux_contracts.judge.replay import Replay, recorded
+from crux_contracts.model.check import CASE, Attempt, Case, Check, Server, Target
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.request import Request
+from crux_contracts.outcome import HARMLESS, RIGHT, Outcome, unmeasured
+
+Basis = Literal["reference", "convention"]
+Counterexamples = Callable[[Observation], Mapping[str, Observation]]
+
+
+class ApiCase(NamedTuple):
+    """One cell on each API that has the features which it `needs`. A check's only case needs no name.
+
+    Its `basis` says whether the API's reference demands what it tests, or our own convention does.
+    `counterexamples` gives faulty variants of a GREEN observation, by name, for `selftest`.
+    """
+
+    name: str
+    run: Callable[[Client], Outcome]
+    counterexamples: Counterexamples
+    needs: Collection[str] = ()
+    basis: Basis = "reference"
+
+
+class ApiCheck(Check):
+    """Write `cases_on`. Each case is the cell `<check>/<host>/<model>/<api>/<name>`.
+
+    `measure` runs a case on the live server, and stores each request with its raw response. The gate runs it
+    again on what was stored. So what it sends must depend only on its options and on the replies so far.
+    """
+
+    needs = "server with an API that it tests, or command line with the `flags` that it tests,"
+    flags: ClassVar[tuple[str, ...] | None] = None
+    """It also runs on a command line for which the project declares these flags."""
+
+    @abstractmethod
+    def cases_on(self, api: Api) -> Iterable[ApiCase]: ...
+
+    def command_line_cases(self) -> Iterable[ApiCase]:
+        return self.cases_on(api_named(CHAT))
+
+    def apis(self, listed: Sequence[str]) -> Sequence[str]:
+        """Those that it runs on, given those that the profile lists."""
+        return listed
+
+    @property
+    def server_needs(self) -> dict[str, Any]:
+        """Fields of a `Request` that say how the server must be started, such as `clients` and `context`."""
+        return {}
+
+    def owed_cases(self, listed: Sequence[str]) -> Iterator[tuple[str, ApiCase]]:
+        """Each with the name of its API."""
+        for name in self.apis(listed):
+            api = api_named(name)
+            yield from ((name, case) for case in self.cases_on(api) if api.features >= set(case.needs))
+
+    def cases(self, target: Target) -> Iterable[Case]:
+        room = {"thinking_tokens": target.thinking_tokens} if target.thinking_tokens else {}
+        for whole in target.cases(**self.server_needs):
+            for api, case in self.owed_cases(target.apis):
+                yield self._cell(whole, api, {"api": api, "name": case.name} | room)
+        command = target.command_line
+        if command and self.flags is not None and command.flags.keys() >= set(self.flags):
+            for case in self.command_line_cases():
+                whole = Case(command, "run")
+                yield self._cell(whole, "run", {"name": case.name}) if case.name else whole
+
+    def _cell(self, whole: Case, face: str, which: dict[str, Any]) -> Case:
+        name = "/".join(filter(None, (face, which["name"])))
+        return Case(whole.request.but(options={CASE: which}), name, part_of=whole.name)
+
+    def case_of(self, request: Request) -> ApiCase:
+        is_run, name = request.action == "run", dig(request.options, CASE, "name") or ""
+        cases = self.command_line_cases() if is_run else self.cases_on(api_named(_api_of(request)))
+        return next(case for case in cases if case.name == name)
+
+    def request_options(self, request: Request) -> dict[str, Any]:
+        return super().request_options(request) | request.options
+
+    @classmethod
+    def of_request(cls, request: Request) -> Self:
+        options = {name: value for name, value in request.options.items() if name != CASE}
+        return super().of_request(request.but(options=options))
+
+    def drive(self, request: Request, server: Server) -> Observation:
+        before = dict(known := known_quirks(server))
+        _, replies = self._run(request, server.send, known)
+        return recorded([reply.exchange for reply in replies], before)
+
+    def judge(self, attempt: Attempt) -> Outcome:
+        """The other engine, if there is one, is the baseline."""
+        replay = Replay(attempt.seen)
+        outcome, replies = self._replayed(attempt.request, attempt.seen, replay)
+        for name, seen in attempt.others.items():
+            theirs = self._replayed(attempt.request, seen, Replay(seen))
+            outcome = against_baseline(name, outcome, replies, *theirs)
+        return (
+            outcome
+            if outcome.exchange is None
+            else outcome._replace(exchange=replay.places[outcome.exchange])
+        )
+
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
+        """None, since each case has its own."""
+        return {}
+
+    def expected(self, request: Request) -> str:
+        is_ours = self.case_of(request).basis == "convention"
+        source = "our own convention" if is_ours else f"the reference of {api_named(_api_of(request)).title}"
+        return f"{self.summary()} This case rests on {source}."
+
+    def counterexamples_of(self, request: Request, good: Observation) -> Mapping[str, Observation]:
+        return self.case_of(request).counterexamples(good)
+
+    def _replayed(self, request: Request, seen: Observation, replay: Replay) -> tuple[Outcome, list[Reply]]:
+        if not seen.exchanges:
+            return unmeasured("its adapter cannot run this check"), []
+        return self._run(request, replay, replay.known)
+
+    def _run(
+        self, request: Request, send: Send, known: dict[str, ServerQuirks]
+    ) -> tuple[Outcome, list[Reply]]:
+        client = Client(
+            send,
+            known,
+            _api_of(request),
+            is_command_line=request.action == "run",
+            thinking_tokens=dig(request.options, CASE, "thinking_tokens") or THINKING_TOKENS,
+        )
+        outcome = settled(lambda: self.case_of(request).run(client))
+        if outcome.correct and not client.is_command_line:
+            weigh_misses(client)
+        return outcome, client.replies
+
+
+class ServerCheck(ApiCheck):
+    """One cell for each host and model, on the chat API. Write `run` and `counterexamples`."""
+
+    @abstractmethod
+    def run(self, client: Client) -> Outcome: ...
+
+    @abstractmethod
+    def counterexamples(self, good: Observation) -> Mapping[str, Observation]: ...
+
+    def cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return [ApiCase("", self.run, self.counterexamples, basis="convention")]
+
+    def apis(self, listed: Sequence[str]) -> Sequence[str]:
+        return [CHAT]
+
+    def expected(self, request: Request) -> str:
+        return self.summary()
+
+    def _cell(self, whole: Case, face: str, which: dict[str, Any]) -> Case:
+        """Its cell is named for no API, and its request only carries what is not the default."""
+        has_room = "thinking_tokens" in which
+        return whole._replace(request=whole.request.but(options={CASE: which})) if has_room else whole
+
+
+def _api_of(request: Request) -> str:
+    return dig(request.options, CASE, "api") or CHAT
+
+
+def settled(step: Callable[[], Outcome]) -> Outcome:
+    """The step's outcome, also where a response settled it early."""
+    try:
+        return step()
+    except Settled as early:
+        return early.outcome
+
+
+def all_of(*steps: Callable[[], Outcome]) -> Outcome:
+    """Right if every step is. One that is refused or cannot tell does not hide a later failure."""
+    doubts = []
+    for step in steps:
+        outcome = settled(step)
+        if outcome.measured and not outcome.correct:
+            return outcome
+        doubts += [] if outcome.correct else [outcome]
+    return min(doubts, key=lambda one: one.obstacle in HARMLESS, default=RIGHT)

@@ -1,0 +1,93 @@
+"""The results of `check` as entries: one for each case, and one for each check that sums its cases up."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from crux_contracts.model.listing import first_few
+from crux_contracts.report.exchange import curl, received, sent
+from crux_contracts.setup.check_run import CheckResult
+from crux_contracts.setup.targets import Target
+
+ORDER = ("GREEN", "RED", "UNSUPPORTED", "N/A", "INCONCLUSIVE", "UNMEASURED", "SKIPPED")
+_WORST_FIRST = ("RED", "UNMEASURED", "INCONCLUSIVE", "UNSUPPORTED", "N/A", "GREEN")
+_VARIES = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<!status )\b\d[\d.]*|\b(?:streamed|whole) """)
+
+
+class Entry(NamedTuple):
+    """One of `checks` in the JSON report, or one of its `cases`. A check repeats its worst case."""
+
+    name: str
+    verdict: str
+    seconds: float | None = None
+    why: str | None = None
+    notes: Sequence[str] = ()
+    sent: str | None = None
+    received: str | None = None
+    expected: str | None = None
+    curl: str | None = None
+    case: str | None = None
+    figure: str | None = None
+    cell: str | None = None
+    failed: bool = False
+    cases: Sequence["Entry"] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.case or ''}".strip()
+
+    @property
+    def cells(self) -> Sequence["Entry"]:
+        return self.cases or [self]
+
+    def data(self, words: dict[str, str]) -> dict[str, Any]:
+        return self._asdict() | {
+            "verdict": words[self.verdict],
+            "cases": [one.data(words) for one in self.cases],
+        }
+
+    @staticmethod
+    def read(data: dict[str, Any]) -> "Entry":
+        return Entry(**data)._replace(cases=[Entry.read(one) for one in data["cases"]])
+
+
+def entries_of(results: Sequence[CheckResult], target: Target) -> list[Entry]:
+    """For the results of one check. Each figure of speed or memory stands alone."""
+    cases = [_entry(one, target) for one in results]
+    if not results[0].is_api_case:
+        return cases
+    worst = min(cases, key=lambda one: (not one.failed, _WORST_FIRST.index(one.verdict)))
+    notes = list(dict.fromkeys(note for one in cases for note in one.notes))
+    seconds = round(sum(one.seconds or 0 for one in cases), 3)
+    return [worst._replace(case=None, cell=None, seconds=seconds, notes=notes, cases=cases)]
+
+
+def _entry(result: CheckResult, target: Target) -> Entry:
+    outcome = result.judgement.subject
+    entry = Entry(result.name, result.word, result.seen.seconds, notes=outcome.notes, case=result.case)
+    entry = entry._replace(figure=str(outcome.figure) if outcome.figure else None, expected=result.expected)
+    entry = entry._replace(cell=result.cell, failed=result.has_failed)
+    if result.word == "GREEN":
+        return entry
+    if (exchange := result.exchange) is None:
+        return entry._replace(why=result.why)
+    command = curl(exchange, target.address, target.key_variable)
+    return entry._replace(why=result.why, sent=sent(exchange), received=received(exchange), curl=command)
+
+
+def by_cause(check: Entry) -> list[list[Entry]]:
+    """Its cases that are not GREEN. Messages that differ only in quotes and numbers have one cause."""
+    groups: dict[tuple[str, str], list[Entry]] = {}
+    for one in check.cells:
+        if one.verdict != "GREEN":
+            groups.setdefault((one.verdict, _VARIES.sub("", one.why or "")), []).append(one)
+    return list(groups.values())
+
+
+def which_cases(check: Entry, group: Sequence[Entry]) -> str:
+    """To follow a message."""
+    if len(check.cells) == 1:
+        return ""
+    if len(group) == len(check.cells):
+        return f" (all {len(group)} cases)"
+    return f" ({first_few([one.case or '' for one in group], 3)})"
