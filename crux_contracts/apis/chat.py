@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from types import UnionType
 
-from crux_contracts.apis.api import FEATURES, Api, Malformed, broken_rules
+from crux_contracts.apis.api import FEATURES, Api, Field, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
 from crux_contracts.apis.content import Choice, Chunk, Content, Json, Logprob, Usage
 from crux_contracts.apis.events import Event, Unreadable, server_sent_events, whole_body
@@ -13,6 +13,151 @@ from crux_contracts.documents.event_stream import DONE
 from crux_contracts.documents.json_values import as_count, dig, message_content
 
 _FINISHES = ("stop", "length", "tool_calls")
+
+# Entries that the tables of OpenAI's three APIs share.
+FRAMED = Field(checks=("answer", "stream"))
+CALLED = Field(checks=("tool-call",))
+COUNTED = Field(checks=("usage",))
+SCORED = Field(checks=("logprobs",))
+HOSTED = Field(reason="It belongs to OpenAI's hosted service, and not to an inference server")
+MEDIA = Field(reason="Images and audio are not tested yet")
+CACHE = Field(reason="The prompt cache's settings and counts are not tested yet")
+REFUSAL = Field(reason="No request makes every model refuse")
+NULL: Json = {"null": None}
+SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+FUNCTION = {"name": "get_weather", "parameters": SCHEMA}
+SHARED_FIELDS = {
+    "model": Field(checks=("answer",)),
+    "stream": Field(NULL | {"false": False}, {"text": "yes"}, checks=("stream",)),
+    "temperature": Field(NULL | {"tiny": 1e-6, "highest": 2}, {"negative": -1}, checks=("repeat", "seed")),
+    "top_p": Field(NULL | {"zero": 0, "one": 1}, {"too-high": 2}, {"temperature": 1}, ("sampling",)),
+    "user": Field({"text": "crux"}),
+}
+_PENALTY = Field({"negative": -1, "highest": 2}, {"too-high": 3}, checks=("sampling",))
+COMPLETION_FIELDS = SHARED_FIELDS | {
+    "frequency_penalty": _PENALTY._replace(legal=NULL | {"lowest": -2, **_PENALTY.legal}),
+    "presence_penalty": _PENALTY,
+    "logit_bias": Field(
+        NULL | {"empty": {}, "one": {"42": 1}, "limits": {"42": -100, "43": 100}},
+        {"unknown-token": {"99999999": 1}},
+        checks=("sampling",),
+    ),
+    # A server may read null or zero as no limit, so a stop string ends the reply.
+    "max_tokens": Field(NULL | {"one": 1}, {"zero": 0}, {"stop": [" ", "\n"]}, ("max-tokens",)),
+    "n": Field(NULL | {"one": 1}, {"zero": 0}, checks=("choices",)),
+    "seed": Field({"negative": -1, "highest": 2**63 - 1}, {"too-high": 2**64}, {"temperature": 1}, ("seed",)),
+    "stop": Field(
+        NULL | {"text": "zz", "empty-list": [], "four": ["zz", "yy", "xx", "é"]},
+        {"empty-text": [""]},
+        checks=("stop",),
+    ),
+    "stream_options": Field(
+        NULL | {"empty": {}, "no-usage": {"include_usage": False}}, beside={"stream": True}, checks=("usage",)
+    ),
+}
+COMPLETION_REPLY_FIELDS = {
+    **dict.fromkeys(("id", "object", "created", "model"), FRAMED),
+    "system_fingerprint": Field(reason="It is optional, and may hold any text"),
+    "choices.index": Field(checks=("answer", "choices")),
+    "choices.finish_reason": Field(checks=("answer", "stream", "stop", "max-tokens")),
+    **dict.fromkeys(("usage.prompt_tokens", "usage.completion_tokens", "usage.total_tokens"), COUNTED),
+    "usage.prompt_tokens_details": CACHE,
+    "usage.completion_tokens_details": Field(reason="It is optional, and few servers send it"),
+}
+
+_USER = {"role": "user", "content": "Hi."}
+_PARTS = [{"type": "text", "text": "Hi."}, {"type": "text", "text": "Be brief."}]
+_TOOL = {"type": "function", "function": FUNCTION}
+_WITH_TOOL = {"tools": [_TOOL]}
+
+
+def _after_call(arguments: str, result: object) -> list[Json]:
+    call = {
+        "id": "call12345",
+        "type": "function",
+        "function": {"name": "get_weather", "arguments": arguments},
+    }
+    called = {"role": "assistant", "content": None, "tool_calls": [call]}
+    return [_USER, called, {"role": "tool", "tool_call_id": call["id"], "content": result}]
+
+
+_REQUEST_FIELDS = COMPLETION_FIELDS | {
+    "messages": Field(
+        {
+            "content-as-parts": [_USER | {"content": _PARTS}],
+            "empty-content": [_USER | {"content": ""}],
+            "named": [_USER | {"name": "ann"}],
+            "system-as-parts": [{"role": "system", "content": _PARTS}, _USER],
+            "developer": [{"role": "developer", "content": "Be brief."}, _USER],
+            "two-users": [_USER, _USER],
+            "assistant-last": [_USER, {"role": "assistant", "content": "Hello"}],
+            "result-as-parts": _after_call("{}", _PARTS),
+            # The reference warns that a model's arguments may not be JSON, and a client sends them back.
+            "call-cut-short": _after_call('{"city', "Bad arguments."),
+        },
+        {"empty": [], "unknown-role": [_USER | {"role": "nobody"}]},
+        checks=("answer", "system-prompt", "history", "tool-result"),
+    ),
+    "max_completion_tokens": Field(NULL | {"one": 1}, checks=("max-tokens",)),
+    "logprobs": Field(NULL | {"alone": True}, checks=("logprobs",)),
+    "top_logprobs": Field({"zero": 0, "highest": 20}, {"negative": -1}, {"logprobs": True}, ("logprobs",)),
+    "response_format": Field(
+        {
+            "text": {"type": "text"},
+            "json-object": {"type": "json_object"},
+            "empty-schema": {"type": "json_schema", "json_schema": {"name": "any", "schema": {}}},
+        },
+        {"bad-schema": {"type": "json_schema", "json_schema": {"name": "bad", "schema": {"type": 7}}}},
+        checks=("json-schema",),
+    ),
+    "tools": Field(
+        {
+            "empty": [],
+            "no-parameters": [_TOOL | {"function": {"name": "get_time"}}],
+            "two": [_TOOL, _TOOL | {"function": FUNCTION | {"name": "get_time", "strict": False}}],
+        },
+        {"no-function": [{"type": "function"}]},
+        checks=("tool-call",),
+    ),
+    "tool_choice": Field(
+        {"required": "required", "named": {"type": "function", "function": {"name": "get_weather"}}},
+        {"unknown-tool": {"type": "function", "function": {"name": "absent"}}},
+        _WITH_TOOL,
+        ("tool-call",),
+    ),
+    "parallel_tool_calls": Field({"false": False}, beside=_WITH_TOOL),
+    "reasoning_effort": Field(NULL | {"low": "low"}, checks=("thinking",)),
+    "verbosity": Field({"low": "low"}),
+    "prediction": Field({"text": {"type": "content", "content": "Hello"}}),
+    "modalities": Field({"text": ["text"]}),
+    "store": Field({"false": False}),
+    "prompt_cache_key": Field({"text": "crux"}),
+    "audio": MEDIA,
+    **dict.fromkeys(("functions", "function_call"), Field(reason="`tools` and `tool_choice` replace it")),
+    **dict.fromkeys(("prompt_cache_options", "prompt_cache_retention"), CACHE),
+    **dict.fromkeys(("metadata", "moderation", "safety_identifier", "service_tier"), HOSTED),
+    "web_search_options": HOSTED,
+}
+_MESSAGE_FIELDS = {
+    **dict.fromkeys(("role", "content"), FRAMED),
+    **{f"tool_calls.{name}": CALLED for name in ("id", "type", "function.name", "function.arguments")},
+    "function_call": Field(reason="`tool_calls` replaces it"),
+    "refusal": REFUSAL,
+    "audio": MEDIA,
+}
+_REPLY_FIELDS = COMPLETION_REPLY_FIELDS | {
+    **{f"choices.{key}.{name}": one for key in ("message", "delta") for name, one in _MESSAGE_FIELDS.items()},
+    "choices.message.annotations": HOSTED,
+    "choices.message.tool_calls.custom": Field(reason="Only tools that are functions are tested"),
+    "choices.delta.tool_calls.index": CALLED,
+    **{
+        f"choices.logprobs.content.{place}{name}": SCORED
+        for place in ("", "top_logprobs.")
+        for name in ("token", "logprob", "bytes")
+    },
+    "choices.logprobs.refusal": REFUSAL,
+    **dict.fromkeys(("metadata", "moderation", "obfuscation", "service_tier"), HOSTED),
+}
 
 
 class Chat(Api):
@@ -32,6 +177,8 @@ class Chat(Api):
             {"max_tokens": 1, "messages": [{"role": "user", "content": 7}]},
         ),
     }
+    request_fields = _REQUEST_FIELDS
+    reply_fields = _REPLY_FIELDS
 
     def encode(self, request: Json) -> Json:
         return request
@@ -46,6 +193,8 @@ class Chat(Api):
             yield from stream_flaws(content, content_type, "chat.completion.chunk", _FINISHES)
             if not all(has_types(choice, delta=dict) for choice in choices):
                 yield "a choice lacks its `delta`"
+            if any(dig(choice, "delta", "role") not in (None, "assistant") for choice in choices):
+                yield "a delta's `role` is not `assistant`"
         else:
             yield from whole_flaws(content, "chat.completion", _FINISHES)
             if dig(choices, 0, "message", "role") != "assistant":

@@ -4,9 +4,19 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
-from crux_contracts.apis.api import Api, Malformed, broken_rules
+from crux_contracts.apis.api import Api, Field, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
-from crux_contracts.apis.chat import has_types, read_usage, sent_choices, stream_flaws, whole_flaws
+from crux_contracts.apis.chat import (
+    COMPLETION_FIELDS,
+    COMPLETION_REPLY_FIELDS,
+    NULL,
+    SCORED,
+    has_types,
+    read_usage,
+    sent_choices,
+    stream_flaws,
+    whole_flaws,
+)
 from crux_contracts.apis.content import Chunk, Content, Json, Logprob
 from crux_contracts.apis.events import Event, Unreadable, server_sent_events, whole_body
 from crux_contracts.documents.json_values import as_count, dig, message_content
@@ -36,6 +46,32 @@ class Completions(Api):
     malformed = {
         "prompt-as-boolean": Malformed("a `prompt` that is `true`", {"max_tokens": 1, "prompt": True}),
         "prompt-as-object": Malformed("a `prompt` that is an object", {"max_tokens": 1, "prompt": {"a": 7}}),
+    }
+    request_fields = COMPLETION_FIELDS | {
+        "prompt": Field(
+            NULL
+            | {
+                "empty": "",
+                "list": ["One, two,"],
+                "list-of-two": ["One, two,", "Red, green,"],
+                "tokens": [42, 43],
+                "lists-of-tokens": [[42, 43], [44]],
+            },
+            {"empty-list": [], "unknown-token": [99999999]},
+            checks=("completions",),
+        ),
+        "max_tokens": COMPLETION_FIELDS["max_tokens"]._replace(
+            legal=NULL | {"zero": 0, "one": 1}, illegal={}
+        ),
+        "logprobs": Field(NULL | {"zero": 0, "highest": 5}, {"negative": -1}, checks=("logprobs",)),
+        "echo": Field({"with-logprobs": True}, beside={"logprobs": 1}, checks=("sampling",)),
+        "best_of": Field({"two": 2}, {"zero": 0}, {"temperature": 1}),
+        "suffix": Field(NULL | {"text": " Bye."}),
+    }
+    reply_fields = COMPLETION_REPLY_FIELDS | {
+        "choices.text": Field(checks=("answer", "stream", "completions")),
+        **{f"choices.logprobs.{name}": SCORED for name in _COLUMNS},
+        "choices.logprobs.text_offset": Field(reason="The reference does not say where it counts from"),
     }
 
     def encode(self, request: Json) -> Json:

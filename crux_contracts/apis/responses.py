@@ -4,9 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
-from crux_contracts.apis.api import Api, Malformed, broken_rules
+from crux_contracts.apis.api import Api, Field, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
-from crux_contracts.apis.chat import has_types
+from crux_contracts.apis.chat import (
+    CACHE,
+    CALLED,
+    COUNTED,
+    FRAMED,
+    FUNCTION,
+    HOSTED,
+    MEDIA,
+    NULL,
+    REFUSAL,
+    SCORED,
+    SHARED_FIELDS,
+    has_types,
+)
 from crux_contracts.apis.content import Chunk, Content, Json, Usage
 from crux_contracts.apis.events import Event, Unreadable, server_sent_events, whole_body
 from crux_contracts.documents.json_values import as_count, as_text, dig, error_message, message_content
@@ -14,12 +27,134 @@ from crux_contracts.documents.json_values import as_count, as_text, dig, error_m
 _ENDS = ("response.completed", "response.incomplete")
 _ITEM_ADDED, _ITEM_DONE = "response.output_item.added", "response.output_item.done"
 _PART_ADDED, _TEXT_DELTA = "response.content_part.added", "response.output_text.delta"
+_TEXT_DONE = "response.output_text.done"
 _ARGUMENTS_DELTA = "response.function_call_arguments.delta"
 _REASONING_DELTAS = ("response.reasoning_text.delta", "response.reasoning_summary_text.delta")
 _IN_A_PART = ("response.content_part.", "response.output_text.", "response.reasoning_text.")
 _IN_AN_ITEM = (*_IN_A_PART, "response.function_call_arguments.", "response.reasoning_summary_")
+_LOGPROBS = "message.output_text.logprobs"
 _MISNAMED = "sse_event_name"
 """The key under which an event keeps a name that is not its type, for `flaws`."""
+
+_USER = {"role": "user", "content": "Hi."}
+_PARTS = [{"type": "input_text", "text": "Hi."}, {"type": "input_text", "text": "Be brief."}]
+_SAID = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
+_CALL = {"type": "function_call", "call_id": "call12345", "name": "get_weather", "arguments": "{}"}
+_RESULT = {"type": "function_call_output", "call_id": "call12345", "output": "Sunny."}
+_TOOL = {"type": "function", "strict": False, **FUNCTION}
+_WITH_TOOL = {"tools": [_TOOL]}
+_STORED = Field(reason="It needs the server to store responses, which no check asks for")
+_ECHOED = Field(reason="It only repeats the request")
+_THOUGHT = Field(checks=("thinking",))
+_REQUEST_FIELDS = SHARED_FIELDS | {
+    "input": Field(
+        {
+            "text": "Hi.",
+            "empty-text": "",
+            "content-as-parts": [_USER | {"type": "message", "content": _PARTS}],
+            "developer": [{"role": "developer", "content": "Be brief."}, _USER],
+            "earlier-output": [
+                _USER,
+                _SAID | {"content": [{"type": "output_text", "text": "Hello.", "annotations": []}]},
+                _USER,
+            ],
+            "result-as-parts": [_USER, _CALL, _RESULT | {"output": _PARTS}],
+            "call-cut-short": [_USER, _CALL | {"arguments": '{"city'}, _RESULT],
+        },
+        {"empty-list": [], "unknown-type": [{"type": "nothing"}], "result-of-no-call": [_USER, _RESULT]},
+        checks=("answer", "system-prompt", "history", "tool-result"),
+    ),
+    "instructions": Field(NULL | {"empty": "", "text": "Be brief."}),
+    "max_output_tokens": Field({"lowest": 16}, {"too-low": 15}, checks=("max-tokens",)),
+    "include": Field(
+        NULL | {"empty": [], "encrypted-reasoning": ["reasoning.encrypted_content"]}, checks=("logprobs",)
+    ),
+    "top_logprobs": Field(
+        {"zero": 0, "highest": 20}, {"negative": -1}, {"include": [_LOGPROBS]}, ("logprobs",)
+    ),
+    "text.format": Field(
+        {"text": {"type": "text"}, "json-object": {"type": "json_object"}},
+        {"bad-schema": {"type": "json_schema", "name": "bad", "schema": {"type": 7}}},
+        checks=("json-schema",),
+    ),
+    "text.verbosity": Field({"low": "low"}),
+    "tools": Field(
+        {
+            "empty": [],
+            "no-parameters": [_TOOL | {"parameters": None}],
+            "two": [_TOOL, _TOOL | {"name": "get_time"}],
+        },
+        {"no-name": [{"type": "function"}]},
+        checks=("tool-call",),
+    ),
+    "tool_choice": Field(
+        {"required": "required", "named": {"type": "function", "name": "get_weather"}},
+        {"unknown-tool": {"type": "function", "name": "absent"}},
+        _WITH_TOOL,
+        ("tool-call",),
+    ),
+    "parallel_tool_calls": Field(NULL | {"false": False}, beside=_WITH_TOOL),
+    "reasoning": Field(
+        NULL | {"empty": {}, "summary": {"effort": "low", "summary": "auto"}}, checks=("thinking",)
+    ),
+    "stream_options": Field({"no-obfuscation": {"include_obfuscation": False}}, beside={"stream": True}),
+    "truncation": Field({"auto": "auto"}),
+    "metadata": Field({"one": {"from": "crux"}}),
+    "prompt_cache_key": Field({"text": "crux"}),
+    "previous_response_id": Field(NULL, {"unknown": "resp_absent"}),
+    "background": Field({"false": False}),
+    "image": MEDIA,
+    **dict.fromkeys(("store", "conversation", "background_options"), _STORED),
+    **dict.fromkeys(("prompt_cache_options", "prompt_cache_retention"), CACHE),
+    **dict.fromkeys(("access_programs", "context_management", "max_tool_calls", "moderation"), HOSTED),
+    **dict.fromkeys(("prompt", "safety_identifier", "service_tier", "storage_routing"), HOSTED),
+}
+_OF_OTHER_ITEMS = (
+    "acknowledged_safety_checks action actions approval_request_id approve async background caller code "
+    "compression container_id created_by current_time deadline end_seconds environment error execution "
+    "file_id fingerprint frames input max_output_length modalities namespace operation output output_format "
+    "outputs pending_safety_checks quality queries reason reasoning result results revised_prompt "
+    "server_label size start_seconds svg_usage text tools video_id"
+)
+_REPLY_FIELDS = {
+    **dict.fromkeys(("id", "object", "created_at", "model"), FRAMED),
+    **dict.fromkeys(
+        ("status", "incomplete_details.reason"), Field(checks=("answer", "stream", "max-tokens"))
+    ),
+    **{f"output.{name}": FRAMED for name in ("id", "type", "role", "status", "content.type", "content.text")},
+    **{f"output.{name}": CALLED for name in ("call_id", "name", "arguments")},
+    **{
+        f"output.content.logprobs.{place}{name}": SCORED
+        for place in ("", "top_logprobs.")
+        for name in ("token", "logprob", "bytes")
+    },
+    "output.summary.text": _THOUGHT,
+    "output.summary.type": Field(reason="It has one value, and the text is read without it"),
+    "output.content.refusal": REFUSAL,
+    **{f"output.{name}": HOSTED for name in ("content.annotations", "encrypted_content", "phase")},
+    **{
+        f"output.{name}": Field(reason="Only messages, reasoning and plain calls of functions are tested")
+        for name in _OF_OTHER_ITEMS.split()
+    },
+    **dict.fromkeys(("usage.input_tokens", "usage.output_tokens", "usage.total_tokens"), COUNTED),
+    "usage.output_tokens_details.reasoning_tokens": FRAMED,
+    "usage.input_tokens_details.cached_tokens": FRAMED,
+    "usage.input_tokens_details.cache_write_tokens": CACHE,
+    "usage.input_tokens_details.cache_write_tokens_details": CACHE,
+    **dict.fromkeys(
+        ("tools", "tool_choice", "parallel_tool_calls"),
+        FRAMED._replace(reason="It must be there, and what it holds only repeats the request"),
+    ),
+    **dict.fromkeys(("instructions", "max_output_tokens", "metadata", "reasoning", "temperature"), _ECHOED),
+    **dict.fromkeys(("text", "top_logprobs", "top_p", "truncation", "user", "prompt_cache_key"), _ECHOED),
+    **dict.fromkeys(("background", "conversation", "previous_response_id"), _STORED),
+    **dict.fromkeys(("prompt_cache_diagnostics", "prompt_cache_options", "prompt_cache_retention"), CACHE),
+    **dict.fromkeys(("access_programs", "input_transformations", "max_tool_calls", "moderation"), HOSTED),
+    **dict.fromkeys(("prompt", "safety_identifier", "service_tier", "tool_usage"), HOSTED),
+    "error": FRAMED._replace(reason="Any error fails the reply, whatever it holds"),
+    "completed_at": Field(reason="It is optional, and the server's clock is not ours"),
+    "image": MEDIA,
+}
 
 
 class Responses(Api):
@@ -40,6 +175,8 @@ class Responses(Api):
             {"max_output_tokens": 16, "input": [{"role": "user", "content": 7}]},
         ),
     }
+    request_fields = _REQUEST_FIELDS
+    reply_fields = _REPLY_FIELDS
 
     def encode(self, request: Json) -> Json:
         body: Json = {"store": False} | request
@@ -57,7 +194,7 @@ class Responses(Api):
         if form := body.pop("response_format", None):
             body["text"] = {"format": _flat(form)}
         if body.pop("logprobs", None):
-            body["include"] = ["message.output_text.logprobs"]
+            body["include"] = [_LOGPROBS]
         return body
 
     def decode(self, chunks: Sequence[Chunk], *, is_stream: bool) -> Content:
@@ -239,6 +376,8 @@ def _stream_flaws(content: Content, content_type: str) -> list[str]:
             "an event has no `type`": all(map(as_text, kinds)),
             "an event's name is not its `type`": not any(_MISNAMED in event for event in events),
             "it does not begin with `response.created`": kinds[0] == "response.created",
+            "the response that it begins with has no `output`": kinds[0] != "response.created"
+            or has_types(events[0].get("response"), output=list),
             "it does not end with one `response.completed` or `response.incomplete`": (
                 [at for at, kind in enumerate(kinds) if kind in _ENDS] == [len(kinds) - 1]
             ),
@@ -286,18 +425,24 @@ def _item_event_flaws(events: Sequence[Json]) -> list[str]:
 
 
 def _final_flaws(content: Content, final: Json) -> list[str]:
-    response, streamed = final.get("response"), content.first
-    whole = Builder().read([Event(0, "", {"output": dig(response, "output")})], _absorb_response).first
-    done = [_item_id(event) for event in content.events if event.get("type") == _ITEM_DONE]
-    ids = [dig(item, "id") for item in _listed(response, "output")]
-    return broken_rules(
-        {
-            "its last event's `type` and `status` disagree": final["type"]
-            == f"response.{as_text(dig(response, 'status'))}",
-            "the final response's text is not that of the deltas": whole.text == streamed.text,
-            "the final response's reasoning is not that of the deltas": whole.reasoning == streamed.reasoning,
-            "the final response's tool calls are not those of the deltas": whole.tool_calls
-            == streamed.tool_calls,
-            "an item that was streamed is not in the final response": all(one in ids for one in done),
-        }
-    )
+    """One client reads the deltas, another each item as it is done, and a third only the last event."""
+    output, status = _listed(final.get("response"), "output"), as_text(dig(final, "response", "status"))
+    done = [event for event in content.events if event.get("type") == _ITEM_DONE]
+    done.sort(key=lambda event: as_count(event.get("output_index")) or 0)
+    texts = [as_text(event.get("text")) or "" for event in content.events if event.get("type") == _TEXT_DONE]
+    rules: dict[str, object] = {
+        "its last event's `type` and `status` disagree": final["type"] == f"response.{status}",
+        "an item that was streamed is not in the final response": all(
+            _item_id(event) in [dig(item, "id") for item in output] for event in done
+        ),
+        f"`{_TEXT_DONE}` and the deltas differ in their text": "".join(texts) == content.first.text,
+    }
+    for what, items in (
+        ("the final response", output),
+        ("its done items", [one.get("item") for one in done]),
+    ):
+        whole = Builder().read([Event(0, "", {"output": items})], _absorb_response).first
+        for part in ("text", "reasoning", "tool_calls"):
+            is_same = (getattr(whole, part) or None) == (getattr(content.first, part) or None)
+            rules[f"{what} and the deltas differ in their {part.replace('_', ' ')}"] = is_same
+    return broken_rules(rules)
