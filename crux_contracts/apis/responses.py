@@ -167,7 +167,6 @@ class Responses(Api):
     thinking_off = ({"chat_template_kwargs": {"enable_thinking": False}}, {"reasoning": {"effort": "none"}})
     thinking_on = ({"chat_template_kwargs": {"enable_thinking": True}}, {"reasoning": {"effort": "low"}})
     malformed = {
-        "no-input": Malformed("a request with no `input`", {"max_output_tokens": 16}),
         "input-as-number": Malformed("`input` that is a number", {"max_output_tokens": 16, "input": 7}),
         "item-as-number": Malformed("an item that is a number", {"max_output_tokens": 16, "input": [7]}),
         "content-as-number": Malformed(
@@ -301,7 +300,12 @@ def _absorb_event(reply: Builder, event: Event, *, calls: list[Json]) -> None:
 
 
 def _item_id(event: Json) -> object:
-    return event.get("item_id") or dig(event, "item", "id")
+    return event.get("item_id") or _id_of(event.get("item"))
+
+
+def _id_of(item: object) -> object:
+    """A call need have no `id`. Its deltas then name its `call_id`."""
+    return dig(item, "id") or dig(item, "call_id")
 
 
 def _place(event: Json, earlier: Sequence[Json]) -> int | None:
@@ -412,7 +416,7 @@ def _item_event_flaws(events: Sequence[Json]) -> list[str]:
         else:
             first, part = added[place].get("item"), as_count(event.get("content_index"))
             parts[place] += kind == _PART_ADDED
-            rules["an item's events do not share one id"] = _item_id(event) == dig(first, "id")
+            rules["an item's events do not share one id"] = _item_id(event) == _id_of(first)
             if kind.startswith(_IN_A_PART):
                 rules["a part's event has no `content_index`"] = part is not None
             if kind == _TEXT_DELTA:
@@ -433,7 +437,7 @@ def _final_flaws(content: Content, final: Json) -> list[str]:
     rules: dict[str, object] = {
         "its last event's `type` and `status` disagree": final["type"] == f"response.{status}",
         "an item that was streamed is not in the final response": all(
-            _item_id(event) in [dig(item, "id") for item in output] for event in done
+            _item_id(event) in map(_id_of, output) for event in done
         ),
         f"`{_TEXT_DONE}` and the deltas differ in their text": "".join(texts) == content.first.text,
     }

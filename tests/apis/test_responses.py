@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from openai.types.responses import ResponseCreateParams
@@ -30,7 +31,6 @@ def mended_double(exchange):
             response |= required | {"parallel_tool_calls": True} | response
             if usage := response.get("usage"):
                 usage["output_tokens_details"] = {"reasoning_tokens": 0}
-                usage["input_tokens_details"]["cache_write_tokens"] = 0
     return with_events(exchange, events)
 
 
@@ -164,6 +164,14 @@ def test_the_pieces_of_two_calls_are_joined_by_index_or_by_id(left_out):
         ("get_weather", "Paris"),
         ("get_weather", "Rome"),
     ]
+
+
+def test_a_call_with_no_id_is_known_by_its_call_id():
+    """As llama.cpp 9222 streams it."""
+    double = MENDED["call/streamed"]
+    body = re.sub(r'"id": "fc_\w+", |, "output_index": 0', "", double.body).replace('"fc_', '"call_')
+    assert decoded(double.but(body=body)).first == decoded(double).first
+    assert flaws_of(double.but(body=body)) == ["an item's event has no `output_index`"]
 
 
 def test_arguments_may_come_only_in_the_item_that_is_done():

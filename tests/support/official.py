@@ -43,9 +43,14 @@ def strict_refusal(exchange):
     if exchange.path == "/v1/completions" and is_streamed(exchange):
         # The package has one type for a reply and its events, so it refuses the null that each event has.
         exchange = exchange.but(body=re.sub(r'("finish_reason": ?)null', r'\1"stop"', exchange.body))
+    if exchange.path == "/v1/responses" and "cache_write_tokens" not in exchange.body:
+        # The package requires this count of OpenAI's billing. We do not: ollama lacks nothing else.
+        exchange = exchange.but(
+            body=exchange.body.replace('"cached_tokens"', '"cache_write_tokens":0,"cached_tokens"')
+        )
     try:
         _read(exchange, is_strict=True)
-    except (APIResponseValidationError, RuntimeError, AttributeError, LookupError, AssertionError) as error:
+    except (APIResponseValidationError, RuntimeError, LookupError, TypeError, AssertionError) as error:
         return error
     return None
 
