@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
-from crux_contracts.apis.api import Api, Malformed, broken_rules
+from crux_contracts.apis.api import Api, Field, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
 from crux_contracts.apis.content import Chunk, Content, Json, Usage
 from crux_contracts.apis.events import Event, Unreadable, server_sent_events, whole_body
@@ -26,6 +26,118 @@ _BLOCK_OF_DELTA = {
 }
 _BLOCK_EVENTS = ("content_block_start", "content_block_delta", "content_block_stop")
 _MESSAGE_EVENTS = ("message_start", "message_delta", "message_stop")
+
+_HELLO, _TEXT = {"role": "user", "content": "Hello."}, {"type": "text", "text": "Be brief."}
+_CACHED = _TEXT | {"cache_control": {"type": "ephemeral"}}
+_TOOL = {"name": "get_time", "input_schema": {"type": "object", "properties": {"zone": {"type": "string"}}}}
+_CALL = {"type": "tool_use", "id": "toolu_1", "name": "get_time", "input": {}}
+_RESULT = {"type": "tool_result", "tool_use_id": "toolu_1"}
+_THOUGHT = {"type": "thinking", "thinking": "A greeting.", "signature": ""}
+_BRIEF = {"stop_sequences": ["e", "o", "."]}  # soon ends a reply that `max_tokens` may not
+_HOSTED = Field(reason="Only Anthropic's own service has it.")
+_FRAMING, _COUNT = Field(checks=("answer", "stream")), Field(checks=("usage",))
+
+
+def _after(said: list[Json], answered: str | list[Json] = "Go on.") -> list[Json]:
+    return [_HELLO, {"role": "assistant", "content": said}, {"role": "user", "content": answered}]
+
+
+_REQUEST_FIELDS = {
+    "model": Field(checks=("answer",)),
+    "messages": Field(
+        {
+            "text-blocks": [{"role": "user", "content": [_TEXT, _CACHED]}],
+            "two-user-turns": [_HELLO, _HELLO],
+            "assistant-last": [_HELLO, {"role": "assistant", "content": "Good"}],
+            "system-turn": [_HELLO, {"role": "system", "content": "Be brief."}],
+            "thinking-block": _after([_THOUGHT, _TEXT]),
+            "redacted-thinking": _after([{"type": "redacted_thinking", "data": "AAAA"}, _TEXT]),
+            "result-as-blocks": _after([_TEXT, _CALL], [_RESULT | {"content": [_TEXT, _TEXT]}, _TEXT]),
+            "result-without-content": _after([_CALL], [_RESULT]),
+            "result-as-error": _after([_CALL], [_RESULT | {"content": "No clock.", "is_error": True}]),
+            "two-results": _after(
+                [_CALL, _CALL | {"id": "toolu_2"}],
+                [_RESULT | {"tool_use_id": one, "content": "Noon."} for one in ("toolu_1", "toolu_2")],
+            ),
+        },
+        {"empty": [], "unknown-block": [{"role": "user", "content": [{"type": "smell"}]}]},
+        checks=("answer", "history", "tool-result"),
+    ),
+    "system": Field(
+        {"empty": "", "no-blocks": [], "blocks": [_TEXT, _CACHED]}, {"number": 7}, checks=("system-prompt",)
+    ),
+    "max_tokens": Field({"zero": 0, "one": 1}, {"negative": -2}, _BRIEF, ("max-tokens",)),
+    "stop_sequences": Field(
+        {"empty": [], "several": ["END", "###", "。"]}, {"text": "END"}, checks=("stop",)
+    ),
+    "stream": Field({"false": False}, {"text": "yes"}, checks=("stream",)),
+    "tools": Field(
+        {
+            "empty": [],
+            "no-properties": [_TOOL | {"input_schema": {"type": "object"}}],
+            "null-properties": [_TOOL | {"input_schema": {"type": "object", "properties": None}}],
+            "several": [_TOOL, _TOOL | {"name": "get-date", "type": "custom", "strict": True}],
+        },
+        {"no-name": [{"input_schema": {"type": "object"}}]},
+        checks=("tool-call",),
+    ),
+    "tool_choice": Field(
+        {
+            "named": {"type": "tool", "name": "get_time"},
+            "one-call": {"type": "auto", "disable_parallel_tool_use": True},
+        },
+        {"unknown-tool": {"type": "tool", "name": "get_date"}},
+        {"tools": [_TOOL]},
+        ("tool-call",),
+    ),
+    "thinking": Field(
+        {"disabled": {"type": "disabled"}, "omitted": {"type": "adaptive", "display": "omitted"}},
+        checks=("thinking",),
+    ),
+    "thinking.budget_tokens": Field(
+        {"least": 1024}, {"too-few": 1023}, {"thinking": {"type": "enabled"}, "max_tokens": 1025, **_BRIEF}
+    ),
+    "output_config.format": Field(
+        {"null": None}, {"no-schema": {"type": "json_schema"}}, checks=("json-schema",)
+    ),
+    "output_config.effort": Field({"low": "low", "max": "max"}),
+    "metadata.user_id": Field({"text": "someone", "null": None}),
+    "cache_control": Field({"one-hour": {"type": "ephemeral", "ttl": "1h"}, "null": None}),
+    "service_tier": Field({"standard-only": "standard_only"}),
+    "speed": Field({"standard": "standard"}),
+    **dict.fromkeys(("container", "diagnostics", "inference_geo"), _HOSTED),
+    **dict.fromkeys(
+        ("user_profile_id", "workspace_id"), Field(reason="It is a header that names an account.")
+    ),
+}
+_REPLY_FIELDS = {
+    **dict.fromkeys(
+        ("id", "type", "role", "model", "stop_sequence", "content.type", "content.text"), _FRAMING
+    ),
+    "stop_reason": Field(checks=("answer", "stream", "max-tokens", "stop", "tool-call")),
+    **dict.fromkeys(("content.id", "content.name", "content.input"), Field(checks=("tool-call",))),
+    "content.thinking": Field(checks=("thinking",)),
+    **dict.fromkeys(
+        ("content.signature", "content.data"), Field(reason="Only Anthropic's own service can read it.")
+    ),
+    "content.citations": Field(reason="It cites documents, and no case sends one."),
+    **dict.fromkeys(
+        (f"content.{name}" for name in ("caller", "toolset_name", "content", "tool_use_id", "file_id")),
+        Field(reason="It belongs to the tools that Anthropic runs or defines."),
+    ),
+    **{
+        f"usage.{name}_tokens": _COUNT
+        for name in ("input", "output", "cache_read_input", "cache_creation_input")
+    },
+    "usage.output_tokens_details": Field(
+        reason="It is optional, and only the server can count the thinking."
+    ),
+    **dict.fromkeys(("container", "diagnostics", "stop_details"), _HOSTED),
+    **{
+        f"usage.{name}": _HOSTED
+        for name in ("cache_creation", "inference_geo", "server_tool_use", "service_tier", "speed")
+    },
+}
 
 
 class Messages(Api):
@@ -54,6 +166,8 @@ class Messages(Api):
             {"max_tokens": 1, "messages": [{"role": "user", "content": 7}]},
         ),
     }
+    request_fields = _REQUEST_FIELDS
+    reply_fields = _REPLY_FIELDS
 
     def encode(self, request: Json) -> Json:
         body = dict(request)
@@ -311,7 +425,7 @@ def _order_flaws(events: list[Json]) -> list[str]:
     for one in events:
         steps.setdefault(one["index"], []).append(one["type"])
     start, delta, stop = _BLOCK_EVENTS
-    wanted = [(one["index"], _BLOCK_OF_DELTA.get(str(dig(one, "delta", "type")))) for one in events]
+    wanted = [(one["index"], _BLOCK_OF_DELTA.get(as_text(dig(one, "delta", "type")) or "")) for one in events]
     return _block_flaws([one.get("content_block") for one in begun], is_stream=True) + broken_rules(
         {
             "its blocks are not numbered 0, 1, 2 and so on": all(

@@ -5,14 +5,109 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import count
 
-from crux_contracts.apis.api import Api, Malformed, broken_rules
+from crux_contracts.apis.api import Api, Field, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
 from crux_contracts.apis.content import Chunk, Content, Json, Usage
 from crux_contracts.apis.events import Event, json_lines, whole_body
 from crux_contracts.documents.json_values import as_count, as_text, dig, loaded, message_content
 
-_OPTIONS = ("temperature", "seed", "frequency_penalty", "presence_penalty", "top_p", "top_k")
+_SAMPLERS = ("seed", "frequency_penalty", "presence_penalty", "top_p", "top_k")
 _BRIEF = {"stream": False, "options": {"num_predict": 1}}
+
+_HELLO = {"role": "user", "content": "Hello."}
+_CALL = {"function": {"name": "get_time", "arguments": {}}}
+_RESULT = {"role": "tool", "tool_name": "get_time", "content": "Noon."}
+_SAMPLED = {"options": {"temperature": 1, "num_predict": 2}}  # at temperature 0, no sampler runs
+_AT_LOAD = (
+    *("numa", "num_ctx", "num_batch", "num_gpu", "main_gpu", "low_vram", "f16_kv", "logits_all"),
+    *("vocab_only", "use_mmap", "use_mlock", "embedding_only", "num_thread"),
+)
+_IMAGES = Field(reason="No case has images yet.")
+
+
+def _tool(**zone: object) -> Json:
+    parameters = {"type": "object", "properties": {"zone": zone}}
+    return {"type": "function", "function": {"name": "get_time", "parameters": parameters}}
+
+
+_REQUEST_FIELDS = {
+    "model": Field(checks=("answer",)),
+    "messages": Field(
+        {
+            "empty-content": [{"role": "user", "content": ""}],
+            "two-user-turns": [_HELLO, _HELLO],
+            "assistant-last": [_HELLO, {"role": "assistant", "content": "Good"}],
+            "with-thinking": [_HELLO, {"role": "assistant", "content": "Hi.", "thinking": "Greet."}, _HELLO],
+            "two-results": [_HELLO, {"role": "assistant", "tool_calls": [_CALL, _CALL]}, _RESULT, _RESULT],
+        },
+        {"unknown-role": [_HELLO | {"role": "narrator"}]},
+        checks=("answer", "system-prompt", "history", "tool-result"),
+    ),
+    "messages.images": _IMAGES,
+    "stream": Field(illegal={"text": "yes"}, checks=("answer", "stream")),
+    "tools": Field(
+        {
+            "empty": [],
+            "null": None,
+            "no-parameters": [{"type": "function", "function": {"name": "get_time"}}],
+            "several-types": [_tool(type=["string", "null"], enum=["UTC", None])],
+        },
+        {"text": "get_time"},
+        checks=("tool-call",),
+    ),
+    "format": Field(
+        {"json": "json", "empty": "", "null": None, "empty-schema": {}},
+        {"unknown": "yaml", "unknown-type": {"type": "colour"}},
+        checks=("json-schema",),
+    ),
+    "think": Field({"null": None, "level": "low"}, {"number": 7}, checks=("thinking",)),
+    "logprobs": Field({"false": False}, checks=("logprobs",)),
+    "top_logprobs": Field({"zero": 0, "most": 20}, {"too-many": 21}, {"logprobs": True}, ("logprobs",)),
+    "keep_alive": Field(reason="It changes when the server unloads the model."),
+    # Zero and less mean no limit, so no case sends them.
+    "options.num_predict": Field({"one": 1}, checks=("max-tokens",)),
+    "options.stop": Field(
+        {"empty": [], "null": None, "several": ["END", "###", "。"]}, {"number": 7}, checks=("stop",)
+    ),
+    "options.seed": Field({"zero": 0, "negative": -1}, beside=_SAMPLED, checks=("seed",)),
+    "options.temperature": Field({"high": 2}, {"negative": -1}, checks=("repeat", "seed")),
+    "options.top_k": Field({"zero": 0, "past-vocabulary": 1_000_000}, beside=_SAMPLED, checks=("sampling",)),
+    "options.top_p": Field({"zero": 0, "one": 1}, {"above-one": 1.5}, _SAMPLED, ("sampling",)),
+    "options.presence_penalty": Field({"negative": -2}, checks=("sampling",)),
+    "options.frequency_penalty": Field({"negative": -2}, checks=("sampling",)),
+    "options.repeat_penalty": Field({"off": 1}, {"zero": 0}),
+    "options.repeat_last_n": Field({"off": 0, "whole-context": -1}),
+    "options.num_keep": Field({"zero": 0}),
+    "options.typical_p": Field({"half": 0.5}, beside=_SAMPLED),
+    "options.tfs_z": Field({"off": 1}, beside=_SAMPLED),
+    "options.mirostat": Field({"second-version": 2}, beside=_SAMPLED),
+    "options.mirostat_tau": Field({"low": 1}, beside=_SAMPLED),
+    "options.mirostat_eta": Field({"high": 1}, beside=_SAMPLED),
+    "options.penalize_newline": Field({"true": True}),
+    **{
+        f"options.{name}": Field(reason="It sets how the model is loaded, and may reload it.")
+        for name in _AT_LOAD
+    },
+}
+_REPLY_FIELDS = {
+    **dict.fromkeys(
+        ("model", "created_at", "done", "message.role", "message.content"), Field(checks=("answer", "stream"))
+    ),
+    "done_reason": Field(checks=("answer", "stream", "max-tokens", "stop")),
+    "message.thinking": Field(checks=("thinking",)),
+    **{f"message.tool_calls.function.{name}": Field(checks=("tool-call",)) for name in ("name", "arguments")},
+    "message.tool_name": Field(reason="Only a tool's result has it, and a reply is never one."),
+    "message.images": _IMAGES,
+    **dict.fromkeys(("prompt_eval_count", "eval_count"), Field(checks=("usage",))),
+    **{
+        f"logprobs.{name}": Field(checks=("logprobs",))
+        for name in ("token", "logprob", "top_logprobs.token", "top_logprobs.logprob")
+    },
+    **{
+        f"{name}_duration": Field(reason="It is the server's own timing, which has no right value.")
+        for name in ("total", "load", "prompt_eval", "eval")
+    },
+}
 
 
 class Ollama(Api):
@@ -20,7 +115,7 @@ class Ollama(Api):
     path = "/api/chat"
     other_paths = ("/api/generate",)
     features = frozenset(
-        {"messages", "reasoning", "stop", "logprobs", "tools", "response_format", *_OPTIONS} - {"temperature"}
+        {"messages", "reasoning", "stop", "logprobs", "tools", "response_format", *_SAMPLERS}
     )
     thinking_off = ({"think": False}, {"chat_template_kwargs": {"enable_thinking": False}})
     thinking_on = ({"think": True}, {"chat_template_kwargs": {"enable_thinking": True}})
@@ -34,13 +129,17 @@ class Ollama(Api):
             "a message whose `content` is a number", _BRIEF | {"messages": [{"role": "user", "content": 7}]}
         ),
     }
+    request_fields = _REQUEST_FIELDS
+    reply_fields = _REPLY_FIELDS
 
     def encode(self, request: Json) -> Json:
         body = dict(request)
         body.pop("stream_options", None)  # the counts always come
         body["stream"] = bool(body.get("stream"))  # left out, it is true
         body["messages"] = _messages(body["messages"])
-        options = {name: body.pop(name) for name in (*_OPTIONS, "repeat_penalty") if name in body}
+        options = {
+            name: body.pop(name) for name in ("temperature", "repeat_penalty", *_SAMPLERS) if name in body
+        }
         if "max_tokens" in body:
             options["num_predict"] = max(body.pop("max_tokens"), self.fewest_tokens)
         if stop := body.pop("stop", None):

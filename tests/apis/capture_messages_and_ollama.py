@@ -41,7 +41,9 @@ def _call(name, arguments):
 
 
 def _template(first, message):
-    return f"{first}{{{{ range .Messages }}}}{_turn('{{ .Role }}', message)}{{{{ end }}}}<|im_start|>assistant\n"
+    return (
+        f"{first}{{{{ range .Messages }}}}{_turn('{{ .Role }}', message)}{{{{ end }}}}<|im_start|>assistant\n"
+    )
 
 
 # ollama learns from a model's template whether it has tools or thinks, and what marks a call or a thought.
@@ -53,7 +55,8 @@ _EXAMPLES = "".join(
 _CALLS = "{{ range .ToolCalls }}" + _call("{{ .Function.Name }}", "{{ .Function.Arguments }}") + "{{ end }}"
 TEMPLATES = {
     "small": _template(
-        "{{ if .Tools }}" + _EXAMPLES + "{{ end }}", "{{ .Content }}{{ if .ToolCalls }}" + _CALLS + "{{ end }}"
+        "{{ if .Tools }}" + _EXAMPLES + "{{ end }}",
+        "{{ .Content }}{{ if .ToolCalls }}" + _CALLS + "{{ end }}",
     ),
     "thinker": _template("", "{{ if .Thinking }}<think>{{ .Thinking }}</think>{{ end }}{{ .Content }}"),
 }
@@ -81,7 +84,9 @@ def from_llama_cpp():
 
 
 def from_ollama(url, api):
-    more = {"logprobs": ASKED["cut"] | {"logprobs": True, "top_logprobs": 2}} if api.path == Ollama.path else {}
+    more = (
+        {"logprobs": ASKED["cut"] | {"logprobs": True, "top_logprobs": 2}} if api.path == Ollama.path else {}
+    )
     found = captured(url, api, "ollama/thought", api.encode(QUESTION) | {"model": "thinker"})
     for name, request in (ASKED | more).items():
         found |= captured(url, api, f"ollama/{name}", api.encode(request) | {"model": "small"})
@@ -102,7 +107,9 @@ def main():
         create(url, Path(home), "thinker", real_thinker())
         messages |= from_ollama(url, Messages())
         prompt = {"model": "thinker", "prompt": CAPITAL[0], "options": {"temperature": 0, "num_predict": 40}}
-        ollama = from_ollama(url, Ollama()) | captured(url, Ollama(), "ollama/generate", prompt, "/api/generate")
+        ollama = from_ollama(url, Ollama()) | captured(
+            url, Ollama(), "ollama/generate", prompt, "/api/generate"
+        )
     for name, found in (("messages", messages), ("ollama", ollama)):
         (CAPTURES / f"{name}.json").write_text(json.dumps(found, indent=1) + "\n")
 
