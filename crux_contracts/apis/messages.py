@@ -34,6 +34,7 @@ _CALL = {"type": "tool_use", "id": "toolu_1", "name": "get_time", "input": {}}
 _RESULT = {"type": "tool_result", "tool_use_id": "toolu_1"}
 _THOUGHT = {"type": "thinking", "thinking": "A greeting.", "signature": ""}
 _BRIEF = {"stop_sequences": ["e", "o", "."]}  # soon ends a reply that `max_tokens` may not
+_BUDGET = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
 _HOSTED = Field(reason="Only Anthropic's own service has it.")
 _FRAMING, _COUNT = Field(checks=("answer", "stream")), Field(checks=("usage",))
 
@@ -95,7 +96,7 @@ _REQUEST_FIELDS = {
         checks=("thinking",),
     ),
     "thinking.budget_tokens": Field(
-        {"least": 1024}, {"too-few": 1023}, {"thinking": {"type": "enabled"}, "max_tokens": 1025, **_BRIEF}
+        {"least": 1024}, {"too-few": 1023}, {"max_tokens": 1025, **_BUDGET, **_BRIEF}
     ),
     "output_config.format": Field(
         {"null": None}, {"no-schema": {"type": "json_schema"}}, checks=("json-schema",)
@@ -152,7 +153,7 @@ class Messages(Api):
     # A budget must be at least 1,024 and under `max_tokens`, so only `adaptive` is legal in every request.
     thinking_on = (
         {"thinking": {"type": "adaptive"}},
-        {"thinking": {"type": "enabled", "budget_tokens": 1024}},
+        _BUDGET,
         {"chat_template_kwargs": {"enable_thinking": True}},
     )
     malformed = {

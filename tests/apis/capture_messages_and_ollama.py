@@ -13,13 +13,11 @@ import httpx
 
 from crux_contracts.apis.messages import Messages
 from crux_contracts.apis.ollama import Ollama
+from tests.apis.messages_and_ollama import CAPTURES, TOOLS
 from tests.engines.setup.thinker_lines import CAPITAL
 from tests.support.engines import real_thinker
 from tests.support.servers import WITH_TOOLS, llama_server, ollama_serving, serving
 
-CAPTURES = Path(__file__).with_name("captures")
-CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": CITY}}]
 QUESTION = {"messages": [{"role": "user", "content": CAPITAL[0]}], "temperature": 0, "max_tokens": 40}
 WEATHER = [
     {"role": "system", "content": "Use the tools."},
