@@ -21,6 +21,8 @@ from crux_contracts.apis.content import Chunk, Content, Json, Logprob
 from crux_contracts.apis.events import Event, Unreadable, server_sent_events, whole_body
 from crux_contracts.documents.json_values import as_count, dig, message_content
 
+_FIRST_TURNS = "User: Hello.\nAssistant: Hello. How can I help you?\n"
+"""Without an example, a model may take a transcript to be over."""
 _FINISHES = ("stop", "length")
 _COLUMNS = ("tokens", "token_logprobs", "top_logprobs")
 # How OpenAI spells a token that is part of a character.
@@ -79,7 +81,7 @@ class Completions(Api):
         body = dict(request)
         if "messages" in body:
             turns = (f"{one['role'].title()}: {message_content(one) or ''}\n" for one in body.pop("messages"))
-            body["prompt"] = "".join(turns) + "Assistant:"
+            body["prompt"] = _FIRST_TURNS + "".join(turns) + "Assistant:"
         if isinstance(body.get("logprobs"), bool):
             is_asked, count = body.pop("logprobs"), body.pop("top_logprobs", 0)
             body |= {"logprobs": count} if is_asked else {}

@@ -53,6 +53,7 @@ _REQUEST_FIELDS = SHARED_FIELDS | {
             "empty-text": "",
             "content-as-parts": [_USER | {"type": "message", "content": _PARTS}],
             "developer": [{"role": "developer", "content": "Be brief."}, _USER],
+            "turns-with-no-type": [_USER, {"role": "assistant", "content": "Hello."}, _USER],
             "earlier-output": [
                 _USER,
                 _SAID | {"content": [{"type": "output_text", "text": "Hello.", "annotations": []}]},
@@ -222,9 +223,9 @@ def _items(message: Json) -> Iterator[Json]:
         yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": output}
     elif role != "assistant" and isinstance(content, list):
         parts = [part | {"type": "input_text"} if part["type"] == "text" else part for part in content]
-        yield {"role": role, "content": parts}
+        yield {"type": "message", "role": role, "content": parts}
     elif content or not calls:
-        yield {"role": role, "content": message_content(message) or ""}
+        yield {"type": "message", "role": role, "content": message_content(message) or ""}
     for call in calls:
         yield {"type": "function_call", "call_id": call["id"], **call["function"]}
 

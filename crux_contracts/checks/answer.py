@@ -90,10 +90,10 @@ def _easy_questions(client: Client) -> Outcome:
     ended = [
         reply
         for reply, right in zip(replies, _QUESTIONS.values(), strict=True)
-        if reply.finish == "stop" and reply.says(right)
+        if reply.finish == "stop" and not reply.was_cut and reply.says(right)
     ]
     if len(ended) < len(replies) - 1:
-        cut = next(reply for reply in replies if reply.finish != "stop")
+        cut = next(reply for reply in replies if reply.finish != "stop" or reply.was_cut)
         return cut.cannot_tell(
             "only one right answer ended by itself, and a reply that was cut off shows nothing"
         )
@@ -113,8 +113,10 @@ def _long_reply(client: Client, stream: bool | None) -> Outcome:
     numbers = _NUMBERS.match(text)
     counted, rest = re.findall(r"\d+", numbers[0] if numbers else ""), text[numbers.end() if numbers else 0 :]
     words = len(re.sub(r"[\d\s,.]", "", rest))
-    is_remark = reply.finish == "stop" and (
-        _has_vowels(rest) if words <= _LONGEST_ENDING else _is_prose(rest)
+    is_remark = (
+        reply.finish == "stop"
+        and not reply.was_cut
+        and (_has_vowels(rest) if words <= _LONGEST_ENDING else _is_prose(rest))
     )
     if len(counted) >= 10 and words > _LONGEST_ENDING // 4 and not is_remark:
         return reply.wrong(

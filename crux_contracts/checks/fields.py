@@ -8,14 +8,15 @@ from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Json, O
 
 _ASKED = "Say hello."
 _LIMIT = 2
+_LEFT_OUT = object()
 
 
 class Fields(ApiCheck):
     """No legal value of any field gets a 5xx or an unreadable reply, and no value at all stops the server.
 
     Each field of the API's request is sent in its other shapes, at its limits and past them. A server may
-    refuse a field with a 4xx and a message, which is noted, but not one that is null. A 5xx for a value past
-    a limit is only noted too, unless `strict` is true or the baseline does better.
+    refuse a field with a 4xx and a message, which is noted, but not null where the field may be left out. A
+    5xx for a value past a limit is only noted too, unless `strict` is true or the baseline does better.
     """
 
     cost = 1000
@@ -51,7 +52,8 @@ def _is_handled(path: str, value: Any, client: Client) -> Outcome:
         return reply.wrong(f"with {what}, {reply.unreadable}") if reply.unreadable else RIGHT
     client.chat(_ASKED, max_tokens=1, after=what)  # It may be the route that fails, and not the field.
     why = f"{what} got status {reply.status}: {reply.error}"
-    if value is None or not 400 <= (reply.status or 0) < 500 or reply.error == "no message":
+    is_needless = value is None and _send(client, path, _LEFT_OUT).status == 200
+    if is_needless or not 400 <= (reply.status or 0) < 500 or reply.error == "no message":
         return reply.wrong(why)
     return RIGHT._replace(notes=(why,))
 
@@ -66,7 +68,8 @@ def _send(client: Client, path: str, value: Any) -> Reply:
 
 def _with(body: Json, path: str, value: Any) -> Json:
     name, _, rest = path.partition(".")
-    return body | {name: _with(body.get(name) or {}, rest, value) if rest else value}
+    changed = body | {name: _with(body.get(name) or {}, rest, value) if rest else value}
+    return {key: one for key, one in changed.items() if one is not _LEFT_OUT}
 
 
 def _spelt(path: str, value: Any) -> str:

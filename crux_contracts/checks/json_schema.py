@@ -45,12 +45,7 @@ def _is_valid(client: Client, stream: bool | None) -> Outcome:
     reply = client.chat("Name the capital of France, in JSON.", 96, response_format=_FORMAT, stream=stream)
     reply.should_say("Paris")
     value = loaded(reply.text)
-    if (
-        value is None
-        and reply.finish == "length"
-        and reply.text.startswith("{")
-        and reply.text[-24:].isspace()
-    ):
+    if value is None and reply.was_cut and reply.text.startswith("{") and reply.text[-24:].isspace():
         return reply.cannot_tell("the model spent its tokens on white space, which the schema allows")
     if value is None:
         return reply.wrong(f"`response_format` asks for JSON, and the reply is {quoted(reply.text)}")

@@ -104,7 +104,7 @@ def copying(text: str, *, with_examples: bool = True) -> Turns:
 
 def flaw_of(reply: Reply) -> str | None:
     """What no reply may have, whatever it says."""
-    return flaw_of_response(reply) or flaw_in_text(reply.text, reply.finish)
+    return flaw_of_response(reply) or flaw_in_text(reply.text, "length" if reply.was_cut else reply.finish)
 
 
 def flaw_of_response(reply: Reply) -> str | None:

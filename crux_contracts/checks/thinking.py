@@ -48,7 +48,7 @@ def _thought(client: Client, stream: bool | None) -> Reply:
 
 
 def _without_thinking(reply: Reply) -> Outcome:
-    if reply.finish != "stop":
+    if reply.was_cut:
         return reply.cannot_tell("the reply did not end, so it may all be thinking")
     return reply.not_applicable("the model does not think, even when it is told to")
 
@@ -78,7 +78,7 @@ def _can_be_turned_off(client: Client) -> Outcome:
     tried = []
     for switch in client.api.thinking_off:
         tried.append(reply := client.try_chat(SHORT_QUESTION, **switch))
-        if reply.finish == "stop" and not shows_thinking(reply):
+        if reply.choices and not reply.was_cut and not shows_thinking(reply):
             return reply.wrong(f"with thinking off, {flaw}") if (flaw := flaw_of(reply)) else RIGHT
     reply = client.accepted(next((one for one in tried if one.status == 200), reply))
     template = chat_template(client)

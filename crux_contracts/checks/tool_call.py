@@ -50,7 +50,7 @@ def _calls(client: Client, stream: bool | None) -> Outcome:
         reply = client.chat(ASKED, room, tools=TOOLS, tool_choice="required", stream=stream)
         if not reply.first.tool_calls and (outcome := without_tools(client, reply)):
             return outcome
-        if reply.finish != "length":
+        if not reply.was_cut:
             break
     else:
         return reply.cannot_tell(f"the model did not finish a call in {room} tokens")
@@ -97,9 +97,9 @@ def _arguments(reply: Reply) -> str:
 def _is_parsed(client: Client, stream: bool | None) -> Outcome:
     """The model may choose not to call, or call badly. The server must find the call in what it wrote."""
     reply = client.chat(ASKED, _ROOMS[0], tools=TOOLS, stream=stream)
-    if reply.finish == "length" and (reply.first.tool_calls or _RAW_CALL.search(reply.text)):
+    if reply.was_cut and (reply.first.tool_calls or _RAW_CALL.search(reply.text)):
         reply = client.chat(ASKED, _ROOMS[1], tools=TOOLS, stream=stream)
-        if reply.finish == "length":
+        if reply.was_cut:
             return reply.cannot_tell(f"the model did not finish a call in {_ROOMS[1]} tokens")
     if not reply.first.tool_calls:
         if _RAW_CALL.search(reply.text) and TOOL in reply.text:

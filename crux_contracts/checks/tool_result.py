@@ -32,7 +32,7 @@ class ToolResult(ApiCheck):
 def _reaches_the_model(client: Client) -> Outcome:
     reply = client.chat(with_result("Sunny, 21 degrees."), 48, tools=TOOLS, after="a tool's result")
     # A small model may well call the tool again.
-    is_a_call = not reply.text.strip() and (reply.first.tool_calls or reply.finish == "length")
+    is_a_call = not reply.text.strip() and (reply.first.tool_calls or reply.was_cut)
     if flaw := None if is_a_call else flaw_of(reply):
         return reply.wrong(f"after a tool's result, {flaw}")
     longer = client.chat(with_result(f"Sunny, 21 degrees. {PADDING}"), max_tokens=1, tools=TOOLS)

@@ -48,7 +48,9 @@ def _is_copied(client: Client) -> Outcome:
     replies = []
     for text in _COPIED:
         replies.append(reply := client.chat(copying(text, with_examples=not client.is_command_line), 24))
-        if _GARBLED.search(reply.text.removesuffix("\ufffd") if reply.finish != "stop" else reply.text):
+        if _GARBLED.search(
+            reply.text.removesuffix("\ufffd") if reply.finish != "stop" or reply.was_cut else reply.text
+        ):
             return reply.wrong(f"asked to copy {quoted(text)}, it wrote {quoted(reply.text)}")
         # Every token but the last spells a byte or more, unless the server hides some, such as thinking.
         if _hidden_tokens(reply) > 2 and _hidden_tokens(client.chat(copying("7"), 24)) <= 1:

@@ -283,7 +283,7 @@ class Client:
         quirks = self._quirks
         if ends_before_its_answer(reply, quirks):
             return self._thinks_in(reply) and not quirks.thinking_tokens and self._turn_thinking_off()
-        if reply.finish != "length" or quirks.thinks_untagged is not None or shows_thinking(reply):
+        if not reply.was_cut or quirks.thinks_untagged is not None or shows_thinking(reply):
             return False
         self._learn(thinks_untagged="messages" in self.api.features and self._thinks_untagged())
         return bool(self._quirks.thinks_untagged) and self._turn_thinking_off()
@@ -294,7 +294,7 @@ class Client:
     def _thinks_untagged(self) -> bool:
         """Only the end of the block shows it, so a reply that is cut off is asked for at greater length."""
         reply = self.accepted(self.ask(self.request(SHORT_QUESTION, _SHORT_ROOM)))
-        if reply.finish == "length" and not shows_thinking(reply):
+        if reply.was_cut and not shows_thinking(reply):
             reply = self.ask(self.request(SHORT_QUESTION, _UNTAGGED_ROOM))
         return has_thinking_tags(reply) and shows_thinking(reply)
 
@@ -304,7 +304,7 @@ class Client:
         for place in range(first, len(self.api.thinking_off)):
             self._quirks = self._quirks._replace(switch=place)
             reply = self.ask(self.request(SHORT_QUESTION, _SHORT_ROOM))
-            if reply.finish == "stop" and not shows_thinking(reply):
+            if reply.choices and not reply.was_cut and not shows_thinking(reply):
                 return self._learn(thinks_untagged=bool(self._quirks.thinks_untagged))
         return self._learn(switch=None, thinking_tokens=self._most_thinking_tokens)
 

@@ -80,6 +80,11 @@ class Reply:
         return self.first.finish
 
     @property
+    def was_cut(self) -> bool:
+        """Whether the token limit ended it, even on a server that gives the wrong finish reason for that."""
+        return self.finish == "length" or (self.completion_tokens or 0) >= self.budget > 0
+
+    @property
     def usage(self) -> Usage | None:
         return self.content.usage
 

@@ -40,7 +40,9 @@ def difference(one: Reply, other: Reply) -> Difference:
         if abs(was - now) > MOST_SHIFT:
             token = quoted(left.token)
             return Difference("real", f"token {number}, {token}, has probability {now:.2f} and had {was:.2f}")
-    at = first_difference(tuple(map(ord, one.generated)), tuple(map(ord, other.generated)))
+    # A limit may fall inside a character, which a server may drop or replace.
+    texts = (it.generated.removesuffix("\ufffd" * it.was_cut) for it in (one, other))
+    at = first_difference(*(tuple(map(ord, text)) for text in texts))
     if at is None:
         return Difference("none")
     start = max(0, at - 12)

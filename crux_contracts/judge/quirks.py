@@ -37,7 +37,7 @@ def shows_thinking(reply: Reply) -> bool:
 
 def ends_before_its_answer(reply: Reply, quirks: ServerQuirks) -> bool:
     """Whether our token limit came first."""
-    if reply.finish != "length" or reply.first.tool_calls:
+    if not reply.was_cut or reply.first.tool_calls:
         return False
     if quirks.thinks_untagged and quirks.switch is None and not has_thinking_tags(reply):
         return True
