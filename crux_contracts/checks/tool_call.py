@@ -47,6 +47,7 @@ class ToolCallCheck(ApiCheck):
 
 def _calls(client: Client, stream: bool | None) -> Outcome:
     for room in _ROOMS:
+        whole = client.try_chat(ASKED, room, tools=TOOLS, tool_choice="required") if stream else None
         reply = client.chat(ASKED, room, tools=TOOLS, tool_choice="required", stream=stream)
         if not reply.first.tool_calls and (outcome := without_tools(client, reply)):
             return outcome
@@ -60,7 +61,7 @@ def _calls(client: Client, stream: bool | None) -> Outcome:
     if flaw := next(filter(None, map(_flaw_of_arguments, reply.first.tool_calls)), None):
         return reply.wrong(flaw)
     outcome = _is_well_formed(client, reply)
-    return _streams_alike(client, reply, room) if stream and outcome.correct else outcome
+    return _streams_alike(client, whole, reply, room) if whole and outcome.correct else outcome
 
 
 def _is_well_formed(client: Client, reply: Reply) -> Outcome:
@@ -71,13 +72,12 @@ def _is_well_formed(client: Client, reply: Reply) -> Outcome:
     return has_no_new_flaw(client, reply)
 
 
-def _streams_alike(client: Client, streamed: Reply, room: int) -> Outcome:
+def _streams_alike(client: Client, whole: Reply, streamed: Reply, room: int) -> Outcome:
     """A near tie may change the arguments once, so both are asked for again."""
 
     def ask(stream: bool | None) -> Reply:
         return client.chat(ASKED, room, tools=TOOLS, tool_choice="required", stream=stream)
 
-    whole = ask(None)
     if not whole.first.tool_calls or _arguments(whole) == _arguments(streamed):
         return RIGHT  # The case `whole` reports a call that is missing.
     whole, streamed = ask(None), ask(True)

@@ -1,7 +1,7 @@
 """Each owed cell beside its attempts: which one counts, whether it is fresh, and what the judge says now."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from crux_contracts.findings import CellResult, CellState
@@ -71,8 +71,13 @@ class Record:
         return is_other and self.planned.job.may_overrule(self.current.value)
 
     @property
+    def own_attempts(self) -> Sequence[Attempt]:
+        """Without those of its whole check, which are numbered apart."""
+        return [one for one in self.attempts if one.cell == self.planned.cell.id]
+
+    @property
     def next_attempt(self) -> int:
-        return max((one.number for one in self.attempts), default=0) + 1
+        return max((one.number for one in self.own_attempts), default=0) + 1
 
 
 @dataclass(frozen=True)
@@ -147,8 +152,7 @@ class _Reader:
     def _from_whole_check(self, planned: PlannedCell, attempts: Sequence[Attempt], flakes: Flakes) -> Record:
         """A receipt before protocol 1.2 counts for each case whose requests it holds."""
         record = self._record(planned, attempts, flakes)
-        is_open = record.verdict in ("STALE", "UNMEASURED", "UNJUDGED") or record.needs_mending
-        return Record(planned) if is_open else replace(record, attempts=())
+        return Record(planned, attempts, stale=("request",)) if record.verdict == "UNMEASURED" else record
 
     def _record(self, planned: PlannedCell, attempts: Sequence[Attempt], flakes: Flakes) -> Record:
         """Finds the cell's last fresh attempt, and looks for a failure that contradicts a GREEN one."""

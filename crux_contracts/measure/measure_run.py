@@ -230,7 +230,7 @@ class MeasureRun:
         if planned.job.request.action == "greedy":
             observations |= self._with_cosines(sheet, criteria.subject, observations)
         judgement = judge_cell(criteria, observations)
-        inputs, attempts = self._results.freshness.inputs(planned), sheet.record.attempts
+        inputs, attempts = self._results.freshness.inputs(planned), sheet.record.own_attempts
         receipt = {
             "schema": "crux-receipt/v1",
             "cell": planned.cell.id,

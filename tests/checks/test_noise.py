@@ -5,11 +5,12 @@ import math
 
 import pytest
 
-from crux_contracts.judge.client import CHAT
-from crux_contracts.judge.http_reply import read_reply
-from crux_contracts.judge.noise import MOST_SHIFT, NEAR_TIE, agree, alternatives, difference, probability
+from crux_contracts.apis.content import Logprob
+from crux_contracts.judge.http_reply import Reply
+from crux_contracts.judge.noise import MOST_SHIFT, NEAR_TIE, agree, difference
 from crux_contracts.model.observation import Exchange
 from crux_contracts.outcome import RIGHT
+from tests.support.replay import CHAT
 
 
 def token(spelling, logprob=-0.5, **rivals):
@@ -23,7 +24,7 @@ def reply(*tokens, text=None, prompt_tokens=10, number=0):
         "logprobs": {"content": tokens} if tokens else None,
     }
     body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": prompt_tokens}})
-    return read_reply(number, Exchange(call="", path=CHAT, status=200, body=body))
+    return Reply(number, Exchange(call="", path=CHAT, status=200, body=body))
 
 
 def parting(gap, gap_back):
@@ -106,9 +107,9 @@ def test_a_disagreement_counts_its_tries_and_points_at_the_later_reply():
 
 @pytest.mark.parametrize(("value", "expected"), [(None, 0), ("-1", 0), (math.nan, 0), (0, 1), (1e9, 1)])
 def test_any_logprob_gives_a_probability(value, expected):
-    assert probability({"logprob": value}) == expected
+    assert Logprob.read({"logprob": value}).probability == expected
 
 
-@pytest.mark.parametrize(("listed", "kept"), [(None, []), ("a", []), ([3, {"token": "a"}], [{"token": "a"}])])
+@pytest.mark.parametrize(("listed", "kept"), [(None, []), ("a", []), ([3, {"token": "a"}], ["a"])])
 def test_malformed_alternatives_are_passed_over(listed, kept):
-    assert alternatives({"top_logprobs": listed}) == kept
+    assert [one.token for one in Logprob.read({"top_logprobs": listed}).alternatives] == kept

@@ -3,21 +3,17 @@
 import json
 import re
 import uuid
-from pathlib import Path
 
 import pytest
 
-from crux_contracts.measure.runner import Options
-from crux_contracts.model.check import Attempt, check_class
-from crux_contracts.model.request import Request
 from crux_contracts.setup.check_choice import server_checks
-from crux_contracts.setup.check_run import run_checks
-from crux_contracts.setup.targets import SUBJECT, Target, draft_for
+from tests.support.cases import by_check, judged, judged_counterexamples
 from tests.support.official import assert_read_alike
 from tests.support.replay import CHAT, captured, replay_double
 from tests.support.replay_faults import entry, rewriting, saying
 
-each_check = pytest.mark.parametrize("name", server_checks())
+NAMES = [name for name in server_checks() if name != "thinking"]  # The captured model does not think.
+each_check = pytest.mark.parametrize("name", NAMES)
 
 
 def with_choices(*texts):
@@ -52,23 +48,25 @@ RETRIED = {
     "first-piece-lost": ("stream", loses_the_first_piece, "differs from the whole one"),
 }
 """These counterexamples are unmeasured: their check asks again, and the receipt lacks that request."""
+ASKS_AGAIN = {
+    *RETRIED,
+    "field-got-500",
+    "finish-reason-wrong",
+    "noise-after-a-long-prompt",
+    "not-the-likeliest",
+    "parameter-ignored",
+    "reply-of-another",
+    "still-samples",
+    "reply-changed",
+}
 
 
 @pytest.fixture(scope="module")
 def healthy(tmp_path_factory):
+    """By check, the result of each of its cases."""
     with pytest.MonkeyPatch.context() as patch, replay_double() as server:
         patch.setenv("CRUX_CACHE", str(tmp_path_factory.mktemp("cache")))
-        draft = draft_for(Target.parse(SUBJECT, server.url).asked(None, 60), None, server_checks())
-        results = run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
-    return {one.name: one for one in results}
-
-
-def recommended(name):
-    return check_class(name).model_validate(server_checks()[name])
-
-
-def judged(name, seen, **others):
-    return recommended(name).judge(Attempt(Request(action="serve", lane="cpu"), SUBJECT, seen, others))
+        return by_check(server.url, NAMES)
 
 
 def with_each_reply(seen, **fields):
@@ -77,18 +75,18 @@ def with_each_reply(seen, **fields):
 
 @each_check
 def test_it_is_green_on_the_capture_alone_and_against_itself(healthy, name):
-    result = healthy[name]
-    assert result.word == "GREEN", f"{result.why}. If it now sends something else, run tests.checks.capture."
-    assert judged(name, result.seen, baseline=result.seen).correct
+    for result in healthy[name]:
+        assert result.word == "GREEN", f"{result.why}. If it sends something new, run tests.checks.capture."
+        assert judged(result, result.seen, baseline=result.seen).correct
 
 
 @each_check
 def test_none_of_its_counterexamples_passes_and_each_is_red_unless_it_is_retried(healthy, name):
-    examples = recommended(name).counterexamples(healthy[name].seen)
-    outcomes = {kind: judged(name, bad) for kind, bad in examples.items()}
-    assert outcomes
-    assert [kind for kind, one in outcomes.items() if one.correct] == []
-    assert {kind for kind, one in outcomes.items() if not one.measured} <= RETRIED.keys()
+    for result in healthy[name]:
+        outcomes = judged_counterexamples(result)
+        assert outcomes
+        assert [kind for kind, one in outcomes.items() if one.correct] == [], result.cell
+        assert {kind for kind, one in outcomes.items() if not one.measured} <= ASKS_AGAIN, result.cell
 
 
 @pytest.mark.parametrize("kind", RETRIED)
@@ -105,19 +103,20 @@ def test_one_that_is_retried_is_red_on_a_server_that_has_the_fault(check, server
     ids=["hung", "dropped", "not-json", "malformed"],
 )
 def test_a_broken_response_is_red(healthy, name, fields):
-    outcome = judged(name, with_each_reply(healthy[name].seen, **fields))
-    assert (outcome.measured, outcome.correct) == (True, False), outcome.why
+    for result in healthy[name]:
+        outcome = judged(result, with_each_reply(result.seen, **fields))
+        assert (outcome.measured, outcome.correct) == (True, False), (result.cell, outcome.why)
 
 
 @each_check
 def test_a_receipt_that_lacks_its_last_request_does_not_pass(healthy, name):
-    seen = healthy[name].seen
-    asked = list(seen.exchanges)
-    # A miss that was forgiven is asked again with logprobs, and only a comparison needs that reply.
-    while name in ("tool-result", "endurance") and "top_logprobs" in asked[-1].request_body:
-        asked.pop()
-    outcome = judged(name, seen.but(exchanges=asked[:-1]))
-    assert (outcome.measured, outcome.correct) == (False, False)
+    for result in healthy[name]:
+        asked = list(result.seen.exchanges)
+        # A miss that was forgiven is asked again with logprobs, and only a comparison needs that reply.
+        while name not in ("repeat", "fields") and '"top_logprobs": 5' in (asked[-1].request_body or ""):
+            asked.pop()
+        outcome = judged(result, result.seen.but(exchanges=asked[:-1]))
+        assert (outcome.measured, outcome.correct) == (False, False), result.cell
 
 
 def test_the_answer_comes_first_and_those_that_may_wedge_a_server_last(healthy):

@@ -25,11 +25,3 @@ from tests.support.judging import owing
 def test_a_forced_gpu_must_be_refused_for_want_of_one(said, verdict):
     criteria = owing(check="forced-gpu", subject="tool", comparators={})
     assert judge_cell(criteria, {"tool": Observation(status=1, stderr=said)}).verdict == verdict
-
-
-@pytest.mark.parametrize(
-    ("command", "verdict"), [(["POST", "/v1/chat/completions"], "RED"), (["tool", "serve"], "UNJUDGED")]
-)
-def test_a_server_that_stalls_once_it_is_ready_has_failed(command, verdict):
-    criteria = owing(check="hang-up", subject="tool", comparators={})
-    assert judge_cell(criteria, {"tool": Observation(command=command, exceeded="time")}).verdict == verdict

@@ -83,6 +83,10 @@ def verdicts(result):
     return {one["name"]: one["verdict"] for one in result.json["checks"]}
 
 
+def cases(result):
+    return {f"{one['name']}/{case['case']}": case for one in result.json["checks"] for case in one["cases"]}
+
+
 def entry(result, name):
     [found] = [one for one in result.json["checks"] if one["name"] == name]
     return found

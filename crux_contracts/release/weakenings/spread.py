@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from crux_contracts.gate.known_failures import KnownFailures
-from crux_contracts.gate.results import CellResults, Record, read_results
+from crux_contracts.gate.results import CellResults, read_results
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.readiness import KnownFailureEntry, Readiness
-from crux_contracts.project.receipt_file import Attempt
 from crux_contracts.release.weakenings.requirements import Requirements, Weakening, fingerprint
 
 
@@ -20,16 +19,14 @@ def spread(old: Requirements, new: Requirements, tag_message: str) -> Iterator[W
     now = _covered(new.readiness.value, today)
     ids = {planned.cell.id: planned.cell.ids for results in today for planned in results.plan.cells}
     then = list(_results(old))
-    measured = any(_attempts(results, record) for results in then for record in results.records)
+    measured = any(record.attempts for results in then for record in results.records)
     excused = {cell for cells in _covered(old.readiness.value, then) for cell in cells}
     # A later release of ours may find a receipt stale that was covered in its day.
     excused |= {
         record.planned.cell.id
         for results in then
         for record in results.records
-        if record.verdict in ("STALE", "MISSING")
-        and (attempts := _attempts(results, record))
-        and attempts[-1].verdict == "RED"
+        if record.verdict == "STALE" and record.attempts[-1].verdict == "RED"
     }
     for index, (entry, cells) in enumerate(zip(new.readiness.value.known_failures, now, strict=True)):
         earlier = [one for one in before if one.is_in(entry.shows) or entry.is_in(one.shows)]
@@ -43,14 +40,6 @@ def spread(old: Requirements, new: Requirements, tag_message: str) -> Iterator[W
             digest = f" ({fingerprint(more)})" if len(more) > 1 else ""
             change = f"{name} now also covers {first_few(more, 1)}{digest}"
             yield Weakening(change, new.readiness.at("known_failures", index, "cells"))
-
-
-def _attempts(results: CellResults, record: Record) -> Sequence[Attempt]:
-    """A receipt before protocol 1.2 ends at its check's first failure, and so stands for the later cases."""
-    planned = record.planned
-    return record.attempts or (
-        results.attempts.get(planned.cell.group or "", ()) if planned.whole_check else ()
-    )
 
 
 def _results(requirements: Requirements) -> Iterator[CellResults]:

@@ -1,0 +1,29 @@
+"""Runs checks on a server, and judges a case's result again."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from crux_contracts.measure.runner import Options
+from crux_contracts.model.check import Attempt
+from crux_contracts.setup.check_run import run_checks
+from crux_contracts.setup.targets import SUBJECT, Target, draft_for
+
+
+def by_check(url, names, apis=("chat",), model=None):
+    """The result of each case."""
+    target = replace(Target.parse(SUBJECT, url).asked(model, 60), apis=apis)
+    draft, found = draft_for(target, None, {name: {} for name in names}), {}
+    for result in run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None):
+        found.setdefault(result.name, []).append(result)
+    return found
+
+
+def judged(result, seen, **others):
+    case = result.planned.job.criteria.check
+    return case.check.judge(Attempt(case.request, SUBJECT, seen, others))
+
+
+def judged_counterexamples(result):
+    case = result.planned.job.criteria.check
+    examples = case.check.counterexamples_of(case.request, result.seen)
+    return {kind: judged(result, bad) for kind, bad in examples.items()}
