@@ -14,6 +14,7 @@ from crux_contracts.checks.shared import (
 )
 from crux_contracts.plugin import (
     RIGHT,
+    SHORT_QUESTION,
     Api,
     ApiCase,
     ApiCheck,
@@ -58,12 +59,16 @@ class Answer(ApiCheck):
         )
         yield ApiCase("questions", _easy_questions, wrong, ["messages"], "convention")
         yield ApiCase("framing", _is_framed, faults(no_finish_reason={"finish": None}))
-        noise = faults(late_noise={"text": lambda reply: reply.text[:200] + _SALAD, "finish": "length"})
+        noise = faults(late_noise={"where": _is_a_count, "text": lambda reply: reply.text[:200] + _SALAD})
         yield from whole_and_streamed(_long_reply, noise, ["messages"], "long", "convention")
 
 
+def _is_a_count(reply: Reply) -> bool:
+    return reply.text.startswith("1")
+
+
 def _is_framed(client: Client) -> Outcome:
-    return is_framed(client.chat(f"{next(iter(_QUESTIONS))} Answer in one sentence.", 64))
+    return is_framed(client.chat(SHORT_QUESTION, 64))
 
 
 def _easy_questions(client: Client) -> Outcome:

@@ -23,7 +23,7 @@ class Endurance(ApiCheck):
     requests: Positive = 50
 
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
-        empty = {"where": lambda reply: reply.number >= self.requests - 1, "text": "", "finish": "stop"}
+        empty = {"where": lambda reply: reply.number >= self.requests - 1, "text": " "}
         return [ApiCase("", self._endures, faults(empty_in_the_end=empty), basis="convention")]
 
     def _endures(self, client: Client) -> Outcome:

@@ -80,7 +80,7 @@ def is_framed(reply: Reply) -> Outcome:
 
 def has_no_new_flaw(client: Client, reply: Reply) -> Outcome:
     """In its framing. `answer` and `stream` report the flaws that a plain reply has too."""
-    usual = client.chat(SHORT_QUESTION, stream=reply.asked.get("stream")).flaws if reply.flaws else ()
+    usual = client.try_chat(SHORT_QUESTION, 64, stream=reply.asked.get("stream")).flaws if reply.flaws else ()
     own = [flaw for flaw in reply.flaws if flaw not in usual]
     return reply.wrong(*own) if own else RIGHT
 

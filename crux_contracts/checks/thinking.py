@@ -32,7 +32,7 @@ class Thinking(ApiCheck):
         return {"thinking": None}
 
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
-        leaked = faults(thinking_in_the_text={"text": "<think>Let me see.</think>Tokyo.", "reasoning": ""})
+        leaked = faults(thinking_in_the_text={"text": "<think>Let me see.</think>Jupiter.", "reasoning": ""})
         yield from whole_and_streamed(_is_apart, leaked, ["reasoning"], basis="convention")
         kept = faults(switch_ignored={"reasoning": "Let me see."})
         yield ApiCase("switch", _can_be_turned_off, kept, ["reasoning"], "convention")
@@ -66,7 +66,7 @@ def _is_apart(client: Client, stream: bool | None) -> Outcome:
         return _without_thinking(reply)
     if not reply.first.reasoning.strip():
         return reply.not_applicable("the server counts the model's thinking, and does not show it")
-    reply.should_say("Tokyo")
+    reply.should_say("Jupiter")
     return reply.wrong(f"after its thinking, {flaw}") if (flaw := flaw_of(reply)) else RIGHT
 
 

@@ -23,7 +23,7 @@ def history_nodes(results: CellResults) -> Iterator[Node | Alike]:
     hosts = project.config.value.hosts if project.config else {}
     held = {host: one.value.models for host in hosts if (one := project.evidence.inventory(host))}
     digests = {(host, file.sha256) for host, files in held.items() for file in files}
-    records = {record.planned.cell.id: record for record in results.records}
+    records = {record.attempts[0].cell: record for record in results.records if record.attempts}
     copies = {copy.cell: copy for copy in results.flakes.lost}
     folder = "" if project.evidence.is_outside else f"{paths.RECEIPTS}/{project.version}/"
     sound = []
@@ -54,7 +54,7 @@ def _of_owed(results: CellResults, record: Record, copies: Mapping[str, Attempt]
         faults["numberedInOrder"] = current, f"{_numbers(attempts)}; {note}"
     elif gaps := open_gaps(attempts):
         faults["numberedInOrder"] = next(one for one in attempts if one.number >= gaps[0]), _numbers(attempts)
-    if copy := copies.get(record.planned.cell.id):
+    if copy := copies.get(attempts[0].cell):
         faults["numberedInOrder"] = (
             copy,
             f"only a copy is left of attempt {copy.number}, which was {copy.verdict}",

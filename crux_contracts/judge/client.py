@@ -24,7 +24,7 @@ Messages = str | Sequence[Mapping[str, Any]]
 """One user message, or a list of messages as the chat API takes them."""
 Send = Callable[[Sequence[Call]], list[Exchange]]
 
-SHORT_QUESTION = "What is the capital of Japan? Answer in one sentence."
+SHORT_QUESTION = "What is the largest planet in the solar system? Answer in one sentence."
 """A real question, since a model may skip its thinking on a greeting."""
 
 _SHORT_ROOM, _UNTAGGED_ROOM, _FEWEST_THINKING_TOKENS = 64, 1024, 512

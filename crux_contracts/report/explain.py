@@ -42,6 +42,10 @@ def find_cell(name: str, report: Report) -> CellResult:
     for cell in report.cells:
         if cell.id == name:
             return cell
+    # The id of a whole check stands for its first case that does not pass.
+    cases = [one for one in report.cells if one.id.startswith(f"{name}/")]
+    if cases and name.removesuffix("/run") == f"{cases[0].verb}/{cases[0].host}/{cases[0].model}":
+        return min(cases, key=lambda one: ("failed", "missing", "passed").index(one.state))
     if not report.cells:
         raise CannotJudge(f"the project owes no cell ({one_line(summary(report))})", "crux-contracts gate")
     hint = "`crux-contracts plan` lists the cells; another --profile may owe this one"

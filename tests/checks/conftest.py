@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.measuring import Lab
 from tests.support.replay import replay_double
 
 
@@ -21,3 +22,14 @@ def check(cli, server):
         return cli("check", server.url, *names, *arguments, "--format", output_format)
 
     return invoke
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch, cli, server):
+    """A project whose subject is `server`."""
+    lab = Lab(tmp_path, monkeypatch, cli)
+    lab.config |= {"engines": {}, "models": {"a": {"file": "a.gguf"}}}
+    lab.config["subject"] |= {"adapter": "openai", "url": server.url}
+    lab.profile |= {"verbs": [], "corroboration": "oracle"}
+    server.models = ["a.gguf"]
+    return lab

@@ -29,11 +29,16 @@ def test_a_healthy_server_gets_progress_then_a_line_a_check_and_leaves_no_file(
 ):
     monkeypatch.chdir(tmp_path)
     result, names = cli("check", server.url), list(server_checks())
-    *listed, memory, _, last = result.stdout.splitlines()
+    *listed, thinking, memory, _, lacking, last = result.stdout.splitlines()
+    names.remove("thinking")
     assert [line.split()[:2] for line in listed] == [["GREEN", name] for name in names]
+    assert (thinking.split()[:2], "ollama (/api/chat)" in lacking) == (["N/A", "thinking"], True)
     assert " ".join(memory.split()).startswith("SKIPPED memory it cannot be measured for a URL")
-    assert (result.code, last) == (0, f"OK: {len(names)} GREEN, 1 skipped; model {MODEL}")
-    assert all(f"] {name}: GREEN" in result.stderr for name in names)
+    assert (result.code, last.startswith(f"OK: {len(names)} GREEN, 1 N/A, 1 skipped; model {MODEL}")) == (
+        0,
+        True,
+    )
+    assert all(f"] {name} " in result.stderr for name in names)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -85,7 +90,7 @@ def test_a_check_that_could_not_tell_is_exit_2(check, server):
     server.fault = too_terse_to_stop
     result = check("usage stop")
     assert (result.code, verdicts(result)) == (2, {"usage": "GREEN", "stop": "INCONCLUSIVE"})
-    assert result.json["declined"].startswith("`stop` could not tell")
+    assert result.json["declined"].startswith("`stop chat/streamed` could not tell")
     assert check("usage stop", "--strict").code == 1
 
 
@@ -235,14 +240,17 @@ def test_only_with_a_wrong_name_sends_nothing(check, server, name, said):
     assert "The checks are: " in result.stderr
 
 
-def test_json_is_a_report_with_a_cell_for_each_check(check, server):
+def test_json_is_a_report_with_a_cell_for_each_case(check, server):
     server.fault = lambda answer: (refusing("n")(answer), refusing("seed", 500)(answer))
     report = check("usage choices seed").json
     assert (report["schema"], report["verdict"], report["model"]) == ("crux-report/v1", "fail", MODEL)
     assert {one["id"]: (one["verdict"], one["state"]) for one in report["cells"]} == {
-        f"usage/local/{MODEL}": ("GREEN", "passed"),
-        f"choices/local/{MODEL}": ("REFUSED", "missing"),
-        f"seed/local/{MODEL}": ("RED", "failed"),
+        **{
+            f"usage/local/{MODEL}/chat/{case}": ("GREEN", "passed")
+            for case in ("streamed", "whole", "longer")
+        },
+        **{f"choices/local/{MODEL}/chat/{case}": ("REFUSED", "missing") for case in ("streamed", "whole")},
+        f"seed/local/{MODEL}/chat": ("RED", "failed"),
     }
 
 

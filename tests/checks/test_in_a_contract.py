@@ -4,9 +4,10 @@ import pytest
 from ruamel.yaml import YAML
 
 from crux_contracts.setup.check_choice import server_checks
+from tests.support.cases import cells, gated
 from tests.support.engine_doubles import completion, delta, events, program_double, server_double
 from tests.support.manual import BLOCK, REPOSITORY
-from tests.support.measuring import Lab, prompt, tiny_gguf
+from tests.support.measuring import prompt, tiny_gguf
 from tests.support.replay import CHAT, MODEL
 from tests.support.replay_faults import refusing, too_terse_to_stop
 
@@ -34,27 +35,6 @@ def documented(word):
     return YAML(typ="safe", pure=True).load(text)
 
 
-@pytest.fixture
-def lab(tmp_path, monkeypatch, cli, server):
-    lab = Lab(tmp_path, monkeypatch, cli)
-    lab.config |= {"engines": {}, "models": {"a": {"file": "a.gguf"}}}
-    lab.config["subject"] |= {"adapter": "openai", "url": server.url}
-    lab.profile |= {"verbs": [], "corroboration": "oracle"}
-    server.models = ["a.gguf"]
-    return lab
-
-
-def gated(lab):
-    lab.save()
-    assert lab.run("derive").code == 0
-    lab.measure()
-    return lab.run("gate")
-
-
-def cells(lab):
-    return {one["id"]: one["verdict"] for one in lab.run("plan").json["cells"]}
-
-
 @pytest.mark.parametrize(
     ("fault", "rule", "said"),
     [
@@ -64,57 +44,59 @@ def cells(lab):
         (refusing("stop", 500), "cell-failed", "status 500"),
     ],
 )
-def test_a_check_that_is_not_green_does_not_pass(lab, server, fault, rule, said):
-    lab.profile["checks"], server.fault = ["usage", "stop"], fault
-    result = gated(lab)
-    [error] = result.errors
-    assert (result.code, error["rule"], error["cell"]) == (1, rule, "stop/lab/a.gguf")
-    assert said in error["message"]
+def test_a_check_that_is_not_green_does_not_pass(served, server, fault, rule, said):
+    served.profile["checks"], server.fault = ["usage", "stop"], fault
+    result = gated(served)
+    assert {(one["rule"], one["cell"].partition("/chat")[0]) for one in result.errors} == {
+        (rule, "stop/lab/a.gguf")
+    }
+    assert (result.code, said in result.errors[0]["message"]) == (1, True)
 
 
-def test_a_refused_check_passes_once_the_server_takes_the_parameter(lab, server):
-    lab.profile["checks"], server.fault = ["seed"], refusing("seed")
-    assert gated(lab).code == 1
+def test_a_refused_check_passes_once_the_server_takes_the_parameter(served, server):
+    served.profile["checks"], server.fault = ["seed"], refusing("seed")
+    assert gated(served).code == 1
     server.fault = lambda _: None
-    assert gated(lab).code == 0
+    assert gated(served).code == 0
 
 
-def test_the_gate_needs_no_server_and_selftest_finds_each_check_able_to_fail(lab, server):
-    lab.profile["checks"] = ["usage", "stop"]
-    gated(lab)
+def test_the_gate_needs_no_server_and_selftest_finds_each_check_able_to_fail(served, server):
+    served.profile["checks"] = ["usage", "stop"]
+    gated(served)
     server.received.clear()
-    selftest = lab.run("selftest")
-    assert (lab.run("gate").code, selftest.code, server.received) == (0, 0, [])
+    selftest = served.run("selftest")
+    assert (served.run("gate").code, selftest.code, server.received) == (0, 0, [])
     noticed = {one["kind"]: one["noticed_by"] for one in selftest.json["damages"]}
     assert noticed["stop-string-kept"] == noticed["total-wrong"] == ["cell-failed"]
 
 
-def test_explain_shows_what_was_sent_and_received(lab, server, cli):
-    lab.profile["checks"], server.fault = ["seed"], refusing("seed", 500)
-    gated(lab)
-    shown = " ".join(cli("-C", lab.root, "explain", "seed/lab/a.gguf").stdout.split())
+def test_explain_shows_what_was_sent_and_received(served, server, cli):
+    served.profile["checks"], server.fault = ["seed"], refusing("seed", 500)
+    gated(served)
+    shown = " ".join(cli("-C", served.root, "explain", "seed/lab/a.gguf").stdout.split())
     for part in ("A seed repeats a sampled reply", f"POST {CHAT}", '"seed": 7', 'status 500, {"error"'):
         assert part in shown
 
 
 @pytest.fixture
-def with_program(lab):
+def with_program(served):
     """Makes the subject a program that does what its flags say, except for the one that is `broken`."""
 
     def build(checks, broken=None):
-        program = program_double(lab.root / "program-double", f"BROKEN = {broken!r}{PROGRAM_DOUBLE}")
-        subject = lab.config["subject"]
+        program = program_double(served.root / "program-double", f"BROKEN = {broken!r}{PROGRAM_DOUBLE}")
+        subject = served.config["subject"]
         del subject["url"]
         subject |= {"adapter": "command", "command": [f"./{program.name}"], **documented("flags:")["subject"]}
-        lab.profile["checks"] = checks
-        return lab
+        served.profile["checks"] = checks
+        return served
 
     return build
 
 
 def test_six_checks_run_on_a_command_line(with_program):
-    result = gated(lab := with_program(ON_A_COMMAND_LINE))
-    assert cells(lab) == {f"{name}/lab/a.gguf/run": "GREEN" for name in ON_A_COMMAND_LINE}, result.errors
+    result = gated(served := with_program(ON_A_COMMAND_LINE))
+    found = {(cell.partition("/run")[0], word) for cell, word in cells(served).items()}
+    assert found == {(f"{name}/lab/a.gguf", "GREEN") for name in ON_A_COMMAND_LINE}, result.errors
     assert result.code == 0
 
 
@@ -130,22 +112,22 @@ def test_six_checks_run_on_a_command_line(with_program):
     ],
 )
 def test_each_catches_a_program_that_ignores_its_flag(with_program, name, broken, said):
-    [error] = gated(with_program([name], broken)).errors
+    error, *_ = gated(with_program([name], broken)).errors
     assert (error["rule"], said in error["message"]) == ("cell-failed", True), error["message"]
 
 
 def test_explain_shows_the_command_line_that_failed(with_program, cli):
-    lab = with_program(["max-tokens"], "-n")
-    gated(lab)
-    shown = " ".join(cli("-C", lab.root, "explain", "max-tokens/lab/a.gguf/run").stdout.split())
+    served = with_program(["max-tokens"], "-n")
+    gated(served)
+    shown = " ".join(cli("-C", served.root, "explain", "max-tokens/lab/a.gguf/run").stdout.split())
     assert ("-n 7" in shown, 'text "word0 word1' in shown) == (True, True)
 
 
 @pytest.mark.parametrize("name", ["stop", "usage"])
 def test_a_check_that_the_declared_flags_cannot_run_is_an_error(with_program, name):
-    lab = with_program(["unicode", name])
-    del lab.config["subject"]["flags"]["stop"]
-    [error] = gated(lab).errors
+    served = with_program(["unicode", name])
+    del served.config["subject"]["flags"]["stop"]
+    [error] = gated(served).errors
     assert (error["rule"], error["message"].startswith(f"`{name}` has no server")) == ("selector-empty", True)
 
 
@@ -166,13 +148,15 @@ def chat_double(body, ignored=None, n_status=400, finish="length", text="The lar
 
 
 @pytest.fixture
-def prompted(lab):
+def prompted(served):
     """The subject is `chat_double`, and the prompts are a control and those of the manual."""
-    lab.profile["verbs"] = ["serve"]
-    lab.prompts = [lab.prompts[1] | {"verbs": ["serve"]}, *documented("refused: true")]
-    with server_double({"/v1/models": (200, {"data": [{"id": "a.gguf"}]}), CHAT: chat_double}) as lab.server:
-        lab.config["subject"]["url"] = lab.server.url
-        yield lab
+    served.profile["verbs"] = ["serve"]
+    served.prompts = [served.prompts[1] | {"verbs": ["serve"]}, *documented("refused: true")]
+    with server_double(
+        {"/v1/models": (200, {"data": [{"id": "a.gguf"}]}), CHAT: chat_double}
+    ) as served.server:
+        served.config["subject"]["url"] = served.server.url
+        yield served
 
 
 def failing_prompts(result):
@@ -253,10 +237,10 @@ def test_other_parameters_make_a_receipt_stale(prompted):
         ({"oracle": None}, "needs an `oracle`"),
     ],
 )
-def test_a_prompt_that_contradicts_itself_is_invalid(lab, fields, said):
-    lab.prompts.append(prompt("mine", "Why?", "because", verbs=["serve"]) | fields)
-    lab.save()
-    [error] = lab.run("validate", "contracts/prompts.yaml").errors
+def test_a_prompt_that_contradicts_itself_is_invalid(served, fields, said):
+    served.prompts.append(prompt("mine", "Why?", "because", verbs=["serve"]) | fields)
+    served.save()
+    [error] = served.run("validate", "contracts/prompts.yaml").errors
     assert said in error["message"]
 
 
@@ -284,11 +268,13 @@ def test_init_names_the_supported_checks_and_says_which_it_left_out(init, server
     faults = (refusing("seed"), refusing("n", 500), too_terse_to_stop)
     server.fault = lambda answer: [fault(answer) for fault in faults]
     said, named = init()
-    assert named == {name: options for name, options in server_checks().items() if name != "seed"}
+    assert named == {
+        name: options for name, options in server_checks().items() if name not in ("seed", "thinking")
+    }
     for part in (
         "left out seed: the server refuses",
-        "stop is INCONCLUSIVE now",
-        "choices is RED now",
+        "stop chat/whole is INCONCLUSIVE now",
+        "choices chat/whole is RED now",
     ):
         assert part in said
 

@@ -34,6 +34,15 @@ def the_call_is_not_parsed(answer):
         replying(answer, '<tool_call>{"name": "get_weather", "arguments": {"city": "Paris"}}</tool_call>')
 
 
+def a_streamed_call_is_not_parsed(answer):
+    if is_streamed(answer.asked):
+        the_call_is_not_parsed(answer)
+
+
+def the_call_has_no_id(answer):
+    answer.body = re.sub(r'"id": ?"\w{32}"', '"id": null', answer.body)
+
+
 def streamed_arguments_lose_a_piece(answer):
     if is_streamed(answer.asked):
         answer.body = answer.body.replace("Paris", "is")
@@ -68,6 +77,8 @@ FAULTS = [
     ("concurrent", retelling(lambda text: f"{text}<|im_end|>", about("Waffle")), "the special token"),
     ("tool-result", garbage_after_a_result, "the special token"),
     ("tool-call", the_call_is_not_parsed, "a call is left in the text"),
+    ("tool-call", a_streamed_call_is_not_parsed, "a call is left in the text"),
+    ("tool-call", the_call_has_no_id, "a tool call has no `id`"),
     ("tool-call", streamed_arguments_lose_a_piece, "the streamed call has the arguments"),
     ("completions", the_raw_route_overruns, "`max_tokens` is 6"),
     ("completions", the_raw_stream_never_ends, "[DONE]"),

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.support.replay import CHAT
+from tests.support.replay import CHAT, MODEL
 from tests.support.replay_faults import (
     about,
     entry,
@@ -43,11 +43,27 @@ def always_thinks(answer):
         replying(answer, COPIED, reasoning_content=THOUGHT)
 
 
-def thinks_with_no_parser(answer):
-    if answer.asked["max_tokens"] < 500:
-        replying(answer, "Let me recall what I know before I say anything", "length")
+def needs_80_tokens_for_a_call(answer):
+    """As vLLM does, it gives no part of a call that was cut off."""
+    call = {"index": 0, "id": "a", "type": "function"}
+    call["function"] = {"name": "get_weather", "arguments": '{"city": "Paris"}'}
+    if "tools" not in answer.asked or answer.asked.get("tool_choice") == "none":
+        replying(answer, "I cannot tell.")
+    elif answer.asked["max_tokens"] < 80:
+        replying(answer, "", "length")
     else:
-        replying(answer, "Let me recall what I know.</think>Jupiter.")
+        replying(answer, "", "tool_calls", tool_calls=[call])
+    answer.body = answer.body.replace(
+        '"prompt_tokens": ', '"prompt_tokens": ' + "1" * ("tools" in answer.asked)
+    )
+
+
+def has_the_models_own_penalty(answer):
+    top = [{"token": "Waves", "logprob": -0.7}, {"token": "Water", "logprob": -0.9}]
+    chosen = top[answer.asked.get("repetition_penalty") != 1]
+    replying(answer, chosen["token"])
+    entries = json.dumps({"content": [chosen | {"top_logprobs": top}]})
+    answer.body = answer.body.replace('"finish_reason"', f'"logprobs": {entries}, "finish_reason"')
 
 
 def words_errors_as_fastapi_does(answer):
@@ -72,7 +88,9 @@ def hides_its_thinking(body):
             retelling(lambda text: f"The numbers from 1 to 300:\n{text}", is_the_whole_count),
             "GREEN",
         ),
-        ("answer", thinks_with_no_parser, "INCONCLUSIVE"),
+        ("concurrent", lambda answer: replying(answer, "Your dog is called Biscuit."), "INCONCLUSIVE"),
+        ("tool-call", needs_80_tokens_for_a_call, "GREEN"),
+        ("logprobs", has_the_models_own_penalty, "GREEN"),
         ("system-prompt", lambda answer: replying(answer, "I cannot know that."), "INCONCLUSIVE"),
     ],
 )
@@ -89,3 +107,19 @@ def test_a_system_message_that_is_counted_and_not_read_is_red(check, server):
 
     server.fault = lambda answer: answer.path == CHAT and reads_only_the_last(answer)
     assert "whatever it says" in entry(check("system-prompt"), "system-prompt")["why"]
+
+
+def test_the_context_size_is_that_of_the_model_under_test(check, server):
+    def lists_two(answer):
+        if answer.path == "/props":
+            answer.refuse(404)
+        elif answer.path == "/v1/models":
+            sizes = {"large": 32768, MODEL: 2048}
+            answer.body = json.dumps(
+                {"data": [{"id": name, "max_model_len": n} for name, n in sizes.items()]}
+            )
+        elif about("7391")(answer.asked):
+            answer.refuse(400, "too long")
+
+    server.fault = lists_two
+    assert verdicts(check("long-prompt", "--model", MODEL)) == {"long-prompt": "N/A"}

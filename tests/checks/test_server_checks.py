@@ -10,7 +10,7 @@ from crux_contracts.setup.check_choice import server_checks
 from tests.support.cases import by_check, judged, judged_counterexamples
 from tests.support.official import assert_read_alike
 from tests.support.replay import CHAT, captured, replay_double
-from tests.support.replay_faults import entry, rewriting, saying
+from tests.support.replay_faults import cases, rewriting, saying
 
 NAMES = [name for name in server_checks() if name != "thinking"]  # The captured model does not think.
 each_check = pytest.mark.parametrize("name", NAMES)
@@ -93,7 +93,7 @@ def test_none_of_its_counterexamples_passes_and_each_is_red_unless_it_is_retried
 def test_one_that_is_retried_is_red_on_a_server_that_has_the_fault(check, server, kind):
     name, server.fault, said = RETRIED[kind]
     result = check(name)
-    assert (result.code, said in entry(result, name)["why"]) == (1, True)
+    assert (result.code, any(said in (one["why"] or "") for one in cases(result).values())) == (1, True)
 
 
 @each_check

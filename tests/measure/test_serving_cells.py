@@ -33,7 +33,7 @@ def lab(tmp_path, monkeypatch, cli):
     def answer(body):
         if body.get("logprobs"):
             return 200, scored_completion()
-        return streamed(own_name(body)) if body["stream"] else (200, completion("Paris"))
+        return streamed(own_name(body)) if body.get("stream") else (200, completion("Paris"))
 
     lab = NumericLab(tmp_path, monkeypatch, cli)
     lab.config["subject"]["adapter"] = "openai"
@@ -49,10 +49,10 @@ def drifted(lab, budget=BUDGET):
     return lab.explain(DRIFT)
 
 
-def checked(lab, check):
-    lab.profile["checks"] = [check]
+def checked(lab, check, case="", **options):
+    lab.profile["checks"] = [{check: options}]
     lab.measure()
-    return lab.explain(f"{check}/lab/a.gguf")
+    return lab.explain(f"{check}/lab/a.gguf{case}")
 
 
 def test_drift_asks_for_logprobs_and_keeps_only_figures(lab):
@@ -135,23 +135,36 @@ def call(arguments, name=None, index=0):
     return delta(tool_calls=[{"index": index, "function": {"name": name, "arguments": arguments}}])
 
 
+FIRST = delta(tool_calls=[{"index": 0, "id": "a", "type": "function", "function": {"name": "get_weather"}}])
+
+
 @pytest.mark.parametrize(
     ("pieces", "verdict", "why"),
     [
-        ([call('{"ci', "get_weather"), call('ty": "Paris"}')], "GREEN", ""),
-        ([call('{"ci', "get_weather"), call('{"city": "Paris"}')], "RED", "do not join"),
-        ([call('{"ci', "get_weather"), call('ty": "Paris"}', index=1)], "RED", "do not join"),
-        ([call('{"ci', "get_weather"), call('ty": "Paris"}', "get_weather")], "RED", "not `get_weather`"),
-        ([call('{"city": 7}', "get_weather")], "RED", "do not fit"),
-        ([call({"city": "Paris"}, "get_weather")], "RED", "unparseable"),
-        ([call("{}", "get_weather", index=None)], "RED", "unparseable"),
+        ([FIRST, call('{"ci'), call('ty": "Paris"}')], "GREEN", ""),
+        ([call('{"city": "Paris"}', "get_weather")], "RED", "has no `id`"),
+        ([FIRST, call('{"ci'), call('{"city": "Paris"}')], "RED", "do not join"),
+        ([FIRST, call('{"ci'), call('ty": "Paris"}', index=1)], "RED", "do not join"),
+        ([FIRST, call('{"ci'), call('ty": "Paris"}', "get_weather")], "RED", "not `get_weather`"),
+        ([FIRST, call('{"city": 7}')], "RED", "do not fit"),
+        ([FIRST, call({"city": "Paris"})], "RED", "must both be strings"),
+        ([FIRST, call("{}", index=None)], "RED", "has no `index`"),
         ([delta("It is sunny.")], "RED", "called no tool"),
-        ([call('{"ci', "get_weather"), {"error": {"message": "out of slots"}}], "RED", "out of slots"),
+        ([FIRST, call('{"ci'), {"error": {"message": "out of slots"}}], "RED", "out of slots"),
     ],
 )
 def test_a_streamed_tool_call_must_join_up(lab, pieces, verdict, why):
-    lab.server.routes[CHAT] = 200, [events(*pieces, delta(finish="tool_calls"), "[DONE]")]
-    found, reasons = checked(lab, "tool-call")
+    def answer(body):
+        if not body.get("stream"):
+            return 200, completion("Paris")
+        return (
+            (200, [events(*pieces, delta(finish="tool_calls"), "[DONE]")])
+            if "tools" in body
+            else streamed("Hi.")
+        )
+
+    lab.server.routes[CHAT] = answer
+    found, reasons = checked(lab, "tool-call", "/chat/required/streamed")
     assert found == verdict and why in reasons
 
 
@@ -160,22 +173,22 @@ def test_concurrent_requests_each_get_their_own_answer(lab, shares_a_buffer, ver
     all_in, buffer = threading.Barrier(len(PET_NAMES)), {}
 
     def answer(body):
-        if not body["stream"]:
-            return 200, completion("Paris")
+        if not body.get("stream"):
+            return 200, completion(own_name(body))
         buffer["name"] = own_name(body)
         all_in.wait(30)
         return streamed(buffer["name"] if shares_a_buffer else own_name(body))
 
     lab.server.routes[CHAT] = answer
-    assert checked(lab, "concurrent")[0] == verdict
+    assert checked(lab, "concurrent", "/chat/streamed", requests=len(PET_NAMES))[0] == verdict
 
 
 @pytest.mark.parametrize(
     ("afterwards", "verdict", "why"),
     [
-        (streamed("Biscuit"), "GREEN", ""),
-        (streamed("and Pepper ran on. Biscuit"), "RED", "belongs to another request"),
-        ((503, {"error": "the slot is busy"}), "RED", "http_503"),
+        ((200, completion("Biscuit")), "GREEN", ""),
+        ((200, completion("and Pepper ran on.")), "RED", "and not `Biscuit`"),
+        ((503, {"error": "the slot is busy"}), "RED", "status 503"),
     ],
 )
 def test_a_server_answers_after_a_hang_up(lab, afterwards, verdict, why):
@@ -184,7 +197,17 @@ def test_a_server_answers_after_a_hang_up(lab, afterwards, verdict, why):
             yield events(delta("Pepper ran. "))
             time.sleep(0.01)
 
-    lab.server.routes[CHAT] = lambda body: (200, endless()) if "story" in json.dumps(body) else afterwards
+    def answer(body):
+        has_left = any(asked and asked.get("stream") for _, asked, _ in lab.server.received)
+        return (
+            (200, endless())
+            if body.get("stream")
+            else afterwards
+            if has_left
+            else (200, completion("Biscuit"))
+        )
+
+    lab.server.routes[CHAT] = answer
     found, reasons = checked(lab, "hang-up")
     assert found == verdict and why in reasons
 

@@ -323,6 +323,14 @@ def test_parity_drift_and_behaviours_may_not_be_dropped():
         (("drift",), DELETED, ["drops drift set conversations", "drops drift set long-prompts"]),
         (("drift", "reference"), "llama.cpp", ["takes drift against llama.cpp in place of hf"]),
         (("checks",), ["tok"], ["drops check hang-up"]),
+        (("apis",), ["messages"], ["drops api chat"]),
+        (("apis",), ["chat", "messages"], []),
+        (
+            ("leave_out",),
+            ["hang-up/chat", "*/streamed"],
+            ["leaves out */streamed", "leaves out hang-up/chat"],
+        ),
+        (("leave_out",), ["hang-up/messages", "stop/chat/whole"], []),
     ):
         assert changes(changed(old, (*FULL, *path), value), old) == [f"profile full {one}" for one in lost]
     assert changes(old) == []

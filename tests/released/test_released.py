@@ -1,7 +1,8 @@
 """What earlier releases stored, installed and exported. They wrote the files here: never edit them.
 
 Commit 0cbfc76 (protocol 1.1) wrote `comparing/`: llama.cpp against its baseline, with speed, memory and a
-dataset. Commit 2ea50ae (1.0) wrote the rest.
+dataset. It also wrote `serving/`: checks of a llama-server behind a proxy that ignores `stop`.
+Commit 2ea50ae (1.0) wrote the rest.
 `engines/` is llama.cpp against ollama on SmolLM2-135M, with every check and oracle of that release.
 `toy/` is its example project, and `hooks/` what its `hooks install` wrote.
 """
@@ -28,18 +29,35 @@ def test_its_receipts_are_fresh_with_the_same_ids_and_verdicts(cli, tmp_path):
     root = stored("engines", tmp_path)
     cells = cli("-C", root, "plan", "--profile", "everything", "--format", "json").json["cells"]
     expected = json.loads((HERE / "verdicts.json").read_text())
-    assert [(cell["id"], cell["verdict"]) for cell in cells] == list(expected.items())
-    valid = cli("-C", root, "validate", "--profile", "everything", "--format", "json")
-    assert (valid.code, valid.json["findings"]) == (0, [])
+    changed = ("tool-call", "concurrent", "hang-up")  # They send other requests now.
+    kept = [(cell["id"], cell["verdict"]) for cell in cells if cell["verb"] not in changed]
+    assert kept == [one for one in expected.items() if not one[0].startswith(changed)]
+    assert {cell["verdict"] for cell in cells if cell["verb"] in changed} == {"STALE"}
+    assert cli("-C", root, "validate", "--profile", "everything", "--format", "json").rules <= {"cell-stale"}
+
+
+def test_a_receipt_of_a_whole_check_counts_for_each_case_whose_requests_it_holds(cli, tmp_path):
+    report = cli("-C", stored("serving", tmp_path), "gate", "--format", "json")
+    verdicts = {one["id"].replace("/local/small", ""): one["verdict"] for one in report.json["cells"]}
+    assert {cell: word for cell, word in verdicts.items() if word != "GREEN"} == {
+        "stop/chat/whole": "RED",
+        # That release ended a check at its first failure.
+        **dict.fromkeys(
+            ["stop/chat/streamed", "stop/chat/spanning/streamed", "stop/chat/spanning/whole"], "STALE"
+        ),
+        **dict.fromkeys(["tool-call/chat/auto/streamed", "tool-call/chat/none"], "STALE"),
+    }
+    assert (len(verdicts), report.rules) == (22, {"cell-stale"})
 
 
 @pytest.mark.parametrize("name", ["engines", "toy", "comparing"])
 def test_its_projects_still_pass(cli, tmp_path, name):
     root = stored(name, tmp_path)
     if name == "engines":  # Its wider profile holds real failures.
-        assert cli("-C", root, "gate", "--format", "json").rules == {"wider-profile-fails"}
+        assert cli("-C", root, "gate", "--format", "json").rules == {"wider-profile-fails", "cell-stale"}
         contract = root / "contracts/release-readiness.yaml"
-        contract.write_text(contract.read_text().partition("  everything:")[0])
+        kept = contract.read_text().partition("  everything:")[0]
+        contract.write_text(kept.replace(", concurrent, hang-up", ""))
     assert cli("-C", root, "gate").code == 0
     assert cli("-C", root, "derive", "--check").code == 0
     assert cli("-C", root, "selftest", "--samples", "1").code == 0

@@ -27,3 +27,14 @@ def judged_counterexamples(result):
     case = result.planned.job.criteria.check
     examples = case.check.counterexamples_of(case.request, result.seen)
     return {kind: judged(result, bad) for kind, bad in examples.items()}
+
+
+def gated(lab):
+    lab.save()
+    assert lab.run("derive").code == 0
+    lab.measure()
+    return lab.run("gate")
+
+
+def cells(lab):
+    return {one["id"]: one["verdict"] for one in lab.run("plan").json["cells"]}
