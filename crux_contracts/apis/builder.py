@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from crux_contracts.apis.content import Choice, Content, Failure, Json, Logprob, ToolCall, Usage
+from crux_contracts.apis.content import NOT_TEXT, Choice, Content, Failure, Json, Logprob, ToolCall, Usage
 from crux_contracts.apis.events import Event, Unreadable
 from crux_contracts.documents.json_values import as_text
+
+_FAILED_FINISHES = ("error", "abort", "content_filter")
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Builder:
         self.is_replayed = False
         self._choices: dict[int, _Choice] = {}
         self._events: list[Json] = []
+        self._names: list[str] = []
         self._arrivals: list[float] = []
         self._at_s = 0.0
 
@@ -48,7 +51,9 @@ class Builder:
         try:
             for event in events:
                 self._at_s = event.at_s
-                self._events += [] if event.data is None else [event.data]
+                if event.data is not None:
+                    self._events.append(event.data)
+                    self._names.append(event.name)
                 absorb(self, event)
         except Unreadable as error:
             failure = error.failure
@@ -56,14 +61,21 @@ class Builder:
             failure = Failure("empty", "the response holds no reply")
         choices = {index: choice.joined() for index, choice in self._choices.items()}
         return Content(
-            choices, self.usage, self._events, self.ended, self._arrivals, self.is_replayed, failure
+            choices,
+            self.usage,
+            self._events,
+            self.ended,
+            self._arrivals,
+            self.is_replayed,
+            failure,
+            self._names,
         )
 
     def text(self, piece: object, choice: int = 0) -> None:
-        self._add(self._choice(choice).text, piece, "its text")
+        self._add(self._choice(choice).text, piece)
 
     def reasoning(self, piece: object, choice: int = 0) -> None:
-        self._add(self._choice(choice).reasoning, piece, "its reasoning")
+        self._add(self._choice(choice).reasoning, piece)
 
     def call(self, index: int, call_id: object, name: object, arguments: object, choice: int = 0) -> None:
         """A piece of the call at `index`. Its first id counts."""
@@ -85,6 +97,8 @@ class Builder:
     def finish(self, reason: object, choice: int = 0) -> None:
         own = self._choice(choice)
         own.finish = as_text(reason) or own.finish
+        if own.finish in _FAILED_FINISHES:
+            raise Unreadable("error", f"finish reason {own.finish}")
 
     def has_calls(self, choice: int = 0) -> bool:
         return bool(self._choice(choice).calls)
@@ -92,9 +106,9 @@ class Builder:
     def _choice(self, index: int) -> _Choice:
         return self._choices.setdefault(index, _Choice())
 
-    def _add(self, kept: list[str], piece: object, what: str) -> None:
+    def _add(self, kept: list[str], piece: object) -> None:
         if not isinstance(piece, str | None):
-            raise Unreadable("unparseable", f"{what} is not a string")
+            raise Unreadable(*NOT_TEXT)
         if piece:
             kept.append(piece)
             self._arrivals.append(self._at_s)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 from crux_contracts.documents.json_values import as_text, dig
 
 Json = dict[str, Any]
+FailureKind = Literal["error", "unparseable", "empty"]
 
 
 class Chunk(NamedTuple):
@@ -45,7 +46,7 @@ class Logprob(NamedTuple):
         has_bytes = isinstance(listed, list) and all(type(one) is int and 0 <= one < 256 for one in listed)
         return cls(
             token,
-            value if isinstance(value, int | float) and abs(value) < 1e300 else -math.inf,
+            value if type(value) in (int, float) and abs(value) < 1e300 else -math.inf,
             bytes(listed) if has_bytes else token.encode(),
             [cls.read(one) for one in others if isinstance(one, dict)] if isinstance(others, list) else (),
         )
@@ -85,15 +86,19 @@ class Failure(NamedTuple):
     The server reported an `error`, sent something `unparseable`, or sent a reply that is `empty` of choices.
     """
 
-    kind: Literal["error", "unparseable", "empty"]
+    kind: FailureKind
     message: str
+
+
+NOT_TEXT = Failure("unparseable", "its `content` is not text")
 
 
 @dataclass(frozen=True)
 class Content:
     """Whatever came before a `failure` is kept.
 
-    `events` are the body or, of a stream, each event. A stream has `ended` if the API's last event came.
+    `events` are the body or, of a stream, each event, and `event_names` are their names as server-sent
+    events. A stream has `ended` if the API's last event came.
     `arrivals` are the times at which its pieces of text, thinking and tool calls came. It `is_replayed` if
     the server says that it had the whole reply before it sent the first piece.
     """
@@ -105,6 +110,7 @@ class Content:
     arrivals: Sequence[float] = ()
     is_replayed: bool = False
     failure: Failure | None = None
+    event_names: Sequence[str] = ()
 
     @property
     def first(self) -> Choice:

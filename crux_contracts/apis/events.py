@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from crux_contracts.apis.content import Chunk, Failure, Json
+from crux_contracts.apis.content import Chunk, Failure, FailureKind, Json
 from crux_contracts.documents.event_stream import DONE, read_events
 from crux_contracts.documents.json_values import dig, error_message, loaded
 
@@ -15,7 +15,7 @@ _ERROR_FIELD = re.compile(rb"^error: *(.*)", re.MULTILINE)
 class Unreadable(Exception):
     """Ends the reading of a response."""
 
-    def __init__(self, kind: Literal["error", "unparseable"], message: str) -> None:
+    def __init__(self, kind: FailureKind, message: str) -> None:
         super().__init__(message)
         self.failure = Failure(kind, message)
 

@@ -280,9 +280,6 @@ class _Stream:
         if (data := event.data) is None:
             return
         kind = data.get("type")
-        if kind in (*_BLOCK_EVENTS, *_MESSAGE_EVENTS):
-            # `Content` keeps no names of events, and clients choose what to read by them.
-            data["event"] = event.name
         if kind in _BLOCK_EVENTS:
             self._absorb_block(reply, data)
         elif kind == "message_start":
@@ -395,14 +392,18 @@ def _ending_flaws(ending: Json) -> list[str]:
 
 def _stream_flaws(content: Content, content_type: str) -> Iterable[str]:
     """A `ping` may come at any time, and so may an event of a type that is newer than this file."""
-    events = [one for one in content.events if one.get("type") in (*_BLOCK_EVENTS, *_MESSAGE_EVENTS)]
+    known = (*_BLOCK_EVENTS, *_MESSAGE_EVENTS)
+    events = [one for one in content.events if one.get("type") in known]
+    named = zip(content.event_names, content.events, strict=True)
     kinds = [one["type"] for one in events]
     starts, deltas = ([one for one in events if one["type"] == kind] for kind in _MESSAGE_EVENTS[:2])
     late = kinds[kinds.index("message_delta") :] if deltas else []
     yield from broken_rules(
         {
             "its Content-Type is not `text/event-stream`": "text/event-stream" in content_type,
-            "an event's name is not its `type`": all(one.get("event") == one["type"] for one in events),
+            "an event's name is not its `type`": all(
+                name == one["type"] for name, one in named if one.get("type") in known
+            ),
             "it does not begin with one `message_start`": events[:1] == starts and starts,
             "it has no `message_delta`": deltas,
             "a content block follows `message_delta`": not set(late) & set(_BLOCK_EVENTS),

@@ -33,8 +33,6 @@ _REASONING_DELTAS = ("response.reasoning_text.delta", "response.reasoning_summar
 _IN_A_PART = ("response.content_part.", "response.output_text.", "response.reasoning_text.")
 _IN_AN_ITEM = (*_IN_A_PART, "response.function_call_arguments.", "response.reasoning_summary_")
 _LOGPROBS = "message.output_text.logprobs"
-_MISNAMED = "sse_event_name"
-"""The key under which an event keeps a name that is not its type, for `flaws`."""
 
 _USER = {"role": "user", "content": "Hi."}
 _PARTS = [{"type": "input_text", "text": "Hi."}, {"type": "input_text", "text": "Be brief."}]
@@ -199,7 +197,7 @@ class Responses(Api):
 
     def decode(self, chunks: Sequence[Chunk], *, is_stream: bool) -> Content:
         if is_stream:
-            return Builder().read(_typed_events(chunks), partial(_absorb_event, calls=[]))
+            return Builder().read(server_sent_events(chunks), partial(_absorb_event, calls=[]))
         return Builder().read(whole_body(chunks), _absorb_response)
 
     def flaws(self, content: Content, content_type: str, *, is_stream: bool) -> Iterable[str]:
@@ -262,14 +260,6 @@ def _absorb_end(reply: Builder, response: object) -> None:
         reply.finish("length" if reason == "max_output_tokens" else as_text(reason) or status)
     elif status:
         reply.finish(status)
-
-
-def _typed_events(chunks: Sequence[Chunk]) -> Iterator[Event]:
-    """An event may have no name, which is read as `message`: the official clients go by its type."""
-    for event in server_sent_events(chunks):
-        if event.data is not None and event.name not in ("message", event.data.get("type")):
-            event.data[_MISNAMED] = event.name
-        yield event
 
 
 def _absorb_event(reply: Builder, event: Event, *, calls: list[Json]) -> None:
@@ -371,6 +361,7 @@ def _response_flaws(response: object) -> list[str]:
 
 
 def _stream_flaws(content: Content, content_type: str) -> list[str]:
+    """An event may have no name, which is read as `message`: the official clients go by its type."""
     events = content.events
     kinds = [event.get("type") for event in events]
     numbers = [as_count(event.get("sequence_number")) for event in events]
@@ -379,7 +370,9 @@ def _stream_flaws(content: Content, content_type: str) -> list[str]:
         {
             "its Content-Type is not `text/event-stream`": "text/event-stream" in content_type,
             "an event has no `type`": all(map(as_text, kinds)),
-            "an event's name is not its `type`": not any(_MISNAMED in event for event in events),
+            "an event's name is not its `type`": all(
+                name in ("message", kind) for name, kind in zip(content.event_names, kinds, strict=True)
+            ),
             "it does not begin with `response.created`": kinds[0] == "response.created",
             "the response that it begins with has no `output`": kinds[0] != "response.created"
             or has_types(events[0].get("response"), output=list),

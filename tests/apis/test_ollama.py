@@ -66,7 +66,7 @@ def test_ollamas_client_reads_a_real_reply_as_we_do(name):
         (call.name, call.arguments) for call in calls
     ]
     assert ours.first.finish == ("tool_calls" if calls else last.done_reason)
-    assert ours.usage == Usage(last.prompt_eval_count, last.eval_count)
+    assert ours.usage == Usage.summed(last.prompt_eval_count, last.eval_count)
     assert [(one.token, one.logprob, len(one.alternatives)) for one in ours.first.logprobs or []] == [
         (entry.token, entry.logprob, len(entry.top_logprobs))
         for one in theirs
@@ -84,7 +84,7 @@ def test_it_agrees_on_the_generate_route(kind):
     assert ours.first.reasoning == "".join(one.thinking or "" for one in theirs) != ""
     assert (ours.first.finish, ours.usage) == (
         last.done_reason,
-        Usage(last.prompt_eval_count, last.eval_count),
+        Usage.summed(last.prompt_eval_count, last.eval_count),
     )
 
 
