@@ -11,7 +11,7 @@ from crux_contracts.digest import digest_data
 from crux_contracts.engines import hf, job
 from crux_contracts.engines.endpoint import Response
 from crux_contracts.engines.protocol import Bench, Unavailable
-from crux_contracts.engines.replies import ROUTES
+from crux_contracts.engines.routes import ROUTES
 from crux_contracts.engines.serving import serve
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.readiness import DriftSet

@@ -31,6 +31,11 @@ def api_at(path: str) -> Api | None:
     return next((api for api in known if path == api.path or path in api.other_paths), None)
 
 
+def path_as_sent(path: str, *, is_base: bool) -> str:
+    """A URL that `is_base`, such as one that ends in `/v3`, takes the place of `/v1`."""
+    return path.removeprefix("/v1") if is_base and path.startswith("/v1/") else path
+
+
 @cache
 def _built_in() -> list[Api]:
     return [api_named(name) for name in entry_points.built_in(entry_points.APIS)]

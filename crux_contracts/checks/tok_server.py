@@ -21,7 +21,7 @@ class TokServer(Tok):
 
     def drive(self, request: Request, server: Server) -> Observation:
         seen = server.call(TOKENIZE, tokenize_body(request.messages[-1].content))
-        if (seen.fault or "").startswith("http_404"):
+        if seen.failure.http_status == 404:
             return Observation(refused=f"the server has no {TOKENIZE} route")
         ids = token_ids(loaded(seen.stdout or ""))
         return (

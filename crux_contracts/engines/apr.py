@@ -10,12 +10,11 @@ from crux_contracts.engines import apr_output, apr_parity
 from crux_contracts.engines.apr_paths import loadable
 from crux_contracts.engines.arguments import default, filled, offline_switch, sets
 from crux_contracts.engines.command import observe_command
-from crux_contracts.engines.endpoint import request_body, route_of
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
-from crux_contracts.engines.replies import CHAT
+from crux_contracts.engines.routes import CHAT, request_body, route_of
 from crux_contracts.engines.server import LOOPBACK, PORT, Launch, Running, WarmServer
 from crux_contracts.engines.serving import serve
 from crux_contracts.engines.template import render

@@ -1,34 +1,31 @@
 """Talk to a server over HTTP, within a cell's limits on time and output."""
 
 import json
+import math
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple, TypeVar
 
+from crux_contracts.apis.content import Chunk
+from crux_contracts.apis.registry import api_at, path_as_sent
+from crux_contracts.documents.event_stream import DONE
 from crux_contracts.documents.json_values import error_message, loaded
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.deadline import Deadline
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.patience import Patience
-from crux_contracts.engines.protocol import History, Setup, Unavailable
-from crux_contracts.engines.replies import (
-    CHAT,
-    COMPLETIONS,
-    OLLAMA_CHAT,
-    ROUTES,
-    Chunk,
-    read_reply,
-)
+from crux_contracts.engines.routes import read_reply
 from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
 from crux_contracts.model.check import Call
-from crux_contracts.model.config import Comparator
 from crux_contracts.model.observation import Break, Exchange, Observation, Repeat
 
-Render = Callable[[History], str]
 T = TypeVar("T")
 
 _RETRIES = 3
-_LONGEST_PAUSE_S = 10
+_SHORTEST_PAUSE_S, _USUAL_PAUSE_S = 0.1, 1.0
 _LOADING_PAUSE_S = 0.5
 _REPEATED = re.compile(r"(.{4,200}?)\1{15,}", re.DOTALL)
 
@@ -44,7 +41,10 @@ class Failed(Exception):
 
 
 class Response(NamedTuple):
-    """`command` is the method and the path. `broke` says why the body is not whole."""
+    """`command` is the method and the path. `broke` says why the body is not whole.
+
+    Of its `seconds`, `earlier_s` went by before the last try began.
+    """
 
     command: list[str]
     chunks: list[Chunk]
@@ -53,6 +53,7 @@ class Response(NamedTuple):
     headers: Mapping[str, str] = {}
     broke: Break | None = None
     error: str = ""
+    earlier_s: float = 0
 
     @property
     def body(self) -> bytes:
@@ -63,8 +64,17 @@ class Response(NamedTuple):
         return self.body.decode(errors="replace")
 
     @property
-    def was_left(self) -> bool:
-        return self.broke == "left"
+    def last_try_s(self) -> float:
+        return self.seconds - self.earlier_s
+
+    @property
+    def is_absent(self) -> bool:
+        """The server has no such route."""
+        return self.status in (404, 405, 501)
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.broke == "dropped" and bool(self.chunks)
 
     @property
     def redirect(self) -> str | None:
@@ -80,14 +90,16 @@ class Response(NamedTuple):
     def later_by(self, seconds: float) -> "Response":
         """With its times counted from an earlier try."""
         chunks = [chunk._replace(at_s=chunk.at_s + seconds) for chunk in self.chunks]
-        return self._replace(chunks=chunks, seconds=self.seconds + seconds)
+        return self._replace(
+            chunks=chunks, seconds=self.seconds + seconds, earlier_s=self.earlier_s + seconds
+        )
 
     @property
     def pause_s(self) -> float:
         """A server that is busy says so with 429, or with 503 and `Retry-After`."""
         asked = self.headers.get("retry-after")
         if self.status == 429 or (self.status == 503 and asked):
-            return min(max(float(asked), 0.1) if asked and asked.isdecimal() else 1.0, _LONGEST_PAUSE_S)
+            return max(_asked_pause_s(asked or ""), _SHORTEST_PAUSE_S)
         return 0
 
     @property
@@ -98,7 +110,7 @@ class Response(NamedTuple):
             case "hung" | "flooded":
                 fields = {"exceeded": "time" if self.broke == "hung" else "output"}
             case "dropped" | "unreachable":
-                fields = {"fault": "stream_truncated" if self.chunks else f"unreachable: {self.error}"}
+                fields = {"fault": "stream_truncated" if self.is_cut_short else f"unreachable: {self.error}"}
             case "left" | None:
                 if 200 <= (self.status or 0) < 300:
                     return None
@@ -127,6 +139,17 @@ class Response(NamedTuple):
         )
 
 
+def _asked_pause_s(retry_after: str) -> float:
+    """The header holds seconds or a date. A date with no zone is in GMT."""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
+        return float(retry_after)
+    try:
+        date = parsedate_to_datetime(retry_after)
+    except (ValueError, OverflowError):
+        return _USUAL_PAUSE_S
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()
+
+
 def _compact(text: str) -> list[str | Repeat]:
     """A prompt that must overflow the context can be megabytes of one sentence."""
     parts: list[str | Repeat] = []
@@ -146,6 +169,9 @@ class Endpoint:
         import httpx
 
         self.answered = 0
+        self.is_base = False
+        """Its URL takes the place of `/v1` in a path."""
+        self._key = key
         self._may_be_loading = True
         self.start: str | None = None
         """Tells one start of a server of ours from the next."""
@@ -172,29 +198,38 @@ class Endpoint:
     ) -> Response:
         """A GET where there is no body. An exception's text is left out, as it can hold the URL or a key.
 
-        With `leave_after`, the connection is closed once that many events of an unfinished stream have come.
+        With `leave_after`, the connection is closed once that many pieces of an unfinished reply have come.
         """
         import httpx
 
         method = "GET" if body is None else "POST"
         content = json.dumps(body) if isinstance(body, Mapping) else body
         headers = {"Content-Type": "application/json"} if isinstance(content, str) else {}
-        got, started = Response([method, path], [], status=None), time.monotonic()
-        try:
-            with self._client.stream(
-                method, path, content=content, headers=headers, timeout=max(timeout_s, 0.001)
-            ) as response:
-                got = got._replace(status=response.status_code, headers=response.headers)
-                got = got._replace(
-                    broke=_read(response.iter_bytes(), got, started, timeout_s, limit, leave_after)
-                )
-        except httpx.TimeoutException:
+        got = Response([method, path], [], status=None)
+        headers |= _api_headers(path, self._key)
+        with Deadline(timeout_s) as deadline:
+            started = time.monotonic()
+            try:
+                with self._client.stream(
+                    method,
+                    path_as_sent(path, is_base=self.is_base),
+                    content=content,
+                    headers=headers,
+                    timeout=max(timeout_s, 0.001),
+                    extensions={"trace": deadline.trace},
+                ) as response:
+                    got = got._replace(status=response.status_code, headers=response.headers)
+                    got = got._replace(broke=_read(response.iter_bytes(), got, started, limit, leave_after))
+            except httpx.TimeoutException:
+                got = got._replace(broke="hung")
+            except httpx.HTTPError as error:
+                broke: Break = "unreachable" if isinstance(error, httpx.ConnectError) else "dropped"
+                got = got._replace(broke=broke, error=type(error).__name__)
+            got = got._replace(seconds=time.monotonic() - started)
+        if deadline.has_passed and got.broke not in ("flooded", "left"):
             got = got._replace(broke="hung")
-        except httpx.HTTPError as error:
-            broke: Break = "unreachable" if isinstance(error, httpx.ConnectError) else "dropped"
-            got = got._replace(broke=broke, error=type(error).__name__)
         self.answered += method == "POST" and got.status == 200 and got.broke is None
-        return got._replace(seconds=time.monotonic() - started)
+        return got
 
     def patiently(
         self,
@@ -202,11 +237,13 @@ class Endpoint:
         body: Mapping[str, Any] | str | None,
         timeout_s: float,
         leave_after: int | None = None,
+        each_try_s: float = math.inf,
     ) -> Response:
         """Tried again while the server is busy, or still loads its model. Every try counts in its time."""
         started, waited, retries_left = time.monotonic(), 0.0, _RETRIES
         while True:
-            response = self.exchange(path, body, timeout_s - waited, leave_after=leave_after).later_by(waited)
+            wait_s = min(each_try_s, timeout_s - waited)
+            response = self.exchange(path, body, wait_s, leave_after=leave_after).later_by(waited)
             if response.is_loading and self._may_be_loading:
                 pause_s = _LOADING_PAUSE_S
             else:
@@ -242,31 +279,46 @@ class Endpoint:
         """One reply over one route."""
         exchange = self.patiently(route, body, job.remaining_s)
         sent = _compact(json.dumps(body, ensure_ascii=False))
-        if exchange.broken and exchange.broken.fault != "stream_truncated":
+        if exchange.broken and not exchange.is_cut_short:
             return exchange.broken.but(sent=sent)
         seen = read_reply(job, route, job.request.stream, exchange.chunks).but(
             command=["POST", route], sent=sent
         )
-        return amended(seen, fault=seen.fault or "stream_truncated") if exchange.broken else seen
+        return seen.but(fault=seen.fault or "stream_truncated") if exchange.broken else seen
+
+
+def _api_headers(path: str, key: str | None) -> dict[str, str]:
+    """What the API at this path needs besides `Authorization`."""
+    if (api := api_at(path)) is None:
+        return {}
+    return {**api.headers, **({api.key_header: key} if api.key_header and key else {})}
 
 
 def _read(
-    pieces: Iterable[bytes],
-    into: Response,
-    started: float,
-    timeout_s: float,
-    limit: int,
-    leave_after: int | None,
+    pieces: Iterable[bytes], into: Response, started: float, limit: int, leave_after: int | None
 ) -> Break | None:
-    size = 0
+    size, lines_due = 0, leave_after or 0
     for piece in pieces:
         into.chunks.append(Chunk(time.monotonic() - started, piece[: limit - size]))
         size += len(piece)
-        if size > limit or into.chunks[-1].at_s > timeout_s:
-            return "flooded" if size > limit else "hung"
-        if leave_after and into.body.count(b"data:") >= leave_after and b"[DONE]" not in into.body:
-            return "left"
+        if size > limit:
+            return "flooded"
+        # Each piece of text takes a line, so the body need not be decoded again until that many have come.
+        lines_due -= piece.count(b"\n")
+        if leave_after and lines_due <= 0 and into.status == 200:
+            count, has_ended = _progress(into)
+            if count >= leave_after and not has_ended:
+                return "left"
+            lines_due = leave_after - count
     return None
+
+
+def _progress(stream: Response) -> tuple[int, bool]:
+    """How many pieces of text have come, and whether the end has. On a plug-in's route, each event counts."""
+    if (api := api_at(stream.command[1])) is None:
+        return stream.body.count(b"data:"), DONE.encode() in stream.body
+    content = api.decode(stream.chunks, is_stream=True)
+    return len(content.arrivals), content.ended
 
 
 def needed(value: T | None) -> T:
@@ -274,43 +326,3 @@ def needed(value: T | None) -> T:
     if value is None:
         raise Failed(Observation(status=0, fault="unparseable"))
     return value
-
-
-def route_of(job: Job, setup: Setup, served: Iterable[str] = ROUTES) -> str:
-    """A comparator that lacks a route stands in with its chat route. The subject may not."""
-    route = job.request.route or CHAT
-    if route not in ROUTES:
-        raise Unavailable(f"{route} is none of the routes {', '.join(ROUTES)}")
-    return CHAT if isinstance(setup.settings, Comparator) and route not in served else route
-
-
-def thinking_switch(job: Job) -> dict[str, Any]:
-    return {} if job.thinks is None else {"chat_template_kwargs": {"enable_thinking": job.thinks}}
-
-
-def sampling_options(job: Job) -> dict[str, Any]:
-    """Always the temperature, as ollama samples without it. `top_k` only if set, as some refuse it."""
-    return job.request.sampling.model_dump(exclude_none=True)
-
-
-def request_body(job: Job, route: str, model: str, history: History, render: Render) -> dict[str, Any]:
-    body: dict[str, Any] = {"model": model, "stream": job.request.stream} | _body(job, route, history, render)
-    parameters = job.request.parameters
-    return body | ({"options": body["options"] | parameters} if "options" in body else parameters)
-
-
-def _body(job: Job, route: str, history: History, render: Render) -> dict[str, Any]:
-    if route in (CHAT, COMPLETIONS):
-        # Not `max_completion_tokens`, which ollama ignores.
-        body = sampling_options(job) | {"max_tokens": job.budget}
-        body |= {"stream_options": {"include_usage": True}} if job.request.stream else {}
-        if route == CHAT:
-            return body | {"messages": history} | thinking_switch(job)
-        return body | {"prompt": render(history)}
-    body = {"options": sampling_options(job) | {"num_predict": job.budget, "num_ctx": job.context}}
-    body |= {} if job.thinks is None else {"think": job.thinks}
-    if route == OLLAMA_CHAT:
-        return body | {"messages": history}
-    if len(history) == 1:
-        return body | {"prompt": history[0]["content"]}
-    return body | {"prompt": render(history), "raw": True}

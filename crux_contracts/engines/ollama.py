@@ -10,12 +10,19 @@ from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig,
 from crux_contracts.engines.arguments import default, filled
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.device import reported_device
-from crux_contracts.engines.endpoint import needed, route_of, sampling_options
+from crux_contracts.engines.endpoint import needed
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.ollama_import import IMPORTED, create, import_model
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
-from crux_contracts.engines.replies import CHAT, COMPLETIONS, OLLAMA_CHAT, OLLAMA_GENERATE
+from crux_contracts.engines.routes import (
+    CHAT,
+    COMPLETIONS,
+    OLLAMA_CHAT,
+    OLLAMA_GENERATE,
+    route_of,
+    sampling_options,
+)
 from crux_contracts.engines.server import LOOPBACK, PORT, Launch, Running, WarmServer
 from crux_contracts.engines.serving import serve
 from crux_contracts.engines.template import default_system_prompt, render

@@ -8,15 +8,16 @@ from urllib.parse import urlsplit
 
 from crux_contracts.apis.api import Api
 from crux_contracts.apis.content import Json
+from crux_contracts.apis.registry import path_as_sent
 from crux_contracts.digest import digest_data
-from crux_contracts.documents.json_values import as_text, dig
-from crux_contracts.engines.endpoint import Endpoint, Failed, Response, route_of
+from crux_contracts.documents.json_values import as_text, dig, loaded
+from crux_contracts.engines.endpoint import Endpoint, Failed, Response
 from crux_contracts.engines.environment import variable
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
-from crux_contracts.engines.replies import CHAT, COMPLETIONS
+from crux_contracts.engines.routes import CHAT, COMPLETIONS, route_of
 from crux_contracts.engines.server import PORT, Launch, WarmServer
 from crux_contracts.engines.serving import SHORT_REQUEST, serve
 from crux_contracts.engines.template import render
@@ -30,13 +31,42 @@ from crux_contracts.system.network import is_loopback
 
 MODELS = "/v1/models"
 
+_FINDING_S = 5
 _VERSION_ROUTES = (("/version", "version"), ("/api/version", "version"), ("/props", "build_info"))
 _OF_A_MODEL = ("root", "parent", "meta", "max_model_len", "digest", "size")
 _OF_A_SERVER = ("build_info", "model_path", "chat_template")
 
 
 def api_root(url: str) -> str:
-    return url.rstrip("/").removesuffix(CHAT).removesuffix(MODELS).removesuffix("/v1")
+    return _without_route(url).removesuffix("/v1")
+
+
+def _without_route(url: str) -> str:
+    url = url.rstrip("/")
+    return url.removesuffix("/models" if url.endswith(MODELS) else "/chat/completions")
+
+
+def _is_base(endpoint: Endpoint, url: str) -> bool:
+    """Whether the API is right under a URL's path, as the `openai` client has it, and not under `/v1`."""
+    path = urlsplit(_without_route(url)).path
+    if not path or path.endswith("/v1"):
+        return False
+    for route, body in ((MODELS, None), (CHAT, "{}")):  # Not every server lists its models.
+        below = endpoint.exchange(route, body, _FINDING_S)
+        if _lists_models(below):
+            return False
+        if below.broke:
+            break
+        direct = endpoint.exchange(path_as_sent(route, is_base=True), body, _FINDING_S)
+        if _lists_models(direct) or below.is_absent != direct.is_absent:
+            return _lists_models(direct) or below.is_absent
+        if not below.is_absent:
+            break
+    return re.search(r"/v[0-9]+$", path) is not None
+
+
+def _lists_models(response: Response) -> bool:
+    return isinstance(dig(loaded(response.body), "data"), list)
 
 
 def _bare(name: str) -> str:
@@ -81,13 +111,18 @@ class OpenAI:
 
     @property
     def address(self) -> str:
-        parts = urlsplit(self._url())
+        parts = urlsplit(api_root(self._url()))
         host = (
             "localhost"
             if is_loopback(parts.hostname or "") or parts.hostname == "0.0.0.0"
             else parts.hostname
         )
         return f"{host}:{parts.port or parts.scheme}{parts.path}"
+
+    @property
+    def is_base(self) -> bool:
+        """Its URL takes the place of `/v1`."""
+        return self._server is None and self._endpoint().is_base
 
     def describe(self, models: Sequence[str]) -> str | None:
         """A digest of what a server at a URL says about these models, besides their names.
@@ -222,7 +257,7 @@ class OpenAI:
         if not valid or parts.query or not re.fullmatch(r"[!-~]+", url):
             raise Unavailable(f"{name} must be an http or https URL with no query")
         self._checked_key()
-        return api_root(url)
+        return url
 
     def _with_secrets(self, url: str) -> str:
         if absent := [name for name in referenced([url]) if name not in self._setup.environ]:
@@ -238,17 +273,18 @@ class OpenAI:
         if self._open is None:
             url = self._url()
             is_local = is_loopback(urlsplit(url).hostname or "")
-            self._open = Endpoint(url, local=is_local, key=self._key, patience=self._patience)
+            self._open = Endpoint(api_root(url), local=is_local, key=self._key, patience=self._patience)
+            self._open.is_base = _is_base(self._open, url)
         return self._open
 
     def _listed(self, endpoint: Endpoint, timeout_s: float) -> list[str]:
         """Empty for a server that has no such route."""
-        try:
-            models = dig(endpoint.call(MODELS, None, timeout_s), "data")
-        except Failed as failure:
-            if (failure.seen.fault or "").startswith(("http_404", "http_405", "http_501")):
-                return []
-            raise Unlisted(self._hidden(f"GET {MODELS} failed: {failure}"), failure.seen) from None
+        response = endpoint.patiently(MODELS, None, timeout_s)
+        if response.is_absent:
+            return []
+        if response.broken:
+            raise Unlisted(self._hidden(f"GET {MODELS} failed: {Failed(response.broken)}"), response)
+        models = dig(loaded(response.body), "data")
         names = [as_text(dig(model, "id")) for model in models] if isinstance(models, list) else []
         return [name for name in names if name]
 
@@ -281,13 +317,13 @@ class OpenAI:
 
 
 class Unlisted(Unavailable):
-    """The server would not list its models. `seen` is how the request failed."""
+    """The server would not list its models. `response` is what came instead."""
 
-    def __init__(self, message: str, seen: Observation) -> None:
+    def __init__(self, message: str, response: Response) -> None:
         super().__init__(message)
-        self.seen = seen
+        self.response = response
 
     @property
     def is_the_servers_fault(self) -> bool:
         """A 5xx or a hang, and not a wrong address or key."""
-        return bool(self.seen.exceeded) or (self.seen.fault or "").startswith("http_5")
+        return self.response.broke in ("hung", "flooded") or (self.response.status or 0) >= 500

@@ -1,11 +1,13 @@
 """How long to wait for a server before calling it hung, from the speed that it has shown so far."""
 
+from crux_contracts.apis.api import Api
+
 _SHORTEST_S = 20.0
 _SHORTEST_PROBE_S = 10.0
 _SLACK = 6
 """A busy machine can be this many times slower than it just was."""
-_FIRST_SHARE = 0.2
-"""The part of a cell's time limit for a server that has never answered. It may be loading its model."""
+_UNKNOWN_SPEED_SHARE = 0.2
+"""The part of a cell's time limit for a server whose replies have been too short to show its speed."""
 _CHARACTERS_PER_TOKEN = 12
 """Reading this much of a prompt takes about as long as writing a token, where the prompt is batched."""
 _FEWEST_TOKENS = 4
@@ -17,6 +19,8 @@ class Patience:
     def __init__(self) -> None:
         self.in_doubt = False
         self.gone = False
+        self.api: Api | None = None
+        """One that the server is known to have, for that request."""
         self._first_s: float | None = None
         self._seconds = 0.0
         self._tokens = 0
@@ -28,8 +32,10 @@ class Patience:
             self._tokens += generated
 
     def wait_s(self, characters: int, budget: int, limit_s: float) -> float:
+        if self._first_s is None:  # It may be loading its model.
+            return limit_s
         if not self._tokens:
-            return max(_FIRST_SHARE * limit_s, _SLACK * (self._first_s or 0))
+            return max(_UNKNOWN_SPEED_SHARE * limit_s, _SLACK * self._first_s)
         tokens = characters / _CHARACTERS_PER_TOKEN + budget
         return _SHORTEST_S + _SLACK * tokens * self._seconds / self._tokens
 

@@ -8,11 +8,11 @@ from crux_contracts.documents.json_values import as_text, dig
 from crux_contracts.engines.arguments import filled, offline_switch, with_flags, without_number
 from crux_contracts.engines.command import CommandsOnly
 from crux_contracts.engines.cut_off import with_finish
-from crux_contracts.engines.endpoint import route_of
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import last_lines
 from crux_contracts.engines.piped_chat import piped_chat
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
+from crux_contracts.engines.routes import route_of
 from crux_contracts.engines.server import Launch, Running, WarmServer
 from crux_contracts.engines.serving import serve
 from crux_contracts.engines.template import render

@@ -13,7 +13,7 @@ from crux_contracts.engines.hub_cache import cache_folder
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, last_lines, with_device
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
-from crux_contracts.engines.replies import CHAT
+from crux_contracts.engines.routes import CHAT
 from crux_contracts.judge.run_errors import is_crash
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
 from crux_contracts.model.config import Comparator

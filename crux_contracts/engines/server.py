@@ -103,8 +103,9 @@ class WarmServer:
         seen = amended(seen, command=seen.command or launch.command)
         seen = placed(seen, job, self._launcher.listed(running.child), self._launcher.command.weights)
         breaks = {exchange.broke for exchange in seen.exchanges or ()}
-        is_broken = breaks & {"dropped", "unreachable"} or (seen.fault or "").startswith(
-            ("unreachable", "stream_truncated")
+        is_broken = breaks & {"dropped", "unreachable"} or seen.failure.kind in (
+            "unreachable",
+            "stream_truncated",
         )
         running.child.wait(0.5 if is_broken else _LAST_BREATH_S)
         log = running.end_cell()

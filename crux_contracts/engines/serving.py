@@ -1,14 +1,17 @@
 """What `serve` does with a ready server: one conversation, or whatever the request's check sends."""
 
 import json
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crux_contracts.engines.endpoint import Endpoint, Failed, Render, request_body, thinking_switch
+from crux_contracts.apis.chat import Chat
+from crux_contracts.apis.registry import api_at
+from crux_contracts.engines.endpoint import Endpoint, Failed, Response
 from crux_contracts.engines.job import Job, as_history
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import History, Unavailable
-from crux_contracts.engines.replies import CHAT, arrivals
+from crux_contracts.engines.routes import CHAT, Render, decoded, request_body, thinking_switch
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.http_reply import Reply
@@ -60,6 +63,8 @@ class LiveServer:
         self._extra = extra
         self._has_sent = False
         self._left = 0
+        self._may_ask_again = True
+        self._in_flight: list[Call] = []
 
     def reply_to(self, history: History, **parameters: Any) -> Observation:
         return self._endpoint.generate(self._job, self._route, self._body(history) | parameters)
@@ -75,6 +80,7 @@ class LiveServer:
 
     def send(self, calls: Sequence[Call]) -> list[Exchange]:
         self._require_life()
+        self._may_ask_again &= len(calls) == 1
         bodies = [self._encoded(call) for call in calls]
         characters = sum(len(body or "") for body in bodies)
         wait_s = self._endpoint.patience.wait_s(
@@ -94,11 +100,21 @@ class LiveServer:
             return
         self._has_sent = True
         if patience.in_doubt and not patience.gone:
-            probe = self._encoded(Call(CHAT, SHORT_REQUEST))
-            patience.gone = self._endpoint.exchange(CHAT, probe, patience.probe_s).broke is not None
+            patience.gone = not self._answers(patience.probe_s)
             patience.in_doubt = False
         if patience.gone:
             raise Unavailable(GONE)
+
+    def _answers(self, wait_s: float) -> bool:
+        """A route that the server lacks would answer at once, whatever state its model is in."""
+        patience = self._endpoint.patience
+        api = patience.api or Chat()
+        response = self._endpoint.exchange(
+            api.path, self._encoded(Call(api.path, api.encode(SHORT_REQUEST))), wait_s
+        )
+        if response.status == 200 and not response.broke:
+            patience.note(response.seconds, 1)
+        return response.broke is None
 
     def _encoded(self, call: Call) -> str | None:
         if isinstance(call.body, Mapping):
@@ -106,21 +122,52 @@ class LiveServer:
         return call.body
 
     def _exchange(self, call: Call, body: str | None, wait_s: float, *, is_alone: bool) -> Exchange:
-        endpoint, answered = self._endpoint, self._endpoint.answered
+        patience, answered = self._endpoint.patience, self._endpoint.answered
         wait_s = min(wait_s, _SLOW_CALL_S) if call.may_be_slow else wait_s
-        response = endpoint.patiently(call.path, body, min(wait_s, self._job.remaining_s), call.leave_after)
-        if response.broke in ("hung", "unreachable"):
-            endpoint.patience.in_doubt = True
+        response = self._response(call, body, wait_s)
         # A server may only be slow, if the cell's time ran out early in the wait.
-        if response.broke == "hung" and not self._job.remaining_s and response.seconds < wait_s / 2:
+        if response.broke == "hung" and not self._job.remaining_s and response.last_try_s < wait_s / 2:
+            patience.in_doubt = True
             raise Failed(Observation(exceeded="time"))
+        if response.broke == "hung" and self._may_ask_again and not call.may_be_slow:
+            response = self._second_try(call, body, wait_s, response)
+        patience.in_doubt |= response.broke in ("hung", "unreachable")
         exchange = response.stored(call, body, answered)
         if self._job.request.samples and self._job.request.stream:
-            exchange = exchange.but(arrivals=arrivals(response.chunks))
+            exchange = exchange.but(arrivals=_arrivals(call.path, response))
         if is_alone and response.status == 200 and not response.broke and call.budget:
             reply = Reply(0, exchange)
-            endpoint.patience.note(response.seconds, reply.completion_tokens or len(reply.generated.split()))
+            patience.note(response.last_try_s, reply.completion_tokens or len(reply.generated.split()))
         return exchange
+
+    def _response(self, call: Call, body: str | None, wait_s: float) -> Response:
+        patience = self._endpoint.patience
+        self._in_flight.append(call)  # A check may send from threads of its own.
+        if len(self._in_flight) > 1:
+            self._may_ask_again = False
+        response = self._endpoint.patiently(call.path, body, self._job.remaining_s, call.leave_after, wait_s)
+        self._in_flight.remove(call)
+        if response.broke == "left":
+            self._may_ask_again = False
+        if response.status == 200 or (response.broke == "hung" and patience.api is None):
+            patience.api = api_at(call.path) or patience.api
+        return response
+
+    def _second_try(self, call: Call, body: str | None, wait_s: float, hung: Response) -> Response:
+        """The first request of its kind may have a kernel compiled.
+
+        A cell gets one such try, and none once a client has left or requests have run at once.
+        """
+        self._may_ask_again = False
+        patience, started = self._endpoint.patience, time.monotonic()
+        if not (probe_s := min(patience.probe_s, self._job.remaining_s)):
+            return hung
+        if not self._answers(probe_s):
+            # A server of ours is started again, and may then answer.
+            patience.gone = self._endpoint.start is None and probe_s == patience.probe_s
+            return hung
+        earlier_s = hung.seconds + time.monotonic() - started
+        return self._response(call, body, wait_s).later_by(earlier_s)
 
     def _switches(self, call: Call) -> dict[str, Any]:
         """Only thinking is set for a check. The server's own defaults are what it tests."""
@@ -129,6 +176,12 @@ class LiveServer:
 
     def _body(self, history: History) -> dict[str, Any]:
         return request_body(self._job, self._route, self._model, history, self._render) | dict(self._extra)
+
+
+def _arrivals(path: str, response: Response) -> list[float]:
+    """A stream that says that it is replayed came all at once."""
+    content = decoded(path, response.chunks, is_stream=True)
+    return [round(at_s, 5) for at_s in content.arrivals[: 1 if content.is_replayed else None]]
 
 
 def _with_logprobs(server: LiveServer, conversations: Sequence[History]) -> Observation:

@@ -85,11 +85,12 @@ def _memory_refusal(observation: Observation) -> Outcome:
 
 
 def _http_refusal(seen: Observation) -> Outcome:
-    status = re.match(r"http_(4[0-9][0-9]):", seen.fault or "")
-    if status and int(status[1]) in ABOUT_THE_CLIENT:
+    status = seen.failure.http_status or 0
+    is_refused = 400 <= status < 500
+    if status in ABOUT_THE_CLIENT:
         return unmeasured(f"the server turned us away, which is no refusal of the request: {seen.fault}")
-    outcome = failed_run(seen.but(fault=None) if status else seen, None)
-    return outcome or (RIGHT if status else wrong("it answered a request that it must refuse"))
+    outcome = failed_run(seen.but(fault=None) if is_refused else seen, None)
+    return outcome or (RIGHT if is_refused else wrong("it answered a request that it must refuse"))
 
 
 def _output(observation: Observation) -> Outcome:

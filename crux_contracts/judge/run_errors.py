@@ -12,7 +12,6 @@ from crux_contracts.outcome import Outcome, no_answer, unmeasured
 NOT_RUN = unmeasured("not run")
 ABOUT_THE_CLIENT = (401, 403, 407, 429)
 """HTTP statuses that say nothing of the build."""
-_TURNED_AWAY = tuple(f"http_{status}:" for status in ABOUT_THE_CLIENT)
 
 # What runtimes, shells and argument parsers print after any error at all.
 _TRAILER = re.compile(
@@ -47,7 +46,7 @@ def unfinished(observation: Observation) -> Outcome | None:
         return unmeasured("out of time")
     if observation.exceeded == "output":
         return no_answer("wrote more than the output limit")
-    if observation.fault is not None and observation.fault.startswith(_TURNED_AWAY):
+    if observation.failure.http_status in ABOUT_THE_CLIENT:
         return unmeasured(f"the server turned us away ({observation.fault})")
     if observation.fault is not None:
         return no_answer(observation.fault)

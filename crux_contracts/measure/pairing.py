@@ -4,7 +4,6 @@ import json
 import re
 from typing import Any, Protocol
 
-from crux_contracts.documents.json_values import as_count, dig
 from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.logprobs import reply_tokens
@@ -85,9 +84,7 @@ class _Drift:
         if len(bodies) != 1 + len(request.others):
             raise Unavailable("its adapter gives no logprobs")
         try:
-            self._replies = [
-                (as_count(dig(body, "usage", "prompt_tokens")), reply_tokens(body)) for body in bodies
-            ]
+            self._replies = [reply_tokens(body) for body in bodies]
         except Failed as failure:
             return amended(seen, fault=failure.seen.fault)
         return amended(seen, stdout=None)
@@ -109,13 +106,13 @@ class _Drift:
         return Observation(status=0)
 
 
-def _bodies(stdout: str) -> list[object]:
+def _bodies(stdout: str) -> list[str]:
     """The JSON documents of a text, which follow one another."""
     decoder, bodies, at = json.JSONDecoder(), [], 0
     while (blanks := _BLANKS.match(stdout, at)) and blanks.end() < len(stdout):
         try:
-            body, at = decoder.raw_decode(stdout, blanks.end())
+            _, at = decoder.raw_decode(stdout, blanks.end())
         except (ValueError, RecursionError):
             return []
-        bodies.append(body)
+        bodies.append(stdout[blanks.end() : at])
     return bodies

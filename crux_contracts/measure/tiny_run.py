@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from crux_contracts.digest import digest_file
-from crux_contracts.documents.json_values import as_count, dig, loaded
 from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_NOTE, TINY_REFERENCE
 from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.logprobs import Generated, completion_tokens
@@ -88,11 +87,10 @@ class _Run:
         seen = self.seen = self._engine.observe(self._with_prompt(length).but(max_tokens=tokens), self._bench)
         if not seen.ended_well:
             raise Failed(seen)
-        body = loaded((seen.stdout or "").encode())
-        read = as_count(dig(body, "usage", "prompt_tokens") or dig(body, "prompt_eval_count"))
+        read, generated = completion_tokens(seen.stdout or "")
         if read not in (None, length):
             raise Unavailable(f"it read a prompt of {length} words as {read} tokens, so it has another input")
-        return completion_tokens(body)
+        return generated
 
     def _of_full_logits(self) -> dict[int, float] | None:
         ids = [self._note.words[token] for token in self._note.prompt]

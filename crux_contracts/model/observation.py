@@ -1,7 +1,8 @@
 """What one engine was seen to do with one request. Nothing here is a verdict."""
 
+import re
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, JsonValue
 
@@ -153,6 +154,13 @@ class LogprobErrors(Closed):
     failure: str | None = None
 
 
+class Fault(NamedTuple):
+    """`kind` is one of the words in docs/engines.md. That of an error status is `http`."""
+
+    kind: str | None = None
+    http_status: int | None = None
+
+
 class Observation(Closed):
     """`refused` says why the engine was not run; `fault` names what broke in a protocol or a transcript.
 
@@ -222,6 +230,13 @@ class Observation(Closed):
     @property
     def ended_well(self) -> bool:
         return self.status == 0 and not (self.refused or self.exceeded or self.fault)
+
+    @property
+    def failure(self) -> Fault:
+        """The one place where the text of `fault` is read."""
+        if found := re.match(r"http_([0-9]{3})\b", self.fault or ""):
+            return Fault("http", int(found[1]))
+        return Fault(self.fault and self.fault.partition(":")[0])
 
     @staticmethod
     def joining(replies: Sequence["Observation"]) -> "Observation":

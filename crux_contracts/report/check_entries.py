@@ -71,7 +71,7 @@ def _entry(result: CheckResult, target: Target) -> Entry:
         return entry
     if (exchange := result.exchange) is None:
         return entry._replace(why=result.why)
-    command = curl(exchange, target.address, target.key_variable)
+    command = curl(exchange, target.address, target.key_variable, is_base=target.is_base)
     return entry._replace(why=result.why, sent=sent(exchange), received=received(exchange), curl=command)
 
 

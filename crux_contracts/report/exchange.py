@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Sequence
 
+from crux_contracts.apis.registry import api_at, path_as_sent
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.observation import Exchange, Repeat
 
@@ -51,10 +52,13 @@ def received(exchange: Exchange) -> str:
     return ", ".join(facts)
 
 
-def curl(exchange: Exchange, address: str, key_variable: str | None) -> str:
+def curl(exchange: Exchange, address: str, key_variable: str | None, *, is_base: bool = False) -> str:
     """`address` is already quoted for a shell. The key is named, and never shown."""
-    words = ["curl -sS", address + shlex.quote(exchange.path)]
+    words = ["curl -sS", address + shlex.quote(path_as_sent(exchange.path, is_base=is_base))]
     words += [f'-H "Authorization: Bearer ${key_variable}"'] if key_variable else []
+    if api := api_at(exchange.path):
+        words += [f'-H "{api.key_header}: ${key_variable}"'] if api.key_header and key_variable else []
+        words += [f"-H {shlex.quote(f'{name}: {value}')}" for name, value in api.headers.items()]
     if exchange.sent is None:
         return " ".join(words)
     words.append("-H 'Content-Type: application/json'")

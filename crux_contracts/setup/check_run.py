@@ -64,7 +64,8 @@ class CheckResult:
             return "UNMEASURED"  # The address, the model's name or the key is wrong, and not the server.
         if outcome.obstacle == "refused":
             return "UNSUPPORTED"
-        if self.judgement.verdict == "RED" or outcome.obstacle == "set-up":
+        is_limited = exchange and (exchange.status == 429 or exchange.is_busy)
+        if self.judgement.verdict == "RED" or (outcome.obstacle == "set-up" and not is_limited):
             return "RED"
         words: dict[object, Word] = {
             "not-applicable": "N/A",

@@ -45,6 +45,7 @@ class Target:
 
     The rest is known once the server has been asked. `starts` are the files that the process which listens
     runs, where the command itself does not name them. If it `hides_code`, there is more that is not found.
+    The URL `is_base` if it takes the place of `/v1`.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Target:
     starts: Sequence[Path] = ()
     hides_code: bool = False
     apis: Sequence[str] = (CHAT,)
+    is_base: bool = False
 
     @classmethod
     def parse(cls, name: str, typed: str) -> Self:
@@ -134,6 +136,7 @@ class Target:
                 listed = _models(engine, bench)
                 version = engine.version() if listed is not None else ""
                 known = self._with_its_code(engine, setup, bench) if to_save and self.command else self
+                known = replace(known, is_base=engine.is_base)
             except Unavailable as error:
                 raise self._unusable(error) from error
             model = listed[0] if or_its_only_one and listed and len(listed) == 1 else model
@@ -191,11 +194,11 @@ class Target:
         return found[0]
 
     def _unusable(self, error: Unavailable) -> CannotJudge:
-        fault = (error.seen.fault or "") if isinstance(error, Unlisted) else ""
+        response = error.response if isinstance(error, Unlisted) else None
         hint = None
-        if fault.startswith(("http_401", "http_403")):
+        if response and response.status in (401, 403):
             hint = f"Put its key in CRUX_{self.name.upper()}_KEY."
-        elif fault.startswith("unreachable"):
+        elif response and response.broke in ("unreachable", "dropped") and not response.is_cut_short:
             return CannotJudge(f"nothing answers at {self.url}", "Start the server, or check its port.")
         return CannotJudge(f"the {self.name} cannot be used: {error}", hint)
 

@@ -21,7 +21,7 @@ needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not in
 
 @pytest.fixture(autouse=True)
 def _no_pause_after_a_429(monkeypatch):
-    monkeypatch.setattr(endpoint, "_LONGEST_PAUSE_S", 0.001)
+    monkeypatch.setattr(endpoint, "_USUAL_PAUSE_S", 0.001)
 
 
 def test_a_healthy_server_gets_progress_then_a_line_a_check_and_leaves_no_file(
@@ -160,11 +160,13 @@ def test_a_5xx_from_the_list_of_models_is_red(check, server):
     assert (result.code, "GET /v1/models failed" in entry(result, "usage")["why"]) == (1, True)
 
 
-@pytest.mark.parametrize("status", [401, 403, 429])
-def test_being_turned_away_is_never_a_refusal(check, server, status):
+@pytest.mark.parametrize(
+    ("status", "code", "word"), [(401, 1, "RED"), (403, 1, "RED"), (429, 2, "UNMEASURED")]
+)
+def test_being_turned_away_is_never_a_refusal(check, server, status, code, word):
     server.fault = refusing("seed", status)
     result = check("usage seed")
-    assert (result.code, verdicts(result)) == (1, {"usage": "GREEN", "seed": "RED"})
+    assert (result.code, verdicts(result)) == (code, {"usage": "GREEN", "seed": word})
     assert f"status {status}" in entry(result, "seed")["why"]
 
 

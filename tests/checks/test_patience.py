@@ -15,8 +15,12 @@ def after(*replies):
     return patience
 
 
-def test_a_server_that_has_never_answered_gets_a_fifth_of_the_limit():
-    assert [after().wait_s(100, 32, limit) for limit in (50, LIMIT_S)] == pytest.approx([10, 120])
+def test_a_server_that_has_never_answered_gets_the_whole_limit():
+    assert [after().wait_s(100, 32, limit) for limit in (50, LIMIT_S)] == [50, LIMIT_S]
+
+
+def test_a_server_that_has_given_only_short_replies_gets_a_fifth_of_the_limit():
+    assert after((1, 1)).wait_s(100, 32, LIMIT_S) == pytest.approx(120)
 
 
 def test_a_fast_server_gets_a_short_wait_whatever_the_limit():

@@ -10,9 +10,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from crux_contracts.apis.content import Chunk
 from crux_contracts.engines import apr_output, llama_cpp, ollama
 from crux_contracts.engines.job import amended
-from crux_contracts.engines.replies import ROUTES, Chunk, read_reply
+from crux_contracts.engines.routes import ROUTES, read_reply
 from crux_contracts.engines.terminal import echoes, screen
 from crux_contracts.engines.transcripts import LLAMA_CLI, OLLAMA_RUN
 from crux_contracts.model.observation import Observation

@@ -6,7 +6,7 @@ from pathlib import Path
 import gguf
 import pytest
 
-from crux_contracts.engines.replies import CHAT, COMPLETIONS, OLLAMA_CHAT
+from crux_contracts.engines.routes import CHAT, COMPLETIONS, OLLAMA_CHAT
 from tests.support.engine_doubles import program_double
 from tests.support.engine_models import write_checkpoint
 from tests.support.engines import Driven

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from crux_contracts.engines.protocol import Unavailable
-from crux_contracts.engines.replies import CHAT
-from crux_contracts.model.request import Message, Sampling
+from crux_contracts.engines.protocol import Bench, Unavailable
+from crux_contracts.engines.routes import CHAT
+from crux_contracts.model.request import Message, Request, Sampling
 from tests.support.engine_doubles import completion, delta, events, server_double
 from tests.support.engines import Driven
 
@@ -57,9 +57,9 @@ def test_each_turn_carries_the_replies_before_it(server, remote):
 
 
 def test_a_conversation_stops_at_its_first_fault(server, remote):
-    server.routes[CHAT] = (503, {"error": {"message": "loading"}})
+    server.routes[CHAT] = (503, {"error": {"message": "no slot"}})
     seen = remote().ask("chat", "one", "two")
-    assert (seen.fault, seen.turns, seen.text) == ("http_503: loading", [], None)
+    assert (seen.fault, seen.turns, seen.text) == ("http_503: no slot", [], None)
 
 
 def test_a_prompt_that_ends_with_a_reply_is_refused(remote):
@@ -70,6 +70,28 @@ def test_a_redirect_is_not_followed(server, remote):
     server.routes[CHAT] = (307, {}, ("Location", f"{server.url}/moved"))
     assert remote().ask("serve", "?").fault.startswith("http_307")
     assert server.received[-1][0] == CHAT
+
+
+@pytest.mark.parametrize(
+    ("typed", "base", "lists"),
+    [
+        ("/v3", "/v3", True),
+        ("/v3/chat/completions", "/v3", True),
+        ("/openai/", "/openai", True),
+        ("/openai", "/openai", False),
+        ("/proxy", "/proxy/v1", True),
+        ("/proxy", "/proxy/v1", False),
+        ("/v2", "/v2/v1", True),
+        ("/proxy/v1/models", "/proxy/v1", True),
+    ],
+)
+def test_the_api_is_found_under_a_url_with_a_path(server, remote, tmp_path, typed, base, lists):
+    server.routes = {f"{base}/chat/completions": (200, completion("Paris"))}
+    server.routes |= {f"{base}/models": (200, {"data": [{"id": "m"}]})} if lists else {}
+    engine = remote(server.url + typed).engine
+    request = Request(action="serve", lane="cpu", messages=[Message(role="user", content="?")])
+    seen = engine.observe(request, Bench("lab", tmp_path, 30, served="m"))
+    assert (seen.text, seen.command, engine.is_base) == ("Paris", ["POST", CHAT], not base.endswith("/v1"))
 
 
 def test_a_model_that_is_not_listed_is_not_asked_for(server, remote):

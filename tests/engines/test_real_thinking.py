@@ -5,7 +5,7 @@ This proves how we send the switch and read the thinking. It says nothing of any
 
 import pytest
 
-from crux_contracts.engines.replies import CHAT, COMPLETIONS, OLLAMA_CHAT, OLLAMA_GENERATE, ROUTES
+from crux_contracts.engines.routes import CHAT, COMPLETIONS, OLLAMA_CHAT, OLLAMA_GENERATE, ROUTES
 from crux_contracts.judge.answers import spoken
 from crux_contracts.oracles.contains import Contains
 from tests.engines.setup.thinker_lines import ADD, CAPITAL, GREETING, NAME, THOUGHT

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
+from crux_contracts.apis.content import Chunk
 from crux_contracts.engines import apr_output, llama_cpp, ollama
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.llama_server import logged_device
 from crux_contracts.engines.protocol import Bench
-from crux_contracts.engines.replies import Chunk, read_reply
+from crux_contracts.engines.routes import read_reply
 from crux_contracts.engines.terminal import echoes, screen
 from crux_contracts.engines.transcripts import LLAMA_CLI, OLLAMA_RUN, llama_single_reply, ollama_reply
 from crux_contracts.model.observation import Observation

@@ -4,7 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crux_contracts.engines.replies import CHAT, OLLAMA_CHAT, Chunk, read_reply
+from crux_contracts.apis.content import Chunk
+from crux_contracts.engines.routes import CHAT, OLLAMA_CHAT, read_reply
+from crux_contracts.judge.http_reply import Reply
+from crux_contracts.model.observation import Exchange, Observation
 from tests.support.engine_doubles import completion, delta, events
 from tests.support.engines import job
 
@@ -86,6 +89,39 @@ def test_faults_of_a_stream_of_lines(body, fault):
 )
 def test_faults_of_a_whole_reply(body, fault):
     assert read(body, stream=False).fault == fault
+
+
+def test_a_whole_reply_may_be_a_tool_call():
+    call = {"id": "a", "type": "function", "function": {"name": "get_time", "arguments": "{}"}}
+    seen = read(
+        {"choices": [{"message": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]}, stream=False
+    )
+    assert (seen.fault, [(one.name, one.arguments) for one in seen.tool_calls]) == (
+        None,
+        [("get_time", "{}")],
+    )
+
+
+@pytest.mark.parametrize("reason", ["error", "abort", "content_filter"])
+def test_a_check_and_a_prompt_agree_that_a_reply_was_given_up(reason):
+    body = completion("Paris", reason)
+    reply = Reply(0, Exchange(call="", path=CHAT, status=200, body=json.dumps(body)))
+    assert (reply.content.failure, reply.choices) == (("error", f"finish reason {reason}"), {})
+    assert read(body, stream=False).fault == f"error: finish reason {reason}"
+
+
+@pytest.mark.parametrize(
+    ("fault", "failure"),
+    [
+        (None, (None, None)),
+        ("http_404: no such route", ("http", 404)),
+        ("unreachable: ConnectError", ("unreachable", None)),
+        ("stream_truncated", ("stream_truncated", None)),
+        ("error: http_404: upstream", ("error", None)),
+    ],
+)
+def test_a_stored_fault_has_a_kind_and_a_status(fault, failure):
+    assert Observation(fault=fault).failure == failure
 
 
 def test_the_rate_comes_from_the_engines_count_and_not_from_the_deltas():
