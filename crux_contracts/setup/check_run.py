@@ -104,7 +104,7 @@ Listener = Callable[[Progress, CheckResult | None], None]
 def run_checks(
     draft: Draft, options: Options, listener: Listener, *, fail_fast: bool = False
 ) -> list[CheckResult]:
-    """It stops early if the first check gets no reply at all, since the rest would only say the same."""
+    """It stops early if the first plain request gets no reply at all, since the rest would only say the same."""
     run = _Run(draft.subject, listener, fail_fast)
     with workspace() as folder, suppress(_Enough):
         write_files(folder, draft.files())
@@ -139,11 +139,16 @@ class _Run:
         if progress.judgement is None or progress.planned is None:
             return self.listener(progress, None)
         seen = progress.observations[self.subject]
-        was_answered = bool(self.results) or progress.verdict == "GREEN" or _holds_a_reply(seen)
+        was_answered = (
+            any(one.was_answered for one in self.results[-1:])
+            or progress.verdict == "GREEN"
+            or _holds_a_reply(seen)
+        )
         result = CheckResult(progress.planned, progress.judgement, seen, was_answered)
         self.results.append(result)
         self.listener(progress, result)
-        if not was_answered or (self.fail_fast and result.has_failed):
+        is_a_stream = any(Reply(0, one).is_streamed for one in (seen.exchanges or ())[:1])
+        if not (was_answered or is_a_stream) or (self.fail_fast and result.has_failed):
             raise _Enough
         return None
 

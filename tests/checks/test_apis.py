@@ -115,7 +115,7 @@ def test_fields_tells_a_fault_from_a_refusal_in_one_run(check, server):
         when("stream", None, lambda answer: answer.refuse(400)),
         when("stream", False, lambda answer: setattr(answer, "body", "data: {}\n\n")),
         when("frequency_penalty", -2, lambda answer: answer.refuse(400)),
-        lambda answer: (answer.asked.get("temperature") or 0) > 2 and answer.refuse(500),
+        lambda answer: (answer.asked.get("temperature") or 0) < 0 and answer.refuse(500),
     )
     server.fault = lambda answer: [fault(answer) for fault in faults]
     lax, strict = (cases(check("fields")), check("fields", "--strict"))
@@ -126,7 +126,7 @@ def test_fields_tells_a_fault_from_a_refusal_in_one_run(check, server):
 
 def test_a_value_that_stops_the_server_is_red_even_if_it_is_not_legal(check, server):
     def dies(answer):
-        if any((one.asked.get("temperature") or 0) > 2 for one in server.received[:-1]):
+        if any((one.asked.get("temperature") or 0) < 0 for one in server.received[:-1]):
             answer.status = None
 
     server.fault = dies

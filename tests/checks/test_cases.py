@@ -110,5 +110,5 @@ def test_save_leaves_out_only_the_cases_that_are_unsupported(check, cli, server,
     server.fault = refusing("max_completion_tokens")
     assert check("max-tokens", "--save", tmp_path / "saved").code == 0
     cli("-C", tmp_path / "saved", "measure")
-    result = cli("-C", tmp_path / "saved", "gate", "--format", "json")
-    assert (result.code, len(result.json["cells"])) == (0, 2)
+    owed = cli("-C", tmp_path / "saved", "plan", "--format", "json").json["cells"]
+    assert (cli("-C", tmp_path / "saved", "gate").code, len(owed)) == (0, 2)

@@ -441,7 +441,7 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
         (
             Profile,
             "verbs probes hosts models engines prompts thinking contexts routes checks corroboration"
-            " timeout_s parity drift baseline",
+            " timeout_s parity drift baseline apis leave_out thinking_tokens",
         ),
         (Binding, "model files hosts reference reason"),
         (DriftSets, "reference sets"),
