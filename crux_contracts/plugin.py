@@ -1,74 +1,101 @@
-"""All that a check, an oracle or an API needs. docs/plugins.md has an example of each."""
+"""All that a check, an oracle or an API needs. The built-in checks import nothing else of ours.
 
-from crux_contracts.apis.api import Api
-from crux_contracts.apis.content import Choice, Json, Logprob, ToolCall, Usage
+docs/plugins.md has examples. This module must stay quick to import.
+"""
+
+from crux_contracts.apis.api import FEATURES, Api, Field, Malformed, broken_rules
+from crux_contracts.apis.builder import Builder, objects
+from crux_contracts.apis.content import Choice, Chunk, Content, Failure, Json, Logprob, ToolCall, Usage
+from crux_contracts.apis.events import Event, Unreadable, json_lines, server_sent_events, whole_body
 from crux_contracts.apis.registry import CHAT, COMPLETIONS
-from crux_contracts.documents.json_values import as_count, as_ids, dig, loaded
+from crux_contracts.digest import digest_data
+from crux_contracts.documents import chat_template, gguf_header, model_layout
+from crux_contracts.documents.dataset import Columns, Row, plain_text, read_dataset
+from crux_contracts.documents.json_values import (
+    as_count,
+    as_ids,
+    as_text,
+    dig,
+    error_message,
+    loaded,
+    message_content,
+    printed_json,
+)
+from crux_contracts.findings import Finding, Location
+from crux_contracts.gate.user_rules.printed import judge_json
+from crux_contracts.judge.answers import DEGENERATE, reply_outcome, spoken
 from crux_contracts.judge.api_check import ApiCase, ApiCheck, Basis, Counterexamples, ServerCheck, all_of
-from crux_contracts.judge.client import SHORT_QUESTION, Client
+from crux_contracts.judge.client import SHORT_QUESTION, Client, Settled, known_quirks
+from crux_contracts.judge.commands import exited_with
 from crux_contracts.judge.degenerate import degeneracy
 from crux_contracts.judge.http_reply import Reply, edited
 from crux_contracts.judge.noise import agree, could_have_said, difference
 from crux_contracts.judge.quirks import has_thinking_tags, shows_thinking
-from crux_contracts.judge.reply import quoted
-from crux_contracts.judge.sequences import same_as_all
-from crux_contracts.model.base import Filled, Positive
-from crux_contracts.model.check import Attempt, Call, Case, Check, Server, Target
-from crux_contracts.model.observation import Exchange, Observation, Sample
-from crux_contracts.model.oracle import Oracle
+from crux_contracts.judge.reply import is_own_end, quoted, without_escapes
+from crux_contracts.judge.run_errors import failed_run, last_words
+from crux_contracts.judge.sequences import differences, first_difference, same_as_all
+from crux_contracts.model.adapters import APR_OVERRIDE
+from crux_contracts.model.base import Filled, Name, Positive, Regex, Words
+from crux_contracts.model.check import START, Attempt, Call, Case, Check, Failed, Server, Target
+from crux_contracts.model.comparison import Comparison, SampledCheck, Samples, Turn, failed_baseline
+from crux_contracts.model.job_check import (
+    NEIGHBOUR,
+    Change,
+    JobCheck,
+    JobTarget,
+    NotLoaded,
+    Shell,
+    with_faults,
+    with_found,
+)
+from crux_contracts.model.jobs import BenchJob, EvalJob, ReadingJob, VerbJob, WritingJob
+from crux_contracts.model.listing import first_few
+from crux_contracts.model.observation import Exchange, LogprobErrors, MemoryUse, Observation, Sample
+from crux_contracts.model.oracle import Oracle, make_oracle, oracle_class, oracle_names
+from crux_contracts.model.placeholders import require_known_placeholders
 from crux_contracts.model.request import CodeTests, Message, Request, conversation
-from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
+from crux_contracts.model.tiny_check import DECODED_STEPS, TinyCheck
+from crux_contracts.model.wording import did_you_mean
+from crux_contracts.outcome import RIGHT, Figure, Outcome, Point, no_answer, unmeasured, wrong
+from crux_contracts.parity.logits import compare_logits, log_softmax, mean_kl_of, rows_of
+from crux_contracts.plan.built_in import PARITY_TEXT
+from crux_contracts.system import memory
+from crux_contracts.system.network import listeners
+from crux_contracts.system.patterns import UserPattern, glob_matches, matching
+from crux_contracts.system.threads import in_threads
 
-__all__ = [
-    "CHAT",
-    "COMPLETIONS",
-    "RIGHT",
-    "SHORT_QUESTION",
-    "Api",
-    "ApiCase",
-    "ApiCheck",
-    "Attempt",
-    "Basis",
-    "Call",
-    "Case",
-    "Check",
-    "Choice",
-    "Client",
-    "CodeTests",
-    "Counterexamples",
-    "Exchange",
-    "Filled",
-    "Json",
-    "Logprob",
-    "Message",
-    "Observation",
-    "Oracle",
-    "Outcome",
-    "Positive",
-    "Reply",
-    "Request",
-    "Sample",
-    "Server",
-    "ServerCheck",
-    "Target",
-    "ToolCall",
-    "Usage",
-    "agree",
-    "all_of",
-    "as_count",
-    "as_ids",
-    "conversation",
-    "could_have_said",
-    "degeneracy",
-    "difference",
-    "dig",
-    "edited",
-    "has_thinking_tags",
-    "loaded",
-    "no_answer",
-    "quoted",
-    "same_as_all",
-    "shows_thinking",
-    "unmeasured",
-    "wrong",
-]
+__all__ = [  # noqa: RUF022
+    # Any check or oracle: outcomes, their wording, and the types of options
+    "Outcome", "RIGHT", "wrong", "no_answer", "unmeasured", "quoted", "first_few", "did_you_mean", "Filled",
+    "Name", "Positive", "Regex", "Words",
+    # A check of a server: its cases, its client and the replies
+    "ServerCheck", "ApiCheck", "ApiCase", "Basis", "Counterexamples", "all_of", "edited", "CHAT",
+    "COMPLETIONS", "Client", "SHORT_QUESTION", "Reply", "Choice", "Logprob", "ToolCall", "Usage",
+    # Reading and comparing replies
+    "agree", "could_have_said", "difference", "differences", "first_difference", "same_as_all", "degeneracy",
+    "DEGENERATE", "has_thinking_tags", "shows_thinking", "spoken", "is_own_end", "reply_outcome",
+    # An API: its fields, its events, and the content that they add up to
+    "Api", "FEATURES", "Field", "Malformed", "broken_rules", "Chunk", "Event", "Unreadable", "whole_body",
+    "server_sent_events", "json_lines", "Builder", "objects", "Content", "Failure",
+    # JSON that may have any shape
+    "Json", "loaded", "dig", "as_count", "as_ids", "as_text", "error_message", "message_content",
+    "printed_json", "judge_json",
+    # A check that drives an engine itself, and judges how it ran
+    "Check", "Case", "Target", "Attempt", "Request", "Message", "conversation", "Server", "Call", "START",
+    "Failed", "Settled", "known_quirks", "in_threads", "Observation", "Exchange", "failed_run", "exited_with",
+    "last_words", "without_escapes", "APR_OVERRIDE",
+    # A check that holds a figure against a baseline or a limit
+    "Comparison", "SampledCheck", "Sample", "Samples", "Turn", "Figure", "Point", "failed_baseline",
+    "MemoryUse", "memory", "listeners",
+    # A check that reads a file of the project
+    "read_dataset", "Columns", "Row", "plain_text", "digest_data", "Finding", "Location",
+    # A check that runs a verb of the subject
+    "JobCheck", "JobTarget", "Shell", "Change", "NEIGHBOUR", "NotLoaded", "with_faults", "with_found",
+    "VerbJob", "ReadingJob", "WritingJob", "BenchJob", "EvalJob", "require_known_placeholders", "UserPattern",
+    "glob_matches", "matching",
+    # Model files and logits
+    "gguf_header", "model_layout", "chat_template", "TinyCheck", "DECODED_STEPS", "LogprobErrors",
+    "PARITY_TEXT", "compare_logits", "log_softmax", "mean_kl_of", "rows_of",
+    # Oracles
+    "Oracle", "CodeTests", "make_oracle", "oracle_class", "oracle_names",
+]  # fmt: skip

@@ -4,9 +4,19 @@ from typing import Annotated, Self, cast
 
 from pydantic import Field
 
-from crux_contracts.model.observation import LogprobErrors
-from crux_contracts.model.tiny_check import DECODED_STEPS, TinyCheck
-from crux_contracts.plugin import RIGHT, Attempt, Observation, Outcome, Request, Server, unmeasured, wrong
+from crux_contracts.plugin import (
+    DECODED_STEPS,
+    RIGHT,
+    Attempt,
+    LogprobErrors,
+    Observation,
+    Outcome,
+    Request,
+    Server,
+    TinyCheck,
+    unmeasured,
+    wrong,
+)
 
 Limit = Annotated[float, Field(gt=0)]
 

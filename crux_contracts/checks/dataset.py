@@ -7,32 +7,37 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, JsonValue, PrivateAttr, ValidationError, model_validator
 
-from crux_contracts import entry_points
 from crux_contracts.checks.dataset_asking import ask_command_line, ask_server
 from crux_contracts.checks.dataset_replies import TIMED_OUT, Question, Replies, Standing
 from crux_contracts.checks.dataset_targets import OracleMaker
-from crux_contracts.digest import digest_data
-from crux_contracts.documents.dataset import Columns, read_dataset
-from crux_contracts.findings import Finding, Location
-from crux_contracts.model.base import Name
-from crux_contracts.model.comparison import SampledCheck, Samples, Turn, failed_baseline
-from crux_contracts.model.wording import did_you_mean
-from crux_contracts.outcome import Figure
 from crux_contracts.plugin import (
     RIGHT,
     Attempt,
     Case,
+    Columns,
+    Figure,
     Filled,
+    Finding,
+    Location,
     Message,
+    Name,
     Observation,
     Outcome,
     Positive,
     Request,
     Sample,
+    SampledCheck,
+    Samples,
     Server,
     Target,
+    Turn,
+    did_you_mean,
+    digest_data,
+    failed_baseline,
     no_answer,
+    oracle_names,
     quoted,
+    read_dataset,
     unmeasured,
     wrong,
 )
@@ -79,7 +84,7 @@ class Dataset(SampledCheck):
     def _can_fail(self) -> Self:
         if self.min_accuracy is None and self.max_drop is None:
             raise ValueError("`dataset` needs `min_accuracy` or `max_drop`")
-        kind, known = (self._oracle_options or {}).get("type"), entry_points.installed(entry_points.ORACLES)
+        kind, known = (self._oracle_options or {}).get("type"), oracle_names()
         if self.oracle is not None and kind not in known:
             raise ValueError(f"`oracle` needs a `type` that is installed{did_you_mean(str(kind), known)}")
         return self

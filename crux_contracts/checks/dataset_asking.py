@@ -5,22 +5,23 @@ from typing import NamedTuple
 
 from crux_contracts.checks.dataset_replies import QUICK_S, TIMED_OUT, UNKNOWN, is_too_long
 from crux_contracts.checks.shared import flaw_of_response
-from crux_contracts.engines.endpoint import Failed
-from crux_contracts.judge.client import Settled, known_quirks
-from crux_contracts.judge.reply import is_own_end
-from crux_contracts.judge.run_errors import failed_run
 from crux_contracts.plugin import (
     Client,
     Exchange,
+    Failed,
     Message,
     Observation,
     Reply,
     Request,
     Sample,
     Server,
+    Settled,
+    failed_run,
+    in_threads,
+    is_own_end,
+    known_quirks,
     quoted,
 )
-from crux_contracts.system.threads import in_threads
 
 _GAVE_UP = ("error", "abort", "content_filter")
 _EMPTY = "the reply is empty"

@@ -6,9 +6,17 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from crux_contracts.checks.shared import leak_in_text
-from crux_contracts.documents.dataset import Row, plain_text
-from crux_contracts.judge.answers import DEGENERATE, reply_outcome, spoken
-from crux_contracts.plugin import Observation, Oracle, Sample, quoted
+from crux_contracts.plugin import (
+    DEGENERATE,
+    Observation,
+    Oracle,
+    Row,
+    Sample,
+    plain_text,
+    quoted,
+    reply_outcome,
+    spoken,
+)
 
 UNKNOWN = "unknown"
 """The `finish` of a reply that does not show whether it ended."""

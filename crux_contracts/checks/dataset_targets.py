@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from crux_contracts.model.oracle import oracle_class
-from crux_contracts.plugin import Oracle
+from crux_contracts.plugin import Oracle, oracle_class
 
 _THOUSANDS = re.compile(r"[-\u2212]?[1-9][0-9]{0,2},[0-9]{3}")
 _MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"

@@ -2,9 +2,8 @@ import json
 from collections.abc import Iterable, Mapping
 
 from crux_contracts.checks.shared import PET_NAMES, dog_question
-from crux_contracts.documents.json_values import dig, loaded
-from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.plugin import (
+    APR_OVERRIDE,
     RIGHT,
     Attempt,
     Case,
@@ -15,6 +14,8 @@ from crux_contracts.plugin import (
     Server,
     Target,
     conversation,
+    dig,
+    loaded,
     quoted,
     unmeasured,
     wrong,

@@ -1,9 +1,6 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from crux_contracts.judge.commands import exited_with
-from crux_contracts.judge.reply import without_escapes
-from crux_contracts.judge.run_errors import last_words
 from crux_contracts.plugin import (
     RIGHT,
     Attempt,
@@ -13,7 +10,10 @@ from crux_contracts.plugin import (
     Observation,
     Outcome,
     Target,
+    exited_with,
+    last_words,
     unmeasured,
+    without_escapes,
     wrong,
 )
 

@@ -1,8 +1,6 @@
 from collections.abc import Iterable, Mapping
 
 from crux_contracts.checks.shared import prompt_cases
-from crux_contracts.judge.answers import reply_outcome
-from crux_contracts.judge.sequences import differences, first_difference
 from crux_contracts.plugin import (
     RIGHT,
     Attempt,
@@ -11,7 +9,10 @@ from crux_contracts.plugin import (
     Observation,
     Outcome,
     Target,
+    differences,
+    first_difference,
     no_answer,
+    reply_outcome,
     unmeasured,
     wrong,
 )

@@ -7,26 +7,28 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, stopped_by
-from crux_contracts.judge.client import Settled, known_quirks
-from crux_contracts.model.comparison import Comparison, failed_baseline
-from crux_contracts.model.observation import MemoryUse
-from crux_contracts.outcome import Figure
 from crux_contracts.plugin import (
     RIGHT,
     Attempt,
     Case,
     Client,
+    Comparison,
+    Figure,
+    MemoryUse,
     Message,
     Observation,
     Outcome,
     Request,
     Server,
+    Settled,
     Target,
+    failed_baseline,
+    known_quirks,
+    listeners,
+    memory,
     unmeasured,
     wrong,
 )
-from crux_contracts.system import memory
-from crux_contracts.system.network import listeners
 
 Measure = Literal["peak", "growth", "run"]
 Mib = Annotated[float, Field(gt=0)]

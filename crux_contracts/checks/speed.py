@@ -8,24 +8,29 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import Field
 
+from crux_contracts.checks.interval import FEWEST_SAMPLES, Interval, median_interval
 from crux_contracts.checks.shared import FILLER, FILLER_TOKENS, stopped_by
+from crux_contracts.checks.slowdown import PAIRS_FOR_STALLS, Pair, over_starts, tests_of, with_stalls
 from crux_contracts.checks.timing import time_command, time_server
-from crux_contracts.judge.client import Settled, known_quirks
-from crux_contracts.judge.interval import FEWEST_SAMPLES, Interval, median_interval
-from crux_contracts.judge.slowdown import PAIRS_FOR_STALLS, Pair, over_starts, tests_of, with_stalls
-from crux_contracts.model.comparison import SampledCheck, Samples, Turn, failed_baseline
-from crux_contracts.outcome import Figure, Point
 from crux_contracts.plugin import (
     RIGHT,
     Attempt,
     Case,
     Client,
+    Figure,
     Observation,
     Outcome,
+    Point,
     Request,
     Sample,
+    SampledCheck,
+    Samples,
     Server,
+    Settled,
     Target,
+    Turn,
+    failed_baseline,
+    known_quirks,
     unmeasured,
     wrong,
 )

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from crux_contracts.model.check import START
-from crux_contracts.plugin import Client, Message, Observation, Reply, Request, Sample, Server
+from crux_contracts.plugin import START, Client, Message, Observation, Reply, Request, Sample, Server
 
 _WARM_UP_TOKENS = 4
 _WARM_UP_PROMPT = "Say hello."

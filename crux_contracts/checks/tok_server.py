@@ -2,8 +2,7 @@ from collections.abc import Iterable
 
 from crux_contracts.checks.shared import TOKENIZE, token_ids, tokenize_body
 from crux_contracts.checks.tok import Tok
-from crux_contracts.documents.json_values import loaded
-from crux_contracts.plugin import Case, Observation, Request, Server, Target
+from crux_contracts.plugin import Case, Observation, Request, Server, Target, loaded
 
 
 class TokServer(Tok):

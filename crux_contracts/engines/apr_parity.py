@@ -8,7 +8,7 @@ from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import last_lines, with_device
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.model.observation import Device, Observation
-from crux_contracts.model.parity import Position
+from crux_contracts.model.position import Position
 from crux_contracts.parity.thresholds import model_names
 
 _NOT_IN_THIS_BUILD, _NOT_IMPLEMENTED = 9, 12

@@ -20,7 +20,7 @@ from crux_contracts.model.request import Request
 from crux_contracts.system.network import find_isolation
 
 _FICLONE = 0x40049409
-_MOCK_HUB = Path(__file__).with_name("mock_hub.py")
+_MOCK_HUB = Path(__file__).parents[1] / "checks/jobs/mock_hub.py"
 
 
 class CommandsOnly:

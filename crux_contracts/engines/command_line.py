@@ -8,10 +8,9 @@ from typing import Any, NoReturn
 
 from crux_contracts.engines.arguments import with_flags
 from crux_contracts.engines.cut_off import with_finish
-from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.protocol import Bench, Engine, Unavailable
 from crux_contracts.engines.serving import drive
-from crux_contracts.model.check import Call
+from crux_contracts.model.check import Call, Failed
 from crux_contracts.model.observation import Device, Exchange, Observation
 from crux_contracts.model.request import Message, Request
 

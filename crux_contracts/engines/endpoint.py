@@ -19,7 +19,7 @@ from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.routes import read_reply
 from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
-from crux_contracts.model.check import Call
+from crux_contracts.model.check import Call, Failed
 from crux_contracts.model.observation import Break, Exchange, Observation, Repeat
 
 T = TypeVar("T")
@@ -28,16 +28,6 @@ _RETRIES = 3
 _SHORTEST_PAUSE_S, _USUAL_PAUSE_S = 0.1, 1.0
 _LOADING_PAUSE_S = 0.5
 _REPEATED = re.compile(r"(.{4,200}?)\1{15,}", re.DOTALL)
-
-
-class Failed(Exception):
-    """A step on the way to an answer broke. That is a fact about the engine, not a refusal."""
-
-    def __init__(self, seen: Observation) -> None:
-        super().__init__(
-            seen.fault or f"status {seen.status}" if not seen.exceeded else f"{seen.exceeded} limit"
-        )
-        self.seen = seen
 
 
 class Response(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig, loaded
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.device import Placement, reported_device
-from crux_contracts.engines.endpoint import Failed, needed
+from crux_contracts.engines.endpoint import needed
 from crux_contracts.engines.environment import variable
 from crux_contracts.engines.hub_cache import cache_folder, verified_snapshot
 from crux_contracts.engines.job import Job, amended
@@ -24,10 +24,11 @@ from crux_contracts.engines.protocol import (
     SourceWeights,
     Unavailable,
 )
-from crux_contracts.judge.drift import ScoredToken
+from crux_contracts.model.check import Failed
 from crux_contracts.model.config import Subject
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
+from crux_contracts.parity.drift import ScoredToken
 from crux_contracts.system.process import Child
 
 _WORKER = Path(__file__).with_name("hf_worker.py")

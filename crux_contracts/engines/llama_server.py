@@ -6,13 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig
-from crux_contracts.engines.endpoint import Failed, needed
+from crux_contracts.engines.endpoint import needed
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import History, Unavailable
 from crux_contracts.engines.routes import CHAT, COMPLETIONS, route_of, thinking_switch
 from crux_contracts.engines.server import Launch, Running, WarmServer
 from crux_contracts.engines.serving import serve
+from crux_contracts.model.check import Failed
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.request import Lane
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crux_contracts.apis.content import Chunk, Content, Logprob, Usage
-from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.protocol import ReplyToken, Unavailable
 from crux_contracts.engines.routes import CHAT, COMPLETIONS, OLLAMA_GENERATE, decoded
+from crux_contracts.model.check import Failed
 from crux_contracts.model.observation import Observation
 
 TOP_LOGPROBS = 16

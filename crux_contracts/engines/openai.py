@@ -11,7 +11,7 @@ from crux_contracts.apis.content import Json
 from crux_contracts.apis.registry import path_as_sent
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.json_values import as_text, dig, loaded
-from crux_contracts.engines.endpoint import Endpoint, Failed, Response
+from crux_contracts.engines.endpoint import Endpoint, Response
 from crux_contracts.engines.environment import variable
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
@@ -22,6 +22,7 @@ from crux_contracts.engines.server import PORT, Launch, WarmServer
 from crux_contracts.engines.serving import SHORT_REQUEST, serve
 from crux_contracts.engines.template import render
 from crux_contracts.judge.run_errors import last_words
+from crux_contracts.model.check import Failed
 from crux_contracts.model.config import Subject
 from crux_contracts.model.observation import Break, Observation
 from crux_contracts.model.request import Request

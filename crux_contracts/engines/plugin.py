@@ -19,9 +19,9 @@ from crux_contracts.engines.protocol import (
     ScoresReplies,
     Unavailable,
 )
-from crux_contracts.judge.drift import ScoredToken
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
+from crux_contracts.parity.drift import ScoredToken
 from crux_contracts.system.gpu import GpuWatch
 
 T = TypeVar("T")

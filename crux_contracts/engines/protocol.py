@@ -1,14 +1,16 @@
-"""What the runner asks of an engine."""
+"""What the runner asks of an engine. An engine plug-in imports all that it needs from here."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from crux_contracts.judge.drift import ScoredToken
 from crux_contracts.model.config import EngineSettings
-from crux_contracts.model.observation import Observation
-from crux_contracts.model.request import Request
+from crux_contracts.model.observation import Device as Device
+from crux_contracts.model.observation import Observation as Observation
+from crux_contracts.model.position import Position as Position
+from crux_contracts.model.request import Request as Request
+from crux_contracts.parity.drift import ScoredToken as ScoredToken
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from crux_contracts.engines.crashes import note_ready
 from crux_contracts.engines.device import Placement
-from crux_contracts.engines.endpoint import Endpoint, Failed
+from crux_contracts.engines.endpoint import Endpoint
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.launcher import Launcher, observed, placed
 from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.judge.run_errors import announces
 from crux_contracts.model.adapters import APR_OVERRIDE
+from crux_contracts.model.check import Failed
 from crux_contracts.model.observation import Observation
 from crux_contracts.system.network import listeners, may_serve
 from crux_contracts.system.process import Child, Completed

@@ -7,7 +7,7 @@ from typing import Any
 
 from crux_contracts.apis.chat import Chat
 from crux_contracts.apis.registry import api_at
-from crux_contracts.engines.endpoint import Endpoint, Failed, Response
+from crux_contracts.engines.endpoint import Endpoint, Response
 from crux_contracts.engines.job import Job, as_history
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import History, Unavailable
@@ -15,7 +15,7 @@ from crux_contracts.engines.routes import CHAT, Render, decoded, request_body, t
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.http_reply import Reply
-from crux_contracts.model.check import START, Call, Server, check_of
+from crux_contracts.model.check import START, Call, Failed, Server, check_of
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.request import Message, Request
 from crux_contracts.system.threads import in_threads

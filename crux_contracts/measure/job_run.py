@@ -7,14 +7,13 @@ from pathlib import Path
 
 from crux_contracts.engines.arguments import filled
 from crux_contracts.engines.command import private_copy
-from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.protocol import AllLogits, Bench, Engine, GivesAllLogits, Unavailable
 from crux_contracts.judge.run_errors import failed_run
 from crux_contracts.measure.engine_call import Work
 from crux_contracts.measure.machine import Task, TaskResult
 from crux_contracts.measure.protected_files import ProtectedFiles
-from crux_contracts.model.check import check_of
+from crux_contracts.model.check import Failed, check_of
 from crux_contracts.model.job_check import CHANGED, Change, JobCheck, Logits, NotLoaded, Role, with_found
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Message, Request

@@ -4,7 +4,6 @@ import json
 import re
 from typing import Any, Protocol
 
-from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.job import Job, amended
 from crux_contracts.engines.logprobs import reply_tokens
 from crux_contracts.engines.protocol import (
@@ -17,6 +16,7 @@ from crux_contracts.engines.protocol import (
     Unavailable,
 )
 from crux_contracts.errors import CannotJudge
+from crux_contracts.model.check import Failed
 from crux_contracts.model.observation import Observation, ReplyDrift
 from crux_contracts.model.request import Request
 from crux_contracts.parity.drift import token_drift

@@ -7,10 +7,10 @@ import numpy as np
 
 from crux_contracts.digest import digest_file
 from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_NOTE, TINY_REFERENCE
-from crux_contracts.engines.endpoint import Failed
 from crux_contracts.engines.logprobs import Generated, completion_tokens
 from crux_contracts.engines.protocol import Bench, Engine, GivesAllLogits, Unavailable
 from crux_contracts.judge.run_errors import failed_run
+from crux_contracts.model.check import Failed
 from crux_contracts.model.observation import LogprobErrors, Observation
 from crux_contracts.model.request import Message, Request
 from crux_contracts.model.tiny import TinyNote

@@ -112,6 +112,16 @@ class Call(NamedTuple):
         return digest_data([self.path, self.body, self.leave_after, self.may_be_slow])[:16]
 
 
+class Failed(Exception):
+    """A step on the way to an answer broke. That is a fact about the engine, not a refusal."""
+
+    def __init__(self, seen: Observation) -> None:
+        super().__init__(
+            seen.fault or f"status {seen.status}" if not seen.exceeded else f"{seen.exceeded} limit"
+        )
+        self.seen = seen
+
+
 class Server(Protocol):
     """The engine's server, ready to answer."""
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, JsonValue
 
 from crux_contracts.model.base import Closed, Count, Sha256
-from crux_contracts.model.parity import Position
+from crux_contracts.model.position import Position
 from crux_contracts.model.request import Lane
 
 Seconds = Annotated[float, Field(ge=0)]

@@ -59,6 +59,10 @@ class Oracle(Closed):
         return None
 
 
+def oracle_names() -> list[str]:
+    return entry_points.installed(entry_points.ORACLES)
+
+
 def oracle_class(name: str) -> type[Oracle]:
     return entry_points.load(entry_points.ORACLES, name, Oracle)  # type: ignore[type-abstract]
 
@@ -80,7 +84,7 @@ def _read(data: object) -> Oracle:
         raise PydanticKnownError("dict_type")
     if "type" not in data:
         raise PydanticKnownError("union_tag_not_found", {"discriminator": "'type'"})
-    name, known = data["type"], entry_points.installed(entry_points.ORACLES)
+    name, known = data["type"], oracle_names()
     if name not in known:
         context = {"discriminator": "'type'", "tag": str(name), "expected_tags": ", ".join(known)}
         raise PydanticKnownError("union_tag_invalid", context)
@@ -90,7 +94,7 @@ def _read(data: object) -> Oracle:
 class _Installed:
     @staticmethod
     def names() -> list[str]:
-        return entry_points.installed(entry_points.ORACLES)
+        return oracle_names()
 
     @staticmethod
     def schema_of(name: str) -> core_schema.CoreSchema:

@@ -4,17 +4,30 @@ Tokens are known by their bytes, since servers give no ids, and every number is 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from crux_contracts.errors import CannotJudge
-from crux_contracts.judge.drift import Logprobs, ScoredToken
 from crux_contracts.model.criteria import Limits
 from crux_contracts.model.observation import ReplyDrift, TokenDrift
 from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
 
 _TINY = 1e-9  # a listed mass can round to 1, which leaves nothing for the rest
 _MAX_EXPONENT = 700
+
+Logprobs = Mapping[bytes, float]
+
+
+class ScoredToken(NamedTuple):
+    """One token of the engine's reply.
+
+    `engine` is the top list that the server sent. `reference` is the source weights' own top list after
+    the same prefix, with their figure for each token of `engine` added.
+    """
+
+    token: bytes
+    engine: Logprobs
+    reference: Logprobs
 
 
 class Drift(NamedTuple):

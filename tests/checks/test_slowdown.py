@@ -2,7 +2,7 @@
 
 import pytest
 
-from crux_contracts.judge.slowdown import Pair, over_starts, with_stalls
+from crux_contracts.checks.slowdown import Pair, over_starts, with_stalls
 
 
 def pairs(*seconds, start=None):

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 from crux_contracts.errors import CannotJudge
-from crux_contracts.judge.drift import ScoredToken
 from crux_contracts.model.observation import ReplyDrift
-from crux_contracts.parity.drift import bucketed_kl, drift_of, token_drift
+from crux_contracts.parity.drift import ScoredToken, bucketed_kl, drift_of, token_drift
 from crux_contracts.parity.logits import compare_logits
 
 

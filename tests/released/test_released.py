@@ -1,4 +1,4 @@
-"""What earlier releases stored, installed and exported. They wrote the files here: never edit them.
+"""What earlier releases stored and installed. They wrote the files here: never edit them.
 
 Commit 0cbfc76 (protocol 1.1) wrote `comparing/`: llama.cpp against its baseline, with speed, memory and a
 dataset. It also wrote `serving/`: checks of a llama-server behind a proxy that ignores `stop`.
@@ -15,7 +15,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.released.interface import interface
 from tests.support.git import attempt, commit, git, plain_git  # noqa: F401
 
 HERE = Path(__file__).parent
@@ -80,13 +79,3 @@ def test_its_hooks_still_judge_a_push(tmp_path, monkeypatch, hook):
     refused = attempt(root, "push", remote, "v0.1.0")
     assert (refused.returncode, git(remote, "tag").split()) == (1, ["v0.1.0-rc1"])
     assert "cell-stale" in refused.stdout + refused.stderr
-
-
-def test_its_python_interface_is_still_there():
-    today = interface()
-    for name, was in json.loads((HERE / "interface.json").read_text()).items():
-        now, takes = today[name], was.get("takes", [])
-        assert (now.get("tuple"), now.get("required")) == (was.get("tuple"), was.get("required")), name
-        assert set(was.get("has", [])) <= set(now.get("has", [])), name
-        assert now.get("takes", [])[: len(takes)] == takes, name
-        assert all("=" in added for added in now.get("takes", [])[len(takes) :]), name

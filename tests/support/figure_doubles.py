@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from crux_contracts.engines.protocol import AllLogits
-from crux_contracts.judge.drift import ScoredToken
 from crux_contracts.model.observation import Observation
+from crux_contracts.parity.drift import ScoredToken
 from tests.support.engine_doubles import program_double
 from tests.support.measuring import EngineDouble, Lab
 from tests.support.parity import put, thresholds

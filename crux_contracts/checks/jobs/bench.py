@@ -3,10 +3,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from crux_contracts.checks.jobs.reading import Reading, as_number, option, with_printed
-from crux_contracts.engines.endpoint import Failed
-from crux_contracts.model.job_check import JobTarget, Shell, with_found
-from crux_contracts.model.jobs import BenchJob
-from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, Request, wrong
+from crux_contracts.plugin import (
+    RIGHT,
+    Attempt,
+    BenchJob,
+    Case,
+    Failed,
+    JobTarget,
+    Observation,
+    Outcome,
+    Request,
+    Shell,
+    with_found,
+    wrong,
+)
 
 _BUDGETS = (4, 16, 64, 256)
 _CLEAR_S = 2.0

@@ -5,20 +5,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from crux_contracts.checks.jobs.mock_hub import FOLDER, MARK, NAME, OTHER_NAME, OTHER_REPO, REPO, SERVED
 from crux_contracts.checks.jobs.reading import option, selectors_of, with_field, with_printed
-from crux_contracts.engines.endpoint import Failed
-from crux_contracts.engines.mock_hub import FOLDER, MARK, NAME, OTHER_NAME, OTHER_REPO, REPO, SERVED
-from crux_contracts.judge.run_errors import failed_run
-from crux_contracts.model.job_check import NEIGHBOUR, JobCheck, JobTarget, Shell, with_found
 from crux_contracts.plugin import (
+    NEIGHBOUR,
     RIGHT,
     Attempt,
     Case,
+    Failed,
+    JobCheck,
+    JobTarget,
     Observation,
     Outcome,
     Request,
+    Shell,
+    failed_run,
     quoted,
     unmeasured,
+    with_found,
     wrong,
 )
 

@@ -13,8 +13,7 @@ from crux_contracts.checks.jobs.metadata import (
     is_same,
     with_defaults,
 )
-from crux_contracts.documents.chat_template import apr_metadata
-from crux_contracts.documents.model_layout import side_json
+from crux_contracts.plugin import chat_template, model_layout
 
 Config = Mapping[str, Any]
 
@@ -37,7 +36,11 @@ _ROPE_TENSORS = {"llama3": "rope_freqs.weight", "longrope": "rope_factors_long.w
 
 
 def differences_from_checkpoint(model: Path, written: Metadata, tensors: Collection[str]) -> list[Difference]:
-    config = apr_metadata(model) if model.suffix.lower() == ".apr" else side_json(model, "config.json")
+    config = (
+        chat_template.apr_metadata(model)
+        if model.suffix.lower() == ".apr"
+        else model_layout.side_json(model, "config.json")
+    )
     config |= config.get("text_config") or {}
     return [*tokenizer_differences(model, config, written), *_hyperparameters(config, written, tensors)]
 

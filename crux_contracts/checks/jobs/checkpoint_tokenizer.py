@@ -14,10 +14,7 @@ from crux_contracts.checks.jobs.metadata import (
     difference,
     with_defaults,
 )
-from crux_contracts.documents.chat_template import read_named_templates, read_template
-from crux_contracts.documents.gguf_header import TOKENS
-from crux_contracts.documents.json_values import dig
-from crux_contracts.documents.model_layout import side_file, side_json
+from crux_contracts.plugin import chat_template, dig, gguf_header, model_layout
 
 _SPECIAL = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding", "sep": "seperator"}
 """As transformers and GGUF spell them. A model runs without the last three, so they may be left out."""
@@ -34,8 +31,8 @@ def tokenizer_differences(model: Path, config: Mapping[str, Any], written: Metad
 
 
 def _templates(model: Path, written: Metadata) -> Iterator[Difference]:
-    templates = {TEMPLATE: read_template(model)}
-    for name, named in read_named_templates(model).items():
+    templates = {TEMPLATE: chat_template.read_template(model)}
+    for name, named in chat_template.read_named_templates(model).items():
         templates[f"{TEMPLATE}.{re.sub('[^A-Za-z0-9]', '_', name)}"] = named
     for key, template in templates.items():
         if template and _plain(template) != _plain(written.get(key)):
@@ -51,8 +48,8 @@ class _Tokenizer:
     def __init__(self, model: Path, config: Mapping[str, Any]) -> None:
         self._model = model
         self._config = config
-        self._whole = side_json(model, "tokenizer.json")
-        self._settings = side_json(model, "special_tokens_map.json") | side_json(
+        self._whole = model_layout.side_json(model, "tokenizer.json")
+        self._settings = model_layout.side_json(model, "special_tokens_map.json") | model_layout.side_json(
             model, "tokenizer_config.json"
         )
         decoder = self._settings.get("added_tokens_decoder") or {}
@@ -62,7 +59,7 @@ class _Tokenizer:
         ]
         vocabulary = (
             dig(self._whole, "model", "vocab")
-            or side_json(model, "vocab.json")
+            or model_layout.side_json(model, "vocab.json")
             or config.get("tokenizer.vocabulary", ())
         )
         tokens = (
@@ -77,13 +74,13 @@ class _Tokenizer:
         self._controls = [one["id"] for one in added if one.get("special") and one["id"] < size]
 
     def vocabulary_differences(self, written: Metadata) -> Iterator[Difference]:
-        held, kind = written.get(TOKENS), written.get(f"{TOKENIZER}model")
+        held, kind = written.get(gguf_header.TOKENS), written.get(f"{TOKENIZER}model")
         if not isinstance(held, list) or len(held) <= max(self._tokens, default=0):
-            if self._tokens or side_file(self._model, "tokenizer.model").is_file():
-                yield difference(TOKENS, list(self._tokens), held)
+            if self._tokens or model_layout.side_file(self._model, "tokenizer.model").is_file():
+                yield difference(gguf_header.TOKENS, list(self._tokens), held)
             return
         if (at := self._first_other_token(held, is_wordpiece=kind == "bert")) is not None:
-            yield difference(TOKENS, [*held[:at], self._tokens[at], *held[at + 1 :]], held)
+            yield difference(gguf_header.TOKENS, [*held[:at], self._tokens[at], *held[at + 1 :]], held)
         types = with_defaults(written)[key := f"{TOKENIZER}token_type"]
         if plain := [at for at in self._controls if at >= len(types) or types[at] == _NORMAL]:
             was = f"{self._tokens[plain[0]]!r} being special"
@@ -121,7 +118,7 @@ class _Tokenizer:
         merges = dig(self._whole, "model", "merges") or self._config.get("tokenizer.merges")
         if not merges:
             with suppress(OSError):
-                lines = side_file(self._model, "merges.txt").read_text("utf-8").split("\n")
+                lines = model_layout.side_file(self._model, "merges.txt").read_text("utf-8").split("\n")
                 merges = [line for line in lines if line and not line.startswith("#version")]
         return [
             one if isinstance(one, str) else " ".join(part.replace(" ", _SPACE_IN_A_MERGE) for part in one)
@@ -133,7 +130,7 @@ class _Tokenizer:
         token = self._settings.get(f"{role}_token")
         text = token.get("content") if isinstance(token, dict) else token
         ids: list[object] = [at for at, one in self._tokens.items() if one == text]
-        for settings in (self._config, side_json(self._model, "generation_config.json")):
+        for settings in (self._config, model_layout.side_json(self._model, "generation_config.json")):
             named = settings.get(f"{role}_token_id", settings.get(f"tokenizer.{role}_token_id"))
             ids += named if isinstance(named, list) else [named]
         return [
@@ -146,5 +143,5 @@ class _Tokenizer:
         """Another than the tokenizer's will do only if a turn still ends."""
         if named and named[0] in (written.get(f"{TOKENIZER}{role}_token_id") for role in ("eot", "eom")):
             return named
-        template = read_template(self._model) or ""
+        template = chat_template.read_template(self._model) or ""
         return named[:1] + [one for one in named if one in self._tokens and self._tokens[one] in template]

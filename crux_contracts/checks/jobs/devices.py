@@ -3,8 +3,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from crux_contracts.checks.jobs.reading import Reading, option, with_field
-from crux_contracts.model.job_check import JobTarget
-from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, quoted, wrong
+from crux_contracts.plugin import RIGHT, Attempt, Case, JobTarget, Observation, Outcome, quoted, wrong
 
 _OTHER_NAMES = {"rocm": "rocm|hip", "metal": "metal|mtl|mps", "wgpu": "wgpu|webgpu"}
 

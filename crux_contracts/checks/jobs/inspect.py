@@ -4,9 +4,17 @@ from typing import Any
 
 from crux_contracts.checks.jobs.reading import Reading, as_number, with_field
 from crux_contracts.checks.jobs.weights import gguf_parts
-from crux_contracts.documents.model_layout import whole_model
-from crux_contracts.model.job_check import Shell
-from crux_contracts.plugin import RIGHT, Attempt, Observation, Outcome, Request, quoted, wrong
+from crux_contracts.plugin import (
+    RIGHT,
+    Attempt,
+    Observation,
+    Outcome,
+    Request,
+    Shell,
+    model_layout,
+    quoted,
+    wrong,
+)
 
 _LONGEST_VALUE = 100
 _ROUNDING = 1e-4
@@ -31,7 +39,7 @@ class Inspect(Reading):
             "architecture": scalars.get("general.architecture"),
             "tensor_count": len(tensors),
             "parameters": sum(int(tensor.n_elements) for tensor in tensors),
-            "file_size": sum(file.stat().st_size for file in whole_model(shell.model)),
+            "file_size": sum(file.stat().st_size for file in model_layout.whole_model(shell.model)),
             "metadata": metadata,
         }
         printed = dict(seen.printed or {})

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
-from crux_contracts.digest import digest_data
-from crux_contracts.documents.gguf_header import TOKENS, read_header
-from crux_contracts.model.listing import first_few
+from crux_contracts.plugin import digest_data, first_few, gguf_header
 
 Metadata = Mapping[str, Any]
 
@@ -51,7 +49,7 @@ class Difference(TypedDict):
 
 def read_metadata(file: Path) -> Metadata:
     """Raises `NotGguf` and `OSError`."""
-    return read_header(file, whole=read_header(file).metadata).metadata
+    return gguf_header.read_header(file, whole=gguf_header.read_header(file).metadata).metadata
 
 
 def differences_from_gguf(source: Metadata, written: Metadata) -> Iterator[Difference]:
@@ -69,7 +67,7 @@ def differences_from_gguf(source: Metadata, written: Metadata) -> Iterator[Diffe
 
 def with_defaults(metadata: Metadata) -> Metadata:
     """With what llama.cpp takes for an absent key. To spell that out, or to omit it, is no change."""
-    arch, count = metadata.get(ARCHITECTURE), len(_as_list(metadata.get(TOKENS)))
+    arch, count = metadata.get(ARCHITECTURE), len(_as_list(metadata.get(gguf_header.TOKENS)))
     own = {key.removeprefix(f"{arch}."): value for key, value in metadata.items()}
     heads, width = own.get("attention.head_count"), own.get("embedding_length")
     head_width = width // heads if isinstance(width, int) and isinstance(heads, int) and heads else None

@@ -2,8 +2,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from crux_contracts.checks.jobs.reading import Reading, as_number, option, with_field
-from crux_contracts.model.job_check import JobTarget
-from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, quoted, wrong
+from crux_contracts.plugin import RIGHT, Attempt, Case, JobTarget, Observation, Outcome, quoted, wrong
 
 
 class Sample(NamedTuple):

@@ -4,17 +4,34 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from crux_contracts.checks.jobs.reading import option
-from crux_contracts.documents.document import Malformed
-from crux_contracts.documents.json_text import read_json
-from crux_contracts.documents.model_layout import whole_model
-from crux_contracts.gate.user_rules.schemas import first_failure
-from crux_contracts.judge.reply import without_escapes
-from crux_contracts.model.base import Name, Regex, Words
-from crux_contracts.model.job_check import NEIGHBOUR, Change, JobCheck, JobTarget, Shell, with_found
-from crux_contracts.model.oracle import make_oracle
-from crux_contracts.model.placeholders import require_known_placeholders
-from crux_contracts.plugin import RIGHT, Attempt, Case, Filled, Observation, Outcome, Request, quoted, wrong
-from crux_contracts.system.patterns import UserPattern, glob_matches, matching
+from crux_contracts.plugin import (
+    NEIGHBOUR,
+    RIGHT,
+    Attempt,
+    Case,
+    Change,
+    Filled,
+    JobCheck,
+    JobTarget,
+    Name,
+    Observation,
+    Outcome,
+    Regex,
+    Request,
+    Shell,
+    UserPattern,
+    Words,
+    glob_matches,
+    judge_json,
+    make_oracle,
+    matching,
+    model_layout,
+    quoted,
+    require_known_placeholders,
+    with_found,
+    without_escapes,
+    wrong,
+)
 
 _FILES_SHOWN = 5
 
@@ -67,7 +84,10 @@ class Output(JobCheck):
     def work(self, request: Request, shell: Shell) -> Observation:
         seen = shell.run(request.arguments)
         copies = (
-            {shell.scratch / one.relative_to(shell.model.parent) for one in whole_model(shell.model)}
+            {
+                shell.scratch / one.relative_to(shell.model.parent)
+                for one in model_layout.whole_model(shell.model)
+            }
             if request.model
             else set()
         )
@@ -89,13 +109,7 @@ class Output(JobCheck):
                 return wrong(f"it wrote no {pattern}, but {', '.join(written[:_FILES_SHOWN]) or 'nothing'}")
         if self.pattern and not UserPattern(self.pattern).search(text):
             return wrong(f"{quoted(text, 160)} does not match `{self.pattern}`")
-        if self.rules:
-            try:
-                failure = first_failure(self.rules, read_json("stdout", text).data)
-            except Malformed as error:
-                return wrong(f"{quoted(text, 160)} is not JSON ({error.message})")
-            return wrong(failure) if failure else RIGHT
-        return RIGHT
+        return judge_json(text, self.rules) if self.rules else RIGHT
 
     def allows(self, change: Change) -> bool:
         globs = (one.removeprefix("{scratch}/") for one in self.files)

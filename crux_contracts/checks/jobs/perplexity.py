@@ -5,10 +5,20 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 from crux_contracts.checks.jobs.reading import Reading, as_number, option, with_field
-from crux_contracts.model.job_check import JobTarget, Shell
-from crux_contracts.model.jobs import EvalJob
-from crux_contracts.parity.logits import log_softmax
-from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, Request, unmeasured, wrong
+from crux_contracts.plugin import (
+    RIGHT,
+    Attempt,
+    Case,
+    EvalJob,
+    JobTarget,
+    Observation,
+    Outcome,
+    Request,
+    Shell,
+    log_softmax,
+    unmeasured,
+    wrong,
+)
 
 # Plain words, which any pre-tokenizer splits alike, and enough of them to fill two windows of 64.
 _TEXT = (

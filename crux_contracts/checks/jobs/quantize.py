@@ -16,13 +16,29 @@ from crux_contracts.checks.jobs.metadata import (
 )
 from crux_contracts.checks.jobs.reading import option
 from crux_contracts.checks.jobs.weights import checkpoint_weights, gguf_tensors, relative_error
-from crux_contracts.documents.gguf_header import NotGguf
-from crux_contracts.documents.model_layout import PART
-from crux_contracts.model.job_check import JobCheck, JobTarget, NotLoaded, Shell, with_faults, with_found
-from crux_contracts.model.jobs import WritingJob
-from crux_contracts.parity.logits import compare_logits, mean_kl_of, rows_of
-from crux_contracts.plan.built_in import PARITY_TEXT
-from crux_contracts.plugin import RIGHT, Attempt, Case, Observation, Outcome, Request, unmeasured, wrong
+from crux_contracts.plugin import (
+    PARITY_TEXT,
+    RIGHT,
+    Attempt,
+    Case,
+    JobCheck,
+    JobTarget,
+    NotLoaded,
+    Observation,
+    Outcome,
+    Request,
+    Shell,
+    WritingJob,
+    compare_logits,
+    gguf_header,
+    mean_kl_of,
+    model_layout,
+    rows_of,
+    unmeasured,
+    with_faults,
+    with_found,
+    wrong,
+)
 
 if TYPE_CHECKING:
     from gguf import ReaderTensor
@@ -73,7 +89,11 @@ class Quantize(JobCheck):
         if then := option(request, "then"):
             shell.protect(_intermediate_files(then, shell.scratch), "input")
             seen = shell.run(then)
-        files = [one for one in sorted(shell.scratch.iterdir()) if PART.sub(r"\2", one.name) == _OUTPUT]
+        files = [
+            one
+            for one in sorted(shell.scratch.iterdir())
+            if model_layout.PART.sub(r"\2", one.name) == _OUTPUT
+        ]
         if not (files and files[0].is_file()):
             return seen.but(found={"flaw": "it exited with 0, and wrote nothing at {output}"})
         found = _file_facts(files[0], shell.model, _tensor_type(option(request, "type")))
@@ -184,7 +204,7 @@ def _is_gguf(model: Path) -> bool:
 def _file_facts(file: Path, model: Path, asked: str) -> dict[str, Any]:
     try:
         tensors, metadata = gguf_tensors(file), read_metadata(file)
-    except (ValueError, LookupError, NotGguf) as error:
+    except (ValueError, LookupError, gguf_header.NotGguf) as error:
         return {"flaw": f"what it wrote is no GGUF: {error}"}
     differences = (
         differences_from_gguf(read_metadata(model), metadata)

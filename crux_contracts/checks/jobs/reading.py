@@ -4,12 +4,23 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-from crux_contracts.documents.json_values import printed_json
-from crux_contracts.judge.reply import without_escapes
-from crux_contracts.model.job_check import JobCheck, JobTarget, Shell
-from crux_contracts.model.jobs import ReadingJob, VerbJob
-from crux_contracts.plugin import Attempt, Case, Observation, Outcome, Request, quoted, wrong
-from crux_contracts.system.patterns import UserPattern
+from crux_contracts.plugin import (
+    Attempt,
+    Case,
+    JobCheck,
+    JobTarget,
+    Observation,
+    Outcome,
+    ReadingJob,
+    Request,
+    Shell,
+    UserPattern,
+    VerbJob,
+    printed_json,
+    quoted,
+    without_escapes,
+    wrong,
+)
 
 _LISTS = ("tensors", "ids", "samples_ms", "models", "backends", "messages")
 

@@ -4,8 +4,17 @@ from typing import Any
 
 from crux_contracts.checks.jobs.reading import Reading, as_number, with_field
 from crux_contracts.checks.jobs.weights import gguf_tensors, values_of
-from crux_contracts.model.job_check import Shell
-from crux_contracts.plugin import RIGHT, Attempt, Observation, Outcome, Request, quoted, unmeasured, wrong
+from crux_contracts.plugin import (
+    RIGHT,
+    Attempt,
+    Observation,
+    Outcome,
+    Request,
+    Shell,
+    quoted,
+    unmeasured,
+    wrong,
+)
 
 _STATISTICS = ("mean", "std", "min", "max")
 _TOLERANCE = 0.02

@@ -2,9 +2,7 @@ from collections.abc import Iterable, Mapping
 
 from crux_contracts.checks.jobs.reading import Reading, as_number
 from crux_contracts.checks.tok import Tok
-from crux_contracts.documents.json_values import as_ids
-from crux_contracts.model.job_check import JobTarget, Shell
-from crux_contracts.plugin import Attempt, Case, Observation, Outcome, Request
+from crux_contracts.plugin import Attempt, Case, JobTarget, Observation, Outcome, Request, Shell, as_ids
 
 
 class Tokenize(Reading):

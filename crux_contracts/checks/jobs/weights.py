@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crux_contracts.documents.model_layout import whole_model
+from crux_contracts.plugin import model_layout
 
 if TYPE_CHECKING:
     from gguf import GGUFReader, ReaderTensor
@@ -17,7 +17,7 @@ _ROWS_COMPARED = 64
 def gguf_parts(model: Path) -> list["GGUFReader"]:
     from gguf import GGUFReader
 
-    return [GGUFReader(part) for part in whole_model(model)]
+    return [GGUFReader(part) for part in model_layout.whole_model(model)]
 
 
 def gguf_tensors(model: Path) -> dict[str, "ReaderTensor"]:
@@ -48,7 +48,7 @@ def relative_error(written: "ReaderTensor", source: "ReaderTensor") -> float:
 def checkpoint_weights(model: Path) -> int:
     """How many values a safetensors checkpoint holds."""
     count = 0
-    for file in (one for one in whole_model(model) if one.suffix.lower() == ".safetensors"):
+    for file in (one for one in model_layout.whole_model(model) if one.suffix.lower() == ".safetensors"):
         with file.open("rb") as stream:
             header = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
         count += sum(math.prod(one["shape"]) for name, one in header.items() if name != "__metadata__")

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from crux_contracts.judge.interval import FEWEST_SAMPLES, median_interval
+from crux_contracts.checks.interval import FEWEST_SAMPLES, median_interval
 
 
 def first_verdict(draw, looks, limit=1.2):

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from statistics import fmean, median, stdev
 from typing import NamedTuple
 
-from crux_contracts.judge.interval import median_interval
+from crux_contracts.checks.interval import median_interval
 
 PAIRS_FOR_STALLS = 20
 FEWEST_STARTS = 3

@@ -1,4 +1,4 @@
-"""One position of a parity measurement. Plug-ins import it from this path."""
+"""One position of a parity measurement."""
 
 from crux_contracts.model.base import Closed, Count
 
