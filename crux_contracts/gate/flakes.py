@@ -9,6 +9,7 @@ from crux_contracts.gate.freshness import has_our_protocol
 from crux_contracts.gate.gaps import without_original
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.judge.judgement import Judgement
+from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT, off_lane
 from crux_contracts.model.comparison import Comparison, SampledCheck, by_id
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.receipt import Inputs, Job, Receipt, job_of
@@ -17,10 +18,14 @@ from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.project.evidence import Evidence
 from crux_contracts.project.receipt_file import Attempt
 
+OUT_OF_TIME = "out of time"
 _CLEARLY_WITHIN = 0.75
 """Of a time limit. Nearer to it, the limit was too tight."""
 _SHORTEST_LIMIT_S = 1
 """An attempt that was stopped sooner did not get the cell's time."""
+_WHOLE_LIMIT = 0.95
+"""Of a time limit. An attempt that was stopped sooner had a shorter one."""
+_HUNG = f"it hung, and ran {OUT_OF_TIME}"
 
 
 class Flakes:
@@ -119,6 +124,28 @@ class Flakes:
         others, quickest = self.others(planned, green), self.quickest(planned, green)
         return next((one for one in others if _contradicts(planned, one.value, green.value, quickest)), None)
 
+    def always_hangs(self, planned: PlannedCell, current: Attempt, limit_s: float) -> bool:
+        """Whether it used up the whole limit, and each other attempt failed too or gave no result."""
+        criteria, receipt = planned.job.criteria, current.value
+        seen = receipt.observations.get(criteria.subject)
+        if seen is None or current.cell != planned.cell.id or not _ran_out_of_time(planned, seen):
+            return False
+        has_other_cause = (
+            judge_cell(criteria, receipt.observations).subject.why != OUT_OF_TIME
+            or seen.fault
+            or off_lane(seen.device, criteria.lane)
+            or any(one.status in ABOUT_THE_CLIENT or one.is_busy for one in seen.exchanges or ())
+        )
+        if has_other_cause or (seen.seconds or 0) < _WHOLE_LIMIT * limit_s:
+            return False
+        return all(
+            (then := other.value.observations.get(criteria.subject)) is None
+            or then.refused
+            or then.exceeded == "time"
+            or failure_at(planned, other.value, receipt, math.inf)
+            for other in self.others(planned, current)
+        )
+
     def quickest(self, planned: PlannedCell, current: Attempt) -> float:
         """The least time in which this build gave a result. Under protocol 1.0, none shows a hang."""
         attempts = (current, *(one for one in self.others(planned, current) if one.verdict == "GREEN"))
@@ -150,8 +177,7 @@ def failure_at(planned: PlannedCell, other: Receipt, current: Receipt, quickest:
     if (seen := other.observations.get(criteria.subject)) is None:
         return None
     if _hung(planned, seen, quickest):
-        why = "it hung, and ran out of time"
-        return Judgement("RED", no_answer(why), {}, (f"{criteria.subject}: {why}",))
+        return as_hung(planned)
     judgement = judge_cell(criteria, {**current.observations, criteria.subject: seen})
     is_comparison = criteria.check is not None and isinstance(criteria.check.check, Comparison)
     is_comparable = is_comparison and _has_same_baseline(other, current, criteria.subject)
@@ -170,16 +196,25 @@ def failure_at(planned: PlannedCell, other: Receipt, current: Receipt, quickest:
     return judgement if has_failed and not _was_overruled(planned, other) else None
 
 
-def _hung(planned: PlannedCell, seen: Observation, quickest: float) -> bool:
-    """Whether it ran out of time although that was enough, as a quicker attempt shows.
+def as_hung(planned: PlannedCell) -> Judgement:
+    return Judgement("RED", no_answer(_HUNG), {}, (f"{planned.job.criteria.subject}: {_HUNG}",))
 
-    Samples are taken over several attempts, so there the last one's time shows nothing.
-    """
-    case = planned.job.criteria.check
-    if seen.exceeded != "time" or seen.refused or (case and isinstance(case.check, SampledCheck)):
-        return False
+
+def _hung(planned: PlannedCell, seen: Observation, quickest: float) -> bool:
+    """Whether it ran out of time although that was enough, as a quicker attempt shows."""
     waited = seen.seconds or 0
-    return waited >= _SHORTEST_LIMIT_S and quickest < _CLEARLY_WITHIN * waited
+    return (
+        _ran_out_of_time(planned, seen)
+        and waited >= _SHORTEST_LIMIT_S
+        and quickest < _CLEARLY_WITHIN * waited
+    )
+
+
+def _ran_out_of_time(planned: PlannedCell, seen: Observation) -> bool:
+    """Samples are taken over several attempts, so there the last one's time shows nothing."""
+    case = planned.job.criteria.check
+    is_sampled = case is not None and isinstance(case.check, SampledCheck)
+    return seen.exceeded == "time" and not seen.refused and not is_sampled
 
 
 def _contradicts(planned: PlannedCell, other: Receipt, green: Receipt, quickest: float) -> bool:

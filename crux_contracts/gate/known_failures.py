@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding, KnownFailure, Location
-from crux_contracts.gate.flakes import failure_at, wavers
+from crux_contracts.gate.flakes import OUT_OF_TIME, failure_at, wavers
 from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.listing import first_few
@@ -110,7 +110,12 @@ class KnownFailures:
         return {cell for known in self.listed for cell in known.cells}
 
     def near_miss(self, record: Record) -> str | None:
-        """Why an entry that names a failed cell does not cover it."""
+        """Why an entry that names a failed cell does not cover it, or what entry would."""
+        if record.judgement and record.judgement.subject.why == OUT_OF_TIME:
+            return (
+                "Raise the profile's `timeout_s`. If it hangs for that whole limit in every attempt, "
+                f"a known failure with `shows: {OUT_OF_TIME}` can name it."
+            )
         reasons = failure_reasons(self._results, record)
         for entry, named in self._named:
             if reasons and entry.names(record.planned.cell.ids) and self._is_in_force(entry, named):

@@ -1,11 +1,12 @@
 """Each owed cell beside its attempts: which one counts, whether it is fresh, and what the judge says now."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from crux_contracts.findings import CellResult, CellState
-from crux_contracts.gate.flakes import Flakes, is_timed
+from crux_contracts.gate.flakes import OUT_OF_TIME, Flakes, as_hung, is_timed
 from crux_contracts.gate.freshness import NONE_REPLACED, Freshness, Replaced
 from crux_contracts.gate.gaps import lost_failures, open_gaps
 from crux_contracts.gate.negative_control import Negative, try_negative
@@ -129,6 +130,9 @@ class _Reader:
         self._evidence = project.evidence
         self.freshness = Freshness(project, plan.hosts, source, replaced)
         self._cells = plan.cells
+        self._limit_s = plan.profile.timeout_s if plan.profile else math.inf
+        entries = project.readiness.value.known_failures if project.readiness else []
+        self._known_hangs = [one for one in entries if OUT_OF_TIME in " ".join(one.shows.split())]
         self._owed = {planned.cell.id: planned for planned in plan.cells}
         self._readings: dict[Attempt, _Reading] = {}
 
@@ -172,6 +176,10 @@ class _Reader:
             current, stale = None, ("set of timings",)
         if current is None or judgement is None:
             return Record(planned, attempts, stale=stale, unsupported=unsupported)
+        is_named = any(entry.names(planned.cell.ids) for entry in self._known_hangs)
+        # Only a person can say that a cell which never ends is hung, and not short of time.
+        if is_named and flakes.always_hangs(planned, current, self._limit_s):
+            judgement = as_hung(planned)
         flake = flakes.against(planned, current) if judgement.verdict == "GREEN" else None
         has_gaps = bool(open_gaps(attempts)) and not lost_failures(attempts, current.job)
         needs_mending = has_gaps or bool(current.outputs and self._evidence.lost_outputs(current))

@@ -7,6 +7,7 @@ from junitparser import JUnitXml, Skipped
 from ruamel.yaml import YAML
 
 from crux_contracts import api
+from crux_contracts.model.observation import Device, Exchange
 from tests.support.git import commit, git, plain_git  # noqa: F401
 from tests.support.project import CELL, PROBE, model_file
 
@@ -14,6 +15,7 @@ BROKEN = "run/lab/broken.gguf/think-off/planet"
 SHOWS = "Failed to create app state"
 ISSUE = "https://example.com/issues/12"
 CRASH = {"status": 8, "stderr": f"loading\nerror: {SHOWS}: no <unk> token"}
+HANG = {"status": -9, "exceeded": "time", "seconds": 600.2}
 
 
 @pytest.fixture
@@ -104,6 +106,64 @@ def test_it_covers_no_other_outcome(project, entry, judged, seen, rule):
     build(project, seen)
     result = judged("gate")
     assert (result.code, result.rules, result.json["counts"]["cells_known_failures"]) == (1, {rule}, 0)
+
+
+@pytest.fixture
+def hang(entry):
+    entry["shows"] = "out of time"
+    return entry
+
+
+def test_a_cell_that_always_hangs_can_be_known_and_is_not_measured_again(project, hang, judged, cli):
+    build(project, {"refused": "not installed"}).measure({(BROKEN, "tool"): HANG})
+    project.measure({(BROKEN, "tool"): HANG}, again=[BROKEN])
+    result = judged("gate")
+    [cell] = [cell for cell in result.json["cells"] if "known_failure" in cell]
+    assert (result.code, result.json["counts"]["cells_known_failures"]) == (0, 1)
+    assert (cell["id"], cell["verdict"], cell["state"]) == (BROKEN, "RED", "failed")
+    assert not any(record.needs_measuring for record in project.results().records)
+    assert (judged("validate").code, cli("-C", project.root, "selftest", "--samples", "1").code) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    "seen",
+    [
+        {"refused": "out of time"},
+        {"status": None, "seconds": 600.0},
+        {"fault": "http_429: out of time", "seconds": 600.0},
+        HANG | {"refused": "not installed"},
+        HANG | {"fault": "http_429: slow down"},
+        HANG | {"exchanges": [Exchange(call="a", path="/v1/chat/completions", status=429, seconds=1.0)]},
+        HANG | {"device": Device(lane="gpu", known_by="driver")},
+        HANG | {"seconds": 400.0},
+        HANG | {"seconds": None},
+    ],
+)
+def test_a_known_hang_covers_no_other_unmeasured_cell(project, hang, judged, seen):
+    build(project, seen)
+    result = judged("gate")
+    assert (result.code, result.rules) == (1, {"cell-unmeasured"})
+    assert [one.planned.cell.id for one in project.results().records if one.needs_measuring] == [BROKEN]
+
+
+@pytest.mark.parametrize(("before", "rule"), [({}, "cell-unmeasured"), (CRASH, "cell-failed")])
+def test_a_known_hang_hides_no_other_result_of_the_same_build(project, hang, judged, before, rule):
+    build(project, before).measure({(BROKEN, "tool"): HANG}, again=[BROKEN])
+    assert judged("gate").rules == {rule}
+
+
+@pytest.mark.parametrize("change", [{"shows": "hung"}, {"cells": CELL, "flaky": True}])
+def test_a_hang_is_unmeasured_unless_an_entry_names_it_as_one(project, hang, judged, change):
+    hang |= change
+    build(project, HANG)
+    [error] = judged("gate").errors
+    assert (error["rule"], "`shows: out of time`" in error["hint"]) == ("cell-unmeasured", True)
+
+
+def test_a_known_hang_expires(project, hang, judged):
+    hang["until"] = "0.0.1"
+    build(project, HANG)
+    assert judged("gate").rules == {"known-failure-expired", "cell-failed"}
 
 
 def test_nor_a_missing_or_stale_cell(project, entry, judged):
