@@ -36,6 +36,7 @@ _HANDS_OVER = re.compile(
     rb"|--port\b)|^\s*[\"']?(\$[({\w]|[\w.~-]*/)",
     re.MULTILINE,
 )
+_CASE_ON_ARGUMENTS = re.compile(rb'\bcase\s+"?\$[@*]"?\s+in\b')
 _FIRST_WORD = re.compile(rb"^\s*([\w.+-]+)[ \n]", re.MULTILINE)
 _OTHER_SCRIPTS = (".js", ".mjs", ".ts", ".rb", ".pl", ".jar")
 
@@ -105,6 +106,9 @@ def _is_shell_script(file: Path, head: bytes) -> bool:
 def _hands_over(file: Path, head: bytes) -> bool:
     if not _is_shell_script(file, head):
         return False
+    # Looking at the arguments passes them to nobody. Each command of such a `case` gets a line of its own.
+    if _CASE_ON_ARGUMENTS.search(head):
+        head = re.sub(rb"(?m)^\s*#.*|[);&|]", b"\n", _CASE_ON_ARGUMENTS.sub(b"", head))
     found = (shutil.which(os.fsdecode(word)) for word in _FIRST_WORD.findall(head))
     return bool(_HANDS_OVER.search(head)) or any(one and not is_of_the_system(Path(one)) for one in found)
 

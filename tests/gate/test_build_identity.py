@@ -91,7 +91,14 @@ def test_a_rebuilt_shared_library_is_another_build(program, behind_a_launcher):
 
 
 @pytest.mark.parametrize(
-    ("body", "is_launcher"), [('exec {python} {script} "$@"', True), ("echo Paris", False)]
+    ("body", "is_launcher"),
+    [
+        ('exec {python} {script} "$@"', True),
+        ("echo Paris", False),
+        ('case "$*" in --version) echo ours ;; *) echo Paris ;; esac', False),
+        ('case "$*" in --version) echo ours ;; *) /bin/echo Paris ;; esac', True),
+        ('case "$*" in --version) echo ours ;; *) {python} {script} "$@" ;; esac', True),
+    ],
 )
 def test_a_launcher_is_refused_until_its_files_are_named(program, body, is_launcher):
     launcher = program.folder / "ours"
