@@ -39,21 +39,22 @@ runs:
         python-version: "3.12"
         update-environment: false # the server under test keeps the job's own Python
 
+    - name: Put it on the PATH
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: | # zizmor: ignore[github-env] the folder is the runner's own
+        bash "$GITHUB_ACTION_PATH/action/launchers.sh"
+        echo "$RUNNER_TEMP/crux-bin" >> "$GITHUB_PATH"
+
     - name: Install crux-contracts
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
-        "$PYTHON" -m venv "$RUNNER_TEMP/crux-venv"
-        "$RUNNER_TEMP/crux-venv/bin/pip" install --quiet \
+        "$RUNNER_TEMP/crux-run" "$PYTHON" -m venv "$RUNNER_TEMP/crux-venv"
+        "$RUNNER_TEMP/crux-python" -m pip install --quiet \
           --constraint "$GITHUB_ACTION_PATH/.ci/constraints.txt" "$GITHUB_ACTION_PATH"
-
-    - name: Put it on the PATH
-      shell: bash
-      run: | # zizmor: ignore[github-env] the folder is the runner's own
-        mkdir -p "$RUNNER_TEMP/crux-bin"
-        ln -sf "$RUNNER_TEMP/crux-venv/bin/crux-contracts" "$RUNNER_TEMP/crux-bin/"
-        echo "$RUNNER_TEMP/crux-bin" >> "$GITHUB_PATH"
 
     - name: Name the models' cache
       id: models
@@ -61,7 +62,7 @@ runs:
       shell: bash
       env:
         CRUX_ACTION_MODELS: ${{ inputs.models }}
-      run: '"$RUNNER_TEMP/crux-venv/bin/python" "$GITHUB_ACTION_PATH/action/models.py" name'
+      run: '"$RUNNER_TEMP/crux-python" "$GITHUB_ACTION_PATH/action/models.py" name'
 
     - id: cache
       if: inputs.models != ''
@@ -75,7 +76,7 @@ runs:
       shell: bash
       env:
         CRUX_ACTION_MODELS: ${{ inputs.models }}
-      run: '"$RUNNER_TEMP/crux-venv/bin/python" "$GITHUB_ACTION_PATH/action/models.py" fetch'
+      run: '"$RUNNER_TEMP/crux-python" "$GITHUB_ACTION_PATH/action/models.py" fetch'
 
     # Saved now, since a job that fails saves nothing at its end.
     - if: inputs.models != '' && steps.cache.outputs.cache-hit != 'true'
@@ -93,7 +94,7 @@ runs:
         CRUX_ACTION_AGAINST: ${{ inputs.against }}
         CRUX_ACTION_ARGUMENTS: ${{ inputs.arguments }}
         CRUX_ACTION_TITLE: ${{ inputs.title }}
-      run: '"$RUNNER_TEMP/crux-venv/bin/python" "$GITHUB_ACTION_PATH/action/check.py"'
+      run: '"$RUNNER_TEMP/crux-python" "$GITHUB_ACTION_PATH/action/check.py"'
 
     - name: Comment
       if: >-
@@ -105,4 +106,4 @@ runs:
         CRUX_ACTION_PULL_REQUEST: ${{ github.event.pull_request.number }}
         CRUX_ACTION_COMMIT: ${{ github.event.pull_request.head.sha }}
         CRUX_ACTION_TOKEN: ${{ github.token }}
-      run: '"$RUNNER_TEMP/crux-venv/bin/python" "$GITHUB_ACTION_PATH/action/comment.py"'
+      run: '"$RUNNER_TEMP/crux-python" "$GITHUB_ACTION_PATH/action/comment.py"'

@@ -1,6 +1,7 @@
 """The recipes' own steps, in real repositories. The runner and the services around it are test doubles."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -9,7 +10,7 @@ from tests.support.git import commit, git, plain_git, write  # noqa: F401
 from tests.support.manual import REPOSITORY
 from tests.support.releasing import TAG, checkout  # noqa: F401
 from tests.support.replay import replay_double
-from tests.support.workflows import OUR_ACTION, Job, job_of, services_double
+from tests.support.workflows import ACTION, OUR_ACTION, Job, job_of, services_double
 
 PULL_REQUEST = {"github.event.pull_request.number": "7", "github.event.pull_request.head.sha": "c0ffee1"}
 MAKEFILE = "all:\n\tmkdir -p build && cp server.py build/server && chmod +x build/server\n"
@@ -92,6 +93,26 @@ def test_the_action_installs_itself(new_job, tmp_path):
 
 def action(**inputs):
     return {"steps": [{"uses": OUR_ACTION, "with": inputs}]}
+
+
+@pytest.mark.parametrize(
+    ("python", "found_in"),
+    [
+        ("/my tools/3.12/x64/bin/python", "/my tools/3.12/x64/lib:/cuda"),
+        ("/opt/hostedtoolcache/Python/3.12/x64/bin/python", "/cuda"),
+    ],
+)
+def test_our_python_finds_its_library_wherever_the_runner_keeps_it(tmp_path, python, found_in):
+    double = '#!/bin/sh\necho "$LD_LIBRARY_PATH|$1"\n'
+    temp = write(tmp_path / "a b", {f"crux-venv/bin/{name}": double for name in ("python", "crux-contracts")})
+    for program in (temp / "crux-venv/bin").iterdir():
+        program.chmod(0o755)
+    env = {"PATH": os.defpath, "RUNNER_TEMP": str(temp), "PYTHON": python, "LD_LIBRARY_PATH": "/cuda"}
+    subprocess.run(["bash", REPOSITORY / "action/launchers.sh"], env=env, check=True)
+    for start in (["crux-python"], ["crux-bin/crux-contracts"], ["crux-run", "crux-venv/bin/python"]):
+        words = [*(temp / word for word in start), "one word"]
+        assert subprocess.check_output(words, env=env, text=True) == f"{found_in}|one word\n"
+    assert not any("crux-venv/bin" in step.get("run", "") for step in ACTION["runs"]["steps"])
 
 
 def test_a_fork_gets_a_warning_in_place_of_the_comment(new_job, services):
