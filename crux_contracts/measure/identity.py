@@ -145,7 +145,9 @@ def _other_version(
         agrees = stated.removeprefix("v") == version
     else:
         holds = re.search(rf"(?<![\w.])v?{re.escape(version)}(?![\w-]|\.[0-9])", line)
-        agrees = bool(holds) or stated_version(line, config.value.subject.name) in (None, version)
+        subject = config.value.subject
+        is_started = subject.adapter_as(subject.name) == "openai" and bool(subject.command)
+        agrees = bool(holds) or stated_version(line, subject.name, is_file_name=is_started) in (None, version)
     if agrees:
         return []
     where = config.at("subject", "version")

@@ -11,7 +11,7 @@ _PLATFORM = re.compile(
 _TIME = re.compile(r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?|^\[ *[0-9]+\.[0-9]+s?\]")
 _LOG_LINE = re.compile(r"\W*(?i:trace|debug|info|note|warn|warning|error)\b|.*\w+Warning: ")
 _ASIDE = re.compile(r"\([^()]*\)")
-_INTERPRETER = re.compile(r"(?:python|pypy|ruby|perl|php|lua)[0-9]+\.[0-9][\w.]*")
+_SET_APART = re.compile(r"(?:^|[-_])v?[0-9]+(?:\.[0-9]+){2,}")
 _COMMIT = re.compile(r"(?:\((?:commit:? |git:? ?|rev )?|\bcommit:? )([0-9a-f]{7,40})\b")
 _COMMIT_AS_SUFFIX = re.compile(r"(?:\bb[0-9]+-|[-+]g)([0-9a-f]{7,40})\b")
 _ANNOUNCED = r"[\s:=,/_\"'-]*(?:(?:version|ver|release)[\s:=.\"']*)?v?"
@@ -26,10 +26,16 @@ def version_line(output: str, name: str) -> str:
     return (named or headed or plain or lines)[0]
 
 
-def stated_version(line: str, name: str) -> str | None:
-    """The program's own, where the line also gives that of a compiler or a library. None if it has none."""
-    if _INTERPRETER.fullmatch(line):  # The line of a server that we start is its command's file name.
-        return None
+def stated_version(line: str, name: str, *, is_file_name: bool = False) -> str | None:
+    """The program's own, where the line also gives that of a compiler or a library. None if it has none.
+
+    The line of a server that we start `is_file_name`. That may hold the number of a model or an interpreter,
+    as `serve-llama-3.1.sh` does, so a number counts only after the program's name or with three parts.
+    """
+    if is_file_name and not _after(_whole(name), line):
+        if (apart := _SET_APART.search(line)) is None:
+            return None
+        line = line[apart.start() :].lstrip("-_")
     line = _TIME.sub("", line)
     bare = _ASIDE.sub("", line)
     starts = (_whole(name), r"\b(?=version\b)", r"(?<![\w.])")

@@ -14,7 +14,7 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
 from crux_contracts.measure.manifests import derive
 from crux_contracts.model.config import Source
-from crux_contracts.model.version_lines import stated_version
+from crux_contracts.model.version_lines import stated_commit, stated_version
 from crux_contracts.project import paths
 from crux_contracts.resources import shipped
 from crux_contracts.system.atomic import write_atomic
@@ -26,6 +26,7 @@ Settings = Mapping[str, Any]
 
 _DERIVED = (paths.SURFACE, paths.RATCHET, paths.CORRESPONDENCE, paths.SUPPORTED)
 _BUILD_ID = re.compile(r"\b[0-9a-f]{7,40}\b")
+_RELEASE = re.compile(r"[0-9.]*[1-9][0-9.]*")
 _FIRST_VERSION = "0.1.0"
 
 
@@ -62,13 +63,17 @@ class Draft:
         return {name: filled(f"project/{name}", vars(self)) for name in names} | dict(self.datasets)
 
 
-def release_number(version_line: str, name: str) -> str:
-    return stated_version(version_line, name) or _FIRST_VERSION
+def release_number(version_line: str, name: str, *, is_file_name: bool = False) -> str:
+    return stated_version(version_line, name, is_file_name=is_file_name) or _FIRST_VERSION
 
 
-def pin(version_line: str, name: str) -> str:
+def pin(version_line: str, name: str, *, is_file_name: bool = False) -> str:
+    """Every build between two releases has the same development version, so there the commit is pinned."""
+    version = stated_version(version_line, name, is_file_name=is_file_name)
+    if version:
+        return version if _RELEASE.fullmatch(version) else stated_commit(version_line)[0] or version
     build = _BUILD_ID.search(version_line)
-    return stated_version(version_line, name) or (build[0] if build else version_line)
+    return build[0] if build else version_line
 
 
 def filled(template: str, values: Mapping[str, object]) -> bytes:

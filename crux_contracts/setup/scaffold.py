@@ -78,7 +78,7 @@ def write_project(
     line = versions.pop(subject, None)
     if line is None or "command" in settings:
         line = _subject_version(folder, subject, settings)
-    version = release_number(line, subject)
+    version = release_number(line, subject, is_file_name=adapter == "openai" and "command" in settings)
     files, passed_over = _model_files(folder, model_folders)
     models = (_served_models(folder, subject, files) if adapter == "openai" else {}) or files
     if not models:

@@ -210,11 +210,10 @@ def draft_for(
     engines = {}
     if baseline:
         renamed = {"model_name": baseline.model} if baseline.model != target.model else {}
-        engines[BASELINE] = (
-            baseline.settings(project) | renamed | {"pin": pin(baseline.version, BASELINE) or BASELINE}
-        )
+        pinned = pin(baseline.version, BASELINE, is_file_name=not baseline.url) or BASELINE
+        engines[BASELINE] = baseline.settings(project) | renamed | {"pin": pinned}
     models = {entry_name(target.model.rpartition("/")[2]): {"served": target.model}}
-    version = release_number(target.version, SUBJECT)
+    version = release_number(target.version, SUBJECT, is_file_name=not target.url)
     starts = [seen_from(project, file) for file in target.starts] if project else []
     return Draft(
         SUBJECT,

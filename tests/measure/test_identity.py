@@ -28,7 +28,9 @@ def test_only_the_version_being_released_is_measured(lab, line, accepted):
     assert (lab.root / "evidence/hosts").exists() == accepted
 
 
-@pytest.mark.parametrize(("name", "accepted"), [("python3.11", True), ("server-0.9.0", False)])
+@pytest.mark.parametrize(
+    ("name", "accepted"), [("python3.11", True), ("serve-qwen2.5.py", True), ("server-0.9.0", False)]
+)
 def test_a_server_does_not_take_the_version_of_its_interpreter(pair, name, accepted):
     (pair.folder / name).symlink_to(sys.executable)
     pair.config["subject"]["command"][0] = str(pair.folder / name)

@@ -29,12 +29,26 @@ from crux_contracts.model.version_lines import stated_version, version_line
         ("=== Tern ===\nVersion: 2.4.1\nCUDA version 12.4", "2.4.1"),
         ("tern build 9222\nbuilt with gcc 12.2.0", None),
         ("09:30:00.125 tern nightly", None),
-        ("python3.11", None),
-        ("python3.13t", None),
-        ("pypy3.10", None),
         ("python3.11 tern 2.4.1", "2.4.1"),
         ("server-2.4.1", "2.4.1"),
     ],
 )
 def test_the_programs_own_version_is_read(output, version):
     assert stated_version(version_line(output, "tern"), "tern") == version
+
+
+@pytest.mark.parametrize(
+    ("file", "version"),
+    [
+        *((name, None) for name in ("python3.11", "python3.13t", "pypy3.10", "ruby3.1.2")),
+        *(
+            (name, None)
+            for name in ("serve-qwen2.5.py", "serve-llama-3.1-8b.sh", "run_phi_3.5", "tern-qwen2.5")
+        ),
+        ("server-2.4.1", "2.4.1"),
+        ("serve-llama-3.1_v2.4.1.sh", "2.4.1"),
+        ("tern-2.4", "2.4"),
+    ],
+)
+def test_a_file_name_does_not_state_the_number_of_a_model_or_an_interpreter(file, version):
+    assert stated_version(file, "tern", is_file_name=True) == version
