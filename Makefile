@@ -30,6 +30,7 @@ docs: $(INSTALLED)
 	$(BIN)/crux-contracts explain --format markdown --output docs/rules.md
 	$(BIN)/crux-contracts explain checks --format markdown --output docs/checks.md
 	$(BIN)/crux-contracts explain oracles --format markdown --output docs/oracles.md
+	$(BIN)/crux-contracts explain apis --format markdown --output docs/fields.md
 	$(BIN)/crux-contracts schema --output schemas
 
 demo: $(INSTALLED)

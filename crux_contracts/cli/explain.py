@@ -8,6 +8,7 @@ from crux_contracts.cli.release_options import release_options
 from crux_contracts.layout import choose_layout
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.report import explain, plugin_pages
+from crux_contracts.report.field_pages import fields_markdown
 from crux_contracts.report.terminal import Sources, Terminal
 from crux_contracts.rules import catalogue
 
@@ -30,7 +31,8 @@ def command(
 ) -> int:
     """Show one rule, check, oracle or cell in full.
 
-    With no name it lists the rules. `checks` and `oracles` list those that are installed.
+    With no name it lists the rules. `checks` and `oracles` list those that are installed, and `apis` says how
+    each field of each API is tested.
 
     For a rule: its reason, an example and the remedy. For a cell: why it is owed, what was seen, and why
     it has its verdict. A cell is looked up with the options that `gate` takes. Cells print as text or JSON.
@@ -55,6 +57,10 @@ def command(
 
 
 def _rules(name: str | None, output_format: str, terminal: Terminal) -> str:
+    if name == "apis":
+        if output_format == "json":
+            raise click.UsageError("the APIs are explained as text or markdown")
+        return fields_markdown()
     if name is not None and name not in catalogue() and (pages := plugin_pages.pages_named(name)):
         if output_format == "json":
             return plugin_pages.pages_json(pages)

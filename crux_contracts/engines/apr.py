@@ -10,7 +10,7 @@ from crux_contracts.engines import apr_output, apr_parity
 from crux_contracts.engines.apr_paths import loadable
 from crux_contracts.engines.arguments import default, filled, offline_switch, sets
 from crux_contracts.engines.command import observe_command
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
@@ -156,7 +156,7 @@ class Apr:
             seen = serve(endpoint, job, route, name, partial(render, job))
             # On the other routes it sends a finished reply in pieces, at the speed of the socket.
             rate = seen.decode_rate if route == CHAT else None
-            return amended(seen, decode_rate=rate, device=_served_device(running, job, name, seen))
+            return seen.but(decode_rate=rate, device=_served_device(running, job, name, seen))
 
         return self._server.observe(Launch(command, job.placement, (job.model, job.request.model)), job, work)
 
@@ -165,13 +165,13 @@ class Apr:
         command = [*self._launcher.words(), *self._setup.offline, "tokenize", "encode", str(job.model)]
         seen = self._launcher.observe([*command, "--file", str(source), "--json"], job)
         ids = as_ids(dig(apr_output.last_object(seen.stdout or "", "ids"), "ids"))
-        return amended(seen, ids=ids, fault="unparseable" if ids is None and seen.status == 0 else None)
+        return seen.but(ids=ids, fault="unparseable" if ids is None and seen.status == 0 else None)
 
     def _template(self, job: Job) -> Observation:
         seen = self._run(_one_token(job), "--verbose")
         logged = apr_output.logged_prompt(seen.stderr or "")
         if logged is None:
-            return amended(seen, fault="unparseable" if seen.status == 0 else None)
+            return seen.but(fault="unparseable" if seen.status == 0 else None)
         start, is_whole = logged
         rendered = start if is_whole else apr_output.spelt_prompt(seen.stderr or "", start, job)
         if rendered is None:
@@ -179,19 +179,19 @@ class Apr:
                 "apr logs only the first 200 bytes of a rendered prompt, and this model's token ids "
                 "do not spell the rest; choose a shorter one"
             )
-        return amended(seen, rendered=rendered, text=None, finish=None, finish_reason=None)
+        return seen.but(rendered=rendered, text=None, finish=None, finish_reason=None)
 
     def _counted(self, seen: Observation, job: Job) -> Observation:
         """Some output formats hold no token counts, so apr is asked for them apart."""
         if seen.status != 0 or not seen.text:
             return seen
         if seen.finish is None and (ids := self._tokenize(job, seen.text).ids) is not None:
-            seen = amended(seen, finish=job.finish(None, len(ids)))
+            seen = seen.but(finish=job.finish(None, len(ids)))
         if job.request.needle and seen.prompt_tokens is None:
             brief = _one_token(job)
             ask = {"chat": partial(self._chat, brief, "--trace"), "code": partial(self._code, brief)}
             counted = ask.get(job.request.action, partial(self._run, brief))()
-            seen = amended(seen, prompt_tokens=counted.prompt_tokens)
+            seen = seen.but(prompt_tokens=counted.prompt_tokens)
         return seen
 
     def _with_stripped_thinking(self, seen: Observation, job: Job) -> Observation:
@@ -202,10 +202,10 @@ class Apr:
             again = self._code(_as_json(job))
             if again.text != seen.text or again.completion_tokens is None:
                 raise Unavailable("`apr code` strips its thinking, and gave no token count for this reply")
-            seen = amended(seen, completion_tokens=again.completion_tokens, finish=again.finish)
+            seen = seen.but(completion_tokens=again.completion_tokens, finish=again.finish)
         if (ids := self._tokenize(job, seen.text or "").ids) is None:
             raise Unavailable("`apr code` strips its thinking, and `apr tokenize` could not count its reply")
-        return amended(seen, shown_tokens=len(ids))
+        return seen.but(shown_tokens=len(ids))
 
 
 def _served_device(running: Running, job: Job, name: str, seen: Observation) -> Device | None:

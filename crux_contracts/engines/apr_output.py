@@ -7,7 +7,7 @@ from typing import Any
 
 from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig, last_count, loaded
 from crux_contracts.engines.device import reported_device
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import with_device
 from crux_contracts.engines.vocabulary import spellings
 from crux_contracts.judge.reply import without_escapes
@@ -49,12 +49,11 @@ def read_run(seen: Observation, job: Job) -> Observation:
         text, ended, _ = rest.rpartition("\n\nCompleted in ")
         generated = last_count(r"generated_count=#", seen.stderr or "")
         prompt_tokens = last_count(r"encoded # tokens", seen.stderr or "")
-        seen = amended(seen, prompt_tokens=prompt_tokens, finish=job.finish(None, generated))
+        seen = seen.but(prompt_tokens=prompt_tokens, finish=job.finish(None, generated))
         return _answered(seen, job, text if ended else None, None)
     result = last_object(stdout, "text")
     generated = as_count(dig(result, "tokens_generated"))
-    seen = amended(
-        seen,
+    seen = seen.but(
         ids=as_ids(dig(result, "tokens")) if job.request.action == "greedy" else None,
         prompt_tokens=as_count(dig(result, "prompt_tokens")),
         completion_tokens=generated,
@@ -85,7 +84,7 @@ def as_completion(seen: Observation, job: Job) -> Observation:
         for step, top in zip(steps, tops, strict=True)
     ]
     body = {"choices": [{"logprobs": {"content": content}}], "usage": {"prompt_tokens": len(prompt)}}
-    return amended(seen, stdout=json.dumps(body))
+    return seen.but(stdout=json.dumps(body))
 
 
 def read_chat(seen: Observation, job: Job) -> Observation:
@@ -100,8 +99,7 @@ def read_chat(seen: Observation, job: Job) -> Observation:
         elif replies:
             replies[-1] += f"\n{part.rstrip()}"
     whole = len(replies) == len(job.typed_turns())
-    seen = amended(
-        seen,
+    seen = seen.but(
         turns=job.kept(replies),
         prompt_tokens=last_count(r"Prompt tokens \(# tokens", seen.stderr or ""),
     )
@@ -115,15 +113,14 @@ def read_code(seen: Observation, job: Job) -> Observation:
         is_text = "json" not in (seen.command or []) and "--output-format=json" not in (seen.command or [])
         return _answered(seen, job, (is_text and (seen.stdout or "").strip()) or None, None)
     generated = as_count(result.get("tokens_out")) or None
-    seen = amended(
-        seen,
+    seen = seen.but(
         prompt_tokens=as_count(result.get("tokens_in")) or None,
         completion_tokens=generated,
         finish=job.finish(None, generated),
     )
     seen = _answered(seen, job, as_text(result.get("result")), result.get("backend"))
     if result["is_error"] is not False and seen.status == 0:
-        return amended(seen, fault=f"error: {as_text(dig(result, 'error', 'message')) or 'no message'}")
+        return seen.but(fault=f"error: {as_text(dig(result, 'error', 'message')) or 'no message'}")
     return seen
 
 
@@ -166,7 +163,7 @@ def _answered(seen: Observation, job: Job, text: str | None, backend: object) ->
     log = seen.stderr or ""
     seen = with_device(seen, job, said or _logged_fallback(log, job) or _logged_backend(log, job))
     unreadable = text is None and seen.status == 0 and not job.request.arguments
-    return amended(seen, text=text, fault="unparseable" if unreadable else None)
+    return seen.but(text=text, fault="unparseable" if unreadable else None)
 
 
 def _logged_fallback(log: str, job: Job) -> Device | None:

@@ -4,11 +4,10 @@ from pydantic import ValidationError
 
 from crux_contracts.engines.apr_output import last_object
 from crux_contracts.engines.apr_record import RawRecord
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import last_lines, with_device
 from crux_contracts.engines.protocol import Unavailable
-from crux_contracts.model.observation import Device, Observation
-from crux_contracts.model.position import Position
+from crux_contracts.model.observation import Device, Observation, Position
 from crux_contracts.parity.thresholds import model_names
 
 _NOT_IN_THIS_BUILD, _NOT_IMPLEMENTED = 9, 12
@@ -34,10 +33,10 @@ def read(seen: Observation, job: Job) -> Observation:
             for row in record.metrics
         ]
     except ValidationError:
-        return amended(seen, fault="unparseable" if seen.status == 0 else None)
+        return seen.but(fault="unparseable" if seen.status == 0 else None)
     if record.tokens != len(positions):
-        return amended(seen, fault=f"error: it says {record.tokens} tokens and has {len(positions)} rows")
+        return seen.but(fault=f"error: it says {record.tokens} tokens and has {len(positions)} rows")
     if model_names(record.model or "") != model_names(job.model.name):
-        return amended(seen, fault="error: its record is of another model")
+        return seen.but(fault="error: its record is of another model")
     device = Device(lane="gpu", known_by="report", detail="a record of `apr parity`")
-    return with_device(amended(seen, positions=positions), job, device)
+    return with_device(seen.but(positions=positions), job, device)

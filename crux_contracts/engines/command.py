@@ -10,7 +10,7 @@ from pathlib import Path
 
 from crux_contracts.documents.model_layout import whole_model
 from crux_contracts.engines.arguments import filled, offline_switch
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.written import sizes_in, truncated_gguf, unwritten
@@ -65,12 +65,12 @@ def observe_command(
     started = time.monotonic()
     seen = launcher.observe(isolation.around([*hub, *command], originals), job, env=env)
     seconds = round(time.monotonic() - started, 3)
-    seen = amended(seen, command=command, status=isolation.status(seen.status or 0), seconds=seconds)
+    seen = seen.but(command=command, status=isolation.status(seen.status or 0), seconds=seconds)
     if seen.status or seen.exceeded or seen.fault:
         return seen
     after = sizes_in(scratch)
     absent = unwritten(job.request.arguments, scratch, after)
-    return amended(seen, fault=truncated_gguf(scratch, before, after), unwritten=absent or None)
+    return seen.but(fault=truncated_gguf(scratch, before, after), unwritten=absent or None)
 
 
 def _is_probe(arguments: list[str], settings: EngineSettings) -> bool:

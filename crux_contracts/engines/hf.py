@@ -12,7 +12,7 @@ from crux_contracts.engines.device import Placement, reported_device
 from crux_contracts.engines.endpoint import needed
 from crux_contracts.engines.environment import variable
 from crux_contracts.engines.hub_cache import cache_folder, verified_snapshot
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, observed, placed
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
 from crux_contracts.engines.protocol import (
@@ -149,7 +149,7 @@ class Transformers:
             case "greedy":
                 return self._generate(job, job.messages)
             case _:
-                return job.converse(lambda history: amended(self._generate(job, history), ids=None))
+                return job.converse(lambda history: self._generate(job, history).but(ids=None))
 
     def _generate(self, job: Job, history: History) -> Observation:
         sampling = job.request.sampling.model_dump()
@@ -182,7 +182,7 @@ class Transformers:
         if not child.wait(job.remaining_s, lambda output: output.endswith(b"\n")) or child.ended:
             self._worker = None
             seen = observed(["transformers", op], child.finish(0))
-            raise Failed(amended(seen, fault=None if seen.status else "no_reply"))
+            raise Failed(seen.but(fault=None if seen.status else "no_reply"))
         stdout, stderr = child.take()
         reply = loaded(stdout)
         if error := as_text(dig(reply, "error")):

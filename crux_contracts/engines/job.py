@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from crux_contracts.documents.chat_template import read_template
 from crux_contracts.documents.gguf_header import NotGguf
@@ -113,7 +113,7 @@ class Job:
                 break
             turns.append(seen.text)
             history.append({"role": "assistant", "content": seen.text})
-        return amended(seen, turns=self.kept(turns), stdout="\n".join(output) or None)
+        return seen.but(turns=self.kept(turns), stdout="\n".join(output) or None)
 
     def kept(self, turns: list[str]) -> list[str] | None:
         """A single reply is already in `text`."""
@@ -122,7 +122,3 @@ class Job:
 
 def as_history(messages: Sequence[Message]) -> History:
     return [{"role": message.role, "content": message.content} for message in messages]
-
-
-def amended(seen: Observation, **fields: Any) -> Observation:
-    return seen.model_copy(update=fields)

@@ -12,7 +12,7 @@ from crux_contracts.documents.model_layout import whole_model
 from crux_contracts.engines.crashes import note_start
 from crux_contracts.engines.device import NO_GPU, Placement, settle_device, weights_bytes
 from crux_contracts.engines.environment import child_environment, variable
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.protocol import Setup, Unavailable
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.observation import Device, Observation
@@ -154,14 +154,14 @@ def observed(command: Sequence[str], completed: Completed) -> Observation:
 def placed(seen: Observation, job: Job, listed: Listed | None, named: Sequence[Path] = ()) -> Observation:
     """`named` are the weights in the engine's command, for a cell that has no model file."""
     size = weights_bytes(whole_model(job.bench.model) if job.bench.model else named) if listed else None
-    return amended(seen, device=settle_device(job.placement, seen.device, listed, size))
+    return seen.but(device=settle_device(job.placement, seen.device, listed, size))
 
 
 def with_device(seen: Observation, job: Job, said: Device | None) -> Observation:
     """Weigh what the engine itself said against what is already known."""
     known = seen.device
     is_listed = known is not None and (known.known_by == "driver" or known.confirmed)
-    return placed(amended(seen, device=said), job, Listed(known.held_bytes) if known and is_listed else None)
+    return placed(seen.but(device=said), job, Listed(known.held_bytes) if known and is_listed else None)
 
 
 def ending(completed: Completed) -> str:

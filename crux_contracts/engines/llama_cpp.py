@@ -7,7 +7,7 @@ from pathlib import Path
 from crux_contracts.documents.json_values import last_count
 from crux_contracts.engines.arguments import default, filled, offline_switch
 from crux_contracts.engines.command import observe_command
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, last_lines, with_device
 from crux_contracts.engines.llama_server import LlamaServer, logged_device
 from crux_contracts.engines.protocol import AllLogits, Bench, Setup, Unavailable
@@ -137,7 +137,7 @@ def read_single_turn(seen: Observation, job: Job) -> Observation:
     shown = screen((seen.stdout or "").encode())
     text = llama_single_reply(shown, job.text)
     unreadable = text is None and seen.status == 0 and not job.request.arguments
-    return amended(seen, text=text, fault=f"no_reply: {last_lines(shown)}" if unreadable else None)
+    return seen.but(text=text, fault=f"no_reply: {last_lines(shown)}" if unreadable else None)
 
 
 def read_log(seen: Observation, job: Job) -> Observation:
@@ -145,8 +145,7 @@ def read_log(seen: Observation, job: Job) -> Observation:
     log = seen.stderr or ""
     prompted, generated = _counts(_last_turn(log, job))
     out_of_context = last_count(r"stop processing: .*truncated = #", log)
-    return amended(
-        with_device(seen, job, logged_device(log, job.request.lane)),
+    return with_device(seen, job, logged_device(log, job.request.lane)).but(
         prompt_tokens=prompted,
         completion_tokens=generated,
         finish=job.finish("length" if out_of_context else None, generated),

@@ -7,7 +7,7 @@ from typing import Any
 
 from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig
 from crux_contracts.engines.endpoint import needed
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import History, Unavailable
 from crux_contracts.engines.routes import CHAT, COMPLETIONS, route_of, thinking_switch
@@ -48,7 +48,7 @@ class LlamaServer:
     def observe(self, job: Job) -> Observation:
         def work(running: Running) -> Observation:
             seen = self._work(running, job)
-            return amended(seen, device=logged_device(running.log, job.request.lane))
+            return seen.but(device=logged_device(running.log, job.request.lane))
 
         return self._server.observe(self._launch(job), job, work)
 

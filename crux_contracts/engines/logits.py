@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from crux_contracts.engines.job import amended
 from crux_contracts.engines.protocol import AllLogits
 from crux_contracts.model.observation import Observation
 
@@ -17,7 +16,7 @@ def from_gguf(seen: Observation, results: Path) -> AllLogits:
     def read() -> AllLogits:
         tensors = {tensor.name: np.array(tensor.data) for tensor in GGUFReader(results).tensors}
         tokens = tensors["tokens"].ravel().tolist()
-        return AllLogits(amended(seen, ids=tokens), tensors["logits"].reshape(len(tokens), -1))
+        return AllLogits(seen.but(ids=tokens), tensors["logits"].reshape(len(tokens), -1))
 
     return _if_readable(seen, read)
 
@@ -32,4 +31,4 @@ def _if_readable(seen: Observation, read: Callable[[], AllLogits]) -> AllLogits:
     try:
         return read()
     except (OSError, EOFError, ValueError, LookupError):
-        return AllLogits(amended(seen, fault="unparseable"))
+        return AllLogits(seen.but(fault="unparseable"))

@@ -11,7 +11,7 @@ from crux_contracts.engines.arguments import default, filled
 from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.device import reported_device
 from crux_contracts.engines.endpoint import needed
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.ollama_import import IMPORTED, create, import_model
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
@@ -89,7 +89,7 @@ class Ollama:
             seen = self._on_command_line(daemon, job, name)
         else:
             seen = serve(daemon.endpoint, job, route, name, partial(render, job), **_extras(job, route))
-        return amended(seen, device=loaded_device(daemon.endpoint.peek("/api/ps"), job.request.lane))
+        return seen.but(device=loaded_device(daemon.endpoint.peek("/api/ps"), job.request.lane))
 
     def _needs_our_template(self, daemon: Running, job: Job) -> bool:
         """ollama takes a template only from its own index, and one from there may know nothing of thinking.
@@ -115,7 +115,7 @@ class Ollama:
         if job.request.action == "chat":
             return read_statistics(chat(self._launcher, command, job, OLLAMA_RUN, daemon.env), job)
         seen = self._launcher.observe(command, job, stdin=job.only_turn(), env=daemon.env)
-        return read_statistics(amended(seen, text=ollama_reply(screen((seen.stdout or "").encode()))), job)
+        return read_statistics(seen.but(text=ollama_reply(screen((seen.stdout or "").encode()))), job)
 
     def _variant(self, daemon: Running, job: Job, *, raw: bool) -> str:
         """A name for the file with this job's parameters: `ollama run` has no flags for them."""
@@ -167,12 +167,11 @@ def read_statistics(seen: Observation, job: Job) -> Observation:
     """`--verbose` follows each finished reply with its counts. A run of one token is cut with none."""
     log = screen((seen.stderr or "").encode())
     if seen.status != 0 or seen.text is None:
-        return amended(seen, text=None)
+        return seen.but(text=None)
     if len(re.findall(r"total duration:", log)) < len(seen.turns or [seen.text]):
-        return amended(seen, fault=None if job.request.arguments else "no_finish")
+        return seen.but(fault=None if job.request.arguments else "no_finish")
     generated = last_count(r"^eval count: +#", log)
-    return amended(
-        seen,
+    return seen.but(
         prompt_tokens=last_count(r"^prompt eval count: +#", log),
         completion_tokens=generated,
         finish=job.finish(None, generated),

@@ -6,7 +6,7 @@ besides is that turn's reply.
 
 from collections.abc import Sequence
 
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.judge.reply import without_escapes
@@ -22,7 +22,7 @@ def piped_chat(launcher: Launcher, command: Sequence[str], job: Job) -> Observat
         if seen.status != 0 or seen.exceeded:
             return seen
         replies.append(_added(before, before := _printed(seen)))
-    return amended(seen, turns=job.kept(replies), text=replies[-1])
+    return seen.but(turns=job.kept(replies), text=replies[-1])
 
 
 def _printed(seen: Observation) -> list[str]:

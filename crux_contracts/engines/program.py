@@ -8,7 +8,7 @@ from crux_contracts.documents.json_values import as_text, dig
 from crux_contracts.engines.arguments import filled, offline_switch, with_flags, without_number
 from crux_contracts.engines.command import CommandsOnly
 from crux_contracts.engines.cut_off import with_finish
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import last_lines
 from crux_contracts.engines.piped_chat import piped_chat
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
@@ -84,7 +84,7 @@ class Command(CommandsOnly):
                 "it took the prompt, which starts with a dash, for an option; "
                 "in `subject.arguments`, put `--` before {prompt} or write --option={prompt}"
             )
-        return amended(seen, text=(seen.stdout or "").strip())
+        return seen.but(text=(seen.stdout or "").strip())
 
     def _chat(self, job: Job, words: list[str]) -> Observation:
         command, terminal = self._asking(job, words), job.request.terminal

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.observation import Device as Device
 from crux_contracts.model.observation import Observation as Observation
-from crux_contracts.model.position import Position as Position
+from crux_contracts.model.observation import Position as Position
 from crux_contracts.model.request import Request as Request
 from crux_contracts.parity.drift import ScoredToken as ScoredToken
 

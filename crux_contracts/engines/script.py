@@ -10,7 +10,7 @@ from crux_contracts.digest import digest_file
 from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig, loaded
 from crux_contracts.engines.device import reported_device
 from crux_contracts.engines.hub_cache import cache_folder
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, last_lines, with_device
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.routes import CHAT
@@ -61,7 +61,7 @@ class Script:
             if crash := next(
                 (one for one in (seen.status, row.get("rc")) if type(one) is int and is_crash(one)), None
             ):
-                return amended(seen, status=crash)
+                return seen.but(status=crash)
             raise Unavailable(as_text(row["refused"]) or "the script refused and gave no reason")
         seen = _read_row(seen, row, job)
         is_subject = not isinstance(self._setup.settings, Comparator)
@@ -122,10 +122,10 @@ def _read_row(seen: Observation, row: dict[str, Any], job: Job) -> Observation:
             value = {"ids": as_ids(dig(loaded(_read(row.get("tokens"), job) or ""), "generated_ids"))}
         case "tmpl":
             rendered = _read(row.get("rendered"), job)
-            return amended(seen, rendered=rendered, fault="unparseable" if rendered is None else None)
+            return seen.but(rendered=rendered, fault="unparseable" if rendered is None else None)
         case _:
             return _read_answer(seen, row, job)
-    return amended(seen, **value, fault="unparseable" if value["ids"] is None else None)
+    return seen.but(**value, fault="unparseable" if value["ids"] is None else None)
 
 
 def _read_answer(seen: Observation, row: dict[str, Any], job: Job) -> Observation:
@@ -136,8 +136,7 @@ def _read_answer(seen: Observation, row: dict[str, Any], job: Job) -> Observatio
     status = row.get("rc") if type(row.get("rc")) is int else None
     fault = dig(answer, "protocol_fault")
     unreadable = "unparseable" if text is None and status == 0 else None
-    return amended(
-        with_device(seen, job, reported_device(dig(reported, "device"), job.request.lane)),
+    return with_device(seen, job, reported_device(dig(reported, "device"), job.request.lane)).but(
         status=status if seen.status == 0 else seen.status,
         fault=(as_text(fault) or "protocol_fault") if fault else unreadable,
         text=text,

@@ -12,7 +12,7 @@ from pathlib import Path
 from crux_contracts.engines.crashes import note_ready
 from crux_contracts.engines.device import Placement
 from crux_contracts.engines.endpoint import Endpoint
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, observed, placed
 from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.protocol import Unavailable
@@ -101,7 +101,7 @@ class WarmServer:
             seen = work(running)
         except Failed as failure:
             seen = failure.seen
-        seen = amended(seen, command=seen.command or launch.command)
+        seen = seen.but(command=seen.command or launch.command)
         seen = placed(seen, job, self._launcher.listed(running.child), self._launcher.command.weights)
         breaks = {exchange.broke for exchange in seen.exchanges or ()}
         is_broken = breaks & {"dropped", "unreachable"} or seen.failure.kind in (
@@ -112,14 +112,14 @@ class WarmServer:
         log = running.end_cell()
         running.overridden = running.overridden or announces(APR_OVERRIDE, running.log, log)
         if running.overridden:
-            seen = amended(seen, refused=APR_OVERRIDE.why)
+            seen = seen.but(refused=APR_OVERRIDE.why)
         if running.child.ended:
-            seen = amended(seen, status=running.child.stop(), exceeded=running.child.exceeded)
+            seen = seen.but(status=running.child.stop(), exceeded=running.child.exceeded)
         # One that is still generating would slow the next cell.
         if running.child.ended or seen.exceeded or "hung" in breaks:
             self.stop(grace_s=0)
         return (
-            amended(seen, stderr=seen.stderr or log or None)
+            seen.but(stderr=seen.stderr or log or None)
             if seen.fault or seen.exceeded or seen.status
             else seen
         )

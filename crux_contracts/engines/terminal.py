@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, last_lines, observed, placed
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.judge.reply import without_escapes
@@ -67,8 +67,8 @@ def chat(
         seen = placed(observed(command, session.end(fault)), job, watch.seen)
     replies = session.replies
     if fault:
-        return amended(seen, turns=job.kept(replies), fault=None if seen.exceeded else fault)
-    return amended(seen, turns=job.kept(replies), text=replies[-1])
+        return seen.but(turns=job.kept(replies), fault=None if seen.exceeded else fault)
+    return seen.but(turns=job.kept(replies), text=replies[-1])
 
 
 class _Session:

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, Protocol
 
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.logprobs import reply_tokens
 from crux_contracts.engines.protocol import (
     AllLogits,
@@ -47,7 +47,7 @@ class _Parity:
 
     def subject(self, engine: Engine, request: Request, bench: Bench) -> Observation:
         self._ours = _all_logits(engine, request, bench, None)
-        return amended(self._ours.seen, ids=None)
+        return self._ours.seen.but(ids=None)
 
     def reference(self, engine: Engine, request: Request, bench: Bench) -> Observation:
         from crux_contracts.parity.logits import compare_logits
@@ -62,7 +62,7 @@ class _Parity:
             self.figures = {"positions": compare_logits(tokens, self._ours.values, theirs.values)}
         except CannotJudge as error:
             raise Unavailable(error.message) from error
-        return amended(theirs.seen, ids=None)
+        return theirs.seen.but(ids=None)
 
 
 def _all_logits(engine: Engine, request: Request, bench: Bench, tokens: list[int] | None) -> AllLogits:
@@ -86,8 +86,8 @@ class _Drift:
         try:
             self._replies = [reply_tokens(body) for body in bodies]
         except Failed as failure:
-            return amended(seen, fault=failure.seen.fault)
-        return amended(seen, stdout=None)
+            return seen.but(fault=failure.seen.fault)
+        return seen.but(stdout=None)
 
     def reference(self, engine: Engine, request: Request, bench: Bench) -> Observation:
         if not isinstance(engine, ScoresReplies):

@@ -7,7 +7,6 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, JsonValue
 
 from crux_contracts.model.base import Closed, Count, Sha256
-from crux_contracts.model.position import Position
 from crux_contracts.model.request import Lane
 
 Seconds = Annotated[float, Field(ge=0)]
@@ -43,6 +42,16 @@ class ToolCall(Closed):
 
     name: str
     arguments: str
+
+
+class Position(Closed):
+    """`kl` is of the subject from the reference, in nats. A figure is null where the logits allow none."""
+
+    position: Count
+    token_id: Count
+    cosine: float | None
+    kl: float | None
+    same_top1: bool
 
 
 class TokenDrift(Closed):

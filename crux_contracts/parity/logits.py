@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.model.criteria import Limits
-from crux_contracts.model.position import Position
+from crux_contracts.model.observation import Position
 from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
 
 if TYPE_CHECKING:

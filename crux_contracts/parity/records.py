@@ -11,8 +11,8 @@ from crux_contracts.documents.document import Step
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.base import Closed, Count, Filled, Name, Sha256
 from crux_contracts.model.formats import BY_NAME
+from crux_contracts.model.observation import Position
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.position import Position
 from crux_contracts.parity.logits import (
     PositionFigures,
     farthest_of,

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from crux_contracts import entry_points
+from crux_contracts.apis.registry import api_names
+from crux_contracts.judge.api_check import ApiCheck, ServerCheck
 from crux_contracts.model.check import check_class
 from crux_contracts.model.oracle import oracle_class
 from crux_contracts.report.json import dump
@@ -15,6 +17,7 @@ from crux_contracts.report.terminal import Terminal
 
 KINDS = {"checks": (entry_points.CHECKS, check_class), "oracles": (entry_points.ORACLES, oracle_class)}
 
+_MOST_CASES = 16
 _PREFACES = {
     "checks": "A profile owes the [checks that it names](contracts.md#checks). "
     "Each is GREEN when its first sentence holds.",
@@ -43,12 +46,34 @@ def pages_named(name: str) -> list[Page]:
 
 def _page(name: str, plugin: type[BaseModel]) -> Page:
     paragraphs = [" ".join(part.split()) for part in inspect.cleandoc(plugin.__doc__ or "").split("\n\n")]
+    paragraphs += _cases(plugin)
     options = {
         field.alias or key: None if field.is_required() else json.dumps(field.get_default(), default=str)
         for key, field in plugin.model_fields.items()
         if key != "type"
     }
     return Page(name, paragraphs, options)
+
+
+def _cases(plugin: type[BaseModel]) -> list[str]:
+    """By what they rest on."""
+    if not issubclass(plugin, ApiCheck) or issubclass(plugin, ServerCheck):
+        return []
+    cases = list(plugin.model_construct().owed_cases(api_names()))
+    apis = ", ".join(f"`{api}`" for api in dict.fromkeys(api for api, _ in cases))
+    said = [f"It runs on {apis}."]
+    for basis, source in (("reference", "the API's reference"), ("convention", "our own convention")):
+        names = list(dict.fromkeys(case.name for _, case in cases if case.basis == basis))
+        if names == [""]:
+            said.append(f"It rests on {source}.")
+        elif names:
+            which = (
+                ", ".join(f"`{name}`" for name in names)
+                if len(names) <= _MOST_CASES
+                else f"{len(names)} cases"
+            )
+            said.append(f"By {source}: {which}.")
+    return [" ".join(said)]
 
 
 def _prose(page: Page) -> list[str]:

@@ -104,7 +104,7 @@ Listener = Callable[[Progress, CheckResult | None], None]
 def run_checks(
     draft: Draft, options: Options, listener: Listener, *, fail_fast: bool = False
 ) -> list[CheckResult]:
-    """It stops early if the first plain request gets no reply at all, since the rest would only say the same."""
+    """It stops early if the first plain request gets no reply, since the rest would only say the same."""
     run = _Run(draft.subject, listener, fail_fast)
     with workspace() as folder, suppress(_Enough):
         write_files(folder, draft.files())

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from crux_contracts.apis.content import Chunk
 from crux_contracts.engines import apr_output, llama_cpp, ollama
-from crux_contracts.engines.job import amended
 from crux_contracts.engines.routes import ROUTES, read_reply
 from crux_contracts.engines.terminal import echoes, screen
 from crux_contracts.engines.transcripts import LLAMA_CLI, OLLAMA_RUN
@@ -41,8 +40,8 @@ def transcripts(content):
     seen = Observation(status=0, stdout=text, stderr=text)
     readers = [apr_output.read_run, apr_output.read_chat, apr_output.read_code]
     for read in (*readers, llama_cpp.read_single_turn, llama_cpp.read_log, ollama.read_statistics):
-        _fits_a_receipt(read(amended(seen, text=shown), JOB))
-    _fits_a_receipt(amended(seen, rendered=(apr_output.logged_prompt(text) or [None])[0]))
+        _fits_a_receipt(read(seen.but(text=shown), JOB))
+    _fits_a_receipt(seen.but(rendered=(apr_output.logged_prompt(text) or [None])[0]))
 
 
 def seeds():

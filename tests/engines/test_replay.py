@@ -6,7 +6,7 @@ import pytest
 
 from crux_contracts.apis.content import Chunk
 from crux_contracts.engines import apr_output, llama_cpp, ollama
-from crux_contracts.engines.job import Job, amended
+from crux_contracts.engines.job import Job
 from crux_contracts.engines.llama_server import logged_device
 from crux_contracts.engines.protocol import Bench
 from crux_contracts.engines.routes import read_reply
@@ -124,10 +124,10 @@ def test_each_programs_way_to_show_thinking_becomes_tags():
 
 def test_an_ollama_reply_with_no_statistics_did_not_finish():
     seen, job = replayed("ollama", "run")
-    seen = amended(seen, text=ollama_reply(screen(seen.stdout.encode())))
+    seen = seen.but(text=ollama_reply(screen(seen.stdout.encode())))
     read = ollama.read_statistics(seen, job)
     assert read.text.startswith(JUPITER) and (read.finish, read.prompt_tokens) == ("stop", 40)
-    assert ollama.read_statistics(amended(seen, stderr=""), job).fault == "no_finish"
+    assert ollama.read_statistics(seen.but(stderr=""), job).fault == "no_finish"
 
 
 def test_ollamas_device_and_template(samples):
@@ -156,7 +156,7 @@ def test_no_reply_is_a_fault_unless_an_argument_may_explain_it():
 def test_aprs_own_report_of_a_fallback():
     seen, job = replayed("apr", "run")
     stdout = seen.stdout.replace('"fell_back": false', '"fell_back": true')
-    assert apr_output.read_run(amended(seen, stdout=stdout), job).device.fell_back
+    assert apr_output.read_run(seen.but(stdout=stdout), job).device.fell_back
 
 
 @pytest.mark.parametrize("case", ["chat", "chat-inspect"])
@@ -168,7 +168,7 @@ def test_aprs_chat_without_its_banner_and_debugging(case):
 
 def test_aprs_chat_that_stops_after_one_turn_has_no_answer():
     seen, job = replayed("apr", "chat")
-    cut = apr_output.read_chat(amended(seen, stdout=seen.stdout.rpartition("Assistant:")[0]), job)
+    cut = apr_output.read_chat(seen.but(stdout=seen.stdout.rpartition("Assistant:")[0]), job)
     assert (cut.text, cut.fault, len(cut.turns)) == (None, "unparseable", 1)
 
 

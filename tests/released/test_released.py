@@ -2,7 +2,7 @@
 
 Commit 0cbfc76 (protocol 1.1) wrote `comparing/`: llama.cpp against its baseline, with speed, memory and a
 dataset. It also wrote `serving/`: checks of a llama-server behind a proxy that ignores `stop`.
-Commit 2ea50ae (1.0) wrote the rest.
+`manual/` has the examples of its manual. Commit 2ea50ae (1.0) wrote the rest.
 `engines/` is llama.cpp against ollama on SmolLM2-135M, with every check and oracle of that release.
 `toy/` is its example project, and `hooks/` what its `hooks install` wrote.
 """
