@@ -7,8 +7,8 @@ from crux_contracts.apis.registry import api_named, api_names
 
 _PREFACE = (
     "Each field of the makers' published types has a case, or a reason for none. The check "
-    "[`fields`](checks.md#fields) sends each value that is named here, and the checks in the last column judge "
-    "what the field does or holds.\n`make docs` writes this page."
+    "[`fields`](checks.md#fields) sends each value that is named here, and the checks in the last column "
+    "judge what the field does or holds.\n`make docs` writes this page."
 )
 
 
