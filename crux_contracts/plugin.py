@@ -3,7 +3,7 @@
 docs/plugins.md has examples. This module must stay quick to import.
 """
 
-from crux_contracts.apis.api import FEATURES, Api, Field, Malformed, broken_rules
+from crux_contracts.apis.api import FEATURES, LEFT_OUT, Api, Field, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
 from crux_contracts.apis.content import Choice, Chunk, Content, Failure, Json, Logprob, ToolCall, Usage
 from crux_contracts.apis.events import Event, Unreadable, json_lines, server_sent_events, whole_body
@@ -75,7 +75,7 @@ __all__ = [  # noqa: RUF022
     "agree", "could_have_said", "difference", "differences", "first_difference", "same_as_all", "degeneracy",
     "DEGENERATE", "has_thinking_tags", "shows_thinking", "spoken", "is_own_end", "reply_outcome",
     # An API: its fields, its events, and the content that they add up to
-    "Api", "FEATURES", "Field", "Malformed", "broken_rules", "Chunk", "Event", "Unreadable", "whole_body",
+    "Api", "FEATURES", "Field", "LEFT_OUT", "Malformed", "broken_rules", "Chunk", "Event", "Unreadable", "whole_body",
     "server_sent_events", "json_lines", "Builder", "objects", "Content", "Failure",
     # JSON that may have any shape
     "Json", "loaded", "dig", "as_count", "as_ids", "as_text", "error_message", "message_content",

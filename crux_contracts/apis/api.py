@@ -32,6 +32,9 @@ FEATURES = frozenset(
 thinking. Each of the others is a parameter of a request.
 """
 
+LEFT_OUT = object()
+"""Among a field's values: the request lacks the field."""
+
 
 class Malformed(NamedTuple):
     """A body that the server must refuse, and what is wrong with it, as in "a request with no `messages`"."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
-from crux_contracts.apis.api import Api, Field, Malformed, broken_rules
+from crux_contracts.apis.api import LEFT_OUT, Api, Field, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
 from crux_contracts.apis.chat import (
     CACHE,
@@ -45,6 +45,7 @@ _STORED = Field(reason="It needs the server to store responses, which no check a
 _ECHOED = Field(reason="It only repeats the request")
 _THOUGHT = Field(checks=("thinking",))
 _REQUEST_FIELDS = SHARED_FIELDS | {
+    "stream": SHARED_FIELDS["stream"]._replace(legal=NULL | {"left-out": LEFT_OUT}),
     "input": Field(
         {
             "text": "Hi.",
@@ -177,7 +178,8 @@ class Responses(Api):
     reply_fields = _REPLY_FIELDS
 
     def encode(self, request: Json) -> Json:
-        body: Json = {"store": False} | request
+        # Some servers stream unless they are told not to, which only one case should fail on.
+        body: Json = {"store": False, "stream": False} | request
         body.pop("stream_options", None)  # The last event always has the usage.
         if "messages" in body:
             body["input"] = [item for message in body.pop("messages") for item in _items(message)]

@@ -4,11 +4,10 @@ from functools import partial
 from typing import Any
 
 from crux_contracts.checks.shared import faults
-from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Json, Outcome, Reply
+from crux_contracts.plugin import LEFT_OUT, RIGHT, Api, ApiCase, ApiCheck, Client, Json, Outcome, Reply
 
 _ASKED = "Say hello."
 _LIMIT = 2
-_LEFT_OUT = object()
 
 
 class Fields(ApiCheck):
@@ -48,11 +47,12 @@ class Fields(ApiCheck):
 
 def _is_handled(path: str, value: Any, client: Client) -> Outcome:
     reply, what = _send(client, path, value), _spelt(path, value)
+    # A value may stop the server after its reply. Or it may be the route that fails, and not the field.
+    client.chat(_ASKED, max_tokens=1, after=what)
     if reply.status == 200:
         return reply.wrong(f"with {what}, {reply.unreadable}") if reply.unreadable else RIGHT
-    client.chat(_ASKED, max_tokens=1, after=what)  # It may be the route that fails, and not the field.
     why = f"{what} got status {reply.status}: {reply.error}"
-    is_needless = value is None and _send(client, path, _LEFT_OUT).status == 200
+    is_needless = value is None and _send(client, path, LEFT_OUT).status == 200
     if is_needless or not 400 <= (reply.status or 0) < 500 or reply.error == "no message":
         return reply.wrong(why)
     return RIGHT._replace(notes=(why,))
@@ -69,9 +69,11 @@ def _send(client: Client, path: str, value: Any) -> Reply:
 def _with(body: Json, path: str, value: Any) -> Json:
     name, _, rest = path.partition(".")
     changed = body | {name: _with(body.get(name) or {}, rest, value) if rest else value}
-    return {key: one for key, one in changed.items() if one is not _LEFT_OUT}
+    return {key: one for key, one in changed.items() if one is not LEFT_OUT}
 
 
 def _spelt(path: str, value: Any) -> str:
+    if value is LEFT_OUT:
+        return f"no `{path}`"
     text = json.dumps(value, ensure_ascii=False)
     return f"`{path}: {text if len(text) <= 80 else text[:80] + '...'}`"

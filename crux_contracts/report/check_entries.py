@@ -11,7 +11,9 @@ from crux_contracts.setup.targets import Target
 
 ORDER = ("GREEN", "RED", "UNSUPPORTED", "N/A", "INCONCLUSIVE", "UNMEASURED", "SKIPPED")
 _WORST_FIRST = ("RED", "UNMEASURED", "INCONCLUSIVE", "UNSUPPORTED", "N/A", "GREEN")
-_VARIES = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<!status )\b\d[\d.]*|\b(?:streamed|whole) """)
+_VARIES = re.compile(
+    r"""`[\w.]+: [^`]*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<!status )\b\d[\d.]*|\b(?:streamed|whole) """
+)
 
 
 class Entry(NamedTuple):

@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, NotRequired, Required, Union, get_ar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from typing_extensions import ReadOnly, get_type_hints, is_typeddict
 
+from crux_contracts.apis.api import LEFT_OUT
+
 _WRAPPERS = (Annotated, Required, NotRequired, ReadOnly)
 _LISTS = (list, Iterable, Sequence)
 
@@ -128,7 +130,9 @@ def table_faults(table, kind, *, nested):
         if type_at(kind, name) is None:
             faults.append(f"{name} is not a field")
             continue
-        values = [(name, value) for value in field.legal.values()] + list(field.beside.items())
+        values = [(name, value) for value in field.legal.values() if value is not LEFT_OUT] + list(
+            field.beside.items()
+        )
         faults += [
             f"{key} cannot be {value!r}" for key, value in values if not fits(value, type_at(kind, key))
         ]

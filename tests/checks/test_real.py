@@ -8,13 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from crux_contracts.measure.runner import Options
 from crux_contracts.setup.check_choice import server_checks
-from crux_contracts.setup.check_run import run_checks
-from crux_contracts.setup.targets import SUBJECT, Target, draft_for
+from tests.support.cases import by_check
 from tests.support.manual import REPOSITORY
 from tests.support.official import assert_read_alike
 from tests.support.replay import CHAT
+from tests.support.replay_faults import cases
 from tests.support.servers import llama_server, proxy, serving
 
 pytestmark = pytest.mark.engines
@@ -27,6 +26,7 @@ FAULTS = {
     "concurrent": ("replies-crossed", "from another client's request"),
     "context-overflow": ("overflow-cut", "it cut a prompt"),
     "endurance": ("fails-after-many-requests", "it answered 20 before"),
+    "fields": ("dies-of-an-empty-list", "after `stop: []`"),
     "hang-up": ("slots-leak-on-cancel", "after a client left"),
     "history": ("history-dropped", "first turn does not reach the model"),
     "json-schema": ("json-schema-ignored", "`response_format`"),
@@ -34,6 +34,7 @@ FAULTS = {
     "long-prompt": ("silent-truncation", "tokens of a prompt of at least 2300"),
     "max-tokens": ("one-token-too-many", "`max_tokens` is 7, and the reply has 8 tokens"),
     "repeat": ("state-leaks", "the same request gave another reply"),
+    "sampling": ("penalty-ignored", "`presence_penalty` is ignored"),
     "seed": ("seed-ignored", "the seed 13 gave"),
     "stop": ("stop-ignored", "holds the stop string"),
     "stream": ("stream-breaks-characters", "differs from the whole one"),
@@ -53,23 +54,27 @@ def upstream(shared):
 
 @pytest.fixture(scope="module")
 def healthy(upstream):
-    draft = draft_for(Target.parse(SUBJECT, upstream).asked(None, 60), None, server_checks())
-    return {one.name: one for one in run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)}
+    return by_check(upstream, FAULTS)
 
 
-@pytest.mark.parametrize("name", server_checks())
+def test_each_check_has_a_fault_here_or_a_thinking_model():
+    assert set(server_checks()) == {*FAULTS, "thinking"}
+
+
+@pytest.mark.parametrize("name", FAULTS)
 def test_a_check_passes_the_healthy_server_and_catches_its_fault(cli, upstream, healthy, name):
-    assert healthy[name].word == "GREEN", healthy[name].why
+    its_own_bug = ["chat/messages/call-cut-short"] * (name == "fields")
+    assert [one.case for one in healthy[name] if one.word != "GREEN"] == its_own_bug
     fault, said = FAULTS[name]
     with serving(proxy(upstream, fault)) as url:
-        result = cli("check", url, "--only", name, "--format", "json")
-    [check] = result.json["checks"]
-    assert (result.code, check["verdict"]) == (1, "RED")
-    assert said in check["why"]
+        result = cli("check", url, "--api", "chat", "--only", name, "--format", "json")
+    reasons = [one["why"] for one in cases(result).values() if one["verdict"] == "RED"]
+    assert (result.code, any(said in why for why in reasons)) == (1, True), reasons
 
 
 def test_the_official_package_reads_each_reply_as_we_do(healthy):
-    exchanges = [exchange for one in healthy.values() for exchange in one.seen.exchanges]
+    results = (one for name, found in healthy.items() for one in found if name != "fields")
+    exchanges = [exchange for one in results for exchange in one.seen.exchanges]
     whole = [one for one in exchanges if (one.path, one.status, one.broke) == (CHAT, 200, None)]
     assert len(whole) > 100
     for exchange in whole:
@@ -85,7 +90,7 @@ def test_the_official_package_reads_each_reply_as_we_do(healthy):
 )
 def test_some_faults_show_only_beside_a_baseline(cli, upstream, fault, name, said):
     with serving(proxy(upstream, fault)) as url:
-        words = ["check", url, "--only", name, "--only", "completions"]
+        words = ["check", url, "--api", "chat", "--only", name, "--only", "completions"]
         alone, compared = cli(*words), cli(*words, "--against", upstream)
     assert (alone.code, compared.code) == (0, 1)
     assert said in compared.stdout
@@ -95,7 +100,9 @@ def test_a_command_is_started_compared_and_saved_as_a_project_that_passes(cli, t
     new, old = (shlex.join(llama_server(flags=["-c", "2048"], pinned=pinned)) for pinned in (False, True))
     project = tmp_path / "saved"
     only = [word for name in ("stop", "history", "long-prompt", "tool-call") for word in ("--only", name)]
-    result = cli("check", new, "--against", old, *only, "--save", project, "--format", "json")
+    result = cli(
+        "check", new, "--against", old, "--api", "chat", *only, "--save", project, "--format", "json"
+    )
     verdicts = {cell["verb"]: cell["verdict"] for cell in result.json["cells"]}
     assert verdicts == {"stop": "GREEN", "history": "GREEN", "long-prompt": "N/A", "tool-call": "N/A"}
     assert [result.code, *(cli("-C", project, one).code for one in ("measure", "gate"))] == [0, 0, 0]
@@ -103,12 +110,10 @@ def test_a_command_is_started_compared_and_saved_as_a_project_that_passes(cli, t
 
 @pytest.mark.timed
 def test_the_readmes_command_passes_with_the_model_in_the_home_folder(cli, tmp_path, monkeypatch):
-    [typed] = re.findall(
-        r'^crux-contracts check "(.*)"$', (REPOSITORY / "README.md").read_text(), re.MULTILINE
-    )
+    [typed] = re.findall(r"^crux-contracts check (.*)$", (REPOSITORY / "README.md").read_text(), re.MULTILINE)
     program, _, model, *_ = llama_server()
     shutil.copy(model, tmp_path / "model.gguf")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}")
-    result = cli("check", typed.replace("model.gguf", str(tmp_path / "model.gguf")))
-    assert (result.code, "OK: 22 GREEN, 1 N/A" in result.stdout) == (0, True), result.stdout
+    result = cli("check", *shlex.split(typed.replace("model.gguf", str(tmp_path / "model.gguf"))))
+    assert (result.code, "OK: 23 GREEN, 2 N/A" in result.stdout) == (0, True), result.stdout

@@ -295,3 +295,21 @@ class SeedRefused(Fault):
     def request(self, call):
         if "seed" in call.body:
             raise Refuse(400, "seed is not supported")
+
+
+class DiesOfAnEmptyList(Fault):
+    """crash/hang: a request with `stop: []` is answered, and then every connection is dropped."""
+
+    is_dead = False
+
+    def request(self, call):
+        if self.is_dead:
+            raise Disconnect
+        self.is_dead = call.body.get("stop") == []
+
+
+class PenaltyIgnored(Fault):
+    """API contract: `presence_penalty` has no effect."""
+
+    def request(self, call):
+        call.body.pop("presence_penalty", None)
