@@ -75,8 +75,8 @@ __all__ = [  # noqa: RUF022
     "agree", "could_have_said", "difference", "differences", "first_difference", "same_as_all", "degeneracy",
     "DEGENERATE", "has_thinking_tags", "shows_thinking", "spoken", "is_own_end", "reply_outcome",
     # An API: its fields, its events, and the content that they add up to
-    "Api", "FEATURES", "Field", "LEFT_OUT", "Malformed", "broken_rules", "Chunk", "Event", "Unreadable", "whole_body",
-    "server_sent_events", "json_lines", "Builder", "objects", "Content", "Failure",
+    "Api", "FEATURES", "Field", "LEFT_OUT", "Malformed", "broken_rules", "Chunk", "Event", "Unreadable",
+    "whole_body", "server_sent_events", "json_lines", "Builder", "objects", "Content", "Failure",
     # JSON that may have any shape
     "Json", "loaded", "dig", "as_count", "as_ids", "as_text", "error_message", "message_content",
     "printed_json", "judge_json",

@@ -58,7 +58,7 @@ class Builder:
         except Unreadable as error:
             failure = error.failure
         if not (failure or self._choices):
-            failure = Failure("empty", "the response holds no reply")
+            failure = Failure("empty", "the response has no `choices`, or their like")
         choices = {index: choice.joined() for index, choice in self._choices.items()}
         return Content(
             choices,
@@ -80,7 +80,7 @@ class Builder:
     def call(self, index: int, call_id: object, name: object, arguments: object, choice: int = 0) -> None:
         """A piece of the call at `index`. Its first id counts."""
         if not (isinstance(name, str | None) and isinstance(arguments, str | None)):
-            raise Unreadable("unparseable", "a tool call's `name` and `arguments` must both be strings")
+            raise Unreadable("unparseable", "the call's `name` and `arguments` must both be strings")
         call = self._choice(choice).calls.setdefault(index, _Call())
         call.id = call.id or as_text(call_id) or None
         call.name.append(name or "")

@@ -239,7 +239,7 @@ def whole_flaws(content: Content, kind: str, finishes: Sequence[str]) -> list[st
             "it has no `created` time": isinstance(body.get("created"), int),
             "it has no `model`": isinstance(body.get("model"), str),
             "its choice has no `index`": dig(body, "choices", 0, "index") == 0,
-            f"its `finish_reason` is `{finish}`": finish in finishes,
+            f"`finish_reason` is neither `stop` nor `length`, but `{finish}`": finish in finishes,
         }
     )
 
@@ -284,8 +284,8 @@ def _call_flaws(content: Content) -> list[str]:
     pieces = [piece for part in parts for piece in dig(part, "tool_calls") or []]
     return broken_rules(
         {
-            "a tool call has no `id`": all(call.id for call in content.first.tool_calls),
-            "a tool call's `type` is not `function`": all(
+            "the call has no `id`": all(call.id for call in content.first.tool_calls),
+            "the call's `type` is not `function`": all(
                 piece.get("type") == "function" for piece in pieces if piece.get("id")
             ),
         }

@@ -204,7 +204,7 @@ class Messages(Api):
         ids = [call.id for call in content.first.tool_calls]
         yield from broken_rules(
             {
-                "a tool call has no `id`": all(ids),
+                "the call has no `id`": all(ids),
                 "two tool calls share an `id`": not all(ids) or len(set(ids)) == len(ids),
             }
         )

@@ -32,7 +32,7 @@ class BadInput(ApiCheck):
         why = f"a body that is not JSON got status {status}, and not a 4xx"
         if status < 400 or (status >= 500 and self.strict):
             return reply.wrong(why)
-        outcome = survival.after("a malformed request")
+        outcome = survival.after("malformed requests")
         return outcome._replace(notes=(why,)) if status >= 500 else outcome
 
     def weaker_than(self, old: "BadInput") -> bool:
@@ -50,4 +50,4 @@ def _is_refused_clearly(what: str, body: Json, client: Client) -> Outcome:
         return reply.wrong(f"{what} got status {reply.status}, and not a 4xx")
     if reply.error == "no message" or not reply.error:
         return reply.wrong(f"{what} got status {reply.status}, with no message")
-    return survival.after("a malformed request")
+    return survival.after("malformed requests")

@@ -48,6 +48,9 @@ class Concurrent(ApiCheck):
                 return reply.wrong(
                     f"beside other requests it answered {quoted(reply.text)}, and alone it says `{own}`"
                 )
+        for own, reply in zip(names, replies, strict=True):
+            if not reply.says(own) and (other := _named(reply, names)):
+                return reply.cannot_tell(f"asked about {own}, it says `{min(other)}` even when it is alone")
         if sum(reply.says(own) for own, reply in zip(names, replies, strict=True)) < len(names) / 2:
             return replies[0].cannot_tell("the model does not repeat the names that it is given")
         return RIGHT

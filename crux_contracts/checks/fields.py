@@ -4,7 +4,19 @@ from functools import partial
 from typing import Any
 
 from crux_contracts.checks.shared import faults
-from crux_contracts.plugin import LEFT_OUT, RIGHT, Api, ApiCase, ApiCheck, Client, Json, Outcome, Reply
+from crux_contracts.plugin import (
+    LEFT_OUT,
+    RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
+    Attempt,
+    Client,
+    Json,
+    Outcome,
+    Reply,
+    wrong,
+)
 
 _ASKED = "Say hello."
 _LIMIT = 2
@@ -15,7 +27,8 @@ class Fields(ApiCheck):
 
     Each field of the API's request is sent in its other shapes, at its limits and past them. A server may
     refuse a field with a 4xx and a message, which is noted, but not null where the field may be left out. A
-    5xx for a value past a limit is only noted too, unless `strict` is true or the baseline does better.
+    5xx for a value past a limit is only noted too, unless `strict` is true. Both are RED if the baseline
+    does better.
     """
 
     cost = 1000
@@ -31,6 +44,18 @@ class Fields(ApiCheck):
                 yield ApiCase(
                     f"{path}/{name}", partial(self._is_survived, path, value), dropped, basis="convention"
                 )
+
+    def judge(self, attempt: Attempt) -> Outcome:
+        outcome = super().judge(attempt)
+        is_refused = outcome.correct and outcome.notes and self.case_of(attempt.request).basis == "reference"
+        for name, seen in attempt.others.items() if is_refused else ():
+            ours, theirs = (
+                super(Fields, self).judge(attempt._replace(seen=one, others={}))
+                for one in (attempt.seen, seen)
+            )
+            if ours.notes and theirs.correct and not theirs.notes:
+                return wrong(f"lost support: {name} takes it, and now {ours.notes[0]}")._replace(exchange=0)
+        return outcome
 
     def weaker_than(self, old: "Fields") -> bool:
         return old.strict and not self.strict

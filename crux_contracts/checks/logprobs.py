@@ -1,3 +1,4 @@
+import json
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -22,8 +23,11 @@ from crux_contracts.plugin import (
 _ASKED = "Describe the sea, the waves of the sea and the colour of the sea."
 _TOP = 3
 _ROUNDING = 0.01
-_NO_PENALTY: tuple[dict[str, Any], ...] = ({"repetition_penalty": 1.0}, {"repeat_penalty": 1.0})
-"""As vLLM and as llama.cpp call it."""
+_NO_PENALTY: tuple[dict[str, Any], ...] = (
+    {"repetition_penalty": 1.0},  # vLLM
+    {"repeat_penalty": 1.0},  # llama.cpp and ollama
+    {"presence_penalty": 0, "frequency_penalty": 0},
+)
 
 
 class Logprobs(ApiCheck):
@@ -56,10 +60,12 @@ def _are_sound(client: Client, stream: bool | None) -> Outcome:
         return reply.wrong(flaw)
     if not (unlikely := _first(reply, _likelier_token)):
         return RIGHT
-    for neutral in _NO_PENALTY:
+    if client.chat(_ASKED, room, **parameters).generated != reply.generated:
+        return reply.wrong(unlikely)  # A penalty would choose the same tokens again.
+    for neutral in (one for one in _NO_PENALTY if len(one) == 1 or client.api.features >= one.keys()):
         again = client.try_chat(_ASKED, room, **parameters, **neutral)
         if not (_flaw(again) or _first(again, _likelier_token)):
-            return RIGHT._replace(notes=(f"a penalty applies unless a request sets `{min(neutral)}` to 1",))
+            return RIGHT._replace(notes=(f"a penalty applies unless a request has {json.dumps(neutral)}",))
     return reply.wrong(f"{unlikely}, as with a penalty that no request can turn off")
 
 

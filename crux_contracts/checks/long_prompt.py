@@ -69,7 +69,6 @@ class LongPrompt(ApiCheck):
         ]
 
     def _finds(self, where: str, client: Client) -> Outcome:
-        client.chat("Say hello.", 4)  # so that a refusal of the next request is about its size
         missed = []
         for question, right in _QUESTIONS[where].items():
             sized = client.try_chat(_prompt(self.tokens, question), _ROOM)
@@ -94,6 +93,7 @@ class LongPrompt(ApiCheck):
         return reply.cannot_tell("the model misses the facts in a short prompt too")
 
     def _refused(self, client: Client, reply: Reply) -> Outcome:
+        short = client.chat("Say hello.", 4)  # The refusal must be about the prompt's size.
         size = stated_context(client)
         counted = count_tokens(client, _prompt(self.tokens, ""))
         budget = reply.budget
@@ -101,7 +101,7 @@ class LongPrompt(ApiCheck):
             return reply.wrong(
                 f"its context holds {size} tokens, and it refused a prompt that fits: {reply.error}"
             )
-        needed = (counted or self.tokens) + budget + (client.replies[0].prompt_tokens or 0)
+        needed = (counted or self.tokens) + budget + (short.prompt_tokens or 0)
         if (size := size or _named_context(reply.error)) and size < needed:
             return reply.not_applicable(f"the context is too small: {reply.error}")
         return reply.cannot_tell(

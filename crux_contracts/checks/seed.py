@@ -14,6 +14,7 @@ from crux_contracts.plugin import (
     Outcome,
     Reply,
     quoted,
+    shows_thinking,
 )
 
 _ASKED = "Invent three strange names for a dragon. Write only the names."
@@ -62,4 +63,4 @@ def _repeats_a_sample(client: Client) -> Outcome:
 
 def _start(reply: Reply) -> str:
     """On a server that others share, rounding tips some sample in any long thought."""
-    return reply.generated[: _THOUGHT_CHARACTERS if reply.first.reasoning else None]
+    return reply.generated[: _THOUGHT_CHARACTERS if shows_thinking(reply) else None]

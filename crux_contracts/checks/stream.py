@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Iterator
 
 from crux_contracts.checks.shared import copying, faults, is_framed, is_streamed
-from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree
+from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree, shows_thinking
 
 # Characters of two, three and four bytes, which small vocabularies spell with several tokens each.
 _TEXTS = ("東京 café", "🦊 fox")
@@ -26,7 +26,8 @@ class Stream(ApiCheck):
 
 
 def _is_framed(client: Client) -> Outcome:
-    return is_framed(client.chat(copying(_TEXTS[0]), stream=True))
+    replies = [client.chat(copying(text), stream=True) for text in _TEXTS]
+    return is_framed(next((one for one in replies if one.flaws), replies[0]))
 
 
 def _has_the_same_text(client: Client) -> Outcome:
@@ -51,8 +52,8 @@ def _streams_alike(client: Client, text: str) -> Outcome:
     if (
         not outcome.correct
         and whole.text == streamed.text
-        and whole.first.reasoning
-        and streamed.first.reasoning
+        and shows_thinking(whole)
+        and shows_thinking(streamed)
     ):
         return _thinks_alike(client, text)
     if outcome.correct and streamed.finish != whole.finish:

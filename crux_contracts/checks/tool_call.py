@@ -1,5 +1,6 @@
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from crux_contracts.checks.shared import faults, has_no_new_flaw, whole_and_streamed
 from crux_contracts.checks.tools import ASKED, TOOL, TOOLS, without_tools
@@ -11,6 +12,7 @@ from crux_contracts.plugin import (
     Client,
     Outcome,
     Reply,
+    Request,
     ToolCall,
     loaded,
     quoted,
@@ -41,27 +43,34 @@ class ToolCallCheck(ApiCheck):
         yield from whole_and_streamed(_is_parsed, faults(call_left_in_the_text=left), ["tools"], "auto")
         yield ApiCase("none", _abstains, faults(called_anyway=broken), ["tools", "tool_choice"])
 
+    def request_options(self, request: Request) -> dict[str, Any]:
+        return dict(request.options)
+
     def weaker_than(self, old: "ToolCallCheck") -> bool:
         return False
 
 
+def _ask(client: Client, **parameters: Any) -> tuple[Reply, Outcome | None]:
+    """With more room if the reply is cut off. The outcome is set if tools do not reach the model."""
+    reply = client.chat(ASKED, _ROOMS[0], tools=TOOLS, **parameters)
+    obstacle = None if reply.first.tool_calls else without_tools(client, reply)
+    if reply.was_cut and not obstacle:
+        reply = client.chat(ASKED, _ROOMS[1], tools=TOOLS, **parameters)
+    return reply, obstacle
+
+
 def _calls(client: Client, stream: bool | None) -> Outcome:
-    for room in _ROOMS:
-        whole = client.try_chat(ASKED, room, tools=TOOLS, tool_choice="required") if stream else None
-        reply = client.chat(ASKED, room, tools=TOOLS, tool_choice="required", stream=stream)
-        if not reply.first.tool_calls and (outcome := without_tools(client, reply)):
-            return outcome
-        if not reply.was_cut:
-            break
-    else:
-        return reply.cannot_tell(f"the model did not finish a call in {room} tokens")
+    whole = client.try_chat(ASKED, _ROOMS[0], tools=TOOLS, tool_choice="required") if stream else None
+    reply, obstacle = _ask(client, tool_choice="required", stream=stream)
+    if obstacle or reply.was_cut:
+        return obstacle or reply.cannot_tell(f"the model did not finish a call in {reply.budget} tokens")
     if not reply.first.tool_calls:
         return reply.wrong(f"`tool_choice` is `required`, and it called no tool: {quoted(reply.text)}")
     reply.should_say("Paris")
     if flaw := next(filter(None, map(_flaw_of_arguments, reply.first.tool_calls)), None):
         return reply.wrong(flaw)
     outcome = _is_well_formed(client, reply)
-    return _streams_alike(client, whole, reply, room) if whole and outcome.correct else outcome
+    return _streams_alike(client, whole, reply) if whole and outcome.correct else outcome
 
 
 def _is_well_formed(client: Client, reply: Reply) -> Outcome:
@@ -72,12 +81,13 @@ def _is_well_formed(client: Client, reply: Reply) -> Outcome:
     return has_no_new_flaw(client, reply)
 
 
-def _streams_alike(client: Client, whole: Reply, streamed: Reply, room: int) -> Outcome:
+def _streams_alike(client: Client, whole: Reply, streamed: Reply) -> Outcome:
     """A near tie may change the arguments once, so both are asked for again."""
 
     def ask(stream: bool | None) -> Reply:
-        return client.chat(ASKED, room, tools=TOOLS, tool_choice="required", stream=stream)
+        return _ask(client, tool_choice="required", stream=stream)[0]
 
+    whole = ask(None) if whole.was_cut else whole
     if not whole.first.tool_calls or _arguments(whole) == _arguments(streamed):
         return RIGHT  # The case `whole` reports a call that is missing.
     whole, streamed = ask(None), ask(True)
@@ -96,17 +106,16 @@ def _arguments(reply: Reply) -> str:
 
 def _is_parsed(client: Client, stream: bool | None) -> Outcome:
     """The model may choose not to call, or call badly. The server must find the call in what it wrote."""
-    reply = client.chat(ASKED, _ROOMS[0], tools=TOOLS, stream=stream)
-    if reply.was_cut and (reply.first.tool_calls or _RAW_CALL.search(reply.text)):
-        reply = client.chat(ASKED, _ROOMS[1], tools=TOOLS, stream=stream)
-        if reply.was_cut:
-            return reply.cannot_tell(f"the model did not finish a call in {_ROOMS[1]} tokens")
+    reply, obstacle = _ask(client, stream=stream)
+    is_raw = _RAW_CALL.search(reply.text) and TOOL in reply.text
+    if reply.was_cut and (reply.first.tool_calls or is_raw):
+        return reply.cannot_tell(f"the model did not finish a call in {reply.budget} tokens")
+    if is_raw and not reply.first.tool_calls:
+        return reply.wrong(f"without `tool_choice`, a call is left in the text: {quoted(reply.text, 120)}")
+    if not (reply.first.tool_calls or reply.was_cut or reply.text.strip()):
+        return reply.wrong("with tools on offer, the reply has neither text nor a call")
     if not reply.first.tool_calls:
-        if _RAW_CALL.search(reply.text) and TOOL in reply.text:
-            return reply.wrong(
-                f"without `tool_choice`, a call is left in the text: {quoted(reply.text, 120)}"
-            )
-        return without_tools(client, reply) or RIGHT
+        return obstacle or RIGHT
     reply.should_say("Paris")
     if flaw := next(filter(None, map(_flaw_of_json, reply.first.tool_calls)), None):
         return reply.wrong(flaw)
@@ -114,10 +123,10 @@ def _is_parsed(client: Client, stream: bool | None) -> Outcome:
 
 
 def _abstains(client: Client) -> Outcome:
-    reply = client.chat(ASKED, 40, tools=TOOLS, tool_choice="none")
+    reply, obstacle = _ask(client, tool_choice="none")
     if reply.first.tool_calls:
         return reply.wrong("`tool_choice` is `none`, and it called a tool")
-    return without_tools(client, reply) or RIGHT
+    return obstacle or RIGHT
 
 
 def _flaw_of_json(call: ToolCall) -> str | None:

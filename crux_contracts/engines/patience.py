@@ -1,5 +1,7 @@
 """How long to wait for a server before calling it hung, from the speed that it has shown so far."""
 
+from collections.abc import Mapping
+
 from crux_contracts.apis.api import Api
 
 _SHORTEST_S = 20.0
@@ -21,6 +23,7 @@ class Patience:
         self.gone = False
         self.api: Api | None = None
         """One that the server is known to have, for that request."""
+        self._retried: set[frozenset[str]] = set()
         self._first_s: float | None = None
         self._seconds = 0.0
         self._tokens = 0
@@ -30,6 +33,13 @@ class Patience:
         if generated >= _FEWEST_TOKENS:  # Reading the prompt is most of a shorter reply's time.
             self._seconds += seconds
             self._tokens += generated
+
+    def is_first_hang(self, body: object) -> bool:
+        """Of its kind of request. One may have a kernel compiled, and the next has no such excuse."""
+        kind = frozenset(body if isinstance(body, Mapping) else ()) - {"stream", "stream_options"}
+        is_first = kind not in self._retried
+        self._retried.add(kind)
+        return is_first
 
     def wait_s(self, characters: int, budget: int, limit_s: float) -> float:
         if self._first_s is None:  # It may be loading its model.

@@ -129,7 +129,8 @@ class LiveServer:
         if response.broke == "hung" and not self._job.remaining_s and response.last_try_s < wait_s / 2:
             patience.in_doubt = True
             raise Failed(Observation(exceeded="time"))
-        if response.broke == "hung" and self._may_ask_again and not call.may_be_slow:
+        has_hung = response.broke == "hung" and not call.may_be_slow
+        if has_hung and patience.is_first_hang(call.body) and self._may_ask_again:
             response = self._second_try(call, body, wait_s, response)
         patience.in_doubt |= response.broke in ("hung", "unreachable")
         exchange = response.stored(call, body, answered)
@@ -154,10 +155,7 @@ class LiveServer:
         return response
 
     def _second_try(self, call: Call, body: str | None, wait_s: float, hung: Response) -> Response:
-        """The first request of its kind may have a kernel compiled.
-
-        A cell gets one such try, and none once a client has left or requests have run at once.
-        """
+        """A cell gets one, and none once a client has left or requests have run at once."""
         self._may_ask_again = False
         patience, started = self._endpoint.patience, time.monotonic()
         if not (probe_s := min(patience.probe_s, self._job.remaining_s)):

@@ -51,17 +51,14 @@ class Flakes:
         renamed: dict[str | None, list[str]] = {}
         for today, former in self._former_setups.items():
             renamed.setdefault(former, []).extend([today] * (today != former))
-        cases: dict[str, set[str]] = {}
-        for planned in self._cells:
-            for whole in planned.whole_check:
-                cases.setdefault(whole, set()).add(planned.job.request_digest)
         earlier = filter(self._may_matter, self._evidence.related(self._version))
         for attempt in chain(earlier, *self._evidence.attempts(self._version).values(), self.lost):
             by_job.setdefault(attempt.job, []).append(attempt)
-            # An upgrade splits a check into cases or changes the set-up's digest, and must not undo a
-            # failure.
-            for request in cases.get(attempt.job.request, ()):
-                by_job.setdefault(attempt.job._replace(request=request), []).append(attempt)
+            for planned in self._cases_of(attempt):
+                by_job.setdefault(attempt.job._replace(request=planned.job.request_digest), []).append(
+                    attempt
+                )
+            # An upgrade changes the digest of the set-up, and must not undo a failure.
             for today in renamed.get(attempt.job.setup, ()) if attempt.protocol == "1.0" else ():
                 by_job.setdefault(attempt.job._replace(setup=today), []).append(attempt)
         return by_job
@@ -70,9 +67,29 @@ class Flakes:
     def _by_request(self) -> dict[tuple[str, str], list[PlannedCell]]:
         found: dict[tuple[str, str], list[PlannedCell]] = {}
         for planned in self._cells:
-            for request in (planned.job.request_digest, *planned.whole_check):
-                found.setdefault((planned.cell.host, request), []).append(planned)
+            found.setdefault((planned.cell.host, planned.job.request_digest), []).append(planned)
         return found
+
+    @cached_property
+    def _cases(self) -> dict[str, dict[str, PlannedCell]]:
+        """By each id of a check's case, and then by its request."""
+        found: dict[str, dict[str, PlannedCell]] = {}
+        for planned in (one for one in self._cells if one.cell.group):
+            for name in planned.cell.ids if planned.whole_check else [planned.cell.id]:
+                found.setdefault(name, {})[planned.job.request_digest] = planned
+        return found
+
+    def _cases_of(self, attempt: Attempt) -> list[PlannedCell]:
+        """Those that it was made for under another request: with other options, or as a whole check.
+
+        A replay shows whether the exchanges are the same, and then the edit must not undo a failure.
+        """
+        named = self._cases.get(attempt.cell, {})
+        return [
+            one
+            for request, one in named.items()
+            if request != attempt.job.request and one.job.model == attempt.model
+        ]
 
     def _may_matter(self, attempt: Attempt) -> bool:
         """An earlier release's right answer contradicts nothing, and is not kept.
@@ -82,7 +99,10 @@ class Flakes:
         return not self._is_anonymous(attempt.host) and any(
             planned.job.criteria.owes not in ("answer", "exit")
             or not judge_cell(planned.job.criteria, attempt.value.observations).subject.correct
-            for planned in self._by_request.get((attempt.host, attempt.job.request), ())
+            for planned in (
+                *self._by_request.get((attempt.host, attempt.job.request), ()),
+                *self._cases_of(attempt),
+            )
         )
 
     def _is_anonymous(self, host: str) -> bool:

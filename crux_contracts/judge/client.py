@@ -213,7 +213,7 @@ class Client:
 
     def _call(self, request: Json, leave_after: int | None = None, may_be_slow: bool = False) -> Call:
         lacking = request.keys() & FEATURES - self.api.features - {"messages", "reasoning"}
-        if lacking and self._name != CHAT:  # Servers add parameters of their own to the chat API.
+        if lacking and self._name not in (CHAT, COMPLETIONS):  # Servers add parameters of their own to those.
             raise ValueError(f"{self.api.title} has no `{min(lacking)}`; name it in the case's `needs`")
         return Call(self.api.path, self.api.encode(request), leave_after, may_be_slow, _budget(request))
 
@@ -246,27 +246,35 @@ class Client:
         if self.is_command_line:
             return replies
         while any(self._learns_its_limit(one, is_exact) for one in replies) or (
-            not is_exact and any(map(self._learns_its_thinking, replies))
+            not is_exact and _are_sound(replies) and any(map(self._learns_its_thinking, replies))
         ):
             replies = ask()
-        cut = [one for one in replies if not is_exact and ends_before_its_answer(one, self._quirks)]
-        if thinking := next((one for one in cut if self._thinks_in(one)), None):
+        if is_exact or not _are_sound(replies):
+            return replies
+        cut = self._cut(replies)
+        if thinking := next(filter(self._thinks_in, cut), None):
             why = f"the model was still thinking after {thinking.budget} tokens"
             raise Settled(thinking.cannot_tell(f"{why}; raise `thinking_tokens`, or --thinking-tokens"))
-        return (
-            self._with_room_for_unseen_thinking(ask) if cut and not self._quirks.thinking_tokens else replies
-        )
+        # Thinking that nothing shows would cut the reply off each time. Otherwise it was simply empty.
+        if cut and not self._quirks.thinking_tokens and self._cut([self.ask(cut[0].asked)]):
+            return self._with_room_for_unseen_thinking(ask)
+        return replies
+
+    def _cut(self, replies: Sequence[Reply]) -> list[Reply]:
+        return [one for one in replies if ends_before_its_answer(one, self._quirks)]
 
     def _learns_its_limit(self, reply: Reply, is_exact: bool) -> bool:
         """OpenAI has deprecated `max_tokens`, and vLLM refuses a budget that does not fit its context."""
         if reply.status not in (400, 422):
             return False
-        if _LIMITS[1] in reply.error and _LIMITS[0] in reply.asked and _LIMITS[1] in self.api.features:
-            return (
-                self._quirks.limit == _LIMITS[0]
-                and self._needs_newer_limit()
-                and self._learn(limit=_LIMITS[1])
-            )
+        may_rename = self._quirks.limit == _LIMITS[0] and _LIMITS[1] in self.api.features
+        if (
+            may_rename
+            and _LIMITS[1] in reply.error
+            and _LIMITS[0] in reply.asked
+            and self._needs_newer_limit()
+        ):
+            return self._learn(limit=_LIMITS[1])
         room = self._quirks.thinking_tokens
         if is_exact or room <= _FEWEST_THINKING_TOKENS or "token" not in reply.error.lower():
             return False
@@ -312,15 +320,19 @@ class Client:
         """The room is kept only if an answer then comes. Otherwise the reply is simply empty."""
         before, self._quirks = self._quirks, self._quirks._replace(thinking_tokens=self._most_thinking_tokens)
         replies = self._with_room(ask, {})
-        is_cut = any(ends_before_its_answer(one, self._quirks) for one in replies)
         is_a_call = any(one.first.tool_calls for one in replies)  # Some servers drop a call that is cut off.
-        self._quirks = before if is_cut or is_a_call else self._quirks
+        self._quirks = before if self._cut(replies) or is_a_call else self._quirks
         self._learn()
         return replies
 
     def _learn(self, **facts: Any) -> bool:
         self._quirks = self._known[self._name] = self._quirks._replace(**facts)
         return True
+
+
+def _are_sound(replies: Sequence[Reply]) -> bool:
+    """A request that failed is never asked again for the sake of one beside it."""
+    return all(one.choices and one.exchange.broke in (None, "left") for one in replies)
 
 
 def _broken(reply: Reply) -> Outcome | None:

@@ -41,10 +41,11 @@ class Reply:
 
     @cached_property
     def content(self) -> Content:
-        """Empty unless the status is 200 and the route is an API's."""
-        api = api_at(self.exchange.path) if self.status == 200 else None
-        chunks = [Chunk(0, self.exchange.body.encode())]
-        return api.decode(chunks, is_stream=self.is_streamed) if api else Content()
+        """Empty unless the status is 200. A route that is no API's is read as the chat API's."""
+        if self.status != 200:
+            return Content()
+        api = api_at(self.exchange.path) or Chat()
+        return api.decode([Chunk(0, self.exchange.body.encode())], is_stream=self.is_streamed)
 
     @property
     def status(self) -> int | None:
@@ -57,8 +58,7 @@ class Reply:
     @property
     def events(self) -> Sequence[Json]:
         """The body or, of a stream, each event."""
-        body = None if self.content.events or self.status != 200 else loaded(self.exchange.body)
-        return [body] if isinstance(body, dict) else self.content.events
+        return self.content.events
 
     @property
     def first(self) -> Choice:

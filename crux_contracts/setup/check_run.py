@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from crux_contracts.apis.registry import api_at
 from crux_contracts.errors import CannotJudge
 from crux_contracts.gate.refusals import must_show
 from crux_contracts.judge.http_reply import Reply
@@ -157,6 +158,5 @@ def _holds_a_reply(seen: Observation) -> bool:
     is_measured = seen.memory or any(one.error is None for one in seen.samples or ())
     replies = (Reply(0, one) for one in seen.exchanges or ())
     # A plug-in may use a route that is no API's.
-    return bool(is_measured) or any(
-        one.choices or (one.sent and one.events and not one.unreadable) for one in replies
-    )
+    is_other = (one.status == 200 and one.sent and not api_at(one.path) for one in seen.exchanges or ())
+    return bool(is_measured) or any(one.choices for one in replies) or any(is_other)

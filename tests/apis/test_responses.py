@@ -223,7 +223,6 @@ def test_a_request_is_encoded_as_the_official_types_say():
         "max_output_tokens": 16,
         "stream": True,
         "store": False,
-        "stream": False,
         "tools": [{"type": "function", "name": "get_time", "parameters": None, "strict": False}],
         "tool_choice": {"type": "function", "name": "get_time"},
         "text": {"format": {"type": "json_schema", "name": "any", "schema": {}}},

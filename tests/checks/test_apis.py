@@ -168,3 +168,12 @@ def test_a_sixth_api_is_one_file_and_one_entry_point(check, server, monkeypatch,
         answer.path == "/generate" and (generates(answer), setattr(answer, "body", '{"text": "No."}'))
     )
     assert cases(check("system-prompt"))["system-prompt/generate"]["verdict"] == "RED"
+
+
+def test_a_legal_value_that_only_the_baseline_takes_is_lost(check, server):
+    server.fault = when("stop", [], lambda answer: answer.refuse(400))
+    with replay_double() as baseline:
+        found = cases(check("fields", "--against", baseline.url))
+    assert {name: one["why"][:12] for name, one in found.items() if one["why"]} == {
+        "fields/chat/stop/empty-list": "lost support"
+    }

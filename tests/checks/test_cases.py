@@ -112,3 +112,10 @@ def test_save_leaves_out_only_the_cases_that_are_unsupported(check, cli, server,
     cli("-C", tmp_path / "saved", "measure")
     owed = cli("-C", tmp_path / "saved", "plan", "--format", "json").json["cells"]
     assert (cli("-C", tmp_path / "saved", "gate").code, len(owed)) == (0, 2)
+
+
+def test_an_option_that_changes_no_request_does_not_undo_a_failure(served, server):
+    served.profile["checks"], server.fault = ["seed"], refusing("seed", 500)
+    gated(served)
+    served.profile["thinking_tokens"], server.fault = 5000, lambda _: None
+    assert (gated(served).code, list(cells(served).values())) == (1, ["FLAKY"])

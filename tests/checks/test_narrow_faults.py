@@ -43,6 +43,23 @@ def the_call_has_no_id(answer):
     answer.body = re.sub(r'"id": ?"\w{32}"', '"id": null', answer.body)
 
 
+def the_call_is_swallowed(answer):
+    if "tools" in answer.asked and "tool_choice" not in answer.asked:
+        replying(answer, "")
+
+
+def the_call_comes_late_and_is_not_parsed(answer):
+    the_call_is_not_parsed(answer)
+    if "<tool_call>" in answer.body and answer.asked["max_tokens"] < 100:
+        replying(answer, "Let me look that up", "length")
+        answer.body = answer.body.replace('"prompt_tokens": ', '"prompt_tokens": 1')
+
+
+def one_stream_never_ends(answer):
+    if about("🦊")(answer.asked):
+        answer.body = answer.body.replace("data: [DONE]", "")
+
+
 def streamed_arguments_lose_a_piece(answer):
     if is_streamed(answer.asked):
         answer.body = answer.body.replace("Paris", "is")
@@ -78,7 +95,10 @@ FAULTS = [
     ("tool-result", garbage_after_a_result, "the special token"),
     ("tool-call", the_call_is_not_parsed, "a call is left in the text"),
     ("tool-call", a_streamed_call_is_not_parsed, "a call is left in the text"),
-    ("tool-call", the_call_has_no_id, "a tool call has no `id`"),
+    ("tool-call", the_call_has_no_id, "the call has no `id`"),
+    ("tool-call", the_call_is_swallowed, "neither text nor a call"),
+    ("tool-call", the_call_comes_late_and_is_not_parsed, "a call is left in the text"),
+    ("stream", one_stream_never_ends, "[DONE]"),
     ("tool-call", streamed_arguments_lose_a_piece, "the streamed call has the arguments"),
     ("completions", the_raw_route_overruns, "`max_tokens` is 6"),
     ("completions", the_raw_stream_never_ends, "[DONE]"),
@@ -107,3 +127,47 @@ def test_state_that_leaks_for_good_is_red(check, server):
 
     server.fault = lambda answer: answer.path == CHAT and sticks(answer)
     assert entry(check("repeat"), "repeat")["why"].startswith("after another request")
+
+
+def once(change):
+    seen = []
+
+    def fault(answer):
+        if not seen and change(answer) is not False:
+            seen.append(answer)
+
+    return fault
+
+
+def empty_about(name):
+    return once(lambda answer: about(name)(answer.asked) and replying(answer, "", "length"))
+
+
+def test_an_empty_reply_that_does_not_come_again_is_not_taken_for_thinking(check, server):
+    server.fault = empty_about("Waffle")
+    assert "the reply is empty" in entry(check("concurrent"), "concurrent")["why"]
+
+
+def test_a_request_that_failed_is_not_asked_again_for_a_thought_beside_it(check, server):
+    fails = once(lambda answer: about("Mango")(answer.asked) and answer.refuse(500))
+    thinks = once(lambda answer: about("Waffle")(answer.asked) and replying(answer, "<think>So", "length"))
+    server.fault = lambda answer: (fails(answer), thinks(answer))
+    assert "got status 500" in entry(check("concurrent"), "concurrent")["why"]
+
+
+def test_a_name_that_stays_crossed_does_not_pass(check, server):
+    server.fault = lambda answer: about("Waffle")(answer.asked) and replying(answer, "Biscuit.")
+    assert check("concurrent").code == 2
+
+
+def test_a_token_that_is_unlikely_by_chance_is_not_taken_for_a_penalty(check, server):
+    def samples(answer):
+        if answer.asked.get("logprobs"):
+            top = [{"token": "Waves", "logprob": -0.7}, {"token": "Water", "logprob": -0.9}]
+            chosen = top[sum("logprobs" in one.asked for one in server.received) % 2]
+            replying(answer, chosen["token"])
+            entries = json.dumps({"content": [chosen | {"top_logprobs": top}]})
+            answer.body = answer.body.replace('"finish_reason"', f'"logprobs": {entries}, "finish_reason"')
+
+    server.fault = samples
+    assert "is likelier" in entry(check("logprobs", "--api", "chat"), "logprobs")["why"]

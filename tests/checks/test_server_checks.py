@@ -51,6 +51,7 @@ RETRIED = {
 ASKS_AGAIN = {
     *RETRIED,
     "field-got-500",
+    "call-left-in-the-text",
     "finish-reason-wrong",
     "noise-after-a-long-prompt",
     "not-the-likeliest",

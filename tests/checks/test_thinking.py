@@ -139,12 +139,24 @@ def test_the_check_of_thinking_streamed_whole_and_by_its_switch(check, server, w
     assert " ".join(one["verdict"] for one in cases(check("thinking")).values()) == expected
 
 
-def test_a_stream_whose_long_thought_parts_is_not_red_without_logprobs_to_weigh_it(check, server):
+@pytest.mark.parametrize("how", ["no-switch", "no-parser-and-no-switch"])
+def test_a_stream_whose_long_thought_parts_is_not_red_without_logprobs_to_weigh_it(check, server, how):
     def parts(answer):
-        thinker(HEALTHY["no-switch"])(answer)
+        thinker(HEALTHY[how])(answer)
         answer.body = answer.body.replace("thought140", f"other{len(server.received)}")
 
     server.fault = parts
     assert cases(check("stream"))["stream/chat/same-text"]["verdict"] == "INCONCLUSIVE"
     assert "the seed" not in (entry(check("seed"), "seed")["why"] or "")
     assert verdicts(check("system-prompt")) == {"system-prompt": "GREEN"}
+
+
+@pytest.mark.parametrize("where", [HEALTHY["no-switch"], lambda _: None])
+def test_the_room_shrinks_to_fit_a_small_context(check, server, where):
+    def as_vllm(answer):
+        thinker(where, template="{{ messages }}")(answer)
+        if answer.asked.get("max_tokens", 0) > 2048:
+            answer.refuse(400, "'max_tokens' or 'max_completion_tokens' is too large")
+
+    server.fault = as_vllm
+    assert check("system-prompt thinking").code == 0

@@ -172,6 +172,14 @@ def test_a_request_that_hangs_twice_has_hung(served):
     assert served.cell().send([SLOW])[0].broke == "hung"
 
 
+def test_a_kind_of_request_gets_one_second_try_in_all_cells(served):
+    breaks = []
+    for _ in range(2):
+        served.hangs = hanging(1)
+        breaks.append(served.cell().send([SLOW])[0].broke)
+    assert breaks == [None, "hung"]
+
+
 def test_a_cell_gets_one_second_try(served):
     cell, breaks = served.cell(), []
     for _ in range(2):
