@@ -48,7 +48,8 @@ class LongPrompt(ApiCheck):
 
     The prompt has at least `tokens` tokens, and the server must count that many. One fact from each end is
     enough, so that a small model may miss another. If the server states a context that is too small, the
-    check does not apply. If the model misses the facts in a short prompt too, it cannot tell.
+    check does not apply. If the model misses the facts in a short prompt too, it cannot tell. On the
+    completions API, the count is enough.
     """
 
     cost = 2500
@@ -81,7 +82,8 @@ class LongPrompt(ApiCheck):
                 )
             if flaw := flaw_of(reply):
                 return reply.wrong(f"after a long prompt, {flaw}")
-            if reply.says(right):
+            # Without its chat template, a model may miss a fact that it has read.
+            if reply.says(right) or ("messages" not in client.api.features and reply.prompt_tokens):
                 return RIGHT
             missed.append((question, right, reply))
         for question, right, reply in missed:

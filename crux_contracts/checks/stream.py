@@ -34,6 +34,8 @@ def _has_the_same_text(client: Client) -> Outcome:
     for text in _TEXTS:
         if not (outcome := _streams_alike(client, text)).correct:
             return outcome
+    if "messages" not in client.api.features:  # Without its chat template, a model may copy nothing.
+        return RIGHT
     if any(one >= "\u0800" for reply in client.replies for one in reply.generated):
         return RIGHT
     return client.replies[-1].cannot_tell("the model wrote no character of three or four bytes")

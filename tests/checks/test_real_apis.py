@@ -28,7 +28,7 @@ LLAMA_CPP_FAULTS = {
     "stream responses/framing": "`sequence_number`",
     "tool-call messages/none": "`tool_choice` is `none`, and it called a tool",
 }
-"""By the start of a case's title. docs/check.md shows each with curl."""
+"""By the start of a case's title. docs/engine-faults.md shows each with curl."""
 
 
 @pytest.fixture(scope="module")
