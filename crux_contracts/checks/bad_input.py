@@ -10,8 +10,8 @@ _BROKEN_JSON = '{"messages": [{"role": "user", "content": "Hel'
 class BadInput(ApiCheck):
     """A malformed request gets a 4xx with a message, and the server lives on.
 
-    A body that is not JSON must be refused too. llama-server gives it a 500, so a 5xx for that one request is
-    only noted, unless `strict` is true or the baseline gives a 4xx.
+    A body that is not JSON must be refused too. Many builds of llama-server give it a 500, so a 5xx for that
+    one request is only noted, unless `strict` is true or the baseline gives a 4xx.
     """
 
     cost = 20

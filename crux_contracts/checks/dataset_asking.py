@@ -23,7 +23,6 @@ from crux_contracts.plugin import (
     quoted,
 )
 
-_GAVE_UP = ("error", "abort", "content_filter")
 _EMPTY = "the reply is empty"
 
 
@@ -83,8 +82,6 @@ def _ask(request: Request, server: Server, name: str, prompt: str) -> _Asked:
         if not early.outcome.measured:
             return _Asked(Sample(id=name, error=why, asked=False))
         return _Asked(None, _on_the_row(why, prompt), client.replies[early.outcome.exchange or 0].exchange)
-    if reply.finish in _GAVE_UP:
-        return _Asked(None, _on_the_row(f"the finish reason is `{reply.finish}`", prompt), reply.exchange)
     return _Asked(_sample(name, reply, request.max_tokens or 1))
 
 

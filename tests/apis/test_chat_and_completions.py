@@ -84,7 +84,7 @@ def test_logprobs_whose_lists_differ_in_length_are_a_flaw():
         ("whole", "0/created", "now", "no `created`"),
         ("whole", "0/model", GONE, "no `model`"),
         ("whole", "0/choices/0/index", GONE, "no `index`"),
-        ("whole", "0/choices/0/finish_reason", "eos", "is `eos`"),
+        ("whole", "0/choices/0/finish_reason", "eos", "but `eos`"),
         ("streamed", "1/object", "list", "an event's `object`"),
         ("streamed", "1/id", "other", "share one `id`"),
         ("streamed", "1/created", None, "lacks `choices`, `created`"),
@@ -138,7 +138,11 @@ def test_messages_become_a_transcript():
     turns = [("user", "Hi."), ("assistant", "Hello."), ("user", [{"type": "text", "text": "Bye."}])]
     messages = [{"role": role, "content": content} for role, content in turns]
     body = encode({"messages": messages, "logprobs": True, "top_logprobs": 3})
-    assert body == {"prompt": "User: Hi.\nAssistant: Hello.\nUser: Bye.\nAssistant:", "logprobs": 3}
+    assert body == {
+        "prompt": "User: Hello.\nAssistant: Hello. How can I help you?\n"
+        "User: Hi.\nAssistant: Hello.\nUser: Bye.\nAssistant:",
+        "logprobs": 3,
+    }
     assert fits(body | {"model": "any"}, CompletionCreateParams)
     assert encode({"prompt": "", "logprobs": True}) == {"prompt": "", "logprobs": 0}
     assert encode({"prompt": "", "logprobs": False}) == {"prompt": ""}

@@ -214,11 +214,11 @@ def test_a_request_is_encoded_as_the_official_types_say():
     )
     assert body == {
         "input": [
-            {"role": "system", "content": "Be brief."},
-            {"role": "user", "content": [{"type": "input_text", "text": "Time?"}]},
+            {"type": "message", "role": "system", "content": "Be brief."},
+            {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Time?"}]},
             {"type": "function_call", "call_id": "c", **function},
             {"type": "function_call_output", "call_id": "c", "output": "Noon"},
-            {"role": "assistant", "content": "Noon."},
+            {"type": "message", "role": "assistant", "content": "Noon."},
         ],
         "max_output_tokens": 16,
         "stream": True,

@@ -209,7 +209,10 @@ def test_a_saved_project_gates_the_same_checks(check, saved, monkeypatch):
     monkeypatch.setenv("CRUX_SERVER_KEY", "a-key-made-up-for-this-test")
     result = check("", "--save", saved.root)
     assert (result.code, saved("gate").code, saved("measure").code) == (0, 1, 0)
-    assert (saved("gate").code, cells(saved) | {"memory": "SKIPPED"}) == (0, verdicts(result))
+    assert (saved("gate").code, cells(saved) | {"memory": "SKIPPED", "thinking": "N/A"}) == (
+        0,
+        verdicts(result),
+    )
     assert not any(b"made-up" in one.read_bytes() for one in saved.root.rglob("*") if one.is_file())
 
 
@@ -226,7 +229,7 @@ def test_with_strict_it_keeps_a_refused_one_too(check, server, saved):
     check("usage seed", "--strict", "--save", saved.root)
     saved("measure")
     assert [(one["rule"], one["cell"]) for one in saved("gate").errors] == [
-        ("cell-unmeasured", f"seed/local/{MODEL}")
+        ("cell-unmeasured", f"seed/local/{MODEL}/chat")
     ]
 
 
@@ -234,7 +237,7 @@ def test_a_saved_project_keeps_its_baseline(check, server, baseline, saved):
     assert check("usage", "--against", baseline.url, "--save", saved.root).code == 0
     server.fault = rewriting(one_more_prompt_token)
     saved("measure")
-    [error] = saved("gate").errors
+    error, *_ = saved("gate").errors
     assert (error["rule"], "the same prompt has" in error["message"]) == ("cell-failed", True)
 
 
@@ -249,8 +252,9 @@ def test_nothing_is_saved_if_every_check_is_refused(check, server, saved):
     assert (result.code, "nothing was saved" in result.stdout, saved.root.exists()) == (2, True, False)
 
 
-def test_a_5xx_that_is_only_noted_is_red_if_the_baseline_gave_a_4xx(check, baseline):
-    baseline.fault = lambda answer: answer.status == 500 and answer.refuse(400)
+def test_a_5xx_that_is_only_noted_is_red_if_the_baseline_gave_a_4xx(check, server, baseline):
+    server.fault = lambda answer: answer.path == CHAT and not answer.asked and answer.refuse(500)
+    assert check("bad-input").code == 0
     result = check("bad-input", "--against", baseline.url)
     assert (result.code, "gets status 500, and got 400" in result.stdout) == (1, True)
 

@@ -121,7 +121,7 @@ FAULTS = [
     ((200, b"<html>"), "not a JSON object"),
     ("drop", "closed the connection"),
     ("quit", "no longer takes connections"),
-    (reply("5", "abort"), "`abort`"),
+    (reply("5", "abort"), "finish reason abort"),
     (reply("It is 5.<|im_end|>"), "special token"),
     (reply("<|im_start|> Well", "length"), "special token"),
     (reply("It is 5 \ufffd."), "broken UTF-8"),

@@ -119,4 +119,4 @@ def test_a_variable_that_holds_the_version_changes_no_verdict(pair, monkeypatch)
     pair.config["engines"]["old"]["pin"] = Path(sys.executable).name
     monkeypatch.setenv("CRUX_OTHER_KEY", Path(sys.executable).name)
     pair.gate()
-    assert ("pin-unmet" in pair.measured.rules, len(pair.receipts())) == (False, 1)
+    assert ("pin-unmet" in pair.measured.rules, len(pair.receipts())) == (False, 3)

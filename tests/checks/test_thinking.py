@@ -40,7 +40,7 @@ def thinker(where, length=150, template=None):
         thought = [(field, f" thought{at}") for at in range(length if field else 0)]
         thought += [(field, "</think>")] * (field == "content")
         words = [*thought, *(("content", one) for one in re.findall(r"\s*\S+", said(asked)))]
-        kept = words[: asked["max_tokens"]]
+        kept = words[: asked.get("max_tokens") or asked["max_completion_tokens"]]
         message = {
             name: "".join(text for its, text in kept if its == name) for name in ("content", "reasoning")
         }

@@ -84,7 +84,7 @@ def _rewrites(results: CellResults, record: Record) -> Iterator[tuple[str, Rewri
     first, last = record.attempts[0], record.attempts[-1]
     yield "receipt-deleted", dict.fromkeys(record.attempts, lambda _: [])
     yield "receipt-duplicated", {last: lambda data: [data, data]}
-    yield "receipt-renumbered", {last: _setting(["attempt"], record.next_attempt + 1)}
+    yield "receipt-renumbered", {last: _setting(["attempt"], last.number + 2)}
     yield "receipt-of-another-version", _each(record, ["version"], f"{last.value.version}.1")
     yield "receipt-without-observations", {last: _setting(["observations"], DELETED)}
     if [one.number for one in record.attempts].count(1) == 1 < last.number and first.number == 1:
