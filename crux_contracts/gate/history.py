@@ -23,12 +23,21 @@ def history_nodes(results: CellResults) -> Iterator[Node | Alike]:
     hosts = project.config.value.hosts if project.config else {}
     held = {host: one.value.models for host in hosts if (one := project.evidence.inventory(host))}
     digests = {(host, file.sha256) for host, files in held.items() for file in files}
-    records = {record.attempts[0].cell: record for record in results.records if record.attempts}
+    # The cases of a check may share one receipt from before protocol 1.2.
+    records: dict[str, list[Record]] = {}
+    for owed in (one for one in results.records if one.attempts):
+        records.setdefault(owed.attempts[0].cell, []).append(owed)
     copies = {copy.cell: copy for copy in results.flakes.lost}
     folder = "" if project.evidence.is_outside else f"{paths.RECEIPTS}/{project.version}/"
     sound = []
-    for cell, attempts in results.attempts.items():
-        record, last = records.get(cell), attempts[-1]
+    unowed: list[Record | None] = [None]
+    pairs = (
+        (filed, attempts, one)
+        for filed, attempts in results.attempts.items()
+        for one in records.get(filed) or unowed
+    )
+    for filed, attempts, record in pairs:
+        cell, last = record.planned.cell.id if record else filed, attempts[-1]
         faults = _of_owed(results, record, copies) if record else _of_unowed(attempts)
         for attempt in attempts:
             if not attempt.file.path.startswith(folder):

@@ -49,6 +49,16 @@ def test_a_receipt_of_a_whole_check_counts_for_each_case_whose_requests_it_holds
     assert (len(verdicts), report.rules) == (22, {"cell-stale"})
 
 
+def test_its_known_failure_and_its_receipts_of_whole_checks_pass_once_nothing_new_is_owed(cli, tmp_path):
+    root = stored("serving", tmp_path)
+    contract = root / "contracts/release-readiness.yaml"
+    new = (
+        '    leave_out: ["stop/*/streamed", "stop/*/spanning/*", "*/auto/streamed", "*/none"]\n    timeout_s'
+    )
+    contract.write_text(contract.read_text().replace("    timeout_s", new))
+    assert (cli("-C", root, "gate").code, cli("-C", root, "selftest", "--samples", "3").code) == (0, 0)
+
+
 @pytest.mark.parametrize("name", ["engines", "toy", "comparing"])
 def test_its_projects_still_pass(cli, tmp_path, name):
     root = stored(name, tmp_path)

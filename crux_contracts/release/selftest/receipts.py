@@ -45,7 +45,7 @@ def receipt_damages(results: CellResults) -> Iterator[Damage]:
 
 
 def _asked(record: Record) -> tuple[str, str]:
-    return record.planned.cell.host, record.planned.job.request_digest
+    return record.planned.cell.host, record.current.job.request if record.current else ""
 
 
 def _damage(kind: str, record: Record, edits: Callable[[], Edits]) -> Damage:
