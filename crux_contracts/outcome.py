@@ -97,3 +97,11 @@ def no_answer(why: str, invalid_reason: str | None = None) -> Outcome:
 def unmeasured(why: str, obstacle: Obstacle | None = None) -> Outcome:
     """Nothing is known. That is no failure of the engine, and no pass either."""
     return Outcome(False, False, False, why, obstacle=obstacle)
+
+
+class Settled(Exception):
+    """A response has already decided the case, so the rest of it does not run."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.why)
+        self.outcome = outcome

@@ -25,12 +25,13 @@ from crux_contracts.findings import Finding, Location
 from crux_contracts.gate.user_rules.printed import judge_json
 from crux_contracts.judge.answers import DEGENERATE, reply_outcome, spoken
 from crux_contracts.judge.api_check import ApiCase, ApiCheck, Basis, Counterexamples, ServerCheck, all_of
-from crux_contracts.judge.client import SHORT_QUESTION, Client, Settled, known_quirks
+from crux_contracts.judge.client import Client
 from crux_contracts.judge.commands import exited_with
 from crux_contracts.judge.degenerate import degeneracy
 from crux_contracts.judge.http_reply import Reply, edited
+from crux_contracts.judge.learning import SHORT_QUESTION
 from crux_contracts.judge.noise import agree, could_have_said, difference
-from crux_contracts.judge.quirks import has_thinking_tags, shows_thinking
+from crux_contracts.judge.quirks import has_thinking_tags, known_quirks, shows_thinking
 from crux_contracts.judge.reply import is_own_end, quoted, without_escapes
 from crux_contracts.judge.run_errors import failed_run, last_words
 from crux_contracts.judge.sequences import differences, first_difference, same_as_all
@@ -56,7 +57,7 @@ from crux_contracts.model.placeholders import require_known_placeholders
 from crux_contracts.model.request import CodeTests, Message, Request, conversation
 from crux_contracts.model.tiny_check import DECODED_STEPS, TinyCheck
 from crux_contracts.model.wording import did_you_mean
-from crux_contracts.outcome import RIGHT, Figure, Outcome, Point, no_answer, unmeasured, wrong
+from crux_contracts.outcome import RIGHT, Figure, Outcome, Point, Settled, no_answer, unmeasured, wrong
 from crux_contracts.parity.logits import compare_logits, log_softmax, mean_kl_of, rows_of
 from crux_contracts.plan.built_in import PARITY_TEXT
 from crux_contracts.system import memory

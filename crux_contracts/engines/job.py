@@ -69,6 +69,8 @@ class Job:
 
     @property
     def system(self) -> str | None:
+        if self.request.exercise and not self.request.messages:  # The check writes its own conversations.
+            return None
         return self.messages[0]["content"] if self.messages[0]["role"] == "system" else None
 
     def typed_turns(self) -> list[str]:

@@ -8,14 +8,14 @@ from crux_contracts.apis.api import Api
 from crux_contracts.apis.registry import CHAT, api_named
 from crux_contracts.documents.json_values import dig
 from crux_contracts.judge.baseline import against_baseline, weigh_misses
-from crux_contracts.judge.client import Client, Send, Settled, known_quirks
+from crux_contracts.judge.client import Client, Send
 from crux_contracts.judge.http_reply import Reply
-from crux_contracts.judge.quirks import THINKING_TOKENS, ServerQuirks
+from crux_contracts.judge.quirks import THINKING_TOKENS, ServerQuirks, known_quirks
 from crux_contracts.judge.replay import Replay, recorded
 from crux_contracts.model.check import CASE, Attempt, Case, Check, Server, Target
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
-from crux_contracts.outcome import HARMLESS, RIGHT, Outcome, unmeasured
+from crux_contracts.outcome import HARMLESS, RIGHT, Outcome, Settled, unmeasured
 
 Basis = Literal["reference", "convention"]
 Counterexamples = Callable[[Observation], Mapping[str, Observation]]
@@ -98,6 +98,9 @@ class ApiCheck(Check):
     def drive(self, request: Request, server: Server) -> Observation:
         before = dict(known := known_quirks(server))
         _, replies = self._run(request, server.send, known)
+        # The question that showed this is not among the replies, so a replay must not ask it.
+        for api in (name for name, one in known.items() if one.thinks_untagged is False):
+            before[api] = before.get(api, ServerQuirks())._replace(thinks_untagged=False)
         return recorded([reply.exchange for reply in replies], before)
 
     def judge(self, attempt: Attempt) -> Outcome:

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from crux_contracts.apis.content import Json
 from crux_contracts.apis.registry import CHAT, api_at
-from crux_contracts.judge.client import Client, Settled
+from crux_contracts.judge.client import Client
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.judge.noise import could_have_said, difference
 from crux_contracts.judge.reply import quoted
-from crux_contracts.outcome import RIGHT, Outcome, unmeasured, wrong
+from crux_contracts.outcome import RIGHT, Outcome, Settled, unmeasured, wrong
 
 _FEWEST_UNWEIGHED = 3
 

@@ -7,48 +7,27 @@ from crux_contracts.apis.api import FEATURES
 from crux_contracts.apis.content import Json
 from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named
 from crux_contracts.judge.http_reply import Reply
+from crux_contracts.judge.learning import LIMITS, Learner
 from crux_contracts.judge.quirks import (
     THINKING_TOKENS,
     ServerQuirks,
-    ends_before_its_answer,
-    has_thinking_tags,
-    shows_thinking,
 )
 from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
 from crux_contracts.judge.simpler import only_required, simpler_requests
-from crux_contracts.model.check import Call, Server
+from crux_contracts.model.check import Call
 from crux_contracts.model.observation import Exchange
-from crux_contracts.outcome import Outcome, no_answer, unmeasured
+from crux_contracts.outcome import Outcome, Settled, no_answer, unmeasured
 
 Messages = str | Sequence[Mapping[str, Any]]
 """One user message, or a list of messages as the chat API takes them."""
 Send = Callable[[Sequence[Call]], list[Exchange]]
 
-SHORT_QUESTION = "What is the largest planet in the solar system? Answer in one sentence."
-"""A real question, since a model may skip its thinking on a greeting."""
-
-_SHORT_ROOM, _UNTAGGED_ROOM, _FEWEST_THINKING_TOKENS = 64, 1024, 512
-_LIMITS = ("max_tokens", "max_completion_tokens")
 _BREAKS = {
     "hung": "the server hung: no reply came in {seconds:.0f} s",
     "dropped": "the server closed the connection before its reply was complete",
     "unreachable": "the server no longer takes connections",
     "flooded": "the reply is longer than the output limit",
 }
-
-
-class Settled(Exception):
-    """A response has already decided the case, so the rest of it does not run."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__(outcome.why)
-        self.outcome = outcome
-
-
-def known_quirks(server: Server) -> dict[str, ServerQuirks]:
-    """By API. Every client of this server adds to them."""
-    found: dict[str, ServerQuirks] = server.memo.setdefault("quirks", {})
-    return found
 
 
 class Client:
@@ -74,22 +53,21 @@ class Client:
         self._send = send
         self._name = api
         self._known = {} if known is None else known
-        self._quirks = self._known.get(api, ServerQuirks())
-        self._most_thinking_tokens = thinking_tokens
+        self._learner = Learner(self, self._known, api, thinking_tokens)
         self._refused: set[str] = set()
 
     def through(self, api: str) -> "Client":
         """A client of another API of the same server. Their replies are numbered together."""
         if api == self._name:
             return self
-        other = Client(self._send, self._known, api, thinking_tokens=self._most_thinking_tokens)
+        other = Client(self._send, self._known, api, thinking_tokens=self._learner.thinking_tokens)
         other.replies = self.replies
         return other
 
     def letting_it_think(self) -> "Client":
         """A client that leaves thinking on and makes room for it. The others learn nothing from it."""
-        room = self._quirks.thinking_tokens or self._most_thinking_tokens
-        own = {self._name: ServerQuirks(self._quirks.limit, None, room, thinks_untagged=False)}
+        room = self._learner.quirks.thinking_tokens or self._learner.thinking_tokens
+        own = {self._name: ServerQuirks(self._learner.quirks.limit, None, room, thinks_untagged=False)}
         other = Client(self._send, own, self._name)
         other.replies = self.replies
         return other
@@ -121,7 +99,7 @@ class Client:
         def ask() -> list[Reply]:
             return [self.ask(self.request(messages, room, **parameters), leave_after, may_be_slow)]
 
-        return self._with_room(ask, parameters)[0]
+        return (ask() if self.is_command_line else self._learner.with_room(ask, parameters))[0]
 
     def chat_if_taken(self, messages: Messages, room: int = 32, **parameters: Any) -> Reply:
         """For `parameters` that are not under test: a server that refuses them is asked without."""
@@ -152,7 +130,7 @@ class Client:
             requests = [self.request(one, room, **parameters) for one in conversations]
             return self._exchange([self._call(one) for one in requests], requests)
 
-        replies = self._with_room(ask, parameters)
+        replies = self._learner.with_room(ask, parameters)
         for reply in replies:
             if reply.status != 200 or reply.unreadable or reply.exchange.broke:
                 why = reply.unreadable or f"a valid request got {_told(reply)}"
@@ -164,10 +142,12 @@ class Client:
 
     def request(self, messages: Messages, room: int = 32, **parameters: Any) -> Json:
         """What `chat` would give the API to encode."""
-        quirks = self._quirks
+        quirks = self._learner.quirks
         listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
         budget = {quirks.limit: parameters.pop("max_tokens", room + quirks.thinking_tokens)}
-        return _without_none({"messages": listed, "temperature": 0} | budget | self._switch | parameters)
+        return _without_none(
+            {"messages": listed, "temperature": 0} | budget | self._learner.switch | parameters
+        )
 
     def ask(self, request: Json, leave_after: int | None = None, may_be_slow: bool = False) -> Reply:
         """One request, encoded by the API and never repeated. Its reply is settled as that of `send` is."""
@@ -197,7 +177,7 @@ class Client:
         cause = self._cause(reply)
         if cause and is_client_error:
             why = f"the server refuses {cause} with {_told(reply)}"
-            bare = only_required(reply.asked, cause, self._switch)
+            bare = only_required(reply.asked, cause, self._learner.switch)
             if bare and (bare == reply.asked or self.ask(bare).status != 200):
                 _settle(reply, no_answer(f"{why}; no server may lack that")._replace(obstacle="refused"))
             _settle(reply, unmeasured(why, "refused"))
@@ -206,10 +186,6 @@ class Client:
         if before and not (cause or is_client_error or self._answers_at_all()):
             why += f"; plain requests fail too, though it answered {before} before"
         return _settle(reply, no_answer(why))
-
-    @property
-    def _switch(self) -> Json:
-        return {} if self._quirks.switch is None else self.api.thinking_off[self._quirks.switch]
 
     def _call(self, request: Json, leave_after: int | None = None, may_be_slow: bool = False) -> Call:
         lacking = request.keys() & FEATURES - self.api.features - {"messages", "reasoning"}
@@ -232,107 +208,15 @@ class Client:
         """What the request succeeds without, in words."""
         if reply.status in (404, 405) and self._name != CHAT and not self._answers_at_all():
             return f"`{self.api.path}`" if self.through(CHAT)._answers_at_all() else None
-        for request, left_out in simpler_requests(reply.asked, self._quirks.limit, self._switch):
+        for request, left_out in simpler_requests(
+            reply.asked, self._learner.quirks.limit, self._learner.switch
+        ):
             if self.ask(request).status == 200:
                 return left_out
         return None
 
     def _answers_at_all(self) -> bool:
         return self.try_chat("Hello.", max_tokens=1).status == 200
-
-    def _with_room(self, ask: Callable[[], list[Reply]], parameters: Mapping[str, Any]) -> list[Reply]:
-        """Asks again for as long as a reply teaches something about the server."""
-        replies, is_exact = ask(), any(name in parameters for name in _LIMITS)
-        if self.is_command_line:
-            return replies
-        while any(self._learns_its_limit(one, is_exact) for one in replies) or (
-            not is_exact and _are_sound(replies) and any(map(self._learns_its_thinking, replies))
-        ):
-            replies = ask()
-        if is_exact or not _are_sound(replies):
-            return replies
-        cut = self._cut(replies)
-        if thinking := next(filter(self._thinks_in, cut), None):
-            why = f"the model was still thinking after {thinking.budget} tokens"
-            raise Settled(thinking.cannot_tell(f"{why}; raise `thinking_tokens`, or --thinking-tokens"))
-        # Thinking that nothing shows would cut the reply off each time. Otherwise it was simply empty.
-        if cut and not self._quirks.thinking_tokens and self._cut([self.ask(cut[0].asked)]):
-            return self._with_room_for_unseen_thinking(ask)
-        return replies
-
-    def _cut(self, replies: Sequence[Reply]) -> list[Reply]:
-        return [one for one in replies if ends_before_its_answer(one, self._quirks)]
-
-    def _learns_its_limit(self, reply: Reply, is_exact: bool) -> bool:
-        """OpenAI has deprecated `max_tokens`, and vLLM refuses a budget that does not fit its context."""
-        if reply.status not in (400, 422):
-            return False
-        may_rename = self._quirks.limit == _LIMITS[0] and _LIMITS[1] in self.api.features
-        if (
-            may_rename
-            and _LIMITS[1] in reply.error
-            and _LIMITS[0] in reply.asked
-            and self._needs_newer_limit()
-        ):
-            return self._learn(limit=_LIMITS[1])
-        room = self._quirks.thinking_tokens
-        if is_exact or room <= _FEWEST_THINKING_TOKENS or "token" not in reply.error.lower():
-            return False
-        # The prompt itself may be too long, which must not cost later requests their room.
-        smaller = reply.asked | {self._quirks.limit: _FEWEST_THINKING_TOKENS}
-        return self.ask(smaller).status == 200 and self._learn(thinking_tokens=room // 2)
-
-    def _needs_newer_limit(self) -> bool:
-        """An error may only be listing the names that the server knows."""
-        plain = self.request("Hello.", max_tokens=None)
-        return [self.ask(plain | {name: 1}).status == 200 for name in _LIMITS] == [False, True]
-
-    def _learns_its_thinking(self, reply: Reply) -> bool:
-        quirks = self._quirks
-        if ends_before_its_answer(reply, quirks):
-            return self._thinks_in(reply) and not quirks.thinking_tokens and self._turn_thinking_off()
-        if not reply.was_cut or quirks.thinks_untagged is not None or shows_thinking(reply):
-            return False
-        self._learn(thinks_untagged="messages" in self.api.features and self._thinks_untagged())
-        return bool(self._quirks.thinks_untagged) and self._turn_thinking_off()
-
-    def _thinks_in(self, reply: Reply) -> bool:
-        return shows_thinking(reply) or bool(self._quirks.thinks_untagged)
-
-    def _thinks_untagged(self) -> bool:
-        """Only the end of the block shows it, so a reply that is cut off is asked for at greater length."""
-        reply = self.accepted(self.ask(self.request(SHORT_QUESTION, _SHORT_ROOM)))
-        if reply.was_cut and not shows_thinking(reply):
-            reply = self.ask(self.request(SHORT_QUESTION, _UNTAGGED_ROOM))
-        return has_thinking_tags(reply) and shows_thinking(reply)
-
-    def _turn_thinking_off(self) -> bool:
-        """A switch works if a short answer then ends by itself. Some only turn the server's parser off."""
-        first = 0 if self._quirks.switch is None else self._quirks.switch + 1
-        for place in range(first, len(self.api.thinking_off)):
-            self._quirks = self._quirks._replace(switch=place)
-            reply = self.ask(self.request(SHORT_QUESTION, _SHORT_ROOM))
-            if reply.choices and not reply.was_cut and not shows_thinking(reply):
-                return self._learn(thinks_untagged=bool(self._quirks.thinks_untagged))
-        return self._learn(switch=None, thinking_tokens=self._most_thinking_tokens)
-
-    def _with_room_for_unseen_thinking(self, ask: Callable[[], list[Reply]]) -> list[Reply]:
-        """The room is kept only if an answer then comes. Otherwise the reply is simply empty."""
-        before, self._quirks = self._quirks, self._quirks._replace(thinking_tokens=self._most_thinking_tokens)
-        replies = self._with_room(ask, {})
-        is_a_call = any(one.first.tool_calls for one in replies)  # Some servers drop a call that is cut off.
-        self._quirks = before if self._cut(replies) or is_a_call else self._quirks
-        self._learn()
-        return replies
-
-    def _learn(self, **facts: Any) -> bool:
-        self._quirks = self._known[self._name] = self._quirks._replace(**facts)
-        return True
-
-
-def _are_sound(replies: Sequence[Reply]) -> bool:
-    """A request that failed is never asked again for the sake of one beside it."""
-    return all(one.choices and one.exchange.broke in (None, "left") for one in replies)
 
 
 def _broken(reply: Reply) -> Outcome | None:
@@ -347,7 +231,7 @@ def _broken(reply: Reply) -> Outcome | None:
 def _budget(request: object) -> int:
     if not isinstance(request, Mapping):
         return 0
-    limit, choices = request.get(_LIMITS[0]) or request.get(_LIMITS[1]), request.get("n")
+    limit, choices = request.get(LIMITS[0]) or request.get(LIMITS[1]), request.get("n")
     return (limit if type(limit) is int else 0) * (choices if type(choices) is int else 1)
 
 

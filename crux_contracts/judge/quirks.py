@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.judge.reply import without_thinking
+from crux_contracts.model.check import Server
 
 THINKING_TOKENS = 4096
 
@@ -20,6 +21,12 @@ class ServerQuirks(NamedTuple):
     switch: int | None = None
     thinking_tokens: int = 0
     thinks_untagged: bool | None = None
+
+
+def known_quirks(server: Server) -> dict[str, ServerQuirks]:
+    """By API. Every client of this server adds to them."""
+    found: dict[str, ServerQuirks] = server.memo.setdefault("quirks", {})
+    return found
 
 
 def has_thinking_tags(reply: Reply) -> bool:

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from crux_contracts.apis.registry import api_names
 from crux_contracts.documents.json_values import dig, loaded
-from crux_contracts.judge.client import Settled
 from crux_contracts.judge.quirks import ServerQuirks
 from crux_contracts.model.check import Call
 from crux_contracts.model.observation import Exchange, Observation
-from crux_contracts.outcome import unmeasured
+from crux_contracts.outcome import Settled, unmeasured
 
 _QUIRKS = "quirks"
 NOT_STORED = unmeasured("its receipt does not hold the requests that the check now makes")

@@ -22,6 +22,9 @@ def release(shared, tmp_path, monkeypatch, cli):
     monkeypatch.setenv("CRUX_MODELS", str(real_model().parent))
     monkeypatch.setenv("PATH", os.pathsep.join([os.environ["PATH"], os.environ["CRUX_LLAMA_CPP_BIN"]]))
     root, text = shutil.copytree(PROJECT, tmp_path / "project"), (shared / "prototypes/myllm.py").read_text()
+    # The port after its own may be taken, by any connection that another test has made.
+    free = 'back_port = socket.create_server(("127.0.0.1", 0)).getsockname()[1]; '
+    text = text.replace("a.port + 1", "back_port").replace('back = f"', f'{free}back = f"')
     (root / "previous").mkdir()
     (root / "previous/myllm.py").write_text(text)
 
@@ -62,6 +65,6 @@ def test_the_healthy_release_is_tagged(release):
 def test_each_planted_bug_is_refused_by_name(release, bug, cell, said):
     """Only the cell that shows it is measured, to save time."""
     report, tags = release(bug, "--cell", cell)
-    (red,) = [one["message"] for one in report.errors if "is RED" in one["message"]]
-    assert said in red.partition("is RED")[2]
+    reds = [one["message"] for one in report.errors if "is RED" in one["message"]]
+    assert reds and all(said in one.partition("is RED")[2] for one in reds)
     assert not tags

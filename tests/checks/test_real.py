@@ -30,7 +30,7 @@ FAULTS = {
     "hang-up": ("slots-leak-on-cancel", "after a client left"),
     "history": ("history-dropped", "first turn does not reach the model"),
     "json-schema": ("json-schema-ignored", "`response_format`"),
-    "logprobs": ("repeat-penalty-on", "is likelier"),
+    "logprobs": ("logprobs-off-by-one", "is not among its own"),
     "long-prompt": ("silent-truncation", "tokens of a prompt of at least 2300"),
     "max-tokens": ("one-token-too-many", "`max_tokens` is 7, and the reply has 8 tokens"),
     "repeat": ("state-leaks", "the same request gave another reply"),
@@ -86,6 +86,7 @@ def test_the_official_package_reads_each_reply_as_we_do(healthy):
     [
         ("template-gains-a-line-break", "usage", "the same prompt has 97 tokens, and had 96 in baseline"),
         ("seed-refused", "seed", "lost support"),
+        ("repeat-penalty-on", "logprobs", "the reply differs from baseline's"),
     ],
 )
 def test_some_faults_show_only_beside_a_baseline(cli, upstream, fault, name, said):

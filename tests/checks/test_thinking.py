@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.support.cases import by_check
 from tests.support.replay import CHAT
 from tests.support.replay_faults import cases, entry, verdicts
 
@@ -160,3 +161,9 @@ def test_the_room_shrinks_to_fit_a_small_context(check, server, where):
 
     server.fault = as_vllm
     assert check("system-prompt thinking").code == 0
+
+
+def test_asking_whether_it_thinks_unseen_leaves_a_checks_replies_their_numbers(server):
+    [result] = by_check(server.url, ["endurance"])["endurance"]
+    assert any("largest planet" in str(one.asked) for one in server.received)
+    assert (result.word, "largest planet" in str(result.seen.exchanges)) == ("GREEN", False)

@@ -30,7 +30,10 @@ def verdicts(project, *checks):
     project.profile["checks"] = list(checks)
     project.run("measure", *(word for check in checks for word in ("--verb", check)))
     told = {cell: project.run("explain", cell).json for cell in project.receipts()}
-    return {cell.replace(f"/box/{FILE}", ""): one["verdict"] for cell, one in told.items()}
+    found = {}
+    for cell, one in told.items():
+        found.setdefault(cell.replace(f"/box/{FILE}", "").partition("/chat/")[0], set()).add(one["verdict"])
+    return {cell: " and ".join(sorted(words)) for cell, words in found.items()}
 
 
 @pytest.mark.engines
@@ -38,8 +41,8 @@ def test_llama_server_serves_each_client_and_falls_back_from_a_gpu(cli, tmp_path
     project = RealProject(tmp_path, cli, "llama.cpp")
     assert verdicts(project, "concurrent", "hang-up", "tool-call", "forced-gpu", "effective-config") == {
         "concurrent": "GREEN",
-        "hang-up": "GREEN",
-        "tool-call": "RED",
+        "hang-up/chat": "GREEN",
+        "tool-call": "UNMEASURED",  # Its chat template has no tools.
         "forced-gpu/serve": "RED",
         "effective-config": "RED",
     }
@@ -57,7 +60,7 @@ def test_llama_server_streams_a_tool_call(cli, tmp_path):
 @pytest.mark.engines
 def test_ollama_serves_each_client(cli, tmp_path):
     project = RealProject(tmp_path, cli, "ollama")
-    assert verdicts(project, "concurrent", "hang-up") == {"concurrent": "GREEN", "hang-up": "GREEN"}
+    assert verdicts(project, "concurrent", "hang-up") == {"concurrent": "GREEN", "hang-up/chat": "GREEN"}
 
 
 @pytest.mark.apr
