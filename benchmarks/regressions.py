@@ -30,7 +30,12 @@ HEALTHY = {
 }
 TABLES = ("shared", "ours", "healthy", "noise", "quiet", "busy", "slowed", "cost")
 COMPARISONS = ("--only", "speed", "--only", "memory")
-API_CHECKS = tuple(word for name in server_checks() for word in ("--only", name))
+# `fields` finds a real fault in llama-server, which would pass for a catch or for a false alarm.
+API_CHECKS = (
+    "--api",
+    "chat",
+    *(word for name in server_checks() if name != "fields" for word in ("--only", name)),
+)
 SLOWDOWNS = Path(__file__).with_name("slowdowns.py")
 TASKS = ("Write a sentence about", "Describe", "Tell a story about", "List facts about", "Write a poem about")
 TOPICS = ("the sea", "a city at night", "an old house", "a dragon", "bread", "the moon", "a train", "winter")
@@ -63,9 +68,9 @@ def catch(upstream: str, fault: str, kind: str, *, is_compared: bool) -> dict[st
     """Only a command's memory can be read, so for that kind `check` starts the proxies itself."""
     if kind == "memory":
         faulty, healthy = (shlex.join(proxy(upstream, name)) for name in (fault, None))
-        return first_red(faulty, *["--against", healthy] * is_compared)
+        return first_red(faulty, "--only", "memory", *["--against", healthy] * is_compared)
     with serving(proxy(upstream, fault)) as url:
-        return first_red(url, *["--against", upstream] * is_compared)
+        return first_red(url, *API_CHECKS, *["--against", upstream, "--only", "speed"] * is_compared)
 
 
 def title(entry: dict[str, Any]) -> str:

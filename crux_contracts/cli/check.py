@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crux_contracts.cli.common import ALL_FORMATS, emit, report_options, show_check, show_progress
+from crux_contracts.cli.common import ALL_FORMATS, check_progress, emit, report_options, show_progress
 from crux_contracts.findings import Report
 
 if TYPE_CHECKING:
@@ -165,7 +165,7 @@ def command(
         }
         reason = why_unproven(unproven_gpu)
         draft = with_unproven_memory(replace(draft_for(target, baseline, choice.checks), **extras), reason)
-        results = run_checks(draft, Options(as_typed_in=Path.cwd()), show_check, fail_fast=fail_fast)
+        results = run_checks(draft, Options(as_typed_in=Path.cwd()), check_progress(), fail_fast=fail_fast)
         targets = [one for one in (target, baseline) if one]
         silent = {one.name: why for one in targets if (why := one.silence())}
         notes = [f"GPU memory was not read: {reason}"] if reason and "memory" in choice.checks else []

@@ -18,7 +18,7 @@ from crux_contracts.findings import Report
 
 if TYPE_CHECKING:
     from crux_contracts.measure.progress import Progress
-    from crux_contracts.setup.check_run import CheckResult
+    from crux_contracts.setup.check_run import CheckResult, Listener
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -93,15 +93,21 @@ def show_progress(line: str) -> None:
         click.echo(inert_in_logs(one_line(line)), err=True)
 
 
-def show_check(progress: "Progress", result: "CheckResult | None") -> None:
-    """With no `result`, the baseline has done its part."""
-    name = result.title if result else progress.cell.partition("/")[0]
-    said = (
-        f"{name}: {result.word} ({result.seen.seconds or 0:.1f} s)"
-        if result
-        else f"{name}: asked the baseline"
-    )
-    show_progress(f"{progress.fraction} {said}")
+def check_progress() -> "Listener":
+    """It shows the first case of each check on each API, and any later one that has another verdict."""
+    shown: set[str] = set()
+
+    def show(progress: "Progress", result: "CheckResult | None") -> None:
+        if result is None:
+            said = key = f"{progress.cell.partition('/')[0]}: asked the baseline"
+        else:
+            said = f"{result.title}: {result.word} ({result.seen.seconds or 0:.1f} s)"
+            key = f"{result.title.partition('/')[0]}: {result.word}"
+        if key not in shown:
+            shown.add(key)
+            show_progress(f"{progress.fraction} {said}")
+
+    return show
 
 
 def terminal_style(output: Path | None) -> tuple[bool, int]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from crux_contracts.cli.common import emit, report_options, show_check
+from crux_contracts.cli.common import check_progress, emit, report_options
 from crux_contracts.findings import Report
 
 
@@ -53,6 +53,8 @@ def command(
 
         if example:
             return write_example(folder)
-        return write_project(folder, model_folders, subject, try_checks=None if no_checks else show_check)
+        return write_project(
+            folder, model_folders, subject, try_checks=None if no_checks else check_progress()
+        )
 
     return emit(produce, output_format, output, command="init")

@@ -32,7 +32,7 @@ class _Client(Protocol):
 
 
 class Learner:
-    """It starts from what is `known` of the API `name`, and adds to it. `thinking_tokens` is the most room."""
+    """It starts from what is `known` of the API `name`, and adds to it."""
 
     def __init__(
         self, client: _Client, known: dict[str, ServerQuirks], name: str, thinking_tokens: int
