@@ -28,10 +28,10 @@ def lines(work: Path) -> Iterator[str]:
         runner.write_release(work / folder, "1.0.0", list(runner.PINS), 1)
         line = _line("`measure`, 11 cells on three engines", work / folder, ["measure"], (0,))
     yield line
-    server = Path(os.environ["CRUX_LLAMA_CPP_BIN"]) / "llama-server"
+    server = Path(os.environ["CRUX_TEST_CURRENT_LLAMA_CPP"]) / "llama-server"
     model = Path(os.environ["CRUX_MODELS"]) / runner.MODEL
     command = shlex.join([str(server), "-m", str(model), "--port", "{port}", "-t", "1"])
-    yield _line("`check` of llama.cpp's server", work, ["check", command], (0, 1))
+    yield _line("`check` of llama.cpp's server", work, ["check", command, "--api", "chat"], (0, 1))
 
 
 def _line(label: str, folder: Path, words: list[str], statuses: tuple[int, ...]) -> str:
