@@ -82,7 +82,9 @@ def by_cause(check: Entry) -> list[list[Entry]]:
     groups: dict[tuple[str, str], list[Entry]] = {}
     for one in check.cells:
         if one.verdict != "GREEN":
-            groups.setdefault((one.verdict, _VARIES.sub("", one.why or "")), []).append(one)
+            # A refusal names all that its request had to lose, so one missing feature has many wordings.
+            cause = str(one.failed) if one.verdict == "UNSUPPORTED" else _VARIES.sub("", one.why or "")
+            groups.setdefault((one.verdict, cause), []).append(one)
     return list(groups.values())
 
 

@@ -119,3 +119,8 @@ def test_an_option_that_changes_no_request_does_not_undo_a_failure(served, serve
     gated(served)
     served.profile["thinking_tokens"], server.fault = 5000, lambda _: None
     assert (gated(served).code, list(cells(served).values())) == (1, ["FLAKY"])
+
+
+def test_a_missing_feature_is_one_line(check, server):
+    server.fault = lambda answer: (refusing("n")(answer), refusing("stream")(answer))
+    assert check("choices", output_format="text").stdout.count("UNSUPPORTED") == 1
