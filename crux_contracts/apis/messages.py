@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 
-from crux_contracts.apis.api import Api, Field, Malformed, broken_rules
+from crux_contracts.apis.api import Api, Field, broken_rules
 from crux_contracts.apis.builder import Builder, objects
+from crux_contracts.apis.chat import Chat
 from crux_contracts.apis.content import Chunk, Content, Json, Usage
 from crux_contracts.apis.events import Event, Unreadable, server_sent_events, whole_body
 from crux_contracts.documents.json_values import as_count, as_text, dig, loaded
@@ -156,17 +157,7 @@ class Messages(Api):
         _BUDGET,
         {"chat_template_kwargs": {"enable_thinking": True}},
     )
-    malformed = {
-        "no-messages": Malformed("a request with no `messages`", {"max_tokens": 1}),
-        "messages-as-text": Malformed(
-            "`messages` that is text, and not a list", {"max_tokens": 1, "messages": "Hello."}
-        ),
-        "message-as-number": Malformed("a message that is a number", {"max_tokens": 1, "messages": [7]}),
-        "content-as-number": Malformed(
-            "a message whose `content` is a number",
-            {"max_tokens": 1, "messages": [{"role": "user", "content": 7}]},
-        ),
-    }
+    malformed = Chat.malformed
     request_fields = _REQUEST_FIELDS
     reply_fields = _REPLY_FIELDS
 

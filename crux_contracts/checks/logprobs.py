@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from crux_contracts.checks.shared import (
+    REPETITIVE_TASK,
     faults,
     whole_and_streamed,
 )
@@ -19,8 +20,6 @@ from crux_contracts.plugin import (
     quoted,
 )
 
-# A reply that uses its words again shows a penalty that nobody asked for.
-_ASKED = "Describe the sea, the waves of the sea and the colour of the sea."
 _TOP = 3
 _ROUNDING = 0.01
 _NO_PENALTY: tuple[dict[str, Any], ...] = (
@@ -55,15 +54,15 @@ class Logprobs(ApiCheck):
 def _are_sound(client: Client, stream: bool | None) -> Outcome:
     parameters: dict[str, Any] = {"logprobs": True, "top_logprobs": _TOP, "stream": stream}
     room = 12 if stream else 56
-    reply = client.chat(_ASKED, room, **parameters)
+    reply = client.chat(REPETITIVE_TASK, room, **parameters)
     if flaw := _flaw(reply):
         return reply.wrong(flaw)
     if not (unlikely := _first(reply, _likelier_token)):
         return RIGHT
-    if client.chat(_ASKED, room, **parameters).generated != reply.generated:
+    if client.chat(REPETITIVE_TASK, room, **parameters).generated != reply.generated:
         return reply.wrong(unlikely)  # A penalty would choose the same tokens again.
     for neutral in (one for one in _NO_PENALTY if len(one) == 1 or client.api.features >= one.keys()):
-        again = client.try_chat(_ASKED, room, **parameters, **neutral)
+        again = client.try_chat(REPETITIVE_TASK, room, **parameters, **neutral)
         if not (_flaw(again) or _first(again, _likelier_token)):
             return RIGHT._replace(notes=(f"a penalty applies unless a request has {json.dumps(neutral)}",))
     return reply.wrong(f"{unlikely}, as with a penalty that no request can turn off")

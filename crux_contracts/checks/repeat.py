@@ -1,9 +1,8 @@
 from collections.abc import Iterable, Iterator
 
-from crux_contracts.checks.shared import faults
+from crux_contracts.checks.shared import TOPICS, faults
 from crux_contracts.plugin import Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree
 
-_TOPICS = ("the sea", "a city at night", "an old house")
 _IN_BETWEEN = [
     {"role": "system", "content": "Answer in capital letters only."},
     {"role": "user", "content": "Which is heavier, a lorry or a feather?"},
@@ -32,7 +31,7 @@ def _ask(client: Client, topic: str) -> Reply:
 
 
 def _twice(client: Client) -> Outcome:
-    pairs = ((_ask(client, topic), _ask(client, topic)) for topic in _TOPICS)
+    pairs = ((_ask(client, topic), _ask(client, topic)) for topic in TOPICS)
     return agree(pairs, "the same request gave another reply")
 
 
@@ -40,7 +39,7 @@ def _after_another(client: Client) -> Outcome:
     def pairs() -> Iterator[tuple[Reply, Reply]]:
         parameters = {name: value for name, value in _LEFT_BEHIND.items() if name in client.api.features}
         # All are asked first, since what the other request leaves behind may stay for good.
-        for topic, before in [(topic, _ask(client, topic)) for topic in _TOPICS]:
+        for topic, before in [(topic, _ask(client, topic)) for topic in TOPICS]:
             # A refusal of it does not matter, and none of it may stay behind.
             client.ask(client.request(_IN_BETWEEN, 4, **parameters))
             yield before, _ask(client, topic)

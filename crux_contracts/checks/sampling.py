@@ -2,12 +2,9 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from crux_contracts.checks.shared import faults
+from crux_contracts.checks.shared import REPETITIVE_TASK, TOPICS, faults
 from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree, quoted
 
-# A reply that uses its words again is changed by a penalty.
-_ASKED = "Describe the sea, the waves of the sea and the colour of the sea."
-_TOPICS = ("the sea", "a city at night", "an old house")
 _PROMPT = "Monday, Tuesday, Wednesday,"
 
 _CHANGING: dict[str, tuple[int, list[Any]]] = {
@@ -40,7 +37,7 @@ class Sampling(ApiCheck):
 
 def _changes_the_reply(name: str, client: Client) -> Outcome:
     length, values = _CHANGING[name]
-    ask = partial(client.chat, _ASKED, max_tokens=length)
+    ask = partial(client.chat, REPETITIVE_TASK, max_tokens=length)
     plain = ask()
     if not plain.generated:
         return plain.cannot_tell("the server does not show what the model wrote")
@@ -69,7 +66,7 @@ def _gives_the_likeliest(name: str, client: Client) -> Outcome:
         return ask(), ask(temperature=1.0, **narrow)
 
     what = f"with `{name}` at {_NARROWING[name]}, the reply is not that of temperature 0"
-    outcome = agree(map(pair, _TOPICS), what)
+    outcome = agree(map(pair, TOPICS), what)
     last = client.replies[-1]
     return outcome if last.generated else last.cannot_tell("the server does not show what the model wrote")
 

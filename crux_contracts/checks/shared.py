@@ -29,6 +29,9 @@ from crux_contracts.plugin import (
 
 PET_NAMES = ["Biscuit", "Pepper", "Waffle", "Mango"]
 DOG_QUESTION = "What is my dog called?"
+REPETITIVE_TASK = "Describe the sea, the waves of the sea and the colour of the sea."
+"""Its reply uses words again, so a penalty changes it."""
+TOPICS = ("the sea", "a city at night", "an old house")
 
 # Each word is common enough to be one token in any ordinary vocabulary, and no tokenizer joins words.
 FILLER = "The road is long. The water is cold. The house is old. We walk all day. Then we go home. "
@@ -65,10 +68,6 @@ def whole_and_streamed(
 def faults(**edits: Mapping[str, Any]) -> Counterexamples:
     """Counterexamples, each given by the arguments of `edited`."""
     return lambda good: {name.replace("_", "-"): edited(good, **edit) for name, edit in edits.items()}
-
-
-def is_streamed(reply: Reply) -> bool:
-    return reply.is_streamed
 
 
 def is_framed(reply: Reply) -> Outcome:

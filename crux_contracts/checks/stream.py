@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Iterator
 
-from crux_contracts.checks.shared import copying, faults, is_framed, is_streamed
+from crux_contracts.checks.shared import copying, faults, is_framed
 from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree, shows_thinking
 
 # Characters of two, three and four bytes, which small vocabularies spell with several tokens each.
@@ -19,10 +19,14 @@ class Stream(ApiCheck):
     cost = 170
 
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
-        lost = {"where": is_streamed, "text": lambda reply: reply.text[2:]}
+        lost = {"where": _is_streamed, "text": lambda reply: reply.text[2:]}
         yield ApiCase("same-text", _has_the_same_text, faults(first_piece_lost=lost), basis="convention")
-        cut = {"where": is_streamed, "body": lambda reply: reply.exchange.body.rstrip().rpartition("\n")[0]}
+        cut = {"where": _is_streamed, "body": lambda reply: reply.exchange.body.rstrip().rpartition("\n")[0]}
         yield ApiCase("framing", _is_framed, faults(last_event_missing=cut))
+
+
+def _is_streamed(reply: Reply) -> bool:
+    return reply.is_streamed
 
 
 def _is_framed(client: Client) -> Outcome:

@@ -34,6 +34,7 @@ _Asked = tuple[Case, CheckCase]
 def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> Iterator[PlannedCell]:
     """`verbs` are the ways in which the profile answers prompts."""
     comparators, baseline = jobs.comparators(""), _baseline(scope)
+    _refuse_unknown_apis(scope)
     _refuse_idle_patterns(scope, jobs, verbs)
     for named in scope.checks:
         name, check, owed_by = named
@@ -108,10 +109,13 @@ def _kept(scope: Scope, name: str, cases: list[_Asked], owed_by: Location) -> li
     return kept
 
 
-def _refuse_idle_patterns(scope: Scope, jobs: Jobs, verbs: list[str]) -> None:
+def _refuse_unknown_apis(scope: Scope) -> None:
     for index, name in enumerate(scope.profile.apis):
         if name not in api_names():
             scope.findings.append(unknown_name("API", name, api_names(), scope.at("apis", index)))
+
+
+def _refuse_idle_patterns(scope: Scope, jobs: Jobs, verbs: list[str]) -> None:
     if not (scope.profile.leave_out and scope.hosts):
         return
     target = _target(scope, jobs, scope.hosts[0], _ANY_MODEL, verbs)
