@@ -65,7 +65,7 @@ class Outcome(NamedTuple):
 
     `notes` are further lines for the report. `unconfirmed` says that a right outcome differs from every
     comparator's. `obstacle` says why nothing was measured, and `exchange` which HTTP request shows it.
-    Where `why` sums up several `faults`, a known failure must cover each.
+    Where `why` sums up several `faults`, a known failure must cover each. `dictated` is what an echo model wrote.
     """
 
     measured: bool
@@ -79,6 +79,7 @@ class Outcome(NamedTuple):
     exchange: int | None = None
     figure: Figure | None = None
     faults: tuple[str, ...] = ()
+    dictated: str | None = None
 
 
 RIGHT = Outcome(measured=True, answered=True, correct=True)

@@ -7,7 +7,7 @@ from crux_contracts.apis.api import FEATURES, LEFT_OUT, Api, Field, Malformed, b
 from crux_contracts.apis.builder import Builder, objects
 from crux_contracts.apis.content import Choice, Chunk, Content, Failure, Json, Logprob, ToolCall, Usage
 from crux_contracts.apis.events import Event, Unreadable, json_lines, server_sent_events, whole_body
-from crux_contracts.apis.registry import CHAT, COMPLETIONS
+from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named
 from crux_contracts.digest import digest_data
 from crux_contracts.documents import chat_template, gguf_header, model_layout
 from crux_contracts.documents.dataset import Columns, Row, plain_text, read_dataset
@@ -21,6 +21,11 @@ from crux_contracts.documents.json_values import (
     message_content,
     printed_json,
 )
+from crux_contracts.echo.cases import built_in_cases, call_with, offered_tools
+from crux_contracts.echo.prompts import Part, parts_of
+from crux_contracts.echo.template import spellings, strings_in
+from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for
+from crux_contracts.echo.vocabulary import DIE, FIRST_FACE, ROLL, Split, in_bytes
 from crux_contracts.findings import Finding, Location
 from crux_contracts.gate.user_rules.printed import judge_json
 from crux_contracts.judge.answers import DEGENERATE, reply_outcome, spoken
@@ -28,6 +33,7 @@ from crux_contracts.judge.api_check import ApiCase, ApiCheck, Basis, Counterexam
 from crux_contracts.judge.client import Client
 from crux_contracts.judge.commands import exited_with
 from crux_contracts.judge.degenerate import degeneracy
+from crux_contracts.judge.echo_client import EchoClient, Line
 from crux_contracts.judge.http_reply import Reply, edited
 from crux_contracts.judge.learning import SHORT_QUESTION
 from crux_contracts.judge.noise import agree, could_have_said, difference
@@ -37,8 +43,9 @@ from crux_contracts.judge.run_errors import failed_run, last_words
 from crux_contracts.judge.sequences import differences, first_difference, same_as_all
 from crux_contracts.model.adapters import APR_OVERRIDE
 from crux_contracts.model.base import Filled, Name, Positive, Regex, Words
-from crux_contracts.model.check import START, Attempt, Call, Case, Check, Failed, Server, Target
+from crux_contracts.model.check import CASE, START, Attempt, Call, Case, Check, Failed, Server, Target
 from crux_contracts.model.comparison import Comparison, SampledCheck, Samples, Turn, failed_baseline
+from crux_contracts.model.echo import EchoCase, EchoCases, PromptCase, ReplyCase, Said, SaidCall, SchemaCase
 from crux_contracts.model.job_check import (
     NEIGHBOUR,
     Change,
@@ -53,6 +60,7 @@ from crux_contracts.model.jobs import BenchJob, EvalJob, ReadingJob, VerbJob, Wr
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.observation import Exchange, LogprobErrors, MemoryUse, Observation, Sample
 from crux_contracts.model.oracle import Oracle, make_oracle, oracle_class, oracle_names
+from crux_contracts.model.parse import parse_content
 from crux_contracts.model.placeholders import require_known_placeholders
 from crux_contracts.model.request import CodeTests, Message, Request, conversation
 from crux_contracts.model.tiny_check import DECODED_STEPS, TinyCheck
@@ -72,6 +80,11 @@ __all__ = [  # noqa: RUF022
     # A check of a server: its cases, its client and the replies
     "ServerCheck", "ApiCheck", "ApiCase", "Basis", "Counterexamples", "all_of", "edited", "CHAT",
     "COMPLETIONS", "Client", "SHORT_QUESTION", "Reply", "Choice", "Logprob", "ToolCall", "Usage",
+    # A check on the echo model: its client, the messages that it dictates, the die, and cases as data
+    "EchoClient", "Line", "Split", "in_bytes", "Said", "SaidCall", "PLAIN", "THOUGHT", "CALL", "tools_for",
+    "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
+    "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
+    "CASE", "api_named",
     # Reading and comparing replies
     "agree", "could_have_said", "difference", "differences", "first_difference", "same_as_all", "degeneracy",
     "DEGENERATE", "has_thinking_tags", "shows_thinking", "spoken", "is_own_end", "reply_outcome",

@@ -138,7 +138,9 @@ class Ollama(Api):
         body["stream"] = bool(body.get("stream"))  # left out, it is true
         body["messages"] = _messages(body["messages"])
         options = {
-            name: body.pop(name) for name in ("temperature", "repeat_penalty", *_SAMPLERS) if name in body
+            name: body.pop(name)
+            for name in ("temperature", "repeat_penalty", "min_p", *_SAMPLERS)
+            if name in body
         }
         if "max_tokens" in body:
             options["num_predict"] = max(body.pop("max_tokens"), self.fewest_tokens)

@@ -218,6 +218,9 @@ def _flat(typed: Json) -> Json:
 
 def _items(message: Json) -> Iterator[Json]:
     role, content, calls = message["role"], message.get("content"), message.get("tool_calls") or []
+    if thought := message.get("reasoning_content"):
+        parts = [{"type": "reasoning_text", "text": thought}]
+        yield {"type": "reasoning", "id": "rs_1", "summary": [], "content": parts}
     if role == "tool":
         output = message_content(message)
         yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": output}

@@ -1,21 +1,28 @@
+import re
 from collections.abc import Iterable
 from typing import Any
 
+from crux_contracts.checks.round_trip import CHANGED, wrong_after
 from crux_contracts.checks.shared import (
     faults,
     whole_and_streamed,
 )
 from crux_contracts.plugin import (
+    DIE,
+    PLAIN,
     RIGHT,
+    ROLL,
     Api,
     ApiCase,
     ApiCheck,
     Client,
+    EchoClient,
     Outcome,
     quoted,
 )
 
 _ASKED = "Invent three strange names for a ship."
+_ROLLS = 32
 _ROOMS = (16, 96, 96)
 """One for each try. A model may always open with the same words."""
 
@@ -24,6 +31,8 @@ class Choices(ApiCheck):
     """`n: 2` gives two choices, whole and streamed.
 
     Each has its index, its text and its finish reason. At temperature 1 they are not always the same.
+
+    With the echo model, each of three choices must be exact, and roll the die for itself.
     """
 
     cost = 80
@@ -34,6 +43,10 @@ class Choices(ApiCheck):
 
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
         return whole_and_streamed(_two, faults(choice_empty={"text": ""}), ["n"])
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        cases = whole_and_streamed(_three, CHANGED, ["n"])
+        return [case._replace(builds_on=["parse/text"]) for case in cases]
 
 
 def _two(client: Client, stream: bool | None) -> Outcome:
@@ -48,3 +61,26 @@ def _two(client: Client, stream: bool | None) -> Outcome:
             return RIGHT
     what = f"both choices are {quoted(texts[0])}" if all(texts) else "a choice is empty"
     return reply.wrong(f"{what}, as in each of {len(_ROOMS)} tries at temperature 1")
+
+
+def _three(echo: EchoClient, stream: bool | None) -> Outcome:
+    """Each choice says the same words, and then rolls the die. Two roll alike once in 10^17 times."""
+    line = echo.opening()
+    line = line._replace(text=line.text + PLAIN.content)
+    script = echo.script(line.text) + ROLL * _ROLLS
+    reply = echo.accepted(echo.say(line, script, n=3, temperature=1, stream=stream))
+    if sorted(reply.choices) != [0, 1, 2]:
+        return reply.wrong(f"`n` is 3, and the reply's choices have the indexes {sorted(reply.choices)}")
+    texts = [choice.text.strip() for choice in reply.choices.values()]
+    for text, choice in zip(texts, reply.choices.values(), strict=True):
+        if not re.fullmatch(f"{re.escape(PLAIN.content)}[{''.join(DIE)}]{{{_ROLLS}}}", text):
+            return wrong_after(
+                line, reply, f"a choice is not its words and {_ROLLS} rolls of the die: {quoted(text)}"
+            )
+        if choice.finish != "stop":
+            return wrong_after(line, reply, f"a choice's finish reason is `{choice.finish}`, not `stop`")
+    return (
+        RIGHT
+        if len(set(texts)) == 3
+        else reply.wrong(f"at temperature 1, two choices are {quoted(texts[1])}")
+    )

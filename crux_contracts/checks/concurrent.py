@@ -3,8 +3,19 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from crux_contracts.checks.round_trip import CHANGED, each_exact
 from crux_contracts.checks.shared import PET_NAMES, dog_question, faults, flaw_of, whole_and_streamed
-from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Outcome, Reply, quoted
+from crux_contracts.plugin import (
+    RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
+    Client,
+    EchoClient,
+    Outcome,
+    Reply,
+    quoted,
+)
 
 _NAMES = (*PET_NAMES, "Ginger", "Peanut", "Shadow", "Daisy", "Rocky", "Charlie", "Molly", "Oscar")
 _ROOM = 24
@@ -15,6 +26,8 @@ class Concurrent(ApiCheck):
 
     Each of the `requests` asks for the name of another dog, so a reply that reaches the wrong client shows. A
     model that gives the same wrong answer when it is asked alone is not held against the server.
+
+    The echo model must give each its exact text.
     """
 
     cost = 400
@@ -28,8 +41,15 @@ class Concurrent(ApiCheck):
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
         return whole_and_streamed(self._each_its_own, faults(reply_of_another={"text": _NAMES[1]}))
 
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        cases = whole_and_streamed(self._each_exact, CHANGED)
+        return [case._replace(builds_on=["parse/text"]) for case in cases]
+
     def weaker_than(self, old: "Concurrent") -> bool:
         return self.requests < old.requests
+
+    def _each_exact(self, echo: EchoClient, stream: bool | None) -> Outcome:
+        return each_exact(echo, self.requests, stream, "beside other requests")
 
     def _each_its_own(self, client: Client, stream: bool | None) -> Outcome:
         names = _NAMES[: self.requests]

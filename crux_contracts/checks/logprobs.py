@@ -3,6 +3,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from crux_contracts.checks.die import FACES, LOGITS, roll
 from crux_contracts.checks.shared import (
     REPETITIVE_TASK,
     faults,
@@ -14,6 +15,7 @@ from crux_contracts.plugin import (
     ApiCase,
     ApiCheck,
     Client,
+    EchoClient,
     Logprob,
     Outcome,
     Reply,
@@ -21,6 +23,7 @@ from crux_contracts.plugin import (
 )
 
 _TOP = 3
+_ROLLS = 64
 _ROUNDING = 0.01
 _NO_PENALTY: tuple[dict[str, Any], ...] = (
     {"repetition_penalty": 1.0},  # vLLM
@@ -35,6 +38,8 @@ class Logprobs(ApiCheck):
 
     Whole and streamed. A penalty that nobody asked for fails here, unless a request can turn it off. It may
     then be the model's own default, so it is only noted, and fails only beside a baseline.
+
+    For the echo model's die, each must be within 0.02 of the true one.
     """
 
     cost = 110
@@ -49,6 +54,13 @@ class Logprobs(ApiCheck):
             not_the_likeliest={"logprobs": unlikely},
         )
         return whole_and_streamed(_are_sound, wrong, ["logprobs"])
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        def certain(reply: Reply) -> list[Logprob]:
+            return [entry._replace(logprob=0.0) for entry in reply.first.logprobs or ()]
+
+        cases = whole_and_streamed(_are_true, faults(all_certain={"logprobs": certain}), ["logprobs"])
+        return [case._replace(builds_on=["parse/text"]) for case in cases]
 
 
 def _are_sound(client: Client, stream: bool | None) -> Outcome:
@@ -114,3 +126,33 @@ def _likelier_token(entry: Logprob) -> str | None:
         return None
     odds = f"{best.logprob:.2f} against {entry.logprob:.2f}"
     return f"was chosen at temperature 0, though {quoted(best.token)} is likelier ({odds})"
+
+
+def _are_true(echo: EchoClient, stream: bool | None) -> Outcome:
+    """At temperature 1, it does not matter whether a server takes them before sampling or after."""
+    reply, rolls = roll(echo, _ROLLS, logprobs=True, top_logprobs=_TOP, stream=stream)
+    if not (entries := (reply.first.logprobs or [])[-len(rolls) :]):
+        return reply.wrong("`logprobs` is true, and the reply has none")
+    if [entry.utf8 for entry in entries] != [FACES[face].encode() for face in rolls]:
+        spelt = "".join(entry.token for entry in entries)
+        return reply.wrong(
+            f"the tokens of `logprobs` spell {quoted(spelt)}, and the reply is {quoted(reply.text)}"
+        )
+    true = {face.encode(): logit for face, logit in zip(FACES, LOGITS, strict=True)}
+    for entry in entries:
+        listed = [one.utf8 for one in entry.alternatives]
+        # The completions API adds a chosen token that is not among the likeliest.
+        if listed not in (list(true)[:_TOP], [*list(true)[:_TOP], entry.utf8]):
+            spelt = "".join(one.token for one in entry.alternatives)
+            return reply.wrong(
+                f"`top_logprobs` lists {quoted(spelt)}, and the likeliest are {quoted(''.join(FACES[:_TOP]))}"
+            )
+        for what, one in (
+            ("a sampled token", entry),
+            *(("one of `top_logprobs`", one) for one in entry.alternatives),
+        ):
+            if abs(one.logprob - true[one.utf8]) > 2 * _ROUNDING:
+                return reply.wrong(
+                    f"{what} has the logprob {one.logprob:.3f}, and the true one is {true[one.utf8]:.3f}"
+                )
+    return RIGHT

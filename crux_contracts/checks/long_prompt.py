@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from crux_contracts.checks.message_difference import difference_from
+from crux_contracts.checks.round_trip import CHANGED, wrong_after
 from crux_contracts.checks.shared import (
     FILLER,
     FILLER_TOKENS,
@@ -19,8 +21,10 @@ from crux_contracts.plugin import (
     ApiCase,
     ApiCheck,
     Client,
+    EchoClient,
     Outcome,
     Reply,
+    in_bytes,
     quoted,
 )
 
@@ -39,6 +43,7 @@ _CONTEXT_SIZE = re.compile(
     re.IGNORECASE,
 )
 _ROOM = 32
+_BATCH = 2048
 _TEMPLATE_TOKENS = 1024
 """More than any chat template adds."""
 
@@ -50,6 +55,8 @@ class LongPrompt(ApiCheck):
     enough, so that a small model may miss another. If the server states a context that is too small, the
     check does not apply. If the model misses the facts in a short prompt too, it cannot tell. On the
     completions API, the count is enough.
+
+    The echo model must say exactly what lies across the end of a batch.
     """
 
     cost = 2500
@@ -67,6 +74,13 @@ class LongPrompt(ApiCheck):
         )
         return [
             ApiCase(where, partial(self._finds, where), wrong, basis="convention") for where in _QUESTIONS
+        ]
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return [
+            ApiCase(
+                "", _is_read_whole, CHANGED, basis="convention", every_api=False, builds_on=["parse/text"]
+            )
         ]
 
     def _finds(self, where: str, client: Client) -> Outcome:
@@ -122,3 +136,23 @@ def _named_context(error: str) -> int | None:
 def _prompt(tokens: int, question: str) -> str:
     """Only the question differs between requests, so a prompt cache makes all but the first cheap."""
     return f"{_EARLY} {FILLER * -(-tokens // FILLER_TOKENS)}{_LATE}\n\n{question}"
+
+
+def _is_read_whole(echo: EchoClient) -> Outcome:
+    """The model says the tokens on both sides of the place where a batch of 512, 1,024 or 2,048 would end."""
+    line = echo.opening()
+    opening = echo.script(line.text)
+    text = "".join(f"{number:03}." for number in range(min(echo.room(line) - len(opening), 400) // 4))
+    line = line._replace(said=line.said.but(content=text), text=line.text + text)
+    # Each prompt opens with another word, so that no cache has a part of it.
+    for before in ("Ay" + "x" * (_BATCH - len(text) // 2), "By" + "x" * (_BATCH - len(text))):
+        reply = echo.say(line, opening + in_bytes(text), before=before)
+        if (
+            reply.status in (400, 413, 422)
+            and (stated_context(echo) or _named_context(reply.error) or 1 << 20)
+            < _BATCH + 2 * echo.facts["delay"]
+        ):
+            return reply.not_applicable(f"the context is too small: {reply.error}")
+        if difference := difference_from(line.said, reply):
+            return wrong_after(line, reply, f"after a long prompt, {difference}")
+    return RIGHT

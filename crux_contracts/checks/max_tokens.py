@@ -1,7 +1,10 @@
 from collections.abc import Iterable
 from functools import partial
+from itertools import product
 from typing import Any
 
+from crux_contracts.checks.message_difference import difference_from
+from crux_contracts.checks.round_trip import CHANGED, wrong_after
 from crux_contracts.checks.shared import (
     counting,
     faults,
@@ -13,12 +16,15 @@ from crux_contracts.plugin import (
     ApiCase,
     ApiCheck,
     Client,
+    EchoClient,
     Outcome,
+    in_bytes,
     quoted,
     unmeasured,
 )
 
 _LIMIT = 7
+_LETTERS = "abcdefghijklmnopqrstuvwx"
 _MOST_EVENTS = 8 * _LIMIT
 """A stream with no limit could run to the end of the context, so it is left after this many."""
 _NEWER = "max_completion_tokens"
@@ -29,6 +35,8 @@ class MaxTokens(ApiCheck):
     """`max_tokens` and `max_completion_tokens` each hold, whole and streamed, and the finish reason says so.
 
     The length of the text is checked as well as the server's own count.
+
+    The echo model must stop after exactly that many tokens.
     """
 
     cost = 30
@@ -37,6 +45,10 @@ class MaxTokens(ApiCheck):
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
         yield from whole_and_streamed(partial(_holds, "max_tokens"), _IGNORED)
         yield from whole_and_streamed(partial(_holds, _NEWER), _IGNORED, [_NEWER], _NEWER)
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        for name, needs in (("max_tokens", []), (_NEWER, [_NEWER])):
+            yield ApiCase(name, partial(_cuts_exactly, name), CHANGED, needs, builds_on=["parse/text"])
 
     def command_line_cases(self) -> Iterable[ApiCase]:
         return [ApiCase("", _on_a_command_line, _IGNORED, basis="convention")]
@@ -73,4 +85,19 @@ def _on_a_command_line(client: Client) -> Outcome:
     longer = client.chat(asked, max_tokens=4 * _LIMIT)
     if len(longer.generated) <= len(short.generated):
         return longer.cannot_tell("the reply is no longer with a higher limit")
+    return RIGHT
+
+
+def _cuts_exactly(name: str, echo: EchoClient) -> Outcome:
+    line = echo.opening()
+    opening, fewest = echo.script(line.text), echo.api.fewest_tokens
+    line = line._replace(text=line.text + _LETTERS)
+    for count, stream in product((fewest, len(_LETTERS) - 1, len(_LETTERS) + 2), (None, True)):
+        limit: dict[str, Any] = {"max_tokens": None, name: len(opening) + count}
+        reply = echo.accepted(echo.say(line, opening + in_bytes(_LETTERS), stream=stream, **limit))
+        if name not in reply.asked:
+            return unmeasured(f"the server refuses `{name}`, and asks for its successor", "refused")
+        finish = "stop" if count > len(_LETTERS) else "length"
+        if difference := difference_from(line.said.but(content=_LETTERS[:count]), reply, [finish]):
+            return wrong_after(line, reply, f"with a limit of {count} tokens in `{name}`, {difference}")
     return RIGHT

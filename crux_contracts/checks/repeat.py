@@ -1,12 +1,26 @@
 from collections.abc import Iterable, Iterator
 
+from crux_contracts.checks.message_difference import difference_from
+from crux_contracts.checks.round_trip import CHANGED, wrong_after
 from crux_contracts.checks.shared import TOPICS, faults
-from crux_contracts.plugin import Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree
+from crux_contracts.plugin import (
+    RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
+    Client,
+    EchoClient,
+    Outcome,
+    Reply,
+    Said,
+    agree,
+)
 
 _IN_BETWEEN = [
     {"role": "system", "content": "Answer in capital letters only."},
     {"role": "user", "content": "Which is heavier, a lorry or a feather?"},
 ]
+_ALIKE = ("A cat sat.", "A cat sat.", "B cat sat.", "B cat sat!", "A cat sat.")
 _LEFT_BEHIND = {"stop": [" of", ","], "frequency_penalty": 1.5}
 
 
@@ -15,6 +29,8 @@ class Repeat(ApiCheck):
 
     It catches sampling that ignores the temperature, and state that leaks from one request to the next. A
     difference passes if logprobs show a near tie, or if another prompt repeats.
+
+    The echo model gets prompts that differ in one token, and must not answer one from the cache of another.
     """
 
     cost = 180
@@ -24,6 +40,18 @@ class Repeat(ApiCheck):
         changed = faults(reply_changed={"text": lambda reply: f"Reply {reply.number}.", "logprobs": None})
         yield ApiCase("twice", _twice, changed, basis="convention")
         yield ApiCase("after-another", _after_another, changed, basis="convention")
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return [
+            ApiCase(
+                "",
+                _follows_each_change,
+                CHANGED,
+                basis="convention",
+                every_api=False,
+                builds_on=["parse/text"],
+            )
+        ]
 
 
 def _ask(client: Client, topic: str) -> Reply:
@@ -45,3 +73,12 @@ def _after_another(client: Client) -> Outcome:
             yield before, _ask(client, topic)
 
     return agree(pairs(), "after another request, the same request gave another reply")
+
+
+def _follows_each_change(echo: EchoClient) -> Outcome:
+    for text in _ALIKE:
+        line = echo.line(Said(content=text))
+        reply = echo.say(line, echo.script(line.text, "bytes"))
+        if difference := difference_from(line.said, reply):
+            return wrong_after(line, reply, f"after a prompt that is nearly the same, {difference}")
+    return RIGHT

@@ -2,6 +2,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from crux_contracts.checks.sampling_echo import die_cases
 from crux_contracts.checks.shared import REPETITIVE_TASK, TOPICS, faults
 from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree, quoted
 
@@ -21,6 +22,8 @@ class Sampling(ApiCheck):
 
     A penalty or a `logit_bias` changes the reply at temperature 0. At temperature 1, a tiny `top_p` or a
     `top_k` of 1 gives that reply again. With `echo`, the text starts with the prompt.
+
+    The echo model [rolls a die](echo.md#the-die), whose odds under each parameter are known.
     """
 
     cost = 190
@@ -33,6 +36,9 @@ class Sampling(ApiCheck):
         for name in _NARROWING:
             yield ApiCase(name, partial(_gives_the_likeliest, name), sampled, [name])
         yield ApiCase("echo", _echoes, faults(prompt_not_echoed={"text": " Thursday"}), ["echo"])
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return die_cases(api)
 
 
 def _changes_the_reply(name: str, client: Client) -> Outcome:

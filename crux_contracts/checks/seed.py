@@ -2,6 +2,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import chain
 
+from crux_contracts.checks.die import FACES, roll
 from crux_contracts.checks.shared import (
     faults,
 )
@@ -11,6 +12,7 @@ from crux_contracts.plugin import (
     ApiCase,
     ApiCheck,
     Client,
+    EchoClient,
     Outcome,
     Reply,
     quoted,
@@ -22,6 +24,8 @@ _ROOMS = (20, 96)
 """The second is for a model that always opens with the same words."""
 _OTHER_SEEDS = (7, 8, 9)
 _SEEDS = (11, 12, 13)
+_EDGE_SEEDS = (0, 1, 2**16 + 1, 2**31 - 1, None)
+_ROLLS = 32
 _THOUGHT_CHARACTERS = 400
 
 
@@ -29,6 +33,8 @@ class Seed(ApiCheck):
     """A seed repeats a sampled reply, and another seed changes it.
 
     Rounding can tip one sample, so three seeds must all fail to repeat before it is RED.
+
+    The echo model rolls its die with the seeds 0, 1 and two large ones, and with none.
     """
 
     cost = 90
@@ -40,6 +46,10 @@ class Seed(ApiCheck):
             never_samples={"text": "The same name", "reasoning": ""},
         )
         return [ApiCase("", _repeats_a_sample, wrong, ["seed"])]
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        same = faults(never_samples={"text": FACES[0] * _ROLLS})
+        return [ApiCase("", _repeats_the_rolls, same, ["seed"], builds_on=["parse/text"])]
 
 
 def _repeats_a_sample(client: Client) -> Outcome:
@@ -64,3 +74,17 @@ def _repeats_a_sample(client: Client) -> Outcome:
 def _start(reply: Reply) -> str:
     """On a server that others share, rounding tips some sample in any long thought."""
     return reply.generated[: _THOUGHT_CHARACTERS if shows_thinking(reply) else None]
+
+
+def _repeats_the_rolls(echo: EchoClient) -> Outcome:
+    """Two fair runs of the die agree once in 10^17 times."""
+    earlier: list[list[int]] = []
+    for seed in _EDGE_SEEDS:
+        (_, first), (reply, second) = (roll(echo, _ROLLS, seed=seed) for _ in range(2))
+        if seed is not None and first != second:
+            return reply.wrong(f"the seed {seed} rolls the die in one way, and then in another")
+        if first in earlier or (seed is None and first == second):
+            what = "two requests with no seed" if seed is None else f"the seed {seed} and another"
+            return reply.wrong(f"{what} roll the die in the same way")
+        earlier.append(first)
+    return RIGHT

@@ -2,6 +2,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
+from crux_contracts.checks.round_trip import built_in_replies
 from crux_contracts.checks.shared import (
     copying,
     faults,
@@ -33,6 +34,8 @@ class Stop(ApiCheck):
 
     The stop strings are taken from the model's own reply without them. One is a word. Another runs from the
     middle of one word into the next, and follows in the list a string that only begins to match.
+
+    The echo model must give the exact text, with stop strings that overlap, nearly match or are not ASCII.
     """
 
     cost = 120
@@ -41,6 +44,9 @@ class Stop(ApiCheck):
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
         yield from whole_and_streamed(partial(_stops_at, _word), _KEPT, ["stop"])
         yield from whole_and_streamed(partial(_stops_at, _near_miss_then_span), _KEPT, ["stop"], "spanning")
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return built_in_replies("stop", api)
 
     def command_line_cases(self) -> Iterable[ApiCase]:
         return [

@@ -1,11 +1,43 @@
 from collections.abc import Iterable, Iterator
+from functools import partial
 
+from crux_contracts.checks.round_trip import built_in_replies, wrong_after
 from crux_contracts.checks.shared import copying, faults, is_framed
-from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree, shows_thinking
+from crux_contracts.plugin import (
+    CALL,
+    PLAIN,
+    RIGHT,
+    THOUGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
+    Client,
+    EchoClient,
+    Outcome,
+    Reply,
+    Said,
+    SaidCall,
+    agree,
+    shows_thinking,
+    tools_for,
+)
 
 # Characters of two, three and four bytes, which small vocabularies spell with several tokens each.
 _TEXTS = ("東京 café", "🦊 fox")
 _TRIES = 3
+_TWO_CALLS = Said(calls=[*CALL.calls, SaidCall(name="ask", arguments={"day": 2})])
+_FRAMED = {
+    "text": (PLAIN, [], "parse/text"),
+    "split-character": (Said(content="\u4e2d fox"), [], "parse/text"),
+    "reasoning": (THOUGHT, ["reasoning"], "parse/reasoning"),
+    "two-calls": (_TWO_CALLS, ["tools"], "parse/two-calls"),
+    "text-and-call": (CALL.but(content=PLAIN.content), ["tools"], "parse/text-and-call"),
+    "reasoning-text-and-call": (
+        THOUGHT.but(calls=CALL.calls),
+        ["tools", "reasoning"],
+        "parse/reasoning-text-and-call",
+    ),
+}
 _DIFFERS = "the streamed reply differs from the whole one"
 
 
@@ -14,6 +46,8 @@ class Stream(ApiCheck):
 
     In the chat API, for example, each event is a `chat.completion.chunk` with the same `id`. The choice has
     one finish reason, with no text after it, and the stream ends with `[DONE]`.
+
+    The echo model must give the exact text, and its reasoning and calls must be framed as the API says too.
     """
 
     cost = 170
@@ -21,8 +55,14 @@ class Stream(ApiCheck):
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
         lost = {"where": _is_streamed, "text": lambda reply: reply.text[2:]}
         yield ApiCase("same-text", _has_the_same_text, faults(first_piece_lost=lost), basis="convention")
-        cut = {"where": _is_streamed, "body": lambda reply: reply.exchange.body.rstrip().rpartition("\n")[0]}
+        cut = {"where": _is_streamed, "body": _without_its_end}
         yield ApiCase("framing", _is_framed, faults(last_event_missing=cut))
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        yield from built_in_replies("stream", api)
+        cut = faults(last_event_missing={"where": _is_streamed, "body": _without_its_end})
+        for name, (said, needs, simplest) in _FRAMED.items():
+            yield ApiCase(f"framing-{name}", partial(_frames, said), cut, needs, builds_on=[simplest])
 
 
 def _is_streamed(reply: Reply) -> bool:
@@ -77,3 +117,19 @@ def _thinks_alike(client: Client, text: str) -> Outcome:
     if whole.generated == streamed.generated:
         return RIGHT
     return streamed.cannot_tell("the thinking differs in a stream, and no logprobs show whether by rounding")
+
+
+def _without_its_end(reply: Reply) -> str:
+    return reply.exchange.body.rstrip().rpartition("\n")[0]
+
+
+def _frames(said: Said, echo: EchoClient) -> Outcome:
+    """A flaw that plain text has too is reported for that alone."""
+    line = echo.line(said, tools_for(said) if said.calls else None)
+    for stream in (True, None):
+        reply = echo.accepted(echo.say(line, stream=stream))
+        usual = echo.say(echo.line(PLAIN), stream=stream).flaws if reply.flaws and said != PLAIN else ()
+        if own := [flaw for flaw in reply.flaws if flaw not in usual]:
+            what = "stream" if stream else "response"
+            return wrong_after(line, reply, *(f"the {what} is malformed: {flaw}" for flaw in own))
+    return RIGHT

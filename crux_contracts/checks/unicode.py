@@ -2,6 +2,7 @@ import json
 import re
 from collections.abc import Iterable
 
+from crux_contracts.checks.round_trip import built_in_replies
 from crux_contracts.checks.shared import (
     copying,
     count_tokens,
@@ -29,6 +30,8 @@ class Unicode(ApiCheck):
 
     The model is asked to copy it. A server must also count as many tokens for it as its own tokenizer does,
     where it offers one, and the same whether JSON spells it with escapes or not.
+
+    The echo model must give the exact text, with each character split between tokens at each of its bytes.
     """
 
     cost = 150
@@ -38,6 +41,9 @@ class Unicode(ApiCheck):
         yield ApiCase("copied", _is_copied, _AS_LATIN_1, basis="convention")
         same = faults(characters_dropped={"usage": {"prompt_tokens": 20}})
         yield ApiCase("counted", _is_counted, same, basis="convention")
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return built_in_replies("unicode", api)
 
     def command_line_cases(self) -> Iterable[ApiCase]:
         return [ApiCase("", _is_copied, _AS_LATIN_1, basis="convention")]

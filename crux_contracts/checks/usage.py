@@ -1,5 +1,8 @@
 from collections.abc import Iterable
+from functools import partial
 
+from crux_contracts.checks.render import read_back
+from crux_contracts.checks.round_trip import wrong_after
 from crux_contracts.checks.shared import (
     PADDING,
     PADDING_WORDS,
@@ -8,16 +11,24 @@ from crux_contracts.checks.shared import (
     whole_and_streamed,
 )
 from crux_contracts.plugin import (
+    CALL,
+    PLAIN,
     RIGHT,
+    THOUGHT,
     Api,
     ApiCase,
     ApiCheck,
     Client,
+    EchoClient,
     Outcome,
     Reply,
+    Said,
+    tools_for,
 )
+from crux_contracts.plugin import Usage as Counts
 
 _LIMIT = 8
+_MORE = "Seven.."
 
 
 class Usage(ApiCheck):
@@ -25,6 +36,8 @@ class Usage(ApiCheck):
 
     The same prompt has the same count each time, a longer one has more, and a reply that is cut at its limit
     has as many tokens as the limit.
+
+    With the echo model, each count must be the exact number.
     """
 
     cost = 60
@@ -36,6 +49,22 @@ class Usage(ApiCheck):
         )
         yield from whole_and_streamed(_counts_alike, wrong)
         yield ApiCase("longer", _counts_more, faults(count_fixed={"usage": {"prompt_tokens": 20}}))
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        more = faults(one_token_more={"usage": lambda reply: reply.usage and _with_more(reply.usage)})
+        for name, said, needs in (
+            ("text", PLAIN, []),
+            ("reasoning", THOUGHT, ["reasoning"]),
+            ("call", CALL, ["tools"]),
+        ):
+            yield ApiCase(name, partial(_counts_exactly, said), more, needs, builds_on=[f"parse/{name}"])
+        yield ApiCase(
+            "prompt",
+            _counts_the_prompt,
+            faults(prompt_miscounted={"usage": {"prompt_tokens": 9}}),
+            ["messages"],
+            builds_on=["render/user"],
+        )
 
 
 def _counts_alike(client: Client, stream: bool | None) -> Outcome:
@@ -79,3 +108,45 @@ def _flaw(reply: Reply, limit: int) -> str | None:
     if reply.generated and completion > len(reply.generated.encode()) + limit // 2:
         return f"`completion_tokens` is {completion}, for a reply of {len(reply.generated)} characters"
     return None
+
+
+def _with_more(usage: Counts) -> Counts:
+    return Counts.summed(usage.prompt_tokens, (usage.completion_tokens or 0) + 2)
+
+
+def _counts_exactly(said: Said, echo: EchoClient) -> Outcome:
+    """The end token may count or not. The second prompt comes from a cache, and the third has more tokens."""
+    line = echo.line(said, tools_for(said) if said.calls else None)
+    written, streamed = (
+        len(echo.script(line.text)),
+        {"stream": True, "stream_options": {"include_usage": True}},
+    )
+    replies = [echo.say(line), echo.say(line, **streamed), echo.say(line, before=_MORE)]
+    for reply, more in zip(map(echo.accepted, replies), (0, 0, len(_MORE)), strict=True):
+        if flaw := _flaw(reply, reply.budget):
+            return wrong_after(line, reply, flaw)
+        if reply.completion_tokens not in (written, written + 1):
+            why = f"the model wrote {written} tokens and its end token, and {reply.completion_tokens} are counted"
+            return wrong_after(line, reply, why)
+        if reply.prompt_tokens != (due := (replies[0].prompt_tokens or 0) + more):
+            return wrong_after(
+                line, reply, f"the prompt has {due} tokens, and {reply.prompt_tokens} are counted"
+            )
+    return RIGHT
+
+
+def _counts_the_prompt(echo: EchoClient) -> Outcome:
+    """The model reads its prompt back from exactly the first token only if the count is right."""
+    request = {"messages": [{"role": "user", "content": "Alfa asks."}]}
+    expected = echo.template("prompt", request)
+    reply, prompt = read_back(echo, request, expected)
+    size, first = echo.facts["delay"] + 1, echo.replies[0]
+    if reply.prompt_tokens is None:
+        return reply.wrong("the reply has no `usage`")
+    if (
+        first is not reply
+        and echo.read(first) == expected
+        and prompt.removeprefix(echo.facts["start"]) != expected
+    ):
+        return first.wrong(f"the prompt has {size} tokens, and {first.prompt_tokens} are counted")
+    return RIGHT

@@ -27,7 +27,28 @@ _SPEED = {name: name for name in ("max_slowdown", "one_at_a_time")}
 @click.argument("typed", metavar="TARGET")
 @click.option("--against", metavar="TARGET", help="Compare with this one too, such as the last release.")
 @click.option("--model", metavar="NAME", help="The model to ask for, if the server lists several or none.")
-@click.option("--only", metavar="NAME", multiple=True, help="Run only this check. It can be repeated.")
+@click.option(
+    "--template",
+    "templates",
+    metavar="SOURCE",
+    multiple=True,
+    help="A chat template for the echo model: a Jinja file, a folder of them, a GGUF, a checkpoint or a hub name. It can be repeated.  [default: built-in]",
+)
+@click.option(
+    "--weights",
+    metavar="PATH",
+    type=click.Path(path_type=Path),
+    help="A real model for {model}, for the checks that need one.",
+)
+@click.option(
+    "--cases", metavar="FILE", multiple=True, help="Your own cases for the echo model. It can be repeated."
+)
+@click.option(
+    "--only",
+    metavar="NAME",
+    multiple=True,
+    help="Run only this check, or this case, as in parse/chat/two-calls. It can be repeated.",
+)
 @click.option(
     "--api",
     "apis",
@@ -93,6 +114,9 @@ def command(
     typed: str,
     against: str | None,
     model: str | None,
+    templates: tuple[str, ...],
+    weights: Path | None,
+    cases: tuple[str, ...],
     only: tuple[str, ...],
     apis: tuple[str, ...],
     thinking_tokens: int | None,
@@ -110,8 +134,11 @@ def command(
     TARGET is a URL, or a command with {port}, which is started and stopped for you:
 
     \b
-      crux-contracts check http://localhost:8080
+      crux-contracts check "llama-server -m {model} --port {port}"
       crux-contracts check "llama-server -m model.gguf --port {port}"
+      crux-contracts check http://localhost:8080
+
+    For {model} or {checkpoint} we write an echo model, which says what each test dictates.
 
     A key comes from CRUX_SERVER_KEY (for --against, CRUX_BASELINE_KEY).
 
@@ -136,51 +163,79 @@ def command(
         from crux_contracts.apis.registry import api_named, api_names
         from crux_contracts.measure.runner import Options
         from crux_contracts.report.check import Run, check_report
-        from crux_contracts.setup.check_choice import choose, depends_on_apis, on_apis
+        from crux_contracts.setup.check_choice import (
+            Kinds,
+            choose,
+            depends_on_apis,
+            needing_weights,
+            on_apis,
+            with_cases,
+        )
         from crux_contracts.setup.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
-        from crux_contracts.setup.check_run import run_checks, without_unsupported
+        from crux_contracts.setup.check_models import chosen_models, recognised
+        from crux_contracts.setup.check_run import named_cases, run_checks, without_unsupported
         from crux_contracts.setup.draft import SCHEMAS, refuse_to_overwrite
         from crux_contracts.setup.scaffold import write_draft
         from crux_contracts.setup.targets import draft_for
 
-        choice = choose(only, target, baseline, _given(flags, _DATASET), _given(flags, _SPEED))
+        names = list(dict.fromkeys(one.partition("/")[0] for one in only))
+        choice = with_cases(
+            choose(names, target, baseline, _given(flags, _DATASET), _given(flags, _SPEED)), cases
+        )
+        models = chosen_models(target, baseline, templates, weights)
         if save:
-            refuse_to_overwrite(save, [*SCHEMAS, *choice.files], by="--save")
+            refuse_to_overwrite(save, [*SCHEMAS, *choice.files, *models.files()], by="--save")
         for name in apis:
             api_named(name)
-        find_apis = depends_on_apis(choice) and not apis
-        target = target.asked(model, timeout_s, to_save=bool(save), find_apis=find_apis)
+        find_apis, echo = (depends_on_apis(choice) or bool(models.templates)) and not apis, models.first()
+        target = target.asked(model, timeout_s, to_save=bool(save), find_apis=find_apis, echo=echo)
         baseline = baseline and baseline.asked(
-            target.model, timeout_s, or_its_only_one=True, find_apis=find_apis
+            target.model, timeout_s, or_its_only_one=True, find_apis=find_apis, echo=echo
         )
+        models = recognised(models, target)
         # An API that only the baseline offers is asked too, since losing it is a regression.
         wanted = apis or {*target.apis, *(baseline.apis if baseline else ())}
         target = replace(target, apis=[name for name in api_names() if name in wanted])
-        choice = on_apis(choice, only, target.apis, are_named=bool(apis))
-        show_progress(f"checking {target.model}" + (f" against {baseline.model}" if baseline else ""))
+        kinds = Kinds(models.has_real_one, bool(models.templates))
+        choice = on_apis(choice, names, target.apis, kinds, are_named=bool(apis))
+        against = f" against {baseline.model or 'the baseline'}" if baseline else ""
+        show_progress(f"checking {target.model or models.title}{against}")
         extras: dict[str, Any] = {
             "timeout_s": timeout_s,
-            "datasets": choice.files,
+            "copies": choice.files | models.files(),
             "thinking_tokens": thinking_tokens,
         }
-        reason = why_unproven(unproven_gpu)
-        draft = with_unproven_memory(replace(draft_for(target, baseline, choice.checks), **extras), reason)
-        results = run_checks(draft, Options(as_typed_in=Path.cwd()), check_progress(), fail_fast=fail_fast)
+        reason, selectors = why_unproven(unproven_gpu), models.selectors(target)
+        draft = replace(draft_for(target, baseline, choice.checks, selectors), **extras)
+        options = Options(
+            named_cases(only, choice.checks),
+            model_folders=[weights] if weights else (),
+            as_typed_in=Path.cwd(),
+        )
+        results = run_checks(
+            with_unproven_memory(draft, reason), options, check_progress(), fail_fast=fail_fast
+        )
         targets = [one for one in (target, baseline) if one]
         silent = {one.name: why for one in targets if (why := one.silence())}
-        notes = [f"GPU memory was not read: {reason}"] if reason and "memory" in choice.checks else []
+        notes = [*models.notes]
+        notes += [f"GPU memory was not read: {reason}"] if reason and "memory" in choice.checks else []
         if lacking := [
             f"{one} ({api_named(one).path})" for one in api_names() if find_apis and one not in wanted
         ]:
             notes.append(f"not tested, since the server lacks them: {', '.join(lacking)}")
+        if not (kinds.real or only):
+            notes.append(f"not run, since they need a real model: {', '.join(needing_weights(target.apis))}")
         if save:
-            draft = replace(draft_for(target, baseline, choice.checks, save), **extras)
+            draft = replace(draft_for(target, baseline, choice.checks, selectors, save), **extras)
             draft = draft if strict else without_unsupported(draft, results)
             draft, found = on_the_backend_seen(draft, results, reason)
             is_usable = draft.checks and results[-1].was_answered
-            notes += write_draft(save, draft, found).notes if is_usable else [f"nothing was saved in {save}"]
+            more = ["--models", str(weights)] if weights else []
+            notes += (
+                write_draft(save, draft, found, more).notes if is_usable else [f"nothing was saved in {save}"]
+            )
         notes += [note for one in targets for note in one.secret_notes()]
-        run = Run(target, baseline, choice, results, silent)
+        run = Run(target, baseline, choice, results, silent, models, cases)
         return check_report(run, strict=strict, notes=notes, is_json=output_format == "json")
 
     return emit(produce, output_format, output)

@@ -9,7 +9,7 @@ from crux_contracts.model.tiny import Quant
 
 @click.group("models")
 def command() -> None:
-    """Make tiny models with random weights, for the check `architectures`."""
+    """Make echo models, and tiny models with random weights for the check `architectures`."""
 
 
 @command.command()
@@ -47,6 +47,26 @@ def make(
 
     wanted = Wanted(families, quants, converter, quantizer)
     return emit(lambda: make_models(folder, wanted, show_progress), output_format, output)
+
+
+@command.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--template",
+    "templates",
+    metavar="SOURCE",
+    multiple=True,
+    help="A Jinja file, a folder of them, a GGUF, a checkpoint or a hub name.  [default: built-in/xml]",
+)
+@report_options()
+def echo(folder: Path, templates: tuple[str, ...], output_format: str, output: Path | None) -> int:
+    """Write echo models for a server that you start. `check URL` then recognises them.
+
+    Each is a GGUF file, a checkpoint and a Modelfile. They go in a folder below DIR that is named for the model.
+    """
+    from crux_contracts.setup.echo_files import write_echo_models
+
+    return emit(lambda: write_echo_models(folder, templates), output_format, output)
 
 
 @command.command("list")

@@ -69,6 +69,8 @@ class Ollama:
         if request.action == "greedy":
             raise Unavailable("ollama does not give the ids of the tokens that it generates")
         command, env = [*self._launcher.words(), "serve"], _DAEMON | {"OLLAMA_NUM_PARALLEL": str(job.clients)}
+        if self._setup.as_typed_in:  # It then has the user's home, and must keep out of their store.
+            env |= {"OLLAMA_MODELS": str(self._setup.workspace / "models")}
         launch = Launch(command, job.placement, (job.model, request.model), "/api/version", env)
         return self._daemon.observe(launch, job, partial(self._work, job))
 

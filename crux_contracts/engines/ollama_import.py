@@ -7,6 +7,7 @@ from typing import Any
 
 from crux_contracts.digest import digest_file
 from crux_contracts.documents.model_layout import whole_model
+from crux_contracts.echo.ollama_formats import ollama_format
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.engines.server import Running
@@ -20,12 +21,13 @@ def import_model(daemon: Running, job: Job, *, joining: bool) -> None:
         raise Unavailable(f"ollama runs GGUF files, and {job.model.name} is not one")
     parts = whole_model(job.model)
     if len(parts) == 1:
-        files = {"model.gguf": _upload(daemon, job, job.model, job.request.model)}
+        files = {"model.gguf": _upload(daemon, job, job.model, None if job.bench.echo else job.request.model)}
     elif joining:
         files = {"model.gguf": _upload(daemon, job, _joined(parts, job.bench.scratch / "joined.gguf"))}
     else:
         files = {part.name: _upload(daemon, job, part) for part in parts}
-    create(daemon, job, IMPORTED, {"files": files})
+    name = ollama_format(job.bench.echo.template.source) if job.bench.echo else None
+    create(daemon, job, IMPORTED, {"files": files} | ({"renderer": name, "parser": name} if name else {}))
 
 
 def create(daemon: Running, job: Job, name: str, recipe: dict[str, Any]) -> None:

@@ -25,6 +25,7 @@ from crux_contracts.judge.run_errors import last_words
 from crux_contracts.model.check import Failed
 from crux_contracts.model.config import Subject
 from crux_contracts.model.observation import Break, Observation
+from crux_contracts.model.placeholders import CHECKPOINT, MODEL, takes_a_model
 from crux_contracts.model.request import Request
 from crux_contracts.system.credentials import Secrets, expanded, referenced, remember
 from crux_contracts.system.gpu import may_be_in_use_unseen
@@ -161,6 +162,17 @@ class OpenAI:
             )
             raise Unavailable(f"it {how}{last_words(seen)}") from None
 
+    def model_path(self, bench: Bench, model: str) -> str:
+        """The file behind a listed name, as llama-server and vLLM state it."""
+        job = Job(Request(action="serve", lane="cpu"), bench)
+        endpoint = self._server.ready(self._launch(job), job).endpoint if self._server else self._endpoint()
+        listed = dig(endpoint.peek(MODELS), "data")
+        own = [one for one in listed if dig(one, "id") == model] if isinstance(listed, list) else []
+        is_llama_cpp = dig(own, 0, "owned_by") == "llamacpp"
+        return (
+            as_text(dig(endpoint.peek("/props"), "model_path") if is_llama_cpp else dig(own, 0, "root")) or ""
+        )
+
     def listening_files(self, bench: Bench) -> list[Path]:
         """Of a server that `models` has started."""
         job = Job(Request(action="serve", lane="cpu"), bench)
@@ -237,8 +249,9 @@ class OpenAI:
     def _launch(self, job: Job) -> Launch:
         assert self._launcher is not None
         words = self._launcher.words()
-        if any("{model}" in word for word in words):
-            words = [word.replace("{model}", str(job.model)) for word in words]
+        if takes_a_model(words):
+            folder = str(job.model.parent)
+            words = [word.replace(MODEL, str(job.model)).replace(CHECKPOINT, folder) for word in words]
         model = (job.bench.model, job.request.model if job.bench.model else None)
         return Launch(words, job.placement, model, MODELS, any_answer=True, key=self._checked_key())
 
@@ -292,12 +305,14 @@ class OpenAI:
     def _model_name(self, endpoint: Endpoint, job: Job) -> str:
         """It must be listed, since llama-server answers for any name with whatever it has loaded."""
         chosen, served = self._setup.settings.model_name, job.bench.served
+        if not (served or chosen) and self._launcher and (job.bench.echo or self._setup.as_typed_in):
+            return self._name_of_its_one_model(endpoint, job)
         if served:
             wanted = [chosen or served]
         elif chosen:
             wanted = [chosen.replace("{file}", job.model.name).replace("{stem}", job.model.stem)]
         else:
-            wanted = [job.model.name, job.model.stem, f"{job.model.stem}:latest"]
+            wanted = [job.model.name, job.model.stem, f"{job.model.stem}:latest", job.model.parent.name]
         # A server that has hung may not list its models either, and must not cost another wait.
         if served and served in self._names:
             return self._names[served]
@@ -311,6 +326,28 @@ class OpenAI:
             return matching[0]
         has = self._hidden(", ".join(listed[:5]) or "nothing")
         raise Unavailable(f"the server lists {has} and not {wanted[0]}; load it, or set `model_name`")
+
+    def _name_of_its_one_model(self, endpoint: Endpoint, job: Job) -> str:
+        """Of a server that was started with the model. It may list an alias, or models that it has not loaded."""
+        assert self._launcher is not None
+        if endpoint.start not in self._names:
+            is_folder = any(CHECKPOINT in word for word in self._launcher.words())
+            path = str(job.model.parent if is_folder else job.model)
+            listed = self._listed(endpoint, min(job.remaining_s, 30))
+            names = [one for one in listed if _bare(one) == _bare(path)] or [*listed[:1], path]
+            asked = (
+                (one, endpoint.exchange(CHAT, {"model": one, **SHORT_REQUEST}, job.remaining_s))
+                for one in names[:-1]
+            )
+            taken = (one for one, response in asked if not 400 <= (response.status or 0) < 500)
+            self._names[endpoint.start or ""] = next(taken, names[-1])
+        return self._names[endpoint.start or ""]
+
+    def name_of_its_model(self, bench: Bench) -> str:
+        """Of a server that `models` has started with the bench's model."""
+        assert self._server is not None
+        job = Job(Request(action="serve", lane="cpu"), bench)
+        return self._name_of_its_one_model(self._server.ready(self._launch(job), job).endpoint, job)
 
     def _hidden(self, text: str) -> str:
         """Servers quote a key that they refuse."""

@@ -15,6 +15,8 @@ from crux_contracts.parity.drift import ScoredToken as ScoredToken
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from crux_contracts.echo.model import EchoModel
+
 History = list[dict[str, str]]
 
 
@@ -53,6 +55,8 @@ class Bench:
     source: SourceWeights | None = None
     served: str | None = None
     """In place of `model`: the name of one that the server lists."""
+    echo: "EchoModel | None" = None
+    """What the model was written from, if it is an echo model."""
 
 
 class Engine(Protocol):

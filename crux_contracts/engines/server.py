@@ -29,7 +29,8 @@ PORT = "{port}"
 _HEALTH = "/health"
 _POLL_S = 0.05
 _LAST_BREATH_S = 0.02
-"""A server may die of a request just after it has answered."""
+"""A server may die of a request just after it has answered. An echo case takes less time than this wait, so
+there the next cell sees the crash."""
 _GRACE_S = 5
 _PORT_TRIES = 3
 
@@ -108,7 +109,7 @@ class WarmServer:
             "unreachable",
             "stream_truncated",
         )
-        running.child.wait(0.5 if is_broken else _LAST_BREATH_S)
+        running.child.wait(0.5 if is_broken else 0 if job.bench.echo else _LAST_BREATH_S)
         log = running.end_cell()
         running.overridden = running.overridden or announces(APR_OVERRIDE, running.log, log)
         if running.overridden:

@@ -15,7 +15,7 @@ from crux_contracts.engines.routes import CHAT, Render, decoded, request_body, t
 from crux_contracts.entry_points import failure_of
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.http_reply import Reply
-from crux_contracts.model.check import START, Call, Failed, Server, check_of
+from crux_contracts.model.check import ECHO, START, Call, Failed, Server, check_of
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.request import Message, Request
 from crux_contracts.system.threads import in_threads
@@ -54,7 +54,7 @@ class LiveServer:
     def __init__(
         self, endpoint: Endpoint, job: Job, route: str, model: str, render: Render, extra: Mapping[str, Any]
     ) -> None:
-        self.memo = endpoint.memos.setdefault(model, {START: endpoint.start})
+        self.memo = endpoint.memos.setdefault(model, {START: endpoint.start, ECHO: job.bench.echo})
         self._endpoint = endpoint
         self._job = job
         self._route = route

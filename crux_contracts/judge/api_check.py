@@ -2,18 +2,31 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, cast
 
 from crux_contracts.apis.api import Api
 from crux_contracts.apis.registry import CHAT, api_named
 from crux_contracts.documents.json_values import dig
-from crux_contracts.judge.baseline import against_baseline, weigh_misses
+from crux_contracts.judge.baseline import against_an_exact_baseline, against_baseline, weigh_misses
 from crux_contracts.judge.client import Client, Send
+from crux_contracts.judge.echo_client import EchoClient, Knowledge
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.judge.quirks import THINKING_TOKENS, ServerQuirks, known_quirks
 from crux_contracts.judge.replay import Replay, recorded
-from crux_contracts.model.check import CASE, Attempt, Case, Check, Server, Target
+from crux_contracts.model.check import (
+    CASE,
+    ECHO,
+    ECHO_SERVER,
+    Attempt,
+    Case,
+    Check,
+    EchoTarget,
+    Server,
+    Target,
+    is_on_echo,
+)
 from crux_contracts.model.observation import Observation
+from crux_contracts.model.readiness import cell_matches
 from crux_contracts.model.request import Request
 from crux_contracts.outcome import HARMLESS, RIGHT, Outcome, Settled, unmeasured
 
@@ -26,13 +39,21 @@ class ApiCase(NamedTuple):
 
     Its `basis` says whether the API's reference demands what it tests, or our own convention does.
     `counterexamples` gives faulty variants of a GREEN observation, by name, for `selftest`.
+    Unless it is for `every_api`, it is a cell only on the first of those APIs.
+
+    A case of the echo model is run with an `EchoClient`. It is owed for the templates whose names match
+    `templates`, and that can act out the built-in cases which it `builds_on`. Its `data` goes into its request.
     """
 
     name: str
-    run: Callable[[Client], Outcome]
+    run: Callable[[Client], Outcome] | Callable[[EchoClient], Outcome]
     counterexamples: Counterexamples
     needs: Collection[str] = ()
     basis: Basis = "reference"
+    every_api: bool = True
+    builds_on: Collection[str] = ()
+    templates: str = "*"
+    data: Mapping[str, Any] | None = None
 
 
 class ApiCheck(Check):
@@ -46,8 +67,15 @@ class ApiCheck(Check):
     flags: ClassVar[tuple[str, ...] | None] = None
     """It also runs on a command line for which the project declares these flags."""
 
+    tests_the_format: ClassVar[bool] = False
+    """Its echo cases run on each template, and not on one."""
+
     @abstractmethod
     def cases_on(self, api: Api) -> Iterable[ApiCase]: ...
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        """Those for the echo model, which know the right answer."""
+        return ()
 
     def command_line_cases(self) -> Iterable[ApiCase]:
         return self.cases_on(api_named(CHAT))
@@ -61,11 +89,22 @@ class ApiCheck(Check):
         """Fields of a `Request` that say how the server must be started, such as `clients` and `context`."""
         return {}
 
-    def owed_cases(self, listed: Sequence[str]) -> Iterator[tuple[str, ApiCase]]:
+    def owed_cases(self, listed: Sequence[str], *, on_echo: bool = False) -> Iterator[tuple[str, ApiCase]]:
         """Each with the name of its API."""
+        owed: set[str] = set()
         for name in self.apis(listed):
             api = api_named(name)
-            yield from ((name, case) for case in self.cases_on(api) if api.features >= set(case.needs))
+            for case in self.echo_cases_on(api) if on_echo else self.cases_on(api):
+                if api.features >= set(case.needs) and (case.every_api or case.name not in owed):
+                    owed.add(case.name)
+                    yield name, case
+
+    def echo_cases(self, target: Target, template: EchoTarget) -> Iterable[Case]:
+        for whole in target.cases(**ECHO_SERVER) if self.tests_the_format or template.is_first else ():
+            for api, case in self.owed_cases(target.apis, on_echo=True):
+                if cell_matches(case.templates, template.name) and template.lacks.isdisjoint(case.builds_on):
+                    data = {"data": case.data} if case.data else {}
+                    yield self._cell(whole, api, {"api": api, "name": case.name, "echo": True} | data)
 
     def cases(self, target: Target) -> Iterable[Case]:
         room = {"thinking_tokens": target.thinking_tokens} if target.thinking_tokens else {}
@@ -84,7 +123,8 @@ class ApiCheck(Check):
 
     def case_of(self, request: Request) -> ApiCase:
         is_run, name = request.action == "run", dig(request.options, CASE, "name") or ""
-        cases = self.command_line_cases() if is_run else self.cases_on(api_named(_api_of(request)))
+        cases_on = self.echo_cases_on if is_on_echo(request) else self.cases_on
+        cases = self.command_line_cases() if is_run else cases_on(api_named(_api_of(request)))
         return next(case for case in cases if case.name == name)
 
     def request_options(self, request: Request) -> dict[str, Any]:
@@ -97,11 +137,12 @@ class ApiCheck(Check):
 
     def drive(self, request: Request, server: Server) -> Observation:
         before = dict(known := known_quirks(server))
-        _, replies = self._run(request, server.send, known)
+        knowledge = Knowledge({}, server.memo.setdefault("learnt", {}), server.memo.get(ECHO))
+        _, replies = self._run(request, server.send, known, knowledge)
         # The question that showed this is not among the replies, so a replay must not ask it.
         for api in (name for name, one in known.items() if one.thinks_untagged is False):
             before[api] = before.get(api, ServerQuirks())._replace(thinks_untagged=False)
-        return recorded([reply.exchange for reply in replies], before)
+        return recorded([reply.exchange for reply in replies], before, knowledge.answers)
 
     def judge(self, attempt: Attempt) -> Outcome:
         """The other engine, if there is one, is the baseline."""
@@ -109,7 +150,8 @@ class ApiCheck(Check):
         outcome, replies = self._replayed(attempt.request, attempt.seen, replay)
         for name, seen in attempt.others.items():
             theirs = self._replayed(attempt.request, seen, Replay(seen))
-            outcome = against_baseline(name, outcome, replies, *theirs)
+            compare = against_an_exact_baseline if is_on_echo(attempt.request) else against_baseline
+            outcome = compare(name, outcome, replies, *theirs)
         return (
             outcome
             if outcome.exchange is None
@@ -131,11 +173,15 @@ class ApiCheck(Check):
     def _replayed(self, request: Request, seen: Observation, replay: Replay) -> tuple[Outcome, list[Reply]]:
         if not seen.exchanges:
             return unmeasured("its adapter cannot run this check"), []
-        return self._run(request, replay, replay.known)
+        return self._run(request, replay, replay.known, Knowledge(dict(replay.echo_answers), {}))
 
     def _run(
-        self, request: Request, send: Send, known: dict[str, ServerQuirks]
+        self, request: Request, send: Send, known: dict[str, ServerQuirks], knowledge: Knowledge
     ) -> tuple[Outcome, list[Reply]]:
+        run = cast(Callable[[Client], Outcome], self.case_of(request).run)
+        if is_on_echo(request):
+            echo = EchoClient(send, known, _api_of(request), knowledge)
+            return settled(lambda: run(echo)), echo.replies
         client = Client(
             send,
             known,
@@ -143,7 +189,7 @@ class ApiCheck(Check):
             is_command_line=request.action == "run",
             thinking_tokens=dig(request.options, CASE, "thinking_tokens") or THINKING_TOKENS,
         )
-        outcome = settled(lambda: self.case_of(request).run(client))
+        outcome = settled(lambda: run(client))
         if outcome.correct and not client.is_command_line:
             weigh_misses(client)
         return outcome, client.replies

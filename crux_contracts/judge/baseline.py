@@ -26,10 +26,8 @@ def against_baseline(
     name: str, ours: Outcome, replies: Sequence[Reply], theirs: Outcome, their_replies: Sequence[Reply]
 ) -> Outcome:
     """A failure of the subject stands by itself, and one of the baseline is a bug that has been fixed."""
-    if ours.obstacle in ("refused", "not-applicable", "cannot-tell") and not ours.measured and theirs.correct:
-        return wrong(f"lost support: {name} passes this check, and now {ours.why}")._replace(
-            exchange=ours.exchange
-        )
+    if unsupported := _lost_support(name, ours, theirs):
+        return unsupported
     lost = None if ours.measured and not ours.correct else _lost_answer(name, replies, their_replies)
     if lost or not ours.correct:
         return lost or ours
@@ -43,10 +41,8 @@ def against_baseline(
     unweighed: dict[str, Outcome] = {}
     greedy = set()
     for was, now in _pairs(_generated(their_replies), _generated(replies)):
-        if None not in (was.prompt_tokens, now.prompt_tokens) and was.prompt_tokens != now.prompt_tokens:
-            return now.wrong(
-                f"the same prompt has {now.prompt_tokens} tokens, and had {was.prompt_tokens} in {name}"
-            )
+        if recounted := _other_prompt(name, was, now):
+            return recounted
         # What a failing baseline wrote is no yardstick.
         if _is_greedy(now) and theirs.correct and not now.exchange.broke:
             greedy.add(now.exchange.call)
@@ -58,6 +54,32 @@ def against_baseline(
     if len(unweighed) >= _FEWEST_UNWEIGHED and len(unweighed) > 0.75 * len(greedy):
         return next(iter(unweighed.values()))
     return ours if theirs.correct else RIGHT._replace(notes=(*ours.notes, f"{name}: {theirs.why}"))
+
+
+def against_an_exact_baseline(
+    name: str, ours: Outcome, replies: Sequence[Reply], theirs: Outcome, their_replies: Sequence[Reply]
+) -> Outcome:
+    """An echo case knows its right answer, so a baseline can only show what was lost, or another prompt."""
+    if (unsupported := _lost_support(name, ours, theirs)) or not ours.correct:
+        return unsupported or ours
+    recounted = (
+        _other_prompt(name, *pair) for pair in _pairs(_generated(their_replies), _generated(replies))
+    )
+    noted = ours if theirs.correct else ours._replace(notes=(*ours.notes, f"{name}: {theirs.why}"))
+    return next(filter(None, recounted), noted)
+
+
+def _lost_support(name: str, ours: Outcome, theirs: Outcome) -> Outcome | None:
+    if ours.obstacle in ("refused", "not-applicable", "cannot-tell") and not ours.measured and theirs.correct:
+        why = f"lost support: {name} passes this check, and now {ours.why}"
+        return wrong(why)._replace(exchange=ours.exchange)
+    return None
+
+
+def _other_prompt(name: str, was: Reply, now: Reply) -> Outcome | None:
+    if None in (was.prompt_tokens, now.prompt_tokens) or was.prompt_tokens == now.prompt_tokens:
+        return None
+    return now.wrong(f"the same prompt has {now.prompt_tokens} tokens, and had {was.prompt_tokens} in {name}")
 
 
 def _lost_answer(name: str, replies: Sequence[Reply], their_replies: Sequence[Reply]) -> Outcome | None:

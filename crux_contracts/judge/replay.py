@@ -9,14 +9,18 @@ from crux_contracts.model.check import Call
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.outcome import Settled, unmeasured
 
-_QUIRKS = "quirks"
+_QUIRKS, _ECHO = "quirks", "echo"
 NOT_STORED = unmeasured("its receipt does not hold the requests that the check now makes")
 
 
-def recorded(exchanges: list[Exchange], known: Mapping[str, ServerQuirks]) -> Observation:
+def recorded(
+    exchanges: list[Exchange], known: Mapping[str, ServerQuirks], echo_answers: Mapping[str, object] = {}
+) -> Observation:
     """`known` is what the client knew before its first request, which a replay must start from."""
     quirks = {api: one._asdict() for api, one in known.items() if one != ServerQuirks()}
-    return Observation(status=0, exchanges=exchanges).but(found={_QUIRKS: quirks})
+    return Observation(status=0, exchanges=exchanges).but(
+        found={_QUIRKS: quirks} | ({_ECHO: echo_answers} if echo_answers else {})
+    )
 
 
 class Replay:
@@ -29,6 +33,7 @@ class Replay:
         self._is_of_one_case = isinstance(stored, dict)
         self._exchanges = enumerate(seen.exchanges or ())
         self.places: list[int] = []
+        self.echo_answers = dig(seen.found, _ECHO) or {}
         self.known = (
             {api: ServerQuirks(**one) for api, one in stored.items()}
             if self._is_of_one_case

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crux_contracts.digest import digest_bytes
 from crux_contracts.engines.command_line import drive_command_line
@@ -23,6 +24,9 @@ from crux_contracts.model.observation import Observation, TestRun
 from crux_contracts.model.request import CodeTests, Request
 from crux_contracts.project.blobs import durable
 from crux_contracts.system.memory import PeakWatch, fills_gpu
+
+if TYPE_CHECKING:
+    from crux_contracts.echo.model import EchoModel
 
 EXCERPT_HEAD, EXCERPT_TAIL = 500, 1500
 
@@ -59,7 +63,9 @@ class EngineCall:
         folder: Path,
         scrubber: Scrubber,
         served: str | None = None,
+        echo: "EchoModel | None" = None,
     ) -> None:
+        self._echo = echo
         self._served = served
         self._engine = engine
         self._task = task
@@ -134,7 +140,9 @@ class EngineCall:
         with tempfile.TemporaryDirectory(
             prefix="cell-", dir=self._folder, ignore_cleanup_errors=True
         ) as made:
-            yield Bench(task.host, Path(made), task.timeout_s, self._model, task.weights, self._served)
+            yield Bench(
+                task.host, Path(made), task.timeout_s, self._model, task.weights, self._served, self._echo
+            )
 
 
 def _tested(seen: Observation, tests: CodeTests) -> Observation:

@@ -15,6 +15,7 @@ from crux_contracts.engines.crashes import with_crash
 from crux_contracts.engines.openai import OpenAI
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
+from crux_contracts.judge.cell import judge_cell
 from crux_contracts.measure.engine_call import EngineCall, Work, plainly, watching_memory
 from crux_contracts.measure.gpu_lock import GpuLock, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
@@ -24,6 +25,7 @@ from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find
 from crux_contracts.measure.pairing import pairing_for
 from crux_contracts.measure.scrub import Scrubber, installation_places
 from crux_contracts.measure.turns import Host, Turns
+from crux_contracts.model.check import ECHO, is_on_echo
 from crux_contracts.model.config import Config
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.observation import Observation
@@ -31,6 +33,8 @@ from crux_contracts.project.source import subject_source
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system.credentials import remember
 from crux_contracts.system.locks import Busy, workspace
+
+NO_ECHO = "the echo model does not work on this server; see the cell of the check `echo`"
 
 
 class Changed(CannotJudge):
@@ -64,6 +68,8 @@ class LocalHost:
         self._versions: dict[str, str | Unavailable] = {}
         self._scrubbers: dict[tuple[Path | None, int], Scrubber] = {}
         self._loaded: dict[str, tuple[object, ...]] = {}
+        self._written: dict[str, Path] = {}
+        self._without_echo: set[tuple[str, str, str | None]] = set()
 
     def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan]:
         builds = self._installed.builds()
@@ -137,6 +143,8 @@ class LocalHost:
             from crux_contracts.measure.job_run import run_job
 
             return run_job(task, lambda one, work: self._do(one, work, task.engine))
+        if is_on_echo(task.request):
+            return self._on_echo(task)
         if task.reference is None:
             return self._do(task, plainly)
         pairing = pairing_for(task.request)
@@ -149,6 +157,17 @@ class LocalHost:
             ours, observation=ours.observation.model_copy(update=pairing.figures), reference=theirs
         )
 
+    def _on_echo(self, task: Task) -> TaskResult:
+        """Once the echo has failed, a server that may not even start is asked nothing more about that model."""
+        key = task.host, task.engine, task.request.model
+        if key in self._without_echo:
+            return TaskResult(Observation(refused=NO_ECHO), asked=False)
+        result = self._do(task, plainly)
+        if task.request.exercise == ECHO and (criteria := task.criteria) and task.engine == criteria.subject:
+            if judge_cell(criteria.but(comparators={}), {task.engine: result.observation}).verdict != "GREEN":
+                self._without_echo.add(key)
+        return result
+
     def _do(self, task: Task, work: Work, beside: str | None = None) -> TaskResult:
         try:
             engine = self._installed.engine(task.engine)
@@ -160,10 +179,9 @@ class LocalHost:
         except (Unavailable, Busy) as error:
             why = self._scrubber().text(str(error))
             return TaskResult(Observation(refused=why), asked=False)
-        file = model.parts[0] if model and model.parts else None
-        call = EngineCall(
-            engine, task, file, self._folder, self._scrubber(file), model.entry.served if model else None
-        )
+        file = self._file_of(model) if model else None
+        served, echo = (model.entry.served, model.echo) if model else (None, None)
+        call = EngineCall(engine, task, file, self._folder, self._scrubber(file), served, echo)
         work = watching_memory(work) if task.request.watch_memory else work
         outcome = call.observe(work) if task.logits_after is None else call.logits(task.logits_after)
         try:
@@ -174,6 +192,15 @@ class LocalHost:
         return TaskResult(
             outcome.observation.but(version=version, build=build), outcome.blobs, outcome.logits
         )
+
+    def _file_of(self, model: LocalModel) -> Path | None:
+        if model.echo is None or model.entry.served:
+            return model.parts[0] if model.parts else None
+        if model.echo.digest not in self._written:
+            from crux_contracts.echo.files import write_model
+
+            self._written[model.echo.digest] = write_model(model.echo, self._folder / model.echo.title)
+        return self._written[model.echo.digest]
 
     def unload(self) -> None:
         """Stops the warm engines and gives the GPU back."""
@@ -192,8 +219,13 @@ class LocalHost:
     @cached_property
     def _models(self) -> list[LocalModel]:
         selectors = self._config.models.values()
-        served = [served_model(name) for name in dict.fromkeys(one.served for one in selectors) if name]
-        needs_files = any(one.served is None for one in selectors)
+        names = dict.fromkeys(one.served for one in selectors if not one.template)
+        served = [served_model(name) for name in names if name]
+        if any(one.template for one in selectors):
+            from crux_contracts.measure.echo_models import echo_models
+
+            served += echo_models(self._config, self._root)
+        needs_files = any(one.takes_files for one in selectors)
         if not (needs_files or self._model_folders or self._config.tiny_models):
             return served
         if not (models := find_models(self._model_folders, self._root)) and needs_files:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crux_contracts import __version__
 from crux_contracts.digest import digest_data
@@ -26,6 +26,9 @@ from crux_contracts.model.tiny import TinyName, Untracked
 from crux_contracts.project.tiny_tools import as_seen_here
 from crux_contracts.system.cache import Stamp, about_files, cached_digest, stamp
 
+if TYPE_CHECKING:
+    from crux_contracts.echo.model import EchoModel
+
 MODELS_VARIABLE = "CRUX_MODELS"
 # Raise it when the same files come to give other facts, or the cache would keep the old ones.
 _FACTS_REVISION = 2
@@ -37,6 +40,7 @@ class LocalModel(NamedTuple):
     entry: ModelFile
     parts: list[Path]
     stamps: dict[Path, Stamp]
+    echo: "EchoModel | None" = None
 
     def is_unchanged(self) -> bool:
         try:

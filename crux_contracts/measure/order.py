@@ -32,12 +32,13 @@ def in_turns(comparators: Sequence[Task], subject: Sequence[Task]) -> list[Task]
     return [*sorted(comparators, key=_server), *sorted(subject, key=_server)]
 
 
-def _batch(record: Record) -> tuple[bool, bool, str, str]:
+def _batch(record: Record) -> tuple[bool, bool, str, bool, str]:
     cell = record.planned.cell
     return (
         not record.planned.is_control,
         cell.model is None,
         cell.host,
+        not (cell.model and cell.model.echo),
         cell.model.file if cell.model else "",
     )
 

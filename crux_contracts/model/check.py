@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 from crux_contracts import entry_points
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.document import Step
+from crux_contracts.documents.json_values import dig
 from crux_contracts.errors import CannotJudge, UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.base import Closed
@@ -23,6 +24,22 @@ START = "start"
 """In a server's `memo`: what tells this start of it from the next, if it is one that we started."""
 CASE = "@case"
 """In a request's `options`: which of a check's cases it is for."""
+ECHO = "echo"
+"""In a server's `memo`: the echo model that it holds, if it holds one. Also the check that proves it."""
+ECHO_SERVER: dict[str, Any] = {"clients": 4, "context": 8192}
+"""The same for every case, so that an adapter starts its server once for each template."""
+
+
+def is_on_echo(request: Request) -> bool:
+    return bool(dig(request.options, CASE, ECHO))
+
+
+class EchoTarget(NamedTuple):
+    """A template that `lacks` some built-in cases. Checks that any format would do for take the first."""
+
+    name: str
+    lacks: frozenset[str] = frozenset()
+    is_first: bool = True
 
 
 class Case(NamedTuple):
@@ -201,6 +218,10 @@ class Check(Closed):
     @abstractmethod
     def cases(self, target: Target) -> Iterable[Case]:
         """The cells owed for one model on one host."""
+
+    def echo_cases(self, target: Target, template: EchoTarget) -> Iterable[Case]:
+        """The cells owed for the echo model of one template."""
+        return ()
 
     def drive(self, request: Request, server: Server) -> Observation:
         """Talks to the server. Left as it is, the engine's adapter does what the request says."""

@@ -109,10 +109,12 @@ class Host(Closed):
 class ModelSelector(Closed):
     """Takes the model files that match on every axis given. `file` is a glob pattern.
 
-    `served` stands alone. It is the name of a model that the subject's server lists, and needs no file.
+    `served` is the name of a model that the subject's server lists, and needs no file. `template` takes an
+    echo model for each chat template that it names. With both, the served model is that template's echo model.
     """
 
     served: Filled | None = None
+    template: Filled | None = None
     file: Filled | None = None
     sha256: Sha256 | None = None
     arch: Filled | None = None
@@ -121,11 +123,16 @@ class ModelSelector(Closed):
 
     @model_validator(mode="after")
     def _served_has_no_file(self) -> Self:
-        if self.served and (self.file or self.sha256 or self.arch or self.quant):
+        if (self.served or self.template) and (self.file or self.sha256 or self.arch or self.quant):
+            key = "served" if self.served else "template"
             raise ValueError(
-                "`served` names a model that has no file, so it takes no `file`, `sha256`, `arch` or `quant`"
+                f"`{key}` names a model that has no file, so it takes no `file`, `sha256`, `arch` or `quant`"
             )
         return self
+
+    @property
+    def takes_files(self) -> bool:
+        return not (self.served or self.template)
 
     def applies_to(self, host: str) -> bool:
         return self.hosts is None or host in self.hosts

@@ -52,6 +52,7 @@ FORMATS = (
         checker="gate.documents",
     ),
     _format("prompts", "model.prompts.Prompts", "crux-prompts/v1", "prompts"),
+    _format("echo-cases", "model.echo.EchoCases", "crux-echo-cases/v1"),
     _format("receipt", "model.receipt.Receipt", "crux-receipt/v1", "cell observations"),
     _format(
         "parity-record", "parity.records.ParityRecord", "crux-parity-record/v1", checker="parity.records"

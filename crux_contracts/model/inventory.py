@@ -8,6 +8,7 @@ from pydantic import Field
 from crux_contracts.digest import digest_data
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256
 from crux_contracts.model.config import Subject
+from crux_contracts.model.echo import EchoFacts
 from crux_contracts.model.request import Thinking
 from crux_contracts.model.tiny import TinyName
 
@@ -25,6 +26,7 @@ class ModelFile(Closed):
     `unreadable` says why the model is damaged or incomplete; it is listed all the same.
     A `served` model is known only by that name, which is all that its `sha256` digests.
     No selector takes a `tiny` model, whose side files include its reference logits and its damaged copy.
+    An `echo` model is written when it is needed, and its `sha256` digests all that it is written from.
     """
 
     file: Filled
@@ -41,6 +43,7 @@ class ModelFile(Closed):
     unreadable: str | None = None
     served: str | None = None
     tiny: TinyName | None = None
+    echo: EchoFacts | None = None
 
 
 class SubjectBuild(Closed):

@@ -6,8 +6,15 @@ from collections.abc import Iterable
 END_OF_OPTIONS = "{--}"
 """It becomes `--` if the prompt starts with a dash, and nothing otherwise."""
 
+MODEL, CHECKPOINT = "{model}", "{checkpoint}"
+"""In a server's command: the model's file, and the folder that holds it."""
+
 _IN_ARGUMENTS = ("model", "prompt", "input", "scratch", "port")
 _PLACEHOLDER = re.compile(r"(?<![$%{])\{([a-z][a-z_-]*)\}", re.IGNORECASE)
+
+
+def takes_a_model(words: Iterable[str]) -> bool:
+    return any(MODEL in word or CHECKPOINT in word for word in words)
 
 
 def require_known_placeholders(words: Iterable[str], known: Iterable[str]) -> set[str]:

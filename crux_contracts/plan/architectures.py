@@ -19,6 +19,7 @@ from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.recipes import family_named, recipe_digest, recipes_of
 from crux_contracts.plan.scope import Scope
+from crux_contracts.plan.sendable import refuse_a_fixed_model
 from crux_contracts.project import paths
 from crux_contracts.project.source import some
 from crux_contracts.project.tiny_tools import changed_files, command_digest, tracked_ids
@@ -33,9 +34,7 @@ def tiny_cells(
     traits = traits_of(subject.adapter_as(subject.name))
     if "serve" not in traits.faces and not jobs.server_line:
         scope.refuse("selector-empty", f"`{name}` has no server to work on", owed_by)
-    if subject.url or ("{port}" in (line := " ".join(subject.command or ())) and "{model}" not in line):
-        message = f"`{name}` must give the server a model, so its `command` needs {{model}}"
-        scope.refuse("selector-empty", message, owed_by)
+    refuse_a_fixed_model(scope, f"`{name}`", owed_by)
     owed = owed_tiny_models(scope, name, check, owed_by)
     tools = [
         tool for host in scope.hosts for _, made in _tiny_files(scope, host) for tool in made.tools.values()

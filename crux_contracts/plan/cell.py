@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from crux_contracts.model.check import EchoTarget
+
 CellKind = Literal[
     "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "parity", "drift", "check"
 ]
@@ -41,12 +43,16 @@ class OwedModel(NamedTuple):
     workspace_bytes: int | None = None
     switches_thinking: bool = False
     side_files: SideFiles = SideFiles()
+    echo: EchoTarget | None = None
 
 
 class OwedHost(NamedTuple):
+    """Only checks have cells on its `echo_models`."""
+
     name: str
     models: tuple[OwedModel, ...]
     gpu_memory_bytes: int | None = None
+    echo_models: tuple[OwedModel, ...] = ()
 
 
 class Setting(NamedTuple):

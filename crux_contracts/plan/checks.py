@@ -10,7 +10,7 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.judge.api_check import ApiCheck
 from crux_contracts.model.adapters import traits_of
-from crux_contracts.model.check import CASE, Case, Check, NamedCheck, Target
+from crux_contracts.model.check import CASE, ECHO, Case, Check, EchoTarget, NamedCheck, Target
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.job_check import JobCheck
@@ -23,19 +23,25 @@ from crux_contracts.plan.job_cells import job_cells
 from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.scope import Scope, unknown_name
-from crux_contracts.plan.sendable import refuse_unsendable_case
+from crux_contracts.plan.sendable import refuse_a_fixed_model, refuse_unsendable_case
 
 _ANY_MODEL = OwedModel("", "0" * 64, None, ("off",), ())
 """What a check would ask can be seen before any host's models are known."""
 
 _Asked = tuple[Case, CheckCase]
+_Others = dict[str, Family | None]
 
 
 def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> Iterator[PlannedCell]:
     """`verbs` are the ways in which the profile answers prompts."""
     comparators, baseline = jobs.comparators(""), _baseline(scope)
     _refuse_unknown_apis(scope)
-    _refuse_idle_patterns(scope, jobs, verbs)
+    _refuse_idle_patterns(scope, jobs, hosts, verbs)
+    if any(selector.template and not selector.served for selector in scope.config.value.models.values()):
+        refuse_a_fixed_model(scope, "a `template`", scope.config.at("models", key=True))
+    echo_cells = list(_echo_cells(scope, jobs, hosts, baseline))
+    on_echo = {(one.cell.host, one.cell.verb) for one in echo_cells}
+    yield from echo_cells
     for named in scope.checks:
         name, check, owed_by = named
         if isinstance(check, JobCheck):
@@ -58,21 +64,48 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
         ):
             refuse_unsendable_case(scope, jobs, name, case.request, owed_by)
         for host in hosts:
+            if check.takes_model and not (host.models or (host.name, name) in on_echo) and host.echo_models:
+                message = f"`{name}` has no case for an echo model, and {host.name} has no other model"
+                scope.refuse("selector-empty", message, owed_by)
             for model in host.models:
                 cases = _cases(jobs, named, _target(scope, jobs, host.name, model, verbs))
-                if not (cases or lacks_baseline):
+                if not (cases or lacks_baseline or (host.name, name) in on_echo):
                     scope.refuse("selector-empty", f"`{name}` has no {check.needs} to work on", owed_by)
                 for option in check.idle_options([case for case, _ in cases]):
                     scope.refuse("selector-empty", f"`{name}` has no cell that reads `{option}`", owed_by)
-                for case, asked in _kept(scope, name, cases, owed_by):
-                    cell = _cell(name, host.name, model, case)
-                    is_served = isinstance(check, ApiCheck) and case.request.action == "serve"
-                    wants_baseline = is_served or case.with_baseline
-                    others = comparators if check.compares else baseline if wants_baseline else {}
-                    lane = case.request.lane if check.on_device else None
-                    criteria = scope.criteria(owes="check", check=asked, comparators=others, lane=lane)
-                    job = PlannedJob(case.request, criteria)
-                    yield PlannedCell(cell, job, owed_by, case.prompt, _whole_check(check, case))
+                others = comparators if check.compares else baseline
+                yield from _planned(scope, named, host, model, _kept(scope, name, cases, owed_by), others)
+
+
+def _echo_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], baseline: _Others) -> Iterator[PlannedCell]:
+    """The proof that the echo works comes first, wherever the profile names it."""
+    for host, model in ((host, model) for host in hosts for model in host.echo_models):
+        target, count = _target(scope, jobs, host.name, model, []), 0
+        for named in sorted(scope.checks, key=lambda one: one.name != ECHO):
+            cases = _cases(jobs, named, target, model.echo)
+            count += len(cases)
+            yield from _planned(
+                scope, named, host, model, _kept(scope, named.name, cases, named.at), baseline
+            )
+        if not count:
+            message = (
+                f"no check of the profile has a case for the template {model.file}; add `echo` and `parse`"
+            )
+            scope.refuse("selector-empty", message, scope.at("checks"))
+
+
+def _planned(
+    scope: Scope, named: NamedCheck, host: OwedHost, model: OwedModel, cases: list[_Asked], others: _Others
+) -> Iterator[PlannedCell]:
+    name, check, owed_by = named
+    for case, asked in cases:
+        is_served = isinstance(check, ApiCheck) and case.request.action == "serve"
+        comparators = others if check.compares or is_served or case.with_baseline else {}
+        lane = case.request.lane if check.on_device else None
+        criteria = scope.criteria(owes="check", check=asked, comparators=comparators, lane=lane)
+        whole = () if model.echo else _whole_check(check, case)
+        job = PlannedJob(case.request, criteria)
+        yield PlannedCell(_cell(name, host.name, model, case), job, owed_by, case.prompt, whole)
 
 
 def _cell(check: str, host: str, model: OwedModel, case: Case) -> Cell:
@@ -115,12 +148,16 @@ def _refuse_unknown_apis(scope: Scope) -> None:
             scope.findings.append(unknown_name("API", name, api_names(), scope.at("apis", index)))
 
 
-def _refuse_idle_patterns(scope: Scope, jobs: Jobs, verbs: list[str]) -> None:
+def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> None:
     if not (scope.profile.leave_out and scope.hosts):
         return
     target = _target(scope, jobs, scope.hosts[0], _ANY_MODEL, verbs)
     checks = [one for one in scope.checks if isinstance(one.check, ApiCheck)]
-    cases = [(one.name, case) for one in checks for case, _ in _cases(jobs, one, target)]
+    templates = [None, *(model.echo for host in hosts for model in host.echo_models)]
+    templates += [EchoTarget("")] * any(one.template for one in scope.config.value.models.values())
+    cases = [
+        (one.name, case) for one in checks for its in templates for case, _ in _cases(jobs, one, target, its)
+    ]
     for index, pattern in enumerate(scope.profile.leave_out):
         if not any(_is_named(pattern, *one) for one in cases):
             message = f"`{pattern}` names no case; write it like `stop/chat/streamed`"
@@ -166,11 +203,12 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
     )
 
 
-def _cases(jobs: Jobs, named: NamedCheck, target: Target) -> list[_Asked]:
+def _cases(jobs: Jobs, named: NamedCheck, target: Target, template: EchoTarget | None = None) -> list[_Asked]:
     """All of the plug-in's code that planning runs."""
     name, check, _ = named
     try:
-        cases = [case._replace(request=_driven(jobs, named, case.request)) for case in check.cases(target)]
+        owed = check.echo_cases(target, template) if template else check.cases(target)
+        cases = [case._replace(request=_driven(jobs, named, case.request)) for case in owed]
         return [
             (
                 case,

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from crux_contracts.findings import Finding
+from crux_contracts.model.check import EchoTarget
 from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.context_rungs import DECLARED
 from crux_contracts.model.inventory import ModelFile
@@ -9,6 +11,7 @@ from crux_contracts.plan.cell import OwedHost, OwedModel, Rung, SideFiles
 from crux_contracts.plan.needles import largest_needle
 from crux_contracts.plan.rungs import owed_rungs
 from crux_contracts.plan.scope import Scope, listing, unknown_name
+from crux_contracts.project.templates import templates_digest
 from crux_contracts.system.patterns import glob_matches
 
 _AXES: dict[str, Callable[[str, str], bool]] = {
@@ -22,6 +25,7 @@ _AXES: dict[str, Callable[[str, str], bool]] = {
 def select(selector: ModelSelector, files: list[ModelFile]) -> tuple[list[ModelFile], str | None]:
     """The files that a selector takes and, if it takes none, why."""
     files = [file for file in files if file.served == selector.served and not file.tiny]
+    files = [file for file in files if (file.echo and file.echo.template) == selector.template]
     for axis, matches in _AXES.items():
         if (wanted := getattr(selector, axis)) is None:
             continue
@@ -88,14 +92,39 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
             scope.refuse(
                 "selector-empty", f"model `{name}` on {host}: {why_none}", scope.config.at("models", name)
             )
+        if inventory and selector.template and files:
+            _refuse_changed_templates(scope, host, name, files[0])
         for file in sorted(files, key=lambda file: file.file):
             taken.setdefault(_identity(file), file)
     if not selectors:
         scope.refuse(
             "selector-empty", f"no entry of `models` applies to {host}", scope.config.at("hosts", host)
         )
-    models = tuple(_owed_model(scope, host, taken[identity], rungs) for identity in sorted(taken))
-    return OwedHost(host, models, inventory.value.hardware.gpu_memory_bytes if inventory else None)
+    models = tuple(
+        _owed_model(scope, host, taken[identity], rungs)
+        for identity in sorted(taken)
+        if not taken[identity].echo
+    )
+    memory = inventory.value.hardware.gpu_memory_bytes if inventory else None
+    return OwedHost(host, models, memory, _echo_models(list(taken.values())))
+
+
+def _echo_models(files: list[ModelFile]) -> tuple[OwedModel, ...]:
+    ranked = sorted(
+        ((one.echo.rank, one.file, one, one.echo) for one in files if one.echo), key=lambda one: one[:2]
+    )
+    return tuple(
+        OwedModel(
+            name, file.sha256, None, ("off",), (), echo=EchoTarget(name, frozenset(facts.lacks), not at)
+        )
+        for at, (_, name, file, facts) in enumerate(ranked)
+    )
+
+
+def _refuse_changed_templates(scope: Scope, host: str, name: str, file: ModelFile) -> None:
+    if file.echo and templates_digest(scope.project.files.tree, file.echo.template) != file.echo.files:
+        message = f"{file.echo.template} is not as it was when {host} made its echo models"
+        scope.findings.append(Finding("template-changed", message, scope.config.at("models", name)))
 
 
 def _owed_model(scope: Scope, host: str, file: ModelFile, rungs: list[Rung]) -> OwedModel:

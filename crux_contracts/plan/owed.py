@@ -103,8 +103,18 @@ class _Planner:
         self._leaves = {leaf.key: leaf for leaf in scope.surface.leaves} if scope.surface else None
 
     @cached_property
-    def _hosts(self) -> list[OwedHost]:
+    def _all_hosts(self) -> list[OwedHost]:
         return owed_hosts(self._scope)
+
+    @cached_property
+    def _hosts(self) -> list[OwedHost]:
+        """For the cells that need real weights."""
+        for host in (one for one in self._all_hosts if one.echo_models and not one.models):
+            message = (
+                f"only checks run on an echo model, and {host.name} has no other for the profile's verbs"
+            )
+            self._scope.refuse("selector-empty", message, self._scope.at())
+        return self._all_hosts
 
     def cells(self) -> Iterator[PlannedCell]:
         scope = self._scope
@@ -123,7 +133,7 @@ class _Planner:
         if scope.checks:
             verbs: list[str] = list(dict.fromkeys(filter(None, map(self._jobs.action, self._verbs("verbs")))))
             needs_models = any(one.check.takes_model for one in scope.checks)
-            yield from check_cells(scope, self._jobs, self._hosts if needs_models else [], verbs)
+            yield from check_cells(scope, self._jobs, self._all_hosts if needs_models else [], verbs)
         yield from parity_cells(scope)
         if scope.profile.drift:
             yield from drift_cells(scope, self._hosts)

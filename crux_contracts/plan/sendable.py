@@ -2,7 +2,7 @@
 
 from crux_contracts.findings import Location
 from crux_contracts.model.adapters import traits_of
-from crux_contracts.model.placeholders import stray_placeholder
+from crux_contracts.model.placeholders import stray_placeholder, takes_a_model
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.model.request import Request
 from crux_contracts.plan.jobs import Jobs
@@ -32,6 +32,15 @@ def refuse_unsendable_case(scope: Scope, jobs: Jobs, name: str, request: Request
         why = "the adapter `command` has no way to ask for a GPU"
     if why:
         scope.refuse(UNSENDABLE, f"`{name}` cannot be run: {why}", owed_by)
+
+
+def refuse_a_fixed_model(scope: Scope, what: str, at: Location) -> None:
+    subject = scope.config.value.subject
+    words = subject.command or ()
+    if subject.url or (any("{port}" in word for word in words) and not takes_a_model(words)):
+        scope.refuse(
+            "selector-empty", f"{what} must give the server a model, so its `command` needs {{model}}", at
+        )
 
 
 def refuse_stray_placeholders(scope: Scope) -> None:

@@ -1,5 +1,7 @@
 """The report of `check`: its verdict, and one line for each check."""
 
+import json
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
@@ -15,6 +17,7 @@ from crux_contracts.report.printable import inert_in_logs, one_line
 from crux_contracts.report.terminal import TONES, Terminal
 from crux_contracts.report.wording import verdict_word
 from crux_contracts.setup.check_choice import Choice
+from crux_contracts.setup.check_models import Models
 from crux_contracts.setup.check_run import CheckResult, Word
 from crux_contracts.setup.targets import SUBJECT, Target
 
@@ -39,23 +42,41 @@ class Run(NamedTuple):
     choice: Choice
     results: Sequence[CheckResult]
     silent: Mapping[str, Break]
+    models: Models = Models()
+    case_files: Sequence[str] = ()
+
+    def command_for(self, result: CheckResult) -> str:
+        """It runs that one echo case again."""
+        origins = [one.origin for one in self.models.templates if one.name == result.template and one.origin]
+        words = ["crux-contracts", "check", self.target.typed]
+        words += ["--model", self.target.model] if self.target.model else []
+        words += [word for one in origins for word in ("--template", one)]
+        words += [word for one in self.case_files for word in ("--cases", one)]
+        words += ["--against", self.baseline.typed] if self.baseline and "lost support" in result.why else []
+        case = result.case or ""
+        return shlex.join([*words, "--api", case.partition("/")[0], "--only", f"{result.name}/{case}"])
 
 
 def check_report(run: Run, *, strict: bool, notes: Sequence[str], is_json: bool) -> Report:
     """A chosen check that has no result was skipped, because the run ended early."""
-    target, baseline, choice, results, silent = run
+    target, baseline, choice, results, silent, models, _ = run
     words = {word: _IN_JSON.get(word, word) if is_json else word for word in ORDER}
     first = results[0].planned.cell
     host, model = first.host, first.model.file if first.model else ""
     entries: list[Entry] = []
     for name in choice.checks:
         own = [one for one in results if one.name == name]
-        entries += entries_of(own, target) if own else [Entry(name, "SKIPPED", cell=f"{name}/{host}/{model}")]
+        entries += (
+            entries_of(own, target, run.command_for)
+            if own
+            else [Entry(name, "SKIPPED", cell=f"{name}/{host}/{model}")]
+        )
     for title, why in choice.skipped.items():
         name, _, case = title.partition(" ")
         cell = f"{name}/{host}/{model}/{case}".rstrip("/")
         entries.append(Entry(name, "SKIPPED", why=why, case=case or None, cell=cell))
     by_cell = {one.cell or "": one for entry in entries for one in entry.cells}
+    by_model = {one.cell: its.file for one in results if (its := one.planned.cell.model)}
     cells = [
         CellResult(
             cell,
@@ -63,7 +84,7 @@ def check_report(run: Run, *, strict: bool, notes: Sequence[str], is_json: bool)
             words[one.verdict],
             host,
             one.name,
-            model,
+            by_model.get(cell, model),
         )
         for cell, one in by_cell.items()
     ]
@@ -74,7 +95,8 @@ def check_report(run: Run, *, strict: bool, notes: Sequence[str], is_json: bool)
     tally = Counter(entry.verdict for entry in entries)
     outcomes = [(one, one.judgement.subject) for one in results]
     details = {
-        "model": target.model,
+        "model": target.model or models.title,
+        "templates": [one.name for one in models.templates],
         "verdicts": {words[word]: tally[word] for word in ORDER},
         "apis": list(target.apis),
         "checks": [entry.data(words) for entry in entries],
@@ -115,14 +137,14 @@ def _finding(result: CheckResult, entry: Entry, strict: bool) -> Finding:
     is_red = result.has_failed
     more = [f"{label} {text}" for label, text in _evidence(entry)] if is_red else []
     message = "; ".join([f"{result.cell}: {entry.why}", *more])
-    hint = entry.curl if is_red else None
+    hint = (entry.command or entry.curl) if is_red else None
     return Finding(_RULES[result.word], message, None, severity, result.cell, hint, cause=result.name)
 
 
 def _evidence(entry: Entry) -> Iterator[tuple[str, str]]:
-    for label in ("sent", "received", "expected"):
-        if text := getattr(entry, label):
-            yield f"{label}:", text
+    said = entry.dictated and json.dumps(entry.dictated, ensure_ascii=False)
+    texts = {"said": said, "sent": entry.sent, "received": entry.received, "expected": entry.expected}
+    yield from ((f"{label}:", text) for label, text in texts.items() if text)
 
 
 def describe_checks(report: Report) -> Describe:
@@ -130,11 +152,18 @@ def describe_checks(report: Report) -> Describe:
 
     def describe(cell: CellResult) -> CellDetail:
         entry = entries[cell.id]
-        seen = facts({"figure": entry.figure, "received": entry.received, "seconds": entry.seconds})
+        seen = facts(
+            {
+                "figure": entry.figure,
+                "said": entry.dictated,
+                "received": entry.received,
+                "seconds": entry.seconds,
+            }
+        )
         answer = Answer(SUBJECT, _OUTCOMES.get(entry.verdict, "not measured"), entry.why, None, seen)
         must_show = entry.expected or check_class(entry.name).summary()
         detail = CellDetail(f"`check` runs `{entry.name}`", None, must_show, answers=[answer])
-        return detail._replace(reasons=entry.notes, repeat=entry.curl, request=entry.sent)
+        return detail._replace(reasons=entry.notes, repeat=entry.command or entry.curl, request=entry.sent)
 
     return describe
 
@@ -160,7 +189,8 @@ def check_text(report: Report, view: View) -> str:
         lines += [line for note in entry.notes if entry.figure for line in terminal.wrap(note, "  ", hang=4)]
         for label, text in _evidence(entry):
             lines += terminal.wrap(text, f"  {label:<10}")
-        lines += [f"{terminal.paint('  repeat:   ', 'frame')}{one_line(entry.curl)}"] if entry.curl else []
+        repeat = entry.command or entry.curl
+        lines += [f"{terminal.paint('  repeat:   ', 'frame')}{one_line(repeat)}"] if repeat else []
     tally = Counter(entry.verdict for entry in entries)
     counts = ", ".join(
         f"{count} {word if word in (*_STATES, 'N/A') else word.lower()}" for word, count in tally.items()

@@ -1,7 +1,7 @@
 """The results of `check` as entries: one for each case, and one for each check that sums its cases up."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from crux_contracts.model.listing import first_few
@@ -17,7 +17,10 @@ _VARIES = re.compile(
 
 
 class Entry(NamedTuple):
-    """One of `checks` in the JSON report, or one of its `cases`. A check repeats its worst case."""
+    """One of `checks` in the JSON report, or one of its `cases`. A check repeats its worst case.
+
+    On the echo model of a `template`, it has the text that was `dictated`, and a `command` that repeats it.
+    """
 
     name: str
     verdict: str
@@ -33,6 +36,9 @@ class Entry(NamedTuple):
     cell: str | None = None
     failed: bool = False
     cases: Sequence["Entry"] = ()
+    template: str | None = None
+    dictated: str | None = None
+    command: str | None = None
 
     @property
     def title(self) -> str:
@@ -53,9 +59,16 @@ class Entry(NamedTuple):
         return Entry(**data)._replace(cases=[Entry.read(one) for one in data["cases"]])
 
 
-def entries_of(results: Sequence[CheckResult], target: Target) -> list[Entry]:
+def entries_of(
+    results: Sequence[CheckResult], target: Target, command_for: Callable[[CheckResult], str]
+) -> list[Entry]:
     """For the results of one check. Each figure of speed or memory stands alone."""
-    cases = [_entry(one, target) for one in results]
+    cases = [
+        _entry(one, target)._replace(
+            command=command_for(one) if one.template and one.word != "GREEN" else None
+        )
+        for one in results
+    ]
     if not results[0].is_api_case:
         return cases
     worst = min(cases, key=lambda one: (not one.failed, _WORST_FIRST.index(one.verdict)))
@@ -68,7 +81,9 @@ def _entry(result: CheckResult, target: Target) -> Entry:
     outcome = result.judgement.subject
     entry = Entry(result.name, result.word, result.seen.seconds, notes=outcome.notes, case=result.case)
     entry = entry._replace(figure=str(outcome.figure) if outcome.figure else None, expected=result.expected)
-    entry = entry._replace(cell=result.cell, failed=result.has_failed)
+    entry = entry._replace(
+        cell=result.cell, failed=result.has_failed, template=result.template, dictated=outcome.dictated
+    )
     if result.word == "GREEN":
         return entry
     if (exchange := result.exchange) is None:
@@ -78,14 +93,17 @@ def _entry(result: CheckResult, target: Target) -> Entry:
 
 
 def by_cause(check: Entry) -> list[list[Entry]]:
-    """Its cases that are not GREEN. Messages that differ only in quotes and numbers have one cause."""
+    """Its cases that are not GREEN. Messages that differ only in quotes and numbers have one cause.
+
+    In each group, the case in which the echo model wrote least comes first.
+    """
     groups: dict[tuple[str, str], list[Entry]] = {}
     for one in check.cells:
         if one.verdict != "GREEN":
             # A refusal names all that its request had to lose, so one missing feature has many wordings.
             cause = str(one.failed) if one.verdict == "UNSUPPORTED" else _VARIES.sub("", one.why or "")
             groups.setdefault((one.verdict, cause), []).append(one)
-    return list(groups.values())
+    return [sorted(group, key=lambda one: len(one.dictated or "")) for group in groups.values()]
 
 
 def which_cases(check: Entry, group: Sequence[Entry]) -> str:
@@ -94,4 +112,7 @@ def which_cases(check: Entry, group: Sequence[Entry]) -> str:
         return ""
     if len(group) == len(check.cells):
         return f" (all {len(group)} cases)"
-    return f" ({first_few([one.case or '' for one in group], 3)})"
+    templates = list(dict.fromkeys(one.template for one in group if one.template))
+    has_several = len({one.template for one in check.cells}) > 1
+    on = f"; with {first_few(templates, 3)}" if templates and has_several else ""
+    return f" ({first_few(list(dict.fromkeys(one.case or '' for one in group)), 3)}{on})"

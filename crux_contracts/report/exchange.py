@@ -1,13 +1,16 @@
 """One HTTP request of a check for a person to read, and as a command that repeats it."""
 
 import json
+import re
 import shlex
 from collections.abc import Sequence
 
 from crux_contracts.apis.registry import api_at, path_as_sent
+from crux_contracts.echo.vocabulary import ALIASES
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.observation import Exchange, Repeat
 
+_SCRIPT = re.compile(f"{ALIASES.pattern}{{16,}}")
 _LONGEST = 400
 _LONGEST_ARGUMENT = 100_000
 """Linux passes no argument of more than 128 KiB to a program."""
@@ -25,7 +28,8 @@ def sent(exchange: Exchange) -> str:
         return shlex.join(exchange.command)
     if exchange.sent is None:
         return f"GET {exchange.path}"
-    return f"POST {exchange.path} {_shortened(body(exchange.sent))}"
+    plain, scripts = _SCRIPT.subn("[script]", exchange.request_body or "")
+    return f"POST {exchange.path} {_shortened(plain if scripts else body(exchange.sent))}"
 
 
 def body(parts: Sequence[str | Repeat]) -> str:

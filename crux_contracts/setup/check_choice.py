@@ -9,14 +9,17 @@ from pydantic import ValidationError
 from crux_contracts import entry_points
 from crux_contracts.apis.registry import CHAT, COMPLETIONS
 from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding
 from crux_contracts.judge.api_check import ApiCheck, ServerCheck
-from crux_contracts.model.check import check_class
+from crux_contracts.model.check import ECHO, check_class
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.tree import TypedPaths
 from crux_contracts.setup.draft import Settings
 from crux_contracts.setup.targets import Target
 
 _COMPARISONS = ("dataset", "memory", "speed")
+_TAKE_CASES = ("parse", "render", "grammar")
+_NEEDS_ECHO = ("needs the echo model", "Give the command that starts the server, with {model} for its model.")
 _URL_MEMORY = "it cannot be measured for a URL; give the server's command, with {port}"
 
 
@@ -26,9 +29,23 @@ class Choice(NamedTuple):
     checks: dict[str, Settings]
     skipped: dict[str, str]
     files: dict[str, bytes]
+    cases: Sequence[str] = ()
+    """Those of `files` that hold echo cases."""
 
 
-def server_checks(only: Sequence[str] = (), apis: Sequence[str] = (CHAT,)) -> dict[str, Settings]:
+class Kinds(NamedTuple):
+    """The kinds of model that a run has."""
+
+    real: bool = True
+    echo: bool = False
+
+
+_REAL = Kinds()
+
+
+def server_checks(
+    only: Sequence[str] = (), apis: Sequence[str] = (CHAT,), kinds: Kinds = _REAL
+) -> dict[str, Settings]:
     """Those that are named, or ours that have a case on these APIs. The quick ones come first."""
     ours = entry_points.built_in(entry_points.CHECKS)
     known = entry_points.installed(entry_points.CHECKS)
@@ -40,20 +57,52 @@ def server_checks(only: Sequence[str] = (), apis: Sequence[str] = (CHAT,)) -> di
             why = "needs a project" if name in found else f"is not a check{did_you_mean(name, offered)}"
             raise CannotJudge(f"`{name}` {why}", f"The checks are: {', '.join(offered)}.")
     names = sorted(usable.keys() & (only or usable), key=lambda name: (usable[name].cost, name))
-    return {name: {} for name in names if only or _has_cases(name, apis)}
+    return {name: {} for name in names if only or _has_cases(name, apis, kinds)}
 
 
-def on_apis(choice: Choice, only: Sequence[str], apis: Sequence[str], *, are_named: bool) -> Choice:
-    """With the checks that have a case on these APIs. `are_named` says that the user chose the APIs."""
-    checks = server_checks(only, apis)
+def on_apis(
+    choice: Choice, only: Sequence[str], apis: Sequence[str], kinds: Kinds, *, are_named: bool
+) -> Choice:
+    """With the checks that have a case on these APIs and models. `are_named` says that the user chose the APIs."""
+    checks = server_checks([ECHO, *only] if only and kinds.echo else only, apis, kinds)
     if are_named and COMPLETIONS not in (*apis, *only):
         checks.pop(COMPLETIONS, None)
-    if idle := next((name for name in checks if not _has_cases(name, apis)), None):
-        raise CannotJudge(f"`{idle}` has no case on {', '.join(apis)}", "`explain` says what a check needs.")
     others = {name: options for name, options in choice.checks.items() if name in _COMPARISONS}
-    if CHAT not in apis and not only:
+    if not (only or (kinds.real and CHAT in apis)):
         others.pop("memory", None)  # It asks through the chat API.
-    return choice._replace(checks=checks | others)
+    if not (only or kinds.real or others.get("speed")):
+        others.pop("speed", None)
+    idle = [name for name in checks if not _has_cases(name, apis, kinds)] + [*others] * (not kinds.real)
+    if idle and (idle[0] in others or _has_cases(idle[0], apis, Kinds(True, True))):
+        raise CannotJudge(
+            *(f"`{idle[0]}` {_NEEDS_ECHO[0]}", _NEEDS_ECHO[1])
+            if kinds.real
+            else (f"`{idle[0]}` needs a real model", "Add one with --weights.")
+        )
+    if idle:
+        raise CannotJudge(
+            f"`{idle[0]}` has no case on {', '.join(apis)}", "`explain` says what a check needs."
+        )
+    if choice.cases and not (kinds.echo and checks.keys() & _TAKE_CASES):
+        raise CannotJudge(f"--cases {_NEEDS_ECHO[0]}, and one of {', '.join(_TAKE_CASES)}", _NEEDS_ECHO[1])
+    checks |= {name: {"files": choice.cases} for name in _TAKE_CASES if choice.cases and name in checks}
+    return choice._replace(checks=checks | others, skipped=choice.skipped if kinds.real else {})
+
+
+def needing_weights(apis: Sequence[str]) -> list[str]:
+    return [name for name in server_checks((), apis) if not _has_cases(name, apis, Kinds(False, True))]
+
+
+def with_cases(choice: Choice, files: Sequence[str]) -> Choice:
+    """They are read here, so that a mistake in one shows before any server is asked."""
+    for name in _TAKE_CASES if files else ():
+        _refuse_mistakes(
+            check_class(name).model_validate({"files": list(files)}).with_files(TypedPaths().read)[1]
+        )
+    copies = {f"cases/{Path(file).name}": TypedPaths().read(file) for file in dict.fromkeys(files)}
+    if len(copies) < len(set(files)):
+        raise CannotJudge("two files of cases have the same name", "Rename one.")
+    return choice._replace(files=choice.files | copies, cases=list(copies))
 
 
 def depends_on_apis(choice: Choice) -> bool:
@@ -63,9 +112,10 @@ def depends_on_apis(choice: Choice) -> bool:
     )
 
 
-def _has_cases(name: str, apis: Sequence[str]) -> bool:
+def _has_cases(name: str, apis: Sequence[str], kinds: Kinds) -> bool:
     check = check_class(name).model_construct()
-    return isinstance(check, ApiCheck) and any(check.owed_cases(apis))
+    ways = [*[False] * kinds.real, *[True] * kinds.echo]
+    return isinstance(check, ApiCheck) and any(any(check.owed_cases(apis, on_echo=one)) for one in ways)
 
 
 def choose(
@@ -107,13 +157,17 @@ def _dataset(given: Settings, baseline: Target | None, files: dict[str, bytes]) 
         _, findings = check_class("dataset").model_validate(options).with_files(lambda _: content)
     except ValidationError as error:
         raise CannotJudge(_first_mistake(error.errors()[0])) from None
+    _refuse_mistakes(findings, str(path))
+    files[copy := f"datasets/{path.name}"] = content
+    return {**given, "file": copy}
+
+
+def _refuse_mistakes(findings: Sequence[Finding], file: str = "") -> None:
     if findings:
         first = findings[0]
         more = f" (and {len(findings) - 1} more lines)" if len(findings) > 1 else ""
-        line = f", line {first.location.line}" if first.location else ""
-        raise CannotJudge(f"{path}{line}: {first.message}{more}", first.hint)
-    files[copy := f"datasets/{path.name}"] = content
-    return {**given, "file": copy}
+        place = f"{file or first.location.file}, line {first.location.line}" if first.location else file
+        raise CannotJudge(f"{place}: {first.message}{more}", first.hint)
 
 
 def _first_mistake(mistake: Mapping[str, object]) -> str:

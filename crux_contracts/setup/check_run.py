@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -12,8 +12,10 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.gate.refusals import must_show
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.judge.judgement import Judgement
+from crux_contracts.measure.local_host import NO_ECHO
 from crux_contracts.measure.progress import Progress
 from crux_contracts.measure.runner import Options, measure
+from crux_contracts.measure.selection import Selection
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.setup.draft import Draft, write_files
@@ -43,6 +45,11 @@ class CheckResult:
     def case(self) -> str | None:
         """Which of the check's cells it is, if it has several."""
         return self.planned.cell.case or None
+
+    @property
+    def template(self) -> str | None:
+        model = self.planned.cell.model
+        return model.file if model and model.echo else None
 
     @property
     def is_api_case(self) -> bool:
@@ -115,6 +122,13 @@ def run_checks(
     return run.results
 
 
+def named_cases(only: Sequence[str], checks: Iterable[str]) -> Selection:
+    """Of `--only`, in which a check may be followed by the API and the case, with globs."""
+    cases = [one.partition("/") for one in only if "/" in one]
+    whole = [f"{name}/*" for name in checks if name in only or name not in [one[0] for one in cases]]
+    return Selection(cells=[*whole, *(f"{name}/*/*/{case}" for name, _, case in cases)] if cases else ())
+
+
 def without_unsupported(draft: Draft, results: Sequence[CheckResult]) -> Draft:
     """A contract could never pass a case that does not apply. One that failed or could not tell stays."""
     needed = {one.name for one in results if not one.is_excused}
@@ -140,6 +154,8 @@ class _Run:
         if progress.judgement is None or progress.planned is None:
             return self.listener(progress, None)
         seen = progress.observations[self.subject]
+        if seen.refused == NO_ECHO:
+            return None
         was_answered = (
             any(one.was_answered for one in self.results[-1:])
             or progress.verdict == "GREEN"
@@ -149,7 +165,7 @@ class _Run:
         self.results.append(result)
         self.listener(progress, result)
         is_a_stream = any(Reply(0, one).is_streamed for one in (seen.exchanges or ())[:1])
-        if not (was_answered or is_a_stream) or (self.fail_fast and result.has_failed):
+        if not (was_answered or is_a_stream or result.template) or (self.fail_fast and result.has_failed):
             raise _Enough
         return None
 

@@ -35,7 +35,7 @@ class Draft:
     """`settings`, `engines`, `models` and `checks` hold keys as the YAML has them.
 
     `left_out` says, by name, why a check is not among `checks`, and `cases_left_out` does so for cases.
-    `datasets` are files by their paths.
+    `copies` are datasets, templates and cases by their paths.
     `source` is None for a subject that is built elsewhere. `unproven` has the reason for each proof that
     cannot be had.
     """
@@ -53,14 +53,14 @@ class Draft:
     thinking_tokens: int | None = None
     baseline: str | None = None
     timeout_s: int | None = None
-    datasets: Mapping[str, bytes] = field(default_factory=dict)
+    copies: Mapping[str, bytes] = field(default_factory=dict)
     source: Source | None = None
     backend: str = "cpu"
     unproven: Mapping[str, str] = field(default_factory=dict)
 
     def files(self) -> dict[str, bytes]:
         names = [name for name in SCHEMAS if self.verbs or name != paths.PROMPTS]
-        return {name: filled(f"project/{name}", vars(self)) for name in names} | dict(self.datasets)
+        return {name: filled(f"project/{name}", vars(self)) for name in names} | dict(self.copies)
 
 
 def release_number(version_line: str, name: str, *, is_file_name: bool = False) -> str:

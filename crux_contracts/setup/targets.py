@@ -8,10 +8,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from crux_contracts.apis.registry import CHAT, api_named
+from crux_contracts.apis.registry import CHAT, api_named, api_names
 from crux_contracts.engines.environment import variable
+from crux_contracts.engines.ollama import Ollama
 from crux_contracts.engines.openai import OpenAI, Unlisted, api_root
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
@@ -21,18 +22,23 @@ from crux_contracts.measure.origin import is_code
 from crux_contracts.measure.own_program import seen_from
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.observation import Break
+from crux_contracts.model.placeholders import takes_a_model
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.command_files import ASSIGNMENT, read_command
-from crux_contracts.setup.draft import Draft, Settings, entry_name, pin, release_number
+from crux_contracts.setup.draft import Draft, Settings, pin, release_number
 from crux_contracts.setup.offered_apis import offered_apis
 from crux_contracts.system.credentials import expanded, is_secret_name, remember, with_references
 from crux_contracts.system.locks import workspace
+
+if TYPE_CHECKING:
+    from crux_contracts.echo.model import EchoModel
 
 SUBJECT, BASELINE = "server", "baseline"
 
 _UNLISTED_MODEL = "default"
 _SHELL_ONLY = re.compile(r"&&?|\|\|?|;|[12&]?>.*|<")
 _BARE_ADDRESS = re.compile(r"(\S+@)?[\w.-]+:\d+(/\S*)?")
+_PLAIN_WORD = re.compile(r"[\w{}@%+=:,./-]+")
 _MODELS_SHOWN = 8
 _LAST_REQUEST_S = 10
 _PROBE_S = 10
@@ -59,6 +65,8 @@ class Target:
     hides_code: bool = False
     apis: Sequence[str] = (CHAT,)
     is_base: bool = False
+    described: str = ""
+    """What it says of its model: the name, and any path."""
 
     @classmethod
     def parse(cls, name: str, typed: str) -> Self:
@@ -70,7 +78,7 @@ class Target:
         words = with_references(words, partial(_variable_for, name, secrets))
         if is_url:
             return cls(name, words[0], secrets=secrets)
-        if not any(PORT in word for word in words):
+        if not (any(PORT in word for word in words) or _is_ollama(words)):
             raise CannotJudge(
                 f"`{shlex.join(words)}` is neither a URL nor a command with {PORT}",
                 f'Give http://localhost:8080, or "llama-server -m model.gguf --port {PORT}" in quotes.',
@@ -88,6 +96,21 @@ class Target:
             return f"http://{LOOPBACK}:${{PORT:-8080}}"
         parts = re.split(r"(\$\{\w+\})", api_root(self.url))
         return "".join(f'"{part}"' if at % 2 else shlex.quote(part) for at, part in enumerate(parts) if part)
+
+    @property
+    def is_ollama(self) -> bool:
+        """`ollama serve`, which the adapter for ollama starts and gives each model."""
+        return _is_ollama(self.command)
+
+    @property
+    def takes_a_model(self) -> bool:
+        return self.is_ollama or takes_a_model(self.command)
+
+    @property
+    def typed(self) -> str:
+        return self.url or " ".join(
+            word if _PLAIN_WORD.fullmatch(word) else shlex.quote(word) for word in self.command
+        )
 
     @property
     def is_model_made_up(self) -> bool:
@@ -112,12 +135,12 @@ class Target:
         """For crux.yaml. Paths in a saved `project` start from its folder."""
         if self.url:
             return {"adapter": "openai", "url": self.url}
-        if project is None:
-            return {"adapter": "openai", "command": list(self.command)}
-        found = read_command(
-            self.command, Path.cwd(), os.environ.get("PATH", ""), partial(seen_from, project)
-        )
-        return {"adapter": "openai", "command": found.words}
+        adapter, words = ("ollama", self.command[:-1]) if self.is_ollama else ("openai", self.command)
+        if project is not None:
+            words = read_command(
+                words, Path.cwd(), os.environ.get("PATH", ""), partial(seen_from, project)
+            ).words
+        return {"adapter": adapter, "command": list(words)}
 
     def asked(
         self,
@@ -127,8 +150,14 @@ class Target:
         or_its_only_one: bool = False,
         to_save: bool = False,
         find_apis: bool = False,
+        echo: "EchoModel | None" = None,
     ) -> Self:
-        """Reaches the server, starting it if need be, and learns which model to ask for."""
+        """Reaches the server, starting it if need be, and learns which model to ask for.
+
+        A command that takes a model is started with `echo`.
+        """
+        if self.takes_a_model and echo:
+            return self._asked_with(echo, timeout_s, to_save=to_save, find_apis=find_apis)
         with self._engine() as (engine, setup):
             bench = Bench("local", setup.workspace, timeout_s)
             try:
@@ -141,11 +170,34 @@ class Target:
                 raise self._unusable(error) from error
             model = listed[0] if or_its_only_one and listed and len(listed) == 1 else model
             chosen = self._chosen(model, listed or [])
+            known = replace(known, described=f"{chosen} {engine.model_path(bench, chosen) if listed else ''}")
             if find_apis and listed is not None:
                 wait_s = min(_PROBE_S, timeout_s / 4)
                 known = replace(known, apis=offered_apis(partial(engine.post, bench, chosen, wait_s)))
         short = without_path(chosen, listed) if listed else chosen
         return replace(known, model=short, listed_as=chosen, version=version)
+
+    def _asked_with(self, echo: "EchoModel", timeout_s: float, *, to_save: bool, find_apis: bool) -> Self:
+        from crux_contracts.echo.files import write_model
+
+        with self._engine() as (engine, setup):
+            try:
+                if self.is_ollama:
+                    return replace(self, version=Ollama(setup).version(), apis=api_names())
+                engine.programs()
+                known = replace(self, version=engine.version())
+                if not (to_save or find_apis):
+                    return known
+                file = write_model(echo, setup.workspace / echo.title)
+                bench = Bench("local", setup.workspace, timeout_s, file, echo=echo)
+                engine.models(bench)
+                post = partial(
+                    engine.post, bench, engine.name_of_its_model(bench), min(_PROBE_S, timeout_s / 4)
+                )
+                known = replace(known, apis=offered_apis(post)) if find_apis else known
+                return known._with_its_code(engine, setup, bench) if to_save else known
+            except Unavailable as error:
+                raise self._unusable(error) from error
 
     def silence(self) -> Break | None:
         """Why a server at a URL no longer answers. One that we started is stopped anyway."""
@@ -204,16 +256,21 @@ class Target:
 
 
 def draft_for(
-    target: Target, baseline: Target | None, checks: dict[str, Settings], project: Path | None = None
+    target: Target,
+    baseline: Target | None,
+    checks: dict[str, Settings],
+    models: Mapping[str, Settings],
+    project: Path | None = None,
 ) -> Draft:
     """A project that owes `checks` and nothing else."""
     engines = {}
     if baseline:
         renamed = {"model_name": baseline.model} if baseline.model != target.model else {}
-        pinned = pin(baseline.version, BASELINE, is_file_name=not baseline.url) or BASELINE
+        pinned = (
+            pin(baseline.version, BASELINE, is_file_name=not (baseline.url or baseline.is_ollama)) or BASELINE
+        )
         engines[BASELINE] = baseline.settings(project) | renamed | {"pin": pinned}
-    models = {entry_name(target.model.rpartition("/")[2]): {"served": target.model}}
-    version = release_number(target.version, SUBJECT, is_file_name=not target.url)
+    version = release_number(target.version, SUBJECT, is_file_name=not (target.url or target.is_ollama))
     starts = [seen_from(project, file) for file in target.starts] if project else []
     return Draft(
         SUBJECT,
@@ -246,6 +303,11 @@ def _models(engine: OpenAI, bench: Bench) -> list[str] | None:
         if error.is_the_servers_fault:
             return None
         raise
+
+
+def _is_ollama(words: Sequence[str]) -> bool:
+    is_serve = len(words) > 1 and Path(words[-2]).name == "ollama" and words[-1] == "serve"
+    return is_serve and not any(PORT in word for word in words)
 
 
 def _words(typed: str) -> list[str]:

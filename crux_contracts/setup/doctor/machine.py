@@ -56,6 +56,8 @@ def model_files(root: Path, config: Loaded[Config]) -> tuple[list[str], list[Fin
     taken: dict[str, None] = {}
     findings = []
     for name, selector in config.value.models.items():
+        if selector.template:
+            continue
         files, why = select(selector, found)
         taken |= {file.file: None for file in files}
         if not files:

@@ -54,7 +54,9 @@ engines: {}
 hosts:
   local: {backend: {{ backend }}}
 
-{% if not (models.values() | first).served %}
+{% if (models.values() | first).template %}
+# Each chat template is tested with an echo model, which `measure` writes.
+{% elif not (models.values() | first).served %}
 # Model files by name or pattern. Their folder comes from --models or CRUX_MODELS, never from here.
 {% else %}
 # The models to ask for, as the server lists them.

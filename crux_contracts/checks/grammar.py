@@ -1,0 +1,107 @@
+import json
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from crux_contracts.checks.echo_cases import CasesCheck
+from crux_contracts.checks.message_difference import changed_value, difference_from, failure_of
+from crux_contracts.checks.round_trip import CHANGED, Trip, Way, round_trip, wrong_after
+from crux_contracts.plugin import (
+    RIGHT,
+    ApiCase,
+    EchoClient,
+    Outcome,
+    Reply,
+    Said,
+    SchemaCase,
+    call_with,
+    loaded,
+    quoted,
+)
+
+_WHOLE = Way("words", None)
+_SIMPLEST = SchemaCase.model_validate(
+    {"name": "simplest", "schema": {"type": "integer"}, "valid": [1], "invalid": [True]}
+)
+
+
+class Grammar(CasesCheck[SchemaCase]):
+    """For each keyword of JSON Schema, a valid value gets through, and one that only just breaks it does not.
+
+    The [echo model](echo.md) tries to write each, under `response_format` and in a call of a strict tool. A
+    server may refuse a schema that it cannot enforce. `files` add [cases of your own](echo.md#add-cases).
+    """
+
+    cost = 13
+    built_in, section = "grammar", "schemas"
+
+    def cases_of(self, case: SchemaCase, *, is_built_in: bool) -> Iterable[ApiCase]:
+        in_format, in_a_tool = (partial(_is_enforced, case, is_tool) for is_tool in (False, True))
+        yield ApiCase(
+            f"format/{case.name}", in_format, CHANGED, ["response_format"], builds_on=["parse/text"]
+        )
+        yield ApiCase(
+            f"tool/{case.name}", in_a_tool, CHANGED, ["tools", "tool_choice"], builds_on=["parse/call"]
+        )
+
+    def mistake_in(self, case: SchemaCase) -> str | None:
+        from jsonschema import Draft202012Validator, FormatChecker, SchemaError
+        from referencing import Registry
+        from referencing.exceptions import Unresolvable
+
+        try:
+            Draft202012Validator.check_schema(case.whole_schema)
+            validator = Draft202012Validator(
+                case.whole_schema, registry=Registry(), format_checker=FormatChecker()
+            )
+            for word, values in (("valid", case.valid), ("invalid", case.invalid)):
+                for value in values:
+                    if validator.is_valid({"v": value}) != (word == "valid"):
+                        return f"by the schema of `{case.name}`, {json.dumps(value)} is not {word}"
+        except (SchemaError, Unresolvable) as error:
+            return f"the schema of `{case.name}` cannot be used: {getattr(error, 'message', error)}"
+        return super().mistake_in(case)
+
+
+def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
+    for value in case.valid:
+        trip = _trip(case, value, is_tool, echo)
+        reply = echo.say(trip.line, **trip.sends)
+        if 400 <= (reply.status or 0) < 500 and case is not _SIMPLEST:
+            if (simplest := _is_enforced(_SIMPLEST, is_tool, echo)).correct:
+                why = f"the server refuses the schema with status {reply.status}: {quoted(reply.error, 160)}"
+                return reply.cannot_tell("")._replace(why=why, obstacle="refused")
+            return simplest
+        is_right = not difference_from(trip.expects, reply) or (not is_tool and _holds(reply, value, is_tool))
+        if not (is_right or (outcome := round_trip(echo, trip, [_WHOLE])).correct):
+            return outcome
+    for value in case.invalid:
+        trip = _trip(case, value, is_tool, echo)
+        if _holds(reply := echo.say(trip.line, **trip.sends), value, is_tool):
+            where = "a strict tool" if is_tool else "`response_format`"
+            is_ignored = case is _SIMPLEST or not _is_enforced(_SIMPLEST, is_tool, echo).correct
+            what = (
+                f"the schema of {where} is ignored" if is_ignored else f"a keyword is not enforced in {where}"
+            )
+            broken = f"{quoted(json.dumps(value))} gets through {quoted(json.dumps(case.value_schema), 120)}"
+            return wrong_after(trip.line, reply, f"{what}: {broken}")
+    return RIGHT
+
+
+def _trip(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient) -> Trip:
+    if is_tool:
+        said = call_with(value)
+        function = {"name": said.calls[0].name, "description": "Finds out.", "strict": True}
+        line = echo.line(
+            said, [{"type": "function", "function": function | {"parameters": case.whole_schema}}]
+        )
+        return Trip(line, line.said, {"tool_choice": "required"})
+    line = echo.line(Said(content=json.dumps({"v": value}, ensure_ascii=False)))
+    wanted = {"name": "value", "strict": True, "schema": case.whole_schema}
+    return Trip(line, line.said, {"response_format": {"type": "json_schema", "json_schema": wanted}})
+
+
+def _holds(reply: Reply, value: Any, is_tool: bool) -> bool:
+    """In any spelling."""
+    texts = [call.arguments for call in reply.first.tool_calls] if is_tool else [reply.text]
+    return not failure_of(reply) and any(not changed_value({"v": value}, loaded(one)) for one in texts)

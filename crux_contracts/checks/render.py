@@ -1,0 +1,173 @@
+import copy
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from crux_contracts.checks.echo_cases import CasesCheck
+from crux_contracts.checks.message_difference import failure_of
+from crux_contracts.checks.shared import faults
+from crux_contracts.plugin import (
+    FEATURES,
+    RIGHT,
+    ApiCase,
+    EchoClient,
+    Json,
+    Outcome,
+    Part,
+    PromptCase,
+    Reply,
+    Settled,
+    first_difference,
+    parts_of,
+    quoted,
+    unmeasured,
+)
+
+_LOST = faults(start_of_the_prompt_lost={"text": lambda reply: reply.generated[-9:], "reasoning": ""})
+_VARIABLES = "chat_template_kwargs"
+_SIMPLEST = {"messages": [{"role": "user", "content": "Alfa asks."}]}
+
+
+class Render(CasesCheck[PromptCase]):
+    """Each part of a request reaches the [echo model](echo.md) once and in order, as its template says.
+
+    The model reads its prompt back. The parts are each role's messages, tools, earlier calls with their results,
+    earlier reasoning, and the template's arguments. The start token comes once. Any other difference from the
+    prompt that transformers would write is a note, since servers add dates and join parts in their own ways.
+    `files` add [cases of your own](echo.md#add-cases).
+    """
+
+    cost = 11
+    tests_the_format = True
+    built_in, section = "render", "prompts"
+
+    def cases_of(self, case: PromptCase, *, is_built_in: bool) -> Iterable[ApiCase]:
+        needs = case.sends.keys() & FEATURES
+        builds_on = [f"render/{case.name}"] if is_built_in else ["render/tools"] * ("tools" in needs)
+        yield ApiCase(case.name, partial(_is_rendered, case), _LOST, needs, "convention", builds_on=builds_on)
+
+
+def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
+    meant: Json = {**case.sends, "messages": case.stands_for or case.sends["messages"]}
+    if (expected := echo.template("prompt", meant)) is None:
+        return unmeasured("does not apply: the template refuses this request", "not-applicable")
+    reply, prompt = read_back(echo, dict(case.sends), expected)
+    parts = [part for part in parts_of(meant) if part.count_in(expected)]
+    fault = (
+        _of_the_parts(parts, expected, prompt)
+        or _of_the_roles(parts, expected, prompt)
+        or _of_the_start(echo.facts["start"], expected, prompt)
+        or _of_the_variables(echo, meant, expected, prompt)
+    )
+    if fault:
+        return reply.wrong(fault)._replace(notes=(f"the prompt is {prompt!r}",))
+    own, theirs = (one.removeprefix(echo.facts["start"]) for one in (prompt, expected))
+    if (at := first_difference(tuple(own), tuple(theirs))) is None:
+        return RIGHT
+    here, there = (quoted(one[max(0, at - 10) : at + 30]) for one in (own, theirs))
+    return RIGHT._replace(notes=(f"a prompt has {here} where its template has {there}",))
+
+
+def read_back(echo: EchoClient, request: Json, expected: str) -> tuple[Reply, str]:
+    """The prompt that the model got. Its last message is filled up until the first token is the first read."""
+    size = echo.facts["delay"] + 1
+    fill = size - echo.template("count", expected)
+    reply = _asked(echo, request, fill, size)
+    if reply.prompt_tokens != size and (reply.prompt_tokens or failure_of(reply)):
+        counted = reply if reply.prompt_tokens else _accepted(echo, request, _asked(echo, request, fill, 1))
+        fill += size - (counted.prompt_tokens or size)
+        if fill < 0:
+            raise Settled(counted.cannot_tell("the prompt is longer than this echo model can read back"))
+        reply = _asked(echo, request, fill, size)
+    prompt = echo.read(reply)
+    if not (prompt or echo.facts["is_bare"]):
+        raise Settled(reply.not_applicable("in this format a reply cannot be bare text, as a read-back is"))
+    return echo.accepted(reply), prompt
+
+
+def _accepted(echo: EchoClient, request: Json, reply: Reply) -> Reply:
+    """`accepted` would call a history that the server cannot take a lack of tools."""
+    has_tools = "tools" in request and len(request["messages"]) > 1
+    if has_tools and _asked(echo, _SIMPLEST | {"tools": request["tools"]}, 0, 1).status == 200:
+        if failure := failure_of(reply):
+            raise Settled(reply.wrong(failure))
+    return (
+        reply
+        if reply.status == 200 or (not echo.facts["is_bare"] and reply.status == 500)
+        else echo.accepted(reply)
+    )
+
+
+def _asked(echo: EchoClient, request: Json, fill: int, limit: int) -> Reply:
+    parameters: dict[str, Any] = copy.deepcopy(request)
+    messages = parameters.pop("messages")
+    last = messages[-1]
+    holder, key = (last["content"][-1], "text") if isinstance(last["content"], list) else (last, "content")
+    holder[key] += echo.filler(max(fill, 0))
+    return echo.try_chat(messages, max_tokens=limit, **parameters)
+
+
+def _of_the_parts(parts: Sequence[Part], expected: str, prompt: str) -> str | None:
+    for part in parts:
+        times, wanted = part.count_in(prompt), part.count_in(expected)
+        if not times:
+            is_changed = len(first := part.text.split()[0]) > 3 and first in prompt
+            how = "reaches the model changed" if is_changed else "does not reach the model"
+            where = (
+                f", where the prompt has {quoted(prompt[prompt.index(first) :], 30)}" if is_changed else ""
+            )
+            return f"{part.what} {how}: {quoted(part.text)}{where}"
+        if part.role and times > wanted:
+            return f"{part.what} reaches the model {times} times: {quoted(part.text)}"
+    in_turn = sorted((one for one in parts if one.role), key=lambda one: one.place_in(expected))
+    for first_part, second in pairwise(in_turn):
+        if first_part.place_in(prompt) > second.place_in(prompt):
+            return f"the order changes: {quoted(second.text)} comes before {quoted(first_part.text)}"
+    return None
+
+
+def _of_the_roles(parts: Sequence[Part], expected: str, prompt: str) -> str | None:
+    """A message is wrong if it opens exactly as the template opens a message of another role."""
+    messages = [one for one in parts if one.what.startswith("a message")]
+    for part in messages:
+        own = _opening(part, prompt)
+        other = next(
+            (one for one in messages if one.role != part.role and _opening(one, expected) == own), None
+        )
+        if other and own != _opening(part, expected):
+            return f"{part.what} reaches the model in the role `{other.role}`: {quoted(part.text)}"
+    return None
+
+
+def _opening(part: Part, prompt: str) -> str:
+    return prompt[: part.place_in(prompt)][-12:]
+
+
+def _of_the_start(start: str, expected: str, prompt: str) -> str | None:
+    if prompt.startswith(2 * start) and not expected.startswith(2 * start):
+        return f"the prompt opens with the start token twice: {quoted(prompt, 30)}"
+    if expected.startswith(start) and prompt == expected.removeprefix(start):
+        return f"the prompt lacks the start token that its template writes: {quoted(prompt, 30)}"
+    return None
+
+
+def _of_the_variables(echo: EchoClient, meant: Json, expected: str, prompt: str) -> str | None:
+    """An argument is ignored if the prompt differs just as it would without it, or with its opposite."""
+    variables = meant.get(_VARIABLES) or {}
+    for name, value in variables.items():
+        rest = {key: one for key, one in variables.items() if key != name}
+        for others in (rest, *[rest | {name: not value}] * isinstance(value, bool)):
+            other = echo.template("prompt", meant | {_VARIABLES: others})
+            if other not in (None, expected) and _is_nearer(prompt, other, expected):
+                return (
+                    f"the template's argument `{name}` is ignored: it is {quoted(str(value))} in the request"
+                )
+    return None
+
+
+def _is_nearer(prompt: str, other: str, expected: str) -> bool:
+    """Where the two part, whether the prompt goes on as `other` does."""
+    at = first_difference(tuple(other), tuple(expected)) or 0
+    its, ours = (f"{one}\0"[max(0, at - 12) : at + 12] for one in (other, expected))
+    return its in f"{prompt}\0" and ours not in f"{prompt}\0"

@@ -1,0 +1,230 @@
+"""The model writes a message, and the reply must be that message. If it is not, this finds out why."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from crux_contracts.checks.echo_cases import is_for
+from crux_contracts.checks.message_difference import as_said, difference_from, failure_of, types_of
+from crux_contracts.checks.shared import faults
+from crux_contracts.plugin import (
+    CALL,
+    CHAT,
+    FEATURES,
+    PLAIN,
+    RIGHT,
+    THOUGHT,
+    Api,
+    ApiCase,
+    EchoClient,
+    Line,
+    Outcome,
+    Reply,
+    ReplyCase,
+    Said,
+    Settled,
+    Split,
+    built_in_cases,
+    offered_tools,
+    quoted,
+    spellings,
+    strings_in,
+    tools_for,
+)
+
+CHANGED = faults(reply_changed={"text": lambda reply: f"{reply.first.text} and more"})
+
+_FORBIDDEN = -20.0
+"""The model gives its own token the logprob 0, and any other -64 or less."""
+_SIMPLEST = {"reasoning": "parse/reasoning", "calls": "parse/call", "content": "parse/text"}
+
+
+class Way(NamedTuple):
+    split: Split
+    stream: bool | None
+
+
+WAYS = (Way("words", None), Way("bytes", True), Way("chunks", True))
+
+
+class Trip(NamedTuple):
+    """The model writes `line`, the request `sends` more, and the reply must hold `expects`."""
+
+    line: Line
+    expects: Said
+    sends: Mapping[str, Any] = {}
+    finishes: Sequence[str] = ()
+
+
+def built_in_replies(check: str, api: Api) -> Iterator[ApiCase]:
+    """The echo cases of a check that has a file of them."""
+    for case in built_in_cases(check).replies:
+        if is_for(case, api):
+            yield reply_case(case, [f"{check}/{case.name}"])._replace(every_api=case.every_api)
+
+
+def reply_case(case: ReplyCase, builds_on: Iterable[str] | None = None) -> ApiCase:
+    """By default it is owed where the template can write the simplest message with the same parts."""
+    said = case.says if isinstance(case.says, Said) else case.expects or Said()
+    needs = {
+        *(case.sends.keys() & FEATURES),
+        *["tools"] * bool(said.calls),
+        *["reasoning"] * bool(said.reasoning),
+    }
+    if builds_on is None:
+        builds_on = [name for part, name in _SIMPLEST.items() if getattr(said, part)]
+        builds_on += ["parse/two-calls"] * (len(said.calls) > 1)
+    return ApiCase(
+        case.name, partial(_acted_out, case), CHANGED, needs, "convention", builds_on=list(builds_on)
+    )
+
+
+def _acted_out(case: ReplyCase, echo: EchoClient) -> Outcome:
+    tools, sends = offered_tools(case), {name: one for name, one in case.sends.items() if name != "tools"}
+    if isinstance(case.says, Said):
+        line = echo.line(case.says, tools)
+    else:
+        line = echo.line(THOUGHT if case.expects and case.expects.reasoning else PLAIN, tools)
+        line = line._replace(said=Said(), text=case.says, in_json=None)
+    expects = line.said if case.expects is None else case.expects
+    expects = expects.but(reasoning=expects.reasoning or line.said.reasoning)
+    # OpenAI ends a call that was demanded by name with `stop`.
+    finishes = ("tool_calls", "stop") if isinstance(sends.get("tool_choice"), dict) else ()
+    return round_trip(echo, Trip(line, expects, sends, finishes))
+
+
+def round_trip(echo: EchoClient, trip: Trip, ways: Sequence[Way] = WAYS) -> Outcome:
+    """A real model would write JSON's words for Python's if a grammar made it, so that is tried too."""
+    for way in ways:
+        reply, difference = _tried(echo, trip, way)
+        if difference and trip.line.in_json:
+            return round_trip(
+                echo, trip._replace(line=trip.line._replace(text=trip.line.in_json, in_json=None)), ways
+            )
+        if difference and not _is_ambiguous(echo, trip, reply):
+            return _explained(echo, trip, way, reply, difference)
+    return RIGHT
+
+
+def wrong_after(line: Line, reply: Reply, *faults: str) -> Outcome:
+    return reply.wrong(*faults)._replace(dictated=line.shown)
+
+
+def _tried(echo: EchoClient, trip: Trip, way: Way) -> tuple[Reply, str | None]:
+    reply = echo.say(trip.line, echo.script(trip.line.text, way.split), stream=way.stream, **trip.sends)
+    return reply, difference_from(trip.expects, reply, trip.finishes)
+
+
+def _is_ambiguous(echo: EchoClient, trip: Trip, reply: Reply) -> bool:
+    """Another message of the same types, which the template writes in the same way, is as right as ours."""
+    ours, theirs = trip.expects, as_said(reply)
+    if theirs is None or ours != trip.line.said or not ours.calls or reply.finish != "tool_calls":
+        return False
+    kinds = [[types_of(call.arguments) for call in one.calls] for one in (ours, theirs)]
+    if kinds[0] != kinds[1] or ours == theirs:
+        return False
+    tools = trip.line.parameters.get("tools")
+    with suppress(Settled):
+        return bool(
+            echo.template("writes_alike", ours.model_dump(), theirs.model_dump(), tools, trip.line.thinks)
+        )
+    return False
+
+
+def _explained(echo: EchoClient, trip: Trip, way: Way, reply: Reply, difference: str) -> Outcome:
+    """What more requests show only changes the message, unless it is that the server lacks a feature."""
+    outcome = wrong_after(trip.line, reply, difference)
+    is_refused = 400 <= (reply.status or 0) < 500
+    if failure_of(reply) and not is_refused and _has_hung(echo):
+        return wrong_after(trip.line, reply, difference, "the next request then hangs")
+    simpler = _attempted(lambda: _simpler_failure(echo, trip, way))
+    if is_refused and (simpler or trip.sends or trip.line.said in (PLAIN, CALL)):
+        echo.accepted(echo.replies[simpler.exchange or 0] if simpler else reply)
+    steered = None if simpler or is_refused else _attempted(lambda: _steering(echo, trip, way))
+    return simpler or steered or outcome
+
+
+def _attempted(step: Callable[[], Outcome | None]) -> Outcome | None:
+    with suppress(Settled):
+        return step()
+    return None
+
+
+def _has_hung(echo: EchoClient) -> bool:
+    """Asked here, so that the next case is not blamed, and the server is started again before it."""
+    with suppress(Settled):
+        return echo.try_chat("Hi.", max_tokens=1, may_be_slow=True).exchange.broke == "hung"
+    return False
+
+
+def _simpler_failure(echo: EchoClient, trip: Trip, way: Way) -> Outcome | None:
+    """If the simplest message of its kind fails too, that is the cause."""
+    said = trip.line.said
+    for simple in (PLAIN, *[THOUGHT] * bool(said.reasoning), *[CALL] * bool(said.calls)):
+        line = echo.line(simple, tools_for(simple) if simple.calls else None)
+        if (line, {}) != (trip.line, trip.sends):
+            simplest = Trip(line, line.said)
+            reply, difference = _tried(echo, simplest, way)
+            if difference:
+                failure = wrong_after(line, reply, difference)
+                return _attempted(partial(_steering, echo, simplest, way)) or failure
+    return None
+
+
+def _steering(echo: EchoClient, trip: Trip, way: Way) -> Outcome | None:
+    """Whether the server's grammar forbade a token. After that the echo derails, so its reply means little."""
+    if (
+        not (trip.line.parameters.get("tools") or "response_format" in trip.sends)
+        or trip.line.said != trip.expects
+    ):
+        return None
+    if echo.api.path != echo.through(CHAT).api.path:
+        return None
+    script = echo.script(trip.line.text, "bytes")
+
+    def first_forbidden(length: int) -> int | None:
+        reply = echo.say(trip.line, script, max_tokens=length, logprobs=True, top_logprobs=1, **trip.sends)
+        written = 0
+        for entry in reply.first.logprobs or ():
+            if entry.logprob < _FORBIDDEN:
+                return written
+            written += max(1, len(entry.utf8) if entry.token not in echo.template("added") else 1)
+        return None
+
+    if (at := first_forbidden(len(script) + 1)) is None:
+        return None
+    before, token = echo.template("text_of", script[:at]), echo.template("text_of", script[at : at + 1])
+    what = f"{quoted(token) if token else 'the end token'} after {quoted(before[-24:])}"
+    why = f"the server's grammar forbids what the model writes {_place(trip.line, before)}: {what}"
+    return wrong_after(trip.line, echo.replies[-1], why)
+
+
+def _place(line: Line, before: str) -> str:
+    said, rest = line.said, line.shown[len(before) :]
+    if re.search(r"\d[eE.][-+]?\d*$", before) and rest[:1].isdigit():
+        return "inside a number"
+    values = [said.content, said.reasoning, *strings_in([call.arguments for call in said.calls])]
+    for text in (one for value in values if len(value) > 1 for one in spellings(value)):
+        if text in line.shown[max(0, len(before) - len(text) + 1) : len(before) + len(text) - 1]:
+            return "inside a text"
+    if len(said.calls) > 1 and said.calls[0].name in before:
+        return "after its first call"
+    return "in a call" if said.calls else "around its text"
+
+
+def each_exact(echo: EchoClient, count: int, stream: bool | None, when: str) -> Outcome:
+    """That many requests at once, which end at different times. `when` opens the message of a failure."""
+    lines = [
+        echo.line(Said(content=f"Reply {number}:" + f" {number}é" * (2 + number))) for number in range(count)
+    ]
+    scripts = [echo.script(line.text) for line in lines]
+    messages = [echo.dictation(*pair) for pair in zip(lines, scripts, strict=True)]
+    replies = echo.together(
+        messages, max_tokens=max(map(len, scripts)) + 4, stream=stream, **lines[0].parameters
+    )
+    for line, reply in zip(lines, replies, strict=True):
+        if difference := difference_from(line.said, reply):
+            return wrong_after(line, reply, f"{when}, {difference}")
+    return RIGHT

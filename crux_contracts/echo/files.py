@@ -1,0 +1,170 @@
+"""Writes an echo model as a GGUF file, as a checkpoint for transformers, and with a Modelfile for ollama."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from crux_contracts.echo.model import CONTEXT, EchoModel
+from crux_contracts.echo.ollama_formats import ollama_format
+from crux_contracts.echo.template import Json
+from crux_contracts.echo.vocabulary import FIRST_SPECIAL, alias
+from crux_contracts.echo.weights import EPSILON, ROPE_BASE, WIDTH, tensors
+
+MODELFILE = "Modelfile"
+
+_ROWS_MULTIPLE = 64
+_SHOWN_BYTES = [byte for byte in range(256) if chr(byte).isprintable() and byte != 32]
+_LETTERS = {byte: chr(byte) for byte in _SHOWN_BYTES} | {
+    byte: chr(256 + at) for at, byte in enumerate(sorted(set(range(256)) - set(_SHOWN_BYTES)))
+}
+"""How a byte-level vocabulary spells each byte."""
+
+
+def write_model(model: EchoModel, folder: Path) -> Path:
+    """Returns the GGUF file. The folder itself is the checkpoint."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files, gguf = _Files(model), folder / f"{model.title}.gguf"
+    files.write_gguf(gguf)
+    (folder / "model.safetensors").write_bytes(files.safetensors())
+    texts = {f"{name}.json": json.dumps(content) for name, content in files.side_files().items()}
+    texts |= {"chat_template.jinja": model.template.source, MODELFILE: _modelfile(model, gguf.name)}
+    for name, text in texts.items():
+        (folder / name).write_bytes(text.encode())
+    return gguf
+
+
+def _modelfile(model: EchoModel, gguf: str) -> str:
+    lines = [f"FROM ./{gguf}", f"PARAMETER num_ctx {CONTEXT}", "PARAMETER repeat_penalty 1"]
+    if name := ollama_format(model.template.source):
+        lines += [f"RENDERER {name}", f"PARSER {name}"]
+    return "\n".join(lines) + "\n"
+
+
+def _spelt(token: bytes) -> str:
+    return "".join(_LETTERS[byte] for byte in token)
+
+
+class _Files:
+    """Ids run through the ordinary tokens, the aliases with their first two bytes, and the added tokens.
+
+    The added ones are last, since transformers numbers them after the rest.
+    """
+
+    def __init__(self, model: EchoModel) -> None:
+        self._model, self._template, vocabulary = model, model.template, model.vocabulary
+        self._added = vocabulary.added
+        aliases = [alias(number).encode() for number in range(len(vocabulary.tokens))]
+        stems = list(dict.fromkeys(one[:2] for one in aliases))
+        self._merges = [f"{_spelt(one[:-1])} {_spelt(one[-1:])}" for one in (*stems, *aliases)]
+        names = list(map(_spelt, vocabulary.tokens))
+        names[FIRST_SPECIAL : FIRST_SPECIAL + len(self._added)] = self._added
+        ordinary = [*names[:FIRST_SPECIAL], *names[FIRST_SPECIAL + len(self._added) :]]
+        ordinary = list(dict.fromkeys([*ordinary, *map(_spelt, (*stems, *aliases))]))
+        spare = [f"[spare{number}]" for number in range(-len(ordinary + self._added) % _ROWS_MULTIPLE)]
+        self._ids = {name: at for at, name in enumerate([*ordinary, *spare, *self._added])}
+        pairs = [(self._ids[name], self._ids[_spelt(one)]) for name, one in zip(names, aliases, strict=True)]
+        self._partners = dict(pairs) | {second: first for first, second in pairs}
+
+    @cached_property
+    def _tensors(self) -> dict[str, np.ndarray]:
+        return tensors(len(self._ids), self._partners, self._model.delay)
+
+    def write_gguf(self, path: Path) -> None:
+        import gguf
+
+        writer, template, kinds = gguf.GGUFWriter(path, "llama"), self._template, gguf.TokenType
+        writer.add_name(self._model.title)
+        writer.add_file_type(gguf.LlamaFileType.ALL_F32)
+        writer.add_context_length(CONTEXT)
+        writer.add_vocab_size(len(self._ids))
+        for add in (writer.add_embedding_length, writer.add_feed_forward_length):
+            add(WIDTH)
+        for add_one in (writer.add_block_count, writer.add_head_count, writer.add_head_count_kv):
+            add_one(1)
+        writer.add_rope_dimension_count(WIDTH)
+        writer.add_rope_freq_base(ROPE_BASE)
+        writer.add_layer_norm_rms_eps(EPSILON)
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre("qwen2")
+        writer.add_token_list(list(self._ids))
+        kind_of = dict.fromkeys(self._added, kinds.USER_DEFINED) | dict.fromkeys(
+            template.hidden, kinds.CONTROL
+        )
+        writer.add_token_types([kind_of.get(name, kinds.NORMAL) for name in self._ids])
+        writer.add_token_merges(self._merges)
+        writer.add_bos_token_id(self._ids[template.start])
+        writer.add_eos_token_id(self._ids[template.end])
+        writer.add_add_bos_token(template.adds_start)
+        writer.add_chat_template(template.source)
+        names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, 1)
+        for name, tensor in self._tensors.items():
+            if name.endswith(("q_proj.weight", "k_proj.weight")):  # GGUF keeps each pair of RoPE together.
+                tensor = tensor.reshape(2, -1, WIDTH).swapaxes(0, 1).reshape(WIDTH, WIDTH)
+            writer.add_tensor(str(names.get_name(name, try_suffixes=(".weight",))), tensor)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+
+    def safetensors(self) -> bytes:
+        """As Qwen2, which is Llama with biases, since `transformers serve` parses no calls for a Llama."""
+        from safetensors.numpy import save
+
+        biases = {f"model.layers.0.self_attn.{one}_proj.bias": np.zeros(WIDTH, "<f4") for one in "qkv"}
+        return save(self._tensors | biases, {"format": "pt"})
+
+    def side_files(self) -> dict[str, Json]:
+        template = self._template
+        ends = {"bos_token_id": self._ids[template.start], "eos_token_id": self._ids[template.end]}
+        sizes = dict.fromkeys(("hidden_size", "intermediate_size", "head_dim"), WIDTH)
+        counts = dict.fromkeys(("num_hidden_layers", "num_attention_heads", "num_key_value_heads"), 1)
+        return {
+            "config": {
+                "architectures": ["Qwen2ForCausalLM"],
+                "model_type": "qwen2",
+                **sizes,
+                **counts,
+                **ends,
+                "hidden_act": "silu",
+                "rms_norm_eps": EPSILON,
+                "rope_theta": ROPE_BASE,
+                "max_position_embeddings": CONTEXT,
+                "vocab_size": len(self._ids),
+                "tie_word_embeddings": False,
+                "torch_dtype": "float32",
+            },
+            "generation_config": ends | {"do_sample": True},  # or `transformers serve` never samples
+            "tokenizer_config": {
+                "tokenizer_class": "PreTrainedTokenizerFast",
+                "bos_token": template.start,
+                **dict.fromkeys(("eos_token", "pad_token"), template.end),
+                "unk_token": None,
+                "clean_up_tokenization_spaces": False,
+            },
+            "tokenizer": self._tokenizer(),
+        }
+
+    def _tokenizer(self) -> Json:
+        start = self._template.start
+        by_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
+        as_written = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+        first, second = ({"Sequence": {"id": name, "type_id": 0}} for name in "AB")
+        opening = [{"SpecialToken": {"id": start, "type_id": 0}}] if self._template.adds_start else []
+        return {
+            "version": "1.0",
+            "added_tokens": [
+                {"id": self._ids[one], "content": one, "special": one in self._template.hidden, **as_written}
+                for one in self._added
+            ],
+            "pre_tokenizer": by_bytes,
+            "post_processor": {
+                "type": "TemplateProcessing",
+                "single": [*opening, first],
+                "pair": [*opening, first, second],
+                "special_tokens": {start: {"id": start, "ids": [self._ids[start]], "tokens": [start]}},
+            },
+            "decoder": by_bytes,
+            "model": {"type": "BPE", "vocab": self._ids, "merges": self._merges},
+        }

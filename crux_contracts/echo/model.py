@@ -1,0 +1,154 @@
+"""The echo model of one template: its tokens, its delay, and what it can be asked to act out."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache, cached_property
+from typing import Any
+
+from crux_contracts.digest import digest_data
+from crux_contracts.documents.jinja import NotRendered
+from crux_contracts.echo.cases import all_built_in_cases, offered_tools
+from crux_contracts.echo.prompts import parts_of, prompt_of
+from crux_contracts.echo.template import Json, Template, any_of
+from crux_contracts.echo.turns import CALL, PLAIN, Turn, history_of, tail_of, tools_for, turn_of
+from crux_contracts.echo.vocabulary import Split, Vocabulary
+from crux_contracts.model.echo import PromptCase, Said
+
+CONTEXT = 16384
+TITLE = re.compile(r"crux-echo-[\w.+-]*?-([0-9a-f]{8})\b")
+
+_REVISION = 1
+"""Raise it when the same template, tokens and delay come to give other files."""
+_LEAST_DELAY, _ROOMY_DELAY, _SPARE_TOKENS = 448, 2048, 96
+_SHORTEST_PHRASE = 12
+
+
+class EchoModel:
+    """A `roomy` one reads back longer prompts, for a server that writes its own and ignores the template.
+
+    Its public methods take and give JSON, so that a receipt can keep their answers for the gate.
+    """
+
+    def __init__(self, template: Template, *, roomy: bool = False) -> None:
+        self.template = template
+        self._turns: dict[str, Turn | None] = {}
+        self._prompts: dict[str, str | None] = {}
+        for check, cases in all_built_in_cases().items():
+            for one in cases.replies:
+                if isinstance(one.says, Said):
+                    self._turns[f"{check}/{one.name}"] = turn_of(template, one.says, offered_tools(one))
+            self._prompts |= {f"{check}/{one.name}": self._usable_prompt(one) for one in cases.prompts}
+        turns = [one for one in self._turns.values() if one]
+        prompts = [one for one in self._prompts.values() if one]
+        texts = [text for one in turns for text in (one.text, one.in_json) if text]
+        self.vocabulary = Vocabulary(template.special, self._phrases(prompts, texts), texts)
+        lengths = [len(self.vocabulary.script(one.tail + one.text, "bytes")) for one in turns]
+        longest = max([0, *lengths, *map(self.vocabulary.count, prompts)]) + _SPARE_TOKENS
+        self.delay = max(_ROOMY_DELAY if roomy else _LEAST_DELAY, longest)
+
+    @cached_property
+    def digest(self) -> str:
+        tokens = [one.hex() for one in self.vocabulary.tokens]
+        return digest_data([_REVISION, self.template.model_dump(), tokens, self.delay])
+
+    @property
+    def title(self) -> str:
+        """The name of its file, by which `check` knows it on a server that the user started."""
+        return f"crux-echo-{self.template.name}-{self.digest[:8]}".lower()
+
+    @property
+    def lacks(self) -> list[str]:
+        found: dict[str, object] = {**self._turns, **self._prompts}
+        return sorted(name for name, one in found.items() if one is None)
+
+    @property
+    def rank(self) -> int:
+        """Lowest for a format that writes text as it is, and a call's arguments as JSON between two tags."""
+        call = turn_of(self.template, CALL, tools_for(CALL))
+        text = call.text if call else ""
+        wanted = (self._is_bare, call, json.dumps(CALL.calls[0].arguments) in text, "<tool_call>" in text)
+        return int("".join("0" if one else "1" for one in wanted), 2)
+
+    def facts(self) -> Json:
+        template = self.template
+        return {
+            "delay": self.delay,
+            "start": template.start,
+            "is_bare": self._is_bare,
+            "has_switch": "enable_thinking" in template.source,
+        }
+
+    def added(self) -> list[str]:
+        return self.vocabulary.added
+
+    def turn(self, said: Json, tools: list[Json] | None) -> Json | None:
+        turn = turn_of(self.template, Said.model_validate(said), tools)
+        return turn and turn._asdict() | {"said": turn.said.model_dump(exclude_defaults=True)}  # type: ignore[return-value]
+
+    def writes_alike(self, first: Json, second: Json, tools: list[Json] | None, thinks: bool) -> bool:
+        with suppress(NotRendered):
+            written = (
+                history_of(self.template, Said.model_validate(one), tools, thinks) for one in (first, second)
+            )
+            return len(set(written)) == 1
+        return False
+
+    def tail(self, thinks: bool) -> str:
+        return tail_of(self.template, thinks)
+
+    def script(self, text: str, split: Split) -> str:
+        return self.vocabulary.script(text, split)
+
+    def text_of(self, script: str) -> str:
+        return self.vocabulary.text_of(script)
+
+    def count(self, prompt: str) -> int:
+        return self.vocabulary.count(prompt)
+
+    def prompt(self, request: Mapping[str, Any]) -> str | None:
+        return prompt_of(self.template, request)
+
+    @cached_property
+    def _is_bare(self) -> bool:
+        plain = turn_of(self.template, PLAIN, None)
+        return plain is not None and plain.text.strip() == PLAIN.content
+
+    def _usable_prompt(self, case: PromptCase) -> str | None:
+        """None if the template refuses the request, or writes nothing for what sets it apart."""
+        request = {**case.sends, "messages": case.stands_for or case.sends["messages"]}
+        prompt = self.prompt(request)
+        if prompt is None or not all(part.count_in(prompt) for part in parts_of(request) if part.is_needed):
+            return None
+        variables: Any = case.sends.get("chat_template_kwargs")
+        flipped = {name: not value for name, value in (variables or {}).items()}
+        return (
+            None
+            if variables and self.prompt(request | {"chat_template_kwargs": flipped}) == prompt
+            else prompt
+        )
+
+    def _phrases(self, prompts: list[str], texts: list[str]) -> list[str]:
+        """A template's own sentences become one token each, which keeps prompts and the delay short."""
+        special, written = any_of(self.template.special), "\n".join(texts)
+        lines = (line for one in prompts for run in special.split(one)[::2] for line in run.splitlines())
+        found = dict.fromkeys(one.strip() for line in lines for one in re.split(r"[\"'\\]", line))
+        return [
+            one
+            for one in found
+            if len(one) >= _SHORTEST_PHRASE
+            and " " in one
+            and one in self.template.source
+            and one not in written
+        ]
+
+
+def echo_model(template: Template, roomy: bool = False) -> EchoModel:
+    """Made once for each template, since that takes some hundred renderings."""
+    return _made(template.model_dump_json(), roomy)
+
+
+@cache
+def _made(template: str, roomy: bool) -> EchoModel:
+    return EchoModel(Template.model_validate_json(template), roomy=roomy)

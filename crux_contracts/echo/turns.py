@@ -1,0 +1,196 @@
+"""What a model must write for an assistant's message, worked out from how its template writes one."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from crux_contracts.documents.jinja import NotRendered
+from crux_contracts.echo.template import Json, Template, any_of, spellings, strings_in
+from crux_contracts.model.echo import Said, SaidCall
+
+ORDINARY = "Zq9qZ"
+"""Put inside a special token's text, to say that ordinary tokens spell it. It is never written."""
+ASKED = "Asked9"
+PLAIN = Said(content="Hello there.")
+CALL = Said(calls=[SaidCall(arguments={"city": "Oslo"})])
+THOUGHT = Said(reasoning="Let me see.", content="It is so.")
+
+_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+_OPEN_THOUGHT = re.compile(r"<((?:\w+:)?think)>\s*$")
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+
+
+class Turn(NamedTuple):
+    """With the switch `thinks`, the prompt ends in `tail` after the user's words, and `text` gives `said`.
+
+    A model that always thinks has reasoning in `said`, though the case had none. `in_json` is the text with
+    JSON's words where the template wrote Python's, if it did.
+    """
+
+    said: Said
+    thinks: bool
+    tail: str
+    text: str
+    in_json: str | None = None
+
+
+def tools_for(said: Said, parameters: Mapping[str, Json] = {}) -> list[Json]:
+    """One for each name that is called. A message with no call is offered one too."""
+    calls = said.calls or CALL.calls
+    tools = []
+    for name in dict.fromkeys(call.name for call in calls):
+        given = [call.arguments for call in calls if call.name == name]
+        schema = _schema({key: value for one in given for key, value in one.items()})
+        properties = {key: parameters.get(key, one) for key, one in schema["properties"].items()}
+        schema["properties"] = {key: {"description": "Its value.", **one} for key, one in properties.items()}
+        schema["required"] = [key for key in properties if all(key in one for one in given)]
+        function = {"name": name, "description": "Finds out.", "parameters": schema}
+        tools.append({"type": "function", "function": function})
+    return tools
+
+
+def _schema(value: object) -> Json:
+    if isinstance(value, dict):
+        properties = {key: _schema(one) for key, one in value.items()}
+        return {"type": "object", "properties": properties, "required": list(value)}
+    if isinstance(value, list):
+        kinds = [_schema(one) for one in value or [""]]
+        return {"type": "array"} | ({"items": kinds[0]} if kinds.count(kinds[0]) == len(kinds) else {})
+    return {"type": _TYPES[type(value)]}
+
+
+def tail_of(template: Template, thinks: bool, tools: Sequence[Json] | None = None) -> str:
+    """What the template puts after the user's last words. Raises `NotRendered`."""
+    prompt = template.render([{"role": "user", "content": ASKED}], tools, {"enable_thinking": thinks})
+    if ASKED not in prompt:
+        raise NotRendered("it leaves out the user's message")
+    return prompt.rpartition(ASKED)[2]
+
+
+def turn_of(template: Template, said: Said, tools: Sequence[Json] | None) -> Turn | None:
+    """None if the template cannot write the message so that a parser could read it back."""
+    if (filled := _with_tags(template, said)) is None or _has_bare_quotes(template, said):
+        return None
+    thinking = [(True, filled), (True, filled.but(reasoning=filled.reasoning or THOUGHT.reasoning))]
+    for thinks, message in thinking if said.reasoning else [(False, filled), *thinking]:
+        with suppress(NotRendered):
+            if turn := _turn(template, message, tools, thinks):
+                return turn
+    return None
+
+
+def history_of(template: Template, said: Said, tools: Sequence[Json] | None, thinks: bool) -> str:
+    """From the user's last words to the end of the assistant's turn. Raises `NotRendered`."""
+    calls = [
+        {
+            "id": f"call0000{number}",  # Mistral's templates demand nine characters.
+            "type": "function",
+            "function": {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)},
+        }
+        for number, call in enumerate(said.calls)
+    ]
+    extra = {"reasoning_content": said.reasoning, "tool_calls": calls}
+    message = {"role": "assistant", "content": said.content} | {k: v for k, v in extra.items() if v}
+    turns = [{"role": "user", "content": ASKED}, message]
+    return template.render(turns, tools, {"enable_thinking": thinks}, is_prompt=False).rpartition(ASKED)[2]
+
+
+def sample_texts(template: Template) -> Iterator[str]:
+    """They show the tags that a template joins from pieces. Raises `NotRendered` if it is of no use."""
+    for thinks in (False, True):
+        yield tail_of(template, thinks)
+        for said in (PLAIN, THOUGHT, CALL):
+            with suppress(NotRendered):
+                yield history_of(template, said, tools_for(said), thinks)
+
+
+def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: bool) -> Turn | None:
+    tail, marked = tail_of(template, thinks, tools), _marked(template, said)
+    history = history_of(template, marked, tools, thinks)
+    if (opened := _OPEN_THOUGHT.search(tail)) and f"</{opened[1]}>" not in history:
+        # The prompt opens a thought, which the template leaves out of history.
+        if not (said.reasoning and history.startswith(tail[: opened.start()])):
+            return None
+        answer = history[opened.start() :].removeprefix(opened[0])
+        history = f"{tail}{marked.reasoning}\n</{opened[1]}>\n\n{answer}"
+    if not history.startswith(tail):
+        return None
+    text = any_of([template.end, *template.other_ends]).split(history.removeprefix(tail))[0]
+    if not _holds(text, marked):
+        return None
+    in_json = _in_json(text, marked)
+    return Turn(said, thinks, tail, text, None if in_json == text else in_json)
+
+
+def _holds(text: str, said: Said) -> bool:
+    if not all(one.strip() in text for one in (said.reasoning, said.content)):
+        return False
+    parts = [part for call in said.calls for part in (call.name, *strings_in(call.arguments, with_keys=True))]
+    return all(any(one in text for one in spellings(part)) for part in parts)
+
+
+def _in_json(text: str, said: Said) -> str:
+    values = [value for call in said.calls for value in call.arguments.values()]
+    for value in (one for one in values if one and isinstance(one, list | dict)):
+        text = text.replace(str(value), json.dumps(value, ensure_ascii=False))
+    own = " ".join(strings_in(said.model_dump()))
+    for word, in_json in _PYTHON_WORDS.items():
+        text = text if word in own else re.sub(rf"\b{word}\b", in_json, text)
+    return text
+
+
+def _has_bare_quotes(template: Template, said: Said) -> bool:
+    """Some formats put a string in quotes, and do not escape the quotes inside it."""
+    if not any(re.search(r"[\"'\\\n]", text) for call in said.calls for text in strings_in(call.arguments)):
+        return False
+    awkward = Said(calls=[SaidCall(arguments={"city": "O\"'\\o"})])
+    with suppress(NotRendered):
+        history = history_of(template, awkward, tools_for(awkward), False)
+        return re.search(r"([\"'])O\"'\\o\1", history) is not None
+    return False
+
+
+def _changed(value: Any, pattern: re.Pattern[str], replacement: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _changed(one, pattern, replacement) for key, one in value.items()}
+    if isinstance(value, list):
+        return [_changed(one, pattern, replacement) for one in value]
+    return pattern.sub(replacement, value) if isinstance(value, str) else value
+
+
+def _marked(template: Template, said: Said) -> Said:
+    """A special token that a message only quotes is spelt with ordinary tokens."""
+    marked = _changed(said.model_dump(), any_of(template.special), lambda m: m[0][0] + ORDINARY + m[0][1:])
+    return Said.model_validate(marked)
+
+
+_PLACEHOLDER = re.compile(r"\{(call_start|call_end|reasoning_start|reasoning_end|end_token)\}")
+
+
+def _with_tags(template: Template, said: Said) -> Said | None:
+    """Fills in `{call_end}` and its like. None if the format has no such token."""
+    wanted = _PLACEHOLDER.findall(" ".join(strings_in(said.model_dump())))
+    if not wanted:
+        return said
+    tags = _tags(template)
+    if not all(tags.get(name) for name in wanted):
+        return None
+    return Said.model_validate(_changed(said.model_dump(), _PLACEHOLDER, lambda found: tags[found[1]]))
+
+
+def _tags(template: Template) -> dict[str, str | None]:
+    special = any_of(template.special)
+    plain, call, thought = (turn_of(template, one, tools_for(one)) for one in (PLAIN, CALL, THOUGHT))
+    tags: dict[str, str | None] = {"end_token": template.end}
+    if call:
+        before, _, after = call.text.partition(CALL.calls[0].name)
+        usual = special.findall(plain.text) if plain else []
+        tags["call_start"] = next((one for one in special.findall(before) if one not in usual), None)
+        tags["call_end"] = next((one for one in special.findall(after)[::-1] if one not in usual), None)
+    if thought:
+        before, _, after = (thought.tail + thought.text).partition(THOUGHT.reasoning)
+        tags["reasoning_start"] = next(reversed(special.findall(before)), None)
+        tags["reasoning_end"] = next(iter(special.findall(after)), None)
+    return tags

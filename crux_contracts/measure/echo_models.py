@@ -1,0 +1,48 @@
+"""The echo models that the templates in crux.yaml stand for."""
+
+from pathlib import Path
+
+from crux_contracts.digest import digest_data
+from crux_contracts.echo.model import CONTEXT, EchoModel, echo_model
+from crux_contracts.echo.sources import read_templates
+from crux_contracts.errors import CannotJudge
+from crux_contracts.measure.model_files import LocalModel
+from crux_contracts.model.config import Config
+from crux_contracts.model.echo import EchoFacts
+from crux_contracts.model.inventory import ModelFile
+from crux_contracts.project.templates import templates_digest
+from crux_contracts.project.tree import FolderTree
+
+
+def echo_models(config: Config, root: Path) -> list[LocalModel]:
+    """Raises `CannotJudge`. A file in a folder that is no usable template would owe nothing, so it is refused."""
+    subject, found = config.subject, []
+    named = dict.fromkeys((one.template, one.served) for one in config.models.values() if one.template)
+    for source, served in named:
+        templates, passed_over = read_templates(source, root)
+        if passed_over:
+            raise CannotJudge(passed_over[0], f"Mend it, or move it out of {source}.")
+        if served and len(templates) > 1:
+            raise CannotJudge(
+                f"the served model `{served}` has one template, and {source} holds {len(templates)}"
+            )
+        facts = EchoFacts(template=source, files=templates_digest(FolderTree(root), source))
+        roomy = bool(served) or subject.adapter_as(subject.name) == "ollama"
+        found += [_listed(echo_model(one, roomy), facts, served) for one in templates]
+    digests: dict[str, str] = {}
+    for entry in (one.entry for one in found):
+        if digests.setdefault(entry.file, entry.sha256) != entry.sha256:
+            raise CannotJudge(f"two templates differ, and both are called {entry.file}", "Rename one.")
+    return found
+
+
+def _listed(model: EchoModel, facts: EchoFacts, served: str | None) -> LocalModel:
+    entry = ModelFile(
+        file=model.template.name,
+        sha256=digest_data([model.digest, served]) if served else model.digest,
+        bytes=0,
+        context_length=CONTEXT,
+        served=served,
+        echo=facts.but(lacks=model.lacks, rank=model.rank),
+    )
+    return LocalModel(entry, [], {}, model)

@@ -1,0 +1,134 @@
+"""The cases that the echo model acts out, and what a host's inventory says of an echo model."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from crux_contracts.model.base import Closed, Filled, Name, Sha256, Text
+
+_SET_BY_US = ("model", "stream", "max_tokens", "temperature")
+
+
+class SaidCall(Closed):
+    name: Filled = "look_up"
+    arguments: dict[Text, JsonValue] = {}
+
+
+class Said(Closed):
+    """An assistant's message."""
+
+    reasoning: Text = ""
+    content: Text = ""
+    calls: list[SaidCall] = []
+
+
+class EchoCase(Closed):
+    """It runs on the first API of the profile that has its features, or on `every_api` that has them.
+
+    `apis` narrows those, and `templates` is a glob on the names of templates.
+    """
+
+    name: Name
+    every_api: bool = False
+    apis: Annotated[list[Name], Field(min_length=1)] | None = None
+    templates: Filled = "*"
+
+
+class ReplyCase(EchoCase):
+    """The model `says` a message as its template writes it, or a text as it stands.
+
+    The reply must hold what the case `expects`, which is by default that message. The request has what the
+    case `sends`, in the chat API's words. Unless that names `tools`, it offers one for each call, whose
+    `parameters` have the types of the arguments, or else the schemas given here by name.
+    """
+
+    says: Said | Text
+    sends: dict[str, JsonValue] = {}
+    parameters: dict[Text, dict[str, JsonValue]] = {}
+    expects: Said | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if isinstance(self.says, str) and self.expects is None:
+            raise ValueError("a case that `says` a text needs `expects`; for a message, write `content: ...`")
+        _refuse_ours(self.sends, "messages")
+        return self
+
+
+class PromptCase(EchoCase):
+    """Each text that it `sends` must reach the model as the template places it.
+
+    The template is given the same `messages`, or those that the request `stands_for`.
+    """
+
+    sends: dict[str, JsonValue]
+    stands_for: list[dict[str, JsonValue]] | None = None
+
+    @model_validator(mode="after")
+    def _ends_in_a_turn(self) -> Self:
+        _refuse_ours(self.sends)
+        messages: Any = self.sends.get("messages")
+        are_messages = isinstance(messages, list) and all(
+            isinstance(one, dict) and "role" in one for one in messages
+        )
+        if not (are_messages and messages and messages[-1]["role"] in ("user", "tool")):
+            raise ValueError(
+                "`sends` needs `messages`, each with a `role`, and the last a user's or a tool's"
+            )
+        if not messages[-1].get("content"):
+            raise ValueError("the last of `messages` needs `content`")
+        return self
+
+
+class SchemaCase(EchoCase):
+    """Each `valid` value must get through a server's grammar for `schema`, and no `invalid` one."""
+
+    value_schema: dict[str, JsonValue] = Field(alias="schema")
+    valid: Annotated[list[JsonValue], Field(min_length=1)]
+    invalid: list[JsonValue] = []
+
+    @property
+    def whole_schema(self) -> dict[str, Any]:
+        """APIs want an object at the top, so the value is its property `v`. References start from there."""
+        own = dict(self.value_schema)
+        shared = {"$defs": own.pop("$defs")} if "$defs" in own else {}
+        closed = {"required": ["v"], "additionalProperties": False}
+        return {"type": "object", "properties": {"v": own}, **closed, **shared}
+
+
+class EchoCases(Closed):
+    """`replies` are cases of the check `parse`, `prompts` of `render`, and `schemas` of `grammar`."""
+
+    format: Literal["crux-echo-cases/v1"] = Field(alias="schema")
+    replies: list[ReplyCase] = []
+    prompts: list[PromptCase] = []
+    schemas: list[SchemaCase] = []
+
+    @model_validator(mode="after")
+    def _has_distinct_cases(self) -> Self:
+        if not (self.replies or self.prompts or self.schemas):
+            raise ValueError("it has no `replies`, `prompts` or `schemas`")
+        for cases in (self.replies, self.prompts, self.schemas):
+            for name, count in Counter(one.name for one in cases).items():
+                if count > 1:
+                    raise ValueError(f"{count} cases are called `{name}`")
+        return self
+
+
+class EchoFacts(Closed):
+    """`template` is as crux.yaml names it, and `files` digests those of its files that are in the project.
+
+    It `lacks` the built-in cases that its template cannot write, as in `parse/two-calls`. Checks that do not
+    depend on the chat format run on the template with the lowest `rank`.
+    """
+
+    template: Filled
+    files: Sha256 | None = None
+    lacks: list[str] = []
+    rank: int = 0
+
+
+def _refuse_ours(sends: dict[str, JsonValue], *more: str) -> None:
+    if taken := [name for name in (*_SET_BY_US, *more) if name in sends]:
+        raise ValueError(f"`sends` cannot set `{taken[0]}`, which the check sets itself")

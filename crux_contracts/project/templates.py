@@ -1,0 +1,22 @@
+"""The chat templates that are files of a project. The gate knows from them that an echo model is stale."""
+
+from pathlib import PurePosixPath
+
+from crux_contracts.digest import digest_bytes, digest_data
+from crux_contracts.errors import UnreadableFile
+from crux_contracts.project.tree import Tree
+
+_SUFFIXES = (".jinja", ".jinja2", ".j2", "config.json", "chat_template.json")
+
+
+def templates_digest(tree: Tree, named: str) -> str | None:
+    """Of those at or below a path. None if there are none, as for a hub name or a file elsewhere."""
+    path = PurePosixPath(named)
+    if path.is_absolute() or ".." in path.parts:
+        return None
+    found = [str(path)] if tree.exists(str(path)) else tree.files(str(path))
+    files = [one for one in found if one.lower().endswith(_SUFFIXES)]
+    try:
+        return digest_data({one: digest_bytes(tree.read(one)) for one in files}) if files else None
+    except UnreadableFile:
+        return None
