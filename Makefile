@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 ON_ENGINES = . $(abspath $(ENGINES))/env && CRUX_TEST_REQUIRE=engines,$$CRUX_TEST_REQUIRE $(BIN)/pytest -q
 
-.PHONY: install test lint docs demo engines test-engines test-wheel bench bench-regressions
+.PHONY: install test lint docs demo engines test-engines test-wheel bench bench-regressions bench-mutants
 
 install: $(INSTALLED)
 
@@ -51,3 +51,6 @@ bench: $(INSTALLED)
 
 bench-regressions: engines
 	. $(abspath $(ENGINES))/env && $(BIN)/python -m benchmarks.regressions
+
+bench-mutants: engines
+	PATH="$(abspath $(ENGINES))/build-tools/bin:$$PATH" $(BIN)/python -m benchmarks.mutants --folder $(ENGINES)/mutants

@@ -64,8 +64,8 @@ class Outcome(NamedTuple):
     came and is no answer: `degenerate`, or `cut-off` by its token budget.
 
     `notes` are further lines for the report. `unconfirmed` says that a right outcome differs from every
-    comparator's. `obstacle` says why nothing was measured, and `exchange` which HTTP request shows it.
-    Where `why` sums up several `faults`, a known failure must cover each. `dictated` is what an echo model wrote.
+    comparator's. `obstacle` says why nothing was measured, and `exchange` which HTTP request shows it. Where
+    `why` sums up several `faults`, a known failure must cover each. `dictated` is what an echo model wrote.
     """
 
     measured: bool

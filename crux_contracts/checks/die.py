@@ -26,7 +26,9 @@ def roll(echo: EchoClient, count: int, **parameters: Any) -> tuple[Reply, list[i
     opening = echo.script(line.text)
     count = min(count, echo.room(line) - len(opening))
     neutral = {"temperature": 1, "top_p": 1, "seed": _SEED}
-    given = {name: one for name, one in neutral.items() if name in {*echo.api.features, "temperature"}}
+    given: dict[str, Any] = {
+        name: one for name, one in neutral.items() if name in {*echo.api.features, "temperature"}
+    }
     script = opening + ROLL * count
     reply = echo.accepted(echo.say(line, script, **{"max_tokens": len(script)} | given | parameters))
     rolls = [FACES.index(one) for one in reply.text.strip() if one in DIE]

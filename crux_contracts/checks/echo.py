@@ -6,10 +6,10 @@ from crux_contracts.plugin import PLAIN, RIGHT, Api, ApiCase, ApiCheck, EchoClie
 
 
 class Echo(ApiCheck):
-    """The [echo model](echo.md) says one plain sentence, exactly as it was dictated.
+    """The echo model says one plain sentence, exactly as it was dictated.
 
-    It runs first for each template. If it fails, the template's other cases could show nothing more, so they
-    are not sent.
+    It runs first for each [template](echo.md). If it fails, the template's other cases could show nothing
+    more, so they are not sent.
     """
 
     needs = "echo model, which a `template` among the `models` of crux.yaml gives,"

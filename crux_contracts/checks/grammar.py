@@ -1,5 +1,6 @@
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,8 @@ from crux_contracts.plugin import (
     Reply,
     Said,
     SchemaCase,
+    Settled,
+    built_in_cases,
     call_with,
     loaded,
     quoted,
@@ -21,7 +24,7 @@ from crux_contracts.plugin import (
 
 _WHOLE = Way("words", None)
 _SIMPLEST = SchemaCase.model_validate(
-    {"name": "simplest", "schema": {"type": "integer"}, "valid": [1], "invalid": [True]}
+    {"name": "simplest", "schema": {"type": "string", "enum": ["a"]}, "valid": ["a"], "invalid": ["b"]}
 )
 
 
@@ -64,28 +67,39 @@ class Grammar(CasesCheck[SchemaCase]):
 
 
 def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
-    for value in case.valid:
+    """A call costs a server more, so a tool is given only the first value of each kind."""
+    most = 1 if is_tool and case in built_in_cases("grammar").schemas else None
+    for value in case.valid[:most]:
         trip = _trip(case, value, is_tool, echo)
         reply = echo.say(trip.line, **trip.sends)
         if 400 <= (reply.status or 0) < 500 and case is not _SIMPLEST:
             if (simplest := _is_enforced(_SIMPLEST, is_tool, echo)).correct:
                 why = f"the server refuses the schema with status {reply.status}: {quoted(reply.error, 160)}"
-                return reply.cannot_tell("")._replace(why=why, obstacle="refused")
+                return reply.unsupported(why)
             return simplest
         is_right = not difference_from(trip.expects, reply) or (not is_tool and _holds(reply, value, is_tool))
         if not (is_right or (outcome := round_trip(echo, trip, [_WHOLE])).correct):
             return outcome
-    for value in case.invalid:
+    for value in case.invalid[:most]:
         trip = _trip(case, value, is_tool, echo)
         if _holds(reply := echo.say(trip.line, **trip.sends), value, is_tool):
             where = "a strict tool" if is_tool else "`response_format`"
-            is_ignored = case is _SIMPLEST or not _is_enforced(_SIMPLEST, is_tool, echo).correct
+            is_ignored = case is _SIMPLEST or not _enforces_any(is_tool, echo)
             what = (
                 f"the schema of {where} is ignored" if is_ignored else f"a keyword is not enforced in {where}"
             )
             broken = f"{quoted(json.dumps(value))} gets through {quoted(json.dumps(case.value_schema), 120)}"
             return wrong_after(trip.line, reply, f"{what}: {broken}")
     return RIGHT
+
+
+def _enforces_any(is_tool: bool, echo: EchoClient) -> bool:
+    """It only chooses the words of a failure."""
+    with suppress(Settled):
+        return bool(
+            echo.learnt(f"enforces-{is_tool}", lambda: _is_enforced(_SIMPLEST, is_tool, echo).correct)
+        )
+    return True
 
 
 def _trip(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient) -> Trip:

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from crux_contracts.checks.round_trip import CHANGED, each_exact
 from crux_contracts.checks.shared import Survival, counting, faults
-from crux_contracts.plugin import Api, ApiCase, ApiCheck, Client, EchoClient, Outcome, Positive
+from crux_contracts.plugin import Api, ApiCase, ApiCheck, Client, EchoClient, Json, Outcome, Positive
 
 _PIECES_BEFORE_LEAVING = 3
 _SLOTS = 4
@@ -36,7 +36,7 @@ class HangUp(ApiCheck):
         line = echo.opening()
         opening = echo.script(line.text)
         script = opening + echo.filler(echo.room(line) + 1 - len(opening))
-        parameters = line.parameters | {"max_tokens": 2 * len(script), "stream": True}
+        parameters: Json = line.parameters | {"max_tokens": 2 * len(script), "stream": True}
         for _ in range(self.times):
             reply = echo.chat(script, leave_after=_PIECES_BEFORE_LEAVING, **parameters)
         outcome = each_exact(echo, _SLOTS, None, "after a client left in the middle of a stream")

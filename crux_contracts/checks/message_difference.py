@@ -80,7 +80,7 @@ def changed_value(wanted: Any, got: Any) -> str | None:
 
 
 def _shown(value: object) -> str:
-    return quoted(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return quoted(json.dumps(value, ensure_ascii=False), 80).replace("\\\\", "\\")
 
 
 def _in_text(what: str, wanted: str, got: str) -> str | None:

@@ -35,12 +35,12 @@ _TWO_CALLS = Said(calls=[*CALL.calls, SaidCall(name="ask")])
 
 
 class Parse(CasesCheck[ReplyCase]):
-    """A message that the template writes, and the [echo model](echo.md) says, comes back as that message.
+    """A message that the template writes, and the model says, comes back as that message.
 
-    That is its text, its reasoning and its calls with their arguments, whole and streamed, in three splits
-    into tokens. A reply that the limit cuts, at any token, has the finish reason `length` and nothing that the
-    model did not write. `tool_choice` holds even against a model that does otherwise. `files` add
-    [cases of your own](echo.md#add-cases).
+    It needs the [echo model](echo.md). The message is its text, its reasoning and its calls with their
+    arguments, whole and streamed, in three splits into tokens. A reply that the limit cuts, at any token, has
+    the finish reason `length` and nothing that the model did not write. `tool_choice` holds even against a
+    model that does otherwise. `files` add [cases of your own](echo.md#add-cases).
     """
 
     cost = 10
@@ -86,7 +86,7 @@ def _fault_of_a_cut(line: Line, written: str, reply: Reply) -> str | None:
         return f"when the limit cuts a reply, {failure}"
     said, got = line.said, reply.first
     if reply.finish != "length" and (not said.calls or difference_from(said, reply)):
-        return f"the limit cuts a reply, and the finish reason is `{reply.finish}`, not `length`"
+        return f"the limit cuts a reply, and the finish reason is {reply.finish!r}, not `length`"
     for what, whole, shown in (
         ("reasoning", said.reasoning, got.reasoning),
         ("text", said.content, got.text),
@@ -99,7 +99,7 @@ def _fault_of_a_cut(line: Line, written: str, reply: Reply) -> str | None:
         values = loaded(call.arguments)
         texts = [call.name, *(map(str, values.values()) if isinstance(values, dict) else ())]
         if len(got.tool_calls) > len(said.calls) or not all(one in written for one in texts):
-            return f"when the limit cuts a reply, it has a call that was not written: {quoted(str(texts))}"
+            return f"when the limit cuts a call, the reply has one that was not written: {quoted(' '.join(texts))}"
     return None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
 from crux_contracts.checks.message_difference import failure_of
-from crux_contracts.checks.shared import faults
+from crux_contracts.checks.shared import chat_template, faults
 from crux_contracts.plugin import (
     FEATURES,
     RIGHT,
@@ -30,12 +30,12 @@ _SIMPLEST = {"messages": [{"role": "user", "content": "Alfa asks."}]}
 
 
 class Render(CasesCheck[PromptCase]):
-    """Each part of a request reaches the [echo model](echo.md) once and in order, as its template says.
+    """Each part of a request reaches the model once and in order, as its template says.
 
-    The model reads its prompt back. The parts are each role's messages, tools, earlier calls with their results,
-    earlier reasoning, and the template's arguments. The start token comes once. Any other difference from the
-    prompt that transformers would write is a note, since servers add dates and join parts in their own ways.
-    `files` add [cases of your own](echo.md#add-cases).
+    The [echo model](echo.md) reads its prompt back. The parts are each role's messages, tools, earlier calls
+    with their results, earlier reasoning, and the template's arguments. The start token comes once. Any other
+    difference from the prompt that transformers would write is a note, since servers add dates and join parts
+    in their own ways. `files` add [cases of your own](echo.md#add-cases).
     """
 
     cost = 11
@@ -58,12 +58,15 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
         _of_the_parts(parts, expected, prompt)
         or _of_the_roles(parts, expected, prompt)
         or _of_the_start(echo.facts["start"], expected, prompt)
-        or _of_the_variables(echo, meant, expected, prompt)
     )
     if fault:
         return reply.wrong(fault)._replace(notes=(f"the prompt is {prompt!r}",))
+    if name := _ignored_variable(echo, meant, expected, prompt):
+        why = f"the template's argument `{name}` in `{_VARIABLES}` is ignored"
+        # The reference has no such field, and only a server that runs the template can honour it.
+        return reply.wrong(why) if chat_template(echo) else reply.unsupported(why)
     own, theirs = (one.removeprefix(echo.facts["start"]) for one in (prompt, expected))
-    if (at := first_difference(tuple(own), tuple(theirs))) is None:
+    if (at := first_difference(own, theirs)) is None:
         return RIGHT
     here, there = (quoted(one[max(0, at - 10) : at + 30]) for one in (own, theirs))
     return RIGHT._replace(notes=(f"a prompt has {here} where its template has {there}",))
@@ -80,6 +83,10 @@ def read_back(echo: EchoClient, request: Json, expected: str) -> tuple[Reply, st
         if fill < 0:
             raise Settled(counted.cannot_tell("the prompt is longer than this echo model can read back"))
         reply = _asked(echo, request, fill, size)
+        if reply.prompt_tokens and reply.prompt_tokens == counted.prompt_tokens != size:
+            raise Settled(
+                reply.wrong("the last message does not reach the model: more text in it adds no token")
+            )
     prompt = echo.read(reply)
     if not (prompt or echo.facts["is_bare"]):
         raise Settled(reply.not_applicable("in this format a reply cannot be bare text, as a read-back is"))
@@ -88,15 +95,12 @@ def read_back(echo: EchoClient, request: Json, expected: str) -> tuple[Reply, st
 
 def _accepted(echo: EchoClient, request: Json, reply: Reply) -> Reply:
     """`accepted` would call a history that the server cannot take a lack of tools."""
-    has_tools = "tools" in request and len(request["messages"]) > 1
-    if has_tools and _asked(echo, _SIMPLEST | {"tools": request["tools"]}, 0, 1).status == 200:
-        if failure := failure_of(reply):
-            raise Settled(reply.wrong(failure))
-    return (
-        reply
-        if reply.status == 200 or (not echo.facts["is_bare"] and reply.status == 500)
-        else echo.accepted(reply)
-    )
+    if reply.status == 200 or (reply.status == 500 and not echo.facts["is_bare"]):
+        return reply
+    has_history = "tools" in request and len(request["messages"]) > 1
+    if has_history and _asked(echo, _SIMPLEST | {"tools": request["tools"]}, 0, 1).status == 200:
+        raise Settled(reply.wrong(failure_of(reply) or ""))
+    return echo.accepted(reply)
 
 
 def _asked(echo: EchoClient, request: Json, fill: int, limit: int) -> Reply:
@@ -152,7 +156,7 @@ def _of_the_start(start: str, expected: str, prompt: str) -> str | None:
     return None
 
 
-def _of_the_variables(echo: EchoClient, meant: Json, expected: str, prompt: str) -> str | None:
+def _ignored_variable(echo: EchoClient, meant: Json, expected: str, prompt: str) -> str | None:
     """An argument is ignored if the prompt differs just as it would without it, or with its opposite."""
     variables = meant.get(_VARIABLES) or {}
     for name, value in variables.items():
@@ -160,14 +164,12 @@ def _of_the_variables(echo: EchoClient, meant: Json, expected: str, prompt: str)
         for others in (rest, *[rest | {name: not value}] * isinstance(value, bool)):
             other = echo.template("prompt", meant | {_VARIABLES: others})
             if other not in (None, expected) and _is_nearer(prompt, other, expected):
-                return (
-                    f"the template's argument `{name}` is ignored: it is {quoted(str(value))} in the request"
-                )
+                return str(name)
     return None
 
 
 def _is_nearer(prompt: str, other: str, expected: str) -> bool:
     """Where the two part, whether the prompt goes on as `other` does."""
-    at = first_difference(tuple(other), tuple(expected)) or 0
+    at = first_difference(other, expected) or 0
     its, ours = (f"{one}\0"[max(0, at - 12) : at + 12] for one in (other, expected))
     return its in f"{prompt}\0" and ours not in f"{prompt}\0"

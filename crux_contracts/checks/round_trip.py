@@ -1,5 +1,6 @@
 """The model writes a message, and the reply must be that message. If it is not, this finds out why."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -46,7 +47,7 @@ class Way(NamedTuple):
     stream: bool | None
 
 
-WAYS = (Way("words", None), Way("bytes", True), Way("chunks", True))
+WAYS = (Way("words", None), Way("chunks", True), Way("bytes", True))
 
 
 class Trip(NamedTuple):
@@ -92,18 +93,22 @@ def _acted_out(case: ReplyCase, echo: EchoClient) -> Outcome:
     expects = expects.but(reasoning=expects.reasoning or line.said.reasoning)
     # OpenAI ends a call that was demanded by name with `stop`.
     finishes = ("tool_calls", "stop") if isinstance(sends.get("tool_choice"), dict) else ()
-    return round_trip(echo, Trip(line, expects, sends, finishes))
+    return round_trip(echo, Trip(line, expects, sends, finishes), WAYS if case.bytewise else WAYS[:-1])
 
 
 def round_trip(echo: EchoClient, trip: Trip, ways: Sequence[Way] = WAYS) -> Outcome:
-    """A real model would write JSON's words for Python's if a grammar made it, so that is tried too."""
-    for way in ways:
+    """A real model adapts to a grammar: it writes JSON's words for Python's, or the same text in other
+    tokens.
+    """
+    for at, way in enumerate(ways):
         reply, difference = _tried(echo, trip, way)
-        if difference and trip.line.in_json:
-            return round_trip(
-                echo, trip._replace(line=trip.line._replace(text=trip.line.in_json, in_json=None)), ways
-            )
-        if difference and not _is_ambiguous(echo, trip, reply):
+        if not difference or _is_ambiguous(echo, trip, reply):
+            continue
+        if in_json := trip.line.in_json:
+            return round_trip(echo, trip._replace(line=trip.line._replace(text=in_json, in_json=None)), ways)
+        if failure_of(reply) and (reply.status or 0) // 100 != 4 and _has_hung(echo):
+            return wrong_after(trip.line, reply, difference, "the next request then hangs")
+        if not (at and _attempted(partial(_steering, echo, trip, way, reply))):
             return _explained(echo, trip, way, reply, difference)
     return RIGHT
 
@@ -114,12 +119,19 @@ def wrong_after(line: Line, reply: Reply, *faults: str) -> Outcome:
 
 def _tried(echo: EchoClient, trip: Trip, way: Way) -> tuple[Reply, str | None]:
     reply = echo.say(trip.line, echo.script(trip.line.text, way.split), stream=way.stream, **trip.sends)
-    return reply, difference_from(trip.expects, reply, trip.finishes)
+    difference, said = difference_from(trip.expects, reply, trip.finishes), trip.line.said
+    if difference and trip.line.quotes_a_tag:
+        where = "an argument" if said.calls else "the text or the reasoning"
+        return reply, f"where ordinary tokens spell a delimiter in {where}, {difference}"
+    what = ["text", "a call", "several calls"][min(len(said.calls), 2)]
+    return reply, f"when the model writes {what}, {difference}" if failure_of(reply) else difference
 
 
 def _is_ambiguous(echo: EchoClient, trip: Trip, reply: Reply) -> bool:
     """Another message of the same types, which the template writes in the same way, is as right as ours."""
     ours, theirs = trip.expects, as_said(reply)
+    if theirs and not ours.calls and not theirs.calls and theirs != ours and reply.finish == "stop":
+        return _differs_in_guessed_tags(echo, ours, theirs)
     if theirs is None or ours != trip.line.said or not ours.calls or reply.finish != "tool_calls":
         return False
     kinds = [[types_of(call.arguments) for call in one.calls] for one in (ours, theirs)]
@@ -133,16 +145,22 @@ def _is_ambiguous(echo: EchoClient, trip: Trip, reply: Reply) -> bool:
     return False
 
 
+def _differs_in_guessed_tags(echo: EchoClient, ours: Said, theirs: Said) -> bool:
+    content = theirs.content
+    with suppress(Settled):
+        for tag in (one for one in echo.template("doubtful_tags") if one not in ours.content):
+            content = content.replace(tag, "")
+    return (content.strip(), theirs.reasoning) == (ours.content.strip(), ours.reasoning.strip())
+
+
 def _explained(echo: EchoClient, trip: Trip, way: Way, reply: Reply, difference: str) -> Outcome:
     """What more requests show only changes the message, unless it is that the server lacks a feature."""
     outcome = wrong_after(trip.line, reply, difference)
     is_refused = 400 <= (reply.status or 0) < 500
-    if failure_of(reply) and not is_refused and _has_hung(echo):
-        return wrong_after(trip.line, reply, difference, "the next request then hangs")
     simpler = _attempted(lambda: _simpler_failure(echo, trip, way))
     if is_refused and (simpler or trip.sends or trip.line.said in (PLAIN, CALL)):
         echo.accepted(echo.replies[simpler.exchange or 0] if simpler else reply)
-    steered = None if simpler or is_refused else _attempted(lambda: _steering(echo, trip, way))
+    steered = None if simpler or is_refused else _attempted(lambda: _steering(echo, trip, way, reply))
     return simpler or steered or outcome
 
 
@@ -169,39 +187,32 @@ def _simpler_failure(echo: EchoClient, trip: Trip, way: Way) -> Outcome | None:
             reply, difference = _tried(echo, simplest, way)
             if difference:
                 failure = wrong_after(line, reply, difference)
-                return _attempted(partial(_steering, echo, simplest, way)) or failure
+                return _attempted(partial(_steering, echo, simplest, way, reply)) or failure
     return None
 
 
-def _steering(echo: EchoClient, trip: Trip, way: Way) -> Outcome | None:
-    """Whether the server's grammar forbade a token. After that the echo derails, so its reply means little."""
-    if (
-        not (trip.line.parameters.get("tools") or "response_format" in trip.sends)
-        or trip.line.said != trip.expects
-    ):
+def _steering(echo: EchoClient, trip: Trip, way: Way, failed: Reply) -> Outcome | None:
+    """Whether a grammar forbade a token, by the chat API's logprobs. The echo derails after that."""
+    line, tools = trip.line, trip.line.parameters.get("tools")
+    if not (tools or "response_format" in trip.sends) or line.said != trip.expects:
         return None
-    if echo.api.path != echo.through(CHAT).api.path:
+    if (chat := echo.through(CHAT)).api.path != echo.api.path:
+        line = chat.line(line.said, tools)
+    script = chat.script(line.text, way.split)
+    reply = chat.say(line, script, logprobs=True, top_logprobs=1, **trip.sends)
+    entries = enumerate(reply.first.logprobs or ())
+    if (at := next((at for at, entry in entries if entry.logprob < _FORBIDDEN), None)) is None:
         return None
-    script = echo.script(trip.line.text, "bytes")
-
-    def first_forbidden(length: int) -> int | None:
-        reply = echo.say(trip.line, script, max_tokens=length, logprobs=True, top_logprobs=1, **trip.sends)
-        written = 0
-        for entry in reply.first.logprobs or ():
-            if entry.logprob < _FORBIDDEN:
-                return written
-            written += max(1, len(entry.utf8) if entry.token not in echo.template("added") else 1)
-        return None
-
-    if (at := first_forbidden(len(script) + 1)) is None:
-        return None
-    before, token = echo.template("text_of", script[:at]), echo.template("text_of", script[at : at + 1])
-    what = f"{quoted(token) if token else 'the end token'} after {quoted(before[-24:])}"
-    why = f"the server's grammar forbids what the model writes {_place(trip.line, before)}: {what}"
-    return wrong_after(trip.line, echo.replies[-1], why)
+    before, token = chat.template("text_of", script[:at]), chat.template("text_of", script[at : at + 1])
+    # A token of the format's own syntax tells one bug from another, so it is not in quotes.
+    place = _place(line, before)
+    what = (
+        f"{quoted(token)} {place}" if place else f"`{json.dumps(token)[1:-1]}`" if token else "the end token"
+    )
+    return wrong_after(line, failed, f"the server's grammar forbids {what}, after {quoted(before[-24:])}")
 
 
-def _place(line: Line, before: str) -> str:
+def _place(line: Line, before: str) -> str | None:
     said, rest = line.said, line.shown[len(before) :]
     if re.search(r"\d[eE.][-+]?\d*$", before) and rest[:1].isdigit():
         return "inside a number"
@@ -209,9 +220,7 @@ def _place(line: Line, before: str) -> str:
     for text in (one for value in values if len(value) > 1 for one in spellings(value)):
         if text in line.shown[max(0, len(before) - len(text) + 1) : len(before) + len(text) - 1]:
             return "inside a text"
-    if len(said.calls) > 1 and said.calls[0].name in before:
-        return "after its first call"
-    return "in a call" if said.calls else "around its text"
+    return None
 
 
 def each_exact(echo: EchoClient, count: int, stream: bool | None, when: str) -> Outcome:

@@ -11,7 +11,7 @@ from crux_contracts.checks.shared import faults
 from crux_contracts.plugin import FEATURES, FIRST_FACE, RIGHT, Api, ApiCase, EchoClient, Outcome
 
 _GREEDY_ROLLS = 20
-"""Fewer than the 64 tokens to which llama.cpp limits a penalty."""
+"""Fewer than the 64 tokens to which llama.cpp limits a penalty, and the 30 at which ollama ends a run."""
 _EXTENSIONS = {"top_k", "min_p", "repeat_penalty"}
 """Many servers take these, though most APIs' references lack them."""
 _LOADED = faults(die_loaded={"text": lambda reply: FACES[-1] * len(reply.text.strip())})
@@ -32,15 +32,15 @@ def _bias(**by_face: float) -> dict[str, dict[str, float]]:
 
 _SETTINGS = {
     "temperature-0": _Setting({}, every_api=True),
-    "temperature-tiny": _Setting({"temperature": 0.01}, 40),
-    "temperature-low": _Setting({"temperature": 0.4}, 400, every_api=True),
+    "temperature-tiny": _Setting({"temperature": 0.01}, _GREEDY_ROLLS),
+    "temperature-low": _Setting({"temperature": 0.5}, 500, every_api=True),
     "temperature-1": _Setting({"temperature": 1}, 800),
     "temperature-2": _Setting({"temperature": 2}, 800),
     "top_p": _Setting({"top_p": 0.7}, 200, every_api=True),
-    "top_p-tiny": _Setting({"top_p": 0.01}, 40),
+    "top_p-tiny": _Setting({"top_p": 0.01}, _GREEDY_ROLLS),
     "top_p-and-temperature": _Setting({"top_p": 0.55, "temperature": 1.6}, 200),
     "top_k": _Setting({"top_k": 3}, 200, every_api=True),
-    "top_k-1": _Setting({"top_k": 1, "temperature": 2}, 40),
+    "top_k-1": _Setting({"top_k": 1, "temperature": 2}, _GREEDY_ROLLS),
     "top_k-and-top_p": _Setting({"top_k": 4, "top_p": 0.6}, 200),
     "min_p": _Setting({"min_p": 0.3}, 200),
     "frequency_penalty": _Setting({"frequency_penalty": 0.35}, every_api=True),
@@ -93,7 +93,7 @@ def _has_its_effect(setting: _Setting, extensions: set[str], echo: EchoClient) -
         return RIGHT
     if extensions and explains({name: one for name, one in parameters.items() if name not in extensions}):
         why = f"the server ignores `{min(extensions)}`, which this API's reference lacks"
-        return reply.cannot_tell("")._replace(why=why, obstacle="refused")
+        return reply.unsupported(why)
     for name in setting.parameters:
         if explains({key: one for key, one in parameters.items() if key != name}):
             return reply.wrong(f"`{name}` is ignored: {_evidence(setting, parameters, rolls)}")

@@ -20,6 +20,7 @@ from crux_contracts.plugin import (
     ApiCheck,
     Client,
     EchoClient,
+    Json,
     Outcome,
     Reply,
     Said,
@@ -117,10 +118,8 @@ def _with_more(usage: Counts) -> Counts:
 def _counts_exactly(said: Said, echo: EchoClient) -> Outcome:
     """The end token may count or not. The second prompt comes from a cache, and the third has more tokens."""
     line = echo.line(said, tools_for(said) if said.calls else None)
-    written, streamed = (
-        len(echo.script(line.text)),
-        {"stream": True, "stream_options": {"include_usage": True}},
-    )
+    written = len(echo.script(line.text))
+    streamed: Json = {"stream": True, "stream_options": {"include_usage": True}}
     replies = [echo.say(line), echo.say(line, **streamed), echo.say(line, before=_MORE)]
     for reply, more in zip(map(echo.accepted, replies), (0, 0, len(_MORE)), strict=True):
         if flaw := _flaw(reply, reply.budget):

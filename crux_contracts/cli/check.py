@@ -32,7 +32,8 @@ _SPEED = {name: name for name in ("max_slowdown", "one_at_a_time")}
     "templates",
     metavar="SOURCE",
     multiple=True,
-    help="A chat template for the echo model: a Jinja file, a folder of them, a GGUF, a checkpoint or a hub name. It can be repeated.  [default: built-in]",
+    help="A chat template for the echo model: a Jinja file, a folder of them, a GGUF, "
+    "a checkpoint or a hub name. It can be repeated.  [default: built-in]",
 )
 @click.option(
     "--weights",
@@ -205,7 +206,7 @@ def command(
             "copies": choice.files | models.files(),
             "thinking_tokens": thinking_tokens,
         }
-        reason, selectors = why_unproven(unproven_gpu), models.selectors(target)
+        reason, selectors = why_unproven(unproven_gpu), models.selectors(target, has_own_cases=bool(cases))
         draft = replace(draft_for(target, baseline, choice.checks, selectors), **extras)
         options = Options(
             named_cases(only, choice.checks),

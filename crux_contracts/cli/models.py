@@ -62,7 +62,8 @@ def make(
 def echo(folder: Path, templates: tuple[str, ...], output_format: str, output: Path | None) -> int:
     """Write echo models for a server that you start. `check URL` then recognises them.
 
-    Each is a GGUF file, a checkpoint and a Modelfile. They go in a folder below DIR that is named for the model.
+    Each is a GGUF file, a checkpoint and a Modelfile. They go in a folder below DIR that is named for the
+    model.
     """
     from crux_contracts.setup.echo_files import write_echo_models
 

@@ -36,7 +36,10 @@ def write_model(model: EchoModel, folder: Path) -> Path:
 
 
 def _modelfile(model: EchoModel, gguf: str) -> str:
-    lines = [f"FROM ./{gguf}", f"PARAMETER num_ctx {CONTEXT}", "PARAMETER repeat_penalty 1"]
+    lines = [
+        f"FROM ./{gguf}",
+        *(f"PARAMETER {one}" for one in (f"num_ctx {CONTEXT}", "num_thread 1", "repeat_penalty 1")),
+    ]
     if name := ollama_format(model.template.source):
         lines += [f"RENDERER {name}", f"PARSER {name}"]
     return "\n".join(lines) + "\n"
@@ -75,7 +78,9 @@ class _Files:
         import gguf
 
         writer, template, kinds = gguf.GGUFWriter(path, "llama"), self._template, gguf.TokenType
-        writer.add_name(self._model.title)
+        writer.add_name(
+            "crux-echo"
+        )  # llama.cpp expects more tokens of a model that is named for some families.
         writer.add_file_type(gguf.LlamaFileType.ALL_F32)
         writer.add_context_length(CONTEXT)
         writer.add_vocab_size(len(self._ids))
@@ -135,7 +140,11 @@ class _Files:
                 "tie_word_embeddings": False,
                 "torch_dtype": "float32",
             },
-            "generation_config": ends | {"do_sample": True},  # or `transformers serve` never samples
+            "generation_config": {
+                **ends,
+                "eos_token_id": [self._ids[one] for one in (template.end, *template.other_ends)],
+                "do_sample": True,  # or `transformers serve` never samples
+            },
             "tokenizer_config": {
                 "tokenizer_class": "PreTrainedTokenizerFast",
                 "bos_token": template.start,

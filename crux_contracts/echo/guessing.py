@@ -23,7 +23,7 @@ _TAG = re.compile(
 _END_NAMES = (
     *("im_end", "eos", "eot", "eot_id", "eom_id", "return", "call", "calls", "endoftext", "end_of_text"),
     *("end_of_turn", "end_of_turn_token", "end_of_sentence", "end_of_msg", "assistant_end", "role_end"),
-    *("message_sep", "content_model_end_sampling"),
+    *("message_sep", "content_model_end_sampling", r"hy_eos\S*?"),
 )
 _END = re.compile(rf"\W+(?:\w+[:|])?(?:{'|'.join(_END_NAMES)})\W+|<turn\|>|<\|tool_response>|</s>", re.I)
 _START, _FALLBACK_END = "<s>", "</s>"
@@ -42,6 +42,7 @@ def guessed(name: str, source: str) -> Template:
         other_ends=[one for one in ends if one != end],
         tags=[tag for tag in tags if tag not in (*ends, end)],
         adds_start="bos_token" in source,
+        is_guessed=True,
     )
 
 
@@ -52,4 +53,6 @@ def _end_of_a_turn(bare: Template, ends: list[str]) -> str:
         turns = [{"role": "user", "content": "Asked."}, {"role": "assistant", "content": _SAID}]
         after = bare.render(turns, is_prompt=False).rpartition(_SAID)[2]
     found = re.findall(rf"{_TAG.pattern}|</assistant>", after)
+    if found[:1] == ["<|end|>"]:  # Solar's history has this tag where its model writes another.
+        return "<|flush|>" if "<|calls|>" in ends else "<|end|>"
     return str(next((one for one in found if one in ends), found[-1] if found else _FALLBACK_END))

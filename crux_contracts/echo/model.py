@@ -9,7 +9,7 @@ from typing import Any
 
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.jinja import NotRendered
-from crux_contracts.echo.cases import all_built_in_cases, offered_tools
+from crux_contracts.echo.cases import all_built_in_cases, built_in_cases, offered_tools
 from crux_contracts.echo.prompts import parts_of, prompt_of
 from crux_contracts.echo.template import Json, Template, any_of
 from crux_contracts.echo.turns import CALL, PLAIN, Turn, history_of, tail_of, tools_for, turn_of
@@ -17,21 +17,32 @@ from crux_contracts.echo.vocabulary import Split, Vocabulary
 from crux_contracts.model.echo import PromptCase, Said
 
 CONTEXT = 16384
+LONG_DELAY = 2048
+"""For a user's own cases, and for a server that may write longer prompts than the template does."""
 TITLE = re.compile(r"crux-echo-[\w.+-]*?-([0-9a-f]{8})\b")
 
 _REVISION = 1
 """Raise it when the same template, tokens and delay come to give other files."""
-_LEAST_DELAY, _ROOMY_DELAY, _SPARE_TOKENS = 448, 2048, 96
+_LEAST_DELAY, _SPARE_TOKENS = 256, 48
+_OF_TOOLS = (
+    '{"type": "function", "function": {"name":',
+    '"parameters": {"type": "object", "properties":',
+    '{"description": "Its value.", "type":',
+    '{"type": "string", "description":',
+    '", "description": "Finds',
+    '"required": [',
+    '"arguments": {',
+)
 _SHORTEST_PHRASE = 12
 
 
 class EchoModel:
-    """A `roomy` one reads back longer prompts, for a server that writes its own and ignores the template.
+    """Its delay is just enough for the built-in cases, since every request pays for it, or `least_delay`.
 
     Its public methods take and give JSON, so that a receipt can keep their answers for the gate.
     """
 
-    def __init__(self, template: Template, *, roomy: bool = False) -> None:
+    def __init__(self, template: Template, least_delay: int = 0) -> None:
         self.template = template
         self._turns: dict[str, Turn | None] = {}
         self._prompts: dict[str, str | None] = {}
@@ -42,11 +53,15 @@ class EchoModel:
             self._prompts |= {f"{check}/{one.name}": self._usable_prompt(one) for one in cases.prompts}
         turns = [one for one in self._turns.values() if one]
         prompts = [one for one in self._prompts.values() if one]
+        if "enable_thinking" in template.source:  # A server may turn it on by default.
+            thinking = {"chat_template_kwargs": {"enable_thinking": True}}
+            requests = (case.sends | thinking for case in built_in_cases("render").prompts)
+            prompts += filter(None, map(self.prompt, requests))
         texts = [text for one in turns for text in (one.text, one.in_json) if text]
-        self.vocabulary = Vocabulary(template.special, self._phrases(prompts, texts), texts)
+        self.vocabulary = Vocabulary(template.special, self._phrases(prompts), texts)
         lengths = [len(self.vocabulary.script(one.tail + one.text, "bytes")) for one in turns]
         longest = max([0, *lengths, *map(self.vocabulary.count, prompts)]) + _SPARE_TOKENS
-        self.delay = max(_ROOMY_DELAY if roomy else _LEAST_DELAY, longest)
+        self.delay = max(least_delay, _LEAST_DELAY, longest)
 
     @cached_property
     def digest(self) -> str:
@@ -83,9 +98,15 @@ class EchoModel:
     def added(self) -> list[str]:
         return self.vocabulary.added
 
+    def doubtful_tags(self) -> list[str]:
+        """We made these visible, and the family's real tokenizer may hide them."""
+        return [
+            one for one in self.template.tags if self.template.is_guessed and re.fullmatch(r"<\W.*\W>", one)
+        ]
+
     def turn(self, said: Json, tools: list[Json] | None) -> Json | None:
         turn = turn_of(self.template, Said.model_validate(said), tools)
-        return turn and turn._asdict() | {"said": turn.said.model_dump(exclude_defaults=True)}  # type: ignore[return-value]
+        return turn and turn._asdict() | {"said": turn.said.model_dump(exclude_defaults=True)}
 
     def writes_alike(self, first: Json, second: Json, tools: list[Json] | None, thinks: bool) -> bool:
         with suppress(NotRendered):
@@ -129,26 +150,19 @@ class EchoModel:
             else prompt
         )
 
-    def _phrases(self, prompts: list[str], texts: list[str]) -> list[str]:
-        """A template's own sentences become one token each, which keeps prompts and the delay short."""
-        special, written = any_of(self.template.special), "\n".join(texts)
+    def _phrases(self, prompts: list[str]) -> list[str]:
+        """Each is one token, which keeps prompts short: a template's own sentences, and parts of tools."""
+        special, source = any_of(self.template.special), self.template.source
         lines = (line for one in prompts for run in special.split(one)[::2] for line in run.splitlines())
         found = dict.fromkeys(one.strip() for line in lines for one in re.split(r"[\"'\\]", line))
-        return [
-            one
-            for one in found
-            if len(one) >= _SHORTEST_PHRASE
-            and " " in one
-            and one in self.template.source
-            and one not in written
-        ]
+        return [*_OF_TOOLS, *(one for one in found if len(one) >= _SHORTEST_PHRASE and one in source)]
 
 
-def echo_model(template: Template, roomy: bool = False) -> EchoModel:
+def echo_model(template: Template, least_delay: int = 0) -> EchoModel:
     """Made once for each template, since that takes some hundred renderings."""
-    return _made(template.model_dump_json(), roomy)
+    return _made(template.model_dump_json(), least_delay)
 
 
 @cache
-def _made(template: str, roomy: bool) -> EchoModel:
-    return EchoModel(Template.model_validate_json(template), roomy=roomy)
+def _made(template: str, least_delay: int) -> EchoModel:
+    return EchoModel(Template.model_validate_json(template), least_delay)

@@ -55,7 +55,9 @@ def read_templates(named: str, folder: Path) -> tuple[list[Template], list[str]]
 
 
 def as_files(template: Template) -> dict[str, bytes]:
-    """A folder from which the same template is read again."""
+    """By their paths, the files from which the same template is read again."""
+    if template.is_guessed:
+        return {f"{template.name}.jinja": template.source.encode()}
     added = [{"content": one, "special": one in template.hidden} for one in template.special]
     config = {
         "bos_token": template.start,
@@ -66,7 +68,10 @@ def as_files(template: Template) -> dict[str, bytes]:
     ends = {"eos_token_id": [template.special.index(one) for one in (template.end, *template.other_ends)]}
     texts = {_CONFIG: config, "generation_config.json": ends}
     files = {name: json.dumps(one, ensure_ascii=False, indent=1) + "\n" for name, one in texts.items()}
-    return {name: text.encode() for name, text in (files | {"chat_template.jinja": template.source}).items()}
+    return {
+        f"{template.name}/{name}": text.encode()
+        for name, text in (files | {"chat_template.jinja": template.source}).items()
+    }
 
 
 def _built_in(named: str) -> list[Template]:

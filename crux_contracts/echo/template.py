@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -33,6 +34,8 @@ class Template(Closed):
     control: list[str] = []
     tags: list[str] = []
     adds_start: bool = False
+    is_guessed: bool = False
+    """No tokenizer came with it."""
     origin: str = Field("", exclude=True)
     """How `--template` would name it."""
 
@@ -43,6 +46,31 @@ class Template(Closed):
     @cached_property
     def special(self) -> list[str]:
         return list(dict.fromkeys([*self.hidden, *self.tags]))
+
+    @cached_property
+    def _no_tools(self) -> list[Json] | None:
+        """transformers gives None, and keeps a template that cannot take that for requests with tools."""
+        try:
+            rendered(
+                self.source,
+                _DATE.strftime,
+                messages=[{"role": "user", "content": "Hi."}],
+                bos_token="",
+                eos_token="",
+            )
+        except NotRendered as error:
+            return [] if "NoneType" in str(error) else None
+        return None
+
+    @cached_property
+    def _takes_parts(self) -> bool:
+        """Whether it reads a list of parts itself. For other templates, a server must join them."""
+        parts = [{"type": "text", "text": one} for one in ("First9", "Second9")]
+        given = {"messages": [{"role": "user", "content": parts}], "bos_token": "", "eos_token": ""}
+        with suppress(NotRendered):
+            text = rendered(self.source, _DATE.strftime, **given, tools=self._no_tools)
+            return "Second9" in text and str(parts) not in text
+        return False
 
     def render(
         self,
@@ -60,12 +88,12 @@ class Template(Closed):
         def attempt(as_text: bool) -> str:
             given = {
                 **variables,
-                "messages": [_for_templates(one, as_text) for one in messages],
+                "messages": [_for_templates(one, as_text, self._takes_parts) for one in messages],
                 "add_generation_prompt": is_prompt,
                 "bos_token": self.start,
                 "eos_token": self.end,
             }
-            return rendered(self.source, _DATE.strftime, **given, **({"tools": tools} if tools else {}))
+            return rendered(self.source, _DATE.strftime, **given, tools=tools or self._no_tools)
 
         calls = [call for one in messages for call in one.get("tool_calls") or []]
         try:
@@ -104,9 +132,9 @@ def _arguments(call: object) -> object:
     return loaded(str(dig(call, "function", "arguments")))
 
 
-def _for_templates(message: Mapping[str, Any], as_text: bool) -> Json:
+def _for_templates(message: Mapping[str, Any], as_text: bool, takes_parts: bool) -> Json:
     content = message.get("content") or ""
-    if isinstance(content, list):
+    if isinstance(content, list) and not takes_parts:
         content = "\n".join(str(dig(part, "text")) for part in content)
     own = {**message, "content": content}
     if thought := message.get("reasoning_content"):

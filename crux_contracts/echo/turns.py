@@ -19,6 +19,7 @@ THOUGHT = Said(reasoning="Let me see.", content="It is so.")
 
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _OPEN_THOUGHT = re.compile(r"<((?:\w+:)?think)>\s*$")
+_EMPTY_THOUGHT = re.compile(r"\s?<think>\s*</think>\s*$")
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
 
@@ -73,10 +74,10 @@ def turn_of(template: Template, said: Said, tools: Sequence[Json] | None) -> Tur
     """None if the template cannot write the message so that a parser could read it back."""
     if (filled := _with_tags(template, said)) is None or _has_bare_quotes(template, said):
         return None
-    thinking = [(True, filled), (True, filled.but(reasoning=filled.reasoning or THOUGHT.reasoning))]
-    for thinks, message in thinking if said.reasoning else [(False, filled), *thinking]:
+    thought = filled.but(reasoning=filled.reasoning or THOUGHT.reasoning)
+    for thinks, message in [(False, filled), (True, filled), (True, thought)][2 * bool(said.reasoning) :]:
         with suppress(NotRendered):
-            if turn := _turn(template, message, tools, thinks):
+            if (turn := _turn(template, message, tools, thinks)) and not _reads_as_reasoning(template, turn):
                 return turn
     return None
 
@@ -85,15 +86,15 @@ def history_of(template: Template, said: Said, tools: Sequence[Json] | None, thi
     """From the user's last words to the end of the assistant's turn. Raises `NotRendered`."""
     calls = [
         {
-            "id": f"call0000{number}",  # Mistral's templates demand nine characters.
+            "id": f"call{number:05}",  # Mistral's templates demand nine characters.
             "type": "function",
             "function": {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)},
         }
-        for number, call in enumerate(said.calls)
+        for number, call in enumerate(said.calls, 1)
     ]
     extra = {"reasoning_content": said.reasoning, "tool_calls": calls}
     message = {"role": "assistant", "content": said.content} | {k: v for k, v in extra.items() if v}
-    turns = [{"role": "user", "content": ASKED}, message]
+    turns: list[Json] = [{"role": "user", "content": ASKED}, message]
     return template.render(turns, tools, {"enable_thinking": thinks}, is_prompt=False).rpartition(ASKED)[2]
 
 
@@ -115,16 +116,46 @@ def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: 
             return None
         answer = history[opened.start() :].removeprefix(opened[0])
         history = f"{tail}{marked.reasoning}\n</{opened[1]}>\n\n{answer}"
+    if (empty := _EMPTY_THOUGHT.search(tail)) and not history.startswith(tail):
+        # The prompt turns thinking off with an empty thought, which history lacks.
+        answer = history.removeprefix(tail[: empty.start()])
+        history = "" if answer == history or said.reasoning else tail + answer.removeprefix("</think>")
     if not history.startswith(tail):
         return None
-    text = any_of([template.end, *template.other_ends]).split(history.removeprefix(tail))[0]
+    text, end, *_ = [*any_of([template.end, *template.other_ends]).split(history.removeprefix(tail)), ""]
+    text += end if said.calls and end != template.end else ""  # Some formats end a call with its own token.
+    text = re.sub(r"<\|end\|>\s*$", "", text)  # History may close a turn with the tag that closes its parts.
     if not _holds(text, marked):
         return None
+    for less in _with_less(marked):
+        if history_of(template, less, tools, thinks) == history_of(template, marked, tools, thinks):
+            return None
     in_json = _in_json(text, marked)
     return Turn(said, thinks, tail, text, None if in_json == text else in_json)
 
 
+def _reads_as_reasoning(template: Template, turn: Turn) -> bool:
+    """Where nothing opens a thought, a parser can only take what comes before its end for reasoning."""
+    if turn.said.reasoning or not turn.said.content or not turn.text.startswith(turn.said.content[0]):
+        return False
+    thought = _turn(template, THOUGHT, None, True)
+    return thought is not None and thought.tail == turn.tail and thought.text.startswith(THOUGHT.reasoning)
+
+
+def _with_less(said: Said) -> Iterator[Said]:
+    """Some templates write only the first call, or nothing for a value that is null or empty."""
+    if len(said.calls) > 1:
+        yield said.but(calls=said.calls[:-1])
+    for call in said.calls[:1]:
+        for empty in (key for key, one in call.arguments.items() if not one):
+            kept = {key: one for key, one in call.arguments.items() if key != empty}
+            for less in (kept, *[call.arguments | {empty: ""}] * (call.arguments[empty] != "")):
+                yield said.but(calls=[call.but(arguments=less), *said.calls[1:]])
+
+
 def _holds(text: str, said: Said) -> bool:
+    if said.calls and said.content and text.find(said.content.strip()) > text.find(said.calls[0].name):
+        return False  # History may put text after the calls, where no model writes it.
     if not all(one.strip() in text for one in (said.reasoning, said.content)):
         return False
     parts = [part for call in said.calls for part in (call.name, *strings_in(call.arguments, with_keys=True))]

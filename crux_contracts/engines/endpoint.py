@@ -28,6 +28,9 @@ _RETRIES = 3
 _SHORTEST_PAUSE_S, _USUAL_PAUSE_S = 0.1, 1.0
 _LOADING_PAUSE_S = 0.5
 _REPEATED = re.compile(r"(.{4,200}?)\1{15,}", re.DOTALL)
+_RUN = re.compile(r"([^\x00-\x7f])\1{63,}")
+"""The padding of an echo model's script. To look for more in each short request costs too much."""
+_LONG_BODY = 4000
 
 
 class Response(NamedTuple):
@@ -144,7 +147,7 @@ def _compact(text: str) -> list[str | Repeat]:
     """A prompt that must overflow the context can be megabytes of one sentence."""
     parts: list[str | Repeat] = []
     start = 0
-    for run in _REPEATED.finditer(text):
+    for run in (_REPEATED if len(text) > _LONG_BODY else _RUN).finditer(text):
         parts += [text[start : run.start()], Repeat(text=run[1], times=len(run[0]) // len(run[1]))]
         start = run.end()
     return [*parts, text[start:]]

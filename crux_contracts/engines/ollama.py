@@ -124,13 +124,14 @@ class Ollama:
         if self._imported_into is not daemon:
             import_model(daemon, job, joining=self._is_comparator)
             self._imported_into, self._shown = daemon, {}
-        parameters = sampling_options(job) | {
+        parameters = ({} if job.bench.echo else sampling_options(job)) | {
             "num_predict": job.budget,
             "num_ctx": job.context,
             "repeat_penalty": 1,
         }
         parameters |= {"num_gpu": 0} if job.request.lane == "cpu" else {}
-        parameters |= {"num_thread": threads} if (threads := self._setup.settings.threads) else {}
+        threads = self._setup.settings.threads or (job.bench.echo and 1)  # More only slow so small a model.
+        parameters |= {"num_thread": threads} if threads else {}
         recipe: dict[str, Any] = {"from": IMPORTED, "parameters": parameters}
         if raw:
             recipe["template"] = _RAW_TEMPLATE

@@ -328,7 +328,9 @@ class OpenAI:
         raise Unavailable(f"the server lists {has} and not {wanted[0]}; load it, or set `model_name`")
 
     def _name_of_its_one_model(self, endpoint: Endpoint, job: Job) -> str:
-        """Of a server that was started with the model. It may list an alias, or models that it has not loaded."""
+        """Of a server that was started with the model. It may list an alias, or models that it has not
+        loaded.
+        """
         assert self._launcher is not None
         if endpoint.start not in self._names:
             is_folder = any(CHECKPOINT in word for word in self._launcher.words())

@@ -42,7 +42,8 @@ class ApiCase(NamedTuple):
     Unless it is for `every_api`, it is a cell only on the first of those APIs.
 
     A case of the echo model is run with an `EchoClient`. It is owed for the templates whose names match
-    `templates`, and that can act out the built-in cases which it `builds_on`. Its `data` goes into its request.
+    `templates`, and that can act out the built-in cases which it `builds_on`. Its `data` goes into its
+    request.
     """
 
     name: str

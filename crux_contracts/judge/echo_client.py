@@ -4,13 +4,14 @@ The gate runs no template. So each answer that the model's template and vocabula
 was learnt of the server, is kept in the receipt, and a replay takes them from there.
 """
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crux_contracts.apis.content import Json
-from crux_contracts.digest import digest_data
+from crux_contracts.digest import digest_bytes
 from crux_contracts.echo.turns import ORDINARY, THOUGHT
 from crux_contracts.echo.vocabulary import ALIASES, DIE, END, Split, in_bytes, number_of
 from crux_contracts.judge.client import Client, Send
@@ -42,6 +43,10 @@ class Line(NamedTuple):
     in_json: str | None = None
 
     @property
+    def quotes_a_tag(self) -> bool:
+        return ORDINARY in self.text
+
+    @property
     def shown(self) -> str:
         return self.text.replace(ORDINARY, "")
 
@@ -59,6 +64,11 @@ class EchoClient(Client):
         super().__init__(send, known, api)
         self._knowledge = knowledge
 
+    def through(self, api: str) -> "EchoClient":
+        other = EchoClient(self._send, self._known, api, self._knowledge)
+        other.replies = self.replies
+        return other
+
     @cached_property
     def facts(self) -> Json:
         """`delay`, the `start` token, and whether the format `is_bare` text and `has_switch` for thinking."""
@@ -66,12 +76,12 @@ class EchoClient(Client):
 
     def template(self, question: str, *arguments: Any) -> Any:
         """What the method of `EchoModel` with that name gives."""
-        key, (answers, _, model) = _key(question, arguments), self._knowledge
-        if key not in answers:
+        key, (answers, learnt, model) = _key(question, arguments), self._knowledge
+        if key not in answers and key not in learnt:
             if model is None:
                 raise Settled(NOT_STORED)
-            answers[key] = getattr(model, question)(*arguments)
-        return answers[key]
+            learnt[key] = getattr(model, question)(*arguments)
+        return answers.setdefault(key, learnt.get(key))
 
     def line(self, said: Said, tools: Sequence[Json] | None = None) -> Line:
         """Settles the case as one that does not apply if the model cannot be made to say it."""
@@ -107,14 +117,14 @@ class EchoClient(Client):
     def dictation(self, line: Line, script: str) -> str:
         """The message after which the model writes the script's tokens, and ends its turn."""
         if len(script) > (room := self.room(line)):
-            why = f"does not apply: it takes {len(script)} tokens, and this echo model can say {room}"
-            raise Settled(unmeasured(why, "not-applicable"))
+            why = f"it takes {len(script)} tokens, and this echo model can say {room}; raise its `delay`"
+            raise Settled(unmeasured(f"cannot tell: {why}", "cannot-tell"))
         return script.ljust(room + 1, END)
 
     def say(self, line: Line, script: str | None = None, *, before: str = "", **parameters: Any) -> Reply:
         """The reply may have any status. `before` is text that opens the message."""
         script = self.script(line.text) if script is None else script
-        limit = {"max_tokens": len(script) + _SPARE_TOKENS}
+        limit: Json = {"max_tokens": len(script) + _SPARE_TOKENS}
         return self.try_chat(before + self.dictation(line, script), **limit | line.parameters | parameters)
 
     def filler(self, tokens: int) -> str:
@@ -146,18 +156,31 @@ class EchoClient(Client):
         has_template = "messages" in self.api.features
         usual = self.template("tail", thinks) if has_template else ""
         count = self.template("count", usual)
-        ending = {"usual_tokens": count, "tokens": count}
-        accepted = []
+        ending: Json = {"usual_tokens": count, "tokens": count}
+        # Two endings may differ in one token, such as the start and the end of a thought.
+        other = self.template("tail", not thinks) if has_template else usual
+        is_telling = other == usual or self.template("count", other) != count
+        unlike: list[Json] = []
+        unread: list[Json] = []
         for switch, tokens in self._rulers(thinks):
-            if tokens in (None, count):
+            if tokens is None:
+                unread.append(switch)
+            elif not has_template or (tokens == count and is_telling):
+                return ending | {"switch": switch, "tokens": tokens}
+            elif (tokens == count or not unlike) and (text := self._read_ending(switch)) == usual:
                 return ending | {"switch": switch}
-            accepted.append(ending | {"switch": switch, "tokens": tokens})
-        if not has_template:
-            return accepted[0]
-        whole = self.try_chat(
-            self._whole_ruler(), max_tokens=self.facts["delay"] + 1, **accepted[0]["switch"]
+            elif not unlike:
+                unlike.append({"switch": switch, "tokens": tokens, "usual": usual, "text": text})
+        # Where a parser hides the ruler, nothing shows which switch works, so all that it takes are sent.
+        switches = unread if self.facts["has_switch"] else unread[:1]
+        return ending | (
+            unlike[0] if unlike else {"switch": {k: v for one in switches for k, v in one.items()}}
         )
-        return accepted[0] | {"usual": usual, "text": self.read(self.accepted(whole))}
+
+    def _read_ending(self, switch: Json) -> str:
+        return self.read(
+            self.accepted(self.try_chat(self._whole_ruler(), max_tokens=self.facts["delay"] + 1, **switch))
+        )
 
     def _rulers(self, thinks: bool) -> Iterator[tuple[Json, int | None]]:
         """For each switch that the server takes, the tokens that follow a message. None if a parser hides it.
@@ -201,4 +224,4 @@ def _ruler(length: int) -> str:
 
 
 def _key(question: str, arguments: Sequence[object]) -> str:
-    return f"{question}-{digest_data(list(arguments))[:8]}"
+    return f"{question}-{digest_bytes(json.dumps(arguments).encode())[:12]}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from crux_contracts.apis.chat import Chat, written
@@ -44,8 +44,7 @@ class Reply:
         """Empty unless the status is 200. A route that is no API's is read as the chat API's."""
         if self.status != 200:
             return Content()
-        api = api_at(self.exchange.path) or Chat()
-        return api.decode([Chunk(0, self.exchange.body.encode())], is_stream=self.is_streamed)
+        return _decoded(self.exchange.path, self.exchange.body, self.is_streamed)
 
     @property
     def status(self) -> int | None:
@@ -136,9 +135,19 @@ class Reply:
         """This reply shows neither that the engine is right nor that it is wrong."""
         return unmeasured(f"cannot tell: {why}", "cannot-tell")._replace(exchange=self.number)
 
+    def unsupported(self, why: str) -> Outcome:
+        """The server lacks an optional feature."""
+        return unmeasured(why, "refused")._replace(exchange=self.number)
+
     def not_applicable(self, why: str) -> Outcome:
         """The server has shown why the check does not apply, such as a template with no tools."""
         return unmeasured(f"does not apply: {why}", "not-applicable")._replace(exchange=self.number)
+
+
+@lru_cache(maxsize=16)
+def _decoded(path: str, body: str, is_stream: bool) -> Content:
+    """A reply is read for its speed, by its case, and at once again by the judge."""
+    return (api_at(path) or Chat()).decode([Chunk(0, body.encode())], is_stream=is_stream)
 
 
 def edited(

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from crux_contracts.apis.registry import api_names
 from crux_contracts.documents.json_values import dig, loaded
 from crux_contracts.judge.quirks import ServerQuirks
-from crux_contracts.model.check import Call
+from crux_contracts.model.check import ECHO, Call
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.outcome import Settled, unmeasured
 
-_QUIRKS, _ECHO = "quirks", "echo"
+_QUIRKS = "quirks"
 NOT_STORED = unmeasured("its receipt does not hold the requests that the check now makes")
 
 
@@ -19,7 +19,7 @@ def recorded(
     """`known` is what the client knew before its first request, which a replay must start from."""
     quirks = {api: one._asdict() for api, one in known.items() if one != ServerQuirks()}
     return Observation(status=0, exchanges=exchanges).but(
-        found={_QUIRKS: quirks} | ({_ECHO: echo_answers} if echo_answers else {})
+        found={_QUIRKS: quirks} | ({ECHO: echo_answers} if echo_answers else {})
     )
 
 
@@ -33,7 +33,7 @@ class Replay:
         self._is_of_one_case = isinstance(stored, dict)
         self._exchanges = enumerate(seen.exchanges or ())
         self.places: list[int] = []
-        self.echo_answers = dig(seen.found, _ECHO) or {}
+        self.echo_answers = dig(seen.found, ECHO) or {}
         self.known = (
             {api: ServerQuirks(**one) for api, one in stored.items()}
             if self._is_of_one_case

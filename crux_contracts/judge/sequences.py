@@ -1,6 +1,6 @@
 """Comparing sequences between engines: token ids, or the bytes of a rendered template."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from crux_contracts.model.check import Attempt
 from crux_contracts.model.observation import Observation
@@ -9,7 +9,7 @@ from crux_contracts.outcome import RIGHT, Outcome, wrong
 Tokens = tuple[int, ...] | bytes
 
 
-def first_difference(left: Tokens, right: Tokens) -> int | None:
+def first_difference(left: Sequence[object], right: Sequence[object]) -> int | None:
     """The first index at which two sequences differ; for a prefix, its length; None if they are equal."""
     if left == right:
         return None

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crux_contracts.digest import digest_data
-from crux_contracts.echo.model import CONTEXT, EchoModel, echo_model
+from crux_contracts.echo.model import CONTEXT, LONG_DELAY, EchoModel, echo_model
 from crux_contracts.echo.sources import read_templates
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.model_files import LocalModel
@@ -15,10 +15,12 @@ from crux_contracts.project.tree import FolderTree
 
 
 def echo_models(config: Config, root: Path) -> list[LocalModel]:
-    """Raises `CannotJudge`. A file in a folder that is no usable template would owe nothing, so it is refused."""
+    """A file that is no usable template would owe nothing, so it raises `CannotJudge`."""
     subject, found = config.subject, []
-    named = dict.fromkeys((one.template, one.served) for one in config.models.values() if one.template)
-    for source, served in named:
+    named = dict.fromkeys(
+        (one.template, one.served, one.delay) for one in config.models.values() if one.template
+    )
+    for source, served, delay in named:
         templates, passed_over = read_templates(source, root)
         if passed_over:
             raise CannotJudge(passed_over[0], f"Mend it, or move it out of {source}.")
@@ -27,8 +29,8 @@ def echo_models(config: Config, root: Path) -> list[LocalModel]:
                 f"the served model `{served}` has one template, and {source} holds {len(templates)}"
             )
         facts = EchoFacts(template=source, files=templates_digest(FolderTree(root), source))
-        roomy = bool(served) or subject.adapter_as(subject.name) == "ollama"
-        found += [_listed(echo_model(one, roomy), facts, served) for one in templates]
+        least = max(delay or 0, LONG_DELAY if served or subject.adapter_as(subject.name) == "ollama" else 0)
+        found += [_listed(echo_model(one, least), facts, served) for one in templates]
     digests: dict[str, str] = {}
     for entry in (one.entry for one in found):
         if digests.setdefault(entry.file, entry.sha256) != entry.sha256:

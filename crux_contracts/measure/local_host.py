@@ -163,9 +163,10 @@ class LocalHost:
         if key in self._without_echo:
             return TaskResult(Observation(refused=NO_ECHO), asked=False)
         result = self._do(task, plainly)
-        if task.request.exercise == ECHO and (criteria := task.criteria) and task.engine == criteria.subject:
-            if judge_cell(criteria.but(comparators={}), {task.engine: result.observation}).verdict != "GREEN":
-                self._without_echo.add(key)
+        own = task.criteria if task.request.exercise == ECHO else None
+        if own and task.engine == own.subject:
+            judgement = judge_cell(own.but(comparators={}), {task.engine: result.observation})
+            self._without_echo |= set() if judgement.verdict == "GREEN" else {key}
         return result
 
     def _do(self, task: Task, work: Work, beside: str | None = None) -> TaskResult:

@@ -60,7 +60,9 @@ class MeasureRun:
         again: bool,
         unidentified: Container[str] = (),
         may_stop_early: bool = False,
+        keeps_receipts: bool = True,
     ) -> None:
+        self._keeps_receipts = keeps_receipts
         self._unidentified = unidentified
         self._may_stop_early = may_stop_early
         self.measured: set[str] = set()
@@ -230,6 +232,20 @@ class MeasureRun:
         if planned.job.request.action == "greedy":
             observations |= self._with_cosines(sheet, criteria.subject, observations)
         judgement = judge_cell(criteria, observations)
+        if self._keeps_receipts:
+            self._write_receipt(sheet, observations, judgement)
+        self.measured.add(planned.cell.id)
+        if journal := sheet.outcomes[criteria.subject].journal:
+            self._machine.forget_samples(planned.cell.host, journal)
+        for name in criteria.comparators:
+            self._comparators.drop(self._keys[sheet.tasks[name]])
+        return judgement
+
+    def _write_receipt(
+        self, sheet: _Sheet, observations: Mapping[str, Observation], judgement: Judgement
+    ) -> None:
+        planned = sheet.record.planned
+        criteria = planned.job.criteria
         inputs, attempts = self._results.freshness.inputs(planned), sheet.record.own_attempts
         receipt = {
             "schema": "crux-receipt/v1",
@@ -249,12 +265,6 @@ class MeasureRun:
         for outcome in sheet.outcomes.values():
             self._store.write_blobs(outcome.blobs)
         self._store.append(Receipt.model_validate(receipt))
-        self.measured.add(planned.cell.id)
-        if journal := sheet.outcomes[criteria.subject].journal:
-            self._machine.forget_samples(planned.cell.host, journal)
-        for name in criteria.comparators:
-            self._comparators.drop(self._keys[sheet.tasks[name]])
-        return judgement
 
     def _with_cosines(
         self, sheet: _Sheet, subject: str, observations: Mapping[str, Observation]

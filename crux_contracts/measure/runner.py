@@ -33,7 +33,8 @@ class Options:
     """`receipts` is a folder to write in place of `evidence/`, and `scheduler` the address of a fleet.
 
     With `as_typed_in`, servers start in that folder with the user's own environment, and may be of any
-    version. If it `may_stop_early`, the first cells are finished before the baseline is asked the rest.
+    version, and only the listener gets the results. If it `may_stop_early`, the first cells are finished
+    before the baseline is asked the rest.
     """
 
     selection: Selection = field(default_factory=Selection)
@@ -156,11 +157,14 @@ class _Run:
             again=options.again,
             unidentified=unidentified,
             may_stop_early=options.may_stop_early,
+            keeps_receipts=not options.as_typed_in,
         )
         records = self._selected(results)
         if mistakes := _mistakes(results.project):
             return summarise([], [*self._findings, *mistakes])
         measuring.run(self._due(records, unidentified), listener)
+        if options.as_typed_in:
+            return Report([*self._findings, *plan.findings])
         stored = Project(results.project.files, _open(self._root, options).outside)
         return summarise(
             self._selected(self._results(stored, plan)),

@@ -7,7 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from crux_contracts.documents.json_values import dig
 from crux_contracts.gate.machine_paths import HOME, REPLY_KEYS
+from crux_contracts.model.check import ECHO
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.system.credentials import Secrets
 
@@ -79,8 +81,11 @@ class Scrubber:
         )
         seen = seen.but(exchanges=seen.exchanges and list(map(self._with_clean_error, seen.exchanges)))
         fields = seen.model_dump(exclude_defaults=True)
-        kept = {name: value for name, value in fields.items() if name in _FIXED_WORDS}
-        return Observation.model_validate({name: clean(fields[name], name) for name in fields} | kept)
+        # An echo case is judged again from what its template gave, which comes from no secret and no path.
+        kept = {*_FIXED_WORDS, *["found"] * bool(dig(seen.found, ECHO))}
+        return Observation.model_validate(
+            {name: one if name in kept else clean(one, name) for name, one in fields.items()}
+        )
 
     def _with_clean_error(self, exchange: Exchange) -> Exchange:
         """Servers quote a key that they refuse, however short it is."""

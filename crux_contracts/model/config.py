@@ -110,11 +110,13 @@ class ModelSelector(Closed):
     """Takes the model files that match on every axis given. `file` is a glob pattern.
 
     `served` is the name of a model that the subject's server lists, and needs no file. `template` takes an
-    echo model for each chat template that it names. With both, the served model is that template's echo model.
+    echo model for each chat template that it names. With both, the served model is that echo model. `delay`
+    is the least number of tokens that an echo model can say or read back, for long cases of your own.
     """
 
     served: Filled | None = None
     template: Filled | None = None
+    delay: Annotated[int, Field(gt=0, le=4096)] | None = None
     file: Filled | None = None
     sha256: Sha256 | None = None
     arch: Filled | None = None
@@ -128,6 +130,8 @@ class ModelSelector(Closed):
             raise ValueError(
                 f"`{key}` names a model that has no file, so it takes no `file`, `sha256`, `arch` or `quant`"
             )
+        if self.delay and (self.served or not self.template):
+            raise ValueError("`delay` goes with a `template` whose echo model `measure` writes")
         return self
 
     @property

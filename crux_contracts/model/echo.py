@@ -40,13 +40,15 @@ class ReplyCase(EchoCase):
 
     The reply must hold what the case `expects`, which is by default that message. The request has what the
     case `sends`, in the chat API's words. Unless that names `tools`, it offers one for each call, whose
-    `parameters` have the types of the arguments, or else the schemas given here by name.
+    `parameters` have the types of the arguments, or else the schemas given here by name. It is streamed in
+    pieces of several bytes and, if it is `bytewise`, one byte at a time too.
     """
 
     says: Said | Text
     sends: dict[str, JsonValue] = {}
     parameters: dict[Text, dict[str, JsonValue]] = {}
     expects: Said | None = None
+    bytewise: bool = True
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

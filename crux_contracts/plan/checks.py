@@ -37,8 +37,6 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
     comparators, baseline = jobs.comparators(""), _baseline(scope)
     _refuse_unknown_apis(scope)
     _refuse_idle_patterns(scope, jobs, hosts, verbs)
-    if any(selector.template and not selector.served for selector in scope.config.value.models.values()):
-        refuse_a_fixed_model(scope, "a `template`", scope.config.at("models", key=True))
     echo_cells = list(_echo_cells(scope, jobs, hosts, baseline))
     on_echo = {(one.cell.host, one.cell.verb) for one in echo_cells}
     yield from echo_cells
@@ -79,7 +77,10 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
 
 def _echo_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], baseline: _Others) -> Iterator[PlannedCell]:
     """The proof that the echo works comes first, wherever the profile names it."""
-    for host, model in ((host, model) for host in hosts for model in host.echo_models):
+    for name in scope.selectors:
+        if (selector := scope.config.value.models[name]).template and not selector.served:
+            refuse_a_fixed_model(scope, "a `template`", scope.config.at("models", name))
+    for host, model in [(one, its) for one in hosts for its in one.echo_models]:
         target, count = _target(scope, jobs, host.name, model, []), 0
         for named in sorted(scope.checks, key=lambda one: one.name != ECHO):
             cases = _cases(jobs, named, target, model.echo)

@@ -12,7 +12,7 @@ from crux_contracts.setup.targets import Target
 ORDER = ("GREEN", "RED", "UNSUPPORTED", "N/A", "INCONCLUSIVE", "UNMEASURED", "SKIPPED")
 _WORST_FIRST = ("RED", "UNMEASURED", "INCONCLUSIVE", "UNSUPPORTED", "N/A", "GREEN")
 _VARIES = re.compile(
-    r"""`[\w.]+: [^`]*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<!status )\b\d[\d.]*|\b(?:streamed|whole) """
+    r"""`[\w.]+: [^`]*`|(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<!status )\b\d[\d.]*|\b(?:streamed|whole) """
 )
 
 

@@ -63,7 +63,9 @@ def server_checks(
 def on_apis(
     choice: Choice, only: Sequence[str], apis: Sequence[str], kinds: Kinds, *, are_named: bool
 ) -> Choice:
-    """With the checks that have a case on these APIs and models. `are_named` says that the user chose the APIs."""
+    """With the checks that have a case on these APIs and models. `are_named` says that the user chose the
+    APIs.
+    """
     checks = server_checks([ECHO, *only] if only and kinds.echo else only, apis, kinds)
     if are_named and COMPLETIONS not in (*apis, *only):
         checks.pop(COMPLETIONS, None)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crux_contracts.echo.model import TITLE, EchoModel, echo_model
+from crux_contracts.echo.model import LONG_DELAY, TITLE, EchoModel, echo_model
 from crux_contracts.echo.ollama_formats import ollama_format
 from crux_contracts.echo.sources import BUILT_IN, as_files, read_templates
 from crux_contracts.echo.template import Template
@@ -40,18 +40,19 @@ class Models:
         """The one with which to ask a server what it offers."""
         return echo_model(self.templates[0]) if self.templates else None
 
-    def selectors(self, target: Target) -> dict[str, Settings]:
+    def selectors(self, target: Target, *, has_own_cases: bool) -> dict[str, Settings]:
         served = {} if target.takes_a_model else {"served": target.model}
         if not self.templates:
             return {entry_name(target.model.rpartition("/")[2]): served}
+        delay = {"delay": LONG_DELAY} if has_own_cases and not served else {}
         named = (one.origin if _is_ours(one) else _FOLDER for one in self.templates)
-        found: dict[str, Settings] = {entry_name(one): served | {"template": one} for one in named}
+        found: dict[str, Settings] = {entry_name(one): {**served, "template": one, **delay} for one in named}
         return found | ({"weights": {"file": _model_in(self.weights)}} if self.weights else {})
 
     def files(self) -> dict[str, bytes]:
         """Copies of the templates, so that a project needs neither their place nor the hub."""
         own = (one for one in self.templates if not _is_ours(one))
-        return {f"{_FOLDER}/{one.name}/{name}": text for one in own for name, text in as_files(one).items()}
+        return {f"{_FOLDER}/{name}": text for one in own for name, text in as_files(one).items()}
 
 
 def chosen_models(
@@ -104,7 +105,7 @@ def recognised(models: Models, target: Target) -> Models:
     kept = recall(_kept_at(found[1]))
     known = [*models.templates, *([Template.model_validate_json(kept)] if kept else ())]
     for template in known or read_templates(BUILT_IN, Path())[0]:
-        if echo_model(template, roomy=True).digest.startswith(found[1]):
+        if echo_model(template, LONG_DELAY).digest.startswith(found[1]):
             return Models([template])
     raise CannotJudge(
         f"the server holds the echo model {found[0]}, which is from another template or another release",

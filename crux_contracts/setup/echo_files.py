@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from crux_contracts.echo.files import MODELFILE, write_model
-from crux_contracts.echo.model import echo_model
+from crux_contracts.echo.model import LONG_DELAY, echo_model
 from crux_contracts.echo.ollama_formats import ollama_format
 from crux_contracts.echo.sources import BUILT_IN
 from crux_contracts.errors import CannotJudge
@@ -17,7 +17,7 @@ def write_echo_models(folder: Path, named: Sequence[str]) -> Report:
     """Each gets a folder that is named for it, since a server lists a checkpoint under that name."""
     chosen = read_all(named or [f"{BUILT_IN}/xml"])
     notes, written = list(chosen.notes), []
-    for model in (echo_model(one, roomy=True) for one in chosen.templates):
+    for model in (echo_model(one, LONG_DELAY) for one in chosen.templates):
         own = folder / model.title
         try:
             gguf = write_model(model, own)

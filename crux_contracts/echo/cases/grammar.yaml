@@ -3,8 +3,8 @@ schema: crux-echo-cases/v1
 schemas:
   - {name: type-integer, every_api: true, schema: {type: integer}, valid: [-12], invalid: [1.5, "1"]}
   - {name: type-number, schema: {type: number}, valid: [-0.25, 3], invalid: ["1"]}
-  - {name: type-number-exponent, schema: {type: number}, valid: [1.5e+22, 1.0e-5]}
-  - {name: type-string, schema: {type: string}, valid: ["", "a \"é\" \\ \n 🦊"], invalid: [1]}
+  - {name: type-number-exponent, schema: {type: number}, valid: [1.0e-5, 1.5e+22]}
+  - {name: type-string, schema: {type: string}, valid: ["a \"é\" \\ \n 🦊", ""], invalid: [1]}
   - {name: type-boolean, schema: {type: boolean}, valid: [true, false], invalid: [1]}
   - {name: type-list, schema: {type: [integer, "null"]}, valid: [1, null], invalid: [true]}
   - {name: enum, every_api: true, schema: {enum: [a, 'a"b', 2]}, valid: [a, 'a"b', 2], invalid: [ab, "2"]}

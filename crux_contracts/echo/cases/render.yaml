@@ -2,7 +2,6 @@ schema: crux-echo-cases/v1
 # No text may be part of another in the same case, or of a template.
 prompts:
   - name: user
-    every_api: true
     sends: {messages: [{role: user, content: Alfa asks.}]}
   - name: system
     every_api: true
@@ -68,7 +67,6 @@ prompts:
               properties: {xray: {type: string, description: Of Lima., enum: [yankee]}}
               required: []
   - name: call-and-result
-    every_api: true
     sends:
       tools: [*tango]
       messages:
@@ -77,10 +75,12 @@ prompts:
           tool_calls:
             - &first {id: call00001, type: function, function: {name: tango, arguments: '{"papa": "Romeo \"é\" x"}'}}
         - &result {role: tool, tool_call_id: call00001, content: Sierra came.}
+        - {role: assistant, content: Hotel says.}
+        - {role: user, content: Golf asks.}
   - name: text-and-two-calls
     every_api: true
     sends:
-      tools: [*tango]
+      tools: [{type: function, function: {name: tango, description: Finds., parameters: {type: object, properties: {}}}}]
       messages:
         - {role: user, content: Alfa asks.}
         - role: assistant
@@ -90,15 +90,13 @@ prompts:
             - {id: call00002, type: function, function: {name: tango, arguments: '{"papa": "Juliett"}'}}
         - *result
         - {role: tool, tool_call_id: call00002, content: [{type: text, text: Kilo came.}, {type: text, text: Mike too.}]}
-        - {role: assistant, content: Hotel says.}
-        - {role: user, content: Golf asks.}
   - name: reasoning
     every_api: true
     sends:
       tools: [*tango]
       messages:
         - {role: user, content: Alfa asks.}
-        - {role: assistant, reasoning_content: Foxtrot thinks., tool_calls: [*first]}
+        - {role: assistant, reasoning_content: Foxtrot thinks., reasoning: Foxtrot thinks., tool_calls: [*first]}
         - *result
   - name: thinking-on
     apis: [chat]
