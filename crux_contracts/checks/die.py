@@ -30,7 +30,7 @@ def roll(echo: EchoClient, count: int, **parameters: Any) -> tuple[Reply, list[i
         name: one for name, one in neutral.items() if name in {*echo.api.features, "temperature"}
     }
     script = opening + ROLL * count
-    reply = echo.accepted(echo.say(line, script, **{"max_tokens": len(script)} | given | parameters))
+    reply = echo.accepted(echo.say(line, script, max_tokens=len(script), **given | parameters))
     rolls = [FACES.index(one) for one in reply.text.strip() if one in DIE]
     if len(rolls) != count or len(reply.text.strip()) != count:
         raise Settled(

@@ -99,7 +99,7 @@ def _fault_of_a_cut(line: Line, written: str, reply: Reply) -> str | None:
         values = loaded(call.arguments)
         texts = [call.name, *(map(str, values.values()) if isinstance(values, dict) else ())]
         if len(got.tool_calls) > len(said.calls) or not all(one in written for one in texts):
-            return f"when the limit cuts a call, the reply has one that was not written: {quoted(' '.join(texts))}"
+            return f"when the limit cuts a call, the reply has another: {quoted(' '.join(texts))}"
     return None
 
 

@@ -73,7 +73,7 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
 
 
 def read_back(echo: EchoClient, request: Json, expected: str) -> tuple[Reply, str]:
-    """The prompt that the model got. Its last message is filled up until the first token is the first read."""
+    """The prompt that the model got. Its last message is filled up until all of it is read back."""
     size = echo.facts["delay"] + 1
     fill = size - echo.template("count", expected)
     reply = _asked(echo, request, fill, size)

@@ -125,7 +125,7 @@ def _counts_exactly(said: Said, echo: EchoClient) -> Outcome:
         if flaw := _flaw(reply, reply.budget):
             return wrong_after(line, reply, flaw)
         if reply.completion_tokens not in (written, written + 1):
-            why = f"the model wrote {written} tokens and its end token, and {reply.completion_tokens} are counted"
+            why = f"the model wrote {written} tokens and its end, and {reply.completion_tokens} are counted"
             return wrong_after(line, reply, why)
         if reply.prompt_tokens != (due := (replies[0].prompt_tokens or 0) + more):
             return wrong_after(

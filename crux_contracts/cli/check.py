@@ -207,7 +207,7 @@ def command(
             "thinking_tokens": thinking_tokens,
         }
         reason, selectors = why_unproven(unproven_gpu), models.selectors(target, has_own_cases=bool(cases))
-        draft = replace(draft_for(target, baseline, choice.checks, selectors), **extras)
+        draft = replace(draft_for(target, baseline, choice.checks, None, selectors), **extras)
         options = Options(
             named_cases(only, choice.checks),
             model_folders=[weights] if weights else (),
@@ -227,7 +227,7 @@ def command(
         if not (kinds.real or only):
             notes.append(f"not run, since they need a real model: {', '.join(needing_weights(target.apis))}")
         if save:
-            draft = replace(draft_for(target, baseline, choice.checks, selectors, save), **extras)
+            draft = replace(draft_for(target, baseline, choice.checks, save, selectors), **extras)
             draft = draft if strict else without_unsupported(draft, results)
             draft, found = on_the_backend_seen(draft, results, reason)
             is_usable = draft.checks and results[-1].was_answered

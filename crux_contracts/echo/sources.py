@@ -123,7 +123,7 @@ def _guessed(name: str, source: str | None) -> Template:
 def _with_tokens(
     guess: Template, special: Mapping[str, bool], start: str | None, ends: Iterable[str | None], adds: bool
 ) -> Template:
-    """`special` says of each of the tokenizer's own tokens whether a reply hides it. Unused ones are dropped."""
+    """`special` says of each added token whether a reply hides it. Unused ones are dropped."""
     named = [one for one in dict.fromkeys(ends) if one]
     if not (special and named):
         return guess

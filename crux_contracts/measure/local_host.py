@@ -158,7 +158,7 @@ class LocalHost:
         )
 
     def _on_echo(self, task: Task) -> TaskResult:
-        """Once the echo has failed, a server that may not even start is asked nothing more about that model."""
+        """Once the echo has failed, the server is asked nothing more about that model."""
         key = task.host, task.engine, task.request.model
         if key in self._without_echo:
             return TaskResult(Observation(refused=NO_ECHO), asked=False)

@@ -11,9 +11,8 @@ from crux_contracts.setup.targets import Target
 
 ORDER = ("GREEN", "RED", "UNSUPPORTED", "N/A", "INCONCLUSIVE", "UNMEASURED", "SKIPPED")
 _WORST_FIRST = ("RED", "UNMEASURED", "INCONCLUSIVE", "UNSUPPORTED", "N/A", "GREEN")
-_VARIES = re.compile(
-    r"""`[\w.]+: [^`]*`|(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<!status )\b\d[\d.]*|\b(?:streamed|whole) """
-)
+_QUOTED = r"""`[\w.]+: [^`]*`|(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_VARIES = re.compile(rf"{_QUOTED}|(?<!status )\b\d[\d.]*|\b(?:streamed|whole) ")
 
 
 class Entry(NamedTuple):

@@ -18,6 +18,7 @@ from crux_contracts.report.families import family_grid
 from crux_contracts.report.formats import View
 from crux_contracts.report.groups import Group, grouped, statement, subject
 from crux_contracts.report.printable import many_lines
+from crux_contracts.report.template_grid import template_grid
 from crux_contracts.report.wording import counted, is_command, summary, verdict_word
 from crux_contracts.rules import catalogue
 
@@ -80,6 +81,7 @@ def page(
         plots=[plot.plot(series) for series in parity],
         charts=charts.charts(CellFigure.all_in(details)),
         families=family_grid(report.cells),
+        templates=template_grid(report.cells),
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
         style=Markup(style),
         script=Markup(script),

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from crux_contracts import entry_points
 from crux_contracts.apis.registry import api_names
-from crux_contracts.judge.api_check import ApiCheck, ServerCheck
+from crux_contracts.judge.api_check import ApiCase, ApiCheck, ServerCheck
 from crux_contracts.model.check import check_class
 from crux_contracts.model.oracle import oracle_class
 from crux_contracts.report.json import dump
@@ -59,9 +59,15 @@ def _cases(plugin: type[BaseModel]) -> list[str]:
     """By what they rest on."""
     if not issubclass(plugin, ApiCheck) or issubclass(plugin, ServerCheck):
         return []
-    cases = list(plugin.model_construct().owed_cases(api_names()))
+    check = plugin.model_construct()
+    kinds = (("It runs", False), ("With the echo model it runs", True))
+    found = ((how, list(check.owed_cases(api_names(), on_echo=on_echo))) for how, on_echo in kinds)
+    return [_listed_cases(how, cases) for how, cases in found if cases]
+
+
+def _listed_cases(how: str, cases: Sequence[tuple[str, ApiCase]]) -> str:
     apis = ", ".join(f"`{api}`" for api in dict.fromkeys(api for api, _ in cases))
-    said = [f"It runs on {apis}."]
+    said = [f"{how} on {apis}."]
     for basis, source in (("reference", "the API's reference"), ("convention", "our own convention")):
         names = list(dict.fromkeys(case.name for _, case in cases if case.basis == basis))
         if names == [""]:
@@ -73,7 +79,7 @@ def _cases(plugin: type[BaseModel]) -> list[str]:
                 else f"{len(names)} cases"
             )
             said.append(f"By {source}: {which}.")
-    return [" ".join(said)]
+    return " ".join(said)
 
 
 def _prose(page: Page) -> list[str]:

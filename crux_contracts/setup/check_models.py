@@ -42,8 +42,6 @@ class Models:
 
     def selectors(self, target: Target, *, has_own_cases: bool) -> dict[str, Settings]:
         served = {} if target.takes_a_model else {"served": target.model}
-        if not self.templates:
-            return {entry_name(target.model.rpartition("/")[2]): served}
         delay = {"delay": LONG_DELAY} if has_own_cases and not served else {}
         named = (one.origin if _is_ours(one) else _FOLDER for one in self.templates)
         found: dict[str, Settings] = {entry_name(one): {**served, "template": one, **delay} for one in named}

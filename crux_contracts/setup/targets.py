@@ -25,7 +25,7 @@ from crux_contracts.model.observation import Break
 from crux_contracts.model.placeholders import takes_a_model
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.command_files import ASSIGNMENT, read_command
-from crux_contracts.setup.draft import Draft, Settings, pin, release_number
+from crux_contracts.setup.draft import Draft, Settings, entry_name, pin, release_number
 from crux_contracts.setup.offered_apis import offered_apis
 from crux_contracts.system.credentials import expanded, is_secret_name, remember, with_references
 from crux_contracts.system.locks import workspace
@@ -259,10 +259,10 @@ def draft_for(
     target: Target,
     baseline: Target | None,
     checks: dict[str, Settings],
-    models: Mapping[str, Settings],
     project: Path | None = None,
+    models: Mapping[str, Settings] = {},
 ) -> Draft:
-    """A project that owes `checks` and nothing else."""
+    """A project that owes `checks` and nothing else, on `models` or else on the one that is served."""
     engines = {}
     if baseline:
         renamed = {"model_name": baseline.model} if baseline.model != target.model else {}
@@ -276,7 +276,7 @@ def draft_for(
         SUBJECT,
         version,
         target.settings(project) | ({"binary": starts} if starts else {}),
-        models,
+        models or {entry_name(target.model.rpartition("/")[2]): {"served": target.model}},
         engines,
         checks=checks,
         apis=target.apis,

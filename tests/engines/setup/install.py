@@ -76,8 +76,9 @@ def download_source(folder, requirement, into):
 
 
 def build_current_llama_cpp(folder):
-    if (folder / "llama.cpp-current").exists():
+    if (folder / "llama.cpp-current/templates").exists():
         return
+    shutil.rmtree(folder / "llama.cpp-current", ignore_errors=True)
     print("building the current llama.cpp, which takes about five minutes on two cores")
     cmake, ninja = folder / "build-tools/bin/cmake", folder / "build-tools/bin/ninja"
     with tempfile.TemporaryDirectory(dir=folder) as made:
@@ -90,6 +91,7 @@ def build_current_llama_cpp(folder):
         options = CURRENT_OPTIONS | {"CMAKE_MAKE_PROGRAM": ninja, "CMAKE_PROJECT_ggml_INCLUDE": hot}
         quietly(cmake, "-GNinja", "-S", source, "-B", build, *(f"-D{k}={v}" for k, v in options.items()))
         quietly(ninja, "-C", build, *CURRENT_PROGRAMS)
+        (source / "models/templates").rename(build / "bin/templates")
         (build / "bin").rename(folder / "llama.cpp-current")
 
 

@@ -1,0 +1,162 @@
+"""`check` and `models echo` with the echo model, on a test double of an engine."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import echo_double
+from tests.support.echo import DOUBLE, cases, only, ours, unmet
+from tests.support.servers import serving
+
+JSON = ("--template", "built-in/json")
+FAULTS = {
+    "call-index-zero": ("parse/chat/two-calls", "calls are lost or merged"),
+    "numbers-as-floats": ("parse/chat/big-integer", "'9007199254740993' comes back as '9007199254740992.0'"),
+    "last-part-only": (
+        "render/chat/user-parts",
+        "a part of a message does not reach the model: 'Alfa asks.'",
+    ),
+    "arguments-quoted": (
+        "render/chat/call-and-result",
+        "an earlier call's argument reaches the model changed",
+    ),
+    "system-as-user": ("render/chat/system", "reaches the model in the role `user`"),
+    "temperature-capped": ("sampling/chat/temperature-2", "`temperature` is ignored"),
+}
+OWN_CASES = """\
+schema: crux-echo-cases/v1
+replies:
+  - {name: mine, says: {calls: [{name: f, arguments: {id: 12345678901234567}}]}}
+  - name: raw
+    says: '<tool_call>{"name": "f", "arguments": {}}</tool_call>'
+    expects: {calls: [{name: f}]}
+  - {name: long, says: {content: LONG}, bytewise: false}
+  - {name: not-here, says: {content: x}, templates: "qwen*"}
+prompts:
+  - {name: mine, sends: {messages: [{role: user, content: My own words.}]}}
+""".replace("LONG", "é" * 200)
+
+
+@pytest.fixture
+def check(cli):
+    return lambda *arguments, target=DOUBLE: cli(
+        "check", target, "--api", "chat", *arguments, "--format", "json"
+    )
+
+
+def test_a_healthy_server_passes_with_no_model_and_no_options(cli):
+    result = cli("check", DOUBLE, *JSON, *only(*(case for case, _ in FAULTS.values())), "--format", "json")
+    assert (result.code, unmet(result), len(cases(result))) == (0, {}, len(FAULTS) + 1)
+    assert (result.json["apis"], result.json["templates"]) == (["chat"], ["json"])
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_bug_is_red_and_its_command_repeats_it(check, cli, monkeypatch, fault):
+    monkeypatch.setenv("ECHO_FAULT", fault)
+    case, said = FAULTS[fault]
+    result = check(*JSON, *only(case))
+    [red] = [one for one in cases(result).values() if one["failed"]]
+    assert (result.code, said in red["why"]) == (1, True), red["why"]
+    again = cli(*shlex.split(red["command"])[1:], "--format", "json")
+    assert unmet(again).keys() == unmet(result).keys()
+
+
+def test_a_server_on_which_the_echo_does_not_work_has_that_one_finding(check, monkeypatch):
+    monkeypatch.setenv("ECHO_FAULT", "rope")
+    result = check(*JSON)
+    assert (result.code, list(cases(result)), len(result.errors)) == (1, ["echo/json/chat"], 1)
+    assert "the echo does not work" in result.errors[0]["message"]
+
+
+def test_a_crash_costs_one_cell(check, monkeypatch):
+    monkeypatch.setenv("ECHO_FAULT", "dies-of-two-calls")
+    result = check(*JSON, *only("parse/chat/two-calls", "parse/chat/numbers", "render/chat/user"))
+    assert (list(unmet(result)), len(cases(result))) == (["parse/json/chat/two-calls"], 4)
+
+
+@pytest.fixture
+def two_templates(tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / f"{name}.jinja").write_text(ours("json").source.replace("these", name))
+    (tmp_path / "speech.jinja").write_text("{{ voice.name }}")
+    return tmp_path
+
+
+def test_one_bug_is_one_entry_with_its_templates_and_its_smallest_case(cli, monkeypatch, two_templates):
+    monkeypatch.setenv("ECHO_FAULT", "call-index-zero")
+    asked = ("check", DOUBLE, "--template", two_templates, *only("parse/chat/*-calls"))
+    text = cli(*asked).stdout
+    [line] = [one for one in text.splitlines() if one.startswith("RED")]
+    assert line.endswith("(all 4 cases)") and text.count("repeat:") == 1
+    assert f"--template {two_templates}/one.jinja --api chat --only parse/chat/two-calls" in text
+    assert "passed over: the template speech does not render" in text
+    page = cli(*asked, "--format", "html").stdout
+    assert page.count('title="parse/chat/two-calls: RED"') == page.count('title="echo/chat: GREEN"') == 2
+
+
+def test_own_cases_run_beside_ours(check, tmp_path, monkeypatch):
+    (file := tmp_path / "mine.yaml").write_text(OWN_CASES)
+    monkeypatch.setenv("ECHO_FAULT", "numbers-as-floats")
+    result = check(
+        *JSON,
+        "--cases",
+        file,
+        *only("parse/chat/mine", "parse/chat/raw", "parse/chat/lon[g]", "render/chat/mine"),
+    )
+    assert (list(unmet(result)), len(cases(result))) == (["parse/json/chat/mine"], 5)
+
+
+@pytest.mark.parametrize(
+    ("case", "said"),
+    [
+        ("replies: [{name: a, say: x}]", "line 2"),
+        ("replies: [{name: a, says: raw text}]", "needs `expects`"),
+        ("replies: [{name: call, says: {content: x}}]", "there is already a case `call`"),
+        ("replies: [{name: a, says: {content: x}, sends: {stream: true}}]", "cannot set `stream`"),
+        ("replies: [{name: a, says: {content: x}, apis: [chats]}]", "chats"),
+        ("prompts: [{name: a, sends: {messages: []}}]", "needs `messages`"),
+        ("schemas: [{name: a, schema: {type: integer}, valid: [x]}]", '"x" is not valid'),
+        ("schemas: [{name: a, schema: {type: 7}, valid: [1]}]", "cannot be used"),
+        ("replies: []", "it has no `replies`"),
+    ],
+)
+def test_a_mistake_in_a_case_is_named_before_any_server_starts(cli, tmp_path, case, said):
+    (file := tmp_path / "mine.yaml").write_text(f"schema: crux-echo-cases/v1\n{case}\n")
+    result = cli("check", "no-such-program {model} {port}", "--cases", file)
+    assert (result.code, said in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ((DOUBLE, "--only", "answer"), "`answer` needs a real model"),
+        ((DOUBLE, "--only", "parse/chat/no-such-case"), "no-such-case"),
+        ((DOUBLE, "--weights", "absent.gguf"), "--weights absent.gguf is no model"),
+        ((DOUBLE, "--against", "other --port {port}"), "only one of the two commands has {model}"),
+        (("server --port {port}", "--weights", "."), "--weights needs a command with {model}"),
+        (("server --port {port}", "--template", "built-in"), "this server has one model"),
+        (("ollama serve", "--template", "built-in/list"), "no renderer of it for list"),
+    ],
+)
+def test_options_that_cannot_work_say_why(cli, arguments, said):
+    result = cli("check", *arguments, "--api", "chat")
+    assert (result.code, said in result.stderr) == (2, True), result.stderr
+
+
+def test_a_server_that_the_user_started_is_recognised(cli, check, two_templates, tmp_path, monkeypatch):
+    template = two_templates / "one.jinja"
+    [written] = cli("models", "echo", tmp_path / "out", "--template", template, "--format", "json").json[
+        "models"
+    ]
+    assert "RENDERER qwen3-vl-thinking" in Path(written["checkpoint"], "Modelfile").read_text()
+    with serving([sys.executable, echo_double.__file__, written["gguf"], "{port}"]) as url:
+        known = check(*only("parse/chat/call"), target=url)
+        monkeypatch.setenv("CRUX_CACHE", str(tmp_path / "another-machine"))
+        unknown = cli("check", url)
+        named = check("--template", template, *only("parse/chat/call"), target=url)
+    assert [(one.code, list(cases(one))) for one in (known, named)] == 2 * [
+        (0, ["echo/one/chat", "parse/one/chat/call"])
+    ]
+    assert (unknown.code, "Name its template with --template" in unknown.stderr) == (2, True)

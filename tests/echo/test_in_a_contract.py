@@ -1,0 +1,128 @@
+"""Templates among a contract's models, through `measure` and `gate`, on a test double of an engine."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+
+from crux_contracts.documents import jinja
+from tests.support.echo import DOUBLE, only, ours
+
+PROJECT = {
+    "schema": "crux-project/v1",
+    "subject": {
+        "name": "server",
+        "adapter": "openai",
+        "command": shlex.split(DOUBLE),
+        "version": "1.0.0",
+        "source": "elsewhere",
+    },
+    "hosts": {"box": {"backend": "cpu"}},
+    "models": {"formats": {"template": "templates"}},
+}
+KEPT = ("parse/chat/two-calls", "parse/chat/mine", "render/chat/system")
+CASES = "schema: crux-echo-cases/v1\nreplies: [{name: mine, says: {content: /home/someone/file}}]\n"
+
+
+def write(root, project=PROJECT, **profile):
+    # Globs that leave out all but the few cases that these tests need.
+    others = ["parse/chat/[!tm]*", "parse/chat/te*", "parse/chat/ma*", "render/chat/[!s]*"]
+    checks = [{"parse": {"files": ["cases.yaml"]}}, "render", "echo"]
+    profiles = {"smoke": {"verbs": [], "checks": checks, "leave_out": others} | profile}
+    contract = {"schema": "crux-release-readiness/v1", "default": "smoke", "profiles": profiles}
+    contract["unproven"] = [{"proof": "build", "reason": "A test double."}]
+    files = {
+        "crux.yaml": json.dumps(project),
+        "contracts/release-readiness.yaml": json.dumps(contract),
+        "templates/mine.jinja": ours("json").source,
+        "cases.yaml": CASES,
+    }
+    for name, text in files.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(text)
+
+
+@pytest.fixture(scope="module")
+def original(cli, tmp_path_factory):
+    write(root := tmp_path_factory.mktemp("project"))
+    assert [cli("-C", root, command).code for command in ("derive", "measure")] == [0, 0]
+    return root
+
+
+@pytest.fixture
+def root(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "project")
+
+
+@pytest.fixture
+def run(cli, root):
+    return lambda *arguments: cli("-C", root, *arguments, "--format", "json")
+
+
+def test_the_gate_passes_from_what_was_stored_and_runs_no_template(run, monkeypatch):
+    monkeypatch.setattr(jinja, "_compiled", lambda _: pytest.fail("a template was run"))
+    assert (run("gate").code, run("validate").code) == (0, 0)
+    cells = {one["id"] for one in run("plan").json["cells"]}
+    assert cells == {"echo/box/mine/chat", *(one.replace("/chat", "/box/mine/chat") for one in KEPT)}
+
+
+def test_the_gate_judges_each_stored_reply_again(run, root):
+    [file] = root.glob("evidence/receipts/*/*.jsonl")
+    receipts = [json.loads(line) for line in file.read_text().splitlines()]
+    [receipt] = [one for one in receipts if one["cell"].endswith("two-calls")]
+    exchange = receipt["observations"]["server"]["exchanges"][0]
+    exchange["body"] = exchange["body"].replace("Oslo", "Rome")
+    file.write_text("".join(json.dumps(one) + "\n" for one in receipts))
+    result = run("gate")
+    assert (result.code, {one["cell"] for one in result.errors}) == (1, {receipt["cell"]})
+
+
+def test_selftest_shows_that_each_case_can_fail(run):
+    assert run("selftest").code == 0
+
+
+@pytest.mark.parametrize("file", ["mine.jinja", "new.jinja"])
+def test_a_changed_or_new_template_refuses_until_it_is_measured(run, root, file):
+    (root / "templates" / file).write_text(ours("json").source.replace("these", "those"))
+    assert "template-changed" in run("gate").rules
+    assert (run("measure").code, run("gate").code) == (0, 0)
+
+
+def test_a_changed_case_makes_only_its_own_cell_stale(run, root):
+    (root / "cases.yaml").write_text(CASES.replace("someone", "another"))
+    cells = run("plan").json["cells"]
+    assert [one["id"] for one in cells if one["verdict"] != "GREEN"] == ["parse/box/mine/chat/mine"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"checks": ["answer", "echo"], "leave_out": []}, "`answer` has no case for an echo model"),
+        ({"verbs": ["serve"]}, "only checks run on an echo model"),
+        (
+            {"project": PROJECT | {"subject": PROJECT["subject"] | {"command": ["x", "{port}"]}}},
+            "needs {model}",
+        ),
+        ({"project": PROJECT | {"models": {"a": {"template": "templates", "file": "a"}}}}, "takes no `file`"),
+    ],
+)
+def test_a_contract_that_an_echo_model_cannot_meet_is_refused(run, root, changes, said):
+    write(root, **changes)
+    result = run("gate")
+    assert (result.code, any(said in one["message"] for one in result.errors)) == (1, True)
+
+
+def test_a_bug_refuses_the_release(run, monkeypatch):
+    monkeypatch.setenv("ECHO_FAULT", "call-index-zero")
+    monkeypatch.setenv("CRUX_PASS_ENV", "ECHO_FAULT")
+    run("measure")
+    assert {one["cell"] for one in run("gate").errors} == {"parse/box/mine/chat/two-calls"}
+
+
+def test_check_saves_a_project_with_a_copy_of_its_templates(cli, root, tmp_path):
+    saved = tmp_path / "saved"
+    assert cli("check", DOUBLE, "--template", root / "templates", *only("echo"), "--save", saved).code == 0
+    shutil.rmtree(root)
+    assert [cli("-C", saved, command).code for command in ("measure", "gate")] == [0, 0]
+    assert (saved / "templates/mine.jinja").read_text() == ours("json").source

@@ -1,0 +1,85 @@
+"""The files that we write, run by an ordinary Llama that knows nothing of them."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from crux_contracts.echo.cases import all_built_in_cases
+from crux_contracts.echo.files import write_model
+from crux_contracts.echo.model import TITLE, EchoModel, echo_model
+from crux_contracts.echo.turns import ORDINARY
+from crux_contracts.echo.vocabulary import DIE, END, FIRST_FACE, ROLL, in_bytes
+from tests.support.echo import ours
+from tests.support.echo_double import Llama
+
+GREEDY = {"temperature": 0, "max_tokens": 99}
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    model = echo_model(ours("json"))
+    file = write_model(model, tmp_path_factory.mktemp("echo"))
+    return model, Llama(file), file
+
+
+@pytest.mark.parametrize("split", ["words", "bytes", "chunks"])
+def test_it_says_what_it_is_told_in_each_split(written, split):
+    model, llama, _ = written
+    text = '<tool_call>\n{"name": "look_up", "arguments": {"a": "é🦊"}}\n</tool_call>'
+    script = model.script(text, split)
+    made, finish = llama.generate(llama.encode(script.ljust(model.delay + 1, END)), GREEDY)
+    assert (b"".join(llama.tokens[one] for one in made[:-1]).decode(), finish) == (text, "stop")
+    assert len(made) == len(script) + 1
+
+
+def test_the_splits_differ_and_a_quoted_tag_is_no_special_token(written):
+    model = written[0]
+    text = '{"name": "look_up", "arguments": {"city": "Oslo"}}'
+    assert len({model.script(text, split) for split in ("words", "bytes", "chunks")}) == 3
+    assert len(model.script("<tool_call>", "bytes")) == 1
+    assert model.script(f"<{ORDINARY}tool_call>", "bytes") == in_bytes("<tool_call>")
+
+
+def test_it_reads_its_prompt_back(written):
+    model, llama, _ = written
+    prompt = "<|im_start|>user\nGrüße<|im_end|>"
+    ids = llama.encode(prompt + "x" * (model.delay + 1 - model.count(prompt)))
+    made, _ = llama.generate(ids, GREEDY | {"max_tokens": model.count(prompt)})
+    assert model.text_of(b"".join(llama.tokens[one] for one in made).decode()) == prompt
+
+
+def test_the_die_has_its_odds_and_every_other_token_is_far_off(written):
+    model, llama, _ = written
+    logits = llama.logits(llama.encode(ROLL.ljust(model.delay + 1, END)))
+    faces = slice(FIRST_FACE, FIRST_FACE + len(DIE))
+    assert [llama.tokens[one].decode() for one in range(faces.start, faces.stop)] == list(DIE)
+    assert logits[faces] == pytest.approx([math.log(one) for one in DIE.values()], abs=1e-3)
+    assert np.delete(logits, faces).max() < -60
+
+
+def test_the_checkpoint_has_the_same_weights_and_ids_as_the_gguf(written):
+    model, llama, file = written
+    tensors = load_file(file.with_name("model.safetensors"))
+    assert np.array_equal(tensors["lm_head.weight"], llama.weights["output"])
+    assert not any(tensor.any() for name, tensor in tensors.items() if "mlp" in name or "bias" in name)
+    vocabulary = json.loads(file.with_name("tokenizer.json").read_text())["model"]["vocab"]
+    assert list(vocabulary) == llama.meta["tokenizer.ggml.tokens"]
+    assert file.stat().st_size < 1 << 20
+    assert TITLE.search(file.name)[1] == model.digest[:8]
+
+
+def test_the_same_template_gives_the_same_bytes_and_another_gives_another_model(written, tmp_path):
+    model, _, file = written
+    assert write_model(EchoModel(ours("json")), tmp_path).read_bytes() == file.read_bytes()
+    edited = ours("json").but(source=ours("json").source + " ")
+    assert len({model.digest, echo_model(edited).digest, echo_model(ours("json"), 2048).digest}) == 3
+
+
+def test_each_built_in_case_can_be_written_by_one_of_our_templates():
+    lacks = [set(echo_model(ours(name)).lacks) for name in ("json", "xml", "list")]
+    assert set.intersection(*lacks) == set()
+    assert "parse/reasoning" in lacks[2]
+    assert sum(len(one.replies) for one in all_built_in_cases().values()) > 60

@@ -1,0 +1,136 @@
+"""A test double of an engine: `python echo_double.py MODEL.gguf PORT`. It serves the chat API.
+
+It knows nothing of the product. It runs the file's weights with numpy, as any Llama, and parses the format of
+the template `built-in/json`. `ECHO_FAULT` plants one bug.
+"""
+
+import json
+import os
+import re
+import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import gguf
+import jinja2
+import numpy as np
+
+FAULT = os.environ.get("ECHO_FAULT", "")
+SHOWN = [*range(33, 127), *range(161, 173), *range(174, 256)]
+BYTE_OF = {chr(byte): byte for byte in SHOWN}
+BYTE_OF |= {chr(256 + at): byte for at, byte in enumerate(one for one in range(256) if one not in SHOWN)}
+
+
+class Llama:
+    def __init__(self, path):
+        reader = gguf.GGUFReader(path)
+        self.meta = {name: field.contents() for name, field in reader.fields.items()}
+        self.weights = {
+            tensor.name.removesuffix(".weight"): np.array(tensor.data) for tensor in reader.tensors
+        }
+        names, self.kinds = self.meta["tokenizer.ggml.tokens"], self.meta["tokenizer.ggml.token_type"]
+        self.tokens = [
+            bytes(map(BYTE_OF.get, name)) if kind == 1 else name.encode()
+            for name, kind in zip(names, self.kinds, strict=True)
+        ]
+        self.ids = {token: at for at, token in enumerate(self.tokens)}
+        added = sorted((one for one, kind in zip(names, self.kinds, strict=True) if kind != 1), key=len)
+        self.pieces = re.compile("|".join([*map(re.escape, reversed(added)), "[\u3400-\u4dbf]", "(.)"]), re.S)
+
+    def encode(self, text):
+        found = ((one[0].encode(), one[1]) for one in self.pieces.finditer(text))
+        return [one for piece, is_plain in found for one in (piece if is_plain else [self.ids[piece]])]
+
+    def logits(self, ids):
+        """The MLP is left out, after a test has seen that its weights are zero."""
+        hidden = self.weights["token_embd"][ids]
+        normed = self._norm(hidden, "blk.0.attn_norm")
+        query, keys, values = (normed @ self.weights[f"blk.0.attn_{one}"].T for one in "qkv")
+        base = self.meta["llama.rope.freq_base"] * (1.01 if FAULT == "rope" else 1)
+        turns = np.exp(1j * np.arange(len(ids))[:, None] * base ** (-np.arange(32) / 32))
+        query, keys = (one.astype(np.float64).view(complex) * turns for one in (query, keys))
+        scores = (keys.conj() @ query[-1]).real / 8
+        attention = np.exp(scores - scores.max())
+        last = hidden[-1] + self.weights["blk.0.attn_output"] @ (attention / attention.sum() @ values)
+        return self.weights["output"] @ self._norm(last, "output_norm")
+
+    def _norm(self, values, name):
+        return values / np.sqrt((values**2).mean(-1, keepdims=True) + 1e-6) * self.weights[name]
+
+    def generate(self, ids, body):
+        made, chance = [], np.random.default_rng(body.get("seed"))
+        while len(made) < body["max_tokens"]:
+            logits = self.logits(ids + made)
+            if temperature := min(body["temperature"], 1 if FAULT == "temperature-capped" else 9):
+                logits = logits / temperature + chance.gumbel(size=len(logits))
+            made.append(int(logits.argmax()))
+            if made[-1] == self.meta["tokenizer.ggml.eos_token_id"]:
+                return made, "stop"
+        return made, "length"
+
+
+def prompt_of(llama, body):
+    jinja = jinja2.Environment(trim_blocks=True, lstrip_blocks=True)
+    jinja.filters["tojson"] = lambda value: json.dumps(value, ensure_ascii=False)
+    for message in body["messages"]:
+        if isinstance(parts := message.get("content"), list):
+            message["content"] = "\n".join(one["text"] for one in parts[-(FAULT == "last-part-only") :])
+        for call in message.get("tool_calls", []) if FAULT != "arguments-quoted" else ():
+            call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+        if FAULT == "system-as-user" and message["role"] == "system":
+            message["role"] = "user"
+    template = jinja.from_string(llama.meta["tokenizer.chat_template"])
+    return template.render(messages=body["messages"], tools=body.get("tools"), add_generation_prompt=True)
+
+
+def message_of(text):
+    thought = re.match(r"<think>(.*?)</think>", text, re.S)
+    content, *calls = text[thought.end() if thought else 0 :].split("<tool_call>")
+    message = {"role": "assistant", "content": content, "reasoning_content": thought and thought[1]}
+    for at, call in enumerate(json.loads(one.rpartition("</tool_call>")[0]) for one in calls):
+        arguments = json.dumps(call["arguments"])
+        if FAULT == "numbers-as-floats":
+            arguments = json.dumps(json.loads(arguments, parse_int=float))
+        index = 0 if FAULT == "call-index-zero" else at
+        function = {"name": call["name"], "arguments": arguments}
+        message.setdefault("tool_calls", []).append(
+            {"index": index, "id": f"call{at}", "type": "function", "function": function}
+        )
+    return message
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.answer(200, {"data": [{"id": sys.argv[1]}]})
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path != "/v1/chat/completions":
+            return self.answer(404, {})
+        ids = self.server.llama.encode(prompt_of(self.server.llama, body))
+        made, finish = self.server.llama.generate(ids, body)
+        shown = (self.server.llama.tokens[one] for one in made if self.server.llama.kinds[one] != 3)
+        text = b"".join(shown).decode(errors="replace")
+        if FAULT == "dies-of-two-calls" and text.count("<tool_call>") > 1:
+            os.abort()
+        message = message_of(text)
+        key, finish = (
+            "delta" if body.get("stream") else "message",
+            "tool_calls" if "tool_calls" in message else finish,
+        )
+        usage = {"prompt_tokens": len(ids), "completion_tokens": len(made), "total_tokens": len(ids + made)}
+        reply = {"choices": [{"index": 0, key: message, "finish_reason": finish}], "usage": usage}
+        return self.answer(200, reply, "data: {}\n\ndata: [DONE]\n\n" if body.get("stream") else "{}")
+
+    def answer(self, status, reply, frame="{}"):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(frame.format(json.dumps(reply)).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+if __name__ == "__main__":
+    server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[2])), Handler)
+    server.llama = Llama(sys.argv[1])
+    server.serve_forever()
