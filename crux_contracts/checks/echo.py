@@ -1,8 +1,21 @@
 from collections.abc import Iterable
+from contextlib import suppress
 
 from crux_contracts.checks.message_difference import difference_from
+from crux_contracts.checks.render import read_back
 from crux_contracts.checks.round_trip import CHANGED, wrong_after
-from crux_contracts.plugin import PLAIN, RIGHT, Api, ApiCase, ApiCheck, EchoClient, Outcome
+from crux_contracts.plugin import (
+    PLAIN,
+    RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
+    EchoClient,
+    Line,
+    Outcome,
+    Settled,
+    quoted,
+)
 
 
 class Echo(ApiCheck):
@@ -26,7 +39,32 @@ class Echo(ApiCheck):
 def _works(echo: EchoClient) -> Outcome:
     line = echo.line(PLAIN)
     reply = echo.accepted(echo.say(line))
-    if line.said.reasoning and reply.text.strip() == PLAIN.content:
-        return RIGHT  # Where the reasoning arrives is for `parse` to judge.
-    difference = difference_from(line.said, reply)
-    return wrong_after(line, reply, f"the echo does not work, since {difference}") if difference else RIGHT
+    # Where the reasoning arrives is for `parse` to judge.
+    is_said = line.said.reasoning and reply.text.strip() == PLAIN.content
+    if difference := (None if is_said else difference_from(line.said, reply)) or _misalignment(echo, line):
+        return wrong_after(line, reply, f"the echo does not work, since {difference}")
+    return RIGHT
+
+
+def _misalignment(echo: EchoClient, line: Line) -> str | None:
+    """A wrong RoPE moves the model's attention, which the ruler takes for another end of the prompt."""
+    if "messages" not in echo.api.features or line.tail == echo.template(
+        "count", echo.template("tail", line.thinks)
+    ):
+        return None
+    request = {"messages": [{"role": "user", "content": "Alfa asks."}]}
+    with suppress(Settled):
+        expected = echo.template("prompt", request)
+        prompt = read_back(echo, request, expected)[1]
+        first, second = (one.removeprefix(echo.facts["start"]) for one in (prompt, expected))
+        if _is_shifted(first, second) or _is_shifted(second, first):
+            return (
+                f"the model attends to the wrong position: it reads its prompt back as {quoted(prompt, 80)}"
+            )
+    return None
+
+
+def _is_shifted(later: str, earlier: str) -> bool:
+    """One lacks the other's start, and has more at its end."""
+    shifts = range(1, len(earlier) // 2)
+    return not earlier.endswith(later[-4:]) and any(later.startswith(earlier[at:]) for at in shifts)

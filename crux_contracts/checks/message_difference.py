@@ -9,8 +9,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from crux_contracts.plugin import Reply, Said, SaidCall, ToolCall, loaded, quoted
+from crux_contracts.plugin import Reply, Said, SaidCall, ToolCall, first_difference, loaded, quoted
 
+_CONTEXT = 30
 _KINDS = {
     str: "a string",
     bool: "a boolean",
@@ -100,7 +101,9 @@ def _in_text(what: str, wanted: str, got: str) -> str | None:
         "has other white space": re.sub(r"\s", "", wanted) == re.sub(r"\s", "", got),
     }
     how = next((one for one, holds in hows.items() if holds), "changes")
-    return f"the {what} {how}: {quoted(wanted)} comes back as {quoted(got, 90)}"
+    skipped = max(0, (first_difference(wanted, got) or 0) - _CONTEXT)
+    both = [quoted("..." * bool(skipped) + one[skipped:], 90) for one in (wanted, got)]
+    return f"the {what} {how}: {both[0]} comes back as {both[1]}"
 
 
 def _in_calls(wanted: Sequence[SaidCall], got: Sequence[ToolCall]) -> str | None:

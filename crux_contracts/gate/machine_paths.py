@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from crux_contracts.documents.document import Document, Step, spell_path
 from crux_contracts.findings import Finding, Severity
+from crux_contracts.model.check import ECHO
 from crux_contracts.project.files import Files
 from crux_contracts.project.receipt_file import ReceiptFile
 
@@ -67,6 +68,9 @@ def _homes(
         is_observation = len(where) == 2 and where[0] == "observations"
         replies = [value[key] for key in REPLY_KEYS if key in value] if is_observation else []
         in_replies = frozenset(home for home, _ in _homes(replies, (), said)) if replies else said
+        is_found = len(where) == 3 and where[::2] == ("observations", "found")
         for key, item in value.items():
+            if is_found and key == ECHO:  # It is all from a template or a case, which may name any path.
+                continue
             yield from _homes(key, (*where, key), said)
             yield from _homes(item, (*where, key), in_replies if key in (*REPLY_KEYS, "stdout") else said)

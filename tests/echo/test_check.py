@@ -67,7 +67,7 @@ def test_a_server_on_which_the_echo_does_not_work_has_that_one_finding(check, mo
     monkeypatch.setenv("ECHO_FAULT", "rope")
     result = check(*JSON)
     assert (result.code, list(cases(result)), len(result.errors)) == (1, ["echo/json/chat"], 1)
-    assert "the echo does not work" in result.errors[0]["message"]
+    assert "the model attends to the wrong position" in result.errors[0]["message"]
 
 
 def test_a_crash_costs_one_cell(check, monkeypatch):

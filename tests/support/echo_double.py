@@ -60,7 +60,7 @@ class Llama:
         made, chance = [], np.random.default_rng(body.get("seed"))
         while len(made) < body["max_tokens"]:
             logits = self.logits(ids + made)
-            if temperature := min(body["temperature"], 1 if FAULT == "temperature-capped" else 9):
+            if temperature := min(body.get("temperature", 1), 1 if FAULT == "temperature-capped" else 9):
                 logits = logits / temperature + chance.gumbel(size=len(logits))
             made.append(int(logits.argmax()))
             if made[-1] == self.meta["tokenizer.ggml.eos_token_id"]:

@@ -39,7 +39,8 @@ replies:
   - name: repeated-calls
     bytewise: false
     says: {calls: [{arguments: {n: 1}}, {arguments: {n: 1}}, {arguments: {n: 2}}]}
-  - {name: name-begins-another, says: {calls: [{name: look_up_all}, {name: look_up}]}}
+  - {name: name-begins-the-next, says: {calls: [{name: look_up}, {name: look_up_all}]}}
+  - {name: name-begins-the-last, bytewise: false, says: {calls: [{name: look_up_all}, {name: look_up}]}}
   - name: odd-names
     bytewise: false
     says: {calls: [{name: my-Server_read2, arguments: {file-path: a, name: b, arguments: c}}]}
