@@ -1,11 +1,10 @@
 from collections.abc import Iterable
 
-from crux_contracts.checks.round_trip import CHANGED, each_exact
+from crux_contracts.checks.round_trip import CHANGED, SLOTS, each_exact
 from crux_contracts.checks.shared import Survival, counting, faults
 from crux_contracts.plugin import Api, ApiCase, ApiCheck, Client, EchoClient, Json, Outcome, Positive
 
 _PIECES_BEFORE_LEAVING = 3
-_SLOTS = 4
 _TOO_QUICK = "the reply was over before the client could leave"
 
 
@@ -39,7 +38,7 @@ class HangUp(ApiCheck):
         parameters: Json = line.parameters | {"max_tokens": 2 * len(script), "stream": True}
         for _ in range(self.times):
             reply = echo.chat(script, leave_after=_PIECES_BEFORE_LEAVING, **parameters)
-        outcome = each_exact(echo, _SLOTS, None, "after a client left in the middle of a stream")
+        outcome = each_exact(echo, SLOTS, None, "after a client left in the middle of a stream")
         has_left = any(one.exchange.broke == "left" for one in echo.replies)
         return outcome if has_left or not outcome.correct else reply.cannot_tell(_TOO_QUICK)
 

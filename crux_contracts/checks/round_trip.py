@@ -37,6 +37,9 @@ from crux_contracts.plugin import (
 
 CHANGED = faults(reply_changed={"text": lambda reply: f"{reply.first.text} and more"})
 
+SLOTS = 4
+"""How many requests llama-server takes at once by default, and our adapters ask for."""
+
 _FORBIDDEN = -20.0
 """The model gives its own token the logprob 0, and any other -64 or less."""
 _SIMPLEST = {"reasoning": "parse/reasoning", "calls": "parse/call", "content": "parse/text"}
@@ -106,8 +109,8 @@ def round_trip(echo: EchoClient, trip: Trip, ways: Sequence[Way] = WAYS) -> Outc
             continue
         if in_json := trip.line.in_json:
             return round_trip(echo, trip._replace(line=trip.line._replace(text=in_json, in_json=None)), ways)
-        if failure_of(reply) and (reply.status or 0) // 100 != 4 and _has_hung(echo):
-            return wrong_after(trip.line, reply, difference, "the next request then hangs")
+        if failure_of(reply) and (reply.status or 0) // 100 != 4 and _has_hung(echo, reply):
+            return wrong_after(trip.line, reply, difference, "after that, the server hangs")
         if not (at and _attempted(partial(_steering, echo, trip, way, reply))):
             return _explained(echo, trip, way, reply, difference)
     return RIGHT
@@ -170,10 +173,15 @@ def _attempted(step: Callable[[], Outcome | None]) -> Outcome | None:
     return None
 
 
-def _has_hung(echo: EchoClient) -> bool:
-    """Asked here, so that the next case is not blamed, and the server is started again before it."""
+def _has_hung(echo: EchoClient, failed: Reply) -> bool:
+    """An error may keep its slot for good, so it is repeated until each slot has had it.
+
+    Asked here, so that the next case is not blamed, and the server is started again before it.
+    """
     with suppress(Settled):
-        return echo.try_chat("Hi.", max_tokens=1, may_be_slow=True).exchange.broke == "hung"
+        return any(
+            echo.ask(failed.asked, may_be_slow=True).exchange.broke == "hung" for _ in range(3 * SLOTS)
+        )
     return False
 
 

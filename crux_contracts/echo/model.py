@@ -29,9 +29,11 @@ _OF_TOOLS = (
     '"parameters": {"type": "object", "properties":',
     '{"description": "Its value.", "type":',
     '{"type": "string", "description":',
-    '", "description": "Finds',
     '"required": [',
     '"arguments": {',
+    # For a server that orders or spaces the keys otherwise.
+    *(f'"{one}"' for one in ("description", "parameters", "properties", "function", "required", "object")),
+    *(f'"{one}"' for one in ("string", "strict", "type", "name")),
 )
 _SHORTEST_PHRASE = 12
 

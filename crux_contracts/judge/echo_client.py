@@ -171,6 +171,9 @@ class EchoClient(Client):
                 return ending | {"switch": switch}
             elif not unlike:
                 unlike.append({"switch": switch, "tokens": tokens, "usual": usual, "text": text})
+        if not has_template:
+            why = "the echo does not work on a raw prompt, as when a chat template is applied to it"
+            raise Settled(self.accepted(self.replies[-1]).wrong(why))
         # Where a parser hides the ruler, nothing shows which switch works, so all that it takes are sent.
         switches = unread if self.facts["has_switch"] else unread[:1]
         return ending | (

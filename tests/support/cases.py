@@ -5,6 +5,7 @@ from pathlib import Path
 
 from crux_contracts.measure.runner import Options
 from crux_contracts.model.check import Attempt
+from crux_contracts.setup.check_choice import Kinds, server_checks
 from crux_contracts.setup.check_run import run_checks
 from crux_contracts.setup.targets import SUBJECT, Target, draft_for
 
@@ -16,6 +17,13 @@ def by_check(url, names, apis=("chat",), model=None):
     for result in run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None):
         found.setdefault(result.name, []).append(result)
     return found
+
+
+def on_echo(command, template, apis=("chat", "completions", "messages", "responses")):
+    target = replace(Target.parse(SUBJECT, command), apis=apis)
+    checks = server_checks(apis=apis, kinds=Kinds(real=False, echo=True))
+    draft = draft_for(target, None, checks, models={"echo": {"template": template}})
+    return run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
 
 
 def judged(result, seen, **others):
