@@ -6,7 +6,7 @@ from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
 from crux_contracts.checks.message_difference import changed_value, difference_from, failure_of
-from crux_contracts.checks.round_trip import CHANGED, Trip, Way, round_trip, wrong_after
+from crux_contracts.checks.round_trip import CHANGED, Trip, Way, attempted, round_trip, wrong_after
 from crux_contracts.plugin import (
     RIGHT,
     ApiCase,
@@ -77,9 +77,18 @@ def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
                 why = f"the server refuses the schema with status {reply.status}: {quoted(reply.error, 160)}"
                 return reply.unsupported(why)
             return simplest
-        is_right = not difference_from(trip.expects, reply) or (not is_tool and _holds(reply, value, is_tool))
-        if not (is_right or (outcome := round_trip(echo, trip, [_WHOLE])).correct):
-            return outcome
+        difference = difference_from(trip.expects, reply)
+        if difference and (is_tool or not _holds(reply, value, is_tool)):
+            if 400 <= (reply.status or 0) < 500:
+                echo.accepted(reply)
+            explained = attempted(partial(round_trip, echo, trip, [_WHOLE]))
+            # A second try counts only if it spelt the value otherwise. Else the server is unsteady.
+            if not (explained and explained.correct and trip.line.in_json):
+                return (
+                    explained
+                    if explained and not explained.correct
+                    else wrong_after(trip.line, reply, difference)
+                )
     for value in case.invalid[:most]:
         trip = _trip(case, value, is_tool, echo)
         if _holds(reply := echo.say(trip.line, **trip.sends), value, is_tool):

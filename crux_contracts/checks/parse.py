@@ -3,7 +3,7 @@ from functools import partial
 
 from crux_contracts.checks.echo_cases import CasesCheck
 from crux_contracts.checks.message_difference import difference_from, failure_of
-from crux_contracts.checks.round_trip import Trip, Way, reply_case, round_trip, wrong_after
+from crux_contracts.checks.round_trip import Trip, Way, attempted, reply_case, round_trip, wrong_after
 from crux_contracts.checks.shared import faults
 from crux_contracts.plugin import (
     CALL,
@@ -75,8 +75,15 @@ def _is_cut(said: Said, most: int | None, echo: EchoClient) -> Outcome:
         reply = echo.say(line, script, max_tokens=limit, stream=bool(at % 2) or None)
         written = echo.template("text_of", script[:limit])
         if fault := _fault_of_a_cut(line, written, reply):
-            whole = round_trip(echo, Trip(line, line.said), [Way(split, reply.asked.get("stream"))])
-            return wrong_after(line._replace(text=written), reply, fault) if whole.correct else whole
+            way = Way(split, reply.asked.get("stream"))
+            if 400 <= (reply.status or 0) < 500:
+                echo.accepted(reply)
+            uncut = attempted(partial(round_trip, echo, Trip(line, line.said), [way]))
+            return (
+                uncut
+                if uncut and not uncut.correct
+                else wrong_after(line._replace(text=written), reply, fault)
+            )
     return RIGHT if limits else echo.accepted(echo.say(line)).not_applicable("the API allows no such limit")
 
 

@@ -111,7 +111,7 @@ def round_trip(echo: EchoClient, trip: Trip, ways: Sequence[Way] = WAYS) -> Outc
             return round_trip(echo, trip._replace(line=trip.line._replace(text=in_json, in_json=None)), ways)
         if failure_of(reply) and (reply.status or 0) // 100 != 4 and _has_hung(echo, reply):
             return wrong_after(trip.line, reply, difference, "after that, the server hangs")
-        if not (at and _attempted(partial(_steering, echo, trip, way, reply))):
+        if not (at and attempted(partial(_steering, echo, trip, way, reply))):
             return _explained(echo, trip, way, reply, difference)
     return RIGHT
 
@@ -160,14 +160,15 @@ def _explained(echo: EchoClient, trip: Trip, way: Way, reply: Reply, difference:
     """What more requests show only changes the message, unless it is that the server lacks a feature."""
     outcome = wrong_after(trip.line, reply, difference)
     is_refused = 400 <= (reply.status or 0) < 500
-    simpler = _attempted(lambda: _simpler_failure(echo, trip, way))
+    simpler = attempted(lambda: _simpler_failure(echo, trip, way))
     if is_refused and (simpler or trip.sends or trip.line.said in (PLAIN, CALL)):
         echo.accepted(echo.replies[simpler.exchange or 0] if simpler else reply)
-    steered = None if simpler or is_refused else _attempted(lambda: _steering(echo, trip, way, reply))
+    steered = None if simpler or is_refused else attempted(lambda: _steering(echo, trip, way, reply))
     return simpler or steered or outcome
 
 
-def _attempted(step: Callable[[], Outcome | None]) -> Outcome | None:
+def attempted(step: Callable[[], Outcome | None]) -> Outcome | None:
+    """For a request that only explains a failure, which stands whatever becomes of it."""
     with suppress(Settled):
         return step()
     return None
@@ -195,7 +196,7 @@ def _simpler_failure(echo: EchoClient, trip: Trip, way: Way) -> Outcome | None:
             reply, difference = _tried(echo, simplest, way)
             if difference:
                 failure = wrong_after(line, reply, difference)
-                return _attempted(partial(_steering, echo, simplest, way, reply)) or failure
+                return attempted(partial(_steering, echo, simplest, way, reply)) or failure
     return None
 
 

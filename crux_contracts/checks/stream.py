@@ -128,8 +128,12 @@ def _frames(said: Said, echo: EchoClient) -> Outcome:
     line = echo.line(said, tools_for(said) if said.calls else None)
     for stream in (True, None):
         reply = echo.accepted(echo.say(line, stream=stream))
-        usual = echo.say(echo.line(PLAIN), stream=stream).flaws if reply.flaws and said != PLAIN else ()
+        usual = () if said == PLAIN else echo.learnt(f"flaws-{stream}", partial(_usual_flaws, echo, stream))
         if own := [flaw for flaw in reply.flaws if flaw not in usual]:
             what = "stream" if stream else "response"
             return wrong_after(line, reply, *(f"the {what} is malformed: {flaw}" for flaw in own))
     return RIGHT
+
+
+def _usual_flaws(echo: EchoClient, stream: bool | None) -> list[str]:
+    return echo.say(echo.line(PLAIN), stream=stream).flaws

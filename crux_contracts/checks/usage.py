@@ -62,7 +62,7 @@ class Usage(ApiCheck):
         yield ApiCase(
             "prompt",
             _counts_the_prompt,
-            faults(prompt_miscounted={"usage": {"prompt_tokens": 9}}),
+            faults(usage_missing={"usage": None}),
             ["messages"],
             builds_on=["render/user"],
         )
