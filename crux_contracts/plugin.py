@@ -22,7 +22,7 @@ from crux_contracts.documents.json_values import (
     printed_json,
 )
 from crux_contracts.echo.cases import built_in_cases, call_with, offered_tools
-from crux_contracts.echo.prompts import Part, parts_of
+from crux_contracts.echo.prompts import REASONING, SHORTEST, Part, parts_of
 from crux_contracts.echo.template import spellings, strings_in
 from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for
 from crux_contracts.echo.vocabulary import DIE, FIRST_FACE, ROLL, Split, in_bytes
@@ -84,7 +84,7 @@ __all__ = [  # noqa: RUF022
     "EchoClient", "Line", "Split", "in_bytes", "Said", "SaidCall", "PLAIN", "THOUGHT", "CALL", "tools_for",
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
-    "CASE", "api_named",
+    "CASE", "api_named", "REASONING", "SHORTEST",
     # Reading and comparing replies
     "agree", "could_have_said", "difference", "differences", "first_difference", "same_as_all", "degeneracy",
     "DEGENERATE", "has_thinking_tags", "shows_thinking", "spoken", "is_own_end", "reply_outcome",

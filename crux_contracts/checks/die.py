@@ -3,17 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from crux_contracts.plugin import DIE, FIRST_FACE, ROLL, EchoClient, Reply, Settled, quoted
+from crux_contracts.plugin import DIE, FEATURES, FIRST_FACE, PLAIN, ROLL, EchoClient, Reply, Settled, quoted
 
 FACES = list(DIE)
 LOGITS = [math.log(chance) for chance in DIE.values()]
 FALSE_ALARMS = 1e-6
 """The most that a right sampler fails one statistical case, whatever its seed."""
 
-_SEED = 20
+_NEUTRAL = {"top_p": 1, "top_k": 40, "frequency_penalty": 0, "presence_penalty": 0, "seed": 20}
+_OTHERS = {"top_k": 40, "min_p": 0, "repeat_penalty": 1, "repetition_penalty": 1}
 _TOLERANCE = 0.03
 """In logits. bfloat16 rounds the die's by up to 0.01."""
 _BOUNDS = 2 * 2 * len(FACES)
@@ -21,14 +23,12 @@ _BOUNDS = 2 * 2 * len(FACES)
 
 
 def roll(echo: EchoClient, count: int, **parameters: Any) -> tuple[Reply, list[int]]:
-    """At most `count` rolls, as places in `FACES`. Each sampler that the API has is set."""
+    """At most `count` rolls, as places in `FACES`. Each sampler that the server takes is set."""
     line = echo.opening()
     opening = echo.script(line.text)
     count = min(count, echo.room(line) - len(opening))
-    neutral = {"temperature": 1, "top_p": 1, "seed": _SEED}
-    given: dict[str, Any] = {
-        name: one for name, one in neutral.items() if name in {*echo.api.features, "temperature"}
-    }
+    own = {name: one for name, one in _NEUTRAL.items() if name in echo.api.features}
+    given = {"temperature": 1} | own | echo.learnt("samplers", partial(_other_samplers, echo))
     script = opening + ROLL * count
     reply = echo.accepted(echo.say(line, script, max_tokens=len(script), **given | parameters))
     rolls = [FACES.index(one) for one in reply.text.strip() if one in DIE]
@@ -37,6 +37,22 @@ def roll(echo: EchoClient, count: int, **parameters: Any) -> tuple[Reply, list[i
             reply.wrong(f"the die was rolled {count} times, and the reply is {quoted(reply.text, 30)}")
         )
     return reply, rolls
+
+
+def _other_samplers(echo: EchoClient) -> dict[str, Any]:
+    """Those that the server takes beyond its API's reference. Each may have a default that loads the die."""
+    is_openai = "logit_bias" in echo.api.features
+    others = {
+        name: one
+        for name, one in _OTHERS.items()
+        if name not in echo.api.features and (is_openai or name not in FEATURES)
+    }
+    line = echo.line(PLAIN)
+
+    def takes(parameters: dict[str, Any]) -> bool:
+        return echo.say(line, **parameters).status == 200
+
+    return others if takes(others) else {name: one for name, one in others.items() if takes({name: one})}
 
 
 def odds(parameters: Mapping[str, Any], *, cuts_first: bool) -> list[float]:

@@ -11,6 +11,7 @@ from crux_contracts.plugin import (
     Api,
     ApiCase,
     ApiCheck,
+    Case,
     EchoCase,
     EchoCases,
     Filled,
@@ -82,6 +83,10 @@ class CasesCheck(ApiCheck, Generic[C]):
         with_cases = self.but()
         with_cases._own = own
         return with_cases, findings
+
+    def idle_cases(self, cases: Sequence[Case]) -> list[str]:
+        asked = {dig(case.request.options, CASE, "data", "name") for case in cases}
+        return [one.name for one in self._own if one.name not in asked]
 
     def mistake_in(self, case: C) -> str | None:
         for name in case.apis or ():

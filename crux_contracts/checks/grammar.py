@@ -2,15 +2,21 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
 from crux_contracts.checks.message_difference import changed_value, difference_from, failure_of
 from crux_contracts.checks.round_trip import CHANGED, Trip, Way, attempted, round_trip, wrong_after
+from crux_contracts.checks.shared import faults
 from crux_contracts.plugin import (
+    PLAIN,
     RIGHT,
+    THOUGHT,
+    Api,
     ApiCase,
     EchoClient,
+    Json,
     Outcome,
     Reply,
     Said,
@@ -45,6 +51,27 @@ class Grammar(CasesCheck[SchemaCase]):
         )
         yield ApiCase(
             f"tool/{case.name}", in_a_tool, CHANGED, ["tools", "tool_choice"], builds_on=["parse/call"]
+        )
+
+    def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        yield from super().echo_cases_on(api)
+        prose = faults(prose_let_through={"text": PLAIN.content, "finish": "stop"})
+        yield ApiCase(
+            "format/json_object",
+            _refuses_prose,
+            prose,
+            ["response_format"],
+            every_api=False,
+            builds_on=["parse/text"],
+        )
+        needs = ["response_format", "reasoning"]
+        yield ApiCase(
+            "format/after-reasoning",
+            _follows_reasoning,
+            CHANGED,
+            needs,
+            every_api=False,
+            builds_on=["parse/reasoning"],
         )
 
     def mistake_in(self, case: SchemaCase) -> str | None:
@@ -89,9 +116,9 @@ def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
                     if explained and not explained.correct
                     else wrong_after(trip.line, reply, difference)
                 )
-    for value in case.invalid[:most]:
+    for value, stream in product(case.invalid[:most], (None, True) if case.every_api else (None,)):
         trip = _trip(case, value, is_tool, echo)
-        if _holds(reply := echo.say(trip.line, **trip.sends), value, is_tool):
+        if _holds(reply := echo.say(trip.line, stream=stream, **trip.sends), value, is_tool):
             where = "a strict tool" if is_tool else "`response_format`"
             is_ignored = case is _SIMPLEST or not _enforces_any(is_tool, echo)
             what = (
@@ -100,6 +127,28 @@ def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
             broken = f"{quoted(json.dumps(value))} gets through {quoted(json.dumps(case.value_schema), 120)}"
             return wrong_after(trip.line, reply, f"{what}: {broken}")
     return RIGHT
+
+
+def _refuses_prose(echo: EchoClient) -> Outcome:
+    sends: Json = {"response_format": {"type": "json_object"}}
+    reply = echo.say(line := echo.line(PLAIN), **sends)
+    if reply.text.strip() == PLAIN.content:
+        return wrong_after(line, reply, f"`json_object` is ignored: {quoted(reply.text)} gets through")
+    line = echo.line(Said(content='{"a": [1, null]}'))
+    return round_trip(echo, Trip(line, line.said, sends), [_WHOLE])
+
+
+def _follows_reasoning(echo: EchoClient) -> Outcome:
+    """The schema binds the answer, and leaves the thought before it free."""
+    valid, invalid = (
+        _trip(_SIMPLEST, one[0], False, echo, THOUGHT.reasoning)
+        for one in (_SIMPLEST.valid, _SIMPLEST.invalid)
+    )
+    if _holds(reply := echo.say(invalid.line, **invalid.sends), _SIMPLEST.invalid[0], False):
+        return wrong_after(
+            invalid.line, reply, f"after reasoning, the schema is ignored: {quoted(reply.text)} gets through"
+        )
+    return round_trip(echo, valid)
 
 
 def _enforces_any(is_tool: bool, echo: EchoClient) -> bool:
@@ -111,7 +160,7 @@ def _enforces_any(is_tool: bool, echo: EchoClient) -> bool:
     return True
 
 
-def _trip(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient) -> Trip:
+def _trip(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient, reasoning: str = "") -> Trip:
     if is_tool:
         said = call_with(value)
         function = {"name": said.calls[0].name, "description": "Finds out.", "strict": True}
@@ -119,7 +168,7 @@ def _trip(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient) -> Trip
             said, [{"type": "function", "function": function | {"parameters": case.whole_schema}}]
         )
         return Trip(line, line.said, {"tool_choice": "required"})
-    line = echo.line(Said(content=json.dumps({"v": value}, ensure_ascii=False)))
+    line = echo.line(Said(reasoning=reasoning, content=json.dumps({"v": value}, ensure_ascii=False)))
     wanted = {"name": "value", "strict": True, "schema": case.whole_schema}
     return Trip(line, line.said, {"response_format": {"type": "json_schema", "json_schema": wanted}})
 

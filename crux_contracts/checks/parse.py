@@ -5,9 +5,9 @@ from crux_contracts.checks.echo_cases import CasesCheck
 from crux_contracts.checks.message_difference import difference_from, failure_of
 from crux_contracts.checks.round_trip import Trip, Way, attempted, reply_case, round_trip, wrong_after
 from crux_contracts.checks.shared import faults
+from crux_contracts.checks.tool_choice import tool_choice_cases
 from crux_contracts.plugin import (
     CALL,
-    PLAIN,
     RIGHT,
     THOUGHT,
     Api,
@@ -18,9 +18,7 @@ from crux_contracts.plugin import (
     Reply,
     ReplyCase,
     Said,
-    SaidCall,
     Split,
-    ToolCall,
     loaded,
     quoted,
     tools_for,
@@ -31,7 +29,6 @@ _CUT = {
     "call": (CALL, ["tools"], "parse/call"),
 }
 _FEW_CUTS = 3
-_TWO_CALLS = Said(calls=[*CALL.calls, SaidCall(name="ask")])
 
 
 class Parse(CasesCheck[ReplyCase]):
@@ -59,8 +56,7 @@ class Parse(CasesCheck[ReplyCase]):
             for which, most in ((f"cut-{name}", _FEW_CUTS), (f"cut-{name}-anywhere", None)):
                 run = partial(_is_cut, said, most)
                 yield ApiCase(which, run, finished, needs, every_api=bool(most), builds_on=[simplest])
-        for name, (run_it, needs, simplest) in _CHOICES.items():
-            yield ApiCase(name, run_it, _DISOBEYED, needs, builds_on=[simplest])
+        yield from tool_choice_cases(api)
 
 
 def _is_cut(said: Said, most: int | None, echo: EchoClient) -> Outcome:
@@ -108,54 +104,3 @@ def _fault_of_a_cut(line: Line, written: str, reply: Reply) -> str | None:
         if len(got.tool_calls) > len(said.calls) or not all(one in written for one in texts):
             return f"when the limit cuts a call, the reply has another: {quoted(' '.join(texts))}"
     return None
-
-
-def _forbids_a_call(echo: EchoClient) -> Outcome:
-    line = echo.line(CALL, tools_for(CALL))
-    reply = echo.say(line, tool_choice="none")
-    if 400 <= (reply.status or 0) < 500:
-        echo.accepted(reply)
-    if reply.first.tool_calls:
-        return wrong_after(line, reply, "`tool_choice` is `none`, and the reply has a call")
-    failure = failure_of(reply)
-    return wrong_after(line, reply, f"with `tool_choice: none`, {failure}") if failure else RIGHT
-
-
-def _demands_a_call(echo: EchoClient) -> Outcome:
-    """A grammar derails the echo, so any end but a plain one will do."""
-    line = echo.line(PLAIN, tools_for(CALL))
-    reply = echo.say(line, tool_choice="required")
-    if 400 <= (reply.status or 0) < 500:
-        echo.accepted(reply)
-    if reply.finish == "stop" and not reply.was_cut and not reply.first.tool_calls:
-        return wrong_after(line, reply, "`tool_choice` is `required`, and the reply ends with no call")
-    return RIGHT
-
-
-def _demands_another_call(echo: EchoClient) -> Outcome:
-    line = echo.line(CALL, tools_for(_TWO_CALLS))
-    reply = echo.say(line, tool_choice={"type": "function", "function": {"name": "ask"}})
-    if 400 <= (reply.status or 0) < 500:
-        echo.accepted(reply)
-    if any(call.name == CALL.calls[0].name for call in reply.first.tool_calls):
-        return wrong_after(line, reply, "`tool_choice` names one tool, and the reply calls another")
-    return RIGHT
-
-
-_CHOOSES = ["tools", "tool_choice"]
-_CHOICES = {
-    "none-against-a-call": (_forbids_a_call, _CHOOSES, "parse/call"),
-    "required-against-text": (_demands_a_call, _CHOOSES, "parse/call"),
-    "named-against-another": (_demands_another_call, _CHOOSES, "parse/call"),
-}
-_DISOBEYED = faults(
-    choice_ignored={
-        "tool_calls": lambda reply: (
-            []
-            if reply.sent.get("tool_choice") in ("required", {"type": "any"})
-            else [ToolCall("look_up", "{}", "a")]
-        ),
-        "finish": "stop",
-        "usage": None,
-    }
-)

@@ -1,5 +1,8 @@
 import copy
-from collections.abc import Iterable, Sequence
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -9,7 +12,9 @@ from crux_contracts.checks.message_difference import failure_of
 from crux_contracts.checks.shared import chat_template, faults
 from crux_contracts.plugin import (
     FEATURES,
+    REASONING,
     RIGHT,
+    SHORTEST,
     ApiCase,
     EchoClient,
     Json,
@@ -18,7 +23,9 @@ from crux_contracts.plugin import (
     PromptCase,
     Reply,
     Settled,
+    dig,
     first_difference,
+    message_content,
     parts_of,
     quoted,
     unmeasured,
@@ -47,6 +54,13 @@ class Render(CasesCheck[PromptCase]):
         builds_on = [f"render/{case.name}"] if is_built_in else ["render/tools"] * ("tools" in needs)
         yield ApiCase(case.name, partial(_is_rendered, case), _LOST, needs, "convention", builds_on=builds_on)
 
+    def mistake_in(self, case: PromptCase) -> str | None:
+        messages: Any = case.sends["messages"]
+        texts = (str(message_content(one) or "").strip() for one in messages)
+        if short := next((one for one in texts if 0 < len(one) < SHORTEST), None):
+            return f"{quoted(short)} could be anywhere in a prompt; write {SHORTEST} characters or more"
+        return super().mistake_in(case)
+
 
 def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
     meant: Json = {**case.sends, "messages": case.stands_for or case.sends["messages"]}
@@ -57,6 +71,8 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
     fault = (
         _of_the_parts(parts, expected, prompt)
         or _of_the_roles(parts, expected, prompt)
+        or _of_the_links(meant, expected, prompt)
+        or _of_the_schemas(meant, expected, prompt)
         or _of_the_start(echo.facts["start"], expected, prompt)
     )
     if fault:
@@ -133,7 +149,7 @@ def _of_the_parts(parts: Sequence[Part], expected: str, prompt: str) -> str | No
 
 def _of_the_roles(parts: Sequence[Part], expected: str, prompt: str) -> str | None:
     """A message is wrong if it opens exactly as the template opens a message of another role."""
-    messages = [one for one in parts if one.what.startswith("a message")]
+    messages = [one for one in parts if one.role not in (None, REASONING)]
     for part in messages:
         own = _opening(part, prompt)
         other = next(
@@ -146,6 +162,45 @@ def _of_the_roles(parts: Sequence[Part], expected: str, prompt: str) -> str | No
 
 def _opening(part: Part, prompt: str) -> str:
     return prompt[: part.place_in(prompt)][-12:]
+
+
+def _of_the_links(meant: Json, expected: str, prompt: str) -> str | None:
+    """A server may give a call another id, if it gives its result the same."""
+    for name in filter(None, (message.get("tool_call_id") for message in meant["messages"])):
+        if 0 < prompt.count(name) < expected.count(name):
+            return f"a tool's result and its call no longer share their id: {quoted(name)}"
+    return None
+
+
+def _of_the_schemas(meant: Json, expected: str, prompt: str) -> str | None:
+    """Where the template and the server both write a tool's parameters as JSON."""
+    for schema in (dig(tool, "function", "parameters") for tool in meant.get("tools") or ()):
+        if (names := dig(schema, "properties")) and schema in _objects_in(expected):
+            for theirs in (
+                one
+                for one in _objects_in(prompt)
+                if isinstance(its := one.get("properties"), dict) and its.keys() == names.keys()
+            ):
+                if lost := _lost_from(schema, theirs):
+                    return f"a tool's schema reaches the model without a keyword: {quoted(lost)}"
+    return None
+
+
+def _objects_in(text: str) -> Iterator[Json]:
+    for start in re.finditer(r'\{\s*"', text):
+        with suppress(ValueError):
+            yield json.JSONDecoder().raw_decode(text, start.start())[0]
+
+
+def _lost_from(schema: Json, theirs: object) -> str | None:
+    for key, value in schema.items():
+        if (
+            lost := _lost_from(value, dig(theirs, key))
+            if isinstance(value, dict)
+            else value and value != dig(theirs, key) and key
+        ):
+            return str(lost)
+    return None
 
 
 def _of_the_start(start: str, expected: str, prompt: str) -> str | None:

@@ -37,7 +37,7 @@ _SETTINGS = {
     "temperature-1": _Setting({"temperature": 1}, 800),
     "temperature-2": _Setting({"temperature": 2}, 800),
     "top_p": _Setting({"top_p": 0.7}, 200, every_api=True),
-    "top_p-tiny": _Setting({"top_p": 0.01}, _GREEDY_ROLLS),
+    "top_p-tiny": _Setting({"top_p": 0.01}, _GREEDY_ROLLS, every_api=True),
     "top_p-and-temperature": _Setting({"top_p": 0.55, "temperature": 1.6}, 200),
     "top_k": _Setting({"top_k": 3}, 200, every_api=True),
     "top_k-1": _Setting({"top_k": 1, "temperature": 2}, _GREEDY_ROLLS),
@@ -82,8 +82,15 @@ def die_cases(api: Api) -> Iterator[ApiCase]:
 
 
 def _has_its_effect(setting: _Setting, extensions: set[str], echo: EchoClient) -> Outcome:
+    outcome = _effect(setting, extensions, echo, None)
+    if outcome.correct and setting.every_api and setting.rolls <= _GREEDY_ROLLS:
+        return _effect(setting, extensions, echo, True)
+    return outcome
+
+
+def _effect(setting: _Setting, extensions: set[str], echo: EchoClient, stream: bool | None) -> Outcome:
     parameters = dict(setting.parameters) if setting.rolls else {"temperature": 0, **setting.parameters}
-    reply, rolls = roll(echo, setting.rolls or _GREEDY_ROLLS, **parameters)
+    reply, rolls = roll(echo, setting.rolls or _GREEDY_ROLLS, stream=stream, **parameters)
     while len(rolls) < setting.rolls:
         seed = {"seed": len(rolls)} if "seed" in echo.api.features else {}
         reply, more = roll(echo, setting.rolls - len(rolls), **parameters, **seed)

@@ -80,7 +80,9 @@ def _repeats_the_rolls(echo: EchoClient) -> Outcome:
     """Two fair runs of the die agree once in 10^17 times."""
     earlier: list[list[int]] = []
     for seed in _EDGE_SEEDS:
-        (_, first), (reply, second) = (roll(echo, _ROLLS, seed=seed) for _ in range(2))
+        (_, first), (reply, second) = (
+            roll(echo, _ROLLS, seed=seed, stream=stream) for stream in (None, True)
+        )
         if seed is not None and first != second:
             return reply.wrong(f"the seed {seed} rolls the die in one way, and then in another")
         if first in earlier or (seed is None and first == second):

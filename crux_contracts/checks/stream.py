@@ -1,5 +1,6 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import Any
 
 from crux_contracts.checks.round_trip import built_in_replies, wrong_after
 from crux_contracts.checks.shared import copying, faults, is_framed
@@ -63,6 +64,13 @@ class Stream(ApiCheck):
         cut = faults(last_event_missing={"where": _is_streamed, "body": _without_its_end})
         for name, (said, needs, simplest) in _FRAMED.items():
             yield ApiCase(f"framing-{name}", partial(_frames, said), cut, needs, builds_on=[simplest])
+        yield ApiCase(
+            "framing-stop",
+            partial(_frames, PLAIN, stop=["zz", "there"]),
+            cut,
+            ["stop"],
+            builds_on=["parse/text"],
+        )
 
 
 def _is_streamed(reply: Reply) -> bool:
@@ -123,12 +131,16 @@ def _without_its_end(reply: Reply) -> str:
     return reply.exchange.body.rstrip().rpartition("\n")[0]
 
 
-def _frames(said: Said, echo: EchoClient) -> Outcome:
+def _frames(said: Said, echo: EchoClient, **sends: Any) -> Outcome:
     """A flaw that plain text has too is reported for that alone."""
     line = echo.line(said, tools_for(said) if said.calls else None)
     for stream in (True, None):
-        reply = echo.accepted(echo.say(line, stream=stream))
-        usual = () if said == PLAIN else echo.learnt(f"flaws-{stream}", partial(_usual_flaws, echo, stream))
+        reply = echo.accepted(echo.say(line, stream=stream, **sends))
+        usual = (
+            ()
+            if said == PLAIN and not sends
+            else echo.learnt(f"flaws-{stream}", partial(_usual_flaws, echo, stream))
+        )
         if own := [flaw for flaw in reply.flaws if flaw not in usual]:
             what = "stream" if stream else "response"
             return wrong_after(line, reply, *(f"the {what} is malformed: {flaw}" for flaw in own))

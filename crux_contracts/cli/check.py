@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crux_contracts.cli.common import ALL_FORMATS, check_progress, emit, report_options, show_progress
+from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Report
 
 if TYPE_CHECKING:
@@ -184,6 +185,8 @@ def command(
             choose(names, target, baseline, _given(flags, _DATASET), _given(flags, _SPEED)), cases
         )
         models = chosen_models(target, baseline, templates, weights)
+        if save and any("/" in one for one in only):
+            raise CannotJudge("--save keeps whole checks, and --only names a case", "Name the check alone.")
         if save:
             refuse_to_overwrite(save, [*SCHEMAS, *choice.files, *models.files()], by="--save")
         for name in apis:
@@ -216,6 +219,9 @@ def command(
         results = run_checks(
             with_unproven_memory(draft, reason), options, check_progress(), fail_fast=fail_fast
         )
+        if models.is_unnamed and results[0].word != "GREEN":
+            hint = "Start it with the files that `crux-contracts models echo DIR` writes."
+            raise CannotJudge(f"the server does not seem to hold the echo model: {results[0].why}", hint)
         targets = [one for one in (target, baseline) if one]
         silent = {one.name: why for one in targets if (why := one.silence())}
         notes = [*models.notes]

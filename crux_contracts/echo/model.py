@@ -76,9 +76,9 @@ class EchoModel:
         return f"crux-echo-{self.template.name}-{self.digest[:8]}".lower()
 
     @property
-    def lacks(self) -> list[str]:
+    def writes(self) -> list[str]:
         found: dict[str, object] = {**self._turns, **self._prompts}
-        return sorted(name for name, one in found.items() if one is None)
+        return sorted(name for name, one in found.items() if one is not None)
 
     @property
     def rank(self) -> int:

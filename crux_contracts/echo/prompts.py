@@ -1,5 +1,7 @@
 """The parts of a request that must reach the model, and the prompt that a template makes of them."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -8,7 +10,8 @@ from crux_contracts.documents.jinja import NotRendered
 from crux_contracts.documents.json_values import dig, loaded
 from crux_contracts.echo.template import Template, spellings, strings_in
 
-_SHORTEST = 4
+REASONING = "reasoning"
+SHORTEST = 4
 """A shorter text could be anywhere in a prompt by chance."""
 
 
@@ -41,24 +44,37 @@ def prompt_of(template: Template, request: Mapping[str, Any]) -> str | None:
 def parts_of(request: Mapping[str, Any]) -> list[Part]:
     parts = [part for tool in request.get("tools") or [] for part in _tool_parts(dig(tool, "function"))]
     parts += [part for message in request["messages"] for part in _message_parts(message)]
-    return [part._replace(text=part.text.strip()) for part in parts if len(part.text.strip()) >= _SHORTEST]
+    return [part._replace(text=part.text.strip()) for part in parts if len(part.text.strip()) >= SHORTEST]
 
 
 def _tool_parts(function: object) -> Iterator[Part]:
     yield Part("a tool's name", str(dig(function, "name")))
     yield Part("a tool's description", str(dig(function, "description") or ""), is_needed=False)
-    for name, schema in (dig(function, "parameters", "properties") or {}).items():
-        texts = [name, *strings_in(dig(schema, "description")), *strings_in(dig(schema, "enum"))]
-        yield from (Part("a tool's parameter", text, is_needed=False) for text in texts)
+    yield from (
+        Part("a tool's parameter", one, is_needed=False) for one in _texts(dig(function, "parameters"))
+    )
+
+
+def _texts(schema: object) -> Iterator[str]:
+    yield from strings_in([dig(schema, "description"), dig(schema, "enum")])
+    properties = dig(schema, "properties")
+    for name, one in properties.items() if isinstance(properties, dict) else ():
+        yield from (name, *_texts(one))
+    yield from _texts(dig(schema, "items")) if dig(schema, "items") else ()
 
 
 def _message_parts(message: Mapping[str, Any]) -> Iterator[Part]:
     role, content = message["role"], message.get("content") or ""
-    yield Part("earlier reasoning", message.get("reasoning_content") or "", role)
+    yield Part("earlier reasoning", message.get("reasoning_content") or "", REASONING)
     if isinstance(content, list):
-        yield from (Part("a part of a message", str(dig(one, "text") or ""), role) for one in content)
+        yield from (Part("a part of a message", str(dig(one, "text")), role) for one in content)
     else:
         yield Part("a tool's result" if role == "tool" else f"a message of the role `{role}`", content, role)
     for call in message.get("tool_calls") or []:
         arguments = loaded(str(dig(call, "function", "arguments")))
-        yield from (Part("an earlier call's argument", text, role) for text in strings_in(arguments))
+        texts = [
+            *strings_in(arguments, with_keys=True),
+            *re.findall(r"\d+", json.dumps(arguments, ensure_ascii=False)),
+        ]
+        yield Part("an earlier call's name", str(dig(call, "function", "name")), is_needed=False)
+        yield from (Part("an earlier call's argument", text, is_needed=False) for text in texts)

@@ -103,7 +103,8 @@ class ApiCheck(Check):
     def echo_cases(self, target: Target, template: EchoTarget) -> Iterable[Case]:
         for whole in target.cases(**ECHO_SERVER) if self.tests_the_format or template.is_first else ():
             for api, case in self.owed_cases(target.apis, on_echo=True):
-                if cell_matches(case.templates, template.name) and template.lacks.isdisjoint(case.builds_on):
+                is_named = cell_matches(case.templates.lower(), template.name.lower())
+                if template.writes is None or (is_named and template.writes >= set(case.builds_on)):
                     data = {"data": case.data} if case.data else {}
                     yield self._cell(whole, api, {"api": api, "name": case.name, "echo": True} | data)
 

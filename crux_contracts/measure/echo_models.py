@@ -45,6 +45,6 @@ def _listed(model: EchoModel, facts: EchoFacts, served: str | None) -> LocalMode
         bytes=0,
         context_length=CONTEXT,
         served=served,
-        echo=facts.but(lacks=model.lacks, rank=model.rank),
+        echo=facts.but(writes=model.writes, rank=model.rank),
     )
     return LocalModel(entry, [], {}, model)

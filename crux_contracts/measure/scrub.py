@@ -57,7 +57,8 @@ class Scrubber:
         """
 
         def name(found: re.Match[str]) -> str:
-            return found[0] if found[0].count("/") < 2 or found[0] in spared else self._names[found[0]]
+            is_public = found[0] in spared and self._names[found[0]] not in _NEVER_PUBLIC
+            return found[0] if found[0].count("/") < 2 or is_public else self._names[found[0]]
 
         text = self._secrets.hidden_in(text, spared=spared, only_long=only_long)
         return _storable(self._places.sub(name, text))
@@ -95,6 +96,8 @@ class Scrubber:
 
 
 _OF_THE_API = " assistant chat.completion.chunk text_completion tool_calls function Shakespeare "
+_NEVER_PUBLIC = ("{model}", "{workspace}")
+"""A request holds these only as the name of its model."""
 _LOGS = ("command", "error")
 _FIXED_WORDS = ("exceeded", "finish", "finish_reason")
 

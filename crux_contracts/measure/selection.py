@@ -17,6 +17,12 @@ from crux_contracts.plan.scope import listing
 _SHA_PREFIX = re.compile(r"[0-9a-fA-F]{8,64}")
 
 
+class NoMatch(CannotJudge):
+    """A flag's `value` selects nothing."""
+
+    value = ""
+
+
 class Shard(NamedTuple):
     """Part `number`, counted from 1, of `parts`."""
 
@@ -114,4 +120,6 @@ def _model_test(name: str, results: CellResults, hosts: Sequence[str]) -> Callab
 
 def _no_match(flag: str, value: str, why: str, known: Sequence[str]) -> CannotJudge:
     hint = "`crux-contracts plan` lists the cells." if flag == "--cell" else f"There is: {listing(known)}."
-    return CannotJudge(f"{flag} {value}: {why}{did_you_mean(value, known)}", hint)
+    error = NoMatch(f"{flag} {value}: {why}{did_you_mean(value, known)}", hint)
+    error.value = value
+    return error

@@ -35,10 +35,11 @@ def is_on_echo(request: Request) -> bool:
 
 
 class EchoTarget(NamedTuple):
-    """A template that `lacks` some built-in cases. Checks that any format would do for take the first."""
+    """A template that `writes` these built-in cases. Checks that any format would do for take the first."""
 
     name: str
-    lacks: frozenset[str] = frozenset()
+    writes: frozenset[str] | None = None
+    """None stands for any template."""
     is_first: bool = True
 
 
@@ -201,6 +202,10 @@ class Check(Closed):
 
     def idle_options(self, cases: Sequence[Case]) -> list[str]:
         """Those that were given, and that none of these cells would read."""
+        return []
+
+    def idle_cases(self, cases: Sequence[Case]) -> list[str]:
+        """The names of the project's own echo cases that are not among these."""
         return []
 
     def with_files(self, read: Callable[[str], bytes]) -> tuple[Self, list[Finding]]:

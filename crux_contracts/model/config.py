@@ -130,6 +130,8 @@ class ModelSelector(Closed):
             raise ValueError(
                 f"`{key}` names a model that has no file, so it takes no `file`, `sha256`, `arch` or `quant`"
             )
+        if self.template and (self.template.startswith(("/", "~")) or ".." in self.template.split("/")):
+            raise ValueError("the gate must see a `template` change, so copy it into the project")
         if self.delay and (self.served or not self.template):
             raise ValueError("`delay` goes with a `template` whose echo model `measure` writes")
         return self

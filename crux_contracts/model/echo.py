@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from crux_contracts.documents.json_values import message_content
 from crux_contracts.model.base import Closed, Filled, Name, Sha256, Text
 
 _SET_BY_US = ("model", "stream", "max_tokens", "temperature")
@@ -78,6 +79,8 @@ class PromptCase(EchoCase):
             raise ValueError(
                 "`sends` needs `messages`, each with a `role`, and the last a user's or a tool's"
             )
+        if not all(isinstance(message_content(one), str | None) for one in messages):
+            raise ValueError("a message's `content` must be text in quotes, or a list of parts with `text`")
         if not messages[-1].get("content"):
             raise ValueError("the last of `messages` needs `content`")
         return self
@@ -121,13 +124,13 @@ class EchoCases(Closed):
 class EchoFacts(Closed):
     """`template` is as crux.yaml names it, and `files` digests those of its files that are in the project.
 
-    It `lacks` the built-in cases that its template cannot write, as in `parse/two-calls`. Checks that do not
+    Its template `writes` these built-in cases, as in `parse/two-calls`. Checks that do not
     depend on the chat format run on the template with the lowest `rank`.
     """
 
     template: Filled
     files: Sha256 | None = None
-    lacks: list[str] = []
+    writes: list[str] = []
     rank: int = 0
 
 

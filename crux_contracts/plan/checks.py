@@ -1,5 +1,6 @@
 """The cells of the checks that a profile names."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import cast
 
@@ -80,19 +81,25 @@ def _echo_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], baseline: _Othe
     for name in scope.selectors:
         if (selector := scope.config.value.models[name]).template and not selector.served:
             refuse_a_fixed_model(scope, "a `template`", scope.config.at("models", name))
+    asked: dict[str, list[Case]] = defaultdict(list)
     for host, model in [(one, its) for one in hosts for its in one.echo_models]:
         target, count = _target(scope, jobs, host.name, model, []), 0
         for named in sorted(scope.checks, key=lambda one: one.name != ECHO):
             cases = _cases(jobs, named, target, model.echo)
             count += len(cases)
+            asked[named.title] += [case for case, _ in cases]
             yield from _planned(
-                scope, named, host, model, _kept(scope, named.name, cases, named.at), baseline
+                scope, named, host, model, _kept(scope, named.name, cases, named.at, model.echo), baseline
             )
         if not count:
             message = (
                 f"no check of the profile has a case for the template {model.file}; add `echo` and `parse`"
             )
             scope.refuse("selector-empty", message, scope.at("checks"))
+    for named in scope.checks if asked else ():
+        for name in named.check.idle_cases(asked[named.title]):
+            message = f"the case `{name}` of `{named.name}` runs on none of the templates and APIs"
+            scope.refuse("case-unused", message, named.at)
 
 
 def _planned(
@@ -130,15 +137,22 @@ def _whole_check(check: Check, case: Case) -> tuple[str, ...]:
     return tuple(dict.fromkeys(case.request.but(options=one).digest() for one in spellings))
 
 
-def _is_named(pattern: str, check: str, case: Case) -> bool:
-    return case.part_of is not None and cell_matches(pattern, f"{check}/{case.name}")
+def _is_named(pattern: str, check: str, case: Case, template: EchoTarget | None = None) -> bool:
+    """A pattern that ends in `@TEMPLATE` names the case on that template alone."""
+    pattern, at, named = pattern.partition("@")
+    is_its = not at or bool(template and (template.writes is None or cell_matches(named, template.name)))
+    return is_its and case.part_of is not None and cell_matches(pattern, f"{check}/{case.name}")
 
 
-def _kept(scope: Scope, name: str, cases: list[_Asked], owed_by: Location) -> list[_Asked]:
+def _kept(
+    scope: Scope, name: str, cases: list[_Asked], owed_by: Location, template: EchoTarget | None = None
+) -> list[_Asked]:
     kept = [
-        one for one in cases if not any(_is_named(glob, name, one[0]) for glob in scope.profile.leave_out)
+        one
+        for one in cases
+        if not any(_is_named(glob, name, one[0], template) for glob in scope.profile.leave_out)
     ]
-    if cases and not kept:
+    if cases and not kept and not template:
         scope.refuse("selector-empty", f"`leave_out` leaves `{name}` no case; remove the check", owed_by)
     return kept
 
@@ -157,7 +171,10 @@ def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs
     templates = [None, *(model.echo for host in hosts for model in host.echo_models)]
     templates += [EchoTarget("")] * any(one.template for one in scope.config.value.models.values())
     cases = [
-        (one.name, case) for one in checks for its in templates for case, _ in _cases(jobs, one, target, its)
+        (one.name, case, its)
+        for one in checks
+        for its in templates
+        for case, _ in _cases(jobs, one, target, its)
     ]
     for index, pattern in enumerate(scope.profile.leave_out):
         if not any(_is_named(pattern, *one) for one in cases):

@@ -115,7 +115,7 @@ def _echo_models(files: list[ModelFile]) -> tuple[OwedModel, ...]:
     )
     return tuple(
         OwedModel(
-            name, file.sha256, None, ("off",), (), echo=EchoTarget(name, frozenset(facts.lacks), not at)
+            name, file.sha256, None, ("off",), (), echo=EchoTarget(name, frozenset(facts.writes), not at)
         )
         for at, (_, name, file, facts) in enumerate(ranked)
     )

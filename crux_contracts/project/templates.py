@@ -10,10 +10,8 @@ _SUFFIXES = (".jinja", ".jinja2", ".j2", "config.json", "chat_template.json")
 
 
 def templates_digest(tree: Tree, named: str) -> str | None:
-    """Of those at or below a path. None if there are none, as for a hub name or a file elsewhere."""
+    """Of those at or below a path. None if there are none, as for a hub name or a GGUF."""
     path = PurePosixPath(named)
-    if path.is_absolute() or ".." in path.parts:
-        return None
     found = [str(path)] if tree.exists(str(path)) else tree.files(str(path))
     files = [one for one in found if one.lower().endswith(_SUFFIXES)]
     try:

@@ -110,6 +110,7 @@ def check_report(run: Run, *, strict: bool, notes: Sequence[str], is_json: bool)
     is_lax = strict and any(one.word in ("UNSUPPORTED", "N/A", "INCONCLUSIVE") for one in results)
     fails = has_died or is_lax or any(one.has_failed for one in results)
     declined = None if fails else _why_declined(results, silent, target)
+    declined = declined or (None if fails else next(iter(models.passed_over), None))
     return Report(findings, cells, declined, details, notes, cells_must_pass=False)
 
 

@@ -1,7 +1,7 @@
 """The models that `check` gives a server: an echo model for each template, and perhaps real weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from crux_contracts.echo.model import LONG_DELAY, TITLE, EchoModel, echo_model
@@ -21,11 +21,15 @@ _FOLDER = "templates"
 
 @dataclass(frozen=True)
 class Models:
-    """With no `templates`, the server has a real model of its own. `notes` say what was passed over."""
+    """With no `templates`, the server has a real model of its own. `passed_over` says why a file was no use.
+
+    A server that the user started `is_unnamed` if only --template says that it holds an echo model.
+    """
 
     templates: Sequence[Template] = ()
     weights: Path | None = None
-    notes: Sequence[str] = field(default_factory=list)
+    passed_over: Sequence[str] = ()
+    is_unnamed: bool = False
 
     @property
     def has_real_one(self) -> bool:
@@ -35,6 +39,19 @@ class Models:
     def title(self) -> str:
         names = [f"echo of {first_few([one.name for one in self.templates], 3)}"]
         return ", and ".join([*names, *([self.weights.name] if self.weights else [])])
+
+    @property
+    def notes(self) -> list[str]:
+        """What was not tested."""
+        notes = [f"passed over: {why}" for why in self.passed_over]
+        for what, case in (("calls", "parse/call"), ("reasoning", "parse/reasoning")):
+            names = [
+                one.name for one in self.templates if not _is_ours(one) and case not in echo_model(one).writes
+            ]
+            notes += [f"no case has {what} with {first_few(names, 5)}, whose template writes none"] * bool(
+                names
+            )
+        return notes
 
     def first(self) -> EchoModel | None:
         """The one with which to ask a server what it offers."""
@@ -80,18 +97,18 @@ def read_all(named: Sequence[str], weights: Path | None = None) -> Models:
     notes = []
     for source in named:
         templates, passed_over = read_templates(source, Path())
-        notes += [f"passed over: {why}" for why in passed_over]
+        notes += passed_over
         for template in templates:
-            if "parse/text" in echo_model(template).lacks:
+            if "parse/text" not in echo_model(template).writes:
                 why = (
                     f"the template {template.name} writes an earlier reply otherwise than it opens a new one"
                 )
-                notes.append(f"passed over: {why}, so nothing shows what its model would write")
+                notes.append(f"{why}, so nothing shows what its model would write")
             elif found.setdefault(template.name, template).model_dump() != template.model_dump():
                 other = found[template.name].origin
                 raise CannotJudge(f"{other} and {template.origin} differ, and have one name", "Rename one.")
     if named and not found:
-        raise CannotJudge(notes[-1].removeprefix("passed over: "))
+        raise CannotJudge(notes[-1])
     return Models(list(found.values()), weights, notes)
 
 
@@ -99,7 +116,7 @@ def recognised(models: Models, target: Target) -> Models:
     """A server that the user started holds an echo model if it says so in the model's name or path."""
     found = TITLE.search(target.described)
     if target.takes_a_model or found is None:
-        return models
+        return replace(models, is_unnamed=bool(models.templates) and not target.takes_a_model)
     kept = recall(_kept_at(found[1]))
     known = [*models.templates, *([Template.model_validate_json(kept)] if kept else ())]
     for template in known or read_templates(BUILT_IN, Path())[0]:

@@ -15,7 +15,7 @@ from crux_contracts.judge.judgement import Judgement
 from crux_contracts.measure.local_host import NO_ECHO
 from crux_contracts.measure.progress import Progress
 from crux_contracts.measure.runner import Options, measure
-from crux_contracts.measure.selection import Selection
+from crux_contracts.measure.selection import NoMatch, Selection
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.setup.draft import Draft, write_files
@@ -32,6 +32,8 @@ class CheckResult:
     judgement: Judgement
     seen: Observation
     was_answered: bool
+    works_elsewhere: bool = False
+    """The same case passes with another template, so the server does not lack its feature."""
 
     @property
     def cell(self) -> str:
@@ -71,7 +73,7 @@ class CheckResult:
         if not self.was_answered and exchange and 300 <= (exchange.status or 0) < 500:
             return "UNMEASURED"  # The address, the model's name or the key is wrong, and not the server.
         if outcome.obstacle == "refused":
-            return "UNSUPPORTED"
+            return "RED" if self.works_elsewhere else "UNSUPPORTED"
         is_limited = exchange and (exchange.status == 429 or exchange.is_busy)
         if self.judgement.verdict == "RED" or (outcome.obstacle == "set-up" and not is_limited):
             return "RED"
@@ -116,10 +118,19 @@ def run_checks(
     run = _Run(draft.subject, listener, fail_fast)
     with workspace() as folder, suppress(_Enough):
         write_files(folder, draft.files())
-        report = measure(folder, replace(options, may_stop_early=fail_fast), run.note)
-        if not run.results:
-            raise CannotJudge("; ".join(one.message for one in report.findings if one.severity == "error"))
-    return run.results
+        try:
+            report = measure(folder, replace(options, may_stop_early=fail_fast), run.note)
+        except NoMatch as error:
+            check, _, case = error.value.partition("/*/*/")
+            hint = "Write it like parse/chat/two-calls. A template has only the cases that it can write."
+            raise CannotJudge(f"--only {check}/{case} names no case", hint) from None
+        errors = [one for one in report.findings if one.severity == "error"]
+        if unasked := [one for one in errors if not run.results or one.rule == "case-unused"]:
+            raise CannotJudge("; ".join(one.message for one in unasked))
+    if not run.results:
+        raise CannotJudge("there is no case to run")
+    passed = {one.title for one in run.results if one.template and one.word == "GREEN"}
+    return [replace(one, works_elsewhere=bool(one.template) and one.title in passed) for one in run.results]
 
 
 def named_cases(only: Sequence[str], checks: Iterable[str]) -> Selection:
@@ -134,7 +145,11 @@ def without_unsupported(draft: Draft, results: Sequence[CheckResult]) -> Draft:
     needed = {one.name for one in results if not one.is_excused}
     excused = [one for one in results if one.is_excused]
     left_out = {one.name: one.why for one in excused if one.name not in needed}
-    cases = {glob.escape(f"{one.name}/{one.case}"): one.why for one in excused if one.name in needed}
+    cases = {
+        glob.escape(f"{one.name}/{one.case}" + (f"@{one.template}" if one.template else "")): one.why
+        for one in excused
+        if one.name in needed
+    }
     checks = {name: options for name, options in draft.checks.items() if name not in left_out}
     return replace(draft, checks=checks, left_out=left_out, cases_left_out=cases)
 

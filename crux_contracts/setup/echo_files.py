@@ -16,7 +16,7 @@ from crux_contracts.setup.check_models import read_all, remember_template
 def write_echo_models(folder: Path, named: Sequence[str]) -> Report:
     """Each gets a folder that is named for it, since a server lists a checkpoint under that name."""
     chosen = read_all(named or [f"{BUILT_IN}/xml"])
-    notes, written = list(chosen.notes), []
+    notes, written = chosen.notes, []
     for model in (echo_model(one, LONG_DELAY) for one in chosen.templates):
         own = folder / model.title
         try:

@@ -186,8 +186,6 @@ class Target:
                     return replace(self, version=Ollama(setup).version(), apis=api_names())
                 engine.programs()
                 known = replace(self, version=engine.version())
-                if not (to_save or find_apis):
-                    return known
                 file = write_model(echo, setup.workspace / echo.title)
                 bench = Bench("local", setup.workspace, timeout_s, file, echo=echo)
                 engine.models(bench)

@@ -23,6 +23,9 @@ FAULTS = {
         "an earlier call's argument reaches the model changed",
     ),
     "system-as-user": ("render/chat/system", "reaches the model in the role `user`"),
+    "tool-as-user": ("render/chat/reasoning", "a tool's result reaches the model in the role `user`"),
+    "call-renamed": ("render/chat/text-and-two-calls", "an earlier call's name does not reach the model"),
+    "required-dropped": ("render/chat/tools", "without a keyword: 'required'"),
     "temperature-capped": ("sampling/chat/temperature-2", "`temperature` is ignored"),
 }
 OWN_CASES = """\
@@ -33,7 +36,7 @@ replies:
     says: '<tool_call>{"name": "f", "arguments": {}}</tool_call>'
     expects: {calls: [{name: f}]}
   - {name: long, says: {content: LONG}, bytewise: false}
-  - {name: not-here, says: {content: x}, templates: "qwen*"}
+  - {name: any-case, says: {content: x}, templates: "JS*"}
 prompts:
   - {name: mine, sends: {messages: [{role: user, content: My own words.}]}}
 """.replace("LONG", "é" * 200)
@@ -96,6 +99,32 @@ def test_one_bug_is_one_entry_with_its_templates_and_its_smallest_case(cli, monk
     assert page.count('title="parse/chat/two-calls: RED"') == page.count('title="echo/chat: GREEN"') == 2
 
 
+def test_a_parser_that_is_refused_for_one_template_is_red(check, monkeypatch, two_templates):
+    monkeypatch.setenv("ECHO_FAULT", "refuses-tools")
+    both, alone = (
+        check("--template", one, *only("parse/chat/call"))
+        for one in (two_templates, two_templates / "two.jinja")
+    )
+    assert [cases(one)["parse/two/chat/call"]["verdict"] for one in (both, alone)] == ["RED", "REFUSED"]
+
+
+def test_an_error_is_no_proof_that_a_choice_of_tool_holds(check, monkeypatch):
+    monkeypatch.setenv("ECHO_FAULT", "fails-on-a-choice")
+    found = unmet(check(*JSON, *only("parse/chat/named-against-*", "parse/chat/required-against-*")))
+    assert ["status 500" in why for why in found.values()] == [True, True]
+
+
+def test_a_template_that_could_not_be_tested_is_no_pass(check, two_templates):
+    result = check("--template", two_templates, *only("echo"))
+    assert (result.code, unmet(result)) == (2, {})
+
+
+def test_an_own_case_that_runs_nowhere_is_an_error(cli, tmp_path):
+    (file := tmp_path / "mine.yaml").write_text(OWN_CASES.replace("JS*", "qwen*"))
+    result = cli("check", DOUBLE, *JSON, "--cases", file, *only("parse/chat/text"))
+    assert (result.code, "the case `any-case` of `parse` runs on none" in result.stderr) == (2, True)
+
+
 def test_own_cases_run_beside_ours(check, tmp_path, monkeypatch):
     (file := tmp_path / "mine.yaml").write_text(OWN_CASES)
     monkeypatch.setenv("ECHO_FAULT", "numbers-as-floats")
@@ -117,6 +146,8 @@ def test_own_cases_run_beside_ours(check, tmp_path, monkeypatch):
         ("replies: [{name: a, says: {content: x}, sends: {stream: true}}]", "cannot set `stream`"),
         ("replies: [{name: a, says: {content: x}, apis: [chats]}]", "chats"),
         ("prompts: [{name: a, sends: {messages: []}}]", "needs `messages`"),
+        ("prompts: [{name: a, sends: {messages: [{role: user, content: 42}]}}]", "must be text in quotes"),
+        ("prompts: [{name: a, sends: {messages: [{role: user, content: Hi}]}}]", "4 characters or more"),
         ("schemas: [{name: a, schema: {type: integer}, valid: [x]}]", '"x" is not valid'),
         ("schemas: [{name: a, schema: {type: 7}, valid: [1]}]", "cannot be used"),
         ("replies: []", "it has no `replies`"),
@@ -132,7 +163,9 @@ def test_a_mistake_in_a_case_is_named_before_any_server_starts(cli, tmp_path, ca
     ("arguments", "said"),
     [
         ((DOUBLE, "--only", "answer"), "`answer` needs a real model"),
-        ((DOUBLE, "--only", "parse/chat/no-such-case"), "no-such-case"),
+        ((DOUBLE, "--only", "parse/chat/no-such-case"), "--only parse/chat/no-such-case names no case"),
+        ((DOUBLE, "--only", "parse/chat/call", "--save", "unused"), "--save keeps whole checks"),
+        (("false {model} {port}",), "the server cannot be used"),
         ((DOUBLE, "--weights", "absent.gguf"), "--weights absent.gguf is no model"),
         ((DOUBLE, "--against", "other --port {port}"), "only one of the two commands has {model}"),
         (("server --port {port}", "--weights", "."), "--weights needs a command with {model}"),

@@ -1,13 +1,16 @@
 """Templates among a contract's models, through `measure` and `gate`, on a test double of an engine."""
 
 import json
+import os
 import shlex
 import shutil
+import subprocess
 
 import pytest
 
 from crux_contracts.documents import jinja
 from tests.support.echo import DOUBLE, only, ours
+from tests.support.git import ENVIRONMENT
 
 PROJECT = {
     "schema": "crux-project/v1",
@@ -105,12 +108,40 @@ def test_a_changed_case_makes_only_its_own_cell_stale(run, root):
             "needs {model}",
         ),
         ({"project": PROJECT | {"models": {"a": {"template": "templates", "file": "a"}}}}, "takes no `file`"),
+        ({"project": PROJECT | {"models": {"a": {"template": "../elsewhere"}}}}, "copy it into the project"),
     ],
 )
 def test_a_contract_that_an_echo_model_cannot_meet_is_refused(run, root, changes, said):
     write(root, **changes)
     result = run("gate")
     assert (result.code, any(said in one["message"] for one in result.errors)) == (1, True)
+
+
+def test_a_case_can_be_left_out_for_one_template(run, root):
+    (root / "templates/other.jinja").write_text(ours("json").source + " ")
+    write(root, checks=["echo", "render"], leave_out=["render/chat/[!s]*", "render/*@other"])
+    run("measure")
+    assert [one["id"] for one in run("plan").json["cells"] if "render" in one["id"]] == [
+        "render/box/mine/chat/system"
+    ]
+
+
+def test_a_template_that_can_no_longer_write_a_call_is_a_weakening(run, root):
+    for words in (["init"], ["add", "."], ["commit", "-m", "First"], ["tag", "v0.9.0"]):
+        subprocess.run(
+            ["git", *words], cwd=root, env=os.environ | ENVIRONMENT, check=True, capture_output=True
+        )
+    (root / "templates/mine.jinja").write_text(
+        ours("json").source.replace("message.tool_calls", "message.calls")
+    )
+    run("measure")
+    result = run("gate")
+    assert (result.code, "template mine no longer writes" in result.errors[0]["message"]) == (1, True)
+
+
+def test_no_path_of_this_machine_is_stored(original):
+    [file] = original.glob("evidence/receipts/*/*.jsonl")
+    assert ("crux-work" in file.read_text(), "{model}" in file.read_text()) == (False, True)
 
 
 def test_a_bug_refuses_the_release(run, monkeypatch):

@@ -79,7 +79,9 @@ def test_the_same_template_gives_the_same_bytes_and_another_gives_another_model(
 
 
 def test_each_built_in_case_can_be_written_by_one_of_our_templates():
-    lacks = [set(echo_model(ours(name)).lacks) for name in ("json", "xml", "list")]
-    assert set.intersection(*lacks) == set()
-    assert "parse/reasoning" in lacks[2]
-    assert sum(len(one.replies) for one in all_built_in_cases().values()) > 60
+    writes = [set(echo_model(ours(name)).writes) for name in ("json", "xml", "list")]
+    files = all_built_in_cases().items()
+    assert set.union(*writes) == {
+        f"{check}/{one.name}" for check, its in files for one in (*its.replies, *its.prompts)
+    }
+    assert "parse/reasoning" not in writes[2]

@@ -31,6 +31,7 @@ LLAMA_CPP_FAULTS = {
     rf"grammar/json/chat/\w+/({UNENFORCED})": "is not enforced",
     r"grammar/json/messages/format/.*": "is ignored",
     r"stream/json/messages/framing-split-character": "`message_start`",
+    r"stream/json/messages/framing-stop": "its `stop_reason` is `end_turn`",
     r"stream/json/responses/framing-text": "`sequence_number`",
     r"logprobs/json/responses/\w+": "refuses `top_logprobs`",
 }
@@ -113,6 +114,23 @@ def test_it_finds_the_bugs_of_ollama_and_its_hang_costs_one_cell(check):
     result = check(f"{os.environ['CRUX_OLLAMA_BIN']} serve", "--api", "chat", *templates, *named)
     assert shows(result, faults) == []
     assert cases(result)["parse/Qwen3-Coder/chat/required"]["verdict"] == "GREEN"
+
+
+def test_a_servers_own_defaults_do_not_load_the_die(check):
+    command = f"{llama_cpp()} --repeat-penalty 1.1 --min-p 0.2 --top-k 2 --presence-penalty 1"
+    assert unmet(check(command, "--api", "chat", "--template", "built-in/json", *only("sampling"))) == {}
+
+
+def test_a_real_model_is_not_taken_for_a_broken_echo(cli):
+    result = cli(
+        "check",
+        llama_cpp().replace("{model}", str(real_model())),
+        "--api",
+        "chat",
+        "--template",
+        "built-in/json",
+    )
+    assert (result.code, "does not seem to hold the echo model" in result.stderr) == (2, True)
 
 
 def test_weights_add_the_checks_that_need_a_real_model_and_their_file_is_a_template_too(check):

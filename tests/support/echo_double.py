@@ -76,8 +76,12 @@ def prompt_of(llama, body):
             message["content"] = "\n".join(one["text"] for one in parts[-(FAULT == "last-part-only") :])
         for call in message.get("tool_calls", []) if FAULT != "arguments-quoted" else ():
             call["function"]["arguments"] = json.loads(call["function"]["arguments"])
-        if FAULT == "system-as-user" and message["role"] == "system":
+        if f"{message['role']}-as-user" == FAULT:
             message["role"] = "user"
+        for call in message.get("tool_calls", []) if FAULT == "call-renamed" else ():
+            call["function"]["name"] = "tango"
+    for tool in body.get("tools", []) if FAULT == "required-dropped" else ():
+        del tool["function"]["parameters"]["required"]
     template = jinja.from_string(llama.meta["tokenizer.chat_template"])
     return template.render(messages=body["messages"], tools=body.get("tools"), add_generation_prompt=True)
 
@@ -106,6 +110,10 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path != "/v1/chat/completions":
             return self.answer(404, {})
+        if FAULT == "refuses-tools" and "tools" in body and "-two-" in sys.argv[1]:
+            return self.answer(400, {"error": "no parser"})
+        if FAULT == "fails-on-a-choice" and "tool_choice" in body:
+            return self.answer(500, {"error": "no grammar"})
         ids = self.server.llama.encode(prompt_of(self.server.llama, body))
         made, finish = self.server.llama.generate(ids, body)
         shown = (self.server.llama.tokens[one] for one in made if self.server.llama.kinds[one] != 3)

@@ -64,7 +64,7 @@ prompts:
             description: Finds Zulu.
             parameters:
               type: object
-              properties: {xray: {type: string, description: Of Lima., enum: [yankee]}}
+              properties: {xray: {type: object, description: Of Lima., properties: {golf: {type: string, enum: [yankee]}}}}
               required: []
   - name: call-and-result
     sends:
@@ -87,7 +87,7 @@ prompts:
           content: Delta says.
           tool_calls:
             - *first
-            - {id: call00002, type: function, function: {name: tango, arguments: '{"papa": "Juliett"}'}}
+            - {id: call00002, type: function, function: {name: whiskey, arguments: '{"zulu": {"n": [70419]}}'}}
         - *result
         - {role: tool, tool_call_id: call00002, content: [{type: text, text: Kilo came.}, {type: text, text: Mike too.}]}
   - name: reasoning

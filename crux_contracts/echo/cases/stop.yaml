@@ -24,3 +24,4 @@ replies:
   - {name: outer-spaces, says: {content: a-b-c b d}, sends: {stop: [" b "]}, expects: {content: a-b-c}}
   - {name: not-ascii, says: {content: 日本🦉語🦊です}, sends: {stop: [🦊]}, expects: {content: 日本🦉語}}
   - {name: like-a-pattern, says: {content: abc a.c d}, sends: {stop: [a.c]}, expects: {content: abc}}
+  - {name: beside-tools, bytewise: false, says: {content: one two three}, sends: {stop: [two], tools: true}, expects: {content: one}}

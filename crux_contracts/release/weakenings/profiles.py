@@ -7,6 +7,7 @@ from itertools import product
 from crux_contracts.model.check import read_checks
 from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.inventory import ModelFile
+from crux_contracts.model.listing import first_few
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.plan.architectures import owed_tiny_models
 from crux_contracts.plan.host_models import select
@@ -204,6 +205,15 @@ def _models(before: Scope, after: Scope) -> Iterator[Weakening]:
                 yield Weakening(f"model {file.file} dropped on {host}", after.config.at("models", key=True))
             elif not _marks([file]) & owed:
                 yield Weakening(f"profile {after.name} drops model {file.file} on {host}", after.at("models"))
+            elif gone := _no_longer_written(file, held[-1]):
+                change = f"template {file.file} no longer writes {first_few(gone, 3)} on {host}"
+                yield Weakening(change, after.config.at("models", key=True))
+
+
+def _no_longer_written(was: ModelFile, held: list[ModelFile]) -> list[str]:
+    """A template that can no longer write a call owes none of the cases that have one."""
+    now = next((one.echo for one in held if one.echo and one.file == was.file), None)
+    return list(lost(was.echo.writes, now.writes)) if was.echo and now else []
 
 
 def _takes_all(wider: ModelSelector, narrower: ModelSelector) -> bool:
