@@ -32,7 +32,8 @@ _FEW_CUTS = 3
 
 
 class Parse(CasesCheck[ReplyCase]):
-    """A message that the template writes, and the model says, comes back as that message.
+    """A message that the template writes, and the model says, comes back as that message, unless the
+    request forbids it.
 
     It needs the [echo model](echo.md). The message is its text, its reasoning and its calls with their
     arguments, whole and streamed, in three splits into tokens. A reply that the limit cuts, at any token, has

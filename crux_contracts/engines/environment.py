@@ -21,6 +21,7 @@ _FIXED = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
 }
+_ONE_THREAD = {"LLAMA_ARG_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 def variable(engine: str, suffix: str) -> str:
@@ -46,3 +47,11 @@ def child_environment(setup: Setup, folder: Path, placement: Placement) -> dict[
     if threads := setup.settings.threads:
         env |= {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "RAYON")}
     return env | HIDING if placement.hides_gpus else env
+
+
+def echo_environment(setup: Setup) -> dict[str, str]:
+    """One thread, unless the user chose. More only wait for each other on so small a model, and where they
+    share a core that makes a run a hundred times as long.
+    """
+    chosen = _ONE_THREAD if setup.settings.threads else setup.environ
+    return {name: value for name, value in _ONE_THREAD.items() if name not in chosen}

@@ -12,6 +12,7 @@ from pathlib import Path
 from crux_contracts.engines.crashes import note_ready
 from crux_contracts.engines.device import Placement
 from crux_contracts.engines.endpoint import Endpoint
+from crux_contracts.engines.environment import echo_environment
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, observed, placed
 from crux_contracts.engines.patience import Patience
@@ -131,7 +132,7 @@ class WarmServer:
             return self._running
         for tries_left in reversed(range(_PORT_TRIES)):
             self.stop()
-            running = self._running = self._start(launch)
+            running = self._running = self._start(launch, job)
             answers = _answers(running, job)
             if answers and may_serve(running.child.processes(), running.port):
                 note_ready(running.child)
@@ -154,12 +155,13 @@ class WarmServer:
             running.child.stop(grace_s)
             shutil.rmtree(running.folder, ignore_errors=True)
 
-    def _start(self, launch: Launch) -> Running:
+    def _start(self, launch: Launch, job: Job) -> Running:
         port = str(_free_port())
         self._launcher.setup.workspace.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="server-", dir=self._launcher.setup.workspace))
         command = [word.replace(PORT, port) for word in launch.command]
         env = {name: value.replace(PORT, port) for name, value in launch.env.items()}
+        env |= echo_environment(self._launcher.setup) if job.bench.echo else {}
         try:
             child = self._launcher.start(command, folder, launch.placement, env=env)
         except Unavailable:

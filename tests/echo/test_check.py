@@ -55,6 +55,21 @@ def test_a_healthy_server_passes_with_no_model_and_no_options(cli):
     assert (result.json["apis"], result.json["templates"]) == (["chat"], ["json"])
 
 
+@pytest.mark.parametrize(("chosen", "threads"), [({}, "1 1"), ({"LLAMA_ARG_THREADS": "3"}, "3 1")])
+def test_each_start_of_the_server_gets_one_thread_unless_the_user_chose(
+    check, monkeypatch, tmp_path, chosen, threads
+):
+    for name in ("LLAMA_ARG_THREADS", "OMP_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in chosen.items():
+        monkeypatch.setenv(name, value)
+    (script := tmp_path / "start.sh").write_text(
+        f'echo $LLAMA_ARG_THREADS $OMP_NUM_THREADS >> {tmp_path}/seen\nexec "$@"\n'
+    )
+    assert check(*JSON, *only("echo"), target=f"sh {script} {DOUBLE}").code == 0
+    assert set((tmp_path / "seen").read_text().splitlines()) == {threads}
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_bug_is_red_and_its_command_repeats_it(check, cli, monkeypatch, fault):
     monkeypatch.setenv("ECHO_FAULT", fault)

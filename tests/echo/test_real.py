@@ -23,6 +23,7 @@ UNENFORCED = (
 LLAMA_CPP_FAULTS = {
     r"parse/\w+/chat/exponent|grammar/json/chat/\w+/type-number-exponent": "forbids '5' inside a number",
     r"parse/\w+/\w+/named-against-another": "names one tool",
+    r"parse/json/chat/one-call-against-two": "the reply has two calls",
     r"parse/\w+/messages/none-against-a-call": "is `none`",
     r"parse/json/responses/text-ends-like-a-tag": "loses its end",
     r"parse/\w+/responses/cut-\w+|max-tokens/json/responses/max_tokens": "not `length`",
