@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
@@ -32,6 +32,7 @@ from crux_contracts.plugin import (
 )
 
 _LOST = faults(start_of_the_prompt_lost={"text": lambda reply: reply.generated[-9:], "reasoning": ""})
+_OPENING = 12
 _VARIABLES = "chat_template_kwargs"
 _SIMPLEST = {"messages": [{"role": "user", "content": "Alfa asks."}]}
 
@@ -70,7 +71,7 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
     parts = [part for part in parts_of(meant) if part.count_in(expected)]
     fault = (
         _of_the_parts(parts, expected, prompt)
-        or _of_the_roles(parts, expected, prompt)
+        or _of_the_roles(parts, echo.template("prompt", _with_plain_texts(meant)) or expected, prompt)
         or _of_the_links(meant, expected, prompt)
         or _of_the_schemas(meant, expected, prompt)
         or _of_the_start(echo.facts["start"], expected, prompt)
@@ -147,21 +148,30 @@ def _of_the_parts(parts: Sequence[Part], expected: str, prompt: str) -> str | No
     return None
 
 
+def _with_plain_texts(request: Json) -> Json:
+    """A template that does not know a list of parts prints it, and a server must join them first."""
+    messages = [
+        one | {"content": message_content(one)} if isinstance(one.get("content"), list) else one
+        for one in request["messages"]
+    ]
+    return request | {"messages": messages}
+
+
 def _of_the_roles(parts: Sequence[Part], expected: str, prompt: str) -> str | None:
-    """A message is wrong if it opens exactly as the template opens a message of another role."""
-    messages = [one for one in parts if one.role not in (None, REASONING)]
-    for part in messages:
-        own = _opening(part, prompt)
-        other = next(
-            (one for one in messages if one.role != part.role and _opening(one, expected) == own), None
-        )
-        if other and own != _opening(part, expected):
+    """A message is wrong if it opens as the template opens a message of another role, and not as its own."""
+    messages = [one for one in parts if one.role not in (None, REASONING) and one.count_in(expected)]
+    for part, other in permutations(messages, 2):
+        own, theirs = _before(part, expected), _before(other, expected)
+        # Every role's opening may end in one long tag.
+        width = max(_OPENING, (first_difference(own, theirs) or 0) + 3)
+        if part.role != other.role and own[:width] != theirs[:width] == _before(part, prompt)[:width]:
             return f"{part.what} reaches the model in the role `{other.role}`: {quoted(part.text)}"
     return None
 
 
-def _opening(part: Part, prompt: str) -> str:
-    return prompt[: part.place_in(prompt)][-12:]
+def _before(part: Part, prompt: str) -> str:
+    """Backwards, from the part to the prompt's start."""
+    return prompt[: part.place_in(prompt)][::-1]
 
 
 def _of_the_links(meant: Json, expected: str, prompt: str) -> str | None:

@@ -42,6 +42,7 @@ SLOTS = 4
 
 _FORBIDDEN = -20.0
 """The model gives its own token the logprob 0, and any other -64 or less."""
+_MOST_FORBIDDEN = 16
 _SIMPLEST = {"reasoning": "parse/reasoning", "calls": "parse/call", "content": "parse/text"}
 
 
@@ -163,7 +164,9 @@ def _explained(echo: EchoClient, trip: Trip, way: Way, reply: Reply, difference:
     simpler = attempted(lambda: _simpler_failure(echo, trip, way))
     if is_refused and (simpler or trip.sends or trip.line.said in (PLAIN, CALL)):
         echo.accepted(echo.replies[simpler.exchange or 0] if simpler else reply)
-    steered = None if simpler or is_refused else attempted(lambda: _steering(echo, trip, way, reply))
+    call_passes = bool(trip.line.said.calls) and trip.line.said != CALL
+    steering = partial(_steering, echo, trip, way, reply, call_passes=call_passes)
+    steered = None if simpler or is_refused else attempted(steering)
     return simpler or steered or outcome
 
 
@@ -200,25 +203,42 @@ def _simpler_failure(echo: EchoClient, trip: Trip, way: Way) -> Outcome | None:
     return None
 
 
-def _steering(echo: EchoClient, trip: Trip, way: Way, failed: Reply) -> Outcome | None:
-    """Whether a grammar forbade a token, by the chat API's logprobs. The echo derails after that."""
-    line, tools = trip.line, trip.line.parameters.get("tools")
-    if not (tools or "response_format" in trip.sends) or line.said != trip.expects:
+def _steering(
+    echo: EchoClient, trip: Trip, way: Way, failed: Reply, *, call_passes: bool = False
+) -> Outcome | None:
+    """Whether a grammar forbade a token. The echo derails after that.
+
+    A token that it also forbids in the simplest call, which passes, is not the cause.
+    """
+    line = trip.line
+    if not (line.parameters.get("tools") or "response_format" in trip.sends) or line.said != trip.expects:
         return None
+    forbidden = _forbidden(echo, trip, way)
+    if forbidden and call_passes:
+        simplest = echo.line(CALL, tools_for(CALL))
+        harmless = {token for _, token in _forbidden(echo, Trip(simplest, simplest.said), way)}
+        forbidden = [(before, token) for before, token in forbidden if token not in harmless]
+    if not forbidden:
+        return None
+    before, token = forbidden[0]
+    # A token of the format's own syntax tells one bug from another, so it is not in quotes.
+    place, spelt = _place(line, before), json.dumps(token, ensure_ascii=False)[1:-1]
+    what = f"{quoted(token)} {place}" if place else f"`{spelt}`" if token else "the end token"
+    return wrong_after(line, failed, f"the server's grammar forbids {what}, after {quoted(before[-24:])}")
+
+
+def _forbidden(echo: EchoClient, trip: Trip, way: Way) -> list[tuple[str, str]]:
+    """The first few such tokens by the chat API's logprobs, each after the text before it."""
+    line = trip.line
     if (chat := echo.through(CHAT)).api.path != echo.api.path:
-        line = chat.line(line.said, tools)
+        line = chat.line(line.said, line.parameters.get("tools"))
     script = chat.script(line.text, way.split)
     reply = chat.say(line, script, logprobs=True, top_logprobs=1, **trip.sends)
-    entries = enumerate(reply.first.logprobs or ())
-    if (at := next((at for at, entry in entries if entry.logprob < _FORBIDDEN), None)) is None:
-        return None
-    before, token = chat.template("text_of", script[:at]), chat.template("text_of", script[at : at + 1])
-    # A token of the format's own syntax tells one bug from another, so it is not in quotes.
-    place = _place(line, before)
-    what = (
-        f"{quoted(token)} {place}" if place else f"`{json.dumps(token)[1:-1]}`" if token else "the end token"
-    )
-    return wrong_after(line, failed, f"the server's grammar forbids {what}, after {quoted(before[-24:])}")
+    places = [at for at, entry in enumerate(reply.first.logprobs or ()) if entry.logprob < _FORBIDDEN]
+    return [
+        (chat.template("text_of", script[:at]), chat.template("text_of", script[at : at + 1]))
+        for at in places[:_MOST_FORBIDDEN]
+    ]
 
 
 def _place(line: Line, before: str) -> str | None:

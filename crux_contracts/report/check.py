@@ -146,6 +146,7 @@ def _evidence(entry: Entry) -> Iterator[tuple[str, str]]:
     said = entry.dictated and json.dumps(entry.dictated, ensure_ascii=False)
     texts = {"said": said, "sent": entry.sent, "received": entry.received, "expected": entry.expected}
     yield from ((f"{label}:", text) for label, text in texts.items() if text)
+    yield from (("note:", note) for note in entry.notes if entry.template)
 
 
 def describe_checks(report: Report) -> Describe:

@@ -11,6 +11,7 @@ from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.observation import Exchange, Repeat
 
 _SCRIPT = re.compile(f"{ALIASES.pattern}{{16,}}")
+_READ_BACK = re.compile(rf"{ALIASES.pattern}(?:{ALIASES.pattern}|[\d,]){{15,}}")
 _LONGEST = 400
 _LONGEST_ARGUMENT = 100_000
 """Linux passes no argument of more than 128 KiB to a program."""
@@ -80,7 +81,7 @@ def _shell_word(part: str | Repeat) -> str:
 
 
 def _quoted(value: object) -> str:
-    return _shortened(json.dumps(value, ensure_ascii=False))
+    return _shortened(_READ_BACK.sub("[aliases]", json.dumps(value, ensure_ascii=False)))
 
 
 def _shortened(text: str) -> str:

@@ -81,6 +81,20 @@ def test_a_planted_bug_is_red_and_its_command_repeats_it(check, cli, monkeypatch
     assert unmet(again).keys() == unmet(result).keys()
 
 
+def test_roles_are_told_apart_where_each_opens_with_one_long_tag(cli, check, monkeypatch, tmp_path):
+    (template := tmp_path / "long.jinja").write_text(
+        "{% for m in messages %}{{ m.role }}<|end_of_the_role|>{{ m.content }}<|im_end|>{% endfor %}"
+        "{% if add_generation_prompt %}assistant<|end_of_the_role|>{% endif %}"
+    )
+    asked = ("--template", template, *only("render/chat/parts", "render/chat/system"))
+    healthy = check(*asked)
+    assert (len(cases(healthy)), unmet(healthy)) == (3, {})
+    monkeypatch.setenv("ECHO_FAULT", "system-as-user")
+    text = cli("check", DOUBLE, *asked).stdout
+    assert "reaches the model in the role `user`: 'Bravo rules.' (chat/parts" in text
+    assert 'text "[aliases]",' in text and "the prompt is 'user<|end_of_the_role|>Bravo rules." in text
+
+
 def test_a_server_on_which_the_echo_does_not_work_has_that_one_finding(check, monkeypatch):
     monkeypatch.setenv("ECHO_FAULT", "rope")
     result = check(*JSON)

@@ -83,6 +83,7 @@ def test_it_finds_the_bugs_of_other_formats_in_the_current_llama_cpp(check):
         "parse/MiniMax-M2/chat/two-calls": "the server's grammar forbids",
         "parse/Apertus-8B-Instruct/chat/name-begins-the-next": "finding less tool calls",
         "parse/ByteDance-Seed-OSS/chat/integer-or-null": "status 400",
+        "parse/tencent-Hy3/chat/string-or-null": "null becomes a string",
     }
     templates = llama_cpp_templates(*(case.split("/")[1] for case in faults))
     named = only(*(f"parse/chat/{case.split('/')[3]}" for case in faults if case.startswith("parse")))
