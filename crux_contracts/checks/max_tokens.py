@@ -99,5 +99,5 @@ def _cuts_exactly(name: str, echo: EchoClient) -> Outcome:
             return unmeasured(f"the server refuses `{name}`, and asks for its successor", "refused")
         finish = "stop" if count > len(_LETTERS) else "length"
         if difference := difference_from(line.said.but(content=_LETTERS[:count]), reply, [finish]):
-            return wrong_after(line, reply, f"with a limit of {count} tokens in `{name}`, {difference}")
+            return wrong_after(line, reply, f"with `{name}` set to {count}, {difference}")
     return RIGHT

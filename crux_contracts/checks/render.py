@@ -71,7 +71,7 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
     parts = [part for part in parts_of(meant) if part.count_in(expected)]
     fault = (
         _of_the_parts(parts, expected, prompt)
-        or _of_the_roles(parts, echo.template("prompt", _with_plain_texts(meant)) or expected, prompt)
+        or _of_the_roles(parts, [expected, echo.template("prompt", _joined(meant)) or expected], prompt)
         or _of_the_links(meant, expected, prompt)
         or _of_the_schemas(meant, expected, prompt)
         or _of_the_start(echo.facts["start"], expected, prompt)
@@ -148,8 +148,8 @@ def _of_the_parts(parts: Sequence[Part], expected: str, prompt: str) -> str | No
     return None
 
 
-def _with_plain_texts(request: Json) -> Json:
-    """A template that does not know a list of parts prints it, and a server must join them first."""
+def _joined(request: Json) -> Json:
+    """A server may join a message's parts, and must for a template that would print their list."""
     messages = [
         one | {"content": message_content(one)} if isinstance(one.get("content"), list) else one
         for one in request["messages"]
@@ -157,16 +157,20 @@ def _with_plain_texts(request: Json) -> Json:
     return request | {"messages": messages}
 
 
-def _of_the_roles(parts: Sequence[Part], expected: str, prompt: str) -> str | None:
+def _of_the_roles(parts: Sequence[Part], right_prompts: Sequence[str], prompt: str) -> str | None:
     """A message is wrong if it opens as the template opens a message of another role, and not as its own."""
-    messages = [one for one in parts if one.role not in (None, REASONING) and one.count_in(expected)]
+    messages = [one for one in parts if one.role not in (None, REASONING)]
     for part, other in permutations(messages, 2):
-        own, theirs = _before(part, expected), _before(other, expected)
-        # Every role's opening may end in one long tag.
-        width = max(_OPENING, (first_difference(own, theirs) or 0) + 3)
-        if part.role != other.role and own[:width] != theirs[:width] == _before(part, prompt)[:width]:
+        if part.role != other.role and all(_opens_as(other, part, one, prompt) for one in right_prompts):
             return f"{part.what} reaches the model in the role `{other.role}`: {quoted(part.text)}"
     return None
+
+
+def _opens_as(other: Part, part: Part, expected: str, prompt: str) -> bool:
+    own, theirs = _before(part, expected), _before(other, expected)
+    # Every role's opening may end in one long tag.
+    width = max(_OPENING, (first_difference(own, theirs) or 0) + 3)
+    return own[:width] != theirs[:width] == _before(part, prompt)[:width]
 
 
 def _before(part: Part, prompt: str) -> str:

@@ -15,8 +15,10 @@ from tests.support.git import git
 from tests.support.manual import REPOSITORY, Step, follow, sections, steps_of
 from tests.support.measuring import stored_receipts
 from tests.support.plugins import manual_files, write_package
-from tests.support.servers import ollama_serving
+from tests.support.servers import llama_server, ollama_serving
 
+README = (REPOSITORY / "README.md").read_text()
+OPENING = README.partition("\n## ")[0]
 CHECK = sections("README.md")["Check a server"]
 *TUTORIAL, COMPLETION = sections("docs/tutorial.md").values()
 FIRST_TAG, REFUSAL, SERVER, PLUGIN = sections("docs/setups.md").values()
@@ -29,7 +31,13 @@ def folder(tmp_path):
 
 
 def test_the_readme(folder):
-    follow(steps_of((REPOSITORY / "README.md").read_text().replace(CHECK, "")), folder)
+    follow(steps_of(README.replace(OPENING, "").replace(CHECK, "")), folder)
+
+
+@pytest.mark.engines
+def test_the_readme_opens_with_a_real_bug(folder):
+    builds = Path(llama_server()[0]).parent
+    follow(steps_of(OPENING), folder, PATH=f"{builds}{os.pathsep}{os.environ['PATH']}")
 
 
 @pytest.mark.engines

@@ -90,6 +90,12 @@ def test_it_finds_the_bugs_of_other_formats_in_the_current_llama_cpp(check):
     assert shows(check(llama_cpp(), "--api", "chat", *templates, *named), faults) == []
 
 
+def test_templates_that_print_a_list_of_parts_or_tag_each_part_raise_no_false_alarm(check):
+    templates = llama_cpp_templates("GigaChat3-10B-A1.8B", "thinkingmachines-Inkling")
+    result = check(llama_cpp(), *templates, *only("render/*/parts", "render/*/text-and-two-calls"))
+    assert (unmet(result), len(cases(result)) > 10) == ({}, True)
+
+
 def test_it_finds_the_bugs_that_llama_cpp_has_since_mended(check):
     faults = {
         "parse/Qwen3-Coder/chat/outer-spaces": "the white space around a string changes",
