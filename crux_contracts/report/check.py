@@ -139,7 +139,8 @@ def _finding(result: CheckResult, entry: Entry, strict: bool) -> Finding:
     more = [f"{label} {text}" for label, text in _evidence(entry)] if is_red else []
     message = "; ".join([f"{result.cell}: {entry.why}", *more])
     hint = (entry.command or entry.curl) if is_red else None
-    return Finding(_RULES[result.word], message, None, severity, result.cell, hint, cause=result.name)
+    cause = f"{result.name}: {entry.cause}" if is_red and entry.template else result.name
+    return Finding(_RULES[result.word], message, None, severity, result.cell, hint, cause=cause)
 
 
 def _evidence(entry: Entry) -> Iterator[tuple[str, str]]:

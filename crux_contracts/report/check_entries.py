@@ -12,7 +12,8 @@ from crux_contracts.setup.targets import Target
 ORDER = ("GREEN", "RED", "UNSUPPORTED", "N/A", "INCONCLUSIVE", "UNMEASURED", "SKIPPED")
 _WORST_FIRST = ("RED", "UNMEASURED", "INCONCLUSIVE", "UNSUPPORTED", "N/A", "GREEN")
 _QUOTED = r"""`[\w.]+: [^`]*`|(?<!\w)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_VARIES = re.compile(rf"{_QUOTED}|(?<!status )\b\d[\d.]*|\b(?:streamed|whole) ")
+_VARIES = re.compile(rf"{_QUOTED}|(?<!status )\b\d[\d.]*")
+_HOW_SENT = re.compile(r"\b(?:streamed|whole) ")
 
 
 class Entry(NamedTuple):
@@ -42,6 +43,11 @@ class Entry(NamedTuple):
     @property
     def title(self) -> str:
         return f"{self.name} {self.case or ''}".strip()
+
+    @property
+    def cause(self) -> str:
+        """Its message without the quotes and numbers, in which the cases of one bug differ."""
+        return _VARIES.sub("...", _HOW_SENT.sub("", self.why or ""))
 
     @property
     def cells(self) -> Sequence["Entry"]:
@@ -92,15 +98,12 @@ def _entry(result: CheckResult, target: Target) -> Entry:
 
 
 def by_cause(check: Entry) -> list[list[Entry]]:
-    """Its cases that are not GREEN. Messages that differ only in quotes and numbers have one cause.
-
-    In each group, the case in which the echo model wrote least comes first.
-    """
+    """Its cases that are not GREEN. In each group, the one in which the echo model wrote least is first."""
     groups: dict[tuple[str, str], list[Entry]] = {}
     for one in check.cells:
         if one.verdict != "GREEN":
             # A refusal names all that its request had to lose, so one missing feature has many wordings.
-            cause = str(one.failed) if one.verdict == "UNSUPPORTED" else _VARIES.sub("", one.why or "")
+            cause = str(one.failed) if one.verdict == "UNSUPPORTED" else one.cause
             groups.setdefault((one.verdict, cause), []).append(one)
     return [sorted(group, key=lambda one: len(one.dictated or "")) for group in groups.values()]
 
