@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 ON_ENGINES = . $(abspath $(ENGINES))/env && CRUX_TEST_REQUIRE=engines,$$CRUX_TEST_REQUIRE $(BIN)/pytest -q
 
-.PHONY: install test lint docs demo engines test-engines test-wheel bench bench-regressions bench-mutants
+.PHONY: install test lint docs demo engines test-engines test-wheel bench bench-engines bench-regressions bench-mutants
 
 install: $(INSTALLED)
 
@@ -40,7 +40,7 @@ engines: $(INSTALLED)
 	$(BIN)/python tests/engines/setup/install.py $(ENGINES)
 
 test-engines: engines
-	$(ON_ENGINES) -m 'engines and not timed' --numprocesses auto --dist loadfile
+	$(ON_ENGINES) -m 'engines and not timed and not long' --numprocesses auto --dist loadfile
 	$(ON_ENGINES) -m 'engines and timed'
 
 test-wheel: $(INSTALLED)
@@ -48,6 +48,9 @@ test-wheel: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.peers
+
+bench-engines: engines
+	$(ON_ENGINES) -s -m long
 
 bench-regressions: engines
 	. $(abspath $(ENGINES))/env && $(BIN)/python -m benchmarks.regressions

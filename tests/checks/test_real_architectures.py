@@ -44,17 +44,24 @@ def verdicts(project, folder):
     return {cell.split("/", 2)[2]: one["verdict"] for cell, one in project.receipts().items()}
 
 
-def test_every_recipe_is_green_on_llama_cpp_and_every_control_is_far_off(real, tmp_path):
-    project = real(families=list(recipes_of(None)))
+@pytest.mark.parametrize(
+    ("families", "architectures"),
+    [
+        pytest.param(["llama3", "qwen3-moe", "gemma3", "lfm2"], 4, id="some"),
+        pytest.param(list(recipes_of(None)), 20, id="all", marks=pytest.mark.long),
+    ],
+)
+def test_recipes_are_green_on_llama_cpp_and_each_control_is_far_off(real, tmp_path, families, architectures):
+    project = real(families=families)
     made = project.run("models", "make", tmp_path / "tiny")
     assert (made.code, made.json["findings"]) == (0, [])
-    assert verdicts(project, tmp_path / "tiny") == {f"{family}/F32": "GREEN" for family in recipes_of(None)}
+    assert verdicts(project, tmp_path / "tiny") == {f"{family}/F32": "GREEN" for family in families}
     for receipt in project.receipts().values():
         seen = receipt["observations"]["llama.cpp"]
         assert (seen["errors"]["full_logits"], len(seen["errors"]["steps"])) == (True, 6), receipt["cell"]
         assert max([*seen["control_errors"]["prompt"], *seen["control_errors"].get("steps", [])]) > 0.5
     inventory = json.loads((project.root / "evidence/hosts/box.json").read_text())
-    assert len({one["arch"] for one in inventory["models"]}) >= 20
+    assert len({one["arch"] for one in inventory["models"]}) >= architectures
 
 
 def test_quantized_copies_of_a_shrunk_checkpoint_are_green_on_llama_cpp_and_ollama(real, tmp_path):

@@ -12,7 +12,7 @@ from crux_contracts.echo.model import echo_model
 from crux_contracts.echo.vocabulary import END
 from tests.support.cases import judged, judged_counterexamples, on_echo
 from tests.support.echo import cases, llama_cpp, llama_cpp_templates, only, ours, unmet
-from tests.support.engines import need_engine, real_model
+from tests.support.engines import need_engine, real_model, real_thinker
 
 pytestmark = pytest.mark.engines
 
@@ -132,7 +132,7 @@ def test_a_servers_own_defaults_do_not_load_the_die(check):
 def test_a_real_model_is_not_taken_for_a_broken_echo(cli):
     result = cli(
         "check",
-        llama_cpp().replace("{model}", str(real_model())),
+        llama_cpp().replace("{model}", str(real_thinker())),
         "--api",
         "chat",
         "--template",

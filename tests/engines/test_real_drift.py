@@ -10,7 +10,7 @@ pytestmark = pytest.mark.engines
 QUANTS = ("f16", "q8_0", "q4_k_m")
 
 
-@pytest.mark.parametrize("server", ["llama.cpp", "ollama"])
+@pytest.mark.parametrize("server", [pytest.param("llama.cpp", marks=pytest.mark.long), "ollama"])
 def test_drift_orders_the_quantizations(cli, tmp_path, server):
     project = RealProject(tmp_path, cli, server, QUANTS).with_reference()
     project.profile["drift"] = {"reference": "hf", "sets": ["conversations", "long-prompts"]}

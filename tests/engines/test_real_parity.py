@@ -66,7 +66,10 @@ def rig(tmp_path_factory):
     return Rig(tmp_path_factory.mktemp("parity"))
 
 
-@pytest.mark.parametrize("quant", ["f16", "q8_0", "q4_k_m"])
+@pytest.mark.parametrize(
+    "quant",
+    [pytest.param("f16", marks=pytest.mark.long), "q8_0", pytest.param("q4_k_m", marks=pytest.mark.long)],
+)
 def test_calibrated_thresholds_pass_the_healthy_file_and_fail_all_damage(cli, rig, tmp_path, quant):
     healthy = real_model(quant=quant)
     for kind in ("healthy", *KINDS):
@@ -94,6 +97,7 @@ def test_calibrated_thresholds_pass_the_healthy_file_and_fail_all_damage(cli, ri
             print(quant, Path(one["file"]).stem, one["min_cosine"], one["mean_kl"], one["threshold"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("quant", ["q8_0", "q4_k_m"])
 def test_subtle_damage_stays_within_the_margin_on_kl(rig, tmp_path, quant):
     """The limits that docs/parity.md states."""
