@@ -183,9 +183,9 @@ def _has_hung(echo: EchoClient, failed: Reply) -> bool:
     Asked here, so that the next case is not blamed, and the server is started again before it.
     """
     with suppress(Settled):
-        return any(
-            echo.ask(failed.asked, may_be_slow=True).exchange.broke == "hung" for _ in range(3 * SLOTS)
-        )
+        # The last request cannot fail, so a hang that the last error causes shows here too.
+        requests = [*[failed.asked] * 3 * SLOTS, echo.request(PLAIN.content, max_tokens=1)]
+        return any(echo.ask(one, may_be_slow=True).exchange.broke == "hung" for one in requests)
     return False
 
 

@@ -108,19 +108,25 @@ def test_it_finds_the_bugs_that_llama_cpp_has_since_mended(check):
     assert check(llama_cpp(), *asked, "--against", llama_cpp(pinned=True)).code == 0
 
 
-def test_it_finds_the_bugs_of_ollama_and_its_hang_costs_one_cell(check):
+@pytest.mark.parametrize(
+    "after_the_error", ["", pytest.param("; after that, the server hangs", marks=pytest.mark.long)]
+)
+def test_it_finds_the_bugs_of_ollama_and_its_hang_costs_one_cell(check, after_the_error):
+    """The hang is a race in ollama, which a busy machine can keep from happening."""
     need_engine("ollama")
     faults = {
-        "parse/Qwen3-Coder/chat/argument-quotes-a-call": "after that, the server hangs",
         "parse/Qwen3-Coder/chat/big-integer": "9007199254740992",
         "parse/Qwen3-Coder/chat/text-ends-like-a-tag": "loses its end",
         "parse/Qwen3-Coder/chat/strings-like-values": "a string becomes null",
         "parse/google-gemma-4-31B-it/chat/odd-names": "the call is dropped",
     }
-    named = only("parse/chat/required", *(f"parse/chat/{case.split('/')[3]}" for case in faults))
+    named = only("parse/chat/required", "parse/chat/argument-quotes-a-call")
+    named += only(*(f"parse/chat/{case.split('/')[3]}" for case in faults))
     templates = llama_cpp_templates("Qwen3-Coder", "google-gemma-4-31B-it")
     result = check(f"{os.environ['CRUX_OLLAMA_BIN']} serve", "--api", "chat", *templates, *named)
     assert shows(result, faults) == []
+    quoting = cases(result)["parse/Qwen3-Coder/chat/argument-quotes-a-call"]
+    assert (quoting["verdict"], quoting["why"].endswith(after_the_error)) == ("RED", True), quoting["why"]
     assert cases(result)["parse/Qwen3-Coder/chat/required"]["verdict"] == "GREEN"
 
 
