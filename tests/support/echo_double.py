@@ -43,24 +43,34 @@ class Llama:
 
     def logits(self, ids):
         """The MLP is left out, after a test has seen that its weights are zero."""
-        hidden = self.weights["token_embd"][ids]
-        normed = self._norm(hidden, "blk.0.attn_norm")
-        query, keys, values = (normed @ self.weights[f"blk.0.attn_{one}"].T for one in "qkv")
+        return next(self._steps(ids, len(ids)))
+
+    def _steps(self, ids, room):
+        """The logits after `ids`, and then after each id that is sent. Keys and values are kept."""
         base = self.meta["llama.rope.freq_base"] * (1.01 if FAULT == "rope" else 1)
-        turns = np.exp(1j * np.arange(len(ids))[:, None] * base ** (-np.arange(32) / 32))
-        query, keys = (one.astype(np.float64).view(complex) * turns for one in (query, keys))
-        scores = (keys.conj() @ query[-1]).real / 8
-        attention = np.exp(scores - scores.max())
-        last = hidden[-1] + self.weights["blk.0.attn_output"] @ (attention / attention.sum() @ values)
-        return self.weights["output"] @ self._norm(last, "output_norm")
+        keys, values = np.empty((room, 32), complex), np.empty((room, len(self.weights["blk.0.attn_v"])))
+        end = 0
+        while True:
+            start, end = end, end + len(ids)
+            hidden = self.weights["token_embd"][ids]
+            normed = self._norm(hidden, "blk.0.attn_norm")
+            query, key, values[start:end] = (normed @ self.weights[f"blk.0.attn_{one}"].T for one in "qkv")
+            turns = np.exp(1j * np.arange(start, end)[:, None] * base ** (-np.arange(32) / 32))
+            query, keys[start:end] = (one.astype(np.float64).view(complex) * turns for one in (query, key))
+            scores = (keys[:end] @ query[-1].conj()).real / 8
+            attention = np.exp(scores - scores.max())
+            mixed = attention / attention.sum() @ values[:end]
+            last = hidden[-1] + self.weights["blk.0.attn_output"] @ mixed
+            ids = [(yield self.weights["output"] @ self._norm(last, "output_norm"))]
 
     def _norm(self, values, name):
         return values / np.sqrt((values**2).mean(-1, keepdims=True) + 1e-6) * self.weights[name]
 
     def generate(self, ids, body):
         made, chance = [], np.random.default_rng(body.get("seed"))
+        steps = self._steps(ids, len(ids) + body["max_tokens"])
         while len(made) < body["max_tokens"]:
-            logits = self.logits(ids + made)
+            logits = steps.send(made[-1] if made else None)
             if FAULT.startswith("compact") and "response_format" in body:
                 logits[[b" " in one for one in self.tokens]] = -np.inf
             if temperature := min(body.get("temperature", 1), 1 if FAULT == "temperature-capped" else 9):
