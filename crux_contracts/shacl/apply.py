@@ -34,6 +34,7 @@ class Alike(NamedTuple):
 class _Settings(NamedTuple):
     folder: Path | None
     quotient: bool
+    counterexamples: bool = True
 
 
 _AS_SHIPPED = _Settings(folder=None, quotient=True)
@@ -44,6 +45,16 @@ _settings = ContextVar("shacl_settings", default=_AS_SHIPPED)
 def shacl_settings(*, folder: Path | None = None, quotient: bool = True) -> Iterator[None]:
     """Inside the block, read shape files from `folder`, or show pySHACL every node."""
     token = _settings.set(_Settings(folder, quotient))
+    try:
+        yield
+    finally:
+        _settings.reset(token)
+
+
+@contextmanager
+def without_counterexamples() -> Iterator[None]:
+    """Only for a caller that demands findings, so that a shape that cannot fail is no help to it."""
+    token = _settings.set(_settings.get()._replace(counterexamples=False))
     try:
         yield
     finally:
@@ -100,7 +111,7 @@ def _findings(
     if not (_settings.get().quotient and shapes.cannot_tell_members_apart(classes)):
         nodes = classes = [member for node in nodes for member in members(node)]
         membership = range(len(nodes))
-    violations = run_shapes(shapes, classes)
+    violations = run_shapes(shapes, classes, counterexamples=_settings.get().counterexamples)
     return [
         _finding(member, violation)
         for node, index in zip(nodes, membership, strict=True)

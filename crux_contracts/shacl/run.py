@@ -39,9 +39,12 @@ class _Result(NamedTuple):
     details: tuple["_Result", ...]
 
 
-def run_shapes(shapes: Shapes, nodes: Sequence[Node]) -> list[list[Violation]]:
+def run_shapes(
+    shapes: Shapes, nodes: Sequence[Node], *, counterexamples: bool = True
+) -> list[list[Violation]]:
     """The violations of each node. Raises `CannotJudge` unless every counterexample has its outcome."""
-    examples, aimed = _aimed_at_examples(shapes, frozenset(node.kind for node in nodes))
+    kinds = frozenset(node.kind for node in nodes if counterexamples)
+    examples, aimed = _aimed_at_examples(shapes, kinds)
     data = FactGraph()
     added = _add_examples(data, examples)
     roots = [data.add(node.facts, node.kind) for node in nodes]

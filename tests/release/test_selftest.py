@@ -105,6 +105,15 @@ def test_a_loosened_shape_leaves_survivors(cli, checkout, tmp_path, predicate, s
     assert {finding["message"].split()[0] for finding in result.errors} == survivors
 
 
+def test_a_shape_that_passes_its_counterexample_stops_selftest_too(cli, checkout, tmp_path):
+    shapes = shutil.copytree(shipped("shapes"), tmp_path / "shapes")
+    file = shapes / "release-readiness.ttl"
+    file.write_text(file.read_text().replace("hasReceipt ; sh:hasValue true", "hasReceipt ; sh:minCount 1"))
+    with shacl_settings(folder=shapes):
+        result = selftest(cli, checkout.folder)
+    assert (result.code, "accepts the known-bad" in result.stderr) == (2, True)
+
+
 def test_the_seed_alone_chooses_what_is_damaged(cli, checkout):
     (checkout.folder / "crux.yaml").unlink()  # with the manifests alone to damage, this is quick
     first, again, other = (selftest(cli, checkout.folder, "--seed", seed).json for seed in "112")

@@ -20,6 +20,7 @@ from crux_contracts.release.selftest.manifests import drifts, malformations
 from crux_contracts.release.selftest.receipts import receipt_damages
 from crux_contracts.release.weakenings.compare import weakenings
 from crux_contracts.release.weakenings.requirements import Requirements
+from crux_contracts.shacl.apply import without_counterexamples
 
 Judge = Callable[[Edits, bool], Sequence[Finding]]
 """The findings under some edits; and, if asked, the weakenings that they make."""
@@ -111,7 +112,8 @@ class Bench:
         edits = damage.edits()
         known = self._known | self._control(edits)
         try:
-            found = _errors(self._judge(edits, damage.weakens))
+            with without_counterexamples():  # They were tried on the undamaged project.
+                found = _errors(self._judge(edits, damage.weakens))
         except CannotJudge:
             return ["declined"]
         new = [finding for key, finding in found.items() if key not in known]
