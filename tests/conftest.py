@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import io
 import json
 import os
@@ -34,6 +35,16 @@ class Result:
     def rules(self):
         """The rules of the errors."""
         return {finding["rule"] for finding in self.errors}
+
+
+def pytest_configure():
+    """The rate that the command sets for itself. The tests call it in this process."""
+    gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays to the end, and the collector need not walk it again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
