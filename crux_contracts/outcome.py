@@ -60,13 +60,15 @@ class BaselineChange(NamedTuple):
     """One difference from the baseline. It is this `failure`, unless an intended change names `what`.
 
     `what` is the same in every run that shows the same difference. One that has a `size` is accepted up to
-    that, plus the `noise` by which the next run may differ.
+    that, plus the `noise` by which the next run may differ. `had` is what the baseline showed, for a
+    difference that could be made a second time.
     """
 
     what: str
     failure: "Outcome"
     size: float | None = None
     noise: float = 0
+    had: str | None = None
 
 
 class Outcome(NamedTuple):

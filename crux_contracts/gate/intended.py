@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.model.cell_patterns import patterns_for
@@ -13,6 +13,11 @@ ACCEPT = 'If that is intended: crux-contracts accept --reason "why"'
 
 Judged = Mapping[str, Judgement]
 """By cell id."""
+
+
+class _Seen(NamedTuple):
+    cell: str
+    had: str | None
 
 
 def describe_intended(
@@ -36,7 +41,7 @@ def describe_intended(
 
 
 def unneeded_note(entry: IntendedChange, judged: Judged) -> str | None:
-    """A later build may state the same version. The entry would then excuse the same change a second time."""
+    """For when the change has reached the baseline, which still states the same version."""
     named = [judged.get(cell) for change in entry.changes for cell in change.ids]
     if all(
         one and (one.verdict, one.baseline, one.intended) == ("GREEN", entry.baseline, ()) for one in named
@@ -56,27 +61,27 @@ def can_be_accepted(judgement: Judgement) -> bool:
 
 def entries_for(judged: Judged, reason: str) -> list[IntendedChange]:
     """One for each baseline. There are several only where hosts have builds that are known by their files."""
-    by_baseline: dict[str, dict[tuple[str, float | None], list[str]]] = {}
+    by_baseline: dict[str, dict[tuple[str, float | None], list[_Seen]]] = {}
     for cell, judgement in judged.items():
         for change in judgement.subject.changes if can_be_accepted(judgement) else ():
             up_to = None if change.size is None else math.ceil(100 * (change.size + change.noise)) / 100
-            by_baseline.setdefault(judgement.baseline or "", {}).setdefault((change.what, up_to), []).append(
-                cell
-            )
+            changes = by_baseline.setdefault(judgement.baseline or "", {})
+            changes.setdefault((change.what, up_to), []).append(_Seen(cell, change.had))
     return [
-        IntendedChange(reason=reason, baseline=baseline, changes=_grouped(cells))
-        for baseline, cells in by_baseline.items()
+        IntendedChange(reason=reason, baseline=baseline, changes=_grouped(changes))
+        for baseline, changes in by_baseline.items()
     ]
 
 
-def _grouped(cells: Mapping[tuple[str, float | None], list[str]]) -> list[AcceptedChange]:
+def _grouped(changes: Mapping[tuple[str, float | None], list[_Seen]]) -> list[AcceptedChange]:
     """Changes that were seen in the same cells share a line."""
-    names: dict[tuple[tuple[str, ...], float | None], list[str]] = {}
-    for (what, up_to), ids in cells.items():
-        names.setdefault((tuple(patterns_for(ids)), up_to), []).append(what)
+    names: dict[tuple[tuple[str, ...], float | None, str], list[str]] = {}
+    for (what, up_to), seen in changes.items():
+        had = " ".join(sorted({one.had for one in seen if one.had}, key=lambda one: (len(one), one)))
+        names.setdefault((tuple(patterns_for([one.cell for one in seen])), up_to, had), []).append(what)
     return [
-        AcceptedChange(what=_bare(what), up_to=up_to, cells=_bare(lines))
-        for (lines, up_to), what in names.items()
+        AcceptedChange(what=_bare(what), up_to=up_to, baseline_had=had or None, cells=_bare(lines))
+        for (lines, up_to, had), what in names.items()
     ]
 
 

@@ -91,7 +91,7 @@ def _other_replies(
         before, after = was.prompt_tokens, now.prompt_tokens
         if before is not None and after is not None and before != after:
             failure = now.wrong(f"the same prompt has {after} tokens, and had {before} in {name}")
-            changes.append(BaselineChange(f"prompt tokens {after - before:+}", failure))
+            changes.append(BaselineChange(f"prompt tokens {after - before:+}", failure, had=str(before)))
         elif compares_text and _is_greedy(now) and not now.exchange.broke:
             greedy.add(now.exchange.call)
             found = difference(was, now)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from crux_contracts.entry_points import judged_by
 from crux_contracts.judge.corroboration import explained
-from crux_contracts.judge.intended import baseline_name, without_intended
+from crux_contracts.judge.intended import baseline_name, tied_to_the_build, without_intended
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.judge.run_errors import NOT_RUN, failed_run, unfinished, unverified_device
 from crux_contracts.model.check import Attempt
@@ -26,6 +26,8 @@ def judge_check(case: CheckCase, criteria: Criteria, observations: Mapping[str, 
     }
     others = {name: observations[name] for name, outcome in comparators.items() if outcome.correct}
     subject = _usable(case, criteria, observations.get(criteria.subject))
+    if subject.measured and not subject.correct:
+        subject = _with_an_earlier_fault(subject, case, criteria, observations[criteria.subject])
     if subject.correct and case.check.compares and not others:
         reasons = ("no comparator gave a value to compare", *explained(comparators))
         return Judgement("UNJUDGED", subject, comparators, reasons)
@@ -36,7 +38,8 @@ def judge_check(case: CheckCase, criteria: Criteria, observations: Mapping[str, 
             case.request, criteria.subject, seen, others, failed, criteria.unproven, case.prompt
         )
         subject = judged_by(case.name, lambda: case.check.judge(attempt))
-    baseline = None if case.check.compares else next(map(baseline_name, others.values()), None)
+    old = None if case.check.compares else next(iter(others.values()), None)
+    baseline, subject = (baseline_name(old), tied_to_the_build(subject, old)) if old else (None, subject)
     rest, intended = without_intended(subject, [one for one in criteria.intended if one.baseline == baseline])
     judgement = _concluded(criteria, on_its_device(criteria.subject, rest), comparators)
     before = _concluded(criteria, subject, comparators).verdict if intended else None
@@ -63,3 +66,18 @@ def _usable(case: CheckCase, criteria: Criteria, seen: Observation | None) -> Ou
         return NOT_RUN
     failure = unfinished(seen) if case.check.expects_failure else failed_run(seen, criteria.lane)
     return failure or judged_by(case.name, lambda: case.check.unusable(seen) or RIGHT)
+
+
+def _with_an_earlier_fault(crash: Outcome, case: CheckCase, criteria: Criteria, seen: Observation) -> Outcome:
+    """A known crash must not hide a reply that was wrong before the server died."""
+    if not (seen.exchanges and seen.status and crash.why):
+        return crash
+    attempt = Attempt(case.request, criteria.subject, seen, {}, {}, criteria.unproven, case.prompt)
+    found = judged_by(case.name, lambda: case.check.judge(attempt))
+    if found.correct or not (found.answered and found.why) or found.exchange is None:
+        return crash
+    blamed = seen.exchanges[found.exchange]
+    if blamed.broke or blamed.status != 200:
+        return crash
+    faults = (crash.why, *(found.faults or [found.why]))
+    return crash._replace(why=f"{crash.why}; before that, {found.why}", faults=faults)

@@ -1,5 +1,6 @@
 """An entry of `intended_changes`, in a contract or in the file of `check --known`."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated
@@ -17,10 +18,12 @@ class AcceptedChange(Closed):
 
     `cells` are ids, in which `{a,b}` stands for each of `a` and `b`. There are no wildcards, since an entry
     covers only what was seen. A difference with a size, such as a ratio of times, is covered `up_to` that.
+    `baseline_had` tells apart builds of one name, by their prompt tokens or a digest of their files.
     """
 
     what: OneOrMore
     up_to: Annotated[float, Field(gt=0)] | None = None
+    baseline_had: Filled | int | None = None
     cells: OneOrMore
 
     @field_validator("cells")
@@ -40,6 +43,9 @@ class AcceptedChange(Closed):
     def ids(self) -> frozenset[str]:
         each = (one for pattern in _listed(self.cells) for one in expanded(pattern))
         return frozenset(filter(None, map(only_id, each)))
+
+    def is_for(self, had: str | None) -> bool:
+        return had is None or self.baseline_had is None or had in re.findall(r"\w+", str(self.baseline_had))
 
     def __str__(self) -> str:
         more = f" and {len(self.names) - 1} more" if len(self.names) > 1 else ""

@@ -20,7 +20,6 @@ from crux_contracts.setup.targets import SUBJECT
 
 _PASSED_OVER = re.compile(r"the template (\S+) ([^:]*)")
 _COMES_AND_GOES = "A failure that comes and goes needs `flaky: true`."
-_AGAIN = "The baseline has the same name as before, so the entry would excuse that change again."
 
 
 def read_known(path: Path) -> Loaded[KnownFile]:
@@ -132,7 +131,7 @@ class KnownInRun:
         for index, change in enumerate(self.file.value.intended_changes):
             if note := unneeded_note(change, judged):
                 at = self.file.at("intended_changes", index)
-                yield Finding("known-failure-fixed", note, at, severity, hint=_AGAIN)
+                yield Finding("known-failure-fixed", note, at, severity)
         if new := [one for one in self.failures if one.ids[0] in still_failing]:
             yield self._new(new)
 

@@ -6,6 +6,7 @@ from typing import Any, cast
 from crux_contracts.documents.edit.rewrite import edited
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
+from crux_contracts.gate.intended import ACCEPT, can_be_accepted
 from crux_contracts.gate.known_drafts import as_written, draft_entries
 from crux_contracts.gate.known_failures import can_be_followed, failure_in
 from crux_contracts.gate.known_matching import unknown_reasons
@@ -34,7 +35,10 @@ def add_known_failures(
         return Report(results.plan.findings)
     if not any(one.current for one in results.records):
         raise CannotJudge("no cell has a fresh receipt", "Run `crux-contracts measure` first.")
-    failures = [failure_in(results, one) for one in results.records]
+    # A drafted entry holds no number, so it would cover any later difference from the baseline.
+    differing = [one for one in results.records if one.judgement and can_be_accepted(one.judgement)]
+    left_out = {one.planned.cell.id for one in differing}
+    failures = [failure_in(results, one) for one in results.records if one.planned.cell.id not in left_out]
     old = contract.value.known_failures
     added = draft_entries(failures, config.value.subject.name, old)
     written = [as_written(one, issue=issue, until=until) for one in added]
@@ -50,8 +54,12 @@ def add_known_failures(
     notes = [f"added to {path}: {one.shows}" for one in added]
     unmeasured = sum(one.verdict in ("MISSING", "STALE", "UNMEASURED") for one in results.records)
     notes += [f"cells that are not measured get no entry: {unmeasured}"] if unmeasured else []
-    notes += [] if added or findings else ["no failure lacks an entry"]
-    return Report(findings, details={"known_failures": written}, notes=notes)
+    if to_accept := [
+        one.planned.cell.id for one in differing if unknown_reasons(old, failure_in(results, one))
+    ]:
+        notes.append(f"cells that differ from the baseline get no entry: {len(to_accept)}. {ACCEPT}")
+    notes += [] if added or findings or to_accept else ["no failure lacks an entry"]
+    return Report(findings, details={"known_failures": written, "differing": to_accept}, notes=notes)
 
 
 def _refuse_bad_terms(project: Project, issue: str, until: str) -> None:

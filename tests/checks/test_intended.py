@@ -5,9 +5,11 @@ import json
 
 import pytest
 
-from crux_contracts.judge.intended import baseline_name
+from crux_contracts.judge.intended import baseline_name, tied_to_the_build
 from crux_contracts.model.observation import Observation
+from crux_contracts.outcome import RIGHT, BaselineChange, changed, wrong
 from tests.checks.test_check_targets import baseline, logprobs_lower_by, saved  # noqa: F401
+from tests.support.comparing import with_accepted
 from tests.support.echo import DOUBLE
 from tests.support.git import commit, git, plain_git  # noqa: F401
 from tests.support.replay_faults import about, entry, refusing, rewriting, too_terse_to_stop
@@ -232,3 +234,27 @@ def test_an_entry_that_the_baseline_has_caught_up_with_is_to_be_removed(compare,
     result = compare("usage", output_format="text")
     assert (result.code, result.stdout.count("remove the intended change")) == (0, 1)
     assert [compare(name, "--strict").code for name in ("usage", "stop")] == [1, 0]
+
+
+@pytest.mark.parametrize("version", ["1.0.0", None])
+def test_a_change_is_not_excused_again_by_a_later_build_of_one_name(compare, server, baseline, version):
+    named = stating(version) if version else together()
+    server.fault, baseline.fault = longer_by(2), named
+    assert compare("usage", "--accept", REASON).code == 0
+    server.fault, baseline.fault = longer_by(4), together(named, longer_by(2))
+    result = compare("usage", output_format="text")
+    assert (result.code, "was accepted against another build" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(("version", "is_excused"), [("1.0.0", False), ("version: 7 (3c585b3aa)", True)])
+def test_a_slowdown_is_accepted_for_the_baselines_files_unless_it_states_a_commit(version, is_excused):
+    slower = changed([BaselineChange("ratio of time", wrong("it is slower"), 1.3)], RIGHT)
+    first, rebuilt = (tied_to_the_build(slower, Observation(version=version, build=c * 64)) for c in "01")
+    assert (with_accepted(first, first).correct, with_accepted(first, rebuilt).correct) == (True, is_excused)
+
+
+def test_a_projects_difference_is_not_drafted_as_a_known_failure(project):
+    before = contract(project).read_text()
+    result = project("known", "--issue", "https://example.com/1", "--until", "9.0.0")
+    assert (contract(project).read_text(), project("gate").code) == (before, 1)
+    assert result.json["differing"] == [one["cell"] for one in project("gate").errors]

@@ -144,6 +144,17 @@ def test_a_crash_costs_one_cell(check, monkeypatch):
     assert (list(unmet(result)), len(cases(result))) == (["parse/json/chat/two-calls"], 4)
 
 
+def test_a_known_crash_does_not_hide_the_wrong_reply_before_it(check, monkeypatch, tmp_path):
+    monkeypatch.setenv("ECHO_FAULT", "floats-then-dies-of-logprobs")
+    (known := tmp_path / "known.yaml").write_text(
+        "schema: crux-known-failures/v1\nknown_failures: [{shows: killed by signal 6, cells: parse/*}]"
+    )
+    options = (*JSON, *only("parse/chat/big-integer"))
+    result = check(*options, "--known", known)
+    assert (result.code, "; before that, " in unmet(result)["parse/json/chat/big-integer"]) == (1, True)
+    assert check(*options, "--write-known", known).code == 0
+
+
 @pytest.fixture
 def two_templates(tmp_path):
     for name in ("one", "two"):

@@ -104,7 +104,7 @@ def message_of(text):
     message = {"role": "assistant", "content": content, "reasoning_content": thought and thought[1]}
     for at, call in enumerate(json.loads(one.rpartition("</tool_call>")[0]) for one in calls):
         arguments = json.dumps(call["arguments"])
-        if FAULT == "numbers-as-floats":
+        if FAULT in ("numbers-as-floats", "floats-then-dies-of-logprobs"):
             arguments = json.dumps(json.loads(arguments, parse_int=float))
         index = 0 if FAULT == "call-index-zero" else at
         function = {"name": call["name"], "arguments": arguments}
@@ -132,6 +132,8 @@ class Handler(BaseHTTPRequestHandler):
         shown = (self.server.llama.tokens[one] for one in made if self.server.llama.kinds[one] != 3)
         text = b"".join(shown).decode(errors="replace")
         if FAULT == "dies-of-two-calls" and text.count("<tool_call>") > 1:
+            os.abort()
+        if FAULT == "floats-then-dies-of-logprobs" and body.get("logprobs"):
             os.abort()
         tokens = [self.server.llama.tokens[one] for one in made]
         forbidden = forbidden_in(tokens, body)
