@@ -1,5 +1,6 @@
 """What all models share: strictness, and the scalar types."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -34,6 +35,7 @@ class Tolerant(Closed):
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9._+-]*$"
 _SHA256 = r"^[0-9a-fA-F]{64}$"
 _COMMIT = r"^[0-9a-fA-F]{40}$"
+_DECIMAL = r"^[0-9]+(\.[0-9]+)?$"
 
 PATTERN_MEANINGS = {
     _NAME: "a name (a letter or digit, then letters, digits and `._+-`)",
@@ -60,6 +62,18 @@ Regex = Annotated[Filled, AfterValidator(_compiles)]
 Words = Annotated[list[Text], Field(min_length=1)]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(gt=0)]
+
+
+def _unquoted(given: object) -> object:
+    return float(given) if isinstance(given, str) and re.fullmatch(_DECIMAL, given) else given
+
+
+_Limit = Annotated[float, Field(ge=0)]
+Limit = Annotated[
+    _Limit,
+    BeforeValidator(_unquoted, json_schema_input_type=_Limit | Annotated[str, Field(pattern=_DECIMAL)]),
+]
+"""A figure copied from a report, with or without quotes."""
 
 
 def or_null(entries: Any) -> BeforeValidator:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from crux_contracts.model.base import Closed, Filled, or_null
+from crux_contracts.model.base import Closed, Filled, Limit, or_null
 from crux_contracts.model.cell_patterns import MOST_NAMES, count_of, expanded, only_id
 
 OneOrMore = Filled | Annotated[list[Filled], Field(min_length=1)]
@@ -22,8 +22,8 @@ class AcceptedChange(Closed):
     """
 
     what: OneOrMore
-    up_to: Annotated[float, Field(gt=0)] | None = None
-    baseline_had: Filled | int | None = None
+    up_to: Limit | None = None
+    baseline_had: Filled | None = None
     cells: OneOrMore
 
     @field_validator("cells")
@@ -45,7 +45,7 @@ class AcceptedChange(Closed):
         return frozenset(filter(None, map(only_id, each)))
 
     def is_for(self, had: str | None) -> bool:
-        return had is None or self.baseline_had is None or had in re.findall(r"\w+", str(self.baseline_had))
+        return had is None or self.baseline_had is None or had in re.findall(r"\w+", self.baseline_had)
 
     def __str__(self) -> str:
         more = f" and {len(self.names) - 1} more" if len(self.names) > 1 else ""

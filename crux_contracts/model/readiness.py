@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from crux_contracts.findings import KnownFailure
-from crux_contracts.model.base import Closed, Filled, Name, Positive, Regex, Sha256, Text
+from crux_contracts.model.base import Closed, Filled, Limit, Name, Positive, Regex, Sha256, Text
 from crux_contracts.model.cell_patterns import MOST_NAMES, count_of, expanded, matcher
 from crux_contracts.model.intended import IntendedChanges
 from crux_contracts.model.placeholders import SCRATCH
@@ -209,8 +209,8 @@ class KnownEntry(Closed):
     issue: Filled | None = None
     until: Filled | None = None
     flaky: bool = False
-    at_most: Annotated[float, Field(ge=0)] | None = None
-    at_least: Annotated[float, Field(ge=0)] | None = None
+    at_most: Limit | None = None
+    at_least: Limit | None = None
 
     @field_validator("until")
     @classmethod

@@ -8,6 +8,7 @@ import pytest
 from junitparser import JUnitXml, Skipped
 from ruamel.yaml import YAML
 
+from crux_contracts.setup.check_known import read_known
 from tests.support.measuring import REPOSITORY
 from tests.support.replay_faults import refusing, replying, verdicts
 
@@ -180,3 +181,18 @@ def test_each_model_has_a_limit_of_its_own(check, server, file, tmp_path):
 
     assert limits(a="one", b="two") == {"dataset/local/a/rows": 50, "dataset/local/b/rows": 25}
     assert limits(a="four", b="two") == {"dataset/local/a/rows": 0, "dataset/local/b/rows": 25}
+
+
+def test_a_figure_is_read_with_or_without_quotes(file):
+    file.write_text(
+        "schema: crux-known-failures/v1\n"
+        "known_failures: [{shows: too slow, cells: speed/*, at_most: '1.25', at_least: 1}]\n"
+        "intended_changes: [{reason: r, baseline: 1.0, changes: [{what: w, cells: c, baseline_had: 31}]}]"
+    )
+    read = read_known(file).value
+    [change] = read.intended_changes[0].changes
+    assert (read.known_failures[0].bounds, change.is_for("31"), change.is_for("3")) == (
+        (1, 1.25),
+        True,
+        False,
+    )
