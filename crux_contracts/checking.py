@@ -22,6 +22,12 @@ from crux_contracts.setup.check_choice import (
     on_apis,
     with_cases,
 )
+from crux_contracts.setup.check_encoders import (
+    usable_apis,
+    with_encoder_apis,
+    with_encoder_options,
+    with_encoders,
+)
 from crux_contracts.setup.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
 from crux_contracts.setup.check_known import KnownInRun, is_known
 from crux_contracts.setup.check_known_writing import known_before_the_run, write_known
@@ -39,6 +45,7 @@ Say = Callable[[str], None]
 def check(given: CheckOptions, say: Say, listener: Listener, *, is_json: bool = False) -> Report:
     """`say` gets lines of progress, and `listener` each result. Raises `CannotJudge`."""
     target, baseline = targets_of(given)
+    given = with_encoder_apis(given, target)
     with exported({**target.secrets, **(baseline.secrets if baseline else {})}), one_run():
         try:
             with ExitStack() as stack:
@@ -69,6 +76,7 @@ def _checked(
     stack.enter_context(prepared(given, target, [*choice.files, *models.files()]))
     for name in given.apis:
         api_named(name)
+    models = with_encoders(models, given.apis, given, target)
     find_apis, echo = (depends_on_apis(choice) or bool(models.templates)) and not given.apis, models.first()
     model = next(iter(given.models), None)
     target = target.asked(
@@ -90,10 +98,13 @@ def _checked(
     models = recognised(models, target)
     # An API that only the baseline offers is asked too, since losing it is a regression.
     wanted = given.apis or {*target.apis, *(baseline.apis if baseline else ())}
-    target = replace(target, apis=[name for name in api_names() if name in wanted])
-    kinds = Kinds(models.has_real_one, bool(models.templates))
+    target = replace(
+        target, apis=usable_apis([name for name in api_names() if name in wanted], given, models)
+    )
+    models = with_encoders(models, target.apis, given, target)
+    kinds = Kinds(models.has_real_one, bool(models.templates), encoder=bool(models.encoders))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
-    choice = fitted(choice, given, target, models)
+    choice = with_encoder_options(fitted(choice, given, target, models), given, target, models)
     against = f" against {', '.join(baseline.models) or 'the baseline'}" if baseline else ""
     say(f"checking {', '.join(target.models) or models.title}{against}")
     extras: dict[str, Any] = {
@@ -132,7 +143,7 @@ def _checked(
         f"{one} ({api_named(one).path})" for one in api_names() if find_apis and one not in wanted
     ]:
         notes.append(f"not tested, since the server lacks them: {', '.join(lacking)}")
-    if not (kinds.real or given.only):
+    if kinds.echo and not (kinds.real or given.only):
         notes.append(f"not run, since they need a real model: {', '.join(needing_weights(target.apis))}")
     if to_accept_in:
         known_file, results, accepted = accept_in(to_accept_in, given.accept or "", results)

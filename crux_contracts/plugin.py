@@ -5,7 +5,17 @@ docs/plugins.md has examples. This module must stay quick to import.
 
 from crux_contracts.apis.api import FEATURES, LEFT_OUT, Api, Field, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
-from crux_contracts.apis.content import Choice, Chunk, Content, Failure, Json, Logprob, ToolCall, Usage
+from crux_contracts.apis.content import (
+    Choice,
+    Chunk,
+    Content,
+    Failure,
+    Json,
+    Logprob,
+    Result,
+    ToolCall,
+    Usage,
+)
 from crux_contracts.apis.events import Event, Unreadable, json_lines, server_sent_events, whole_body
 from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named, route_like
 from crux_contracts.digest import digest_data
@@ -27,6 +37,9 @@ from crux_contracts.echo.prompts import REASONING, SHORTEST, Part, parts_of
 from crux_contracts.echo.template import spellings, strings_in
 from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for
 from crux_contracts.echo.vocabulary import DIE, FIRST_FACE, ROLL, Split, in_bytes
+from crux_contracts.encoder.model import CONTEXT as ENCODER_CONTEXT
+from crux_contracts.encoder.model import TinyEncoder
+from crux_contracts.encoder.texts import ANSWER, COMPARED, QUERY, SHORT, words
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.gate.user_rules.printed import judge_json
@@ -36,7 +49,7 @@ from crux_contracts.judge.client import Client
 from crux_contracts.judge.commands import exited_with
 from crux_contracts.judge.degenerate import degeneracy
 from crux_contracts.judge.echo_client import EchoClient, Line
-from crux_contracts.judge.http_reply import Reply, edited
+from crux_contracts.judge.http_reply import Reply, edited, with_results
 from crux_contracts.judge.learning import SHORT_QUESTION
 from crux_contracts.judge.noise import Difference, agree, could_have_said, difference, has_near_tie
 from crux_contracts.judge.normalize import normalized
@@ -57,9 +70,11 @@ from crux_contracts.model.check import (
     ProjectFiles,
     Server,
     Target,
+    is_on_encoder,
 )
 from crux_contracts.model.comparison import Comparison, SampledCheck, Samples, Turn, failed_baseline
 from crux_contracts.model.echo import EchoCase, EchoCases, PromptCase, ReplyCase, Said, SaidCall, SchemaCase
+from crux_contracts.model.encoder import EncoderReference, EncoderTask, Expected, Pooling
 from crux_contracts.model.flag_case import FlagCase
 from crux_contracts.model.job_check import (
     NEIGHBOUR,
@@ -113,6 +128,9 @@ __all__ = [  # noqa: RUF022
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
     "CASE", "api_named", "REASONING", "SHORTEST",
+    # A check of embeddings or rerank: results, our texts, the tiny encoders and references
+    "Result", "with_results", "QUERY", "ANSWER", "SHORT", "COMPARED", "words", "TinyEncoder", "is_on_encoder",
+    "ENCODER_CONTEXT", "EncoderTask", "Pooling", "Expected", "EncoderReference",
     # A check of a verb's flags
     "FlagCase", "Expectation", "RUN", "TypedRun", "RunOutput", "normalized",
     # Reading and comparing replies

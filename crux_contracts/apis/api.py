@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from crux_contracts.apis.content import Chunk, Content, Json
 
@@ -30,6 +30,11 @@ FEATURES = frozenset(
 
 `messages` means that the server applies a chat template, and `reasoning` that a reply has a field for
 thinking. Each of the others is a parameter of a request.
+"""
+
+Task = Literal["generate", "embed", "rerank"]
+"""What an API does. The last two have features of their own: `tokens` as input, `encoding_format`,
+`dimensions`, `truncate`, `top_n` and `return_documents`.
 """
 
 LEFT_OUT = object()
@@ -64,6 +69,7 @@ class Api(ABC):
     title: ClassVar[str]
     path: ClassVar[str]
     features: ClassVar[frozenset[str]]
+    task: ClassVar[Task] = "generate"
     other_paths: ClassVar[Sequence[str]] = ()
     """Routes whose replies `decode` reads too."""
     headers: ClassVar[Mapping[str, str]] = {}
@@ -88,6 +94,8 @@ class Api(ABC):
 
         A request is written as for OpenAI's chat API: `messages`, `max_tokens`, `temperature`, `stream`,
         `stream_options`, and the parameters among this API's `features`. Any other key is sent as it is.
+        An API that embeds takes `input`, and one that reranks `query` and `documents`. Each also takes the
+        text of `messages` for those.
         """
 
     @abstractmethod

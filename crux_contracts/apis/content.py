@@ -80,6 +80,15 @@ class Choice:
     logprobs: Sequence[Logprob] | None = None
 
 
+class Result(NamedTuple):
+    """The vector of the input at `place`, or its score as the only value. `document` repeats that input."""
+
+    place: int | None
+    values: Sequence[float]
+    document: str | None = None
+    is_base64: bool = False
+
+
 class Failure(NamedTuple):
     """Why a response with the status 200 is no reply.
 
@@ -111,6 +120,8 @@ class Content:
     is_replayed: bool = False
     failure: Failure | None = None
     event_names: Sequence[str] = ()
+    results: Sequence[Result] = ()
+    """In place of `choices`, from an API that embeds or reranks."""
 
     @property
     def first(self) -> Choice:

@@ -1,5 +1,6 @@
 """The installed APIs, by name and by route."""
 
+from collections.abc import Iterable
 from functools import cache
 
 from crux_contracts import entry_points
@@ -25,6 +26,11 @@ def api_named(name: str) -> Api:
     return _loaded[name]
 
 
+def generating(names: Iterable[str]) -> list[str]:
+    """Without those that embed or rerank."""
+    return [name for name in names if api_named(name).task == "generate"]
+
+
 def api_at(path: str) -> Api | None:
     """One of ours, or a plug-in that has been named: the gate imports no other."""
     known = (*_built_in(), *_loaded.values())
@@ -32,10 +38,10 @@ def api_at(path: str) -> Api | None:
 
 
 def route_like(logged: str) -> tuple[str, str] | None:
-    """The name of one of our APIs, and its route, for a path that may have a gateway's prefix."""
+    """The name of one of our APIs that generate, and its route, for a path with any gateway's prefix."""
     steps = logged.strip("/").split("/")
     apis = zip(entry_points.built_in(entry_points.APIS), _built_in(), strict=True)
-    names = {path: name for name, api in apis for path in (api.path, *api.other_paths)}
+    names = {path: name for name, api in apis for path in (api.path, *api.other_paths) if generating([name])}
     ends = (f"{start}/{'/'.join(steps[at:])}" for at in range(len(steps)) for start in ("", "/v1"))
     return next(((names[path], path) for path in ends if path in names), None)
 

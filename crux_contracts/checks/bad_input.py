@@ -15,6 +15,7 @@ class BadInput(ApiCheck):
     """
 
     cost = 20
+    tasks = frozenset({"generate", "embed", "rerank"})
 
     strict: bool = False
 

@@ -34,6 +34,7 @@ class Fields(ApiCheck):
     """
 
     cost = 1000
+    tasks = frozenset({"generate", "embed", "rerank"})
 
     strict: bool = False
 

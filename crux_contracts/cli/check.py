@@ -57,6 +57,18 @@ from crux_contracts.findings import Report
     metavar="N",
     help="The room for a model whose thinking cannot be turned off.  [default: 4096]",
 )
+@click.option(
+    "--reference",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Hold a real model's embeddings or scores against this file, which `models reference` writes.",
+)
+@click.option(
+    "--max-error",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="SHARE",
+    help="How far a real model's embedding or score may be off.  [default: 0.05]",
+)
 @click.option("--dataset", metavar="FILE", help="Ask the rows of this JSONL or CSV file too.")
 @click.option(
     "--min-accuracy",

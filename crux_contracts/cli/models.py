@@ -4,6 +4,7 @@ from typing import get_args
 import click
 
 from crux_contracts.cli.common import emit, report_options, show_progress
+from crux_contracts.model.encoder import Pooling
 from crux_contracts.model.tiny import Quant
 
 
@@ -68,6 +69,23 @@ def echo(folder: Path, templates: tuple[str, ...], output_format: str, output: P
     from crux_contracts.setup.echo_files import write_echo_models
 
     return emit(lambda: write_echo_models(folder, templates), output_format, output)
+
+
+@command.command()
+@click.argument("source", metavar="MODEL")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--pooling", type=click.Choice(get_args(Pooling)), help="If the checkpoint does not say.")
+@report_options()
+def reference(
+    source: str, file: Path, pooling: Pooling | None, output_format: str, output: Path | None
+) -> int:
+    """Write what transformers gives with a model that embeds or reranks, for `check --reference`.
+
+    MODEL is a checkpoint's folder or a hub name. This needs the hf extra; checking does not.
+    """
+    from crux_contracts.models.encoder_reference import write_reference
+
+    return emit(lambda: write_reference(source, file, pooling), output_format, output)
 
 
 @command.command("list")

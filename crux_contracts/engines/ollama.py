@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from crux_contracts.apis.registry import CHAT as CHAT_API
+from crux_contracts.apis.registry import generating
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.json_values import as_count, as_ids, as_text, dig, last_count
 from crux_contracts.engines.arguments import default, filled
@@ -28,6 +30,7 @@ from crux_contracts.engines.serving import serve
 from crux_contracts.engines.template import default_system_prompt, render
 from crux_contracts.engines.terminal import chat, screen
 from crux_contracts.engines.transcripts import OLLAMA_RUN, ollama_reply
+from crux_contracts.model.check import CASE
 from crux_contracts.model.config import Comparator
 from crux_contracts.model.observation import Device, Observation
 from crux_contracts.model.request import Lane, Request
@@ -81,7 +84,8 @@ class Ollama:
         action, route = job.request.action, route_of(job, self._setup)
         if action == "tok" or job.request.exercise == "tok-server":
             return Observation(status=0, ids=_tokenize(daemon, job, self._variant(daemon, job, raw=True)))
-        if route != COMPLETIONS and self._needs_our_template(daemon, job):
+        is_chat = route != COMPLETIONS and generating([dig(job.request.options, CASE, "api") or CHAT_API])
+        if is_chat and self._needs_our_template(daemon, job):
             action, route = "serve", COMPLETIONS
         # Its completions route applies the template, which a rendered prompt must not get twice.
         name = self._variant(daemon, job, raw=route == COMPLETIONS)
@@ -130,7 +134,9 @@ class Ollama:
             "repeat_penalty": 1,
         }
         parameters |= {"num_gpu": 0} if job.request.lane == "cpu" else {}
-        threads = self._setup.settings.threads or (job.bench.echo and 1)  # More only slow so small a model.
+        threads = self._setup.settings.threads or (
+            job.bench.is_ours and 1
+        )  # More only slow so small a model.
         parameters |= {"num_thread": threads} if threads else {}
         recipe: dict[str, Any] = {"from": IMPORTED, "parameters": parameters}
         if raw:

@@ -21,7 +21,9 @@ def import_model(daemon: Running, job: Job, *, joining: bool) -> None:
         raise Unavailable(f"ollama runs GGUF files, and {job.model.name} is not one")
     parts = whole_model(job.model)
     if len(parts) == 1:
-        files = {"model.gguf": _upload(daemon, job, job.model, None if job.bench.echo else job.request.model)}
+        files = {
+            "model.gguf": _upload(daemon, job, job.model, None if job.bench.is_ours else job.request.model)
+        }
     elif joining:
         files = {"model.gguf": _upload(daemon, job, _joined(parts, job.bench.scratch / "joined.gguf"))}
     else:

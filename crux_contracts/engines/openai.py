@@ -329,10 +329,10 @@ class OpenAI:
         return {"HF_HUB_CACHE": str(folder)}
 
     def _given(self, job: Job) -> Path:
-        """The file or the folder that the command is given. Only an echo model is written in both forms."""
+        """The file or the folder that the command is given. Only our own models are written in both forms."""
         if not self._setup.settings.takes_a_checkpoint_as(self._setup.name):
             return job.model
-        if job.bench.echo or is_a_checkpoint(job.model.name):
+        if job.bench.is_ours or is_a_checkpoint(job.model.name):
             return job.model.parent
         if self._setup.as_typed_in:
             raise Unavailable(f"{job.model.name} is no checkpoint; give {CHECKPOINT} a folder of safetensors")
@@ -392,7 +392,7 @@ class OpenAI:
     def _model_name(self, endpoint: Endpoint, job: Job) -> str:
         """It must be listed, since llama-server answers for any name with whatever it has loaded."""
         chosen, served = self._setup.settings.model_name, job.bench.served
-        if not (served or chosen) and self._launcher and (job.bench.echo or self._setup.as_typed_in):
+        if not (served or chosen) and self._launcher and (job.bench.is_ours or self._setup.as_typed_in):
             return self._name_of_its_one_model(endpoint, job)
         if served:
             wanted = [chosen] if chosen else [served, f"{served}:latest"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from crux_contracts.model.config import EngineSettings
+from crux_contracts.model.encoder import TINY_NAME
 from crux_contracts.model.observation import Device as Device
 from crux_contracts.model.observation import Observation as Observation
 from crux_contracts.model.observation import Position as Position
@@ -57,6 +58,11 @@ class Bench:
     """In place of `model`: the name of one that the server lists."""
     echo: "EchoModel | None" = None
     """What the model was written from, if it is an echo model."""
+
+    @property
+    def is_ours(self) -> bool:
+        """We wrote the model. It is then tiny, and its folder is also a checkpoint."""
+        return bool(self.echo or (self.model and self.model.name.startswith(TINY_NAME)))
 
 
 class Engine(Protocol):

@@ -112,7 +112,7 @@ class WarmServer:
             "unreachable",
             "stream_truncated",
         )
-        running.child.wait(0.5 if is_broken else 0 if job.bench.echo else _LAST_BREATH_S)
+        running.child.wait(0.5 if is_broken else 0 if job.bench.is_ours else _LAST_BREATH_S)
         log = running.end_cell()
         if (
             job.bench.echo and not job.request.exercise
@@ -167,7 +167,7 @@ class WarmServer:
         folder = Path(tempfile.mkdtemp(prefix="server-", dir=self._launcher.setup.workspace))
         command = [word.replace(PORT, port) for word in launch.command]
         env = {name: value.replace(PORT, port) for name, value in launch.env.items()}
-        env |= echo_environment(self._launcher.setup) if job.bench.echo else {}
+        env |= echo_environment(self._launcher.setup) if job.bench.is_ours else {}
         try:
             child = self._launcher.start(command, folder, launch.placement, env=env)
         except Unavailable:

@@ -140,7 +140,7 @@ class Freshness:
     def _weights_digest(self, planned: PlannedCell) -> str | None:
         model, criteria, owed = planned.job.model, planned.job.criteria, planned.cell.model
         loaders = self._hf_engines
-        if self._of_checkpoints and owed and not (owed.echo or is_a_checkpoint(owed.file)):
+        if self._of_checkpoints and owed and not (owed.echo or owed.encoder or is_a_checkpoint(owed.file)):
             loaders = loaders | self._of_checkpoints
         if model is None or not loaders or loaders.isdisjoint((criteria.subject, *criteria.comparators)):
             return None

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Self, cast
 
-from crux_contracts.apis.api import Api
+from crux_contracts.apis.api import Api, Task
 from crux_contracts.apis.registry import CHAT, api_named
 from crux_contracts.documents.json_values import dig
 from crux_contracts.judge.baseline import against_an_exact_baseline, against_baseline, weigh_misses
@@ -24,6 +24,7 @@ from crux_contracts.model.check import (
     Server,
     Target,
     is_on_echo,
+    is_on_encoder,
     types_commands,
 )
 from crux_contracts.model.observation import Observation
@@ -69,6 +70,9 @@ class ApiCheck(Check):
     flags: ClassVar[tuple[str, ...] | None] = None
     """It also runs on a command line for which the project declares these flags."""
 
+    tasks: ClassVar[frozenset[Task]] = frozenset({"generate"})
+    """It has cases only on APIs that do one of these."""
+
     needs_no_real_model: ClassVar[bool] = False
     """Its echo cases show all that its others do, so a host that has an echo model owes only those."""
     tests_the_format: ClassVar[bool] = False
@@ -80,6 +84,10 @@ class ApiCheck(Check):
     def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
         """Those for the echo model, which know the right answer."""
         return ()
+
+    def encoder_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        """Those for a tiny model that embeds or reranks, whose right results are known."""
+        return self.cases_on(api)
 
     def command_line_cases(self) -> Iterable[ApiCase]:
         return self.cases_on(api_named(CHAT))
@@ -100,7 +108,7 @@ class ApiCheck(Check):
     def owed_cases(self, listed: Sequence[str], *, on_echo: bool = False) -> Iterator[tuple[str, ApiCase]]:
         """Each with the name of its API."""
         owed: set[str] = set()
-        for name in self.apis(listed):
+        for name in (one for one in self.apis(listed) if api_named(one).task in self.tasks):
             api = api_named(name)
             for case in self.echo_cases_on(api) if on_echo else self.cases_on(api):
                 if api.features >= set(case.needs) and (case.every_api or case.name not in owed):
@@ -130,13 +138,28 @@ class ApiCheck(Check):
                 whole = Case(command, "run")
                 yield self._cell(whole, "run", {"name": case.name}) if case.name else whole
 
+    def owed_encoder_cases(self, listed: Sequence[str]) -> Iterator[tuple[str, ApiCase]]:
+        for name in listed:
+            if (api := api_named(name)).task in self.tasks - {"generate"}:
+                yield from (
+                    (name, one) for one in self.encoder_cases_on(api) if api.features >= set(one.needs)
+                )
+
+    def encoder_cases(self, target: Target) -> Iterable[Case]:
+        listed = [name for name in target.apis if api_named(name).task == target.encoder]
+        for whole in target.cases():
+            for api, case in self.owed_encoder_cases(listed):
+                yield self._cell(whole, api, {"api": api, "name": case.name, "encoder": True})
+
     def _cell(self, whole: Case, face: str, which: dict[str, Any]) -> Case:
         name = "/".join(filter(None, (face, which["name"])))
         return Case(whole.request.but(options={CASE: which}), name, part_of=whole.name)
 
     def case_of(self, request: Request) -> ApiCase:
         name, api = dig(request.options, CASE, "name") or "", api_named(_api_of(request))
-        if types_commands(request):
+        if is_on_encoder(request):
+            cases = self.encoder_cases_on(api)
+        elif types_commands(request):
             cases = self.echo_cases_typed(request) if is_on_echo(request) else self.command_line_cases()
         else:
             cases = self.echo_cases_on(api) if is_on_echo(request) else self.cases_on(api)

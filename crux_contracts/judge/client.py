@@ -158,6 +158,14 @@ class Client:
         """One request, encoded by the API and never repeated. Its reply is settled as that of `send` is."""
         return self._one(self._call(request, leave_after, may_be_slow), request)
 
+    def at_once(self, requests: Sequence[Json]) -> list[Reply]:
+        """As `ask`, for requests that are all sent at the same time."""
+        replies = self._exchange([self._call(one) for one in requests], requests)
+        for reply in replies:
+            if outcome := _broken(reply):
+                _settle(reply, outcome._replace(why=f"with {len(replies)} requests at once, {outcome.why}"))
+        return replies
+
     def send(
         self,
         path: str,

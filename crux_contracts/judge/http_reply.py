@@ -6,8 +6,10 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from crux_contracts.apis.chat import Chat, written
-from crux_contracts.apis.content import Choice, Chunk, Content, Json, Usage
+from crux_contracts.apis.content import Choice, Chunk, Content, Json, Result, Usage
+from crux_contracts.apis.embeddings import Embeddings, written_embeddings
 from crux_contracts.apis.registry import api_at
+from crux_contracts.apis.rerank import Rerank, written_ranks
 from crux_contracts.documents.json_values import as_count, error_message, loaded
 from crux_contracts.judge.reply import without_thinking
 from crux_contracts.model.observation import Exchange, Observation
@@ -113,7 +115,8 @@ class Reply:
     def flaws(self) -> list[str]:
         """Where it breaks its API's rules of framing."""
         api, kind = api_at(self.exchange.path), self.exchange.content_type or ""
-        found = api.flaws(self.content, kind, is_stream=self.is_streamed) if api and self.choices else ()
+        is_whole = self.choices or self.content.results
+        found = api.flaws(self.content, kind, is_stream=self.is_streamed) if api and is_whole else ()
         return [*["it is not valid UTF-8"] * self.exchange.invalid_utf8, *found]
 
     def should_say(self, *answers: str) -> None:
@@ -167,6 +170,14 @@ def edited(
             exchange = exchange.but(**(_rewritten(reply, **values) if values and reply.choices else {}) | raw)
         exchanges.append(exchange)
     return good.but(exchanges=exchanges)
+
+
+def with_results(reply: Reply, results: Sequence[Result] | None = None, tokens: int | None = None) -> Json:
+    """Fields for `edited`: this reply of an encoder, with other results or another count of tokens."""
+    results = reply.content.results if results is None else results
+    is_ranked = (api_at(reply.exchange.path) or Chat()).task == "rerank"
+    path, write = (Rerank.path, written_ranks) if is_ranked else (Embeddings.path, written_embeddings)
+    return {"path": path, "body": write(results, tokens or reply.prompt_tokens)}
 
 
 def _rewritten(reply: Reply, **values: Any) -> Json:

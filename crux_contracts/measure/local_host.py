@@ -235,6 +235,10 @@ class LocalHost:
             from crux_contracts.measure.echo_models import echo_models
 
             served += echo_models(self._config, self._root)
+        if any(one.encoder for one in selectors):
+            from crux_contracts.measure.encoders import tiny_encoders
+
+            served += tiny_encoders(self._config, self._folder)
         needs_files = any(one.takes_files for one in selectors)
         if not (needs_files or self._model_folders or self._config.tiny_models):
             return served

@@ -44,7 +44,7 @@ class LocalModel(NamedTuple):
 
     def is_unchanged(self) -> bool:
         try:
-            return not self.parts or self.stamps == _stamps([*self.parts, *(_beside(self.parts[0]) or [])])
+            return not self.stamps or self.stamps == _stamps([*self.parts, *(_beside(self.parts[0]) or [])])
         except OSError:
             return False
 

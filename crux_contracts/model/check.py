@@ -13,6 +13,7 @@ from crux_contracts.documents.json_values import dig
 from crux_contracts.errors import CannotJudge, UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.base import Closed
+from crux_contracts.model.encoder import EncoderTask
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.parse import Loaded, parse_part
 from crux_contracts.model.prompts import Prompt
@@ -34,6 +35,11 @@ ECHO_SERVER: dict[str, Any] = {"clients": 4, "context": 8192}
 
 def is_on_echo(request: Request) -> bool:
     return bool(dig(request.options, CASE, ECHO))
+
+
+def is_on_encoder(request: Request) -> bool:
+    """Whether its model is one of our tiny encoders."""
+    return bool(dig(request.options, CASE, "encoder"))
 
 
 def types_commands(request: Request) -> bool:
@@ -90,6 +96,8 @@ class Target:
     apis: Sequence[str] = ("chat",)
     thinking_tokens: int | None = None
     typed_verbs: Mapping[str, Request] = field(default_factory=dict)
+    encoder: EncoderTask | None = None
+    """The task of its model, if that is one of our tiny encoders."""
 
     def served(self, **fields: Any) -> Request | None:
         return self.request(**fields) if self.speaks_http else None
@@ -259,6 +267,10 @@ class Check(Closed):
     def drive(self, request: Request, server: Server) -> Observation:
         """Talks to the server. Left as it is, the engine's adapter does what the request says."""
         return server.ask(request.messages)
+
+    def encoder_cases(self, target: Target) -> Iterable[Case]:
+        """The cells owed for a tiny model that embeds or reranks."""
+        return ()
 
     def for_comparators(self, request: Request) -> Request:
         return request.for_comparator()

@@ -9,6 +9,7 @@ from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Text, Words
 from crux_contracts.model.deployment import SETTINGS, Extra, Gentle, Headers
 from crux_contracts.model.derivation import Derivation
+from crux_contracts.model.encoder import EncoderTask
 from crux_contracts.model.jobs import Jobs
 from crux_contracts.model.placeholders import CHECKPOINT
 from crux_contracts.model.request import Terminal
@@ -146,12 +147,14 @@ class ModelSelector(Closed):
     echo model for each chat template that it names. With both, the served model is that echo model. `delay`
     is the least number of tokens that an echo model can say or read back, for long cases of your own.
     `tiny` takes that family's tiny model, in F32 or `quant`, for the verbs that answer no prompt.
+    `encoder` takes our tiny model that does that task, for the checks of embeddings and rerank.
     """
 
     served: Filled | None = None
     template: Filled | None = None
     delay: Annotated[int, Field(gt=0, le=4096)] | None = None
     tiny: Name | None = None
+    encoder: EncoderTask | None = None
     file: Filled | None = None
     sha256: Sha256 | None = None
     arch: Filled | None = None
@@ -173,9 +176,15 @@ class ModelSelector(Closed):
             raise ValueError("`delay` goes with a `template` whose echo model `measure` writes")
         return self
 
+    @model_validator(mode="after")
+    def _encoder_is_alone(self) -> Self:
+        if self.encoder and (others := self.model_dump(exclude={"encoder", "hosts"}, exclude_none=True)):
+            raise ValueError(f"`encoder` names a model of its own, so it takes no `{next(iter(others))}`")
+        return self
+
     @property
     def takes_files(self) -> bool:
-        return not (self.served or self.template)
+        return not (self.served or self.template or self.encoder)
 
     def applies_to(self, host: str) -> bool:
         return self.hosts is None or host in self.hosts

@@ -20,7 +20,7 @@ UNDER_TEST = frozenset(
         *("temperature", "seed", "top_p", "top_k", "min_p", "logit_bias"),
         *("frequency_penalty", "presence_penalty", "repeat_penalty"),
         *("tools", "tool_choice", "parallel_tool_calls", "response_format", "format", "text"),
-        "output_config",
+        *("output_config", "query", "documents"),
     }
 )
 """A check compares requests with and without one of these, so a value in every request would defeat it."""

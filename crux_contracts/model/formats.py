@@ -59,6 +59,7 @@ FORMATS = (
         "parity-record", "parity.records.ParityRecord", "crux-parity-record/v1", checker="parity.records"
     ),
     _format("host-inventory", "model.inventory.Inventory", "crux-host-inventory/v1", "host hardware"),
+    _format("encoder-reference", "model.encoder.EncoderReference", "crux-encoder-reference/v1"),
     _format("tiny-model", "model.tiny.TinyNote", "crux-tiny-model/v1"),
     _format(
         "surface",

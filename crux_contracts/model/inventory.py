@@ -9,6 +9,7 @@ from crux_contracts.digest import digest_data
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256
 from crux_contracts.model.config import Subject
 from crux_contracts.model.echo import EchoFacts
+from crux_contracts.model.encoder import EncoderTask
 from crux_contracts.model.request import Thinking
 from crux_contracts.model.tiny import TinyName
 
@@ -27,6 +28,7 @@ class ModelFile(Closed):
     A `served` model is known only by that name, which is all that its `sha256` digests.
     The side files of a `tiny` model include its reference logits and its damaged copy.
     An `echo` model is written when it is needed, and its `sha256` digests all that it is written from.
+    So is a tiny `encoder`.
     """
 
     file: Filled
@@ -44,6 +46,7 @@ class ModelFile(Closed):
     served: str | None = None
     tiny: TinyName | None = None
     echo: EchoFacts | None = None
+    encoder: EncoderTask | None = None
 
 
 class SubjectBuild(Closed):

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from crux_contracts.findings import ModelKind
 from crux_contracts.model.check import EchoTarget
+from crux_contracts.model.encoder import EncoderTask
 
 CellKind = Literal[
     "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "parity", "drift", "check"
@@ -46,6 +47,7 @@ class OwedModel(NamedTuple):
     side_files: SideFiles = SideFiles()
     echo: EchoTarget | None = None
     is_tiny: bool = False
+    encoder: EncoderTask | None = None
 
     @property
     def kind(self) -> ModelKind:
@@ -60,6 +62,8 @@ class OwedHost(NamedTuple):
     gpu_memory_bytes: int | None = None
     echo_models: tuple[OwedModel, ...] = ()
     tiny_models: tuple[OwedModel, ...] = ()
+    encoders: tuple[OwedModel, ...] = ()
+    """Our tiny models that embed or rerank. Only checks have cells on them."""
 
     @property
     def on_any_weights(self) -> "OwedHost":

@@ -51,6 +51,7 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
     _refuse_unknown_apis(scope)
     _refuse_idle_patterns(scope, jobs, hosts, verbs)
     echo_cells = list(_echo_cells(scope, jobs, hosts, verbs, baseline))
+    echo_cells += _encoder_cells(scope, jobs, hosts, baseline)
     on_echo = {(one.cell.host, one.cell.verb) for one in echo_cells}
     yield from echo_cells
     for named in scope.checks:
@@ -89,7 +90,11 @@ def _on_real_models(
 ) -> list[tuple[OwedModel, list[_Asked] | None]]:
     """The cases that each model owes. None says that the check has none for it at all."""
     name, check, owed_by = named
-    if check.takes_model and not (host.models or has_echo_cells) and (host.echo_models or host.tiny_models):
+    if (
+        check.takes_model
+        and not (host.models or has_echo_cells)
+        and (host.echo_models or host.tiny_models or host.encoders)
+    ):
         message = f"`{name}` has no case for an echo model, and {host.name} has no other model"
         scope.refuse("selector-empty", message, owed_by)
     owed: list[tuple[OwedModel, list[_Asked] | None]] = []
@@ -140,6 +145,33 @@ def _echo_cells(
         for name in named.check.idle_cases(asked[named.title]):
             message = f"the case `{name}` of `{named.name}` runs on none of the templates and APIs"
             scope.refuse("case-unused", message, named.at)
+
+
+def _encoder_cells(
+    scope: Scope, jobs: Jobs, hosts: list[OwedHost], baseline: _Others
+) -> Iterator[PlannedCell]:
+    for name in scope.selectors:
+        if scope.config.value.models[name].encoder:
+            refuse_a_fixed_model(scope, "an `encoder`", scope.config.at("models", name))
+    for host, model in [(one, its) for one in hosts for its in one.encoders]:
+        owed = [(named, _encoder_cases(scope, jobs, named, host.name, model)) for named in scope.checks]
+        if not any(cases for _, cases in owed):
+            name = "embeddings" if model.encoder == "embed" else "rerank"
+            message = (
+                f"no check of the profile has a case for {model.file}; add `{name}` to `checks` and `apis`"
+            )
+            scope.refuse("selector-empty", message, scope.at("checks"))
+        for named, cases in (one for one in owed if one[1]):
+            for option in () if host.models else named.check.idle_options([case for case, _ in cases]):
+                scope.refuse("selector-empty", f"`{named.name}` has no cell that reads `{option}`", named.at)
+            yield from _planned(scope, named, host, model, _kept(scope, named.name, cases, model), baseline)
+
+
+def _encoder_cases(scope: Scope, jobs: Jobs, named: NamedCheck, host: str, model: OwedModel) -> list[_Asked]:
+    def owed() -> Iterator[Case]:
+        yield from named.check.encoder_cases(_target(scope, jobs, host, model, []))
+
+    return _asked(jobs, named, owed())
 
 
 def _planned(
@@ -215,6 +247,14 @@ def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs
         for its in models
         for case, _ in _cases(jobs, one, target, its.echo)
     ]
+    tasks = {one.encoder for one in scope.config.value.models.values() if one.encoder}
+    for its in [model for host in hosts for model in host.encoders] or [
+        _ANY_MODEL._replace(encoder=task) for task in tasks
+    ]:
+        for one in checks:
+            cases += [
+                (one.name, case, its) for case, _ in _encoder_cases(scope, jobs, one, scope.hosts[0], its)
+            ]
     for index, pattern in enumerate(scope.profile.leave_out):
         if not any(_is_named(pattern, *one) for one in cases):
             message = f"`{pattern}` names no case; write it like `stop/chat/streamed`"
@@ -265,6 +305,7 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
         has_baseline=scope.profile.baseline in scope.project.engines,
         apis=[name for name in dict.fromkeys(scope.profile.apis) if name in api_names()],
         thinking_tokens=scope.profile.thinking_tokens,
+        encoder=model.encoder,
         typed_verbs={
             verb: jobs.typed(verb, host, model)
             for verb in verbs

@@ -42,6 +42,7 @@ def select(selector: ModelSelector, files: list[ModelFile]) -> tuple[list[ModelF
         file for file in files if file.served == selector.served and bool(file.tiny) == bool(selector.tiny)
     ]
     files = [file for file in files if (file.echo and file.echo.template) == selector.template]
+    files = [file for file in files if file.encoder == selector.encoder]
     for axis, matches in _AXES.items():
         if (wanted := getattr(selector, axis)) is None:
             continue
@@ -119,7 +120,7 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
     models = tuple(
         _owed_model(scope, host, taken[identity], rungs)
         for identity in sorted(taken)
-        if not (taken[identity].echo or taken[identity].tiny)
+        if not (taken[identity].echo or taken[identity].tiny or taken[identity].encoder)
     )
     tiny = tuple(
         OwedModel(
@@ -134,8 +135,13 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
         for one in taken.values()
         if one.tiny
     )
+    encoders = tuple(
+        OwedModel(one.file, one.sha256, None, ("off",), (), is_tiny=True, encoder=one.encoder)
+        for one in taken.values()
+        if one.encoder
+    )
     memory = inventory.value.hardware.gpu_memory_bytes if inventory else None
-    return OwedHost(host, models, memory, _echo_models(list(taken.values())), tiny)
+    return OwedHost(host, models, memory, _echo_models(list(taken.values())), tiny, encoders=encoders)
 
 
 def _echo_models(files: list[ModelFile]) -> tuple[OwedModel, ...]:

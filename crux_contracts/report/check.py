@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
+from crux_contracts.apis.registry import generating
 from crux_contracts.findings import CellResult, CellState, Finding, KnownFailure, Report, Severity, has_errors
 from crux_contracts.gate.figures import CellFigure
 from crux_contracts.gate.intended import can_be_accepted, describe_intended
@@ -155,7 +156,8 @@ def _left_silent(name: str, why: Break) -> Finding:
 def _why_declined(results: Sequence[CheckResult], silent: Mapping[str, Break], target: Target) -> str | None:
     if not results[-1].was_answered:
         hint = "; the server lists no model, so name one with --model" if target.is_model_made_up else ""
-        return f"a plain chat request was never answered: {results[-1].why}{hint}"
+        plain = "a plain chat request" if generating(target.apis) else "a plain request"
+        return f"{plain} was never answered: {results[-1].why}{hint}"
     if lost := next((one for one in results if one.word == "UNMEASURED"), None):
         hint = "; raise --timeout" if lost.seen.exceeded == "time" else ""
         return f"`{lost.title}` could not be measured: {lost.why}{hint}"

@@ -62,7 +62,9 @@ def _cases(plugin: type[BaseModel]) -> list[str]:
     check = plugin.model_construct()
     kinds = (("It runs", False), ("With the echo model it runs", True))
     found = ((how, list(check.owed_cases(api_names(), on_echo=on_echo))) for how, on_echo in kinds)
-    return [_listed_cases(how, cases) for how, cases in found if cases]
+    tiny = ("With a tiny encoder it runs", list(check.owed_encoder_cases(api_names())))
+    more = [tiny] if type(check).encoder_cases_on is not ApiCheck.encoder_cases_on else []
+    return [_listed_cases(how, cases) for how, cases in (*found, *more) if cases]
 
 
 def _listed_cases(how: str, cases: Sequence[tuple[str, ApiCase]]) -> str:

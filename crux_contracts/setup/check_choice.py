@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crux_contracts import entry_points
-from crux_contracts.apis.registry import CHAT, COMPLETIONS
+from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named, generating
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.api_check import ApiCheck, ServerCheck
 from crux_contracts.model.check import ECHO, check_class
@@ -38,6 +38,7 @@ class Kinds(NamedTuple):
 
     real: bool = True
     echo: bool = False
+    encoder: bool = False
 
 
 _REAL = Kinds()
@@ -76,9 +77,11 @@ def on_apis(
     others = {name: options for name, options in choice.checks.items() if name in _COMPARISONS}
     if not (only or (kinds.real and CHAT in apis)):
         others.pop("memory", None)  # It asks through the chat API.
-    if not (only or kinds.real or others.get("speed")):
+    if not (only or (kinds.real and generating(apis)) or others.get("speed")):
         others.pop("speed", None)
     idle = [name for name in checks if not _has_cases(name, apis, kinds)] + [*others] * (not kinds.real)
+    if others and not generating(apis):
+        raise CannotJudge(f"`{next(iter(others))}` needs a server that generates text")
     if idle and (idle[0] in others or _has_cases(idle[0], apis, Kinds(True, True))):
         raise CannotJudge(
             *(f"`{idle[0]}` {_NEEDS_ECHO[0]}", _NEEDS_ECHO[1])
@@ -92,10 +95,13 @@ def on_apis(
     if choice.cases and not (kinds.echo and checks.keys() & _TAKE_CASES):
         raise CannotJudge(f"--cases {_NEEDS_ECHO[0]}, and one of {', '.join(_TAKE_CASES)}", _NEEDS_ECHO[1])
     checks |= {name: {"files": choice.cases} for name in _TAKE_CASES if choice.cases and name in checks}
-    return choice._replace(checks=checks | others, skipped=choice.skipped if kinds.real else {})
+    return choice._replace(
+        checks=checks | others, skipped=choice.skipped if kinds.real and generating(apis) else {}
+    )
 
 
 def needing_weights(apis: Sequence[str]) -> list[str]:
+    apis = generating(apis)
     return [name for name in server_checks((), apis) if not _has_cases(name, apis, Kinds(False, True))]
 
 
@@ -120,6 +126,10 @@ def depends_on_apis(choice: Choice) -> bool:
 
 def _has_cases(name: str, apis: Sequence[str], kinds: Kinds) -> bool:
     check = check_class(name).model_construct()
+    if isinstance(check, ApiCheck) and kinds.encoder and any(check.owed_encoder_cases(apis)):
+        return True
+    if isinstance(check, ApiCheck) and check.tasks.isdisjoint(api_named(one).task for one in apis):
+        return False  # A check may name its own API, which a server that only embeds lacks.
     ways = [*[False] * kinds.real, *[True] * kinds.echo]
     return isinstance(check, ApiCheck) and any(any(check.owed_cases(apis, on_echo=one)) for one in ways)
 

@@ -16,6 +16,7 @@ _RANGES = {
     **dict.fromkeys(("gentle_rate", "min_rate", "min_throughput"), Field(gt=0)),
     "min_accuracy": Field(gt=0, le=1),
     "max_drop": Field(ge=0, lt=1),
+    "max_error": Field(gt=0, lt=1),
     "parallel": Field(ge=1, le=256),
     "max_slowdown": Field(gt=1, le=1000),
     "timeout_s": Field(ge=1, le=86400),

@@ -8,8 +8,10 @@ from crux_contracts.echo.model import LONG_DELAY, TITLE, EchoModel, echo_model
 from crux_contracts.echo.ollama_formats import ollama_format
 from crux_contracts.echo.sources import BUILT_IN, as_files, read_templates
 from crux_contracts.echo.template import Template
+from crux_contracts.encoder.model import TinyEncoder
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.model_files import find_models
+from crux_contracts.model.encoder import EncoderTask
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.placeholders import MODEL
 from crux_contracts.setup.draft import Settings, entry_name
@@ -30,14 +32,17 @@ class Models:
     weights: Path | None = None
     passed_over: Sequence[str] = ()
     is_unnamed: bool = False
+    encoders: Sequence[EncoderTask] = ()
+    """The tasks for which the server gets a tiny encoder."""
 
     @property
     def has_real_one(self) -> bool:
-        return self.weights is not None or not self.templates
+        return self.weights is not None or not (self.templates or self.encoders)
 
     @property
     def title(self) -> str:
         names = [f"echo of {first_few([one.name for one in self.templates], 3)}"]
+        names = [*(names if self.templates else ()), *(TinyEncoder(one).name for one in self.encoders)]
         return ", and ".join([*names, *([self.weights.name] if self.weights else [])])
 
     @property
@@ -53,15 +58,18 @@ class Models:
             )
         return notes
 
-    def first(self) -> EchoModel | None:
+    def first(self) -> EchoModel | TinyEncoder | None:
         """The one with which to ask a server what it offers."""
-        return echo_model(self.templates[0]) if self.templates else None
+        return (
+            echo_model(self.templates[0]) if self.templates else next(map(TinyEncoder, self.encoders), None)
+        )
 
     def selectors(self, target: Target, *, has_own_cases: bool) -> dict[str, Settings]:
         served = {} if target.takes_a_model else {"served": target.model}
         delay = {"delay": LONG_DELAY} if has_own_cases and not served else {}
         named = (one.origin if _is_ours(one) else _FOLDER for one in self.templates)
         found: dict[str, Settings] = {entry_name(one): {**served, "template": one, **delay} for one in named}
+        found |= {TinyEncoder(one).name: {"encoder": one} for one in self.encoders}
         return found | ({"weights": {"file": _model_in(self.weights)}} if self.weights else {})
 
     def files(self) -> dict[str, bytes]:

@@ -18,6 +18,8 @@ class CheckOptions:
     only: Sequence[str] = ()
     apis: Sequence[str] = ()
     thinking_tokens: int | None = None
+    reference: Path | None = None
+    max_error: float | None = None
 
     dataset: str | None = None
     min_accuracy: float | None = None

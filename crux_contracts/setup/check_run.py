@@ -76,7 +76,7 @@ class CheckResult:
         outcome, exchange = self.judgement.subject, self.exchange
         if self.judgement.verdict == "GREEN":
             return "GREEN"
-        if not self.was_answered and exchange and 300 <= (exchange.status or 0) < 500:
+        if not (self.was_answered or outcome.changes) and exchange and 300 <= (exchange.status or 0) < 500:
             return "UNMEASURED"  # The address, the model's name or the key is wrong, and not the server.
         if outcome.obstacle == "refused":
             return "RED" if self.works_elsewhere else "UNSUPPORTED"
@@ -236,4 +236,4 @@ def _holds_a_reply(seen: Observation) -> bool:
     replies = (Reply(0, one) for one in seen.exchanges or ())
     # A plug-in may use a route that is no API's.
     is_other = (one.status == 200 and one.sent and not api_at(one.path) for one in seen.exchanges or ())
-    return bool(is_measured) or any(one.choices for one in replies) or any(is_other)
+    return bool(is_measured) or any(one.choices or one.content.results for one in replies) or any(is_other)

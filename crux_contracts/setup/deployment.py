@@ -54,6 +54,10 @@ def fitted(choice: Choice, given: CheckOptions, target: Target, models: Models) 
     if named:
         raise CannotJudge(f"--gentle rules out {named[0]}: {_NOT_GENTLE}")
     checks = {name: options for name, options in choice.checks.items() if name not in unsafe}
+    if not checks:
+        raise CannotJudge(
+            f"--gentle rules out every check that is left, such as `{unsafe[0]}`: {_NOT_GENTLE}"
+        )
     if "speed" in checks and given.against:
         checks["speed"] = {**checks["speed"], "measures": _TIMED_ALONE}
         unsafe.append("speed throughput")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from crux_contracts.apis.registry import CHAT, api_named, api_names
+from crux_contracts.encoder.model import TinyEncoder
 from crux_contracts.engines.environment import variable
 from crux_contracts.engines.ollama import Ollama
 from crux_contracts.engines.openai import OpenAI, Unlisted, api_root, query_of
@@ -27,6 +28,7 @@ from crux_contracts.model.placeholders import takes_a_model
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.command_files import ASSIGNMENT, read_command
 from crux_contracts.setup.draft import Draft, Settings, entry_name, pin, release_number
+from crux_contracts.setup.encoder_flags import apis_told
 from crux_contracts.setup.offered_apis import offered_apis
 from crux_contracts.system.credentials import (
     expanded,
@@ -214,7 +216,7 @@ class Target:
         or_its_only_one: bool = False,
         to_save: bool = False,
         find_apis: bool = False,
-        echo: "EchoModel | None" = None,
+        echo: "EchoModel | TinyEncoder | None" = None,
     ) -> Self:
         """Reaches the server, starting it if need be, and learns which model to ask for.
 
@@ -239,7 +241,8 @@ class Target:
             if find_apis and listed is not None:
                 wait_s = min(_PROBE_S, timeout_s / 4)
                 try:
-                    known = replace(known, apis=offered_apis(partial(engine.post, bench, chosen, wait_s)))
+                    post = partial(engine.post, bench, chosen, wait_s)
+                    known = replace(known, apis=offered_apis(post, apis_told(self.command)))
                 except Unavailable as error:
                     raise self._unusable(error) from error
         short, *rest = (
@@ -247,22 +250,30 @@ class Target:
         )
         return replace(known, model=short, other_models=rest, listed_as=chosen, version=version)
 
-    def _asked_with(self, echo: "EchoModel", timeout_s: float, *, to_save: bool, find_apis: bool) -> Self:
+    def _asked_with(
+        self, echo: "EchoModel | TinyEncoder", timeout_s: float, *, to_save: bool, find_apis: bool
+    ) -> Self:
         from crux_contracts.echo.files import write_model
+        from crux_contracts.encoder.files import write_encoder
 
         with self._engine() as (engine, setup):
             try:
                 if self.is_ollama:
-                    return replace(self, version=Ollama(setup).version(), apis=api_names())
+                    apis = [name for name in api_names() if api_named(name).task != "rerank"]
+                    return replace(self, version=Ollama(setup).version(), apis=apis)
                 engine.programs()
                 known = replace(self, version=engine.version())
-                file = write_model(echo, setup.workspace / echo.title)
-                bench = Bench("local", setup.workspace, timeout_s, file, echo=echo)
+                bench, folder = Bench("local", setup.workspace, timeout_s), setup.workspace / echo.title
+                if isinstance(echo, TinyEncoder):
+                    bench = replace(bench, model=write_encoder(echo, folder))
+                else:
+                    bench = replace(bench, model=write_model(echo, folder), echo=echo)
                 engine.models(bench)
                 post = partial(
                     engine.post, bench, engine.name_of_its_model(bench), min(_PROBE_S, timeout_s / 4)
                 )
-                known = replace(known, apis=offered_apis(post)) if find_apis else known
+                if find_apis:  # An echo model may be unable to show the API that the flags turn on.
+                    known = replace(known, apis=[*offered_apis(post), *apis_told(self.command)])
                 return known._with_its_code(engine, setup, bench) if to_save else known
             except Unavailable as error:
                 raise self._unusable(error) from error

@@ -131,7 +131,7 @@ def _families(before: Scope, after: Scope) -> Iterator[Weakening]:
 def _cheaper_models(before: Scope, after: Scope) -> Iterator[Weakening]:
     """Cells that ran on real weights, and now take the echo model or a tiny one."""
     was, now = ([scope.config.value.models[name] for name in scope.selectors] for scope in (before, after))
-    if not any(not (one.template or one.tiny) for one in was):
+    if not any(not (one.template or one.tiny or one.encoder) for one in was):
         return
     names, moved = before.profile.check_names, []
     if any(one.template for one in now) and not any(one.template for one in was):

@@ -68,7 +68,7 @@ def model_files(root: Path, config: Loaded[Config]) -> tuple[list[ModelFile], li
     taken: dict[str, ModelFile] = {}
     findings = []
     for name, selector in config.value.models.items():
-        if selector.template:
+        if selector.template or selector.encoder:
             continue
         files, why = select(selector, found)
         taken |= {file.file: file for file in files}

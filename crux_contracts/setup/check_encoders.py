@@ -1,0 +1,79 @@
+"""What `check` does for a server that embeds or reranks: which APIs it asks, on which model, and how."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from crux_contracts import entry_points
+from crux_contracts.apis.registry import api_named, generating
+from crux_contracts.errors import CannotJudge
+from crux_contracts.model.check import check_class
+from crux_contracts.project.tree import TypedPaths
+from crux_contracts.setup.check_choice import Choice
+from crux_contracts.setup.check_data import refuse_mistakes
+from crux_contracts.setup.check_models import Models
+from crux_contracts.setup.check_options import CheckOptions
+from crux_contracts.setup.encoder_flags import apis_told, pooling_told
+from crux_contracts.setup.targets import Target
+
+_CHECKS = {"embed": "embeddings", "rerank": "rerank"}
+"""By task. Each is also the name of that task's first API."""
+
+
+def with_encoder_apis(given: CheckOptions, target: Target) -> CheckOptions:
+    """A server cannot be asked for its APIs before it has a model, so here the flags choose one."""
+    if given.apis or not target.takes_a_model:
+        return given
+    known = entry_points.installed(entry_points.CHECKS)
+    named = [name for one in given.only if (name := one.partition("/")[0]) in known]
+    wants_text = given.templates or given.cases or given.dataset or given.replay
+    if wants_text or any(getattr(check_class(name), "tasks", {"generate"}) == {"generate"} for name in named):
+        return given
+    apis = [name for name in _CHECKS.values() if name in named] or apis_told(target.command)
+    more = ["ollama-embed"] if target.is_ollama and _CHECKS["embed"] in apis else []
+    return replace(given, apis=[*apis, *more])
+
+
+def with_encoders(models: Models, apis: Sequence[str], given: CheckOptions, target: Target) -> Models:
+    """With the tiny encoders that these APIs need, and no echo model unless one of them generates."""
+    tasks = [task for name in apis if (task := api_named(name).task) != "generate"]
+    if not (tasks and target.takes_a_model):
+        return models
+    if not generating(apis):
+        if given.templates:
+            raise CannotJudge(f"--template is for the echo model, which {apis[0]} does not use")
+        models = replace(models, templates=(), passed_over=())
+    return replace(models, encoders=list(dict.fromkeys(tasks)))
+
+
+def usable_apis(apis: Sequence[str], given: CheckOptions, models: Models) -> list[str]:
+    """--weights beside the echo model is a model that generates, and it would owe the encoders' cases too."""
+    return generating(apis) if models.weights and models.templates and not given.apis else list(apis)
+
+
+def with_encoder_options(choice: Choice, given: CheckOptions, target: Target, models: Models) -> Choice:
+    checks, name = dict(choice.checks), _CHECKS["embed"]
+    if not generating(target.apis):
+        note = "no API that generates text was tested; if this server has one, name it with --api"
+        choice = choice._replace(notes=[*choice.notes, note])
+    if name in checks and "embed" in models.encoders and (pooling := pooling_told(target.command)):
+        checks[name] = {**checks[name], "pooling": pooling}
+    used = [one for one in _CHECKS.values() if one in checks and models.has_real_one]
+    if not used and (given.reference or given.max_error):
+        flag = "--reference" if given.reference else "--max-error"
+        hint = "Serve such a model, or add it with --weights. A tiny encoder has its own reference and limit."
+        raise CannotJudge(f"{flag} is for a real model that embeds or reranks, and none is checked", hint)
+    for one in used if given.max_error else ():
+        checks[one] = {**checks[one], "max_error": given.max_error}
+    if not given.reference:
+        return choice._replace(checks=checks)
+    file, content = str(given.reference), TypedPaths().read(str(given.reference))
+    mistakes = {
+        one: check_class(one).model_validate({"reference": file}).with_files(lambda _: content)[1]
+        for one in used
+    }
+    name = min(used, key=lambda one: len(mistakes[one]))
+    refuse_mistakes(mistakes[name], file)
+    copy = f"references/{Path(file).name}"
+    checks[name] = {**checks[name], "reference": copy}
+    return choice._replace(checks=checks, files=choice.files | {copy: content})
