@@ -12,7 +12,7 @@ from crux_contracts.gate.decide import decide, unexplained
 Severity = Literal["error", "warning"]
 CellState = Literal["passed", "failed", "missing"]
 Verdict = Literal["pass", "fail", "declined"]
-ModelKind = Literal["real", "tiny", "echo"]
+ModelKind = Literal["real", "tiny", "echo", "random"]
 
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "declined": 2}
 

@@ -10,7 +10,7 @@ from crux_contracts.echo.model import CONTEXT, EchoModel
 from crux_contracts.echo.ollama_formats import ollama_format
 from crux_contracts.echo.template import Json
 from crux_contracts.echo.vocabulary import FIRST_SPECIAL, alias
-from crux_contracts.echo.weights import EPSILON, ROPE_BASE, WIDTH, never_written, tensors
+from crux_contracts.echo.weights import EPSILON
 
 MODELFILE = "Modelfile"
 
@@ -69,11 +69,12 @@ class _Files:
         self._ids = {name: at for at, name in enumerate([*ordinary, *spare, *self._added])}
         pairs = [(self._ids[name], self._ids[_spelt(one)]) for name, one in zip(names, aliases, strict=True)]
         self._partners = dict(pairs) | {second: first for first, second in pairs}
+        self._unpaired = next(at for at in self._ids.values() if at not in self._partners)
         self._letters = {one.decode(): self._ids[_spelt(one)] for one in aliases}
 
     @cached_property
     def _tensors(self) -> dict[str, np.ndarray]:
-        return tensors(len(self._ids), self._partners, self._model.delay)
+        return self._model.tensors(len(self._ids), self._partners)
 
     def _with_letters(self) -> tuple[list[str], dict[str, np.ndarray]]:
         """Each alias again, spelt as its letter, for a server such as apr's that looks text up as it is.
@@ -83,9 +84,10 @@ class _Files:
         spare = [f"[unused{number}]" for number in range(-len(self._letters) % _ROWS_MULTIPLE)]
         embedding, head = (self._tensors[f"{one}.weight"] for one in ("model.embed_tokens", "lm_head"))
         rows = [*self._letters.values(), *[0] * len(spare)]
+        never = head[[self._unpaired] * len(rows)]
         more = {
             "model.embed_tokens.weight": np.concatenate([embedding, embedding[rows]]),
-            "lm_head.weight": np.concatenate([head, never_written(len(rows))]),
+            "lm_head.weight": np.concatenate([head, never]),
         }
         return [*self._letters, *spare], self._tensors | more
 
@@ -94,6 +96,7 @@ class _Files:
 
         letters, weights = self._with_letters()
         writer, template, kinds = gguf.GGUFWriter(path, "llama"), self._template, gguf.TokenType
+        shape = self._model.shape
         writer.add_name(
             "crux-echo"
         )  # llama.cpp expects more tokens of a model that is named for some families.
@@ -101,11 +104,12 @@ class _Files:
         writer.add_context_length(CONTEXT)
         writer.add_vocab_size(len(self._ids) + len(letters))
         for add in (writer.add_embedding_length, writer.add_feed_forward_length):
-            add(WIDTH)
-        for add_one in (writer.add_block_count, writer.add_head_count, writer.add_head_count_kv):
-            add_one(1)
-        writer.add_rope_dimension_count(WIDTH)
-        writer.add_rope_freq_base(ROPE_BASE)
+            add(shape.width)
+        writer.add_block_count(shape.layers)
+        writer.add_head_count(shape.heads)
+        writer.add_head_count_kv(shape.kv_heads)
+        writer.add_rope_dimension_count(shape.head_width)
+        writer.add_rope_freq_base(shape.rope_base)
         writer.add_layer_norm_rms_eps(EPSILON)
         writer.add_tokenizer_model("gpt2")
         writer.add_tokenizer_pre("qwen2")
@@ -121,10 +125,11 @@ class _Files:
         writer.add_eos_token_id(self._ids[template.end])
         writer.add_add_bos_token(template.adds_start)
         writer.add_chat_template(template.source)
-        names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, 1)
+        names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, shape.layers)
         for name, tensor in weights.items():
             if name.endswith(("q_proj.weight", "k_proj.weight")):  # GGUF keeps each pair of RoPE together.
-                tensor = tensor.reshape(2, -1, WIDTH).swapaxes(0, 1).reshape(WIDTH, WIDTH)
+                halves = tensor.reshape(-1, 2, shape.head_width // 2, shape.width)
+                tensor = halves.swapaxes(1, 2).reshape(tensor.shape)
             writer.add_tensor(str(names.get_name(name, try_suffixes=(".weight",))), tensor)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
@@ -135,14 +140,24 @@ class _Files:
         """As Qwen2, which is Llama with biases, since `transformers serve` parses no calls for a Llama."""
         from safetensors.numpy import save
 
-        biases = {f"model.layers.0.self_attn.{one}_proj.bias": np.zeros(WIDTH, "<f4") for one in "qkv"}
+        biases = {
+            name.replace(".weight", ".bias"): np.zeros(len(tensor), "<f4")
+            for name, tensor in self._tensors.items()
+            if name.endswith(("q_proj.weight", "k_proj.weight", "v_proj.weight"))
+        }
         return save(self._tensors | biases, {"format": "pt"})
 
     def side_files(self) -> dict[str, Json]:
-        template = self._template
+        template, shape = self._template, self._model.shape
         ends = {"bos_token_id": self._ids[template.start], "eos_token_id": self._ids[template.end]}
-        sizes = dict.fromkeys(("hidden_size", "intermediate_size", "head_dim"), WIDTH)
-        counts = dict.fromkeys(("num_hidden_layers", "num_attention_heads", "num_key_value_heads"), 1)
+        sizes = dict.fromkeys(("hidden_size", "intermediate_size"), shape.width) | {
+            "head_dim": shape.head_width
+        }
+        counts = {
+            "num_hidden_layers": shape.layers,
+            "num_attention_heads": shape.heads,
+            "num_key_value_heads": shape.kv_heads,
+        }
         return {
             "config": {
                 "architectures": ["Qwen2ForCausalLM"],
@@ -152,7 +167,7 @@ class _Files:
                 **ends,
                 "hidden_act": "silu",
                 "rms_norm_eps": EPSILON,
-                "rope_theta": ROPE_BASE,
+                "rope_theta": shape.rope_base,
                 "max_position_embeddings": CONTEXT,
                 "vocab_size": len(self._ids),
                 "tie_word_embeddings": False,

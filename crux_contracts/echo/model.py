@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.jinja import NotRendered
@@ -15,6 +15,9 @@ from crux_contracts.echo.template import Json, Template, any_of
 from crux_contracts.echo.turns import CALL, PLAIN, Turn, history_of, tail_of, tools_for, turn_of
 from crux_contracts.echo.vocabulary import Split, Vocabulary
 from crux_contracts.model.echo import PromptCase, Said
+
+if TYPE_CHECKING:
+    import numpy as np
 
 CONTEXT = 16384
 LONG_DELAY = 2048
@@ -36,6 +39,20 @@ _OF_TOOLS = (
     *(f'"{one}"' for one in ("string", "strict", "type", "name")),
 )
 _SHORTEST_PHRASE = 12
+
+
+class Shape(NamedTuple):
+    """Of a Llama whose MLP is as wide as its residual stream."""
+
+    width: int
+    layers: int
+    heads: int
+    kv_heads: int
+    rope_base: float
+
+    @property
+    def head_width(self) -> int:
+        return self.width // self.heads
 
 
 class EchoModel:
@@ -69,6 +86,23 @@ class EchoModel:
     def digest(self) -> str:
         tokens = [one.hex() for one in self.vocabulary.tokens]
         return digest_data([_REVISION, self.template.model_dump(), tokens, self.delay])
+
+    @property
+    def name(self) -> str:
+        """In the ids of its cells."""
+        return self.template.name
+
+    @property
+    def shape(self) -> Shape:
+        from crux_contracts.echo.weights import ROPE_BASE, WIDTH
+
+        return Shape(WIDTH, 1, 1, 1, ROPE_BASE)
+
+    def tensors(self, size: int, partners: Mapping[int, int]) -> "dict[str, np.ndarray]":
+        """For a vocabulary of that size, in which each token and its alias are `partners`."""
+        from crux_contracts.echo.weights import tensors
+
+        return tensors(size, partners, self.delay)
 
     @property
     def title(self) -> str:

@@ -24,6 +24,7 @@ from crux_contracts.model.check import (
     Server,
     Target,
     is_on_echo,
+    is_on_random,
     types_commands,
 )
 from crux_contracts.model.observation import Observation
@@ -81,6 +82,10 @@ class ApiCheck(Check):
         """Those for the echo model, which know the right answer."""
         return ()
 
+    def random_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        """Those for the random model, whose logprobs depend on every token. They get an `EchoClient` too."""
+        return ()
+
     def command_line_cases(self) -> Iterable[ApiCase]:
         return self.cases_on(api_named(CHAT))
 
@@ -97,12 +102,15 @@ class ApiCheck(Check):
         """Fields of a `Request` that say how the server must be started, such as `clients` and `context`."""
         return {}
 
-    def owed_cases(self, listed: Sequence[str], *, on_echo: bool = False) -> Iterator[tuple[str, ApiCase]]:
+    def owed_cases(
+        self, listed: Sequence[str], *, on_echo: bool = False, on_random: bool = False
+    ) -> Iterator[tuple[str, ApiCase]]:
         """Each with the name of its API."""
         owed: set[str] = set()
         for name in self.apis(listed):
             api = api_named(name)
-            for case in self.echo_cases_on(api) if on_echo else self.cases_on(api):
+            on = self.random_cases_on if on_random else self.echo_cases_on if on_echo else self.cases_on
+            for case in on(api):
                 if api.features >= set(case.needs) and (case.every_api or case.name not in owed):
                     owed.add(case.name)
                     yield name, case
@@ -118,6 +126,14 @@ class ApiCheck(Check):
             for case in self.echo_cases_typed(request):
                 which = {"verb": verb, "name": case.name, "echo": True}
                 yield self._cell(Case(request), f"{verb} command", which)
+
+    def random_cases(self, target: Target) -> Iterable[Case]:
+        for whole in target.cases(**ECHO_SERVER):
+            for api, case in self.owed_cases(target.apis, on_random=True):
+                data = {"data": case.data} if case.data else {}
+                yield self._cell(
+                    whole, api, {"api": api, "name": case.name, "echo": True, "random": True} | data
+                )
 
     def cases(self, target: Target) -> Iterable[Case]:
         room = {"thinking_tokens": target.thinking_tokens} if target.thinking_tokens else {}
@@ -138,6 +154,8 @@ class ApiCheck(Check):
         name, api = dig(request.options, CASE, "name") or "", api_named(_api_of(request))
         if types_commands(request):
             cases = self.echo_cases_typed(request) if is_on_echo(request) else self.command_line_cases()
+        elif is_on_random(request):
+            cases = self.random_cases_on(api)
         else:
             cases = self.echo_cases_on(api) if is_on_echo(request) else self.cases_on(api)
         return next(case for case in cases if case.name == name)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from crux_contracts.digest import digest_data
 from crux_contracts.echo.model import CONTEXT, LONG_DELAY, EchoModel, echo_model
+from crux_contracts.echo.random_model import random_model
 from crux_contracts.echo.sources import read_templates
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.model_files import LocalModel
@@ -18,9 +19,9 @@ def echo_models(config: Config, root: Path) -> list[LocalModel]:
     """A file that is no usable template would owe nothing, so it raises `CannotJudge`."""
     subject, found = config.subject, []
     named = dict.fromkeys(
-        (one.template, one.served, one.delay) for one in config.models.values() if one.template
+        (one.template, one.served, one.delay, one.random) for one in config.models.values() if one.template
     )
-    for source, served, delay in named:
+    for source, served, delay, is_random in named:
         templates, passed_over = read_templates(source, root)
         if passed_over:
             raise CannotJudge(passed_over[0], f"Mend it, or move it out of {source}.")
@@ -30,7 +31,8 @@ def echo_models(config: Config, root: Path) -> list[LocalModel]:
             )
         facts = EchoFacts(template=source, files=templates_digest(FolderTree(root), source))
         least = max(delay or 0, LONG_DELAY if served or subject.adapter_as(subject.name) == "ollama" else 0)
-        found += [_listed(echo_model(one, least), facts, served) for one in templates]
+        models = (random_model(one) if is_random else echo_model(one, least) for one in templates)
+        found += [_listed(one, facts.but(is_random=bool(is_random)), served) for one in models]
     digests: dict[str, str] = {}
     for entry in (one.entry for one in found):
         if digests.setdefault(entry.file, entry.sha256) != entry.sha256:
@@ -40,7 +42,7 @@ def echo_models(config: Config, root: Path) -> list[LocalModel]:
 
 def _listed(model: EchoModel, facts: EchoFacts, served: str | None) -> LocalModel:
     entry = ModelFile(
-        file=model.template.name,
+        file=model.name,
         sha256=digest_data([model.digest, served]) if served else model.digest,
         bytes=0,
         context_length=CONTEXT,

@@ -36,6 +36,11 @@ def is_on_echo(request: Request) -> bool:
     return bool(dig(request.options, CASE, ECHO))
 
 
+def is_on_random(request: Request) -> bool:
+    """Such a request is also `is_on_echo`, since the same code writes and serves both models."""
+    return bool(dig(request.options, CASE, "random"))
+
+
 def types_commands(request: Request) -> bool:
     """Whether a check's requests become runs of a verb, each with its own arguments."""
     return request.action == "run" or bool(dig(request.options, CASE, "verb"))
@@ -48,6 +53,8 @@ class EchoTarget(NamedTuple):
     writes: frozenset[str] | None = None
     """None stands for any template."""
     is_first: bool = True
+    is_random: bool = False
+    """The model is the template's random model, which acts nothing out."""
 
 
 class Case(NamedTuple):
@@ -254,6 +261,10 @@ class Check(Closed):
 
     def echo_cases(self, target: Target, template: EchoTarget) -> Iterable[Case]:
         """The cells owed for the echo model of one template."""
+        return ()
+
+    def random_cases(self, target: Target) -> Iterable[Case]:
+        """The cells owed for the random model."""
         return ()
 
     def drive(self, request: Request, server: Server) -> Observation:

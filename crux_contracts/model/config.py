@@ -145,12 +145,14 @@ class ModelSelector(Closed):
     `served` is the name of a model that the subject's server lists, and needs no file. `template` takes an
     echo model for each chat template that it names. With both, the served model is that echo model. `delay`
     is the least number of tokens that an echo model can say or read back, for long cases of your own.
+    With `random: true`, each template gives its random model, whose logprobs depend on every token.
     `tiny` takes that family's tiny model, in F32 or `quant`, for the verbs that answer no prompt.
     """
 
     served: Filled | None = None
     template: Filled | None = None
     delay: Annotated[int, Field(gt=0, le=4096)] | None = None
+    random: Literal[True] | None = None
     tiny: Name | None = None
     file: Filled | None = None
     sha256: Sha256 | None = None
@@ -169,6 +171,8 @@ class ModelSelector(Closed):
             raise ValueError("`tiny` names a model of its own, so it takes no `served` or `template`")
         if self.template and (self.template.startswith(("/", "~")) or ".." in self.template.split("/")):
             raise ValueError("the gate must see a `template` change, so copy it into the project")
+        if self.random and (self.served or self.delay or not self.template):
+            raise ValueError("`random` goes with a `template`, and takes no `served` or `delay`")
         if self.delay and (self.served or not self.template):
             raise ValueError("`delay` goes with a `template` whose echo model `measure` writes")
         return self

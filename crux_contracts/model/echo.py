@@ -125,13 +125,15 @@ class EchoFacts(Closed):
     """`template` is as crux.yaml names it, and `files` digests those of its files that are in the project.
 
     Its template `writes` these built-in cases, as in `parse/two-calls`. Checks that do not
-    depend on the chat format run on the template with the lowest `rank`.
+    depend on the chat format run on the template with the lowest `rank`. If it `is_random`, it is that
+    template's random model.
     """
 
     template: Filled
     files: Sha256 | None = None
     writes: list[str] = []
     rank: int = 0
+    is_random: bool = False
 
 
 def _refuse_ours(sends: dict[str, JsonValue], *more: str) -> None:

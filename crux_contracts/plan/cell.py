@@ -49,17 +49,26 @@ class OwedModel(NamedTuple):
 
     @property
     def kind(self) -> ModelKind:
-        return "echo" if self.echo else "tiny" if self.is_tiny else "real"
+        if self.echo:
+            return "random" if self.echo.is_random else "echo"
+        return "tiny" if self.is_tiny else "real"
 
 
 class OwedHost(NamedTuple):
-    """Only checks have cells on its `echo_models`, and only verbs that answer no prompt on `tiny_models`."""
+    """Only checks have cells on its `echo_models` and `random_models`, and only verbs that answer no prompt
+    on its `tiny_models`.
+    """
 
     name: str
     models: tuple[OwedModel, ...]
     gpu_memory_bytes: int | None = None
     echo_models: tuple[OwedModel, ...] = ()
     tiny_models: tuple[OwedModel, ...] = ()
+    random_models: tuple[OwedModel, ...] = ()
+
+    @property
+    def has_only_small_models(self) -> bool:
+        return not self.models and bool(self.echo_models or self.tiny_models or self.random_models)
 
     @property
     def on_any_weights(self) -> "OwedHost":

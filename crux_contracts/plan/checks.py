@@ -89,7 +89,7 @@ def _on_real_models(
 ) -> list[tuple[OwedModel, list[_Asked] | None]]:
     """The cases that each model owes. None says that the check has none for it at all."""
     name, check, owed_by = named
-    if check.takes_model and not (host.models or has_echo_cells) and (host.echo_models or host.tiny_models):
+    if check.takes_model and host.has_only_small_models and not has_echo_cells:
         message = f"`{name}` has no case for an echo model, and {host.name} has no other model"
         scope.refuse("selector-empty", message, owed_by)
     owed: list[tuple[OwedModel, list[_Asked] | None]] = []
@@ -120,7 +120,7 @@ def _echo_cells(
         if named.name == FLAGS
         for host in hosts
     }
-    for host, model in [(one, its) for one in hosts for its in one.echo_models]:
+    for host, model in [(one, its) for one in hosts for its in (*one.echo_models, *one.random_models)]:
         target, count = _target(scope, jobs, host.name, model, verbs), 0
         for named in sorted(scope.checks, key=lambda one: one.name != ECHO):
             if named.name == FLAGS:
@@ -135,6 +135,8 @@ def _echo_cells(
             message = (
                 f"no check of the profile has a case for the template {model.file}; add `echo` and `parse`"
             )
+            if model.kind == "random":
+                message = f"no check of the profile has a case for the model {model.file}; add `state`"
             scope.refuse("selector-empty", message, scope.at("checks"))
     for named in scope.checks if asked else ():
         for name in named.check.idle_cases(asked[named.title]):
@@ -205,10 +207,12 @@ def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs
         return
     target = _target(scope, jobs, scope.hosts[0], _ANY_MODEL, verbs)
     checks = [one for one in scope.checks if isinstance(one.check, ApiCheck)]
-    models = [model for host in hosts for model in (*host.models, *host.echo_models)]
+    models = [model for host in hosts for model in (*host.models, *host.echo_models, *host.random_models)]
     models = models or [_ANY_MODEL]
     if any(one.template for one in scope.config.value.models.values()):  # A host may not have its own yet.
         models.append(_ANY_MODEL._replace(echo=EchoTarget("")))
+    if any(one.random for one in scope.config.value.models.values()):
+        models.append(_ANY_MODEL._replace(echo=EchoTarget("", is_random=True)))
     cases = [
         (one.name, case, its)
         for one in checks
@@ -275,7 +279,10 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
 
 def _cases(jobs: Jobs, named: NamedCheck, target: Target, template: EchoTarget | None = None) -> list[_Asked]:
     def owed() -> Iterator[Case]:
-        yield from named.check.echo_cases(target, template) if template else named.check.cases(target)
+        if template and template.is_random:
+            yield from named.check.random_cases(target)
+        else:
+            yield from named.check.echo_cases(target, template) if template else named.check.cases(target)
 
     return _asked(jobs, named, owed())
 

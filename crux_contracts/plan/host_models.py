@@ -42,6 +42,7 @@ def select(selector: ModelSelector, files: list[ModelFile]) -> tuple[list[ModelF
         file for file in files if file.served == selector.served and bool(file.tiny) == bool(selector.tiny)
     ]
     files = [file for file in files if (file.echo and file.echo.template) == selector.template]
+    files = [file for file in files if bool(file.echo and file.echo.is_random) == bool(selector.random)]
     for axis, matches in _AXES.items():
         if (wanted := getattr(selector, axis)) is None:
             continue
@@ -135,7 +136,15 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
         if one.tiny
     )
     memory = inventory.value.hardware.gpu_memory_bytes if inventory else None
-    return OwedHost(host, models, memory, _echo_models(list(taken.values())), tiny)
+    random = tuple(
+        OwedModel(
+            one.file, one.sha256, None, ("off",), (), echo=EchoTarget(one.file, frozenset(), False, True)
+        )
+        for one in taken.values()
+        if one.echo and one.echo.is_random
+    )
+    echoing = [one for one in taken.values() if one.echo and not one.echo.is_random]
+    return OwedHost(host, models, memory, _echo_models(echoing), tiny, random)
 
 
 def _echo_models(files: list[ModelFile]) -> tuple[OwedModel, ...]:

@@ -121,8 +121,9 @@ class _Planner:
         return self._with_models([host.on_any_weights for host in self._all_hosts])
 
     def _with_models(self, hosts: list[OwedHost]) -> list[OwedHost]:
-        for host in (one for one in hosts if (one.echo_models or one.tiny_models) and not one.models):
-            has = "only checks run on an echo model" if host.echo_models else "a tiny model answers no prompt"
+        for host in (one for one in hosts if one.has_only_small_models):
+            kind = "an echo" if host.echo_models else "a random" if host.random_models else None
+            has = f"only checks run on {kind} model" if kind else "a tiny model answers no prompt"
             message = f"{has}, and {host.name} has no other for the profile's verbs"
             self._scope.refuse("selector-empty", message, self._scope.at())
         return hosts

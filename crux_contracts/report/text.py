@@ -76,7 +76,8 @@ def _listed(cells: Sequence[CellResult], terminal: Terminal) -> list[str]:
     has_kinds = any(cell.model_kind != "real" for cell in cells)
     lines = [
         f"{terminal.paint(one_line(cell.verdict).ljust(width), TONES[cell.state])}  "
-        + (cell.model_kind if cell.model else "-").ljust(6) * has_kinds
+        + (cell.model_kind if cell.model else "-").ljust(5) * has_kinds
+        + " " * has_kinds
         + one_line(cell.id)
         for cell in cells
     ]

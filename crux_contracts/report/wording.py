@@ -11,7 +11,12 @@ EXPLAIN_CELL = "crux-contracts explain CELL"
 
 # Only the gate speaks for a release: a valid project may hold failed cells, and a plan owes missing ones.
 _WORDS: dict[str, tuple[str, str]] = {"gate": ("PASS", "REFUSED"), "validate": ("VALID", "INVALID")}
-_MODELS: dict[ModelKind, str] = {"real": "real weights", "tiny": "a tiny model", "echo": "the echo model"}
+_MODELS: dict[ModelKind, str] = {
+    "real": "real weights",
+    "tiny": "a tiny model",
+    "echo": "the echo model",
+    "random": "the random model",
+}
 
 
 def counted(number: int, noun: str) -> str:

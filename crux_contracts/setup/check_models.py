@@ -30,6 +30,7 @@ class Models:
     weights: Path | None = None
     passed_over: Sequence[str] = ()
     is_unnamed: bool = False
+    has_random: bool = False
 
     @property
     def has_real_one(self) -> bool:
@@ -62,6 +63,11 @@ class Models:
         delay = {"delay": LONG_DELAY} if has_own_cases and not served else {}
         named = (one.origin if _is_ours(one) else _FOLDER for one in self.templates)
         found: dict[str, Settings] = {entry_name(one): {**served, "template": one, **delay} for one in named}
+        if self.has_random:
+            found["random"] = {
+                "template": f"{BUILT_IN}/{'xml' if target.is_ollama else 'json'}",
+                "random": True,
+            }
         return found | ({"weights": {"file": _model_in(self.weights)}} if self.weights else {})
 
     def files(self) -> dict[str, bytes]:
