@@ -37,6 +37,11 @@ def is_on_echo(request: Request) -> bool:
     return bool(dig(request.options, CASE, ECHO))
 
 
+def is_on_random(request: Request) -> bool:
+    """Such a request is also `is_on_echo`, since the same code writes and serves both models."""
+    return bool(dig(request.options, CASE, "random"))
+
+
 def is_on_encoder(request: Request) -> bool:
     """Whether its model is one of our tiny encoders."""
     return bool(dig(request.options, CASE, "encoder"))
@@ -54,6 +59,8 @@ class EchoTarget(NamedTuple):
     writes: frozenset[str] | None = None
     """None stands for any template."""
     is_first: bool = True
+    is_random: bool = False
+    """The model is the template's random model, which acts nothing out."""
 
 
 class Case(NamedTuple):
@@ -262,6 +269,10 @@ class Check(Closed):
 
     def echo_cases(self, target: Target, template: EchoTarget) -> Iterable[Case]:
         """The cells owed for the echo model of one template."""
+        return ()
+
+    def random_cases(self, target: Target) -> Iterable[Case]:
+        """The cells owed for the random model."""
         return ()
 
     def drive(self, request: Request, server: Server) -> Observation:

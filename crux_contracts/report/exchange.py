@@ -61,7 +61,8 @@ def received(exchange: Exchange) -> str:
         )
         facts += [f"finish reason {choice.finish}"] if choice.finish else []
     if reply.usage:
-        facts.append(f"{reply.prompt_tokens} + {reply.completion_tokens} tokens")
+        generated = "" if reply.content.results else f" + {reply.completion_tokens}"
+        facts.append(f"{reply.prompt_tokens}{generated} tokens")
     if exchange.body and not reply.choices:
         facts.append(_shortened(exchange.body.strip()))
     facts += [_BREAKS[exchange.broke].format(seconds=exchange.seconds)] if exchange.broke else []

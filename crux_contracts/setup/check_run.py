@@ -60,6 +60,12 @@ class CheckResult:
         return model.file if model and model.echo else None
 
     @property
+    def is_on_our_model(self) -> bool:
+        """We wrote it for this run, so only `check` can repeat the case."""
+        model = self.planned.cell.model
+        return bool(model and (model.echo or model.encoder))
+
+    @property
     def is_api_case(self) -> bool:
         return self.planned.cell.group is not None
 
