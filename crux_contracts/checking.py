@@ -94,6 +94,7 @@ def _checked(
     kinds = Kinds(models.has_real_one, bool(models.templates))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
     choice = fitted(choice, given, target, models)
+    models = replace(models, has_random=target.takes_a_model and "state" in choice.checks)
     against = f" against {', '.join(baseline.models) or 'the baseline'}" if baseline else ""
     say(f"checking {', '.join(target.models) or models.title}{against}")
     extras: dict[str, Any] = {

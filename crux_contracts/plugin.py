@@ -26,19 +26,29 @@ from crux_contracts.echo.cases import built_in_cases, call_with, offered_tools
 from crux_contracts.echo.prompts import REASONING, SHORTEST, Part, parts_of
 from crux_contracts.echo.template import spellings, strings_in
 from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for
-from crux_contracts.echo.vocabulary import DIE, FIRST_FACE, ROLL, Split, in_bytes
+from crux_contracts.echo.vocabulary import DIE, END, FIRST_FACE, ROLL, Split, in_bytes
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.gate.user_rules.printed import judge_json
 from crux_contracts.judge.answers import DEGENERATE, reply_outcome, spoken
 from crux_contracts.judge.api_check import ApiCase, ApiCheck, Basis, Counterexamples, ServerCheck, all_of
-from crux_contracts.judge.client import Client
+from crux_contracts.judge.client import WITH_LOGPROBS, Client
 from crux_contracts.judge.commands import exited_with
 from crux_contracts.judge.degenerate import degeneracy
 from crux_contracts.judge.echo_client import EchoClient, Line
 from crux_contracts.judge.http_reply import Reply, edited
 from crux_contracts.judge.learning import SHORT_QUESTION
-from crux_contracts.judge.noise import Difference, agree, could_have_said, difference, has_near_tie
+from crux_contracts.judge.noise import (
+    MOST_LOGPROB_SHIFT,
+    Difference,
+    agree,
+    could_have_said,
+    difference,
+    generated_difference,
+    has_near_tie,
+    logprob_difference,
+    prompt_difference,
+)
 from crux_contracts.judge.normalize import normalized
 from crux_contracts.judge.quirks import has_thinking_tags, known_quirks, shows_thinking
 from crux_contracts.judge.reply import is_own_end, quoted, without_escapes
@@ -112,13 +122,14 @@ __all__ = [  # noqa: RUF022
     "EchoClient", "Line", "Split", "in_bytes", "Said", "SaidCall", "PLAIN", "THOUGHT", "CALL", "tools_for",
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
-    "CASE", "api_named", "REASONING", "SHORTEST",
+    "CASE", "api_named", "REASONING", "SHORTEST", "END",
     # A check of a verb's flags
     "FlagCase", "Expectation", "RUN", "TypedRun", "RunOutput", "normalized",
     # Reading and comparing replies
     "agree", "could_have_said", "difference", "differences", "first_difference", "same_as_all", "degeneracy",
     "DEGENERATE", "has_thinking_tags", "shows_thinking", "spoken", "is_own_end", "reply_outcome",
-    "Difference", "has_near_tie",
+    "Difference", "has_near_tie", "prompt_difference", "generated_difference", "logprob_difference",
+    "MOST_LOGPROB_SHIFT", "WITH_LOGPROBS",
     # An API: its fields, its events, and the content that they add up to
     "Api", "FEATURES", "Field", "LEFT_OUT", "Malformed", "broken_rules", "Chunk", "Event", "Unreadable",
     "whole_body", "server_sent_events", "json_lines", "Builder", "objects", "Content", "Failure",

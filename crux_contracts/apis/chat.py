@@ -18,10 +18,11 @@ _FINISHES = ("stop", "length", "tool_calls")
 FRAMED = Field(checks=("answer", "stream"))
 CALLED = Field(checks=("tool-call",))
 COUNTED = Field(checks=("usage",))
+REUSED = Field(checks=("state",))
 SCORED = Field(checks=("logprobs",))
 HOSTED = Field(reason="It belongs to OpenAI's hosted service, and not to an inference server")
 MEDIA = Field(reason="Images and audio are not tested yet")
-CACHE = Field(reason="The prompt cache's settings and counts are not tested yet")
+CACHE = Field(reason="The prompt cache's settings, and its counts of what it stores, are not tested yet")
 REFUSAL = Field(reason="No request makes every model refuse")
 NULL: Json = {"null": None}
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
@@ -61,7 +62,7 @@ COMPLETION_REPLY_FIELDS = {
     "choices.index": Field(checks=("answer", "choices")),
     "choices.finish_reason": Field(checks=("answer", "stream", "stop", "max-tokens")),
     **dict.fromkeys(("usage.prompt_tokens", "usage.completion_tokens", "usage.total_tokens"), COUNTED),
-    "usage.prompt_tokens_details": CACHE,
+    "usage.prompt_tokens_details": REUSED,
     "usage.completion_tokens_details": Field(reason="It is optional, and few servers send it"),
 }
 
@@ -206,7 +207,8 @@ def read_usage(event: Json) -> Usage | None:
     if not isinstance(usage := event.get("usage"), dict):
         return None
     counts = (usage.get(name) for name in ("prompt_tokens", "completion_tokens", "total_tokens"))
-    return Usage(*map(as_count, (*counts, dig(usage, "completion_tokens_details", "reasoning_tokens"))))
+    reasoning = dig(usage, "completion_tokens_details", "reasoning_tokens")
+    return Usage(*map(as_count, (*counts, reasoning, dig(usage, "prompt_tokens_details", "cached_tokens"))))
 
 
 def _absorb(reply: Builder, event: Event, *, is_stream: bool) -> None:
@@ -306,7 +308,10 @@ def written(content: Content, *, is_stream: bool) -> str:
     ]
     head = {"id": "", "object": "chat.completion" + ".chunk" * is_stream, "created": 0, "model": ""}
     usage = content.usage and content.usage._asdict()
-    details = usage and {"completion_tokens_details": {"reasoning_tokens": usage.pop("reasoning_tokens")}}
+    details = usage and {
+        "completion_tokens_details": {"reasoning_tokens": usage.pop("reasoning_tokens")},
+        "prompt_tokens_details": {"cached_tokens": usage.pop("cached_tokens")},
+    }
     body = json.dumps(head | {"choices": choices, "usage": usage and usage | (details or {})})
     return f"data: {body}\n\ndata: {DONE}\n\n" if is_stream else body
 

@@ -53,12 +53,13 @@ class Logprob(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """`prompt_tokens` includes cached ones, and `completion_tokens` includes `reasoning_tokens`."""
+    """`prompt_tokens` includes `cached_tokens`, and `completion_tokens` includes `reasoning_tokens`."""
 
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
     reasoning_tokens: int | None = None
+    cached_tokens: int | None = None
 
     @classmethod
     def summed(

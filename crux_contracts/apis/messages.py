@@ -333,7 +333,7 @@ def _usage(counts: object) -> Usage | None:
         prompt_tokens=None if fresh is None else fresh + cached,
         completion_tokens=as_count(counts.get("output_tokens")),
         reasoning_tokens=as_count(dig(counts, "output_tokens_details", "thinking_tokens")),
-    )
+    )._replace(cached_tokens=as_count(counts.get("cache_read_input_tokens")))
 
 
 def _message_flaws(message: object) -> list[str]:

@@ -257,7 +257,9 @@ def _absorb_end(reply: Builder, response: object) -> None:
     if isinstance(usage := dig(response, "usage"), dict):
         counts = (usage.get(name) for name in ("input_tokens", "output_tokens", "total_tokens"))
         reasoning = dig(usage, "output_tokens_details", "reasoning_tokens")
-        reply.usage = Usage(*map(as_count, (*counts, reasoning)))
+        reply.usage = Usage(
+            *map(as_count, (*counts, reasoning, dig(usage, "input_tokens_details", "cached_tokens")))
+        )
     if status == "completed":
         reply.finish("tool_calls" if reply.has_calls() else "stop")
     elif status == "incomplete":

@@ -4,7 +4,14 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from crux_contracts.checks.round_trip import CHANGED, each_exact
-from crux_contracts.checks.shared import PET_NAMES, dog_question, faults, flaw_of, whole_and_streamed
+from crux_contracts.checks.shared import (
+    DOG_NAMES,
+    dog_question,
+    faults,
+    flaw_of,
+    named_in,
+    whole_and_streamed,
+)
 from crux_contracts.plugin import (
     RIGHT,
     Api,
@@ -13,11 +20,9 @@ from crux_contracts.plugin import (
     Client,
     EchoClient,
     Outcome,
-    Reply,
     quoted,
 )
 
-_NAMES = (*PET_NAMES, "Ginger", "Peanut", "Shadow", "Daisy", "Rocky", "Charlie", "Molly", "Oscar")
 _ROOM = 24
 
 
@@ -32,14 +37,14 @@ class Concurrent(ApiCheck):
 
     cost = 400
 
-    requests: Annotated[int, Field(ge=2, le=len(_NAMES))] = 8
+    requests: Annotated[int, Field(ge=2, le=len(DOG_NAMES))] = 8
 
     @property
     def server_needs(self) -> dict[str, Any]:
         return {"clients": self.requests}
 
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
-        return whole_and_streamed(self._each_its_own, faults(reply_of_another={"text": _NAMES[1]}))
+        return whole_and_streamed(self._each_its_own, faults(reply_of_another={"text": DOG_NAMES[1]}))
 
     def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
         cases = whole_and_streamed(self._each_exact, CHANGED)
@@ -52,12 +57,12 @@ class Concurrent(ApiCheck):
         return each_exact(echo, self.requests, stream, "beside other requests")
 
     def _each_its_own(self, client: Client, stream: bool | None) -> Outcome:
-        names = _NAMES[: self.requests]
+        names = DOG_NAMES[: self.requests]
         client.chat("Say hello.", 4)  # alone first, to learn the server's speed
         replies = client.together([dog_question(name) for name in names], _ROOM, stream=stream)
         for own, reply in zip(names, replies, strict=True):
-            foreign = _named(reply, names) - {own}
-            if foreign and (crossed := foreign - _named(client.chat(dog_question(own), _ROOM), names)):
+            foreign = named_in(reply, names) - {own}
+            if foreign and (crossed := foreign - named_in(client.chat(dog_question(own), _ROOM), names)):
                 return reply.wrong(
                     f"the reply about {own} holds `{min(crossed)}`, which is from another client's request"
                 )
@@ -69,12 +74,8 @@ class Concurrent(ApiCheck):
                     f"beside other requests it answered {quoted(reply.text)}, and alone it says `{own}`"
                 )
         for own, reply in zip(names, replies, strict=True):
-            if not reply.says(own) and (other := _named(reply, names)):
+            if not reply.says(own) and (other := named_in(reply, names)):
                 return reply.cannot_tell(f"asked about {own}, it says `{min(other)}` even when it is alone")
         if sum(reply.says(own) for own, reply in zip(names, replies, strict=True)) < len(names) / 2:
             return replies[0].cannot_tell("the model does not repeat the names that it is given")
         return RIGHT
-
-
-def _named(reply: Reply, names: Iterable[str]) -> set[str]:
-    return {name for name in names if name.lower() in reply.text.lower()}

@@ -4,8 +4,8 @@ from crux_contracts.checks.round_trip import CHANGED, SLOTS, each_exact
 from crux_contracts.checks.shared import Survival, counting, faults
 from crux_contracts.plugin import Api, ApiCase, ApiCheck, Client, EchoClient, Json, Outcome, Positive
 
-_PIECES_BEFORE_LEAVING = 3
-_TOO_QUICK = "the reply was over before the client could leave"
+PIECES_BEFORE_LEAVING = 3
+TOO_QUICK = "the reply was over before the client could leave"
 
 
 class HangUp(ApiCheck):
@@ -32,22 +32,26 @@ class HangUp(ApiCheck):
         return self.times < old.times
 
     def _leaves_nothing(self, echo: EchoClient) -> Outcome:
-        """With no end token in its script, the model goes on for twice its delay."""
-        line = echo.opening()
-        opening = echo.script(line.text)
-        script = opening + echo.filler(echo.room(line) + 1 - len(opening))
-        parameters: Json = line.parameters | {"max_tokens": 2 * len(script), "stream": True}
+        script, parameters = running_on(echo)
         for _ in range(self.times):
-            reply = echo.chat(script, leave_after=_PIECES_BEFORE_LEAVING, **parameters)
+            reply = echo.chat(script, leave_after=PIECES_BEFORE_LEAVING, **parameters)
         outcome = each_exact(echo, SLOTS, None, "after a client left in the middle of a stream")
         has_left = any(one.exchange.broke == "left" for one in echo.replies)
-        return outcome if has_left or not outcome.correct else reply.cannot_tell(_TOO_QUICK)
+        return outcome if has_left or not outcome.correct else reply.cannot_tell(TOO_QUICK)
 
     def _lives_on(self, client: Client) -> Outcome:
         survival, what = Survival(client), "a client left in the middle of a stream"
         for left in range(self.times):
             after = what if left else None
-            reply = client.chat(counting(), 48, stream=True, leave_after=_PIECES_BEFORE_LEAVING, after=after)
+            reply = client.chat(counting(), 48, stream=True, leave_after=PIECES_BEFORE_LEAVING, after=after)
             if reply.exchange.broke != "left":
-                return reply.cannot_tell(_TOO_QUICK)
+                return reply.cannot_tell(TOO_QUICK)
         return survival.after(what)
+
+
+def running_on(echo: EchoClient) -> tuple[str, Json]:
+    """A message and its parameters. With no end token in its script, the model goes on for twice its delay."""
+    line = echo.opening()
+    opening = echo.script(line.text)
+    script = opening + echo.filler(echo.room(line) + 1 - len(opening))
+    return script, line.parameters | {"max_tokens": 2 * len(script), "stream": True}

@@ -128,6 +128,12 @@ class LongPrompt(ApiCheck):
         return self.tokens < old.tokens
 
 
+def lacks_room(client: Client, reply: Reply, tokens: int) -> bool:
+    """Whether the request was refused by a server whose context has fewer tokens."""
+    is_refused = reply.status in (400, 413, 422)
+    return is_refused and (stated_context(client) or _named_context(reply.error) or tokens) < tokens
+
+
 def _named_context(error: str) -> int | None:
     """An error about the context names its size, and perhaps the prompt's, which is larger."""
     return min(map(int, _CONTEXT_SIZE.findall(error)), default=None)
@@ -147,11 +153,7 @@ def _is_read_whole(echo: EchoClient) -> Outcome:
     # Each prompt opens with another word, so that no cache has a part of it.
     for before in ("Ay" + "x" * (_BATCH - len(text) // 2), "By" + "x" * (_BATCH - len(text))):
         reply = echo.say(line, opening + in_bytes(text), before=before)
-        if (
-            reply.status in (400, 413, 422)
-            and (stated_context(echo) or _named_context(reply.error) or 1 << 20)
-            < _BATCH + 2 * echo.facts["delay"]
-        ):
+        if lacks_room(echo, reply, _BATCH + 2 * echo.facts["delay"]):
             return reply.not_applicable(f"the context is too small: {reply.error}")
         if difference := difference_from(line.said, reply):
             return wrong_after(line, reply, f"after a long prompt, {difference}", expects=line.said)

@@ -21,7 +21,7 @@ _IN_BETWEEN = [
     {"role": "user", "content": "Which is heavier, a lorry or a feather?"},
 ]
 _ALIKE = ("A cat sat.", "A cat sat.", "B cat sat.", "B cat sat!", "A cat sat.")
-_LEFT_BEHIND = {"stop": [" of", ","], "frequency_penalty": 1.5}
+LEFT_BEHIND = {"stop": [" of", ","], "frequency_penalty": 1.5}
 
 
 class Repeat(ApiCheck):
@@ -66,7 +66,7 @@ def _twice(client: Client) -> Outcome:
 
 def _after_another(client: Client) -> Outcome:
     def pairs() -> Iterator[tuple[Reply, Reply]]:
-        parameters = {name: value for name, value in _LEFT_BEHIND.items() if name in client.api.features}
+        parameters = {name: value for name, value in LEFT_BEHIND.items() if name in client.api.features}
         # All are asked first, since what the other request leaves behind may stay for good.
         for topic, before in [(topic, _ask(client, topic)) for topic in TOPICS]:
             # A refusal of it does not matter, and none of it may stay behind.

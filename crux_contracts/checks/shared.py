@@ -1,7 +1,7 @@
 """What several checks ask, and how they read it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import product
 from typing import Any
@@ -28,6 +28,7 @@ from crux_contracts.plugin import (
 )
 
 PET_NAMES = ["Biscuit", "Pepper", "Waffle", "Mango"]
+DOG_NAMES = (*PET_NAMES, "Ginger", "Peanut", "Shadow", "Daisy", "Rocky", "Charlie", "Molly", "Oscar")
 DOG_QUESTION = "What is my dog called?"
 REPETITIVE_TASK = "Describe the sea, the waves of the sea and the colour of the sea."
 """Its reply uses words again, so a penalty changes it."""
@@ -131,6 +132,10 @@ def leak_in_text(text: str, finish: str | None = None) -> str | None:
 
 def dog_question(name: str) -> str:
     return f"My dog is called {name}. {DOG_QUESTION} Answer in one sentence."
+
+
+def named_in(reply: Reply, names: Iterable[str]) -> set[str]:
+    return {name for name in names if name.lower() in reply.text.lower()}
 
 
 class Survival:

@@ -183,9 +183,19 @@ class ApiCheck(Check):
         outcome, replies = self._replayed(attempt.request, attempt.seen, replay)
         for name, seen in attempt.others.items():
             theirs = self._replayed(attempt.request, seen, Replay(seen))
-            compare = against_an_exact_baseline if is_on_echo(attempt.request) else against_baseline
-            outcome = compare(name, outcome, replies, *theirs)
+            outcome = self.against(attempt.request, name, (outcome, replies), theirs)
         return _placed(outcome, replay)
+
+    def against(
+        self,
+        request: Request,
+        name: str,
+        ours: tuple[Outcome, Sequence[Reply]],
+        theirs: tuple[Outcome, Sequence[Reply]],
+    ) -> Outcome:
+        """The subject's outcome beside that of the baseline `name`."""
+        compare = against_an_exact_baseline if is_on_echo(request) else against_baseline
+        return compare(name, *ours, *theirs)
 
     def counterexamples(self, good: Observation) -> Mapping[str, Observation]:
         """None, since each case has its own."""
@@ -219,6 +229,7 @@ class ApiCheck(Check):
             is_command_line=request.action == "run",
             thinking_tokens=dig(request.options, CASE, "thinking_tokens") or THINKING_TOKENS,
         )
+        client.kept = knowledge.answers
         outcome = settled(lambda: run(client))
         if outcome.correct and not client.is_command_line:
             weigh_misses(client)

@@ -1,5 +1,6 @@
 """The client that checks talk to, through any API. It does the same on a live server and on a receipt."""
 
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -21,6 +22,8 @@ from crux_contracts.outcome import Outcome, Settled, no_answer, unmeasured
 Messages = str | Sequence[Mapping[str, Any]]
 """One user message, or a list of messages as the chat API takes them."""
 Send = Callable[[Sequence[Call]], list[Exchange]]
+
+WITH_LOGPROBS: Json = {"logprobs": True, "top_logprobs": 5}
 
 _BREAKS = {
     "hung": "the server hung: no reply came in {seconds:.0f} s",
@@ -55,6 +58,12 @@ class Client:
         self._known = {} if known is None else known
         self._learner = Learner(self, self._known, api, thinking_tokens)
         self._refused: set[str] = set()
+        self.kept: Json = {}
+        """What the receipt keeps beside the exchanges, and a replay starts with."""
+
+    def nonce(self) -> int:
+        """Drawn anew each time that the case is measured, for prompts that no server may have seen."""
+        return int(self.kept.setdefault("nonce", secrets.randbits(48)))
 
     @property
     def context(self) -> int | None:
@@ -119,7 +128,7 @@ class Client:
 
     def chat_with_logprobs(self, messages: Messages, room: int = 32, **parameters: Any) -> Reply:
         """For `agree`, which tells a near tie from a real difference by them, where the API has them."""
-        wanted = {"logprobs": True, "top_logprobs": 5} if "logprobs" in self.api.features else {}
+        wanted = WITH_LOGPROBS if "logprobs" in self.api.features else {}
         return self.chat_if_taken(messages, room, **wanted, **parameters)
 
     def complete(self, prompt: str, room: int = 32, **parameters: Any) -> Reply:

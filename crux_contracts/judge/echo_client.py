@@ -73,6 +73,7 @@ class EchoClient(Client):
         super().__init__(send, known, api, is_command_line=flags is not None)
         self.flags = flags or {}
         self._knowledge = knowledge
+        self.kept = knowledge.answers
 
     def through(self, api: str) -> "EchoClient":
         other = EchoClient(self._send, self._known, api, self._knowledge)

@@ -24,6 +24,8 @@ class Reply:
     """The request before the API encoded it. It is empty for one that a check wrote itself."""
     sought: list[tuple[str, ...]] = field(default_factory=list, compare=False)
     """The right answers that the check has named."""
+    choice: int | None = None
+    """The index of the choice that stands for the first, where each of several is judged."""
 
     @cached_property
     def sent(self) -> Json:
@@ -61,7 +63,9 @@ class Reply:
 
     @property
     def first(self) -> Choice:
-        return next(iter(self.choices.values()), Choice())
+        return (
+            next(iter(self.choices.values()), Choice()) if self.choice is None else self.choices[self.choice]
+        )
 
     @property
     def text(self) -> str:
@@ -90,6 +94,10 @@ class Reply:
     @property
     def prompt_tokens(self) -> int | None:
         return self.usage.prompt_tokens if self.usage else None
+
+    @property
+    def cached_tokens(self) -> int | None:
+        return self.usage.cached_tokens if self.usage else None
 
     @property
     def completion_tokens(self) -> int | None:

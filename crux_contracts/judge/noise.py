@@ -5,7 +5,7 @@ are nearly tied, that picks the other one, and all the text after it differs. Lo
 such a tie.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from crux_contracts.apis.content import Logprob
@@ -18,6 +18,8 @@ NEAR_TIE = 0.7
 """The largest gap in logprob that rounding may close. docs/check.md gives the basis of both limits."""
 MOST_SHIFT = 0.2
 """How far rounding may move a token's probability."""
+MOST_LOGPROB_SHIFT = 0.25
+"""How far rounding may move a logprob of the random model. docs/state.md gives the basis."""
 
 
 class Difference(NamedTuple):
@@ -28,8 +30,16 @@ class Difference(NamedTuple):
 
 
 def difference(one: Reply, other: Reply) -> Difference:
+    return prompt_difference(one, other) or generated_difference(one, other)
+
+
+def prompt_difference(one: Reply, other: Reply) -> Difference | None:
     if None not in (one.prompt_tokens, other.prompt_tokens) and one.prompt_tokens != other.prompt_tokens:
         return Difference("real", f"its prompt has {other.prompt_tokens} tokens and had {one.prompt_tokens}")
+    return None
+
+
+def generated_difference(one: Reply, other: Reply) -> Difference:
     ours, theirs = one.first.logprobs or (), other.first.logprobs or ()
     for number, (left, right) in enumerate(zip(ours, theirs, strict=False), 1):
         if left.token != right.token:
@@ -44,6 +54,40 @@ def difference(one: Reply, other: Reply) -> Difference:
         if abs(was - now) > MOST_SHIFT:
             token = quoted(left.token)
             return Difference("real", f"token {number}, {token}, has probability {now:.2f} and had {was:.2f}")
+    return _in_text(one, other)
+
+
+def logprob_difference(one: Reply, other: Reply, tolerance: float = MOST_LOGPROB_SHIFT) -> Difference:
+    """In what the random model generated, where every listed logprob counts.
+
+    Another token from the same logprobs is `unknown` unless they are tied, since a penalty may have tied them.
+    """
+    pairs = zip(one.first.logprobs or (), other.first.logprobs or (), strict=False)
+    for number, (left, right) in enumerate(pairs, 1):
+        shift, token, was, now = max(_shifts(left, right), default=(0, "", 0, 0))
+        if shift > tolerance:
+            return Difference(
+                "real", f"as token {number}, {quoted(token)} has the logprob {now:.2f} and had {was:.2f}"
+            )
+        if left.token != right.token:
+            is_tied = max(abs(_gap(left, right)), abs(_gap(right, left))) <= 2 * tolerance
+            where = f"token {number} is {quoted(right.token)} and was {quoted(left.token)}"
+            return Difference("tie" if is_tied else "unknown", where)
+    return _in_text(one, other)
+
+
+def _shifts(left: Logprob, right: Logprob) -> Iterator[tuple[float, str, float, float]]:
+    """A token that only one lists is, in the other, no likelier than the last that is listed."""
+    was, now = ({one.token: one.logprob for one in (*entry.alternatives, entry)} for entry in (left, right))
+    floors = [min((one.logprob for one in entry.alternatives), default=0) for entry in (left, right)]
+    for token in was | now:
+        before = was[token] if token in was else min(floors[0], now[token])
+        after = now[token] if token in now else min(floors[1], was[token])
+        yield 0 if before == after else abs(before - after), token, before, after
+
+
+def _in_text(one: Reply, other: Reply) -> Difference:
+    ours, theirs = one.first.logprobs or (), other.first.logprobs or ()
     # A limit may fall inside a character, which a server may drop or replace.
     texts = (it.generated.removesuffix("\ufffd" * it.was_cut) for it in (one, other))
     at = first_difference(*(tuple(map(ord, text)) for text in texts))

@@ -57,6 +57,9 @@ def fitted(choice: Choice, given: CheckOptions, target: Target, models: Models) 
     if "speed" in checks and given.against:
         checks["speed"] = {**checks["speed"], "measures": _TIMED_ALONE}
         unsafe.append("speed throughput")
+    if "state" in checks:
+        checks["state"] = {"gentle": True}
+        unsafe.append("state in batches, long prompts and failures")
     return choice._replace(checks=checks, skipped=dict.fromkeys(unsafe, _NOT_GENTLE) | choice.skipped)
 
 
