@@ -104,7 +104,9 @@ def _checked(
     models = with_encoders(models, target.apis, given, target)
     kinds = Kinds(models.has_real_one, bool(models.templates), encoder=bool(models.encoders))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
-    choice = with_encoder_options(fitted(choice, given, target, models), given, target, models)
+    choice = fitted(choice, given, target, models)
+    models = replace(models, has_random=target.takes_a_model and "state" in choice.checks)
+    choice, models = with_encoder_options(choice, given, target, models)
     against = f" against {', '.join(baseline.models) or 'the baseline'}" if baseline else ""
     say(f"checking {', '.join(target.models) or models.title}{against}")
     extras: dict[str, Any] = {

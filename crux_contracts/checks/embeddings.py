@@ -3,7 +3,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Self
 
-from crux_contracts.checks.encoder_check import TINY_ERROR, TOO_LONG, EncoderCheck, errors_of
+from crux_contracts.checks.encoder_check import PLAIN_TEXTS, TINY_ERROR, TOO_LONG, EncoderCheck, errors_of
 from crux_contracts.checks.encoding import (
     CROSSED,
     OTHER_VALUES,
@@ -19,7 +19,6 @@ from crux_contracts.checks.encoding import (
 )
 from crux_contracts.plugin import (
     ANSWER,
-    COMPARED,
     ENCODER_CONTEXT,
     QUERY,
     RIGHT,
@@ -48,17 +47,22 @@ class Embeddings(EncoderCheck):
     A vector may be off by `max_error` of its length. The [tiny encoder](embeddings.md) needs no `reference`,
     and is pooled as `pooling` says. A real model is held against transformers if `reference` names a file
     that `models reference` wrote. With a baseline, each vector must be as it was.
+
+    `normalized: false` is for a server whose vectors need not have the length 1. With `decoder: true` the
+    random model is embedded too, which reaches the caches and chunks that an encoder does not use.
     """
 
     task = "embed"
     tasks = frozenset({task})
 
     pooling: Pooling = "mean"
+    normalized: bool = True
+    decoder: bool = False
 
     def own_cases(self, limit: float) -> Iterable[ApiCase]:
         return [
             ApiCase("string", partial(_takes_a_string, limit), OTHER_VALUES),
-            ApiCase("unit-length", _is_normalized, _DOUBLED, basis="convention"),
+            *[ApiCase("unit-length", _is_normalized, _DOUBLED, basis="convention")] * self.normalized,
             ApiCase("float", partial(_is_encoded, "float", limit), CROSSED, ["encoding_format"]),
             ApiCase("base64", partial(_is_encoded, "base64", limit), CROSSED, ["encoding_format"]),
             ApiCase("tokens", partial(_takes_tokens, limit), CROSSED, ["tokens"]),
@@ -69,6 +73,9 @@ class Embeddings(EncoderCheck):
         yield from super().encoder_cases_on(api)
         yield ApiCase("reference-tokens", self._agrees_on_tokens, CROSSED, ["tokens"], "convention")
         yield ApiCase("truncate", self._keeps_the_start, OTHER_VALUES, ["truncate"])
+
+    def random_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return self.on_any_model(self.max_error) if self.decoder else ()
 
     def of_the_tiny_model(self, text: str) -> Expected:
         return TinyEncoder("embed").expected(text, self.pooling)
@@ -87,10 +94,11 @@ class Embeddings(EncoderCheck):
         return RIGHT if nearest == ANSWER else replies[-1].cannot_tell(why)
 
     def weaker_than(self, old: Self) -> bool:
-        return super().weaker_than(old) or self.pooling != old.pooling
+        has_fewer_cases = old.normalized > self.normalized or old.decoder > self.decoder
+        return super().weaker_than(old) or self.pooling != old.pooling or has_fewer_cases
 
     def _agrees_on_tokens(self, client: Client) -> Outcome:
-        expected = self.tiny()[: len(COMPARED) - 1]
+        expected = list(map(self.of_the_tiny_model, PLAIN_TEXTS[:-1]))
         reply = ask(client, [one.ids for one in expected], _TOKEN_ARRAYS)
         got = list(map(at_length_one, in_order(reply, len(expected))))
         return self.compared([reply] * len(got), got, expected, TINY_ERROR)

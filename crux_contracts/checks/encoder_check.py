@@ -59,7 +59,10 @@ from crux_contracts.plugin import (
 TINY_ERROR = 0.02
 """docs/embeddings.md has the basis of this, and of `max_error`."""
 TOO_LONG = ENCODER_CONTEXT + 88
+PLAIN_TEXTS = [one for one in COMPARED if one.isascii()]
+"""The last is long. A tokenizer's trouble with other scripts fails `unicode` alone, and hides no fault."""
 
+_NOT_PLAIN = [*SHORT, *(one for one in COMPARED if not one.isascii())]
 _LENGTHS = (33, 65, 129, 257, 500)
 """Just past each size at which a server might cut an input."""
 _LONG = words(90, "long")
@@ -125,14 +128,14 @@ class EncoderCheck(ApiCheck):
         return list(map(self.of_the_tiny_model, COMPARED))
 
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
-        yield from self._on_any_model(self.max_error)
+        yield from self.on_any_model(self.max_error)
         yield ApiCase("meaning", self.knows_the_answer, _one_result, basis="convention")
         yield ApiCase("long-input", _reads_to_the_end, _one_result, basis="convention")
         if self.reference:
             yield from self.against(self.stored, self.max_error)
 
     def encoder_cases_on(self, api: Api) -> Iterable[ApiCase]:
-        yield from self._on_any_model(TINY_ERROR)
+        yield from self.on_any_model(TINY_ERROR)
         yield from self.against(self.tiny, TINY_ERROR)
         yield ApiCase("token-count", self._counts_exactly, spoilt(miscounted=_got_longer))
         for length in _LENGTHS:
@@ -142,9 +145,12 @@ class EncoderCheck(ApiCheck):
 
     def against(self, expected: Callable[[], Sequence[Expected]], limit: float) -> Iterable[ApiCase]:
         """The cases that hold the server against transformers."""
-        yield ApiCase("reference", partial(self._agrees, expected, limit), OTHER_VALUES, basis="convention")
+        for name, texts in (("reference", PLAIN_TEXTS), ("unicode", _NOT_PLAIN)):
+            yield ApiCase(
+                name, partial(self._agrees, texts, expected, limit), OTHER_VALUES, basis="convention"
+            )
 
-    def _on_any_model(self, limit: float) -> Iterator[ApiCase]:
+    def on_any_model(self, limit: float) -> Iterator[ApiCase]:
         yield ApiCase("alone", partial(_tells_texts_apart, limit), _one_result)
         for name, (where, texts) in _BATCHES.items():
             yield ApiCase(name, partial(_is_as_alone, texts, where, limit), CROSSED)
@@ -177,8 +183,10 @@ class EncoderCheck(ApiCheck):
             return replies[-1].cannot_tell("a model without its last layer passes too; lower `max_error`")
         return RIGHT
 
-    def _agrees(self, expected: Callable[[], Sequence[Expected]], limit: float, client: Client) -> Outcome:
-        return self.compared(*self.each_alone(client, COMPARED), expected(), limit)
+    def _agrees(
+        self, texts: Sequence[str], expected: Callable[[], Sequence[Expected]], limit: float, client: Client
+    ) -> Outcome:
+        return self.compared(*self.each_alone(client, texts), among(texts, expected()), limit)
 
     def _is_right_at(self, length: int, client: Client) -> Outcome:
         texts = [*SHORT, self.text_of(length)]  # The short ones show the range of the scores.
@@ -186,7 +194,7 @@ class EncoderCheck(ApiCheck):
         return self.compared(*self.each_alone(client, texts), expected, TINY_ERROR)
 
     def _counts_exactly(self, client: Client) -> Outcome:
-        for text in COMPARED[:-1]:
+        for text in PLAIN_TEXTS[:-1]:
             reply, count = ask(client, [text]), len(TinyEncoder(self.task).ids(text))
             if (counted := _tokens_of(reply)) is None:
                 return _uncounted(client, reply)
@@ -253,6 +261,10 @@ class EncoderCheck(ApiCheck):
     def weaker_than(self, old: Self) -> bool:
         has_lost_it = old.reference is not None and self.files_digest != old.files_digest
         return self.max_error > old.max_error or has_lost_it
+
+
+def among(texts: Sequence[str], expected: Sequence[Expected]) -> list[Expected]:
+    return [one for one in expected if one.text in texts]
 
 
 def errors_of(got: Sequence[Values], expected: Sequence[Values]) -> list[float]:
@@ -361,4 +373,4 @@ def _changes(name: str, theirs: Observation, ours: Observation, limit: float) ->
         old, new = _tokens_of(was), _tokens_of(now)
         if old is not None and new is not None and old != new:
             failure = now.wrong(f"the same input has {new} tokens, and had {old} in {name}")
-            yield BaselineChange(f"prompt tokens {new - old:+}", failure)
+            yield BaselineChange(f"prompt tokens {new - old:+}", failure, had=str(old))

@@ -2,7 +2,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from crux_contracts.checks.encoder_check import EncoderCheck
+from crux_contracts.checks.encoder_check import PLAIN_TEXTS, EncoderCheck, among
 from crux_contracts.checks.encoding import (
     CROSSED,
     OTHER_VALUES,
@@ -15,7 +15,6 @@ from crux_contracts.checks.encoding import (
 )
 from crux_contracts.plugin import (
     ANSWER,
-    COMPARED,
     QUERY,
     RIGHT,
     SHORT,
@@ -74,13 +73,10 @@ class Rerank(EncoderCheck):
     def _has_segments(
         self, expected: Callable[[], Sequence[Expected]], limit: float, client: Client
     ) -> Outcome:
-        replies, got = self.each_alone(client, COMPARED)
-        outcome = self.compared(replies, got, [one.but(one_segment=None) for one in expected()], limit)
-        if (
-            outcome.measured
-            and not outcome.correct
-            and self.compared(replies, got, expected(), limit).correct
-        ):
+        replies, got = self.each_alone(client, PLAIN_TEXTS)
+        rows = among(PLAIN_TEXTS, expected())
+        outcome = self.compared(replies, got, [one.but(one_segment=None) for one in rows], limit)
+        if outcome.measured and not outcome.correct and self.compared(replies, got, rows, limit).correct:
             why = "the model is not told where the query ends: its scores are those with every token type 0"
             return outcome._replace(why=why, notes=(outcome.why or "",))
         return outcome

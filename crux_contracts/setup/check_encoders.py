@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from crux_contracts import entry_points
 from crux_contracts.apis.registry import api_named, generating
@@ -13,7 +12,7 @@ from crux_contracts.setup.check_choice import Choice
 from crux_contracts.setup.check_data import refuse_mistakes
 from crux_contracts.setup.check_models import Models
 from crux_contracts.setup.check_options import CheckOptions
-from crux_contracts.setup.encoder_flags import apis_told, pooling_told
+from crux_contracts.setup.encoder_flags import apis_told, options_told
 from crux_contracts.setup.targets import Target
 
 _CHECKS = {"embed": "embeddings", "rerank": "rerank"}
@@ -51,29 +50,35 @@ def usable_apis(apis: Sequence[str], given: CheckOptions, models: Models) -> lis
     return generating(apis) if models.weights and models.templates and not given.apis else list(apis)
 
 
-def with_encoder_options(choice: Choice, given: CheckOptions, target: Target, models: Models) -> Choice:
-    checks, name = dict(choice.checks), _CHECKS["embed"]
+def with_encoder_options(
+    choice: Choice, given: CheckOptions, target: Target, models: Models
+) -> tuple[Choice, Models]:
+    """The options that the server's flags and ours give to these checks, and the models that those need."""
     if not generating(target.apis):
         note = "no API that generates text was tested; if this server has one, name it with --api"
         choice = choice._replace(notes=[*choice.notes, note])
-    if name in checks and "embed" in models.encoders and (pooling := pooling_told(target.command)):
-        checks[name] = {**checks[name], "pooling": pooling}
+    if (name := _CHECKS["embed"]) in choice.checks:
+        options = options_told(target.command, on_our_models="embed" in models.encoders)
+        choice = choice._replace(checks=choice.checks | {name: options})
+        models = replace(models, has_random=models.has_random or "decoder" in options)
+    return _for_real_models(choice, given, models), models
+
+
+def _for_real_models(choice: Choice, given: CheckOptions, models: Models) -> Choice:
+    checks = dict(choice.checks)
     used = [one for one in _CHECKS.values() if one in checks and models.has_real_one]
     if not used and (given.reference or given.max_error):
         flag = "--reference" if given.reference else "--max-error"
         hint = "Serve such a model, or add it with --weights. A tiny encoder has its own reference and limit."
         raise CannotJudge(f"{flag} is for a real model that embeds or reranks, and none is checked", hint)
-    for one in used if given.max_error else ():
-        checks[one] = {**checks[one], "max_error": given.max_error}
+    for name in used if given.max_error else ():
+        checks[name] = {**checks[name], "max_error": given.max_error}
     if not given.reference:
         return choice._replace(checks=checks)
     file, content = str(given.reference), TypedPaths().read(str(given.reference))
-    mistakes = {
-        one: check_class(one).model_validate({"reference": file}).with_files(lambda _: content)[1]
-        for one in used
-    }
-    name = min(used, key=lambda one: len(mistakes[one]))
+    held = {name: check_class(name).model_validate({"reference": file}) for name in used}
+    mistakes = {name: check.with_files(lambda _: content)[1] for name, check in held.items()}
+    name, copy = min(used, key=lambda one: len(mistakes[one])), f"references/{given.reference.name}"
     refuse_mistakes(mistakes[name], file)
-    copy = f"references/{Path(file).name}"
     checks[name] = {**checks[name], "reference": copy}
     return choice._replace(checks=checks, files=choice.files | {copy: content})

@@ -15,9 +15,13 @@ def apis_told(command: Sequence[str]) -> list[str]:
     return ["embeddings"] if {"--embedding", "--embeddings"} & set(words) else []
 
 
-def pooling_told(command: Sequence[str]) -> str | None:
-    told = [value for flag, value in pairwise(_words(command)) if flag == "--pooling"]
-    return told[-1] if told and told[-1] in get_args(Pooling) else None
+def options_told(command: Sequence[str], *, on_our_models: bool) -> dict[str, object]:
+    """Those of the check `embeddings`. The random model states no pooling, so it needs a server that does."""
+    values = dict(pairwise(_words(command)))
+    options: dict[str, object] = {} if values.get("--embd-normalize", "2") == "2" else {"normalized": False}
+    if on_our_models and (pooling := values.get("--pooling")) in get_args(Pooling):
+        options |= {"pooling": pooling} | ({} if pooling == "cls" else {"decoder": True})
+    return options
 
 
 def _words(command: Sequence[str]) -> list[str]:

@@ -56,7 +56,8 @@ def test_a_healthy_server_passes_each_case_and_no_counterexample_does(api, is_ti
     for name, case in cases_of(check, api, is_tiny=is_tiny).items():
         outcome, seen = asked(api, case, EncoderDouble(check.task, is_tiny=is_tiny))
         assert outcome.correct, (name, outcome.why)
-        assert (examples := case.counterexamples(seen))
+        examples = case.counterexamples(seen)
+        assert examples
         for kind, bad in examples.items():
             judged = settled(lambda: case.run(Client(Replay(bad), api=api)))  # noqa: B023
             assert not judged.correct and "receipt" not in judged.why, (name, kind)
@@ -84,6 +85,7 @@ def test_a_healthy_server_passes_each_case_and_no_counterexample_does(api, is_ti
         ("embeddings", "tokens-reversed", "reference-tokens", "against transformers"),
         ("embeddings", "other-pooling", "reference", "against transformers"),
         ("embeddings", "lacks-a-layer", "reference", "against transformers"),
+        ("embeddings", "keeps-accents", "unicode", "the result of 'Café"),
         ("embeddings", "cuts", "length/257", "against transformers"),
         ("embeddings", "cuts-at-the-context", "too-long", "was not refused"),
         ("ollama-embed", "first-for-all", "batch", "gets the result of"),
@@ -111,6 +113,7 @@ def test_a_fault_is_red_in_its_case(api, fault, case, why):
     [
         ("embeddings", "not-normalized", "reference"),
         ("embeddings", "not-normalized", "dimensions"),
+        ("embeddings", "keeps-accents", "reference"),
         ("rerank", "one-segment", "reference"),
         ("rerank", "sigmoid", "reference"),
         ("rerank", "sigmoid", "segments"),
@@ -172,6 +175,13 @@ def test_only_a_wider_limit_or_a_lost_reference_asks_for_less():
         (held, plain),
     ]
     assert [new.weaker_than(old) for new, old in pairs] == [True, True, False, False]
+
+
+def test_an_option_that_drops_cases_asks_for_less():
+    plain, decoder, unscaled = Embeddings(), Embeddings(decoder=True), Embeddings(normalized=False)
+    assert [any(one.owed_cases(["embeddings"], on_random=True)) for one in (plain, decoder)] == [False, True]
+    assert cases_of(plain, "embeddings").keys() - cases_of(unscaled, "embeddings").keys() == {"unit-length"}
+    assert (plain.weaker_than(decoder), unscaled.weaker_than(plain)) == (True, True)
 
 
 def test_the_tiny_models_are_those_that_stored_receipts_were_made_with():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from crux_contracts.setup.encoder_flags import apis_told, pooling_told
+from crux_contracts.setup.encoder_flags import apis_told, options_told
 from tests.support import encoder_double as module
 from tests.support.echo import only
 from tests.support.encoder_double import encoder_double, reference_of
@@ -34,7 +34,11 @@ def test_a_server_that_does_not_chat_is_not_blamed_for_that(cli, task, chat, api
         result = checked(cli, double)
     assert (result.code, result.json["apis"]) == (0, apis)
     assert [one["name"] for one in result.json["checks"]] == [check, "bad-input", "fields"]
-    assert "no API that generates text was tested" in result.stdout
+
+
+def test_the_report_says_that_nothing_was_generated(cli):
+    with encoder_double("embed") as double:
+        assert "no API that generates text was tested" in cli("check", double.url, *BATCH).stdout
 
 
 @pytest.mark.parametrize(("fault", "apis"), [(None, []), ("cosine", ["embeddings", "ollama-embed"])])
@@ -52,7 +56,7 @@ def test_a_server_that_chats_too_keeps_that_api(cli):
 def test_a_chat_server_whose_model_cannot_embed_is_not_blamed(check, server, status):
     server.fault = lambda answer: answer.path in module.TASKS and answer.refuse(status)
     result = check("usage")
-    assert (result.code, result.json["apis"]) == (0, ["chat", "responses"])
+    assert (result.code, result.json["apis"]) == (0, ["chat"])
 
 
 def test_a_route_that_only_the_baseline_has_is_red(cli):
@@ -90,7 +94,7 @@ def test_a_reference_is_saved_with_the_project_and_judged_again(cli, tmp_path):
         assert verdicts(checked(cli, double, *words))["embeddings/embeddings/reference"]["verdict"] == "GREEN"
 
     def gated():
-        cells = cli("-C", saved, "gate", "--format", "json").json["cells"]
+        cells = cli("-C", saved, "plan", "--format", "json").json["cells"]
         return next(one["verdict"] for one in cells if one["id"].endswith("/reference"))
 
     assert gated() == "GREEN"
@@ -103,7 +107,7 @@ def test_a_reference_is_saved_with_the_project_and_judged_again(cli, tmp_path):
 @pytest.mark.parametrize(
     ("words", "why"),
     [
-        (["--gentle"], "rules out every check"),
+        (["--gentle-rate", "60000"], "rules out every check"),
         (["--only", "stop"], "`stop` has no case on embeddings"),
         (["--min-rate", "5"], "needs a server that generates text"),
         (["--reference", __file__], "test_encoder_servers.py"),
@@ -120,25 +124,32 @@ def test_a_reference_is_never_passed_over(check):
 
 
 @pytest.mark.parametrize(
-    ("command", "apis", "pooling"),
+    ("command", "apis", "options"),
     [
-        ("s -m embeddings.gguf", [], None),
-        ("s --embeddings --pooling last", ["embeddings"], "last"),
-        ("sh -c 's --embedding --pooling=cls'", ["embeddings"], "cls"),
-        ("s --embeddings --pooling rank", ["rerank"], None),
-        ("s --reranking", ["rerank"], None),
+        ("s -m embeddings.gguf", [], {}),
+        ("s --embeddings --pooling last", ["embeddings"], {"pooling": "last", "decoder": True}),
+        ("sh -c 's --embedding --pooling=cls'", ["embeddings"], {"pooling": "cls"}),
+        ("s --embeddings --embd-normalize -1", ["embeddings"], {"normalized": False}),
+        ("s --embeddings --pooling rank", ["rerank"], {}),
+        ("s --reranking", ["rerank"], {}),
     ],
 )
-def test_what_a_commands_flags_say(command, apis, pooling):
-    assert (apis_told(shlex.split(command)), pooling_told(shlex.split(command))) == (apis, pooling)
+def test_what_a_commands_flags_say(command, apis, options):
+    words = shlex.split(command)
+    assert (apis_told(words), options_told(words, on_our_models=True)) == (apis, options)
 
 
 def test_a_command_gets_the_tiny_encoder_and_the_saved_project_passes_the_gate(cli, tmp_path):
     result = cli("check", f"{COMMAND} --reranking", *only("rerank"), "--save", tmp_path, "--format", "json")
     assert (result.code, result.json["model"]) == (0, "tiny-reranker")
-    gated = cli("-C", tmp_path, "gate", "--format", "json")
-    assert (gated.code, len(gated.json["cells"])) == (0, len(verdicts(result)))
+    owed = cli("-C", tmp_path, "plan", "--format", "json").json["cells"]
+    assert (cli("-C", tmp_path, "gate").code, len(owed)) == (0, len(verdicts(result)))
     contract = tmp_path / "contracts/release-readiness.yaml"
     contract.write_text(contract.read_text().replace("apis: [rerank]", "apis: [embeddings]"))
     refused = cli("-C", tmp_path, "gate")
     assert (refused.code, "has a case for tiny-reranker" in " ".join(refused.stdout.split())) == (1, True)
+
+
+def test_a_file_that_is_no_reference_is_not_overwritten(cli, tmp_path):
+    (file := tmp_path / "config.json").write_text("{}")
+    assert (cli("models", "reference", tmp_path, file).code, file.read_text()) == (2, "{}")

@@ -60,6 +60,7 @@ class EncoderDouble:
         if fault == "keeps-the-start" and self._last.startswith(f"{texts[0]} "):
             texts = [self._last, *texts[1:]]
         self._last = texts[0]
+        texts = [one.replace("é", "\U0001f41d") for one in texts] if fault == "keeps-accents" else texts
         texts = ["Snow"] * len(texts) if fault == "constant" else texts
         return [self._of(model, one) for one in texts], tokens + (fault == "miscounts")
 
