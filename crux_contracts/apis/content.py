@@ -85,7 +85,7 @@ class Result(NamedTuple):
     """The vector of the input at `place`, or its score as the only value. `document` repeats that input."""
 
     place: int | None
-    values: Sequence[float]
+    values: tuple[float, ...]
     document: str | None = None
     is_base64: bool = False
 

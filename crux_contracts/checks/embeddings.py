@@ -38,7 +38,9 @@ _LENGTH_ERROR = 0.01
 """Rounding each value to bfloat16 moves a length by less than 0.004."""
 _IDS = ([42, 43, 44], [45], [46, 47, 48, 49, 50], [44, 43, 42])
 _TOKEN_ARRAYS = "an `input` of tokens"
-_DOUBLED = spoilt(not_normalized=each(lambda one: one._replace(values=[2 * value for value in one.values])))
+_DOUBLED = spoilt(
+    not_normalized=each(lambda one: one._replace(values=tuple(2 * value for value in one.values)))
+)
 
 
 class Embeddings(EncoderCheck):

@@ -31,7 +31,6 @@ from crux_contracts.plugin import (
     Api,
     ApiCase,
     ApiCheck,
-    Attempt,
     BaselineChange,
     Case,
     Client,
@@ -44,6 +43,7 @@ from crux_contracts.plugin import (
     Observation,
     Outcome,
     Reply,
+    Request,
     TinyEncoder,
     changed,
     digest_data,
@@ -132,18 +132,18 @@ class EncoderCheck(ApiCheck):
         yield ApiCase("meaning", self.knows_the_answer, _one_result, basis="convention")
         yield ApiCase("long-input", _reads_to_the_end, _one_result, basis="convention")
         if self.reference:
-            yield from self.against(self.stored, self.max_error)
+            yield from self.reference_cases(self.stored, self.max_error)
 
     def encoder_cases_on(self, api: Api) -> Iterable[ApiCase]:
         yield from self.on_any_model(TINY_ERROR)
-        yield from self.against(self.tiny, TINY_ERROR)
+        yield from self.reference_cases(self.tiny, TINY_ERROR)
         yield ApiCase("token-count", self._counts_exactly, spoilt(miscounted=_got_longer))
         for length in _LENGTHS:
             yield ApiCase(f"length/{length}", partial(self._is_right_at, length), OTHER_VALUES)
         if self.task == "embed":  # Cohere's reference lets a server cut a document.
             yield ApiCase("too-long", self._refuses_too_much, _answered)
 
-    def against(self, expected: Callable[[], Sequence[Expected]], limit: float) -> Iterable[ApiCase]:
+    def reference_cases(self, expected: Callable[[], Sequence[Expected]], limit: float) -> Iterable[ApiCase]:
         """The cases that hold the server against transformers."""
         for name, texts in (("reference", PLAIN_TEXTS), ("unicode", _NOT_PLAIN)):
             yield ApiCase(
@@ -213,20 +213,25 @@ class EncoderCheck(ApiCheck):
         why = f"{what} got status {reply.status}, and not a 4xx: {reply.error}"
         return RIGHT._replace(notes=(why,) * ((reply.status or 0) >= 500))
 
-    def judge(self, attempt: Attempt) -> Outcome:
-        """Vectors that are stored were made by the last release, so each must stay as it was."""
-        outcome = super().judge(attempt)
-        if not outcome.correct:
+    def against(
+        self,
+        request: Request,
+        name: str,
+        ours: tuple[Outcome, Sequence[Reply]],
+        theirs: tuple[Outcome, Sequence[Reply]],
+    ) -> Outcome:
+        """The vectors that users have stored were made by the last release, so each must stay as it was."""
+        outcome, (old, old_replies) = super().against(request, name, ours, theirs), theirs
+        if (
+            outcome.correct
+            and old.obstacle != "refused"
+            and not any(one.status == 200 for one in old_replies)
+        ):
+            return unmeasured(f"{name} answered none of the requests: {old.why}")
+        if not (outcome.correct and old.correct):  # What a failing baseline gave is no yardstick.
             return outcome
-        limit = TINY_ERROR if is_on_encoder(attempt.request) else self.max_error
-        changes = [
-            change
-            for name, seen in attempt.others.items()
-            # What a failing baseline gave is no yardstick.
-            if super(EncoderCheck, self).judge(attempt._replace(seen=seen, others={})).correct
-            for change in _changes(name, seen, attempt.seen, limit)
-        ]
-        return changed(changes, outcome)
+        limit = TINY_ERROR if is_on_encoder(request) else self.max_error
+        return changed(list(_changes(name, old_replies, ours[1], limit)), outcome)
 
     def with_files(self, read: Callable[[str], bytes]) -> tuple[Self, list[Finding]]:
         if self.reference is None:
@@ -352,9 +357,11 @@ def _reads_to_the_end(client: Client) -> Outcome:
     return RIGHT
 
 
-def _changes(name: str, theirs: Observation, ours: Observation, limit: float) -> Iterator[BaselineChange]:
-    both = enumerate(zip(theirs.exchanges or (), ours.exchanges or (), strict=False))
-    pairs = [(Reply(at, was), Reply(at, now)) for at, (was, now) in both if was.call == now.call]
+def _changes(
+    name: str, theirs: Sequence[Reply], ours: Sequence[Reply], limit: float
+) -> Iterator[BaselineChange]:
+    both = zip(theirs, ours, strict=False)
+    pairs = [(was, now) for was, now in both if was.exchange.call == now.exchange.call]
     found = [
         (now, one.values, other.values)
         for was, now in pairs
@@ -365,7 +372,7 @@ def _changes(name: str, theirs: Observation, ours: Observation, limit: float) ->
     scale = scale_of([before for _, before, _ in found]) if found else 0
     # One score, or those of two texts that are nearly the same, show no range to measure by.
     if found and (len(found[0][1]) > 1 or len(found) >= len(SHORT)):
-        reply, before, after = max(found, key=lambda one: distance(*one[1:], scale))
+        reply, before, after = max(found, key=lambda one: distance(one[1], one[2], scale))
         if (error := distance(before, after, scale)) > limit:
             failure = reply.wrong(f"beside {name}'s, a result {how_far(after, before, scale)}")
             yield BaselineChange("other results", failure, min(error, 1e6), _NOISE_IN_A_CHANGE)

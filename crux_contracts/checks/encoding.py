@@ -22,13 +22,13 @@ from crux_contracts.plugin import (
 )
 
 Values = Sequence[float]
-Input = str | Sequence[int]
-"""A text, or the ids of its tokens."""
+Inputs = Sequence[str | Sequence[int]] | str | Sequence[int]
+"""A list of inputs, or one. Each is a text, or the ids of its tokens."""
 
 _ABSENT = (404, 405, 501)
 
 
-def request_for(client: Client, inputs: Sequence[Input] | str, **parameters: Any) -> Json:
+def request_for(client: Client, inputs: Inputs, **parameters: Any) -> Json:
     """A reranker takes the inputs as documents."""
     if client.api.task == "rerank":
         return {"query": QUERY, "documents": inputs} | parameters
@@ -48,7 +48,7 @@ def accepted(client: Client, reply: Reply, optional: str | None = None) -> Reply
     raise Settled(no_answer(f"a valid request got {told}")._replace(exchange=reply.number))
 
 
-def ask(client: Client, inputs: Sequence[Input] | str, optional: str | None = None, **more: Any) -> Reply:
+def ask(client: Client, inputs: Inputs, optional: str | None = None, **more: Any) -> Reply:
     return accepted(client, client.ask(request_for(client, inputs, **more)), optional)
 
 
@@ -143,7 +143,7 @@ def _crossed(reply: Reply) -> Json:
     return each(lambda one: one._replace(values=first))(reply)
 
 
-_other = each(lambda one: one._replace(values=[-value - 1 for value in one.values]))
+_other = each(lambda one: one._replace(values=tuple(-value - 1 for value in one.values)))
 OTHER_VALUES = spoilt(other_values=_other)
 CROSSED = spoilt(
     other_values=_other,

@@ -51,8 +51,8 @@ class Rerank(EncoderCheck):
             ApiCase("return-documents", _returns_documents, _MISQUOTED, ["return_documents"]),
         ]
 
-    def against(self, expected: Callable[[], Sequence[Expected]], limit: float) -> Iterable[ApiCase]:
-        yield from super().against(expected, limit)
+    def reference_cases(self, expected: Callable[[], Sequence[Expected]], limit: float) -> Iterable[ApiCase]:
+        yield from super().reference_cases(expected, limit)
         yield ApiCase(
             "segments", partial(self._has_segments, expected, limit), OTHER_VALUES, basis="convention"
         )

@@ -146,12 +146,14 @@ def _states(ids: Sequence[int], segments: Sequence[int]) -> list["np.ndarray"]:
 
 
 def _linear(name: str, state: "np.ndarray") -> "np.ndarray":
-    return state @ weights()[f"{name}.weight"].T + weights()[f"{name}.bias"]
+    found: np.ndarray = state @ weights()[f"{name}.weight"].T + weights()[f"{name}.bias"]
+    return found
 
 
 def _normed(name: str, state: "np.ndarray") -> "np.ndarray":
     even = (state - state.mean(-1, keepdims=True)) / (state.var(-1, keepdims=True) + EPSILON) ** 0.5
-    return even * weights()[f"{name}.LayerNorm.weight"] + weights()[f"{name}.LayerNorm.bias"]
+    found: np.ndarray = even * weights()[f"{name}.LayerNorm.weight"] + weights()[f"{name}.LayerNorm.bias"]
+    return found
 
 
 def _pooled(states: "np.ndarray", pooling: Pooling) -> list[float]:

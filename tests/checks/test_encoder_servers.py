@@ -68,6 +68,12 @@ def test_a_route_that_only_the_baseline_has_is_red(cli):
     )
 
 
+@pytest.mark.parametrize(("tasks", "code"), [((), 0), (("embed",), 2)])
+def test_a_baseline_may_lack_the_route_but_not_fail_on_it_unseen(cli, tasks, code):
+    with encoder_double("embed") as new, encoder_double(*tasks, fault="is-down") as old:
+        assert checked(cli, new, "--against", old.url, "--api", "embeddings", *BATCH).code == code
+
+
 def test_other_vectors_than_the_baselines_are_red_until_they_are_accepted(cli, tmp_path):
     known = ("--known", tmp_path / "known.yaml")
     with encoder_double("embed", fault="other-pooling") as new, encoder_double("embed") as old:

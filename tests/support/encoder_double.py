@@ -38,6 +38,8 @@ class EncoderDouble:
             return self.chat, reply if self.chat == 200 else {"error": "it cannot generate"}
         if TASKS.get(path) not in self.tasks:
             return 404, {"error": "no such route"}
+        if self.fault == "is-down":
+            return 500, {"error": "its model did not load"}
         try:
             return 200, self._ranks(body) if TASKS[path] == "rerank" else self._vectors(path, body)
         except (Refused, TypeError, LookupError, AttributeError, ZeroDivisionError) as error:
