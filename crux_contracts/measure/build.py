@@ -27,9 +27,7 @@ def build_subject(root: Path, subject: Subject, files_of_build: Callable[[], lis
     """
     if not subject.build:
         return set()
-    note, outputs = (
-        cache_file(kind, digest_data([str(root), subject.build])) for kind in ("built", "written")
-    )
+    note, outputs = (_record(kind, root, subject) for kind in ("built", "written"))
     written = set((recall(outputs) or b"").decode().splitlines())
 
     def state(files: Sequence[Path]) -> bytes:
@@ -44,6 +42,15 @@ def build_subject(root: Path, subject: Subject, files_of_build: Callable[[], lis
         keep(note, state(after))
         keep(outputs, "\n".join(sorted(written)).encode())
     return written
+
+
+def forget_build(root: Path, subject: Subject) -> None:
+    """The next `build_subject` runs it, whatever the files are."""
+    _record("built", root, subject).unlink(missing_ok=True)
+
+
+def _record(kind: str, root: Path, subject: Subject) -> Path:
+    return cache_file(kind, digest_data([str(root), subject.build]))
 
 
 def run_build(root: Path, words: Sequence[str]) -> None:

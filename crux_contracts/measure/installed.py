@@ -82,36 +82,49 @@ class Installed:
     def builds(self) -> dict[str, str | None]:
         """The digest of each engine that is here. The first call runs `subject.build`."""
         if self._name not in self.engines:
-            self._built = build_subject(self._root, self._config.subject, self._fresh_files)
+            self._build_subject()
+        if LAST_TAG in self._config.engines and self.last_build is None:
+            self._build_last_release()
         try:
             builds = {self._name: self.digest(self._name)}
         except Unavailable as error:
             raise CannotJudge(f"the subject cannot be run: {error}") from error
-        if LAST_TAG in self._config.engines:
-            self._build_last_release()
+        if self.last_build:
+            self._refuse_mixed_builds(self.last_build)
         for name in self._config.engines:
             with suppress(Unavailable):
                 builds[name] = self.digest(name)
         return builds
 
+    def _build_subject(self) -> None:
+        self._built = build_subject(self._root, self._config.subject, self._fresh_files)
+
     def _build_last_release(self) -> None:
-        if not has_code_in(top_of(self._root), *self._named_and_loaded(self._name)):
+        """The subject's files are taken only afterwards, since this build may change them."""
+        try:
+            files = self._with_dependencies(self._name, self.subject.files())
+        except Unavailable as error:
+            raise CannotJudge(f"the subject cannot be run: {error}") from error
+        if not has_code_in(top_of(self._root), *self._named_and_loaded(self._name, files)):
             # Its build would install the old release in the place of today's.
             raise CannotJudge("`baseline: last-tag` needs a program that lies in the checkout", WAY_OUT)
-        self.last_build = build_last_release(self._root, self._config.engines[LAST_TAG])
+        self.last_build = build_last_release(self._root, self._config.engines[LAST_TAG], self._config.subject)
+        self._build_subject()
+
+    def _refuse_mixed_builds(self, last_build: LastBuild) -> None:
         source = subject_source(FolderTree(self._root), self._config.subject) or ()
         try:
-            files = self._named_and_loaded(LAST_TAG)
+            self.engine(LAST_TAG)
         except Unavailable as error:
             raise CannotJudge(f"the last release cannot be run: {error}", WAY_OUT) from error
-        self.last_build.refuse_other_code(
-            *files, [Path(os.path.normpath(self._root / one)) for one in source]
+        last_build.refuse_other_code(
+            *self._named_and_loaded(LAST_TAG, self._files[LAST_TAG]),
+            [Path(os.path.normpath(self._root / one)) for one in source],
         )
 
-    def _named_and_loaded(self, name: str) -> tuple[list[Path], list[Path]]:
-        self.engine(name)
+    def _named_and_loaded(self, name: str, files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
         loaded, weights = self._loads[name].files, command_of(self._setup(name)).weights
-        return [file for file in self._files[name] if file not in (*loaded, *weights)], loaded
+        return [file for file in files if file not in (*loaded, *weights)], loaded
 
     def with_subject(self, scan: HostScan) -> HostScan:
         """The scan, with what the inventory says of the subject's build."""

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from crux_contracts.digest import digest_data
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.build import run_build
+from crux_contracts.measure.build import forget_build, run_build
 from crux_contracts.measure.origin import own_code
-from crux_contracts.model.config import Comparator
+from crux_contracts.model.config import Comparator, Subject
 from crux_contracts.project.command_files import read_command
 from crux_contracts.project.last_release import subject_at
 from crux_contracts.system.cache import cache_file, keep
@@ -43,8 +43,11 @@ def has_code_in(top: Path, named: Sequence[Path], loaded: Sequence[Path]) -> boo
     return any(file.resolve().is_relative_to(top) for file in own_code(named, loaded, top))
 
 
-def build_last_release(root: Path, engine: Comparator) -> LastBuild:
-    """Once for each commit, which is the engine's pin. The project's other worktrees are removed."""
+def build_last_release(root: Path, engine: Comparator, todays: Subject) -> LastBuild:
+    """Once for each commit, which is the engine's pin. The project's other worktrees are removed.
+
+    Its build may write where today's does, as `pip install -e .` would. So today's must then run again.
+    """
     repository, commit = Repository.find(root), engine.pin
     if repository is None or repository.work_tree is None or repository.commit(commit) is None:
         raise CannotJudge(f"this checkout lacks the last release, {commit[:12]}", "Run `git fetch --tags`.")
@@ -57,6 +60,7 @@ def build_last_release(root: Path, engine: Comparator) -> LastBuild:
     with folder_lock(cache):
         if not (top.is_dir() and (cache / f"{commit}.{_READY}").exists()):
             _empty(cache, repository)
+            forget_build(root, todays)
             try:
                 _build(repository, commit, top)
             except BaseException:

@@ -133,6 +133,23 @@ def test_a_last_release_that_is_not_built_stops_measure(cli, released, build, sa
     assert len(worktrees(released)) == (build == "true")
 
 
+def test_a_build_that_installs_does_not_put_the_last_release_in_todays_place(cli, unreleased, tmp_path):
+    """Its link stands for `pip install -e .`. An import that cannot be read hides it from `measure`."""
+    link, imports = tmp_path / "installed", "exec('import ser' + 'ver')"
+    (unreleased / "src").mkdir()
+    code = DOUBLE.replace('__name__ == "__main__"', "True")
+    git(unreleased, "rm", "-q", "server.py")
+    commit(write(unreleased, {"src/server.py": code, "run.py": imports, ".gitignore": "__pycache__/"}))
+    command, build = f"PYTHONPATH={link} {typed('run.py')}", f'ln -sfn "$PWD/src" {link}'
+    assert cli("check", command, "--only", "usage", "--build", build, "--save", "gate").code == 0
+    commit(unreleased)
+    assert cli("tag").code == 0
+    edit("src/server.py", "total = read", "total = 70 + read")
+    assert cli("measure").code == 0
+    commit(unreleased)
+    assert (cli("tag").code, link.resolve()) == (1, unreleased / "src")
+
+
 def test_todays_failures_become_known_ones_and_the_version_follows_the_tags(cli, unreleased):
     commit(write(unreleased, {"template.txt": "miscount"}))
     git(unreleased, "tag", "v2.3.1")
