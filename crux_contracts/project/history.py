@@ -101,6 +101,18 @@ class History:
         lower = self.releases[: self.releases.index(release)]
         return release.name not in self._gated and any(one.name in self._gated for one in lower)
 
+    def left_behind(self, commit: str, rules: Sequence[TagRule]) -> Tag | None:
+        """A release in the commit's history that `tag` made from a project folder which has since gone."""
+        tags = [tag for tag in self.repository.tags(merged_into=commit) if rule_for(tag.name, rules)]
+        gated = [(key, tag) for tag in tags if (key := version_key(tag.name)) and tag.name in self._gated]
+        if not gated:
+            return None
+        (_, last), whole = max(gated), self.repository.at("")
+        gone = whole.entries(last.commit).keys() - whole.entries(commit).keys()
+        return (
+            last if any(f"/{path}".endswith(f"/{one}") for path in gone for one in _CONTRACT_PATHS) else None
+        )
+
     def previous(
         self, commit: str, version: str | None, *, itself: bool = False, without: Container[Tag] = ()
     ) -> Previous:

@@ -110,6 +110,19 @@ def test_receipts_against_another_release_are_stale_and_the_gate_builds_nothing(
     assert worktrees(released) == built
 
 
+def test_a_project_that_has_moved_is_not_taken_for_a_first_release(cli, released):
+    git(released, "mv", "gate", "checks")
+    cli("measure", "--version", "0.2.0")
+    commit(released)
+    [error] = cli("tag", "--format", "json").errors
+    change, _, since = error["message"].rpartition(", since ")
+    assert (error["rule"], since) == ("weakening-unexplained", "v0.1.0")
+    with Path(CONTRACT.replace("gate", "checks")).open("a") as contract:
+        contract.write(f'weakenings: [{{change: "{change}", reason: A clearer name}}]\n')
+    commit(released)
+    assert cli("tag").code == 0
+
+
 def test_a_shallow_clone_is_not_taken_for_a_first_release(cli, released, tmp_path, monkeypatch):
     commit(write(released, {"notes.txt": "one"}))
     git(tmp_path, "clone", "-q", "--depth", "1", released.as_uri(), "shallow")

@@ -10,7 +10,8 @@ from crux_contracts.model.config import ModelSelector
 from crux_contracts.model.versions import release_numbers, version_key
 from crux_contracts.project import paths
 from crux_contracts.project.commit import CommitTree
-from crux_contracts.project.history import History, Previous
+from crux_contracts.project.history import History, Previous, rules_of
+from crux_contracts.project.last_release import place_of
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.source import is_litter
 from crux_contracts.project.tree import FolderTree
@@ -146,8 +147,11 @@ def against_previous(project: Project, tag: str | None) -> Report:
         for weakened in (*direct, *_slipped_in(history, release, requirements)):
             if weakened.reason is None or weakened.change not in by_change:
                 by_change[weakened.change] = weakened
+    moved = None if previous.releases else _moved_since(history, requirements)
     untagged = _untagged_release(project, history)
-    if untagged and not previous.hidden:
+    if moved:
+        by_change[""] = moved
+    elif untagged and not previous.hidden:
         by_change[""] = _unseen_release(untagged, requirements)
     found = list(by_change.values())
     findings = [*(weakened.finding for weakened in found), *unseen]
@@ -159,7 +163,11 @@ def against_previous(project: Project, tag: str | None) -> Report:
             Finding("history-shallow", message, severity="error" if tag or was_released else "warning")
         )
     if not names:
-        notes = [] if previous.hidden or untagged else ["no earlier release tag to compare the contract with"]
+        notes = (
+            []
+            if previous.hidden or untagged or moved
+            else ["no earlier release tag to compare the contract with"]
+        )
     else:
         notes = [] if found or unseen else [f"the contract requires no less than at {' and '.join(names)}"]
     details = {"previous_releases": names, "weakenings": [weakened.data for weakened in found]}
@@ -193,6 +201,17 @@ def _untagged_release(project: Project, history: History) -> str | None:
         one == last or last < one < (release_numbers(project.version or "") or ()) for one in tagged
     )
     return None if is_seen else version
+
+
+def _moved_since(history: History, requirements: Requirements) -> Weakened | None:
+    """In its new folder the project has no release, and so no baseline and no earlier contract."""
+    _, commit = place_of(requirements.project.files.tree)
+    release = history.left_behind(commit, rules_of(requirements.readiness.value)) if commit else None
+    if release is None:
+        return None
+    change = "the project is in another folder, and is compared with no release"
+    reason = dict(_reasons(requirements.project)).get(change)
+    return Weakened(change, release.name, reason, requirements.readiness.at())
 
 
 def _unseen_release(version: str, requirements: Requirements) -> Weakened:
