@@ -24,7 +24,7 @@ from crux_contracts.model.readiness import LAST_TAG
 from crux_contracts.model.versions import raised
 from crux_contracts.project import paths
 from crux_contracts.project.command_files import read_command
-from crux_contracts.project.history import DEFAULT_PATTERN
+from crux_contracts.project.history import DEFAULT_PATTERN, History
 from crux_contracts.project.last_release import place_of
 from crux_contracts.project.project import open_project
 from crux_contracts.project.tree import FolderTree
@@ -68,6 +68,7 @@ def prepared(given: CheckOptions, target: Target, copies: Collection[str]) -> It
     before = _all_in(folder, ours)
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        _refuse_a_released_folder(folder)
         build_subject(folder.resolve(), Subject(name=SUBJECT, build=build), lambda: _files_of(target.command))
         yield
     except BaseException:
@@ -118,6 +119,15 @@ def measure_and_save(
         *of_origin,
         *_next_steps(given, folder),
     ]
+
+
+def _refuse_a_released_folder(folder: Path) -> None:
+    """A new start would be compared with nothing, and would save each regression as a known failure."""
+    repository, head = place_of(FolderTree(folder))
+    if repository and head and (found := History(repository).previous(head, None, itself=True).releases):
+        restore = shlex.join(["git", "restore", "--source", found[-1].name, str(folder)])
+        hint = f"Run `{restore}`, and then `crux-contracts measure`."
+        raise CannotJudge(f"--save makes a first release, and {folder} has released {found[-1].name}", hint)
 
 
 def _build_words(given: CheckOptions, target: Target) -> list[str] | None:

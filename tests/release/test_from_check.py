@@ -210,6 +210,13 @@ def test_a_save_that_fails_leaves_nothing(cli, unreleased, flags, said):
     assert (result.code, said in result.stderr, (unreleased / "a").exists()) == (2, True, False)
 
 
+def test_a_folder_that_has_made_a_release_is_not_saved_anew(cli, released):
+    shutil.rmtree("gate")
+    result = cli("check", typed("server.py"), "--only", "usage", "--save", "gate")
+    assert (result.code, Path("gate").exists()) == (2, False)
+    assert "git restore --source v0.1.0 gate" in result.stderr
+
+
 def test_tag_names_the_evidence_that_git_ignores(cli, released):
     git(released, "rm", "-rq", "--cached", "gate/evidence/models", "gate/.gitignore")
     (released / "gate/.gitignore").unlink()
