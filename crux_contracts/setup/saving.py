@@ -43,7 +43,10 @@ KNOWN_PAGE = f"{paths.CONTRACTS}/known-failures.md"
 
 _KNOWN_FOR_RELEASES = 3
 _AT_A_URL = "the server is at a URL, and does not state the commit that it was built from"
-_FEW_VARIABLES = "with --save, the server gets few of your variables; name more in CRUX_PASS_ENV"
+_KEPT_APART = (
+    "with --save, the server gets few of your variables; name more in CRUX_PASS_ENV",
+    "it also starts in an empty folder; write a folder as ./NAME, and `python -m` after PYTHONPATH=.",
+)
 
 
 @contextmanager
@@ -101,7 +104,7 @@ def measure_and_save(
     options = replace(options, as_typed_in=None)
     results = measure_checks(folder, draft, options, listener)
     if target.command and any(one.word != "GREEN" and not one.is_excused for one in results):
-        notes.append(_FEW_VARIABLES)
+        notes += _KEPT_APART
     draft = draft if given.strict else without_unsupported(draft, results, _has_no_verdict)
     if not (draft.checks and results[-1].was_answered):
         (folder / paths.CONFIG).unlink()
@@ -151,6 +154,13 @@ def _files_of(command: Sequence[str], folder: Path = Path()) -> list[Path]:
     return [file for file in found.files if file not in found.weights]
 
 
+def _runs_from_the_checkout(command: Sequence[str], folder: Path) -> bool:
+    """Then the same words, in a worktree, start that worktree's code."""
+    top, variables = top_of(folder), read_command(command, folder.resolve(), "").variables
+    places = map(Path, variables.get("PYTHONPATH", "").split(os.pathsep))
+    return any(one.is_relative_to(top) for one in places) or has_code_in(top, _files_of(command, folder), ())
+
+
 def _all_in(folder: Path, names: Collection[str]) -> set[Path]:
     tops = [folder / name for name in names if os.path.lexists(folder / name)]
     return {*tops, *(path for top in tops for path in top.rglob("*"))}
@@ -192,7 +202,7 @@ def _by_origin(folder: Path, draft: Draft, build: SubjectBuild) -> tuple[Draft, 
     if draft.baseline:
         return draft, []
     can_be_made = command and (build.origin == "source" or "build" in draft.settings)
-    if can_be_made and draft.source and has_code_in(top_of(folder), _files_of(command or (), folder), ()):
+    if can_be_made and draft.source and _runs_from_the_checkout(command or (), folder):
         return replace(draft, baseline=LAST_TAG), []
     return draft, [
         "no release will be compared with the last, which needs a program built in this repository"

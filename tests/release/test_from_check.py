@@ -174,6 +174,17 @@ def test_todays_failures_become_known_ones_and_the_version_follows_the_tags(cli,
     assert "baseline: last-tag" in Path(CONTRACT).read_text()
 
 
+def test_a_python_module_is_compared_with_its_last_release(cli, unreleased):
+    command, flags = typed("-m server"), ("--only", "usage", "--save", "gate")
+    assert "PYTHONPATH=." in cli("check", command, *flags).stdout
+    write(unreleased, {".gitignore": "__pycache__/"})
+    assert cli("check", f"PYTHONPATH=. {command}", *flags).code == 0
+    commit(unreleased)
+    assert cli("tag").code == 0
+    edit("server.py", "+ 5 +", "+ 6 +")
+    assert "had 43 in last-tag" in " ".join(cli("measure").stdout.split())
+
+
 def test_a_built_program_with_no_build_is_not_tagged(cli, unreleased):
     write(unreleased, {"build/server.py": DOUBLE})
     saved = cli("check", typed("build/server.py"), "--only", "usage", "--save", "gate")
