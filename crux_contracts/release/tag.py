@@ -35,7 +35,7 @@ def tag_release(
     name = _name_of(project) if name is None else name
     if not repository.is_tag_name(name):
         raise CannotJudge(f"git does not allow {name!r} as the name of a tag")
-    if obstacles := [*_taken(head, name), *_dirt(root, head, receipts)]:
+    if obstacles := [*_taken(head, project, name), *_dirt(root, head, receipts)]:
         return Report(obstacles, details={"tag": name, "tagged": False}, notes=["no tag was made"])
     report = gate_tag(project, name)
     tagged = report.verdict == "pass"
@@ -67,9 +67,17 @@ def _ignored(root: Path, head: CommitTree) -> list[str]:
     return [f"git ignores {some(lacking)}; commit them with `git add --force`"] if lacking else []
 
 
-def _taken(head: CommitTree, name: str) -> list[Finding]:
+def _taken(head: CommitTree, project: Project, name: str) -> list[Finding]:
+    bumps = project.config and project.config.value.subject.bump
+    hint = (
+        "Run `crux-contracts measure` for the next version, or choose one with its --version."
+        if bumps
+        else None
+    )
     taken = [tag for tag in head.repository.tags() if tag.name == name]
-    return [Finding("tag-exists", f"{name} is already a tag, of {tag.commit[:12]}") for tag in taken]
+    return [
+        Finding("tag-exists", f"{name} is already a tag, of {tag.commit[:12]}", hint=hint) for tag in taken
+    ]
 
 
 def _dirt(root: Path, head: CommitTree, receipts: Path | None) -> list[Finding]:

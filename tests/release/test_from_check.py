@@ -67,6 +67,7 @@ def unreleased(tmp_path, monkeypatch):
 def test_the_saved_results_are_fresh_and_hold_no_path_of_the_machine(cli, released, first_release):
     assert "nothing to measure" in cli("measure").stdout
     assert git(released, "status", "--short") == ""
+    assert "crux-contracts measure" in cli("tag").stdout
     stored = "".join(one.read_text() for one in (released / "gate/evidence").rglob("*") if one.is_file())
     assert (str(first_release) in stored, "Unproven" in git(released, "tag", "-n99")) == (False, False)
 
