@@ -24,7 +24,7 @@ from crux_contracts.model.readiness import LAST_TAG
 from crux_contracts.model.versions import raised
 from crux_contracts.project import paths
 from crux_contracts.project.command_files import read_command
-from crux_contracts.project.history import DEFAULT_PATTERN
+from crux_contracts.project.history import DEFAULT_PATTERN, History
 from crux_contracts.project.last_release import place_of
 from crux_contracts.project.project import open_project
 from crux_contracts.project.tree import FolderTree
@@ -43,7 +43,10 @@ KNOWN_PAGE = f"{paths.CONTRACTS}/known-failures.md"
 
 _KNOWN_FOR_RELEASES = 3
 _AT_A_URL = "the server is at a URL, and does not state the commit that it was built from"
-_FEW_VARIABLES = "with --save, the server gets few of your variables; name more in CRUX_PASS_ENV"
+_KEPT_APART = (
+    "with --save, the server gets few of your variables; name more in CRUX_PASS_ENV",
+    "it also starts in an empty folder; write a folder as ./NAME, and `python -m` after PYTHONPATH=.",
+)
 
 
 @contextmanager
@@ -68,6 +71,7 @@ def prepared(given: CheckOptions, target: Target, copies: Collection[str]) -> It
     before = _all_in(folder, ours)
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        _refuse_a_released_folder(folder)
         build_subject(folder.resolve(), Subject(name=SUBJECT, build=build), lambda: _files_of(target.command))
         yield
     except BaseException:
@@ -100,7 +104,7 @@ def measure_and_save(
     options = replace(options, as_typed_in=None)
     results = measure_checks(folder, draft, options, listener)
     if target.command and any(one.word != "GREEN" and not one.is_excused for one in results):
-        notes.append(_FEW_VARIABLES)
+        notes += _KEPT_APART
     draft = draft if given.strict else without_unsupported(draft, results, _has_no_verdict)
     if not (draft.checks and results[-1].was_answered):
         (folder / paths.CONFIG).unlink()
@@ -118,6 +122,15 @@ def measure_and_save(
         *of_origin,
         *_next_steps(given, folder),
     ]
+
+
+def _refuse_a_released_folder(folder: Path) -> None:
+    """A new start would be compared with nothing, and would save each regression as a known failure."""
+    repository, head = place_of(FolderTree(folder))
+    if repository and head and (found := History(repository).previous(head, None, itself=True).releases):
+        restore = shlex.join(["git", "restore", "--source", found[-1].name, str(folder)])
+        hint = f"Run `{restore}`, and then `crux-contracts measure`."
+        raise CannotJudge(f"--save makes a first release, and {folder} has released {found[-1].name}", hint)
 
 
 def _build_words(given: CheckOptions, target: Target) -> list[str] | None:
@@ -139,6 +152,13 @@ def _build_words(given: CheckOptions, target: Target) -> list[str] | None:
 def _files_of(command: Sequence[str], folder: Path = Path()) -> list[Path]:
     found = read_command(command, folder, os.environ.get("PATH", ""))
     return [file for file in found.files if file not in found.weights]
+
+
+def _runs_from_the_checkout(command: Sequence[str], folder: Path) -> bool:
+    """Then the same words, in a worktree, start that worktree's code."""
+    top, variables = top_of(folder), read_command(command, folder.resolve(), "").variables
+    places = map(Path, variables.get("PYTHONPATH", "").split(os.pathsep))
+    return any(one.is_relative_to(top) for one in places) or has_code_in(top, _files_of(command, folder), ())
 
 
 def _all_in(folder: Path, names: Collection[str]) -> set[Path]:
@@ -182,7 +202,7 @@ def _by_origin(folder: Path, draft: Draft, build: SubjectBuild) -> tuple[Draft, 
     if draft.baseline:
         return draft, []
     can_be_made = command and (build.origin == "source" or "build" in draft.settings)
-    if can_be_made and draft.source and has_code_in(top_of(folder), _files_of(command or (), folder), ()):
+    if can_be_made and draft.source and _runs_from_the_checkout(command or (), folder):
         return replace(draft, baseline=LAST_TAG), []
     return draft, [
         "no release will be compared with the last, which needs a program built in this repository"
