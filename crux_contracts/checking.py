@@ -98,9 +98,8 @@ def _checked(
     models = recognised(models, target)
     # An API that only the baseline offers is asked too, since losing it is a regression.
     wanted = given.apis or {*target.apis, *(baseline.apis if baseline else ())}
-    target = replace(
-        target, apis=usable_apis([name for name in api_names() if name in wanted], given, models)
-    )
+    apis = [name for name in api_names() if name in wanted]
+    target = replace(target, apis=usable_apis(apis, given, models, baseline))
     models = with_encoders(models, target.apis, given, target)
     kinds = Kinds(models.has_real_one, bool(models.templates), encoder=bool(models.encoders))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))

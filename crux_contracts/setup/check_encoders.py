@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from crux_contracts import entry_points
-from crux_contracts.apis.registry import api_named, generating
+from crux_contracts.apis.registry import CHAT, api_named, generating
 from crux_contracts.errors import CannotJudge
 from crux_contracts.model.check import check_class
 from crux_contracts.project.tree import TypedPaths
@@ -45,9 +45,18 @@ def with_encoders(models: Models, apis: Sequence[str], given: CheckOptions, targ
     return replace(models, encoders=list(dict.fromkeys(tasks)))
 
 
-def usable_apis(apis: Sequence[str], given: CheckOptions, models: Models) -> list[str]:
-    """--weights beside the echo model is a model that generates, and it would owe the encoders' cases too."""
-    return generating(apis) if models.weights and models.templates and not given.apis else list(apis)
+def usable_apis(
+    apis: Sequence[str], given: CheckOptions, models: Models, baseline: Target | None
+) -> list[str]:
+    """Of those that either server offers."""
+    if given.apis:
+        return list(apis)
+    if models.weights and models.templates:  # Those weights generate, and would owe the encoders' cases too.
+        return generating(apis)
+    if baseline and not generating(baseline.apis) and generating(apis) == [CHAT]:
+        # The chat API stands in for a server that offers nothing, and what it has lost is the baseline's.
+        return [name for name in apis if name != CHAT]
+    return list(apis)
 
 
 def with_encoder_options(

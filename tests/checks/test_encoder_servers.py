@@ -59,10 +59,11 @@ def test_a_chat_server_whose_model_cannot_embed_is_not_blamed(check, server, sta
     assert (result.code, result.json["apis"]) == (0, ["chat"])
 
 
-def test_a_route_that_only_the_baseline_has_is_red(cli):
-    with encoder_double(chat=200) as new, encoder_double("embed", chat=200) as old:
-        result = checked(cli, new, "--against", old.url, *BATCH)
-    assert (result.code, "lost support" in verdicts(result)["embeddings/embeddings/batch"]["why"]) == (
+@pytest.mark.parametrize("chat", [200, 404])
+def test_a_route_that_only_the_baseline_has_is_red(cli, chat):
+    with encoder_double(chat=chat) as new, encoder_double("embed", chat=chat) as old:
+        result = checked(cli, new, "--against", old.url, *BATCH * (chat == 200))
+    assert (result.code, "lost support" in result.json["checks"][0]["why"]) == (
         1,
         True,
     )
