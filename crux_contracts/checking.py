@@ -100,6 +100,7 @@ def _checked(
     wanted = given.apis or {*target.apis, *(baseline.apis if baseline else ())}
     apis = [name for name in api_names() if name in wanted]
     target = replace(target, apis=usable_apis(apis, given, models, baseline))
+    baseline = baseline and replace(baseline, apis=given.apis or baseline.apis)
     models = with_encoders(models, target.apis, given, target)
     kinds = Kinds(models.has_real_one, bool(models.templates), encoder=bool(models.encoders))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))

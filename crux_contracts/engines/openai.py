@@ -241,7 +241,7 @@ class OpenAI:
         response = self._endpoint().exchange(
             api.path, {"model": model, **api.encode(SHORT_REQUEST)}, timeout_s
         )
-        if (response.status or 0) >= 500:  # A proxy may answer for it.
+        if (response.status or 0) >= 500 and not response.is_absent:  # A proxy may answer for it.
             return "hung" if response.status in (503, 504) else "dropped"
         return response.broke
 

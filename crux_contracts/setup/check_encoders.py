@@ -70,6 +70,9 @@ def with_encoder_options(
         options = options_told(target.command, on_our_models="embed" in models.encoders)
         choice = choice._replace(checks=choice.checks | {name: options})
         models = replace(models, has_random=models.has_random or "decoder" in options)
+    # With --only, no check may be left for an API that the server offers.
+    tasks = {task for name in choice.checks for task in getattr(check_class(name), "tasks", ())}
+    models = replace(models, encoders=[one for one in models.encoders if one in tasks])
     return _for_real_models(choice, given, models), models
 
 

@@ -20,7 +20,8 @@ def test_it_says_which_apis_a_server_lacks(check):
     result = check("usage", output_format="text")
     assert (
         result.code,
-        f"lacks them: completions (/v1/completions), messages ({MESSAGES})" in result.stdout,
+        f"lacks them: completions (/v1/completions), embeddings (/v1/embeddings), messages ({MESSAGES})"
+        in result.stdout,
     ) == (0, True)
 
 
