@@ -50,7 +50,7 @@ class HangUp(ApiCheck):
 
 
 def running_on(echo: EchoClient) -> tuple[str, Json]:
-    """A message and its parameters. With no end token in its script, the model goes on for twice its delay."""
+    """A message and its parameters. With no end token in it, the model goes on for twice its delay."""
     line = echo.opening()
     opening = echo.script(line.text)
     script = opening + echo.filler(echo.room(line) + 1 - len(opening))

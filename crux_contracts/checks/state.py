@@ -43,10 +43,11 @@ Size = Annotated[int, Field(ge=16, le=1 << 17)]
 class State(ApiCheck):
     """A reply is the same as on a cold start, whatever the server did before it or does beside it.
 
-    The prompts share a start, an end or all but one token, run for many turns, and come in a batch, as several
-    choices, or after a cancel, an error, other settings or `others` conversations. The echo model must be
-    exact. The random model's logprobs may move by `tolerance`, and a real model's as far as rounding moves them.
-    No reply may count more tokens as cached than start an earlier prompt. [State](state.md) has the details.
+    The prompts share a start, an end or all but one token, run for many turns, and come in a batch, as
+    several choices, or after a cancel, an error, other settings or `others` conversations. The echo model
+    must be exact. The random model's logprobs may move by `tolerance`, and a real model's as far as rounding
+    moves them. No reply may count more tokens as cached than start an earlier prompt. [State](state.md) has
+    the details.
 
     `sizes` are the batch, block and window sizes on both sides of which prompts end. With `gentle`, only the
     cases that are safe on a server in use are owed.
@@ -76,7 +77,7 @@ class State(ApiCheck):
         return [one._replace(builds_on=["parse/text"]) for one in cases]
 
     def random_cases_on(self, api: Api) -> Iterable[ApiCase]:
-        own = self._paths(8, [64, 128, 256, 512, 1024, 2048]) | {"penalties": paths.penalties}
+        own = self._paths(8, [64, 256, 512, 2048]) | {"penalties": paths.penalties}
         return self._compared(partial(RandomModel, tolerance=self.tolerance), own)
 
     def is_gentle_in(self, request: Request) -> bool:

@@ -6,7 +6,7 @@ a token that the reply depends on.
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from string import ascii_lowercase
 
@@ -30,7 +30,7 @@ Prompt = tuple[str, ...]
 """The user's turns and the model's, one after the other. The model's are sent as they are."""
 
 _OPENING_LETTERS = 24
-_SAID_BEFORE_THE_DIGIT, _SAID = 8, 48
+_SAID_BEFORE_THE_DIGIT, _SAID = 8, 32
 _WORDS = (
     "air bread cloud door earth field glass hill ice road king lake moon night oil paper rain river stone "
     "tree wall water wind wood year town"
@@ -95,7 +95,7 @@ class Model(ABC):
 class RealModel(Model):
     """A letter is a common word, and a digit tells the name of a dog, which the turn then asks for."""
 
-    filler = 16
+    filler = 12
     is_small = False
 
     def opening(self, seed: object) -> str:
@@ -116,9 +116,10 @@ class RealModel(Model):
         return f"{self._told(turn)}. Write a long story about it.", {"room": 48}
 
     def fault(self, prompt: Prompt, reply: Reply, others: Sequence[Prompt]) -> str | None:
-        if foreign := named_in(reply, _names([turn for one in others for turn in one[::2]])) - _names(
-            prompt[::2]
-        ):
+        told = _names(turn for one in others for turn in one[::2]) - _names(prompt[::2])
+        if foreign := {
+            name for name in named_in(reply, told) if name.lower() not in " ".join(prompt[1::2]).lower()
+        }:
             return f"it says {quoted(reply.text)}, and `{min(foreign)}` is from another request"
         return None
 
@@ -130,7 +131,7 @@ class RealModel(Model):
         ).removesuffix(". Then")
 
 
-def _names(turns: Sequence[str]) -> set[str]:
+def _names(turns: Iterable[str]) -> set[str]:
     return {DOG_NAMES[int(one)] for turn in turns for one in turn if one.isdigit()}
 
 
@@ -201,8 +202,8 @@ class EchoModel(_SmallModel):
 
     def worded(self, turn: str, spelling: object = None) -> str:
         before, said, after = _parts(turn)
-        script = self._start + in_bytes(said) + END + in_bytes(after)
-        return in_bytes(before) + script[: self.echo.room(self._line) + 1]
+        script, size = self._start + in_bytes(said) + END, self.echo.room(self._line) + 1
+        return in_bytes(before) + script + in_bytes(after[: size - len(script)])
 
     @property
     def parameters(self) -> Json:

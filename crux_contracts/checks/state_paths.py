@@ -8,7 +8,6 @@ from crux_contracts.checks.state_models import Prompt
 from crux_contracts.checks.state_trial import Trial
 from crux_contracts.plugin import FEATURES, Json, Settled
 
-_NEW = "on a new prompt"
 _PAST_THE_SIZE = 48
 """A cached start of the template moves the end of each batch by its length."""
 _CHEAP_SIZE = 512
@@ -33,7 +32,7 @@ _OTHER_SETTINGS: Json = LEFT_BEHIND | {
 def same_start(trial: Trial) -> None:
     start = trial.letters("start")
     first = f"{start}1{trial.letters('end', 4)}"
-    trial.ask(first, _NEW)
+    trial.start(first)
     trial.ask(first, "on the same prompt again")
     trial.ask(f"{start}2{trial.letters('other', 7)}", "after a prompt with the same start")
     if trial.model.is_small:
@@ -44,7 +43,7 @@ def same_start(trial: Trial) -> None:
 
 def same_end(trial: Trial) -> None:
     end = trial.letters("end")
-    trial.ask(f"1{trial.letters(1, 8)}{end}", _NEW)
+    trial.start(f"1{trial.letters(1, 8)}{end}")
     trial.ask(f"2{trial.letters(2, 8)}{end}", "after a prompt with the same end")
     if trial.model.is_small:
         trial.ask(f"3{trial.letters(3, 5)}{end}", "after a longer prompt with the same end")
@@ -54,14 +53,14 @@ def one_token(trial: Trial) -> None:
     text = trial.letters("text")
     places = {"start": 0} | ({"middle": len(text) // 2, "end": len(text)} if trial.model.is_small else {})
     for where, at in places.items():
-        trial.ask(f"{text[:at]}1{text[at:]}", _NEW)
+        trial.start(f"{text[:at]}1{text[at:]}")
         trial.ask(f"{text[:at]}2{text[at:]}", f"after a prompt that differs in one token at its {where}")
 
 
 def cut_middle(trial: Trial) -> None:
     """A server may move the rest of its cache up, which is exact for a model of one layer."""
     start, end = trial.letters("start", 40), f"{trial.letters('end', 40)}1"
-    trial.ask(start + trial.letters("middle", 77) + end, _NEW)
+    trial.start(start + trial.letters("middle", 77) + end)
     trial.may_shift = True
     trial.ask(start + end, "after the same prompt with more in its middle")
 
@@ -69,7 +68,7 @@ def cut_middle(trial: Trial) -> None:
 def many_turns(count: int, trial: Trial) -> None:
     prompt: Prompt = (f"{trial.letters(0, 9)}1",)
     for number in range(2, count + 1):
-        reply = trial.ask(prompt, f"in turn {number - 1}")
+        reply = trial.ask(prompt, f"in turn {number - 1}") if number > 2 else trial.start(prompt)
         turn = trial.letters(number, 3 * number) + str(number % 10) * trial.model.is_small
         prompt += (trial.said(prompt, reply), turn)
     trial.ask(prompt, f"in turn {count}")
@@ -89,8 +88,12 @@ def penalties(trial: Trial) -> None:
 def batch(trial: Trial) -> None:
     """The first keeps the server busy until the rest have come. They are more than it has slots."""
     start, size = trial.letters("start"), trial.model.filler
-    prompts = [f"1{trial.letters('long', 3 * size)}", f"{start}2", f"{start}3"]
-    trial.ask(prompts[1], _NEW)
+    prompts = [
+        f"1{trial.letters('long', (3 if trial.model.is_small else 2) * size)}",
+        f"{start}2",
+        f"{start}3",
+    ]
+    trial.start(prompts[1])
     if trial.model.is_small:
         prompts += [f"{start}2", f"4{trial.letters(4, 3)}", f"5{trial.letters(5, 70)}"]
     trial.together(prompts, "beside other requests")
@@ -101,19 +104,21 @@ def batch(trial: Trial) -> None:
 def choices(trial: Trial) -> None:
     """vLLM refuses several choices at temperature 0, and at this one only a near tie goes another way."""
     start, count = trial.letters("start"), 3 if trial.model.is_small else 2
-    for turn, when in ((f"1{start}", "a new prompt"), (f"1{start[:-3]}2", "a prompt that is partly cached")):
+    trial.start(f"{start}0")
+    prompts = {f"{start}1": "a prompt that is partly cached", f"2{start}": "a new prompt"}
+    for turn, when in list(prompts.items())[: 1 + trial.model.is_small]:
         reply = trial.ask(turn, f"in one of {count} choices for {when}", n=count, temperature=0.01)
         if len(reply.choices) != count:
             raise Settled(
                 reply.unsupported(f"`n` is {count}, and the reply has {len(reply.choices)} choices")
             )
     if trial.model.is_small:
-        trial.together([f"1{start}{digit}" for digit in "345"], "after a request for several choices")
+        trial.together([f"2{start}{digit}" for digit in "345"], "after a request for several choices")
 
 
 def after_cancel(trial: Trial) -> None:
     start, when = trial.letters("start"), "after a client left in the middle of a stream"
-    first = trial.ask(f"{start}1", _NEW)
+    first = trial.start(f"{start}1")
     has_left = [trial.leave(f"{start}{digit}") for digit in ("234" if trial.model.is_small else "2")]
     if not (any(has_left) or any(trial.leave(f"{start}2") for _ in range(2))):
         raise Settled(first.cannot_tell(TOO_QUICK))
@@ -126,7 +131,7 @@ def after_cancel(trial: Trial) -> None:
 
 def after_error(trial: Trial) -> None:
     start, when = trial.letters("start"), "after a request that failed"
-    first = trial.ask(f"{start}1", _NEW)
+    first = trial.start(f"{start}1")
     statuses = []
     for invalid in filter(None, (_of_the_api(trial, one) for one in _INVALID)):
         statuses.append(trial.disturb(f"{start}2", **invalid).status)
@@ -144,7 +149,7 @@ def after_error(trial: Trial) -> None:
 def after_eviction(others: int, trial: Trial) -> None:
     """The others push it out of its slot, and perhaps into the host's memory, from which it comes back."""
     start, when = trial.letters("start"), f"after {others} other conversations"
-    trial.ask(f"1{start}", _NEW)
+    trial.start(f"1{start}")
     for number in range(others):
         trial.elsewhere(f"{3 + number % 7}{trial.letters(number, trial.model.filler // 4)}")
     trial.ask(f"1{start}{trial.letters('more', 4)}", when)
@@ -153,7 +158,7 @@ def after_eviction(others: int, trial: Trial) -> None:
 
 def after_another(trial: Trial) -> None:
     start, when = trial.letters("start"), "after a request with other settings"
-    trial.ask(f"{start}1", _NEW)
+    trial.ask(f"{start}1", "before a request with other settings")  # What that leaves may stay for good.
     for name, value in _of_the_api(trial, _OTHER_SETTINGS).items():
         trial.disturb(f"{start}2", **{name: value})  # One by one, since a server may refuse some.
         if trial.model.is_small:

@@ -8,7 +8,7 @@ from crux_contracts.plugin import RIGHT, BaselineChange, Figure, Outcome, Reply,
 
 _TRIES = 3
 """A busy server may lose an entry, and a gateway may pass a request to another replica."""
-_LEAST_LETTERS = 96
+_LETTERS = 80
 _LEAST_SHARE = 0.4
 _LEAST_TIMED_S = 0.2
 """Below this, a busy machine's delays could pass for a lost cache."""
@@ -44,9 +44,7 @@ def is_reused(revisit: Revisit, model: Model) -> Outcome:
     pairs, untrue = [], []
     for attempt in range(_TRIES):
         trial = Trial(model, attempt, set())
-        pairs.append(
-            revisit(trial, trial.letters("start", max(_LEAST_LETTERS, 4 * model.filler * model.is_small)))
-        )
+        pairs.append(revisit(trial, trial.letters("start", max(_LETTERS, model.filler))))
         untrue += (doubts := list(trial.doubts()))[:1]
         if len(untrue) > 1:
             return untrue[-1].outcome

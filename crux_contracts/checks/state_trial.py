@@ -1,9 +1,9 @@
 """Sends the prompts of one path, and holds each reply against the same prompt's on a cold start."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, count
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from crux_contracts.checks.hang_up import PIECES_BEFORE_LEAVING
@@ -24,6 +24,7 @@ from crux_contracts.plugin import (
 _TRIES_UNWEIGHED, _TRIES_TO_CONFIRM = 6, 3
 _NO_LOGPROBS = "the server gave no logprobs, so only texts were compared"
 _NOT_COLD = "no reply was shown to be cold, so the prompts were also sent in the opposite order"
+_NEW = "on a new prompt"
 _TEMPLATE_TOKENS = 128
 
 
@@ -64,6 +65,7 @@ class Trial:
         self._said: dict[Prompt, str] = earlier._said if earlier else {}
         self._prompts: list[Prompt] = []
         self._doubts: list[Doubt] = []
+        self._starts: list[Reply] = []
         self.may_shift = False
         """The server may use, and count, a cached part that is no start."""
 
@@ -78,9 +80,12 @@ class Trial:
             self.steps.append(_Step(asked, replace(reply, choice=index), when))
         return reply
 
-    def prime(
-        self, prompt: str | Prompt, when: str = "on a new prompt", *optional: Json, **parameters: Any
-    ) -> Reply:
+    def start(self, prompt: str | Prompt) -> Reply:
+        """A prompt that shares nothing with any before it, which therefore needs no cold reply."""
+        self._starts.append(self._sent(_as_prompt(prompt), _NEW, self._logprobs))
+        return self._starts[-1]
+
+    def prime(self, prompt: str | Prompt, when: str = _NEW, *optional: Json, **parameters: Any) -> Reply:
         """For a prompt that is there to fill the cache, and is not worth a cold reply."""
         return self._sent(_as_prompt(prompt), when, *optional, **parameters)
 
@@ -113,9 +118,10 @@ class Trial:
         return self.client.ask(request)
 
     def elsewhere(self, turn: str) -> None:
-        """A conversation that shares nothing with the others, and is not judged."""
-        self._prompts.append((turn,))
-        message = self.model.opening(next(self._seeds)) + self.model.worded(turn)
+        """A conversation that shares nothing with the others, and is not judged. A real model's is short."""
+        message = self.model.opening(next(self._seeds)) + (
+            self.model.worded(turn) if self.model.is_small else ""
+        )
         self.client.chat(message, **self.model.parameters | {"max_tokens": 1})
 
     def ask_cold(self, wanted: Sequence[Asked]) -> None:
@@ -144,7 +150,7 @@ class Trial:
     @property
     def tells_prompts_apart(self) -> bool:
         """If it does not, no mixing of them could show."""
-        pairs = combinations(self.cold.values(), 2)
+        pairs = combinations([*self._starts, *self.cold.values()], 2)
         return not self.model.needs_reference or any(
             self.model.compared(*pair).kind in ("real", "unknown") for pair in pairs
         )
@@ -217,9 +223,14 @@ class Trial:
     def _most_cached(self, reply: Reply, earlier: Sequence[Reply]) -> int:
         """Another client may have sent the template's start, and by chance a part of our opening."""
         text = _of_the_user(reply)
-        shared = max([len(self._opening), *(len(commonprefix([text, _of_the_user(one)])) for one in earlier)])
+        shared = max([len(self._opening), *(_shared(text, _of_the_user(one)) for one in earlier)])
         new = self.model.least_tokens(text[shared:])
         return (reply.prompt_tokens or 0) - (new and new + self.model.tail)
+
+
+def _shared(text: str, other: str) -> int:
+    """The length of their common start."""
+    return bisect_left(range(1, len(text) + 1), True, key=lambda size: text[:size] != other[:size])
 
 
 def _as_prompt(prompt: str | Prompt) -> Prompt:
@@ -235,7 +246,7 @@ Path = Callable[[Trial], None]
 
 
 def same_as_cold(path: Path, model: Model) -> Outcome:
-    """A difference that is `real` must show in two attempts, and one that is `unknown` in each, at one step."""
+    """A `real` difference must show in two attempts, and an `unknown` one at the same step of each."""
     refused: set[str] = set()
     real: list[Doubt] = []
     unknown: dict[int, Doubt] = {}

@@ -34,9 +34,12 @@ def number_of(letter: str) -> int:
     return ord(letter) - _FIRST_ALIAS
 
 
+_OF_BYTES = "".join(map(alias, range(256)))
+
+
 def in_bytes(text: str) -> str:
     """The aliases of its bytes."""
-    return "".join(map(alias, text.encode()))
+    return text.encode().decode("latin-1").translate(_OF_BYTES)
 
 
 ROLL, END = alias(FIRST_FACE), alias(FIRST_SPECIAL)

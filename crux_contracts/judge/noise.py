@@ -60,7 +60,7 @@ def generated_difference(one: Reply, other: Reply) -> Difference:
 def logprob_difference(one: Reply, other: Reply, tolerance: float = MOST_LOGPROB_SHIFT) -> Difference:
     """In what the random model generated, where every listed logprob counts.
 
-    Another token from the same logprobs is `unknown` unless they are tied, since a penalty may have tied them.
+    Another token from the same logprobs is `unknown` unless they are tied, since a penalty may tie them.
     """
     pairs = zip(one.first.logprobs or (), other.first.logprobs or (), strict=False)
     for number, (left, right) in enumerate(pairs, 1):
