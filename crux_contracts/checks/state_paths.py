@@ -51,10 +51,10 @@ def same_end(trial: Trial) -> None:
 
 def one_token(trial: Trial) -> None:
     text = trial.letters("text")
-    places = {"start": 0} | ({"middle": len(text) // 2, "end": len(text)} if trial.model.is_small else {})
+    places = {"start": 0} | ({"middle": len(text) // 2, "end": len(text) - 1} if trial.model.is_small else {})
     for where, at in places.items():
-        trial.start(f"{text[:at]}1{text[at:]}")
-        trial.ask(f"{text[:at]}2{text[at:]}", f"after a prompt that differs in one token at its {where}")
+        trial.start(f"{text[:at]}1{text[at + 1 :]}")
+        trial.ask(f"{text[:at]}2{text[at + 1 :]}", f"after a prompt that differs in one token at its {where}")
 
 
 def cut_middle(trial: Trial) -> None:

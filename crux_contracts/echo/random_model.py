@@ -91,7 +91,7 @@ class RandomModel(EchoModel):
         for first, second in partners.items():
             embedding[max(first, second)] = embedding[min(first, second)]
         named |= {"model.embed_tokens": embedding, "model.norm": np.ones(width), "lm_head": head}
-        return {f"{name}.weight": one.astype("<f4") for name, one in named.items()}
+        return {f"{name}.weight": np.ascontiguousarray(one, "<f4") for name, one in named.items()}
 
 
 def _attend_to_digits(query: np.ndarray, key: np.ndarray) -> None:
