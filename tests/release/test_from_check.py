@@ -67,6 +67,7 @@ def unreleased(tmp_path, monkeypatch):
 def test_the_saved_results_are_fresh_and_hold_no_path_of_the_machine(cli, released, first_release):
     assert "nothing to measure" in cli("measure").stdout
     assert git(released, "status", "--short") == ""
+    assert "crux-contracts measure" in cli("tag").stdout
     stored = "".join(one.read_text() for one in (released / "gate/evidence").rglob("*") if one.is_file())
     assert (str(first_release) in stored, "Unproven" in git(released, "tag", "-n99")) == (False, False)
 
@@ -110,6 +111,19 @@ def test_receipts_against_another_release_are_stale_and_the_gate_builds_nothing(
     assert worktrees(released) == built
 
 
+def test_a_project_that_has_moved_is_not_taken_for_a_first_release(cli, released):
+    git(released, "mv", "gate", "checks")
+    cli("measure", "--version", "0.2.0")
+    commit(released)
+    [error] = cli("tag", "--format", "json").errors
+    change, _, since = error["message"].rpartition(", since ")
+    assert (error["rule"], since) == ("weakening-unexplained", "v0.1.0")
+    with Path(CONTRACT.replace("gate", "checks")).open("a") as contract:
+        contract.write(f'weakenings: [{{change: "{change}", reason: A clearer name}}]\n')
+    commit(released)
+    assert cli("tag").code == 0
+
+
 def test_a_shallow_clone_is_not_taken_for_a_first_release(cli, released, tmp_path, monkeypatch):
     commit(write(released, {"notes.txt": "one"}))
     git(tmp_path, "clone", "-q", "--depth", "1", released.as_uri(), "shallow")
@@ -133,6 +147,23 @@ def test_a_last_release_that_is_not_built_stops_measure(cli, released, build, sa
     assert len(worktrees(released)) == (build == "true")
 
 
+def test_a_build_that_installs_does_not_put_the_last_release_in_todays_place(cli, unreleased, tmp_path):
+    """Its link stands for `pip install -e .`. An import that cannot be read hides it from `measure`."""
+    link, imports = tmp_path / "installed", "exec('import ser' + 'ver')"
+    (unreleased / "src").mkdir()
+    code = DOUBLE.replace('__name__ == "__main__"', "True")
+    git(unreleased, "rm", "-q", "server.py")
+    commit(write(unreleased, {"src/server.py": code, "run.py": imports, ".gitignore": "__pycache__/"}))
+    command, build = f"PYTHONPATH={link} {typed('run.py')}", f'ln -sfn "$PWD/src" {link}'
+    assert cli("check", command, "--only", "usage", "--build", build, "--save", "gate").code == 0
+    commit(unreleased)
+    assert cli("tag").code == 0
+    edit("src/server.py", "total = read", "total = 70 + read")
+    assert cli("measure").code == 0
+    commit(unreleased)
+    assert (cli("tag").code, link.resolve()) == (1, unreleased / "src")
+
+
 def test_todays_failures_become_known_ones_and_the_version_follows_the_tags(cli, unreleased):
     commit(write(unreleased, {"template.txt": "miscount"}))
     git(unreleased, "tag", "v2.3.1")
@@ -142,6 +173,17 @@ def test_todays_failures_become_known_ones_and_the_version_follows_the_tags(cli,
     assert (git(unreleased, "tag").split(), known["until"]) == (["v2.3.1", "v2.4.0"], "2.7.0")
     assert known["shows"] in (unreleased / "gate" / known["issue"]).read_text()
     assert "baseline: last-tag" in Path(CONTRACT).read_text()
+
+
+def test_a_python_module_is_compared_with_its_last_release(cli, unreleased):
+    command, flags = typed("-m server"), ("--only", "usage", "--save", "gate")
+    assert "PYTHONPATH=." in cli("check", command, *flags).stdout
+    write(unreleased, {".gitignore": "__pycache__/"})
+    assert cli("check", f"PYTHONPATH=. {command}", *flags).code == 0
+    commit(unreleased)
+    assert cli("tag").code == 0
+    edit("server.py", "+ 5 +", "+ 6 +")
+    assert "had 43 in last-tag" in " ".join(cli("measure").stdout.split())
 
 
 def test_a_built_program_with_no_build_is_not_tagged(cli, unreleased):
@@ -178,6 +220,13 @@ def test_a_url_is_tagged_twice_and_each_tag_says_that_its_build_is_unproven(cli,
 def test_a_save_that_fails_leaves_nothing(cli, unreleased, flags, said):
     result = cli("check", typed("build/server.py"), "--only", "usage", *flags)
     assert (result.code, said in result.stderr, (unreleased / "a").exists()) == (2, True, False)
+
+
+def test_a_folder_that_has_made_a_release_is_not_saved_anew(cli, released):
+    shutil.rmtree("gate")
+    result = cli("check", typed("server.py"), "--only", "usage", "--save", "gate")
+    assert (result.code, Path("gate").exists()) == (2, False)
+    assert "git restore --source v0.1.0 gate" in result.stderr
 
 
 def test_tag_names_the_evidence_that_git_ignores(cli, released):
