@@ -16,11 +16,13 @@ from crux_contracts.plugin import (
     ApiCase,
     ApiCheck,
     Attempt,
+    Observation,
     Outcome,
     Positive,
     Reply,
     Request,
     dig,
+    edited,
 )
 
 _REUSE = "reuse/"
@@ -34,8 +36,7 @@ _GENTLE = (
     "reuse/next-turn",
 )
 _NEEDS = {"choices": ["n"], "penalties": ["presence_penalty"]}
-_OTHER_REPLIES = faults(reply_changed={"text": lambda reply: f"{reply.first.text} {reply.number}"})
-_UNTRUE_COUNT = faults(cache_count_untrue={"usage": {"prompt_tokens": 9999, "cached_tokens": 9999}})
+_UNTRUE_COUNT = faults(cache_count_untrue={"usage": {"prompt_tokens": 99, "cached_tokens": 9999}})
 
 Size = Annotated[int, Field(ge=16, le=1 << 17)]
 
@@ -125,7 +126,7 @@ class State(ApiCheck):
         for name, path in named.items():
             needs = ["messages", *_NEEDS.get(name, ())]
             run = partial(_on, kind, partial(same_as_cold, path))
-            yield ApiCase(name, run, _OTHER_REPLIES, needs, "convention", every_api=False)
+            yield ApiCase(name, run, _another_last_reply, needs, "convention", every_api=False)
 
     def _reused(self, kind: Callable[[Any], Model]) -> Iterator[ApiCase]:
         """Each API has its own way to count cached tokens, so the first is for all of them."""
@@ -137,6 +138,12 @@ class State(ApiCheck):
         for at, (name, revisit) in enumerate(revisits.items()):
             run = partial(_on, kind, partial(reuse.is_reused, revisit))
             yield ApiCase(_REUSE + name, run, _UNTRUE_COUNT, ["messages"], "convention", every_api=not at)
+
+
+def _another_last_reply(good: Observation) -> dict[str, Observation]:
+    """An earlier one may be a part of the next request."""
+    last = len(good.exchanges or ()) - 1
+    return {"reply-changed": edited(good, lambda reply: reply.number == last, text="Another reply.")}
 
 
 def _on(kind: Callable[[Any], Model], run: Callable[[Model], Outcome], client: Any) -> Outcome:

@@ -87,6 +87,10 @@ class Model(ABC):
     def compared(self, cold: Reply, reply: Reply) -> Difference:
         return generated_difference(cold, reply)
 
+    def is_past_doubt(self, cold: Reply, reply: Reply) -> bool:
+        """The two differ so much that no second attempt is needed."""
+        return False
+
     def around(self) -> tuple[int, int]:
         """The tokens before a first turn's letters, and those after them."""
         return 0, 0
@@ -188,6 +192,9 @@ class RandomModel(_SmallModel):
 
     def compared(self, cold: Reply, reply: Reply) -> Difference:
         return logprob_difference(cold, reply, self._tolerance)
+
+    def is_past_doubt(self, cold: Reply, reply: Reply) -> bool:
+        return logprob_difference(cold, reply, 4 * self._tolerance).kind == "real"
 
 
 class EchoModel(_SmallModel):

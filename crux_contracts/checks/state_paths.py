@@ -21,12 +21,8 @@ _INVALID: tuple[Json, ...] = (
     },
     {"grammar": "root ::= ("},  # llama.cpp finds this one out only after it has chosen a slot.
 )
-_OTHER_SETTINGS: Json = LEFT_BEHIND | {
-    "stop": ["d", "e", "o", "y"],
-    "temperature": 1.0,
-    "logit_bias": {"113": 100},
-    "response_format": {"type": "json_object"},
-}
+_OTHER_SETTINGS: Json = LEFT_BEHIND | {"stop": ["d", "e", "o", "y"], "temperature": 1.0}
+_RARER_SETTINGS: Json = {"logit_bias": {"113": 100}, "response_format": {"type": "json_object"}}
 
 
 def same_start(trial: Trial) -> None:
@@ -157,13 +153,13 @@ def after_eviction(others: int, trial: Trial) -> None:
 
 
 def after_another(trial: Trial) -> None:
-    start, when = trial.letters("start"), "after a request with other settings"
-    trial.ask(f"{start}1", "before a request with other settings")  # What that leaves may stay for good.
-    for name, value in _of_the_api(trial, _OTHER_SETTINGS).items():
-        trial.disturb(f"{start}2", **{name: value})  # One by one, since a server may refuse some.
-        if trial.model.is_small:
-            trial.ask(f"{start}1", f"after a request with `{name}`")
-    trial.ask(f"{start}3", when)
+    """A real model gets them in one request, without the two that a server is likeliest to refuse."""
+    start, common = trial.letters("start"), _of_the_api(trial, _OTHER_SETTINGS)
+    each = [{name: value} for name, value in (common | _of_the_api(trial, _RARER_SETTINGS)).items()]
+    trial.start(f"{start}1")
+    for settings in each if trial.model.is_small else [common]:
+        trial.disturb(f"{start}2", **settings)
+        trial.ask(f"{start}3", f"after a request with {', '.join(f'`{name}`' for name in settings)}")
 
 
 def length(size: int, trial: Trial) -> None:

@@ -46,7 +46,7 @@ def is_reused(revisit: Revisit, model: Model) -> Outcome:
         trial = Trial(model, attempt, set())
         pairs.append(revisit(trial, trial.letters("start", max(_LETTERS, model.filler))))
         untrue += (doubts := list(trial.doubts()))[:1]
-        if len(untrue) > 1:
+        if len(untrue) > 1 or any(one.weight == "certain" for one in untrue):
             return untrue[-1].outcome
         if not doubts and _counted_share(*pairs[-1]) >= _LEAST_SHARE:
             break

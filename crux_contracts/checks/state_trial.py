@@ -164,7 +164,7 @@ class Trial:
             if reply.generated and cold.first.logprobs and not reply.first.logprobs:
                 kind, where = "real", "it has no logprobs"
             if kind in ("real", "unknown"):
-                weight = "certain" if kind == "real" and self.model.is_small else kind
+                weight = "certain" if self.model.is_past_doubt(cold, reply) else kind
                 yield Doubt(
                     at, weight, reply.wrong(f"{when}, the reply is not that of a cold start: {where}")
                 )
@@ -218,7 +218,9 @@ class Trial:
             why = (
                 f"it counts {cached} of {total} tokens as cached, and at most {most} start an earlier prompt"
             )
-            self._doubts.append(Doubt(-1, "real", reply.wrong(f"{when}, {why}")))
+            self._doubts.append(
+                Doubt(-1, "certain" if cached > total else "real", reply.wrong(f"{when}, {why}"))
+            )
 
     def _most_cached(self, reply: Reply, earlier: Sequence[Reply]) -> int:
         """Another client may have sent the template's start, and by chance a part of our opening."""

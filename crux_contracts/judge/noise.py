@@ -20,6 +20,8 @@ MOST_SHIFT = 0.2
 """How far rounding may move a token's probability."""
 MOST_LOGPROB_SHIFT = 0.25
 """How far rounding may move a logprob of the random model. docs/state.md gives the basis."""
+_GREEDY_SLACK = 0.1
+"""At temperature 0.01, a token that is this much less likely comes once in 20,000 times."""
 
 
 class Difference(NamedTuple):
@@ -60,7 +62,7 @@ def generated_difference(one: Reply, other: Reply) -> Difference:
 def logprob_difference(one: Reply, other: Reply, tolerance: float = MOST_LOGPROB_SHIFT) -> Difference:
     """In what the random model generated, where every listed logprob counts.
 
-    Another token from the same logprobs is `unknown` unless they are tied, since a penalty may tie them.
+    Two tokens are tied if each is the likelier in its own reply. If not, a penalty may yet have tied them.
     """
     pairs = zip(one.first.logprobs or (), other.first.logprobs or (), strict=False)
     for number, (left, right) in enumerate(pairs, 1):
@@ -70,7 +72,7 @@ def logprob_difference(one: Reply, other: Reply, tolerance: float = MOST_LOGPROB
                 "real", f"as token {number}, {quoted(token)} has the logprob {now:.2f} and had {was:.2f}"
             )
         if left.token != right.token:
-            is_tied = max(abs(_gap(left, right)), abs(_gap(right, left))) <= 2 * tolerance
+            is_tied = min(_gap(left, right), _gap(right, left)) >= -_GREEDY_SLACK
             where = f"token {number} is {quoted(right.token)} and was {quoted(left.token)}"
             return Difference("tie" if is_tied else "unknown", where)
     return _in_text(one, other)

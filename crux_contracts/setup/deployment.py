@@ -59,7 +59,7 @@ def fitted(choice: Choice, given: CheckOptions, target: Target, models: Models) 
         unsafe.append("speed throughput")
     if "state" in checks:
         checks["state"] = {"gentle": True}
-        unsafe.append("state in batches, long prompts and failures")
+        unsafe.append("state under load")
     return choice._replace(checks=checks, skipped=dict.fromkeys(unsafe, _NOT_GENTLE) | choice.skipped)
 
 

@@ -69,7 +69,9 @@ def assert_that_the_client_agrees(body, content_type, is_stream):
     ]
     assert ours.first.finish == FINISHES[theirs.stop_reason]
     cached = (counts.cache_read_input_tokens or 0) + (counts.cache_creation_input_tokens or 0)
-    assert ours.usage == Usage.summed(counts.input_tokens + cached, counts.output_tokens)
+    assert ours.usage == Usage.summed(counts.input_tokens + cached, counts.output_tokens)._replace(
+        cached_tokens=counts.cache_read_input_tokens
+    )
     assert ours.ended == is_stream
 
 

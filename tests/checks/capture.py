@@ -20,7 +20,8 @@ _KEPT = {"path", "sent", "status", "content_type", "body"}
 
 def main():
     with serving([*llama_server(), "--alias", MODEL]) as url:
-        draft = draft_for(Target.parse(SUBJECT, url).asked(None, 60), None, server_checks())
+        checks = {name: {} for name in server_checks() if name != "state"}  # Its prompts never come again.
+        draft = draft_for(Target.parse(SUBJECT, url).asked(None, 60), None, checks)
         results = run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
     # The double is of a healthy server, and llama-server gives a 500 for a call with broken arguments.
     results = [one for one in results if one.case != "chat/messages/call-cut-short"]

@@ -58,7 +58,7 @@ def healthy(upstream):
 
 
 def test_each_check_has_a_fault_here_or_a_thinking_model():
-    assert set(server_checks()) == {*FAULTS, "thinking"}
+    assert set(server_checks()) == {*FAULTS, "thinking", "state"}  # The last is in test_real_state.py.
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -114,7 +114,9 @@ def test_a_receipt_that_lacks_its_last_request_does_not_pass(healthy, name):
     for result in healthy[name]:
         asked = list(result.seen.exchanges)
         # A miss that was forgiven is asked again with logprobs, and only a comparison needs that reply.
-        while name not in ("repeat", "fields") and '"top_logprobs": 5' in (asked[-1].request_body or ""):
+        while name not in ("repeat", "fields", "state") and '"top_logprobs": 5' in (
+            asked[-1].request_body or ""
+        ):
             asked.pop()
         outcome = judged(result, result.seen.but(exchanges=asked[:-1]))
         assert (outcome.measured, outcome.correct) == (False, False), result.cell

@@ -86,8 +86,9 @@ def _by_choice(got, is_stream, join):
     choices = {index: join([piece for piece in pieces if piece.index == index]) for index in indexes}
     usage = next((event.usage for event in reversed(events) if event.usage), None)
     reasoning = usage and getattr(usage.completion_tokens_details, "reasoning_tokens", None)
+    cached = usage and getattr(usage.prompt_tokens_details, "cached_tokens", None)
     return choices, usage and Usage(
-        usage.prompt_tokens, usage.completion_tokens, usage.total_tokens, reasoning
+        usage.prompt_tokens, usage.completion_tokens, usage.total_tokens, reasoning, cached
     )
 
 
@@ -164,6 +165,7 @@ def _responses(client, is_stream):
     )
     usage = response.usage
     reasoning = usage and getattr(usage.output_tokens_details, "reasoning_tokens", None)
+    cached = usage and getattr(usage.input_tokens_details, "cached_tokens", None)
     return {0: choice}, usage and Usage(
-        usage.input_tokens, usage.output_tokens, usage.total_tokens, reasoning
+        usage.input_tokens, usage.output_tokens, usage.total_tokens, reasoning, cached
     )

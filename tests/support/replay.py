@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from crux_contracts.model.observation import Exchange
+from tests.support.state_double import Engine, is_of_state
 
 CAPTURED = Path(__file__).resolve().parents[1] / "checks/captured.json"
 MODEL = "smollm2-135m-instruct-q8_0.gguf"
@@ -60,6 +61,8 @@ class _Handler(BaseHTTPRequestHandler):
         if replies := self.server.replies.get(_key(self.path, raw)):
             reply = next(replies)
             answer.status, answer.body, answer.content_type = reply.status, reply.body, reply.content_type
+        elif self.path == CHAT and is_of_state(raw):
+            answer.status, answer.body, answer.content_type = self.server.engine.answer(answer.asked)
         elif self.path == "/v1/models":
             answer.body = json.dumps({"data": [{"id": name} for name in self.server.models]})
         elif self.path != CHAT:
@@ -92,6 +95,7 @@ def replay_double(port=0):
     with _Server(("127.0.0.1", port), _Handler) as server:
         server.replies = {key: itertools.cycle(replies) for key, replies in by_request.items()}
         server.models, server.received, server.fault = [MODEL], [], lambda _: None
+        server.engine = Engine()  # The prompts of `state` are new in each run, so no capture has them.
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
