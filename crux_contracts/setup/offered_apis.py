@@ -1,5 +1,6 @@
 """Which APIs a server offers."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from crux_contracts.apis.content import Json
@@ -10,13 +11,15 @@ from crux_contracts.engines.serving import SHORT_REQUEST
 Post = Callable[[str, Json], Response]
 
 _COSINE_ERROR = 0.001
+_DECLINES = re.compile(r"not support|unsupported|only (supports?|for) embed", re.IGNORECASE)
+"""llama-server says so with a 500, and ollama with a 400. Any other error may be a broken chat."""
 
 
 def offered_apis(post: Post, told: Sequence[str] = ()) -> list[str]:
     """`told` has the API of an encoder that the server's command turns on.
 
     An engine has the same routes for every model, and fails on those that its model is not for. So an
-    encoder's API counts only if it gives a result, and then the others count only if one of them works.
+    encoder's API counts only if it gives a result, and then chat is left out only if the server declines it.
     """
     offered, responses = _routes(post)
     encoding = _working([name for name in offered if name not in generating(offered)], responses)
@@ -27,7 +30,7 @@ def offered_apis(post: Post, told: Sequence[str] = ()) -> list[str]:
     generates = any(one.status in (200, None) for one in (chat, *(responses[name] for name in offered)))
     if told and (set(told) & set(encoding) or not generates):
         return list(told)
-    if encoding and not generates:
+    if encoding and not generates and (chat.is_absent or _DECLINES.search(chat.text)):
         return encoding
     return [*([] if chat.is_absent and offered else [CHAT]), *offered, *encoding]
 

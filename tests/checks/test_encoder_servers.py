@@ -36,6 +36,13 @@ def test_a_server_that_does_not_chat_is_not_blamed_for_that(cli, task, chat, api
     assert [one["name"] for one in result.json["checks"]] == [check, "bad-input", "fields"]
 
 
+@pytest.mark.parametrize("status", [400, 500, 503])
+def test_working_embeddings_do_not_hide_a_broken_chat(cli, status):
+    with encoder_double("embed", chat=status, says="out of memory") as double:
+        result = checked(cli, double)
+    assert (result.code != 0, "chat" in result.json["apis"]) == (True, True)
+
+
 def test_the_report_says_that_nothing_was_generated(cli):
     with encoder_double("embed") as double:
         assert "no API that generates text was tested" in cli("check", double.url, *BATCH).stdout

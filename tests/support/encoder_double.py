@@ -25,8 +25,9 @@ class Refused(Exception):
 class EncoderDouble:
     """Unless it `is_tiny`, it also knows the answer to our query, as a real model would."""
 
-    def __init__(self, *tasks, fault=None, is_tiny=False, chat=500):
+    def __init__(self, *tasks, fault=None, is_tiny=False, chat=500, says="it does not support chat"):
         self.tasks, self.fault, self.is_tiny, self.chat = tasks, fault, is_tiny, chat
+        self.says = says
         self.url, self.is_crowded, self._last = "", False, ""
 
     def answer(self, path, body):
@@ -35,7 +36,7 @@ class EncoderDouble:
             return 200, {"data": [{"id": "double"}]}
         if path in ("/v1/chat/completions", "/v1/completions"):
             reply = {"choices": [{"index": 0, "message": {"content": "Hi"}, "finish_reason": "length"}]}
-            return self.chat, reply if self.chat == 200 else {"error": "it cannot generate"}
+            return self.chat, reply if self.chat == 200 else {"error": self.says}
         if TASKS.get(path) not in self.tasks:
             return 404, {"error": "no such route"}
         if self.fault == "is-down":
