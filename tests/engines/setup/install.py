@@ -42,6 +42,7 @@ CURRENT_OPTIONS = {
     "CMAKE_BUILD_TYPE": "Release",
     # Most of the code is not on a hot path, and takes minutes longer at -O3.
     "CMAKE_CXX_FLAGS_RELEASE": "-O1 -DNDEBUG",
+    "CMAKE_PROJECT_llama.cpp_INCLUDE": Path(__file__).resolve().with_name("quick_build.cmake"),
     "CMAKE_BUILD_RPATH_USE_ORIGIN": "ON",
     **dict.fromkeys(["GGML_OPENMP", "LLAMA_OPENSSL", "LLAMA_USE_PREBUILT_UI", "LLAMA_ALL_WARNINGS"], "OFF"),
     **{f"LLAMA_BUILD_{part}": "OFF" for part in ("UI", "TESTS", "EXAMPLES", "APP")},
@@ -87,7 +88,7 @@ def build_current_llama_cpp(folder):
     if (folder / "llama.cpp-current/templates").exists():
         return
     shutil.rmtree(folder / "llama.cpp-current", ignore_errors=True)
-    print("building the current llama.cpp, which takes about five minutes on two cores")
+    print("building the current llama.cpp, which takes a few minutes")
     cmake, ninja = folder / "build-tools/bin/cmake", folder / "build-tools/bin/ninja"
     with tempfile.TemporaryDirectory(dir=folder) as made:
         download = download_source(folder, CURRENT_ARCHIVE, made)
