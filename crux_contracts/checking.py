@@ -28,6 +28,7 @@ from crux_contracts.setup.check_known_writing import known_before_the_run, write
 from crux_contracts.setup.check_models import chosen_models, recognised
 from crux_contracts.setup.check_options import CheckOptions
 from crux_contracts.setup.check_run import Listener, named_cases, run_checks
+from crux_contracts.setup.check_variants import seen_from_project, smallest_sets, variants_of, with_variants
 from crux_contracts.setup.deployment import fitted, targets_of
 from crux_contracts.setup.saving import measure_and_save, prepared
 from crux_contracts.setup.targets import Target, draft_for
@@ -61,6 +62,7 @@ def _checked(
     to_accept_in = file_to_accept_in(given)
     to_write, by = (to_accept_in, "--accept") if to_accept_in else (given.write_known, "--write-known")
     known_file = known_before_the_run(given.known, to_write, fail_fast=given.fail_fast, by=by)
+    variants = variants_of(given, target)
     names = list(dict.fromkeys(one.partition("/")[0] for one in given.only))
     choice = choose(names, target, baseline, given.of_the_dataset, given.of_speed, given.replay)
     choice = with_cases(choice, given.cases)
@@ -93,7 +95,7 @@ def _checked(
     target = replace(target, apis=[name for name in api_names() if name in wanted])
     kinds = Kinds(models.has_real_one, bool(models.templates))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
-    choice = fitted(choice, given, target, models)
+    choice = with_variants(fitted(choice, given, target, models), variants)
     against = f" against {', '.join(baseline.models) or 'the baseline'}" if baseline else ""
     say(f"checking {', '.join(target.models) or models.title}{against}")
     extras: dict[str, Any] = {
@@ -114,7 +116,8 @@ def _checked(
     )
     draft, saved = with_unproven_memory(draft, reason), list[str]()
     if given.save:
-        project = replace(draft_for(target, baseline, choice.checks, given.save, selectors), **extras)
+        checks = seen_from_project(choice.checks, given.save)
+        project = replace(draft_for(target, baseline, checks, given.save, selectors), **extras)
         project, of_gpu = on_the_backend_seen(project, draft, options, reason)
         results, saved = measure_and_save(given, target, project, options, listener, of_gpu)
     else:
@@ -140,7 +143,7 @@ def _checked(
     if given.write_known:
         known_file, note = write_known(given.write_known, results, models, is_silent=bool(silent))
         notes.append(note)
-    notes += saved
+    notes += [*smallest_sets(results, draft, options, partial(is_known, known_file)), *saved]
     notes += [note for one in targets for note in one.secret_notes()]
     run = Run(target, baseline, choice, results, silent, models, given.cases)
     if known_file:

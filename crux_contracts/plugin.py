@@ -57,6 +57,7 @@ from crux_contracts.model.check import (
     ProjectFiles,
     Server,
     Target,
+    is_on_random,
 )
 from crux_contracts.model.comparison import Comparison, SampledCheck, Samples, Turn, failed_baseline
 from crux_contracts.model.echo import EchoCase, EchoCases, PromptCase, ReplyCase, Said, SaidCall, SchemaCase
@@ -81,6 +82,7 @@ from crux_contracts.model.readiness import Expectation
 from crux_contracts.model.request import CodeTests, Message, Request, conversation
 from crux_contracts.model.tiny_check import DECODED_STEPS, TinyCheck
 from crux_contracts.model.typed_run import RUN, RunOutput, TypedRun
+from crux_contracts.model.variant import DRAFT
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.outcome import (
     RIGHT,
@@ -115,6 +117,8 @@ __all__ = [  # noqa: RUF022
     "CASE", "api_named", "REASONING", "SHORTEST",
     # A check of a verb's flags
     "FlagCase", "Expectation", "RUN", "TypedRun", "RunOutput", "normalized",
+    # A check under a variant
+    "DRAFT", "is_on_random",
     # Reading and comparing replies
     "agree", "could_have_said", "difference", "differences", "first_difference", "same_as_all", "degeneracy",
     "DEGENERATE", "has_thinking_tags", "shows_thinking", "spoken", "is_own_end", "reply_outcome",

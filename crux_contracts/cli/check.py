@@ -52,6 +52,14 @@ from crux_contracts.findings import Report
     help="Use only this API, such as chat or messages. It can be repeated.  [default: all that it offers]",
 )
 @click.option(
+    "--variant",
+    "variants",
+    metavar="FLAGS",
+    multiple=True,
+    help="Start the server with these flags too, and require the same results. {draft} and {lora} stand "
+    "for files that we write. It can be repeated, and then each pair is tried.",
+)
+@click.option(
     "--thinking-tokens",
     type=click.IntRange(1),
     metavar="N",

@@ -94,15 +94,15 @@ class EchoModel:
 
     @property
     def shape(self) -> Shape:
-        from crux_contracts.echo.weights import ROPE_BASE, WIDTH
+        from crux_contracts.echo.weights import NARROW
 
-        return Shape(WIDTH, 1, 1, 1, ROPE_BASE)
+        return NARROW
 
     def tensors(self, size: int, partners: Mapping[int, int]) -> "dict[str, np.ndarray]":
         """For a vocabulary of that size, in which each token and its alias are `partners`."""
         from crux_contracts.echo.weights import tensors
 
-        return tensors(size, partners, self.delay)
+        return tensors(size, partners, self.delay, self.shape)
 
     @property
     def title(self) -> str:

@@ -116,7 +116,7 @@ class LlamaCpp:
         ]
 
     def _server_command(self, job: Job) -> list[str]:
-        slots = ("--parallel", str(job.clients))
+        slots = default(job.request.variant or (), "--parallel -np", job.clients)
         return [*self._command("llama-server", job), *slots, "--host", LOOPBACK, "--port", PORT]
 
     def _cli_command(self, job: Job) -> list[str]:

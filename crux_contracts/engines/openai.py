@@ -257,7 +257,8 @@ class OpenAI:
             raise Unavailable(f"the OpenAI API has no way to do `{request.action}`")
         if request.hide_gpus and self._server is None:
             raise Unavailable("a server that is already running cannot be kept from its GPU")
-        if request.arguments and isinstance(self._setup.settings, Subject):
+        takes_them = self._server and request.variant
+        if request.arguments and not takes_them and isinstance(self._setup.settings, Subject):
             raise Unavailable("a server that is already running takes no arguments")
         job = Job(request, bench)
         if self._server is None:
@@ -309,6 +310,7 @@ class OpenAI:
         if takes_a_model(words):
             path = str(self._given(job))
             words = [word.replace(MODEL, str(job.model)).replace(CHECKPOINT, path) for word in words]
+        words += job.request.arguments if job.request.variant else []
         model = (job.bench.model, job.request.model if job.bench.model else None)
         env = self._empty_hub()
         key = self._checked_key()

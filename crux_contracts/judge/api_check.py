@@ -199,6 +199,10 @@ class ApiCheck(Check):
     def counterexamples_of(self, request: Request, good: Observation) -> Mapping[str, Observation]:
         return self.case_of(request).counterexamples(good)
 
+    def replayed(self, request: Request, seen: Observation) -> tuple[Outcome, list[Reply]]:
+        """For a `judge` of its own. An outcome's `exchange` is then a place among these replies."""
+        return self._replayed(request, seen, Replay(seen))
+
     def _replayed(self, request: Request, seen: Observation, replay: Replay) -> tuple[Outcome, list[Reply]]:
         if not seen.exchanges:
             return unmeasured("its adapter cannot run this check"), []

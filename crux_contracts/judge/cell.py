@@ -9,6 +9,7 @@ from crux_contracts.judge.commands import judge_command
 from crux_contracts.judge.corroboration import corroborate
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.judge.run_errors import announces, unconfirmed_gpu
+from crux_contracts.judge.variants import judge_variant
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.observation import Device, Observation
@@ -65,6 +66,8 @@ def _judge(
             return _judge_answer(criteria, observations, same_file)
         case "check":
             assert criteria.check is not None
+            if criteria.variant:
+                return judge_variant(criteria.variant, criteria.check, criteria, observations)
             return judge_check(criteria.check, criteria, observations)
         case "parity" | "drift" as owes:
             return judge_figures(owes, criteria, observations)

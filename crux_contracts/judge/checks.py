@@ -10,6 +10,7 @@ from crux_contracts.judge.run_errors import NOT_RUN, failed_run, unfinished, unv
 from crux_contracts.model.check import Attempt
 from crux_contracts.model.criteria import CheckCase, Criteria
 from crux_contracts.model.observation import Observation
+from crux_contracts.model.variant import WITHOUT
 from crux_contracts.outcome import RIGHT, Outcome
 
 _ROWS_NAMED = 3
@@ -36,17 +37,17 @@ def judge_check(case: CheckCase, criteria: Criteria, observations: Mapping[str, 
         seen = observations[criteria.subject]
         attempt = Attempt(
             case.request, criteria.subject, seen, others, failed, criteria.unproven, case.prompt
-        )
+        )._replace(without=observations.get(WITHOUT))
         subject = judged_by(case.name, lambda: case.check.judge(attempt))
     old = None if case.check.compares else next(iter(others.values()), None)
     baseline, subject = (baseline_name(old), tied_to_the_build(subject, old)) if old else (None, subject)
     rest, intended = without_intended(subject, [one for one in criteria.intended if one.baseline == baseline])
-    judgement = _concluded(criteria, on_its_device(criteria.subject, rest), comparators)
-    before = _concluded(criteria, subject, comparators).verdict if intended else None
+    judgement = concluded(criteria, on_its_device(criteria.subject, rest), comparators)
+    before = concluded(criteria, subject, comparators).verdict if intended else None
     return judgement._replace(baseline=baseline, intended=intended, before=before)
 
 
-def _concluded(criteria: Criteria, subject: Outcome, comparators: Mapping[str, Outcome]) -> Judgement:
+def concluded(criteria: Criteria, subject: Outcome, comparators: Mapping[str, Outcome]) -> Judgement:
     absent = tuple(explained(comparators))
     if subject.correct and comparators and not any(one.correct for one in comparators.values()):
         return Judgement("UNJUDGED", subject, comparators, ("the baseline gave nothing to compare", *absent))

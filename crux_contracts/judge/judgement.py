@@ -14,6 +14,7 @@ class Judgement(NamedTuple):
     `unconfirmed` is set where a cell is GREEN although every comparator that took part did otherwise.
     Of a GREEN cell, `reply` is a hash of the subject's answer. `baseline` names the build that a check
     compared it with. Where `intended` changes from that were set aside, `before` is the verdict without them.
+    A variant's cell `is_vacuous` if it is GREEN only because its case fails without the flags too.
     """
 
     verdict: CellVerdict
@@ -26,6 +27,7 @@ class Judgement(NamedTuple):
     baseline: str | None = None
     intended: tuple[IntendedChange, ...] = ()
     before: CellVerdict | None = None
+    is_vacuous: bool = False
 
     @property
     def stored_verdict(self) -> CellVerdict:

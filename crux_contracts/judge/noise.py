@@ -5,6 +5,7 @@ are nearly tied, that picks the other one, and all the text after it differs. Lo
 such a tie.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -27,7 +28,9 @@ class Difference(NamedTuple):
     where: str = ""
 
 
-def difference(one: Reply, other: Reply) -> Difference:
+def difference(one: Reply, other: Reply, tolerance: float = 0) -> Difference:
+    """`tolerance` is how much further than rounding each logprob may move."""
+    near_tie = NEAR_TIE + 2 * tolerance
     if None not in (one.prompt_tokens, other.prompt_tokens) and one.prompt_tokens != other.prompt_tokens:
         return Difference("real", f"its prompt has {other.prompt_tokens} tokens and had {one.prompt_tokens}")
     ours, theirs = one.first.logprobs or (), other.first.logprobs or ()
@@ -37,11 +40,11 @@ def difference(one: Reply, other: Reply) -> Difference:
             where = f"token {number} is {quoted(right.token)} and was {quoted(left.token)}"
             if _is_unlisted(left, right) or _is_unlisted(right, left):
                 return Difference(
-                    "tie" if abs(left.logprob - right.logprob) <= NEAR_TIE else "unknown", where
+                    "tie" if abs(left.logprob - right.logprob) <= near_tie else "unknown", where
                 )
-            return Difference("tie" if all(abs(gap) <= NEAR_TIE for gap in gaps) else "real", where)
+            return Difference("tie" if all(abs(gap) <= near_tie for gap in gaps) else "real", where)
         was, now = left.probability, right.probability
-        if abs(was - now) > MOST_SHIFT:
+        if abs(was - now) > MOST_SHIFT + max(was, now) * (1 - math.exp(-tolerance)):
             token = quoted(left.token)
             return Difference("real", f"token {number}, {token}, has probability {now:.2f} and had {was:.2f}")
     # A limit may fall inside a character, which a server may drop or replace.

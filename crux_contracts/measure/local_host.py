@@ -19,6 +19,7 @@ from crux_contracts.engines.openai import OpenAI
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.cell import judge_cell
+from crux_contracts.judge.variants import never_started
 from crux_contracts.measure.engine_call import EngineCall, Work, plainly, watching_memory
 from crux_contracts.measure.gpu_lock import GpuLock, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
@@ -29,6 +30,7 @@ from crux_contracts.measure.own_program import top_of
 from crux_contracts.measure.pairing import pairing_for
 from crux_contracts.measure.scrub import Scrubber, installation_places
 from crux_contracts.measure.turns import Host, Turns
+from crux_contracts.measure.variant_starts import VariantStarts
 from crux_contracts.model.check import CASE, ECHO, is_on_echo
 from crux_contracts.model.config import Config
 from crux_contracts.model.listing import first_few
@@ -74,6 +76,12 @@ class LocalHost:
         self._written: dict[str, Path] = {}
         self._without_echo: set[tuple[object, ...]] = set()
         self._memos: dict[tuple[object, ...], dict[str, Any]] = {}
+        self._unstarted: dict[tuple[object, ...], TaskResult] = {}
+        self._variants = VariantStarts(
+            folder,
+            None if as_typed_in else self._root,
+            takes_a_checkpoint=config.subject.takes_a_checkpoint_as(config.subject.name),
+        )
 
     def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan]:
         builds = self._installed.builds()
@@ -147,6 +155,8 @@ class LocalHost:
             from crux_contracts.measure.job_run import run_job
 
             return run_job(task, lambda one, work: self._do(one, work, task.engine))
+        if task.request.variant is not None:
+            return self._under_a_variant(task)
         if is_on_echo(task.request):
             return self._on_echo(task)
         if task.reference is None:
@@ -160,6 +170,17 @@ class LocalHost:
         return replace(
             ours, observation=ours.observation.model_copy(update=pairing.figures), reference=theirs
         )
+
+    def _under_a_variant(self, task: Task) -> TaskResult:
+        """A server that does not start is tried once, since that may take minutes."""
+        served = task.host, task.engine, task.request.model
+        if (*served, None) in self._without_echo:
+            return TaskResult(Observation(refused=NO_ECHO), asked=False)
+        key = *served, *(task.request.variant or ())
+        result = self._unstarted.get(key) or self._do(task, plainly)
+        if never_started(result.observation):
+            self._unstarted[key] = result
+        return result
 
     def _on_echo(self, task: Task) -> TaskResult:
         """Once the echo has failed, the verb is asked nothing more about that model.
@@ -186,10 +207,12 @@ class LocalHost:
             version = task.version or self._pinned_version(task.engine)
             if needs_gpu(task.request):
                 self._gpu.take(self._config.hosts[task.host].queue)
+            file = self._file_of(model) if model else None
+            if task.request.variant is not None:
+                task, file = self._variants.started(task, model, file)
         except (Unavailable, Busy) as error:
             why = self._scrubber().text(str(error))
             return TaskResult(Observation(refused=why), asked=False)
-        file = self._file_of(model) if model else None
         served, echo = (model.entry.served, model.echo) if model else (None, None)
         call = EngineCall(engine, task, file, self._folder, self._scrubber(file), served, echo)
         work = watching_memory(work) if task.request.watch_memory else work

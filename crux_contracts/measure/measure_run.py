@@ -31,6 +31,7 @@ from crux_contracts.model.config import Config
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.receipt import PROTOCOL, Receipt, job_of
 from crux_contracts.model.request import Request
+from crux_contracts.model.variant import WITHOUT
 
 
 @dataclass(eq=False)
@@ -114,13 +115,14 @@ class MeasureRun:
                 against = {"against": self._keys[task.reference]}
                 outcome = replace(outcome, observation=outcome.observation.model_copy(update=against))
             for sheet in sheets:
-                sheet.outcomes[task.engine] = outcome
+                sheet.outcomes[WITHOUT if sheet.tasks.get(WITHOUT) is task else task.engine] = outcome
                 if len(sheet.outcomes) == len(sheet.tasks):
                     judgement = self._close(sheet)
                     tell(sheet, task, "; ".join(judgement.reasons), judgement)
 
     def _prepare(self, batch: Sequence[Record]) -> list[Task]:
         comparators, subject = [], []
+        by_request: dict[str, Task] = {}
         for record in batch:
             sheet, job = _Sheet(record), record.planned.job
             own = sheet.tasks[job.criteria.subject] = self._task(record, job.criteria.subject, job.request)
@@ -135,7 +137,23 @@ class MeasureRun:
                     comparators += self._ask_comparator(sheet, name)
             subject.append(own)
             self._awaiting[own].append(sheet)
+            by_request[job.request_digest] = own
+        for own in list(subject):
+            subject += self._ask_without(self._awaiting[own][0], by_request)
         return in_turns(comparators, subject)
+
+    def _ask_without(self, sheet: _Sheet, by_request: dict[str, Task]) -> list[Task]:
+        """For a variant's cell, the same case without its flags. One run of that serves every variant."""
+        criteria = sheet.record.planned.job.criteria
+        if not (criteria.variant and (case := criteria.variant.without)):
+            return []
+        own = sheet.tasks[criteria.subject]
+        new = replace(
+            own, request=case.request, criteria=own.criteria and criteria.but(check=case, variant=None)
+        )
+        task = sheet.tasks[WITHOUT] = by_request.setdefault(case.request.digest(), new)
+        self._awaiting[task].append(sheet)
+        return [new] if task is new else []
 
     def _is_held(self, record: Record) -> bool:
         """A file that is bound by its digest is owed even on a host that lacks it."""

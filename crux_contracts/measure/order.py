@@ -49,4 +49,5 @@ def _server(task: Task) -> tuple[object, ...]:
     alone = request.action in ("command", "run", "chat")
     arguments = [] if request.action == "command" else request.arguments
     context = 0 if request.exercise else request.context or 0  # Checks keep the order of the contract.
-    return task.engine, not needs_gpu(request), request.lane, not alone, context, arguments
+    variant = request.variant is not None, len(request.variant or ()), request.variant or []
+    return task.engine, not needs_gpu(request), request.lane, not alone, context, arguments, variant

@@ -116,6 +116,7 @@ class Attempt(NamedTuple):
     """What a check judges: what the subject was `seen` to do, and by name what the comparators did.
 
     `absent` says why each of the rest gave nothing. `unproven` is what the contract says cannot be proved.
+    Under a variant, `without` is what the subject did with none of its flags.
     """
 
     request: Request
@@ -125,6 +126,7 @@ class Attempt(NamedTuple):
     absent: Mapping[str, str | None] = {}
     unproven: Container[str] = ()
     prompt: Prompt | None = None
+    without: Observation | None = None
 
 
 class Call(NamedTuple):
@@ -289,6 +291,10 @@ class Check(Closed):
     def counterexamples_of(self, request: Request, good: Observation) -> Mapping[str, Observation]:
         """For a check whose cells each have their own."""
         return self.counterexamples(good)
+
+    def tolerating(self, tolerance: float) -> Self:
+        """As it judges a variant that may move a logprob by this much more than rounding does."""
+        return self
 
     def weaker_than(self, old: Self) -> bool:
         """Whether these options ask for less than the previous release's."""

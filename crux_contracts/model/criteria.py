@@ -15,6 +15,7 @@ from crux_contracts.model.oracle import Oracle
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.model.readiness import Proof
 from crux_contracts.model.request import Corroboration, Lane, Request
+from crux_contracts.model.variant import Variant
 
 Owes = Literal["exit", "memory-refusal", "http-refusal", "output", "answer", "parity", "drift", "check"]
 
@@ -40,6 +41,17 @@ class CheckCase(Closed):
     prompt: Prompt | None = Field(None, exclude=True)
 
 
+class Varied(Closed):
+    """The `groups` of flags under which a `case`, such as `stop/chat/word`, runs.
+
+    `without` is the same case without them. With no groups, it is on the echo model that has one layer.
+    """
+
+    groups: list[Variant]
+    case: str
+    without: CheckCase | None = None
+
+
 class Criteria(Closed):
     """What the subject owes, by `owes`:
 
@@ -50,7 +62,7 @@ class Criteria(Closed):
     - `answer`: `turns` replies on `lane`, the last right by `oracle`, corroborated by `comparators`.
       An echo of the user's turns, `asked`, is no part of a reply. It ends with `finish`, if that is given.
     - `parity`, `drift`: figures within `limits`, against its one comparator or, with none, itself.
-    - `check`: whatever the judge of that `check` accepts.
+    - `check`: whatever the judge of that `check` accepts. Under a `variant`, what fails without it too passes.
 
     `outputs` are the paths under `{scratch}` that a command must write. `overrides` names, by engine, a
     switch whose use makes its evidence invalid. `unproven` is what the contract says cannot be proved on the
@@ -73,6 +85,7 @@ class Criteria(Closed):
     limits: Limits | None = None
     outputs: list[str] = []
     check: CheckCase | None = None
+    variant: Varied | None = None
     unproven: list[Proof] = []
     budget: int | None = Field(None, exclude=True)
     overrides: dict[str, Override] = Field({}, exclude=True)

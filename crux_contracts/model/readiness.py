@@ -14,6 +14,7 @@ from crux_contracts.model.cell_patterns import MOST_NAMES, count_of, expanded, m
 from crux_contracts.model.intended import IntendedChanges
 from crux_contracts.model.placeholders import SCRATCH
 from crux_contracts.model.request import Corroboration, Lane, Thinking
+from crux_contracts.model.variant import SURFACE, FlagsOrSurface, Variant
 from crux_contracts.model.versions import is_version
 
 Names = Annotated[list[Name], Field(min_length=1)]
@@ -78,6 +79,9 @@ class Profile(Closed):
     The `checks` run on each of `apis`, but for the cases that `leave_out` names, as in
     `max-tokens/chat/max_completion_tokens/*`. A model that cannot stop thinking gets `thinking_tokens` for
     it.
+
+    `variants` are more flags with which the server must give the same results. `surface`, alone or among them,
+    stands for each switch of the server's verb that keeps the reply.
     """
 
     verbs: Literal["surface"] | list[Filled]
@@ -90,6 +94,7 @@ class Profile(Closed):
     contexts: list[Name] = []
     routes: Annotated[list[Route], Field(min_length=1)] = ["/v1/chat/completions"]
     checks: list[CheckEntry] = []
+    variants: Literal["surface"] | list[FlagsOrSurface | Variant] = []
     apis: Names = ["chat"]
     leave_out: list[Filled] = []
     thinking_tokens: Positive | None = None
@@ -102,6 +107,18 @@ class Profile(Closed):
     @property
     def check_names(self) -> list[str]:
         return [entry if isinstance(entry, str) else next(iter(entry)) for entry in self.checks]
+
+    @property
+    def written_variants(self) -> dict[int, Variant]:
+        """By their place in the list."""
+        listed = enumerate(() if isinstance(self.variants, str) else self.variants)
+        return {
+            at: Variant(flags=one) if isinstance(one, str) else one for at, one in listed if one != SURFACE
+        }
+
+    @property
+    def has_variants_of_the_surface(self) -> bool:
+        return isinstance(self.variants, str) or SURFACE in self.variants
 
 
 class Expectation(Closed):

@@ -89,6 +89,7 @@ class Request(Closed):
     `with_hub` puts a mock hub beside a `command`. `command_line`, `flags` and `terminal` say how the adapter
     `command` starts the verb. A run that `is_timed` is there for its time or memory, and is not repeated.
     A check's run may have its server asked for a `page` too, or `counts_writes` to its stdout.
+    `variant` holds more flags for the server. With it, even if it is empty, an echo model has its wide shape.
     """
 
     action: Action
@@ -126,6 +127,7 @@ class Request(Closed):
     is_timed: bool = False
     page: str | None = None
     counts_writes: bool = False
+    variant: list[str] | None = None
 
     @property
     def sees_gpus(self) -> bool:

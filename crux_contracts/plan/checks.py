@@ -29,6 +29,7 @@ from crux_contracts.model.job_check import JobCheck
 from crux_contracts.model.readiness import LAST_TAG, cell_matches
 from crux_contracts.model.request import Request, Thinking
 from crux_contracts.model.tiny_check import TinyCheck
+from crux_contracts.model.variant import VARIANTS
 from crux_contracts.plan.architectures import tiny_cells
 from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
 from crux_contracts.plan.flag_cases import flag_cases
@@ -37,6 +38,7 @@ from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.scope import Scope, unknown_name
 from crux_contracts.plan.sendable import refuse_a_fixed_model, refuse_unsafe_case, refuse_unsendable_case
+from crux_contracts.plan.variants import Varying, variant_cells
 
 _ANY_MODEL = OwedModel("", "0" * 64, None, ("off",), ())
 """What a check would ask can be seen before any host's models are known."""
@@ -49,8 +51,9 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
     """`verbs` are the profile's that answer prompts."""
     comparators, baseline = jobs.comparators(""), _baseline(scope)
     _refuse_unknown_apis(scope)
-    _refuse_idle_patterns(scope, jobs, hosts, verbs)
-    echo_cells = list(_echo_cells(scope, jobs, hosts, verbs, baseline))
+    varied = list(_variant_cells(scope, jobs, hosts, verbs))
+    _refuse_idle_patterns(scope, jobs, hosts, verbs, varied)
+    echo_cells = list(_echo_cells(scope, jobs, hosts, verbs, baseline, {model for *_, model in varied}))
     on_echo = {(one.cell.host, one.cell.verb) for one in echo_cells}
     yield from echo_cells
     for named in scope.checks:
@@ -82,6 +85,15 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
                 scope.refuse("selector-empty", f"`{name}` has no {check.needs} to work on", owed_by)
             for model, cases in owed:
                 yield from _planned(scope, named, host, model, cases or [], others)
+    yield from (one for one, case, model in varied if not _is_left_out(scope, VARIANTS, case, model))
+
+
+def _variant_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> Iterator[Varying]:
+    def cases_of(named: NamedCheck, host: OwedHost, model: OwedModel) -> list[_Asked]:
+        cases = _cases(jobs, named, _target(scope, jobs, host.name, model, verbs), model.echo)
+        return _kept(scope, named.name, cases, model)
+
+    return variant_cells(scope, hosts, cases_of)
 
 
 def _on_real_models(
@@ -107,7 +119,12 @@ def _on_real_models(
 
 
 def _echo_cells(
-    scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str], baseline: _Others
+    scope: Scope,
+    jobs: Jobs,
+    hosts: list[OwedHost],
+    verbs: list[str],
+    baseline: _Others,
+    varied: set[OwedModel],
 ) -> Iterator[PlannedCell]:
     """The proof that the echo works comes first, wherever the profile names it."""
     for name in scope.selectors:
@@ -131,7 +148,7 @@ def _echo_cells(
             count += len(cases)
             asked[named.title] += [case for case, _ in cases]
             yield from _planned(scope, named, host, model, _kept(scope, named.name, cases, model), baseline)
-        if not count:
+        if not (count or model in varied):
             message = (
                 f"no check of the profile has a case for the template {model.file}; add `echo` and `parse`"
             )
@@ -192,8 +209,11 @@ def _is_named(pattern: str, check: str, case: Case, model: OwedModel) -> bool:
 
 
 def _kept(scope: Scope, name: str, cases: list[_Asked], model: OwedModel) -> list[_Asked]:
-    patterns = scope.profile.leave_out
-    return [one for one in cases if not any(_is_named(glob, name, one[0], model) for glob in patterns)]
+    return [one for one in cases if not _is_left_out(scope, name, one[0], model)]
+
+
+def _is_left_out(scope: Scope, check: str, case: Case, model: OwedModel) -> bool:
+    return any(_is_named(glob, check, case, model) for glob in scope.profile.leave_out)
 
 
 def _refuse_unknown_apis(scope: Scope) -> None:
@@ -202,7 +222,9 @@ def _refuse_unknown_apis(scope: Scope) -> None:
             scope.findings.append(unknown_name("API", name, api_names(), scope.at("apis", index)))
 
 
-def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> None:
+def _refuse_idle_patterns(
+    scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str], varied: list[Varying]
+) -> None:
     if not (scope.profile.leave_out and scope.hosts):
         return
     target = _target(scope, jobs, scope.hosts[0], _ANY_MODEL, verbs)
@@ -219,7 +241,10 @@ def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs
         for its in models
         for case, _ in _cases(jobs, one, target, its.echo)
     ]
+    cases += [(VARIANTS, case, its) for _, case, its in varied]
     for index, pattern in enumerate(scope.profile.leave_out):
+        if scope.profile.variants and not varied and pattern.startswith(VARIANTS):  # No host has models yet.
+            continue
         if not any(_is_named(pattern, *one) for one in cases):
             message = f"`{pattern}` names no case; write it like `stop/chat/streamed`"
             scope.refuse("selector-empty", message, scope.at("leave_out", index))

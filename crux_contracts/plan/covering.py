@@ -7,6 +7,7 @@ breaks it. No library does that, and those tried miss pairs once some are forbid
 from collections.abc import Sequence
 from functools import cache
 from itertools import combinations, product
+from typing import TypeVar
 
 from crux_contracts.errors import CannotJudge
 
@@ -15,6 +16,8 @@ Conflicts = frozenset[tuple[int, int]]
 """Pairs of factors, the lower first, that may not both be above level 0."""
 
 _Draft = list[int | None]
+
+T = TypeVar("T")
 
 
 @cache
@@ -28,6 +31,13 @@ def covering_array(levels: tuple[int, ...], conflicts: Conflicts = frozenset()) 
     rows = tuple(tuple(level or 0 for level in draft) for draft in drafts)
     require_coverage(rows, levels, conflicts)
     return rows
+
+
+def combined(factors: Sequence[Sequence[T | None]], conflicts: Conflicts) -> list[list[T]]:
+    """What each row of the array turns on, where that is more than one factor. None is a factor left off."""
+    rows = covering_array(tuple(map(len, factors)), conflicts) if factors else ()
+    picked = ([one for its, at in zip(factors, row, strict=True) if (one := its[at])] for row in rows)
+    return [row for row in picked if len(row) > 1]
 
 
 def require_coverage(rows: Sequence[Row], levels: Sequence[int], conflicts: Conflicts) -> None:

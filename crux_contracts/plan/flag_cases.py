@@ -1,5 +1,6 @@
 """The cases of the check `flags`: one for each argument of a verb, and one for each row of pairs."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from crux_contracts.findings import Location
@@ -8,9 +9,10 @@ from crux_contracts.model.flag_case import FlagCase
 from crux_contracts.model.readiness import Expectation
 from crux_contracts.model.request import Request
 from crux_contracts.model.surface import Argument
+from crux_contracts.model.variant import Variant
 from crux_contracts.plan.cell import OwedHost, OwedModel, Setting
 from crux_contracts.plan.command_line import setting_words
-from crux_contracts.plan.covering import covering_array
+from crux_contracts.plan.covering import combined
 from crux_contracts.plan.derived import factors_of, levels_of
 from crux_contracts.plan.expectations import covers, setting_of
 from crux_contracts.plan.jobs import Jobs
@@ -27,6 +29,26 @@ def flag_cases(
 ) -> Iterator[tuple[OwedModel, Case]]:
     for verb in filter(jobs.is_typed, verbs) if host.echo_models else ():
         yield from _Verb(scope, jobs, host, verb, owed_by).cases()
+
+
+def server_variants(scope: Scope, host: OwedHost) -> list[Variant]:
+    """One for each level of a switch of the server that keeps the reply, and that this host can show."""
+    surface = scope.surface
+    command = surface and (surface.command("serve run") or surface.command("serve"))
+    if not (surface and command):
+        return []
+    expectations, has_gpu = expectations_of(scope, command.key), scope.lane(host.name) == "gpu"
+    found: list[tuple[Argument, Variant]] = []
+    for argument in surface.mode_arguments(command):
+        for level in filter(None, levels_of(argument)):
+            expected = next((one for one in expectations if covers(one, command.key, level)), None)
+            is_taken = expected is None or (_keeps_the_reply(expected) and (has_gpu or not expected.needs))
+            if is_taken and str(level) not in scope.config.value.subject.offline:
+                found.append((argument, Variant(flags=shlex.join(setting_words([level])))))
+    return [
+        variant.but(excludes=[its.title for other, its in found if argument.conflicts(other)])
+        for argument, variant in found
+    ]
 
 
 class _Verb:
@@ -114,12 +136,10 @@ class _Verb:
 
     def _pairs(self, modes: list[Argument]) -> Iterator[tuple[OwedModel, Case]]:
         factors, conflicts = factors_of(modes, lambda level: level not in self._in_rows)
-        for row in covering_array(tuple(map(len, factors)), conflicts) if factors else ():
-            levels = [level for factor, at in zip(factors, row, strict=True) if (level := factor[at])]
-            if len(levels) > 1:
-                yield self._case(
-                    "+".join(map(str, levels)), FlagCase(arguments=setting_words(levels), only_runs=True)
-                )
+        for levels in combined(factors, conflicts):
+            yield self._case(
+                "+".join(map(str, levels)), FlagCase(arguments=setting_words(levels), only_runs=True)
+            )
 
     def _expected(self, level: Setting) -> Expectation | None:
         return next((one for one in self._expectations if covers(one, self._verb, level)), None)

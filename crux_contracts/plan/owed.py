@@ -151,9 +151,11 @@ class _Planner:
             yield from drift_cells(scope, self._hosts)
 
     def _check_cells(self) -> Iterator[PlannedCell]:
-        if self._scope.checks:
+        if self._scope.checks or self._scope.profile.variants:
             verbs = [verb for verb in self._verbs("verbs") if self._jobs.action(verb)]
-            needs_models = any(one.check.takes_model for one in self._scope.checks)
+            needs_models = self._scope.profile.variants or any(
+                one.check.takes_model for one in self._scope.checks
+            )
             yield from check_cells(self._scope, self._jobs, self._all_hosts if needs_models else [], verbs)
 
     def _verbs(self, axis: str) -> dict[str, Location]:

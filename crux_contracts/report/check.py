@@ -21,6 +21,7 @@ from crux_contracts.setup.check_choice import Choice
 from crux_contracts.setup.check_known import KnownInRun
 from crux_contracts.setup.check_models import Models
 from crux_contracts.setup.check_run import CheckResult, Word, unanswered_model
+from crux_contracts.setup.check_variants import repeating
 from crux_contracts.setup.targets import SUBJECT, Target
 
 _RULES: dict[Word, str] = {
@@ -65,6 +66,8 @@ class Run(NamedTuple):
             if self.baseline and result.judgement.subject.changes
             else []
         )
+        if varied := result.planned.job.criteria.variant:
+            return shlex.join([*words, *repeating(varied)])
         case = result.case or ""
         return shlex.join([*words, "--api", case.partition("/")[0], "--only", f"{result.name}/{case}"])
 

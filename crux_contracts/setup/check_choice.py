@@ -9,6 +9,7 @@ from crux_contracts.apis.registry import CHAT, COMPLETIONS
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.api_check import ApiCheck, ServerCheck
 from crux_contracts.model.check import ECHO, check_class
+from crux_contracts.model.variant import VARIANTS
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.tree import TypedPaths
 from crux_contracts.setup.check_data import own_data, refuse_mistakes
@@ -60,7 +61,9 @@ def server_checks(
         if name not in offered:
             why = "needs a project" if name in found else f"is not a check{did_you_mean(name, offered)}"
             raise CannotJudge(f"`{name}` {why}", f"The checks are: {', '.join(offered)}.")
-    names = sorted(usable.keys() & (only or usable), key=lambda name: (usable[name].cost, name))
+    names = sorted(
+        (usable.keys() - {VARIANTS}) & set(only or usable), key=lambda name: (usable[name].cost, name)
+    )
     return {name: {} for name in names if only or _has_cases(name, apis, kinds)}
 
 

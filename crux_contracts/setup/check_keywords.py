@@ -37,7 +37,7 @@ def options_from(keywords: Mapping[str, object]) -> CheckOptions:
 
 
 def _read(name: str, kind: Any, value: object) -> Any:
-    if get_origin(kind) is Sequence and isinstance(value, str | os.PathLike):
+    if get_origin(kind) is Sequence and isinstance(value, str | os.PathLike | dict):
         value = [value]
     value = [*map(_unwrapped, value)] if isinstance(value, list | tuple) else _unwrapped(value)
     if isinstance(value, bool) and kind is not bool:  # pydantic would read True as 1

@@ -17,6 +17,7 @@ class CheckOptions:
     cases: Sequence[str] = ()
     only: Sequence[str] = ()
     apis: Sequence[str] = ()
+    variants: Sequence[str | dict[str, object]] = ()
     thinking_tokens: int | None = None
 
     dataset: str | None = None

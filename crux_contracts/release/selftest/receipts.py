@@ -99,7 +99,7 @@ def _rewrites(results: CellResults, record: Record) -> Iterator[tuple[str, Rewri
             yield "verdict-flipped", {record.current: _setting(["verdict"], lie)}
     entries = results.project.readiness.value.known_failures if results.project.readiness else []
     may_fail = any(entry.flaky and entry.names(record.planned.cell.ids) for entry in entries)
-    if record.verdict == "GREEN" and not may_fail:
+    if record.verdict == "GREEN" and not (may_fail or (record.judgement and record.judgement.is_vacuous)):
         yield from _falsified(record, record.current)
 
 

@@ -16,6 +16,7 @@ from crux_contracts.plan.expectations import setting_of
 from crux_contracts.plan.host_models import select
 from crux_contracts.plan.scope import Scope
 from crux_contracts.project.history import rule_for, rules_of
+from crux_contracts.release.weakenings import variants
 from crux_contracts.release.weakenings.requirements import (
     Requirements,
     Weakening,
@@ -86,6 +87,7 @@ def _shrinkage(old: Requirements, was: str, new: Requirements, now: str) -> Iter
     yield from _cheaper_models(before, after)
     yield from _settings(before, after)
     yield from _check_options(before, after)
+    yield from variants.weakened(before, after)
     yield from _families(before, after)
     yield from _figures(before, after)
 
@@ -156,6 +158,7 @@ def _settings(before: Scope, after: Scope) -> Iterator[Weakening]:
     typed = [f"{verb} command" for verb in (*ACTIONS, *before.config.value.subject.answers)]
     owed = [f"{check}/{api}/" for check in was.check_names for api in (*was.apis, "run", *typed, check)]
     owed += ["replay/"] * ("replay" in was.check_names)  # Its log chooses the APIs.
+    owed += ["variants/"] * bool(was.variants)
     for pattern in lost(now.leave_out, was.leave_out):
         literal = re.split(r"[*?[]", f"{pattern.partition('@')[0]}/")[0]
         if any(one.startswith(literal) or literal.startswith(one) for one in owed):

@@ -6,10 +6,16 @@ default: smoke
 profiles:
   smoke:
     verbs: [{{ verbs | join(", ") }}]{{ "  # add chat and serve once the script answers them" if settings.adapter == "script" }}
-{% if checks %}
+{% if checks | reject("eq", "variants") | list %}
     checks:  # `crux-contracts explain checks` says what each one asks
-{% for name, options in checks.items() %}
+{% for name, options in checks.items() if name != "variants" %}
       - {{ name }}{{ ": " ~ options | yaml if options }}
+{% endfor %}
+{% endif %}
+{% if "variants" in checks %}
+    variants:  # more flags for the server, which must not change its results
+{% for entry in checks.variants.entries %}
+      - {{ entry | yaml }}
 {% endfor %}
 {% endif %}
 {% if checks and apis | list != ["chat"] %}

@@ -1,0 +1,68 @@
+"""The verdict on a case under a variant. Only what the flags change is held against it."""
+
+from collections.abc import Mapping
+
+from crux_contracts.judge.checks import concluded, judge_check
+from crux_contracts.judge.judgement import Judgement
+from crux_contracts.judge.reply import quoted
+from crux_contracts.judge.run_errors import last_words
+from crux_contracts.model.criteria import CheckCase, Criteria, Varied
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.variant import WITHOUT, together
+from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured
+
+_LONGEST_FLAGS = 400
+
+
+def never_started(seen: Observation) -> bool:
+    """Of a server that a check was to drive. Only such a run has an output of its own."""
+    return not (seen.exchanges or seen.refused) and seen.stdout is not None
+
+
+def judge_variant(
+    varied: Varied, case: CheckCase, criteria: Criteria, observations: Mapping[str, Observation]
+) -> Judgement:
+    judgement, seen = judge_check(case, criteria, observations), observations.get(criteria.subject)
+    if judgement.verdict == "GREEN" or seen is None or seen.refused is not None:
+        return judgement
+    outcome, usual = judgement.subject, observations.get(WITHOUT)
+    if never_started(seen):
+        outcome = _not_started(seen)
+    if varied.without is None or usual is None:
+        return concluded(criteria, outcome, {})
+    plain = judge_check(varied.without, criteria, {criteria.subject: usual}).subject
+    flags = quoted(together(varied.groups).flags, _LONGEST_FLAGS)
+    how = f"with {flags}" if varied.groups else "on the echo model with several layers"
+    lacking = "without the flags" if varied.groups else "on the model with one layer"
+    if plain.correct:
+        # What the server takes without the flags is no optional feature.
+        outcome = outcome._replace(measured=outcome.measured or outcome.obstacle == "refused")
+    elif not usual.exchanges or not (plain.measured or plain.obstacle):
+        return concluded(
+            criteria, unmeasured(f"there is nothing to compare with: {lacking}, {plain.why}"), {}
+        )
+    elif _fails_alike(outcome, seen, plain, usual):
+        note = f"{varied.case} shows nothing here, since it does not pass {lacking} either"
+        return concluded(criteria, RIGHT._replace(notes=(note,)), {})._replace(is_vacuous=True)
+    obstacle = None if outcome.measured else outcome.obstacle
+    return concluded(criteria, outcome._replace(why=f"{how}, {outcome.why}", obstacle=obstacle), {})
+
+
+def _not_started(seen: Observation) -> Outcome:
+    if seen.exceeded == "time":
+        return unmeasured(f"the server is not ready in time{last_words(seen)}")
+    return no_answer(f"the server does not start: exit status {seen.status}{last_words(seen)}")
+
+
+def _fails_alike(outcome: Outcome, seen: Observation, plain: Outcome, usual: Observation) -> bool:
+    """A wrong reply does not excuse a crash or a hang, and a refusal does not excuse a wrong reply."""
+    if _breaks(seen) and not (_breaks(usual) and seen.exchanges):
+        return False
+    if plain.measured:
+        return outcome.measured or outcome.obstacle == "cannot-tell"
+    return not outcome.measured and outcome.obstacle == plain.obstacle
+
+
+def _breaks(seen: Observation) -> bool:
+    has_broken = any(one.broke not in (None, "left") for one in seen.exchanges or ())
+    return has_broken or never_started(seen) or not seen.ended_well

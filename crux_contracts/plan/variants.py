@@ -1,0 +1,222 @@
+"""The cells of a profile's `variants`: a few cases of other checks, for each start with more flags."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+
+from crux_contracts import entry_points
+from crux_contracts.documents.json_values import dig
+from crux_contracts.findings import Location
+from crux_contracts.judge.api_check import ApiCheck
+from crux_contracts.model.check import CASE, Case, NamedCheck, check_class, types_commands
+from crux_contracts.model.comparison import SampledCheck
+from crux_contracts.model.criteria import CheckCase, Varied
+from crux_contracts.model.readiness import cell_matches
+from crux_contracts.model.variant import (
+    DRAFT,
+    LORA,
+    PLAIN,
+    QUICK,
+    SURFACE,
+    VARIANTS,
+    Variant,
+    together,
+    why_no_variants,
+)
+from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
+from crux_contracts.plan.covering import combined
+from crux_contracts.plan.flag_cases import server_variants
+from crux_contracts.plan.planned import PlannedCell, PlannedJob
+from crux_contracts.plan.scope import Scope, unknown_name
+from crux_contracts.plan.sendable import UNSENDABLE, refuse_unsafe_case
+
+_QUICK = {
+    "echo": (
+        "echo",
+        "variants/repeats",
+        "parse/reasoning-text-and-call",
+        "grammar/format/enum",
+        "max-tokens/max_tokens",
+        "usage/text",
+        "choices/whole",
+        "seed",
+        "logprobs/whole",
+        "stop/inside-a-word",
+        "unicode/every-length",
+        "stream/white-space",
+        "repeat",
+        "sampling/temperature-1",
+        "sampling/frequency_penalty",
+        "concurrent/streamed",
+        "long-prompt",
+        "hang-up",
+    ),
+    "random": ("variants/numbers", "state/*"),
+    "real": ("variants/numbers",),
+}
+"""For each kind of model, one case of each thing that a flag may break. They use the profile's first API."""
+
+CasesOf = Callable[[NamedCheck, OwedHost, OwedModel], list[tuple[Case, CheckCase]]]
+"""Those of a check's cases on a model that the profile does not leave out."""
+Varying = tuple[PlannedCell, Case, OwedModel]
+"""A cell, and the case and the model by which `leave_out` may name it."""
+
+
+def variant_cells(scope: Scope, hosts: list[OwedHost], cases_of: CasesOf) -> Iterator[Varying]:
+    subject = scope.config.value.subject
+    if VARIANTS in scope.profile.check_names:
+        scope.refuse(
+            "value-invalid", "`variants` is a key of the profile, beside `checks`", scope.at("checks")
+        )
+    if not scope.profile.variants:
+        return
+    if why := why_no_variants(subject.adapter_as(subject.name), None if subject.url else subject.command):
+        scope.refuse(UNSENDABLE, f"`variants` cannot be run: {why}", scope.at(VARIANTS))
+        return
+    _refuse_mistakes(scope)
+    for host in hosts:
+        yield from _Host(scope, host, cases_of).cells()
+
+
+def _refuse_mistakes(scope: Scope) -> None:
+    written = scope.profile.written_variants
+    names = [one.title for one in written.values()]
+    for index, variant in written.items():
+        at = scope.at(VARIANTS, index)
+        if names.count(variant.title) > 1:
+            scope.refuse("value-invalid", f"two variants are called `{variant.title}`; give one a `name`", at)
+        for glob in variant.excludes:
+            is_named = any(cell_matches(glob, name) for name in names)
+            if not (is_named or scope.profile.has_variants_of_the_surface):
+                scope.findings.append(unknown_name("variant", glob, names, at))
+
+
+class _Host:
+    def __init__(self, scope: Scope, host: OwedHost, cases_of: CasesOf) -> None:
+        self._scope, self._host, self._cases_of = scope, host, cases_of
+        self._places = {
+            one.title: scope.at(VARIANTS, at) for at, one in scope.profile.written_variants.items()
+        }
+        self._groups = list(scope.profile.written_variants.values())
+        if scope.profile.has_variants_of_the_surface:
+            found = server_variants(scope, host)
+            if not found:
+                message = (
+                    f"`variants: {SURFACE}` needs a surface whose server has a switch that keeps the reply"
+                )
+                scope.refuse("selector-empty", message, scope.at(VARIANTS))
+            self._groups += [one for one in found if one.title not in self._places]
+        self._used: set[str] = set()
+
+    def cells(self) -> Iterator[Varying]:
+        host, groups = self._host, self._groups
+        pairs = combinations(enumerate(groups), 2)
+        conflicts = frozenset((at, its_at) for (at, one), (its_at, its) in pairs if one.conflicts(its))
+        rows = [*([one] for one in groups), *combined([[None, one] for one in groups], conflicts)]
+        models = (*host.echo_models, *host.random_models, *host.models)
+        for model in models if groups else ():
+            self._refuse_files_for_a_served_model(model)
+            for named in self._checks():
+                yield from self._of_a_check(named, model, rows)
+        for group in groups if models else ():
+            for glob in (one for one in group.cases if one not in self._used):
+                message = f"`{glob}` names no case that can run under a variant; write it like `stop/chat/*`"
+                self._scope.refuse("selector-empty", message, self._place([group]))
+
+    def _checks(self) -> list[NamedCheck]:
+        """With the profile's options, where it has the check too."""
+        scope, installed = self._scope, entry_points.installed(entry_points.CHECKS)
+        globs = [glob for one in self._groups for glob in one.cases]
+        names = [one.partition("/")[0] for listed in (*_QUICK.values(), globs) for one in listed]
+        named = {
+            name: NamedCheck(name, check_class(name).model_construct(), scope.at(VARIANTS))
+            for name in names
+            if name in installed
+            and not any(one.is_required() for one in check_class(name).model_fields.values())
+        }
+        named |= {one.name: one for one in reversed(scope.checks)}
+        # Speed, memory and datasets are figures of their own, and no result that must stay the same.
+        served = (one for one in named.values() if isinstance(one.check, ApiCheck))
+        return [one for one in served if not isinstance(one.check, SampledCheck)]
+
+    def _of_a_check(
+        self, named: NamedCheck, model: OwedModel, rows: Sequence[Sequence[Variant]]
+    ) -> Iterator[Varying]:
+        plain = {
+            case.name: asked
+            for case, asked in self._cases_of(named, self._host, model)
+            if not types_commands(case.request) and self._takes(self._groups, asked, model)
+        }
+        is_owed = any(one.name == named.name for one in self._scope.checks)
+        if self._host.echo_models and not model.echo and getattr(named.check, "needs_no_real_model", False):
+            is_owed = False
+        # A case that fails with no flags is reported by its own cell, or else by the one that is added here.
+        for name, asked in plain.items():
+            if model.kind == "echo":
+                plain[name] = _with_flags(asked, [])
+                yield self._planned(named, model, [], plain[name], asked if is_owed else None)
+            elif not is_owed:
+                yield self._planned(named, model, [], asked, None)
+        for row in rows if plain else ():
+            whole, cases = together(row), plain
+            if whole.tolerance and (loose := named.check.tolerating(whole.tolerance)) != named.check:
+                listed = self._cases_of(named._replace(check=loose), self._host, model)
+                cases = {case.name: asked for case, asked in listed}
+            for name, without in plain.items():
+                if self._takes(row, without, model):
+                    yield self._planned(named, model, row, _with_flags(cases[name], whole.words), without)
+
+    def _takes(self, groups: Sequence[Variant], asked: CheckCase, model: OwedModel) -> bool:
+        api, name = (dig(asked.request.options, CASE, key) or "" for key in ("api", "name"))
+        is_first = api == self._scope.profile.apis[0] and (model.echo is None or model.echo.is_first)
+        short = f"{asked.name}/{name}".rstrip("/")
+        is_quick = is_first and any(cell_matches(one, short) for one in _QUICK.get(model.kind, ()))
+        globs = (glob for one in groups for glob in one.cases)
+        found = {one for one in globs if (is_quick if one == QUICK else cell_matches(one, _name_of(asked)))}
+        self._used |= found
+        return bool(found)
+
+    def _planned(
+        self,
+        named: NamedCheck,
+        model: OwedModel,
+        row: Sequence[Variant],
+        asked: CheckCase,
+        without: CheckCase | None,
+    ) -> Varying:
+        scope, request = self._scope, asked.request
+        refuse_unsafe_case(scope, named, request, ())
+        api, name = (dig(request.options, CASE, key) for key in ("api", "name"))
+        parts = api, together(row).title if row else PLAIN, asked.name != VARIANTS and asked.name, name
+        case, group = "/".join(filter(None, parts)), f"{VARIANTS}/{self._host.name}/{model.file}"
+        cell = Cell(f"{group}/{case}", "check", VARIANTS, self._host.name, model, case=case, group=group)
+        criteria = scope.criteria(
+            owes="check",
+            check=asked,
+            lane=request.lane if named.check.on_device else None,
+            variant=Varied(groups=list(row), case=_name_of(asked), without=without),
+        )
+        planned = PlannedCell(cell, PlannedJob(request, criteria), self._place(row))
+        return planned, Case(request, case, part_of=""), model
+
+    def _place(self, row: Sequence[Variant]) -> Location:
+        return (len(row) == 1 and self._places.get(row[0].title)) or self._scope.at(VARIANTS)
+
+    def _refuse_files_for_a_served_model(self, model: OwedModel) -> None:
+        inventory = self._scope.project.evidence.inventory(self._host.name)
+        if any(
+            one.served and one.sha256 == model.sha256 for one in (inventory.value.models if inventory else ())
+        ):
+            for group, word in ((one, word) for one in self._groups for word in (DRAFT, LORA, "{model}")):
+                if word in group.flags:
+                    message = f"{word} in a variant needs the model's file, so the command needs {{model}}"
+                    self._scope.refuse(UNSENDABLE, message, self._place([group]))
+
+
+def _with_flags(asked: CheckCase, words: list[str]) -> CheckCase:
+    return asked.but(request=asked.request.but(variant=words))
+
+
+def _name_of(asked: CheckCase) -> str:
+    """As `leave_out` and `--only` have it."""
+    api, name = (dig(asked.request.options, CASE, key) for key in ("api", "name"))
+    return "/".join(filter(None, (asked.name, api, name)))
