@@ -28,7 +28,13 @@ from crux_contracts.setup.check_known_writing import known_before_the_run, write
 from crux_contracts.setup.check_models import chosen_models, recognised
 from crux_contracts.setup.check_options import CheckOptions
 from crux_contracts.setup.check_run import Listener, named_cases, run_checks
-from crux_contracts.setup.check_variants import seen_from_project, smallest_sets, variants_of, with_variants
+from crux_contracts.setup.check_variants import (
+    needs_the_random_model,
+    seen_from_project,
+    smallest_sets,
+    variants_of,
+    with_variants,
+)
 from crux_contracts.setup.deployment import fitted, targets_of
 from crux_contracts.setup.saving import measure_and_save, prepared
 from crux_contracts.setup.targets import Target, draft_for
@@ -96,6 +102,8 @@ def _checked(
     kinds = Kinds(models.has_real_one, bool(models.templates))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
     choice = with_variants(fitted(choice, given, target, models), variants)
+    has_random = "state" in choice.checks or needs_the_random_model(variants)
+    models = replace(models, has_random=target.takes_a_model and has_random)
     against = f" against {', '.join(baseline.models) or 'the baseline'}" if baseline else ""
     say(f"checking {', '.join(target.models) or models.title}{against}")
     extras: dict[str, Any] = {

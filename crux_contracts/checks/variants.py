@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Self
 
 from pydantic import Field
@@ -8,6 +8,7 @@ from crux_contracts.checks.round_trip import CHANGED, wrong_after
 from crux_contracts.checks.shared import FILLER, TOPICS, faults
 from crux_contracts.plugin import (
     DRAFT,
+    MOST_LOGPROB_SHIFT,
     RIGHT,
     Api,
     ApiCase,
@@ -15,19 +16,19 @@ from crux_contracts.plugin import (
     Attempt,
     Client,
     EchoClient,
-    Logprob,
+    Json,
     Outcome,
     Reply,
     as_count,
     difference,
     dig,
+    generated_difference,
     in_bytes,
     is_on_random,
-    quoted,
+    largest_shift,
+    logprob_difference,
+    prompt_difference,
 )
-
-ROUNDING = 0.05
-"""The most that a logprob of the random model may move. docs/variants.md gives the basis."""
 
 _PHRASE = "The quick brown fox jumps over "
 _REPEATS = "".join(f"{_PHRASE}{end}. " for end in ("a dog", "a hen", "two logs", "a dog", "us")).strip()
@@ -83,23 +84,21 @@ class Variants(ApiCheck):
         return self._compared(pairs, is_random=is_on_random(request))
 
     def _compared(self, pairs: Sequence[tuple[Reply, Reply]], *, is_random: bool) -> Outcome:
-        if not any(was.first.logprobs for was, _ in pairs):
-            return self._by_their_texts(pairs)
-        largest = 0.0
         for was, now in pairs:
             if fault := _lost(was, now):
                 return now.wrong(fault)
-            moves = list(_moves(was, now))
-            size, where = max(moves, default=(0.0, ""))
-            largest = max(largest, size)
-            if is_random and size > ROUNDING + self.tolerance:
-                return now.wrong(
-                    f"a logprob moves by {size:.3f}, and may by {ROUNDING + self.tolerance:g}: {where}"
-                )
-            if (found := difference(was, now, self.tolerance)).kind == "real":
-                return now.wrong(f"the reply is another: {found.where}")
-        model = "the random model" if is_random else "real weights"
-        return RIGHT._replace(notes=(f"on {model}, a logprob moves by at most {largest:.2g}",))
+        if not any(was.first.logprobs for was, _ in pairs):
+            return self._by_their_texts(pairs)
+        moved = f"logprobs move by up to {max(largest_shift(*pair) for pair in pairs):.2g}"
+        for was, now in pairs:
+            if is_random:
+                kind, where = logprob_difference(was, now, MOST_LOGPROB_SHIFT + self.tolerance)
+            else:
+                kind, where = generated_difference(was, now, self.tolerance)
+            # These requests have no penalty that could pick another token from the same logprobs.
+            if kind == "real" or (kind == "unknown" and is_random):
+                return now.wrong(f"the reply is not the same: {where}")._replace(notes=(moved,))
+        return RIGHT._replace(notes=(f"on {'the random model' if is_random else 'real weights'}, {moved}",))
 
     def _by_their_texts(self, pairs: Sequence[tuple[Reply, Reply]]) -> Outcome:
         others = [(was, now) for was, now in pairs if difference(was, now).kind != "none"]
@@ -126,6 +125,9 @@ def _last_answers(replies: Sequence[Reply]) -> list[Reply]:
 
 
 def _lost(was: Reply, now: Reply) -> str | None:
+    """What no tolerance excuses."""
+    if found := prompt_difference(was, now):
+        return found.where
     ours, theirs = now.first.logprobs or (), was.first.logprobs or ()
     if theirs and (not ours or (len(ours) != len(theirs) and now.generated == was.generated)):
         return f"the reply has logprobs for {len(ours)} tokens, and had them for {len(theirs)}"
@@ -135,35 +137,13 @@ def _lost(was: Reply, now: Reply) -> str | None:
     return None
 
 
-def _moves(was: Reply, now: Reply) -> Iterator[tuple[float, str]]:
-    """Of each token that both list, for as long as both replies have the same text before it."""
-    both = zip(was.first.logprobs or (), now.first.logprobs or (), strict=False)
-    for number, (left, right) in enumerate(both, 1):
-        before, after = _listed(left), _listed(right)
-        for token in before.keys() | after.keys():
-            # One that only one side lists has at most the other side's least logprob there.
-            old = before.get(token, min(*before.values(), after.get(token, 0)))
-            new = after.get(token, min(*after.values(), old))
-            size = 0.0 if old == new else abs(old - new)
-            yield (
-                size,
-                f"at token {number}, {quoted(token.decode(errors='replace'))} has {new:.3f} and had {old:.3f}",
-            )
-        if left.token != right.token:
-            return
-
-
-def _listed(entry: Logprob) -> dict[bytes, float]:
-    return {one.utf8: one.logprob for one in (*entry.alternatives, entry)}
-
-
 def _repeats(echo: EchoClient) -> Outcome:
     """A limit and a stop string each fall inside a run of drafted tokens."""
     line = echo.opening()
     opening = echo.script(line.text)
     line = line._replace(text=line.text + _REPEATS)
     late = _REPEATS.rindex(_PHRASE) + _PHRASE.index("jumps")
-    ways = [
+    ways: list[tuple[str, str, Json]] = [
         (_REPEATS, "stop", {}),
         (_REPEATS, "stop", {"stream": True}),
         *((_REPEATS[:at], "length", {"max_tokens": len(opening) + at}) for at in (late + 2, late + 3)),

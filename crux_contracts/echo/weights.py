@@ -4,8 +4,8 @@ Keys are constant, and queries are constant but turned back by `delay` steps of 
 to that distance whatever the tokens are. Its value is a token's id in binary. The output layer charges each
 token for every bit in which the copied id differs from its partner's. The MLP is zero.
 
-In the wide shape every head of every layer attends so, and each copies other bits. So none can be lost unseen,
-and a token's keys and values still depend on no other token.
+In the wide shape every head of every layer attends so, and each copies other bits. So no head or layer can
+be lost unseen, and a token's keys and values still depend on no other token.
 """
 
 from collections.abc import Mapping

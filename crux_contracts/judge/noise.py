@@ -6,7 +6,7 @@ such a tie.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from crux_contracts.apis.content import Logprob
@@ -19,6 +19,8 @@ NEAR_TIE = 0.7
 """The largest gap in logprob that rounding may close. docs/check.md gives the basis of both limits."""
 MOST_SHIFT = 0.2
 """How far rounding may move a token's probability."""
+MOST_LOGPROB_SHIFT = 0.25
+"""How far rounding may move a logprob of the random model. docs/state.md gives the basis."""
 
 
 class Difference(NamedTuple):
@@ -28,11 +30,19 @@ class Difference(NamedTuple):
     where: str = ""
 
 
-def difference(one: Reply, other: Reply, tolerance: float = 0) -> Difference:
-    """`tolerance` is how much further than rounding each logprob may move."""
-    near_tie = NEAR_TIE + 2 * tolerance
+def difference(one: Reply, other: Reply) -> Difference:
+    return prompt_difference(one, other) or generated_difference(one, other)
+
+
+def prompt_difference(one: Reply, other: Reply) -> Difference | None:
     if None not in (one.prompt_tokens, other.prompt_tokens) and one.prompt_tokens != other.prompt_tokens:
         return Difference("real", f"its prompt has {other.prompt_tokens} tokens and had {one.prompt_tokens}")
+    return None
+
+
+def generated_difference(one: Reply, other: Reply, tolerance: float = 0) -> Difference:
+    """`tolerance` is how much further than rounding each logprob may move."""
+    near_tie = NEAR_TIE + 2 * tolerance
     ours, theirs = one.first.logprobs or (), other.first.logprobs or ()
     for number, (left, right) in enumerate(zip(ours, theirs, strict=False), 1):
         if left.token != right.token:
@@ -47,6 +57,50 @@ def difference(one: Reply, other: Reply, tolerance: float = 0) -> Difference:
         if abs(was - now) > MOST_SHIFT + max(was, now) * (1 - math.exp(-tolerance)):
             token = quoted(left.token)
             return Difference("real", f"token {number}, {token}, has probability {now:.2f} and had {was:.2f}")
+    return _in_text(one, other)
+
+
+def logprob_difference(one: Reply, other: Reply, tolerance: float = MOST_LOGPROB_SHIFT) -> Difference:
+    """In what the random model generated, where every listed logprob counts.
+
+    Another token from the same logprobs is `unknown` unless they are tied, since a penalty may have tied them.
+    """
+    pairs = zip(one.first.logprobs or (), other.first.logprobs or (), strict=False)
+    for number, (left, right) in enumerate(pairs, 1):
+        shift, token, was, now = max(_shifts(left, right), default=(0, "", 0, 0))
+        if shift > tolerance:
+            return Difference(
+                "real", f"as token {number}, {quoted(token)} has the logprob {now:.2f} and had {was:.2f}"
+            )
+        if left.token != right.token:
+            is_tied = max(abs(_gap(left, right)), abs(_gap(right, left))) <= 2 * tolerance
+            where = f"token {number} is {quoted(right.token)} and was {quoted(left.token)}"
+            return Difference("tie" if is_tied else "unknown", where)
+    return _in_text(one, other)
+
+
+def largest_shift(one: Reply, other: Reply) -> float:
+    """Of any listed logprob, up to the token at which the replies part."""
+    sizes = [0.0]
+    for left, right in zip(one.first.logprobs or (), other.first.logprobs or (), strict=False):
+        sizes += [shift for shift, *_ in _shifts(left, right)]
+        if left.token != right.token:
+            break
+    return max(sizes)
+
+
+def _shifts(left: Logprob, right: Logprob) -> Iterator[tuple[float, str, float, float]]:
+    """A token that only one lists is, in the other, no likelier than the last that is listed."""
+    was, now = ({one.token: one.logprob for one in (*entry.alternatives, entry)} for entry in (left, right))
+    floors = [min((one.logprob for one in entry.alternatives), default=0) for entry in (left, right)]
+    for token in was | now:
+        before = was[token] if token in was else min(floors[0], now[token])
+        after = now[token] if token in now else min(floors[1], was[token])
+        yield 0 if before == after else abs(before - after), token, before, after
+
+
+def _in_text(one: Reply, other: Reply) -> Difference:
+    ours, theirs = one.first.logprobs or (), other.first.logprobs or ()
     # A limit may fall inside a character, which a server may drop or replace.
     texts = (it.generated.removesuffix("\ufffd" * it.was_cut) for it in (one, other))
     at = first_difference(*(tuple(map(ord, text)) for text in texts))

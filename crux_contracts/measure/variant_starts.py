@@ -13,14 +13,14 @@ from crux_contracts.project.command_files import read_command
 
 
 class VariantStarts:
-    """Files are written in `folder`, once for each model. Paths in flags start at `root`, if that is given."""
+    """Files are written in `folder`, once for each model. Paths in flags start at `root`, if there is one."""
 
     def __init__(self, folder: Path, root: Path | None, *, takes_a_checkpoint: bool) -> None:
         self._folder, self._root, self._takes_a_checkpoint = folder, root, takes_a_checkpoint
         self._made: dict[tuple[str, str], Path] = {}
 
     def started(self, task: Task, model: LocalModel | None, file: Path | None) -> tuple[Task, Path | None]:
-        """The task with the variant among its arguments, and the model's file for it. Raises `Unavailable`."""
+        """The task with the variant among its arguments, and its model's file. Raises `Unavailable`."""
         file = self._wide(model) if model and _is_an_echo(model) else file
         request = task.request
         arguments = [*request.arguments, *self._arguments(request.variant or [], model, file)]

@@ -62,7 +62,7 @@ class Criteria(Closed):
     - `answer`: `turns` replies on `lane`, the last right by `oracle`, corroborated by `comparators`.
       An echo of the user's turns, `asked`, is no part of a reply. It ends with `finish`, if that is given.
     - `parity`, `drift`: figures within `limits`, against its one comparator or, with none, itself.
-    - `check`: whatever the judge of that `check` accepts. Under a `variant`, what fails without it too passes.
+    - `check`: whatever the judge of that `check` accepts. A `variant` answers only for what it changes.
 
     `outputs` are the paths under `{scratch}` that a command must write. `overrides` names, by engine, a
     switch whose use makes its evidence invalid. `unproven` is what the contract says cannot be proved on the

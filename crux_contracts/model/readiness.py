@@ -80,8 +80,8 @@ class Profile(Closed):
     `max-tokens/chat/max_completion_tokens/*`. A model that cannot stop thinking gets `thinking_tokens` for
     it.
 
-    `variants` are more flags with which the server must give the same results. `surface`, alone or among them,
-    stands for each switch of the server's verb that keeps the reply.
+    `variants` are more flags with which the server must give the same results. `surface`, alone or among
+    them, stands for each switch of the server's verb that keeps the reply.
     """
 
     verbs: Literal["surface"] | list[Filled]

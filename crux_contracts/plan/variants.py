@@ -47,10 +47,17 @@ _QUICK = {
         "sampling/temperature-1",
         "sampling/frequency_penalty",
         "concurrent/streamed",
-        "long-prompt",
+        "state/cut-middle",
         "hang-up",
     ),
-    "random": ("variants/numbers", "state/*"),
+    "random": (
+        "variants/numbers",
+        "state/same-start",
+        "state/one-token",
+        "state/batch",
+        "state/length/512",
+        "state/after-cancel",
+    ),
     "real": ("variants/numbers",),
 }
 """For each kind of model, one case of each thing that a flag may break. They use the profile's first API."""
@@ -186,7 +193,7 @@ class _Host:
         scope, request = self._scope, asked.request
         refuse_unsafe_case(scope, named, request, ())
         api, name = (dig(request.options, CASE, key) for key in ("api", "name"))
-        parts = api, together(row).title if row else PLAIN, asked.name != VARIANTS and asked.name, name
+        parts = api, together(row).title if row else PLAIN, "" if asked.name == VARIANTS else asked.name, name
         case, group = "/".join(filter(None, parts)), f"{VARIANTS}/{self._host.name}/{model.file}"
         cell = Cell(f"{group}/{case}", "check", VARIANTS, self._host.name, model, case=case, group=group)
         criteria = scope.criteria(

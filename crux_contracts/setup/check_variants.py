@@ -76,6 +76,10 @@ def with_variants(choice: Choice, variants: Sequence[Variant]) -> Choice:
     return choice._replace(checks={**choice.checks, VARIANTS: _written(variants)}) if variants else choice
 
 
+def needs_the_random_model(variants: Sequence[Variant]) -> bool:
+    return any(case.partition("/")[0] in (QUICK, VARIANTS, "state") for one in variants for case in one.cases)
+
+
 def seen_from_project(checks: dict[str, Any], project: Path) -> dict[str, Any]:
     """Paths in a saved project start from its folder."""
 

@@ -10,6 +10,7 @@ from crux_contracts.errors import UnreadableFile
 from crux_contracts.model.config import Comparator, Config, Host, Subject
 from crux_contracts.model.prompts import Prompt
 from crux_contracts.model.readiness import Binding, DriftSets, Profile, Readiness
+from crux_contracts.model.variant import Variant
 from crux_contracts.parity.thresholds import DriftBudget, Threshold, Thresholds
 from crux_contracts.project import paths
 from crux_contracts.project.project import open_project
@@ -501,8 +502,9 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
         (
             Profile,
             "verbs probes hosts models engines prompts thinking contexts routes checks corroboration"
-            " timeout_s parity drift baseline apis leave_out thinking_tokens",
+            " timeout_s parity drift baseline apis leave_out thinking_tokens variants",
         ),
+        (Variant, "flags name tolerance basis excludes cases"),
         (Binding, "model files hosts reference reason"),
         (DriftSets, "reference sets"),
         (

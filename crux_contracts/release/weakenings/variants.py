@@ -24,8 +24,8 @@ def weakened(before: Scope, after: Scope) -> Iterator[Weakening]:
         if (old := olds.get(words, usual)) is None:
             continue
         if (now.tolerance or 0) > (old.tolerance or 0):
-            change = f"widens the tolerance of variant {now.title} from {old.tolerance or 0:g} to {now.tolerance:g}"
-            yield Weakening(f"{profile} {change}", at)
+            how = f"from {old.tolerance or 0:g} to {now.tolerance:g}"
+            yield Weakening(f"{profile} widens the tolerance of variant {now.title} {how}", at)
         for glob in lost(old.cases, now.cases):
             yield Weakening(f"{profile} drops the cases {glob} of variant {now.title}", at)
         if before.profile.has_variants_of_the_surface:
