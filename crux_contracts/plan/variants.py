@@ -174,7 +174,7 @@ class _Host:
 
     def _takes(self, groups: Sequence[Variant], asked: CheckCase, model: OwedModel) -> bool:
         api, name = (dig(asked.request.options, CASE, key) or "" for key in ("api", "name"))
-        is_first = api == self._scope.profile.apis[0] and (model.echo is None or model.echo.is_first)
+        is_first = api == self._scope.profile.apis[0] and not _is_a_further_template(model)
         short = f"{asked.name}/{name}".rstrip("/")
         is_quick = is_first and any(cell_matches(one, short) for one in _QUICK.get(model.kind, ()))
         globs = (glob for one in groups for glob in one.cases)
@@ -217,6 +217,10 @@ class _Host:
                 if word in group.flags:
                     message = f"{word} in a variant needs the model's file, so the command needs {{model}}"
                     self._scope.refuse(UNSENDABLE, message, self._place([group]))
+
+
+def _is_a_further_template(model: OwedModel) -> bool:
+    return model.echo is not None and not (model.echo.is_first or model.echo.is_random)
 
 
 def _with_flags(asked: CheckCase, words: list[str]) -> CheckCase:
