@@ -5,7 +5,7 @@ to that distance whatever the tokens are. Its value is a token's id in binary. T
 token for every bit in which the copied id differs from its partner's. The MLP is zero.
 
 In the wide shape every head of every layer attends so, and each copies other bits. So no head or layer can
-be lost unseen, and a token's keys and values still depend on no other token.
+be lost unseen, and a token's keys and values still hardly depend on the text before it.
 """
 
 from collections.abc import Mapping

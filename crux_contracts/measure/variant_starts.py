@@ -39,7 +39,9 @@ class VariantStarts:
         if self._root and words:
             words = read_command(["{python}", *words], self._root, os.defpath).words[1:]
         for name in (DRAFT, LORA, MODEL):
-            if model and file and any(name in word for word in words):
+            if any(name in word for word in words):
+                if not (model and file):
+                    raise Unavailable(f"{name} in a variant needs the model's file")
                 path = str(self._file_for(name, model, file.absolute()))
                 words = [word.replace(name, path) for word in words]
         return words

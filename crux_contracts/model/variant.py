@@ -2,14 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from crux_contracts.model.base import Closed, Filled, Name
-from crux_contracts.model.placeholders import require_known_placeholders
+from crux_contracts.model.placeholders import MODEL, require_known_placeholders
 from crux_contracts.system.credentials import referenced, secrets_in
 
 VARIANTS = "variants"
@@ -79,6 +79,12 @@ class Variant(Closed):
         text = " ".join(word.rpartition("/")[2] for word in self.words)
         return self.name or "-".join(re.findall(r"[A-Za-z0-9_.]+", text)) or "variant"
 
+    @property
+    def without_a_file(self) -> str | None:
+        """Why it cannot run on a server that is not given its model by us."""
+        held = next((one for one in (DRAFT, LORA, MODEL) if one in self.flags), None)
+        return held and f"{held} in a variant needs the model's file, so the command needs {MODEL}"
+
     def conflicts(self, other: "Variant") -> bool:
         pairs = ((self, other), (other, self))
         is_excluded = any(fnmatchcase(its.title, glob) for one, its in pairs for glob in one.excludes)
@@ -98,6 +104,17 @@ def together(variants: Sequence[Variant]) -> Variant:
         basis="; ".join(one.basis for one in variants if one.basis) or None,
         cases=list(dict.fromkeys(glob for one in variants for glob in one.cases)),
     )
+
+
+def mistakes_in(variants: Sequence[Variant], *, has_more: bool = False) -> Iterator[tuple[int, str]]:
+    """Each with its variant's place. `has_more` says that the surface adds others."""
+    names = [one.title for one in variants]
+    for at, variant in enumerate(variants):
+        if variant.title in names[:at]:
+            yield at, f"two variants are called `{variant.title}`; give one a `name`"
+        for glob in variant.excludes:
+            if not (has_more or any(fnmatchcase(name, glob) for name in names)):
+                yield at, f"there is no variant `{glob}` to exclude (known: {', '.join(names)})"
 
 
 def why_no_variants(adapter: str, command: Sequence[str] | None) -> str | None:

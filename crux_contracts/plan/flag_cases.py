@@ -42,7 +42,9 @@ def server_variants(scope: Scope, host: OwedHost) -> list[Variant]:
     for argument in surface.mode_arguments(command):
         for level in filter(None, levels_of(argument)):
             expected = next((one for one in expectations if covers(one, command.key, level)), None)
-            is_taken = expected is None or (_keeps_the_reply(expected) and (has_gpu or not expected.needs))
+            is_taken = expected is None or (
+                _keeps_a_servers_reply(expected) and (has_gpu or not expected.needs)
+            )
             if is_taken and str(level) not in scope.config.value.subject.offline:
                 found.append((argument, Variant(flags=shlex.join(setting_words([level])))))
     return [
@@ -166,6 +168,11 @@ class _Verb:
         }
         request = request.but(model=model.sha256, options={CASE: which}, **fields)
         return model, Case(request, f"{self._verb}/{name}")
+
+
+def _keeps_a_servers_reply(expected: Expectation) -> bool:
+    """What a server prints is never its reply, so a switch may hide any of that."""
+    return _keeps_the_reply(expected.but(expect="shows") if expected.looks else expected)
 
 
 def _keeps_the_reply(expected: Expectation) -> bool:

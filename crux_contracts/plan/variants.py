@@ -8,17 +8,15 @@ from crux_contracts.documents.json_values import dig
 from crux_contracts.findings import Location
 from crux_contracts.judge.api_check import ApiCheck
 from crux_contracts.model.check import CASE, Case, NamedCheck, check_class, types_commands
-from crux_contracts.model.comparison import SampledCheck
 from crux_contracts.model.criteria import CheckCase, Varied
 from crux_contracts.model.readiness import cell_matches
 from crux_contracts.model.variant import (
-    DRAFT,
-    LORA,
     PLAIN,
     QUICK,
     SURFACE,
     VARIANTS,
     Variant,
+    mistakes_in,
     together,
     why_no_variants,
 )
@@ -26,7 +24,7 @@ from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
 from crux_contracts.plan.covering import combined
 from crux_contracts.plan.flag_cases import server_variants
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
-from crux_contracts.plan.scope import Scope, unknown_name
+from crux_contracts.plan.scope import Scope
 from crux_contracts.plan.sendable import UNSENDABLE, refuse_unsafe_case
 
 _QUICK = {
@@ -79,22 +77,11 @@ def variant_cells(scope: Scope, hosts: list[OwedHost], cases_of: CasesOf) -> Ite
     if why := why_no_variants(subject.adapter_as(subject.name), None if subject.url else subject.command):
         scope.refuse(UNSENDABLE, f"`variants` cannot be run: {why}", scope.at(VARIANTS))
         return
-    _refuse_mistakes(scope)
+    written, has_more = scope.profile.written_variants, scope.profile.has_variants_of_the_surface
+    for at, why in mistakes_in(list(written.values()), has_more=has_more):
+        scope.refuse("value-invalid", why, scope.at(VARIANTS, list(written)[at]))
     for host in hosts:
         yield from _Host(scope, host, cases_of).cells()
-
-
-def _refuse_mistakes(scope: Scope) -> None:
-    written = scope.profile.written_variants
-    names = [one.title for one in written.values()]
-    for index, variant in written.items():
-        at = scope.at(VARIANTS, index)
-        if names.count(variant.title) > 1:
-            scope.refuse("value-invalid", f"two variants are called `{variant.title}`; give one a `name`", at)
-        for glob in variant.excludes:
-            is_named = any(cell_matches(glob, name) for name in names)
-            if not (is_named or scope.profile.has_variants_of_the_surface):
-                scope.findings.append(unknown_name("variant", glob, names, at))
 
 
 class _Host:
@@ -127,7 +114,7 @@ class _Host:
         for group in groups if models else ():
             for glob in (one for one in group.cases if one not in self._used):
                 message = f"`{glob}` names no case that can run under a variant; write it like `stop/chat/*`"
-                self._scope.refuse("selector-empty", message, self._place([group]))
+                self._scope.refuse("case-unused", message, self._place([group]))
 
     def _checks(self) -> list[NamedCheck]:
         """With the profile's options, where it has the check too."""
@@ -141,9 +128,7 @@ class _Host:
             and not any(one.is_required() for one in check_class(name).model_fields.values())
         }
         named |= {one.name: one for one in reversed(scope.checks)}
-        # Speed, memory and datasets are figures of their own, and no result that must stay the same.
-        served = (one for one in named.values() if isinstance(one.check, ApiCheck))
-        return [one for one in served if not isinstance(one.check, SampledCheck)]
+        return [one for one in named.values() if isinstance(one.check, ApiCheck)]
 
     def _of_a_check(
         self, named: NamedCheck, model: OwedModel, rows: Sequence[Sequence[Variant]]
@@ -178,7 +163,7 @@ class _Host:
         short = f"{asked.name}/{name}".rstrip("/")
         is_quick = is_first and any(cell_matches(one, short) for one in _QUICK.get(model.kind, ()))
         globs = (glob for one in groups for glob in one.cases)
-        found = {one for one in globs if (is_quick if one == QUICK else cell_matches(one, _name_of(asked)))}
+        found = {one for one in globs if (is_quick if one == QUICK else _names(one, asked))}
         self._used |= found
         return bool(found)
 
@@ -210,13 +195,10 @@ class _Host:
 
     def _refuse_files_for_a_served_model(self, model: OwedModel) -> None:
         inventory = self._scope.project.evidence.inventory(self._host.name)
-        if any(
-            one.served and one.sha256 == model.sha256 for one in (inventory.value.models if inventory else ())
-        ):
-            for group, word in ((one, word) for one in self._groups for word in (DRAFT, LORA, "{model}")):
-                if word in group.flags:
-                    message = f"{word} in a variant needs the model's file, so the command needs {{model}}"
-                    self._scope.refuse(UNSENDABLE, message, self._place([group]))
+        held = inventory.value.models if inventory else ()
+        for group in self._groups if any(one.served and one.sha256 == model.sha256 for one in held) else ():
+            if why := group.without_a_file:
+                self._scope.refuse(UNSENDABLE, why, self._place([group]))
 
 
 def _is_a_further_template(model: OwedModel) -> bool:
@@ -225,6 +207,11 @@ def _is_a_further_template(model: OwedModel) -> bool:
 
 def _with_flags(asked: CheckCase, words: list[str]) -> CheckCase:
     return asked.but(request=asked.request.but(variant=words))
+
+
+def _names(glob: str, asked: CheckCase) -> bool:
+    """A check that has one cell is named by `check/*` too."""
+    return cell_matches(glob, _name_of(asked)) or glob == f"{asked.name}/*"
 
 
 def _name_of(asked: CheckCase) -> str:

@@ -162,7 +162,7 @@ def named_cases(only: Sequence[str], checks: Iterable[str]) -> Selection:
     """Of `--only`, in which a check may be followed by the API and the case, with globs."""
     cases = [one.partition("/") for one in only if "/" in one]
     whole = [f"{name}/*" for name in checks if name in only or name not in [one[0] for one in cases]]
-    return Selection(cells=[*whole, *(f"{name}/*/*/{case}" for name, _, case in cases)] if cases else ())
+    return Selection(cells=[*(f"{name}/*/*/{case}" for name, _, case in cases), *whole] if cases else ())
 
 
 def without_unsupported(

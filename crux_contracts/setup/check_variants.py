@@ -22,7 +22,7 @@ from crux_contracts.measure.runner import Options
 from crux_contracts.measure.selection import Selection
 from crux_contracts.model.criteria import Varied
 from crux_contracts.model.listing import first_few
-from crux_contracts.model.variant import QUICK, VARIANTS, Variant, together, why_no_variants
+from crux_contracts.model.variant import QUICK, VARIANTS, Variant, mistakes_in, together, why_no_variants
 from crux_contracts.project.command_files import read_command
 from crux_contracts.setup.check_choice import Choice
 from crux_contracts.setup.check_data import first_mistake
@@ -32,6 +32,8 @@ from crux_contracts.setup.draft import Draft
 from crux_contracts.setup.targets import Target
 
 _EXAMPLE = """Write it as "--flash-attn on", or as '{flags: "-ctk q8_0", tolerance: 0.3, basis: "..."}'."""
+_FIGURES = ("dataset", "replay", "memory", "speed")
+"""These checks give a figure, and no result that must stay the same."""
 _MOST_TRIES = 24
 """Of smaller sets of flags, for one failure. Each is a start of the server."""
 
@@ -47,9 +49,16 @@ def variants_of(given: CheckOptions, target: Target) -> list[Variant]:
         raise CannotJudge(f"--variant cannot be used: {why}")
     if found and "gentle" in settings:
         raise CannotJudge("--gentle is for a server in use, and --variant starts its own")
-    if not named:
+    mistakes = [why for _, why in mistakes_in(found)]
+    mistakes += [why for one in found if not target.takes_a_model and (why := one.without_a_file)]
+    if mistakes:
+        raise CannotJudge(f"--variant: {mistakes[0]}")
+    if not (found and named):
         return found
-    cases = [one if "/" in one else f"{one}/*" for one in named] + [QUICK] * (len(named) < len(given.only))
+    cases = [one if "/" in one else f"{one}/*" for one in named if one.partition("/")[0] not in _FIGURES]
+    cases += [QUICK] * (len(named) < len(given.only))
+    if not cases:
+        raise CannotJudge(f"`{named[0]}` does not run under a variant", f"Add --only {VARIANTS}.")
     return [one if "cases" in one.model_fields_set else one.but(cases=cases) for one in found]
 
 

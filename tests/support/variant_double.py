@@ -41,7 +41,9 @@ class Handler(BaseHTTPRequestHandler):
         choice = {"index": 0, "message": {"role": "assistant", "content": "".join(words)}}
         if body.get("logprobs") and "--mute" not in FLAGS:
             shift = float(value("--shift", 0))
-            choice["logprobs"] = {"content": [entry(one, -0.1 - shift * (not at)) for at, one in enumerate(words)]}
+            choice["logprobs"] = {
+                "content": [entry(one, -0.1 - shift * (not at)) for at, one in enumerate(words)]
+            }
         usage = {"prompt_tokens": 9, "completion_tokens": count, "total_tokens": 9 + count}
         return self.answer(200, {"choices": [choice | {"finish_reason": "length"}], "usage": usage})
 
