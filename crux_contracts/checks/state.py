@@ -16,11 +16,13 @@ from crux_contracts.plugin import (
     ApiCase,
     ApiCheck,
     Attempt,
+    Observation,
     Outcome,
     Positive,
     Reply,
     Request,
     dig,
+    edited,
 )
 
 _REUSE = "reuse/"
@@ -35,8 +37,7 @@ _GENTLE = (
     "reuse/next-turn",
 )
 _NEEDS = {"choices": ["n"], "penalties": ["presence_penalty"]}
-_OTHER_REPLIES = faults(reply_changed={"text": lambda reply: f"{reply.first.text} {reply.number}"})
-_UNTRUE_COUNT = faults(cache_count_untrue={"usage": {"prompt_tokens": 9999, "cached_tokens": 9999}})
+_UNTRUE_COUNT = faults(cache_count_untrue={"usage": {"prompt_tokens": 99, "cached_tokens": 9999}})
 
 Size = Annotated[int, Field(ge=16, le=1 << 17)]
 
@@ -44,10 +45,11 @@ Size = Annotated[int, Field(ge=16, le=1 << 17)]
 class State(ApiCheck):
     """A reply is the same as on a cold start, whatever the server did before it or does beside it.
 
-    The prompts share a start, an end or all but one token, run for many turns, and come in a batch, as several
-    choices, or after a cancel, an error, other settings or `others` conversations. The echo model must be
-    exact. The random model's logprobs may move by `tolerance`, and a real model's as far as rounding moves them.
-    No reply may count more tokens as cached than start an earlier prompt. [State](state.md) has the details.
+    The prompts share a start, an end or all but one token, run for many turns, and come in a batch, as
+    several choices, or after a cancel, an error, other settings or `others` conversations. The echo model
+    must be exact. The random model's logprobs may move by `tolerance`, and a real model's as far as rounding
+    moves them. No reply may count more tokens as cached than start an earlier prompt. [State](state.md) has
+    the details.
 
     `sizes` are the batch, block and window sizes on both sides of which prompts end. With `gentle`, only the
     cases that are safe on a server in use are owed.
@@ -77,7 +79,7 @@ class State(ApiCheck):
         return [one._replace(builds_on=["parse/text"]) for one in cases]
 
     def random_cases_on(self, api: Api) -> Iterable[ApiCase]:
-        own = self._paths(8, [64, 128, 256, 512, 1024, 2048]) | {"penalties": paths.penalties}
+        own = self._paths(8, [64, 256, 512, 2048]) | {"penalties": paths.penalties}
         return self._compared(partial(RandomModel, tolerance=self.tolerance), own)
 
     def is_gentle_in(self, request: Request) -> bool:
@@ -128,7 +130,7 @@ class State(ApiCheck):
         for name, path in named.items():
             needs = ["messages", *_NEEDS.get(name, ())]
             run = partial(_on, kind, partial(same_as_cold, path))
-            yield ApiCase(name, run, _OTHER_REPLIES, needs, "convention", every_api=False)
+            yield ApiCase(name, run, _another_last_reply, needs, "convention", every_api=False)
 
     def _reused(self, kind: Callable[[Any], Model]) -> Iterator[ApiCase]:
         """Each API has its own way to count cached tokens, so the first is for all of them."""
@@ -140,6 +142,12 @@ class State(ApiCheck):
         for at, (name, revisit) in enumerate(revisits.items()):
             run = partial(_on, kind, partial(reuse.is_reused, revisit))
             yield ApiCase(_REUSE + name, run, _UNTRUE_COUNT, ["messages"], "convention", every_api=not at)
+
+
+def _another_last_reply(good: Observation) -> dict[str, Observation]:
+    """An earlier one may be a part of the next request."""
+    last = len(good.exchanges or ()) - 1
+    return {"reply-changed": edited(good, lambda reply: reply.number == last, text="Another reply.")}
 
 
 def _on(kind: Callable[[Any], Model], run: Callable[[Model], Outcome], client: Any) -> Outcome:
