@@ -31,8 +31,8 @@ from crux_contracts.setup.check_run import Listener, named_cases, run_checks
 from crux_contracts.setup.check_variants import (
     needs_the_random_model,
     seen_from_project,
-    smallest_sets,
     variants_of,
+    with_smallest_sets,
     with_variants,
 )
 from crux_contracts.setup.deployment import fitted, targets_of
@@ -151,7 +151,8 @@ def _checked(
     if given.write_known:
         known_file, note = write_known(given.write_known, results, models, is_silent=bool(silent))
         notes.append(note)
-    notes += [*smallest_sets(results, draft, options, partial(is_known, known_file)), *saved]
+    results, smallest = with_smallest_sets(results, draft, options, partial(is_known, known_file))
+    notes += [*smallest, *saved]
     notes += [note for one in targets for note in one.secret_notes()]
     run = Run(target, baseline, choice, results, silent, models, given.cases)
     if known_file:

@@ -35,7 +35,6 @@ _QUICK = {
         "grammar/format/enum",
         "max-tokens/max_tokens",
         "usage/text",
-        "choices/whole",
         "seed",
         "logprobs/whole",
         "stop/inside-a-word",

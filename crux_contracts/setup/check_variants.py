@@ -5,7 +5,7 @@ import json
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -126,10 +126,10 @@ class _Start(NamedTuple):
     result: CheckResult
 
 
-def smallest_sets(
+def with_smallest_sets(
     results: Sequence[CheckResult], draft: Draft, options: Options, is_known: Callable[[CheckResult], bool]
-) -> Iterator[str]:
-    """A note for each set of flags that shows a new failure, where no smaller part of it is seen to."""
+) -> tuple[list[CheckResult], list[str]]:
+    """Each new failure gets a note that names the fewest flags seen to show it. Also gives those notes."""
     starts = [
         _Start((model.file, varied.case), varied.groups, one)
         for one in results
@@ -149,16 +149,29 @@ def smallest_sets(
             passed = [one.groups for one in starts if one.where == start.where and one.result.word == "GREEN"]
             narrowed.append(least := _narrowed(least, passed, start.where, draft, options))
         by_flags[together(least).flags].append(start._replace(groups=least))
-    for flags, shown in by_flags.items():
-        first, *others = shown[0].groups
-        if not all(never_started(one.result.seen) for one in shown):
-            cases = first_few(list(dict.fromkeys(one.where[1] for one in shown)), 4)
-            yield f"the smallest set of flags that was seen to fail is `{flags}`, in {cases}"
-        elif others:
-            hint = f"if they exclude each other, give {first.title} the key `excludes: [{others[-1].title}]`"
-            yield f"the server starts with each part of `{flags}`, and not with the whole; {hint}"
-        else:
-            yield f"the server does not start with `{flags}`, so nothing was learnt of those flags"
+    notes = {one.result.cell: _note_on(shown) for shown in by_flags.values() for one in shown}
+    return [_noted(one, notes.get(one.cell)) for one in results], list(dict.fromkeys(notes.values()))
+
+
+def _note_on(shown: Sequence[_Start]) -> str:
+    groups = shown[0].groups
+    flags = together(groups).flags
+    if not all(never_started(one.result.seen) for one in shown):
+        cases = first_few(list(dict.fromkeys(one.where[1] for one in shown)), 4)
+        return f"the smallest set of flags that was seen to fail is `{flags}`, in {cases}"
+    if len(groups) == 1:
+        return f"the server does not start with `{flags}`, so nothing was learnt of those flags"
+    hint = f"if they exclude each other, give {groups[0].title} the key `excludes: [{groups[-1].title}]`"
+    return f"the server starts with each part of `{flags}`, and not with the whole; {hint}"
+
+
+def _noted(result: CheckResult, note: str | None) -> CheckResult:
+    if note is None:
+        return result
+    outcome = result.judgement.subject
+    return replace(
+        result, judgement=result.judgement._replace(subject=outcome._replace(notes=(*outcome.notes, note)))
+    )
 
 
 def _is_part(groups: Sequence[Variant], whole: Sequence[Variant]) -> bool:
