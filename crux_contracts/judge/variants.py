@@ -1,10 +1,11 @@
 """The verdict on a case under a variant. Only what the flags change is held against it."""
 
+import re
 from collections.abc import Mapping
 
 from crux_contracts.judge.checks import concluded, judge_check
 from crux_contracts.judge.judgement import Judgement
-from crux_contracts.judge.reply import quoted
+from crux_contracts.judge.reply import quoted, without_escapes
 from crux_contracts.judge.run_errors import last_words
 from crux_contracts.model.criteria import CheckCase, Criteria, Varied
 from crux_contracts.model.observation import Observation
@@ -12,6 +13,8 @@ from crux_contracts.model.variant import WITHOUT, together
 from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured
 
 _LONGEST_FLAGS = 400
+_FIRST_ERROR = re.compile(r"^[0-9.]+ E (.+)", re.MULTILINE)
+"""In llama.cpp's log, whose last line says only that the model did not load."""
 
 
 def never_started(seen: Observation) -> bool:
@@ -51,7 +54,9 @@ def judge_variant(
 def _not_started(seen: Observation) -> Outcome:
     if seen.exceeded == "time":
         return unmeasured(f"the server is not ready in time{last_words(seen)}")
-    return no_answer(f"the server does not start: exit status {seen.status}{last_words(seen)}")
+    cause = _FIRST_ERROR.search(without_escapes(seen.stderr or ""))
+    said = f": {quoted(cause[1].strip(), 160)}" if cause else last_words(seen)
+    return no_answer(f"the server does not start: exit status {seen.status}{said}")
 
 
 def _fails_alike(outcome: Outcome, seen: Observation, plain: Outcome, usual: Observation) -> bool:
