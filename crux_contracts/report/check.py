@@ -67,7 +67,7 @@ class Run(NamedTuple):
             else []
         )
         if varied := result.planned.job.criteria.variant:
-            return shlex.join([*words, *repeating(varied)])
+            return shlex.join([*words, *repeating(varied, self.choice)])
         case = result.case or ""
         return shlex.join([*words, "--api", case.partition("/")[0], "--only", f"{result.name}/{case}"])
 

@@ -108,14 +108,13 @@ def _written(variants: Sequence[Variant]) -> dict[str, Any]:
     return {"entries": [one if len(one) > 1 else one["flags"] for one in entries]}
 
 
-def repeating(varied: Varied) -> list[str]:
-    """The options of `check` that run one case under a variant again."""
-    whole = together(varied.groups) if varied.groups else None
+def repeating(varied: Varied, choice: Choice) -> list[str]:
+    """The options of `check` that run one case again. Any variant brings the one with no flags along."""
+    whole = together(varied.groups or [_read(choice.checks[VARIANTS]["entries"][0])])
     name, api, case = [*varied.case.split("/", 2), ""][:3]
-    entry = whole and whole.model_dump(include={"flags", "tolerance", "basis"}, exclude_none=True)
-    typed = entry and (json.dumps(entry) if len(entry) > 1 else entry["flags"])
+    entry = whole.model_dump(include={"flags", "tolerance", "basis"}, exclude_none=True)
     only = f"{VARIANTS}/{api}/*/{case}" if name == VARIANTS else varied.case
-    return [*(["--variant", typed] if typed else []), "--api", api, "--only", only]
+    return ["--variant", json.dumps(entry) if len(entry) > 1 else whole.flags, "--api", api, "--only", only]
 
 
 class _Start(NamedTuple):
