@@ -7,7 +7,7 @@ from pydantic import Field
 from crux_contracts.checks import state_paths as paths
 from crux_contracts.checks import state_reuse as reuse
 from crux_contracts.checks.shared import faults
-from crux_contracts.checks.state_models import EchoModel, Model, RandomModel, RealModel
+from crux_contracts.checks.state_models import CountedEchoModel, EchoModel, Model, RandomModel, RealModel
 from crux_contracts.checks.state_trial import Path, same_as_cold
 from crux_contracts.plugin import (
     CASE,
@@ -74,7 +74,7 @@ class State(ApiCheck):
 
     def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
         own = self._paths(2, [512, 1024, 2048, 4096]) | {"cut-middle": paths.cut_middle}
-        cases = [*self._compared(EchoModel, own), *self._reused(EchoModel)]
+        cases = [*self._compared(EchoModel, own), *self._reused(CountedEchoModel)]
         return [one._replace(builds_on=["parse/text"]) for one in cases]
 
     def random_cases_on(self, api: Api) -> Iterable[ApiCase]:

@@ -228,6 +228,17 @@ class EchoModel(_SmallModel):
         return self.echo.script(self._line.text)
 
 
+class CountedEchoModel(EchoModel):
+    """For the counts alone. No script follows a turn, so two prompts can share all but their end."""
+
+    def __init__(self, client: EchoClient) -> None:
+        super().__init__(client)
+        self.filler = client.facts["delay"] + 32  # Its one token is then a letter.
+
+    def worded(self, turn: str, spelling: object = None) -> str:
+        return in_bytes(turn)
+
+
 def _parts(turn: str) -> tuple[str, str, str]:
     """Before, in and after what the echo model says. The last is longer than any delay."""
     start = max(max(map(turn.rfind, "0123456789")) - _SAID_BEFORE_THE_DIGIT, 0)

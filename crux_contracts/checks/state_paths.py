@@ -146,8 +146,7 @@ def after_eviction(others: int, trial: Trial) -> None:
     """The others push it out of its slot, and perhaps into the host's memory, from which it comes back."""
     start, when = trial.letters("start"), f"after {others} other conversations"
     trial.start(f"1{start}")
-    for number in range(others):
-        trial.elsewhere(f"{3 + number % 7}{trial.letters(number, trial.model.filler // 4)}")
+    trial.elsewhere(others)
     trial.ask(f"1{start}{trial.letters('more', 4)}", when)
     trial.ask(f"2{start}", when)
 

@@ -34,8 +34,7 @@ def next_turn(trial: Trial, start: str) -> tuple[Reply, Reply]:
 
 def after_others(others: int, trial: Trial, start: str) -> tuple[Reply, Reply]:
     first = trial.prime(f"{start}1", max_tokens=1)
-    for number in range(others):
-        trial.elsewhere(f"3{trial.letters(number, 4)}")
+    trial.elsewhere(others)
     return first, trial.prime(f"{start}1", f"after {others} other conversations", max_tokens=1)
 
 
@@ -50,11 +49,11 @@ def is_reused(revisit: Revisit, model: Model) -> Outcome:
             return untrue[-1].outcome
         if not doubts and _counted_share(*pairs[-1]) >= _LEAST_SHARE:
             break
-    last, figure = pairs[-1][1], _figure(pairs)
+    last, figure = pairs[-1][1], _figure(pairs, may_time=not model.is_small)
     if figure is None:
         return last.not_applicable("it counts no cached tokens, and answers too quickly to be timed")
     if figure.value < _LEAST_SHARE:
-        return last.not_applicable(f"no cache is used: {_told(figure)}")._replace(figure=figure)
+        return last.not_applicable(f"no cache shows: {_told(figure)}")._replace(figure=figure)
     return RIGHT._replace(figure=figure, exchange=last.number)
 
 
@@ -79,11 +78,11 @@ def _counted_share(first: Reply, second: Reply) -> float:
     return min(max(share, 0), 1)
 
 
-def _figure(pairs: list[tuple[Reply, Reply]]) -> Figure | None:
+def _figure(pairs: list[tuple[Reply, Reply]], *, may_time: bool) -> Figure | None:
     if any(second.cached_tokens is not None for _, second in pairs):
         return Figure(_COUNTED, "", max(_counted_share(*one) for one in pairs))
     cold, warm = (min(one.exchange.seconds for one in replies) for replies in zip(*pairs, strict=True))
-    return Figure(_TIMED, "", max(1 - warm / cold, 0)) if cold >= _LEAST_TIMED_S else None
+    return Figure(_TIMED, "", max(1 - warm / cold, 0)) if may_time and cold >= _LEAST_TIMED_S else None
 
 
 def _told(figure: Figure) -> str:

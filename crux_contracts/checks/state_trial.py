@@ -25,7 +25,7 @@ _TRIES_UNWEIGHED, _TRIES_TO_CONFIRM = 6, 3
 _NO_LOGPROBS = "the server gave no logprobs, so only texts were compared"
 _NOT_COLD = "no reply was shown to be cold, so the prompts were also sent in the opposite order"
 _NEW = "on a new prompt"
-_TEMPLATE_TOKENS = 128
+_TEMPLATE_TOKENS, _LETTERS_ELSEWHERE = 128, 32
 
 
 class Doubt(NamedTuple):
@@ -117,12 +117,17 @@ class Trial:
         request = self.client.request(message, **self.model.parameters | {"max_tokens": 4} | parameters)
         return self.client.ask(request)
 
-    def elsewhere(self, turn: str) -> None:
-        """A conversation that shares nothing with the others, and is not judged. A real model's is short."""
-        message = self.model.opening(next(self._seeds)) + (
-            self.model.worded(turn) if self.model.is_small else ""
-        )
-        self.client.chat(message, **self.model.parameters | {"max_tokens": 1})
+    def elsewhere(self, count: int) -> None:
+        """Conversations that share nothing with the others, and are not judged.
+
+        On a real model only the last is long. llama.cpp looks into its store of prompts only if the slot's
+        own has little in common with the request, and a short one is mostly the template.
+        """
+        for left in reversed(range(count)):
+            turn = self.letters(left, max(_LETTERS_ELSEWHERE, self.model.filler)) + str(3 + left % 7)
+            worded = self.model.worded(turn) if self.model.is_small or not left else ""
+            message = self.model.opening(next(self._seeds)) + worded
+            self.client.chat(message, **self.model.parameters | {"max_tokens": 1})
 
     def ask_cold(self, wanted: Sequence[Asked]) -> None:
         """llama.cpp reads the first of these switches, and vLLM and SGLang the second."""

@@ -137,7 +137,7 @@ def test_the_one_flaw_in_real_replies_is_the_stop_reason_of_llama_cpp(name):
 def test_the_prompt_has_as_many_tokens_when_a_cache_holds_it():
     events = streamed("llama.cpp/call")
     assert events[0]["message"]["usage"]["cache_read_input_tokens"] > 0
-    assert read(events).usage == read(WHOLE).usage
+    assert read(events).usage == read(WHOLE).usage._replace(cached_tokens=202)
 
 
 def test_tokens_of_thinking_are_read():

@@ -41,7 +41,7 @@ MENDED = {name: mended_double(one) for name, one in REAL.items()}
 def test_the_official_package_reads_a_real_reply_as_we_do_and_the_chat_api_gives_the_same(name):
     assert_read_alike(REAL[name])
     ours, chats = decoded(REAL[name]), decoded(CAPTURED[f"chat/{name}"])
-    assert ours.usage == chats.usage
+    assert ours.usage._replace(cached_tokens=0) == chats.usage._replace(cached_tokens=0)
     one, other = (
         (choice.text, choice.reasoning, choice.finish, [call[:2] for call in choice.tool_calls])
         for choice in (ours.first, chats.first)

@@ -18,7 +18,7 @@ from tests.support.replay import CHAT
 
 FAST = ("--gentle-rate", "1e6", "--api", "chat")
 UNSAFE = {"bad-input", "concurrent", "context-overflow", "endurance", "fields", "hang-up", "long-prompt"}
-UNSAFE |= {"state under load"}
+UNSAFE |= {"state"}  # in part
 
 
 def answered(status=200):

@@ -518,3 +518,9 @@ def test_a_reason_covers_the_change_that_it_quotes_and_no_further_one():
 def test_every_key_has_been_considered(model, considered):
     """A new key may be a way to require less. If so, teach `release/weakenings/` about it, then list it."""
     assert set(model.model_fields) == set(considered.split())
+
+
+def test_the_echo_model_of_a_template_does_not_stand_for_its_random_model():
+    old = changed(FILES, (CONFIG, "models", "first"), {"template": "built-in/json", "random": True})
+    new = changed(old, (CONFIG, "models", "first", "random"), DELETED)
+    assert "profile smoke drops model first on desk" in changes(new, old)

@@ -5,7 +5,6 @@ real, the random or the echo model answers from those.
 """
 
 import json
-import math
 import random
 import re
 import threading
@@ -141,7 +140,7 @@ class Engine:
 
     def _usage(self, count, cached):
         count -= cached * (self.fault == "counts-only-new")
-        cached = min(cached + math.ceil(count / 8) * (self.fault == "counts-too-many"), count)
+        cached = min(cached + count // 3 * (self.fault == "counts-too-many"), count)
         details = {"prompt_tokens_details": {"cached_tokens": cached}} if self._counts else {}
         return {"prompt_tokens": count, "completion_tokens": 2, "total_tokens": count + 2} | details
 

@@ -244,6 +244,7 @@ def _takes_all(wider: ModelSelector, narrower: ModelSelector) -> bool:
     axes = wider.model_dump(exclude={"hosts"}, exclude_none=True)
     if wider.file and narrower.file and covers([wider.file], narrower.file):
         del axes["file"]
+    axes["random"] = wider.random  # The echo model of a template does not stand for its random model.
     return all(getattr(narrower, axis) == value for axis, value in axes.items())
 
 
