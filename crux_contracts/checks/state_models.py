@@ -76,6 +76,10 @@ class Model(ABC):
     def parameters(self) -> Json:
         """Of every request, for `Client.chat`."""
 
+    @property
+    def for_one_token(self) -> Json:
+        return self.parameters | {"max_tokens": 1}
+
     @abstractmethod
     def running_on(self, turn: str) -> tuple[str, Json]:
         """A message whose reply is long, and its parameters."""
@@ -161,7 +165,7 @@ class _SmallModel(Model):
 
     def _template_tokens(self) -> int:
         message = {"role": "user", "content": in_bytes("a")}
-        counted = self.echo.chat([message], **self.parameters | {"max_tokens": 1}).prompt_tokens
+        counted = self.echo.chat([message], **self.for_one_token).prompt_tokens
         return (
             int(counted or self.echo.template("count", self.echo.template("prompt", {"messages": [message]})))
             - 1

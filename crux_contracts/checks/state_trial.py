@@ -127,7 +127,7 @@ class Trial:
             turn = self.letters(left, max(_LETTERS_ELSEWHERE, self.model.filler)) + str(3 + left % 7)
             worded = self.model.worded(turn) if self.model.is_small or not left else ""
             message = self.model.opening(next(self._seeds)) + worded
-            self.client.chat(message, **self.model.parameters | {"max_tokens": 1})
+            self.client.chat(message, **self.model.for_one_token)
 
     def ask_cold(self, wanted: Sequence[Asked]) -> None:
         """llama.cpp reads the first of these switches, and vLLM and SGLang the second."""
