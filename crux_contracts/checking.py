@@ -28,6 +28,7 @@ from crux_contracts.setup.check_known_writing import known_before_the_run, write
 from crux_contracts.setup.check_models import chosen_models, recognised
 from crux_contracts.setup.check_options import CheckOptions
 from crux_contracts.setup.check_run import Listener, named_cases, run_checks
+from crux_contracts.setup.check_tokenizers import chosen_tokenizers, templates_beside
 from crux_contracts.setup.deployment import fitted, targets_of
 from crux_contracts.setup.saving import measure_and_save, prepared
 from crux_contracts.setup.targets import Target, draft_for
@@ -65,7 +66,8 @@ def _checked(
     choice = choose(names, target, baseline, given.of_the_dataset, given.of_speed, given.replay)
     choice = with_cases(choice, given.cases)
     choice = choice._replace(files=choice.files | dict(target.copies))
-    models = chosen_models(target, baseline, given.templates, given.weights)
+    models = chosen_models(target, baseline, templates_beside(given.templates, names, target), given.weights)
+    models = replace(models, tokenizers=chosen_tokenizers(given.templates, names, target))
     stack.enter_context(prepared(given, target, [*choice.files, *models.files()]))
     for name in given.apis:
         api_named(name)
@@ -93,6 +95,7 @@ def _checked(
     target = replace(target, apis=[name for name in api_names() if name in wanted])
     kinds = Kinds(models.has_real_one, bool(models.templates))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
+    choice = models.tokenizers.fitted(choice)
     choice = fitted(choice, given, target, models)
     against = f" against {', '.join(baseline.models) or 'the baseline'}" if baseline else ""
     say(f"checking {', '.join(target.models) or models.title}{against}")

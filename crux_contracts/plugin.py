@@ -25,8 +25,9 @@ from crux_contracts.documents.request_log import Logged, read_request_log
 from crux_contracts.echo.cases import built_in_cases, call_with, offered_tools
 from crux_contracts.echo.prompts import REASONING, SHORTEST, Part, parts_of
 from crux_contracts.echo.template import spellings, strings_in
+from crux_contracts.echo.tokenizing import corpus as tokenizer_corpus
 from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for
-from crux_contracts.echo.vocabulary import DIE, FIRST_FACE, ROLL, Split, in_bytes
+from crux_contracts.echo.vocabulary import DIE, FIRST_FACE, ROLL, Split, alias_numbers, in_bytes
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.gate.user_rules.printed import judge_json
@@ -113,6 +114,8 @@ __all__ = [  # noqa: RUF022
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
     "CASE", "api_named", "REASONING", "SHORTEST",
+    # A check of a tokenizer
+    "tokenizer_corpus", "alias_numbers",
     # A check of a verb's flags
     "FlagCase", "Expectation", "RUN", "TypedRun", "RunOutput", "normalized",
     # Reading and comparing replies

@@ -3,6 +3,7 @@
 import json
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,18 +21,15 @@ _LETTERS = {byte: chr(byte) for byte in _SHOWN_BYTES} | {
     byte: chr(256 + at) for at, byte in enumerate(sorted(set(range(256)) - set(_SHOWN_BYTES)))
 }
 """How a byte-level vocabulary spells each byte."""
+_BYTES = {letter: byte for byte, letter in _LETTERS.items()}
 
 
 def write_model(model: EchoModel, folder: Path) -> Path:
     """Returns the GGUF file. The folder itself is the checkpoint."""
-    folder.mkdir(parents=True, exist_ok=True)
-    files, gguf = _Files(model), folder / f"{model.title}.gguf"
+    files, gguf = Files(model), folder / f"{model.title}.gguf"
+    files.write_checkpoint(folder)
     files.write_gguf(gguf)
-    (folder / "model.safetensors").write_bytes(files.safetensors())
-    texts = {f"{name}.json": json.dumps(content) for name, content in files.side_files().items()}
-    texts |= {"chat_template.jinja": model.template.source, MODELFILE: _modelfile(model, gguf.name)}
-    for name, text in texts.items():
-        (folder / name).write_bytes(text.encode())
+    (folder / MODELFILE).write_bytes(_modelfile(model, gguf.name).encode())
     return gguf
 
 
@@ -45,11 +43,16 @@ def _modelfile(model: EchoModel, gguf: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _spelt(token: bytes) -> str:
+def spelt(token: bytes) -> str:
     return "".join(_LETTERS[byte] for byte in token)
 
 
-class _Files:
+def unspelt(token: str) -> bytes | None:
+    """None for a token that is not spelt in bytes."""
+    return bytes(map(_BYTES.__getitem__, token)) if _BYTES.keys() >= set(token) else None
+
+
+class Files:
     """Ids run through the ordinary tokens, the aliases with their first two bytes, and the added tokens.
 
     The added ones are last, since transformers numbers them after the rest.
@@ -60,17 +63,17 @@ class _Files:
         self._added = vocabulary.added
         aliases = [alias(number).encode() for number in range(len(vocabulary.tokens))]
         stems = list(dict.fromkeys(one[:2] for one in aliases))
-        self._merges = [f"{_spelt(one[:-1])} {_spelt(one[-1:])}" for one in (*stems, *aliases)]
-        names = list(map(_spelt, vocabulary.tokens))
+        self._merges = [f"{spelt(one[:-1])} {spelt(one[-1:])}" for one in (*stems, *aliases)]
+        names = list(map(spelt, vocabulary.tokens))
         names[FIRST_SPECIAL : FIRST_SPECIAL + len(self._added)] = self._added
         ordinary = [*names[:FIRST_SPECIAL], *names[FIRST_SPECIAL + len(self._added) :]]
-        ordinary = list(dict.fromkeys([*ordinary, *map(_spelt, (*stems, *aliases))]))
+        ordinary = list(dict.fromkeys([*ordinary, *map(spelt, (*stems, *aliases))]))
         spare = [f"[spare{number}]" for number in range(-len(ordinary + self._added) % _ROWS_MULTIPLE)]
         self._ids = {name: at for at, name in enumerate([*ordinary, *spare, *self._added])}
-        pairs = [(self._ids[name], self._ids[_spelt(one)]) for name, one in zip(names, aliases, strict=True)]
+        pairs = [(self._ids[name], self._ids[spelt(one)]) for name, one in zip(names, aliases, strict=True)]
         self._partners = dict(pairs) | {second: first for first, second in pairs}
         self._unpaired = next(at for at in self._ids.values() if at not in self._partners)
-        self._letters = {one.decode(): self._ids[_spelt(one)] for one in aliases}
+        self._letters = {one.decode(): self._ids[spelt(one)] for one in aliases}
 
     @cached_property
     def _tensors(self) -> dict[str, np.ndarray]:
@@ -95,14 +98,14 @@ class _Files:
         import gguf
 
         letters, weights = self._with_letters()
-        writer, template, kinds = gguf.GGUFWriter(path, "llama"), self._template, gguf.TokenType
+        writer, template = gguf.GGUFWriter(path, "llama"), self._template
         shape = self._model.shape
         writer.add_name(
             "crux-echo"
         )  # llama.cpp expects more tokens of a model that is named for some families.
         writer.add_file_type(gguf.LlamaFileType.ALL_F32)
         writer.add_context_length(CONTEXT)
-        writer.add_vocab_size(len(self._ids) + len(letters))
+        writer.add_vocab_size(len(weights["lm_head.weight"]))
         for add in (writer.add_embedding_length, writer.add_feed_forward_length):
             add(shape.width)
         writer.add_block_count(shape.layers)
@@ -111,6 +114,23 @@ class _Files:
         writer.add_rope_dimension_count(shape.head_width)
         writer.add_rope_freq_base(shape.rope_base)
         writer.add_layer_norm_rms_eps(EPSILON)
+        self._add_tokenizer(writer, letters)
+        writer.add_chat_template(template.source)
+        names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, shape.layers)
+        for name, tensor in weights.items():
+            if name.endswith(("q_proj.weight", "k_proj.weight")):  # GGUF keeps each pair of RoPE together.
+                halves = tensor.reshape(-1, 2, shape.head_width // 2, shape.width)
+                tensor = halves.swapaxes(1, 2).reshape(tensor.shape)
+            writer.add_tensor(str(names.get_name(name, try_suffixes=(".weight",))), tensor)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+
+    def _add_tokenizer(self, writer: Any, letters: list[str]) -> None:
+        import gguf
+
+        template, kinds = self._template, gguf.TokenType
         writer.add_tokenizer_model("gpt2")
         writer.add_tokenizer_pre("qwen2")
         writer.add_token_list([*self._ids, *letters])
@@ -124,17 +144,15 @@ class _Files:
         writer.add_bos_token_id(self._ids[template.start])
         writer.add_eos_token_id(self._ids[template.end])
         writer.add_add_bos_token(template.adds_start)
-        writer.add_chat_template(template.source)
-        names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, shape.layers)
-        for name, tensor in weights.items():
-            if name.endswith(("q_proj.weight", "k_proj.weight")):  # GGUF keeps each pair of RoPE together.
-                halves = tensor.reshape(-1, 2, shape.head_width // 2, shape.width)
-                tensor = halves.swapaxes(1, 2).reshape(tensor.shape)
-            writer.add_tensor(str(names.get_name(name, try_suffixes=(".weight",))), tensor)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
+
+    def write_checkpoint(self, folder: Path) -> Path:
+        """Returns the file of its weights."""
+        folder.mkdir(parents=True, exist_ok=True)
+        texts = {f"{name}.json": json.dumps(content) for name, content in self.side_files().items()}
+        for name, text in (texts | {"chat_template.jinja": self._template.source}).items():
+            (folder / name).write_bytes(text.encode())
+        (weights := folder / "model.safetensors").write_bytes(self.safetensors())
+        return weights
 
     def safetensors(self) -> bytes:
         """As Qwen2, which is Llama with biases, since `transformers serve` parses no calls for a Llama."""

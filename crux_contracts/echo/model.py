@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crux_contracts.digest import digest_data
@@ -103,6 +104,12 @@ class EchoModel:
         from crux_contracts.echo.weights import tensors
 
         return tensors(size, partners, self.delay)
+
+    def write(self, folder: Path) -> Path:
+        """Returns the file to give a server. The folder itself is the checkpoint."""
+        from crux_contracts.echo.files import write_model
+
+        return write_model(self, folder)
 
     @property
     def title(self) -> str:

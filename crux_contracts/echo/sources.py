@@ -47,11 +47,21 @@ def read_templates(named: str, folder: Path) -> tuple[list[Template], list[str]]
         return _below(path, named)
     if path.exists():
         return [_one(path).but(origin=named)], []
-    if (hub := _HUB_NAME.fullmatch(named)) and not named.lower().endswith((*SUFFIXES, ".gguf", ".json")):
-        return [
-            _of_a_checkpoint(_downloaded(hub[1], hub[2]), hub[1].rpartition("/")[2]).but(origin=named)
-        ], []
+    if hub := hub_folder(named):
+        return [_of_a_checkpoint(*hub).but(origin=named)], []
     raise CannotJudge(f"there is no template at {named}", _KINDS)
+
+
+def hub_folder(named: str) -> tuple[Path, str] | None:
+    """The tokenizer's files and the model's name, if that is a name on the hub."""
+    if (hub := _HUB_NAME.fullmatch(named)) and not named.lower().endswith((*SUFFIXES, ".gguf", ".json")):
+        return _downloaded(hub[1], hub[2]), hub[1].rpartition("/")[2]
+    return None
+
+
+def plain_name(name: str) -> str:
+    """Fit for the id of a cell."""
+    return re.sub(r"[^A-Za-z0-9._+-]+", "-", name).strip("._+-") or "template"
 
 
 def as_files(template: Template) -> dict[str, bytes]:
@@ -113,9 +123,9 @@ def _one(path: Path) -> Template:
 
 def _guessed(name: str, source: str | None) -> Template:
     if not source:
-        raise NoTemplate(f"{name} has no chat template", _KINDS)
+        raise NoTemplate(f"{name} has no chat template", f"{_KINDS} `--only tokenizer` needs none.")
     try:
-        return guessed(re.sub(r"[^A-Za-z0-9._+-]+", "-", name).strip("._+-") or "template", source)
+        return guessed(plain_name(name), source)
     except NotRendered as error:
         raise NoTemplate(f"the template {name} does not render one user message: {error}") from None
 

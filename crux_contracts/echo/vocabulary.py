@@ -34,6 +34,11 @@ def number_of(letter: str) -> int:
     return ord(letter) - _FIRST_ALIAS
 
 
+def alias_numbers(text: str) -> list[int]:
+    """Of each alias in it."""
+    return list(map(number_of, ALIASES.findall(text)))
+
+
 def in_bytes(text: str) -> str:
     """The aliases of its bytes."""
     return "".join(map(alias, text.encode()))

@@ -81,7 +81,9 @@ class Ollama:
         action, route = job.request.action, route_of(job, self._setup)
         if action == "tok" or job.request.exercise == "tok-server":
             return Observation(status=0, ids=_tokenize(daemon, job, self._variant(daemon, job, raw=True)))
-        if route != COMPLETIONS and self._needs_our_template(daemon, job):
+        # A tokenizer's model has no chat format, and ollama's default template is just the prompt.
+        is_bare = job.request.exercise == "tokenizer"
+        if route != COMPLETIONS and not is_bare and self._needs_our_template(daemon, job):
             action, route = "serve", COMPLETIONS
         # Its completions route applies the template, which a rendered prompt must not get twice.
         name = self._variant(daemon, job, raw=route == COMPLETIONS)

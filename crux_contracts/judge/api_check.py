@@ -74,6 +74,8 @@ class ApiCheck(Check):
     """Its echo cases show all that its others do, so a host that has an echo model owes only those."""
     tests_the_format: ClassVar[bool] = False
     """Its echo cases run on each template, and not on one."""
+    tests_the_tokenizer: ClassVar[bool] = False
+    """Its echo cases run on the model of each tokenizer, and on no other."""
 
     @abstractmethod
     def cases_on(self, api: Api) -> Iterable[ApiCase]: ...
@@ -116,7 +118,10 @@ class ApiCheck(Check):
                     yield name, case
 
     def echo_cases(self, target: Target, template: EchoTarget) -> Iterable[Case]:
-        for whole in target.cases(**ECHO_SERVER) if self.tests_the_format or template.is_first else ():
+        if template.writes is not None and template.is_tokenizer != self.tests_the_tokenizer:
+            return
+        is_for_each = self.tests_the_format or self.tests_the_tokenizer
+        for whole in target.cases(**ECHO_SERVER) if is_for_each or template.is_first else ():
             for api, case in self.owed_cases(target.apis, on_echo=True):
                 is_named = cell_matches(case.templates.lower(), template.name.lower())
                 if template.writes is None or (is_named and template.writes >= set(case.builds_on)):

@@ -207,9 +207,7 @@ class LocalHost:
         if model.echo is None or model.entry.served:
             return model.parts[0] if model.parts else None
         if model.echo.digest not in self._written:
-            from crux_contracts.echo.files import write_model
-
-            self._written[model.echo.digest] = write_model(model.echo, self._folder / model.echo.title)
+            self._written[model.echo.digest] = model.echo.write(self._folder / model.echo.title)
         return self._written[model.echo.digest]
 
     def unload(self) -> None:

@@ -55,6 +55,8 @@ class EchoTarget(NamedTuple):
     is_first: bool = True
     is_random: bool = False
     """The model is the template's random model, which acts nothing out."""
+    is_tokenizer: bool = False
+    """The model carries a tokenizer, and acts nothing out either."""
 
 
 class Case(NamedTuple):

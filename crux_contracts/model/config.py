@@ -146,6 +146,7 @@ class ModelSelector(Closed):
     echo model for each chat template that it names. With both, the served model is that echo model. `delay`
     is the least number of tokens that an echo model can say or read back, for long cases of your own.
     With `random: true`, each template gives its random model, whose logprobs depend on every token.
+    With `tokenizer: true`, it gives a small model that carries the tokenizer which comes with the template.
     `tiny` takes that family's tiny model, in F32 or `quant`, for the verbs that answer no prompt.
     """
 
@@ -153,6 +154,7 @@ class ModelSelector(Closed):
     template: Filled | None = None
     delay: Annotated[int, Field(gt=0, le=4096)] | None = None
     random: Literal[True] | None = None
+    tokenizer: Literal[True] | None = None
     tiny: Name | None = None
     file: Filled | None = None
     sha256: Sha256 | None = None
@@ -173,6 +175,8 @@ class ModelSelector(Closed):
             raise ValueError("the gate must see a `template` change, so copy it into the project")
         if self.random and (self.served or self.delay or not self.template):
             raise ValueError("`random` goes with a `template`, and takes no `served` or `delay`")
+        if self.tokenizer and (self.served or self.delay or self.random or not self.template):
+            raise ValueError("`tokenizer` goes with a `template`, and takes no `served`, `delay` or `random`")
         if self.delay and (self.served or not self.template):
             raise ValueError("`delay` goes with a `template` whose echo model `measure` writes")
         return self

@@ -126,7 +126,7 @@ class EchoFacts(Closed):
 
     Its template `writes` these built-in cases, as in `parse/two-calls`. Checks that do not
     depend on the chat format run on the template with the lowest `rank`. If it `is_random`, it is that
-    template's random model.
+    template's random model. If it `is_tokenizer`, it carries the template's tokenizer.
     """
 
     template: Filled
@@ -134,6 +134,7 @@ class EchoFacts(Closed):
     writes: list[str] = []
     rank: int = 0
     is_random: bool = False
+    is_tokenizer: bool = False
 
 
 def _refuse_ours(sends: dict[str, JsonValue], *more: str) -> None:

@@ -65,10 +65,16 @@ class OwedHost(NamedTuple):
     echo_models: tuple[OwedModel, ...] = ()
     tiny_models: tuple[OwedModel, ...] = ()
     random_models: tuple[OwedModel, ...] = ()
+    tokenizer_models: tuple[OwedModel, ...] = ()
 
     @property
     def has_only_small_models(self) -> bool:
-        return not self.models and bool(self.echo_models or self.tiny_models or self.random_models)
+        return not self.models and bool(self.written_models or self.tiny_models)
+
+    @property
+    def written_models(self) -> tuple[OwedModel, ...]:
+        """Those that `measure` writes."""
+        return (*self.echo_models, *self.random_models, *self.tokenizer_models)
 
     @property
     def on_any_weights(self) -> "OwedHost":

@@ -120,7 +120,7 @@ def _echo_cells(
         if named.name == FLAGS
         for host in hosts
     }
-    for host, model in [(one, its) for one in hosts for its in (*one.echo_models, *one.random_models)]:
+    for host, model in [(one, its) for one in hosts for its in one.written_models]:
         target, count = _target(scope, jobs, host.name, model, verbs), 0
         for named in sorted(scope.checks, key=lambda one: one.name != ECHO):
             if named.name == FLAGS:
@@ -137,6 +137,8 @@ def _echo_cells(
             )
             if model.kind == "random":
                 message = f"no check of the profile has a case for the model {model.file}; add `state`"
+            if model.echo and model.echo.is_tokenizer:
+                message = f"no check of the profile has a case for the model {model.file}; add `tokenizer`"
             scope.refuse("selector-empty", message, scope.at("checks"))
     for named in scope.checks if asked else ():
         for name in named.check.idle_cases(asked[named.title]):
@@ -207,7 +209,7 @@ def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs
         return
     target = _target(scope, jobs, scope.hosts[0], _ANY_MODEL, verbs)
     checks = [one for one in scope.checks if isinstance(one.check, ApiCheck)]
-    models = [model for host in hosts for model in (*host.models, *host.echo_models, *host.random_models)]
+    models = [model for host in hosts for model in (*host.models, *host.written_models)]
     models = models or [_ANY_MODEL]
     if any(one.template for one in scope.config.value.models.values()):  # A host may not have its own yet.
         models.append(_ANY_MODEL._replace(echo=EchoTarget("")))

@@ -12,7 +12,7 @@ from crux_contracts.plan.cell import OwedHost, OwedModel, Rung, SideFiles
 from crux_contracts.plan.needles import largest_needle
 from crux_contracts.plan.rungs import owed_rungs
 from crux_contracts.plan.scope import Scope, listing, unknown_name
-from crux_contracts.project.templates import templates_digest
+from crux_contracts.project.templates import templates_digest, tokenizers_digest
 from crux_contracts.system.patterns import glob_matches
 
 _AXES: dict[str, Callable[[str, str], bool]] = {
@@ -43,6 +43,7 @@ def select(selector: ModelSelector, files: list[ModelFile]) -> tuple[list[ModelF
     ]
     files = [file for file in files if (file.echo and file.echo.template) == selector.template]
     files = [file for file in files if bool(file.echo and file.echo.is_random) == bool(selector.random)]
+    files = [file for file in files if bool(file.echo and file.echo.is_tokenizer) == bool(selector.tokenizer)]
     for axis, matches in _AXES.items():
         if (wanted := getattr(selector, axis)) is None:
             continue
@@ -144,7 +145,14 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
         if one.echo and one.echo.is_random
     )
     echoing = [one for one in taken.values() if one.echo and not one.echo.is_random]
-    return OwedHost(host, models, memory, _echo_models(echoing), tiny, random)
+    tokenizers = tuple(_of_a_tokenizer(one) for one in echoing if one.echo and one.echo.is_tokenizer)
+    echoing = [one for one in echoing if one.echo and not one.echo.is_tokenizer]
+    return OwedHost(host, models, memory, _echo_models(echoing), tiny, random, tokenizers)
+
+
+def _of_a_tokenizer(file: ModelFile) -> OwedModel:
+    target = EchoTarget(file.file, frozenset(file.echo.writes if file.echo else ()), False, is_tokenizer=True)
+    return OwedModel(file.file, file.sha256, None, ("off",), (), echo=target)
 
 
 def _echo_models(files: list[ModelFile]) -> tuple[OwedModel, ...]:
@@ -160,7 +168,8 @@ def _echo_models(files: list[ModelFile]) -> tuple[OwedModel, ...]:
 
 
 def _refuse_changed_templates(scope: Scope, host: str, name: str, file: ModelFile) -> None:
-    if file.echo and templates_digest(scope.project.files.tree, file.echo.template) != file.echo.files:
+    digest = tokenizers_digest if file.echo and file.echo.is_tokenizer else templates_digest
+    if file.echo and digest(scope.project.files.tree, file.echo.template) != file.echo.files:
         message = f"{file.echo.template} is not as it was when {host} made its echo models"
         scope.findings.append(Finding("template-changed", message, scope.config.at("models", name)))
 

@@ -123,6 +123,7 @@ class _Planner:
     def _with_models(self, hosts: list[OwedHost]) -> list[OwedHost]:
         for host in (one for one in hosts if one.has_only_small_models):
             kind = "an echo" if host.echo_models else "a random" if host.random_models else None
+            kind = kind or ("a tokenizer's" if host.tokenizer_models else None)
             has = f"only checks run on {kind} model" if kind else "a tiny model answers no prompt"
             message = f"{has}, and {host.name} has no other for the profile's verbs"
             self._scope.refuse("selector-empty", message, self._scope.at())

@@ -56,6 +56,7 @@ class Run(NamedTuple):
     def command_for(self, result: CheckResult) -> str:
         """It runs that one echo case again."""
         origins = [one.origin for one in self.models.templates if one.name == result.template and one.origin]
+        origins += [at for at, one in self.models.tokenizers.models.items() if one.name == result.template]
         words = ["crux-contracts", "check", self.target.typed, *self.target.flags]
         words += ["--model", self.target.model] if self.target.model else []
         words += [word for one in origins for word in ("--template", one)]

@@ -1,7 +1,7 @@
 """The models that `check` gives a server: an echo model for each template, and perhaps real weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from crux_contracts.echo.model import LONG_DELAY, TITLE, EchoModel, echo_model
@@ -12,6 +12,7 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.model_files import find_models
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.placeholders import MODEL
+from crux_contracts.setup.check_tokenizers import Tokenizers
 from crux_contracts.setup.draft import Settings, entry_name
 from crux_contracts.setup.targets import Target
 from crux_contracts.system.cache import cache_file, keep, recall
@@ -31,6 +32,7 @@ class Models:
     passed_over: Sequence[str] = ()
     is_unnamed: bool = False
     has_random: bool = False
+    tokenizers: Tokenizers = field(default_factory=Tokenizers)
 
     @property
     def has_real_one(self) -> bool:
@@ -45,6 +47,7 @@ class Models:
     def notes(self) -> list[str]:
         """What was not tested."""
         notes = [f"passed over: {why}" for why in self.passed_over]
+        notes += self.tokenizers.notes
         for what, case in (("calls", "parse/call"), ("reasoning", "parse/reasoning")):
             names = [
                 one.name for one in self.templates if not _is_ours(one) and case not in echo_model(one).writes
@@ -68,12 +71,14 @@ class Models:
                 "template": f"{BUILT_IN}/{'xml' if target.is_ollama else 'json'}",
                 "random": True,
             }
+        found |= self.tokenizers.selectors()
         return found | ({"weights": {"file": _model_in(self.weights)}} if self.weights else {})
 
     def files(self) -> dict[str, bytes]:
         """Copies of the templates, so that a project needs neither their place nor the hub."""
         own = (one for one in self.templates if not _is_ours(one))
-        return {f"{_FOLDER}/{name}": text for one in own for name, text in as_files(one).items()}
+        copies = {f"{_FOLDER}/{name}": text for one in own for name, text in as_files(one).items()}
+        return copies | self.tokenizers.files()
 
 
 def chosen_models(

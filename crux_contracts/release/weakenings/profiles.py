@@ -242,6 +242,7 @@ def _no_longer_written(was: ModelFile, held: list[ModelFile]) -> list[str]:
 
 def _takes_all(wider: ModelSelector, narrower: ModelSelector) -> bool:
     axes = wider.model_dump(exclude={"hosts"}, exclude_none=True)
+    axes |= {"random": wider.random, "tokenizer": wider.tokenizer}  # Each gives other models, not fewer.
     if wider.file and narrower.file and covers([wider.file], narrower.file):
         del axes["file"]
     return all(getattr(narrower, axis) == value for axis, value in axes.items())
