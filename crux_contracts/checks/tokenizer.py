@@ -154,7 +154,7 @@ def _split(pieces: Sequence[str]) -> str:
 def _starts_alike(echo: EchoClient) -> Outcome:
     given = echo.template("with_special")
     text, ids = given["text"], given["ids"]
-    reply = echo.chat(text, max_tokens=1)
+    reply = echo.complete(text, 1)
     if reply.prompt_tokens is None:
         return reply.unsupported("the reply does not count the prompt's tokens")
     if reply.prompt_tokens == len(ids):

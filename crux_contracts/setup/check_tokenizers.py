@@ -1,6 +1,6 @@
 """The tokenizers that `check` tests: those that come with `--template`, or our own small ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from crux_contracts.setup.draft import Settings, entry_name
 from crux_contracts.setup.targets import Target
 
 CHECK, _FOLDER = "tokenizer", "tokenizers"
+_BY_DEFAULT = ("gpt-2", "smollm", "llama-bpe", "qwen2", "gpt-4o", "sentencepiece")
+"""Each costs a start of the server, so the rest run only if the check is named."""
 _KINDS = f"Give --template a GGUF, a checkpoint, a hub name, or `{BUILT_IN}`."
 
 
@@ -61,7 +63,7 @@ def chosen_tokenizers(named: Sequence[str], only: Sequence[str], target: Target)
     if not (named or only) and (target.is_ollama or not is_for_gguf):
         return Tokenizers(notes=[f"not run, since it is slow on this server: --only {CHECK}"])
     models, notes = dict[str, TokenizerModel](), list[str]()
-    for one in named or [BUILT_IN]:
+    for one in _sources(named, is_asked_for=bool(only)):
         sources, reasons = read_tokenizers(one, Path())
         notes += reasons
         for origin, source in sources.items():
@@ -78,6 +80,12 @@ def chosen_tokenizers(named: Sequence[str], only: Sequence[str], target: Target)
     if only and (notes or not models):
         raise CannotJudge(notes[0] if notes else f"no tokenizer comes with {', '.join(named)}", _KINDS)
     return Tokenizers(models, notes)
+
+
+def _sources(named: Sequence[str], *, is_asked_for: bool) -> Iterator[str]:
+    for one in named or [BUILT_IN]:
+        is_default = one.rstrip("/") == BUILT_IN and not (is_asked_for or Path(one).exists())
+        yield from (f"{BUILT_IN}/{name}" for name in _BY_DEFAULT) if is_default else [one]
 
 
 def _is_ours(origin: str) -> bool:
