@@ -16,6 +16,7 @@ from crux_contracts.plugin import (
     Settled,
     alias_numbers,
     edited,
+    in_bytes,
     loaded,
     quoted,
     tokenizer_corpus,
@@ -96,7 +97,7 @@ def _from_the_route(echo: EchoClient, text: str) -> _Reading:
 
 
 def _read_back(echo: EchoClient, text: str) -> _Reading:
-    """The model starts a fixed way before the prompt's end, so marks after the text put that just before it."""
+    """The model starts a fixed way before the prompt's end, so we fill that way up with marks."""
     tail = echo.learnt("tokens-after-a-message", partial(_tail, echo))
     expected = echo.template("marked_ids", text)
     room = len(expected) + _SPARE_TOKENS
@@ -107,8 +108,9 @@ def _read_back(echo: EchoClient, text: str) -> _Reading:
 
 
 def _tail(echo: EchoClient) -> int:
-    reply, codes = _said(echo, _MARK * _WINDOW, _WINDOW)
-    if len(codes) < _WINDOW or set(codes[: _WINDOW // 2]) != {_CODES}:
+    """Other aliases part the marks, since ollama ends a reply that repeats one token thirty times."""
+    reply, codes = _said(echo, _MARK + (in_bytes("a") + _MARK) * (_WINDOW // 2), _WINDOW)
+    if len(codes) < _WINDOW or codes.count(_CODES) < _WINDOW // 4:
         raise Settled(reply.cannot_tell("the model does not read its prompt back"))
     return codes[::-1].index(_CODES)
 

@@ -1,7 +1,7 @@
 """A small vocabulary for each common kind of tokenizer, in which any wrong cut of the corpus shows.
 
 Each word is one token, so a cut too many leaves it in parts. Each two neighbours have a merge, so a cut too
-few joins them.
+few joins them. SentencePiece cuts no words, so there the pieces are short, and some letters have no token.
 """
 
 import re
@@ -39,7 +39,7 @@ _UNMERGED = (" harbour", " dawn")
 """Tokens to which no merge leads. Only a tokenizer that takes whole words may find them."""
 _PIECE = re.compile(f"{SPACE}*[^{SPACE}\n]{{1,6}}|{SPACE}+|\n+")
 _FIRST_IN_BYTES = "\u0900"
-"""SentencePiece spells most characters from here on in bytes."""
+"""SentencePiece spells every other character from here on in bytes."""
 
 
 def built_in_form(kind: Kind) -> GgufForm:
@@ -77,7 +77,7 @@ def _merges(words: Iterable[str]) -> list[Pair]:
     for word in dict.fromkeys(words):
         parts: Sequence[str] = list(word)
         while pairs := list(pairwise(parts)):
-            at = min(range(len(pairs)), key=lambda at: ranks.get(pairs[at], len(ranks)))  # noqa: B023
+            at = min(range(len(pairs)), key=lambda at: ranks.get(pairs[at], len(ranks)))
             ranks.setdefault(pairs[at], len(ranks))
             parts = [*parts[:at], "".join(pairs[at]), *parts[at + 2 :]]
     return list(ranks)

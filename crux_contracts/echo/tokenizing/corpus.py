@@ -24,7 +24,7 @@ TEXTS: dict[str, tuple[str, ...]] = {
         "aaaaaaa abababab zzz unbelievably antidisestablishmentarianism, hmmmmm",
     ),
     "white-space": (
-        "  one two  three   four     five" + " " * 37 + "far ",
+        "  one two  three   four     five" + " " * 27 + "far ",
         "\nup\n\ndown\n\n\nleft \n right  \n\n  in\n \n \nout\r\nback\r\n\r\nagain\rover\n",
         "\tif ready:\n\t\tgo()\n    else:\n        wait()\n\n\t \t mixed\t\t\n   ",
     ),

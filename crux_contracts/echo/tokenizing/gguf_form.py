@@ -15,12 +15,16 @@ NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 _KEY = "tokenizer.ggml."
-_SCHEME = "metaspace.prepend_scheme"
+_SCHEME, _NFC = "metaspace.prepend_scheme", "normalizer.nfc"
+_COMPOSING = {"type": "NFC"}
 _SPACE_IN_A_MERGE = "\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}"
 
 
 class GgufForm(NamedTuple):
-    """SentencePiece has `scores`, and the others have `merges`. `start` is the id put before a text."""
+    """SentencePiece has `scores`, and the others have `merges`. `start` is the id put before a text.
+
+    If it `is_nfc`, it first composes letters with their marks.
+    """
 
     kind: Kind
     tokens: Sequence[str]
@@ -29,6 +33,7 @@ class GgufForm(NamedTuple):
     scores: Sequence[float] = ()
     prefix: str = "never"
     start: int | None = None
+    is_nfc: bool = False
 
     def text(self) -> str:
         """The tokenizer.json that means the same."""
@@ -48,6 +53,9 @@ class GgufForm(NamedTuple):
         }
         opening = None if self.start is None else _opening(self.tokens[self.start], self.start)
         steps = self.kind.steps(self.prefix)
+        if self.is_nfc:
+            normalizers = filter(None, (_COMPOSING, steps.get("normalizer")))
+            steps["normalizer"] = {"type": "Sequence", "normalizers": list(normalizers)}
         whole = {"version": "1.0", "added_tokens": added, **steps, "post_processor": opening, "model": model}
         return json.dumps(whole, ensure_ascii=False)
 
@@ -68,6 +76,8 @@ class GgufForm(NamedTuple):
             writer.add_add_space_prefix(self.prefix != "never")
         if self.prefix == "first":
             writer.add_string(_KEY + _SCHEME, self.prefix)
+        if self.is_nfc:
+            writer.add_bool(_KEY + _NFC, True)
 
     def _merges_by_score(self, ids: dict[str, int]) -> list[tuple[str, str]]:
         """SentencePiece joins any two neighbours that make a token, and those of the highest score first."""
@@ -104,7 +114,7 @@ def read_form(path: Path) -> GgufForm:
         raise Untestable("its lists of tokens, types and scores do not fit each other")
     has_prefix = kind == SENTENCEPIECE and own.get("add_space_prefix", True)
     prefix = own.get(_SCHEME, "always") if has_prefix else "never"
-    return GgufForm(kind, tokens, types, merges, scores, prefix, start)
+    return GgufForm(kind, tokens, types, merges, scores, prefix, start, own.get(_NFC) is True)
 
 
 def form_of(reference: Reference, texts: Iterable[str], named: str | None = None) -> GgufForm:
@@ -124,6 +134,8 @@ def form_of(reference: Reference, texts: Iterable[str], named: str | None = None
     types = [by_token.get(one, NORMAL) if at in by_id else UNUSED for at, one in enumerate(tokens)]
     before = reference.ids("", with_special=True)
     form = GgufForm(kind, tokens, types, model["merges"], start=before[0] if before else None)
+    normalizers = dig(described, "normalizer", "normalizers") or [described["normalizer"]]
+    form = form._replace(is_nfc=_COMPOSING in normalizers)
     if kind != SENTENCEPIECE:
         return form
     ranks = {"".join(pair): at for at, pair in reversed(list(enumerate(model["merges"])))}

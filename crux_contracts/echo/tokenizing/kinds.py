@@ -34,7 +34,7 @@ class Kind(NamedTuple):
         return self.model == "gpt2"
 
     def steps(self, prefix: str = "never") -> Json:
-        """For tokenizer.json. `prefix` says where SentencePiece adds a space: `always`, `first` or `never`."""
+        """For tokenizer.json. SentencePiece adds a space by `prefix`: `always`, `first` or `never`."""
         if self.is_byte_level:
             as_bytes = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
             as_bytes |= {"use_regex": False}

@@ -26,7 +26,10 @@ class Reference:
         self._tokenizer.add_tokens([AddedToken(one, normalized=False) for one in more_tokens])
 
     def ids(self, text: str, *, with_special: bool = False) -> list[int]:
-        return list(self._tokenizer.encode(text, add_special_tokens=with_special).ids)
+        try:
+            return list(self._tokenizer.encode(text, add_special_tokens=with_special).ids)
+        except Exception as error:
+            raise Untestable(f"the `tokenizers` library cannot encode {text[:20]!r}: {error}") from None
 
     def words(self, text: str) -> list[str]:
         """What the merges then work on."""

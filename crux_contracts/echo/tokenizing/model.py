@@ -35,8 +35,8 @@ _SHORT = "Hello."
 class TokenizerModel(EchoModel):
     """It acts nothing out, so it shares only its weights and the way in which it is served.
 
-    If it `is_for_gguf`, it leaves out the texts on which a GGUF cannot state what the tokenizer does. A server
-    that differed there would be true to its file. Raises `Untestable`.
+    If it `is_for_gguf`, it leaves out the texts on which a GGUF cannot state what the tokenizer does. A
+    server that differed there would be true to its file. Raises `Untestable`.
     """
 
     def __init__(self, source: Source, *, is_for_gguf: bool) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crux_contracts.documents.gguf_header import NotGguf
+from crux_contracts.documents.json_values import as_text
 from crux_contracts.documents.model_layout import json_object
 from crux_contracts.echo.sources import BUILT_IN, hub_folder, plain_name
 from crux_contracts.echo.tokenizing.built_in import built_in_form
@@ -71,7 +72,8 @@ def _is_a_checkpoint(path: Path) -> bool:
 def _of_a_checkpoint(folder: Path, name: str) -> Source:
     if not (folder / _FILE).is_file():
         raise Untestable(f"it has no {_FILE}")
-    return Source(name, (folder / _FILE).read_text("utf-8"), json_object(folder / _CONFIG).get(_KIND))
+    kind = as_text(json_object(folder / _CONFIG).get(_KIND))
+    return Source(name, (folder / _FILE).read_text("utf-8-sig"), kind)
 
 
 def _of_a_form(name: str, form: GgufForm) -> Source:
