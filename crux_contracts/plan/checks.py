@@ -91,6 +91,8 @@ def _on_real_models(
     name, check, owed_by = named
     if check.takes_model and host.has_only_small_models and not has_echo_cells:
         message = f"`{name}` has no case for an echo model, and {host.name} has no other model"
+        if isinstance(check, ApiCheck) and check.tests_the_tokenizer:
+            message = f"`{name}` has no {check.needs} to work on"
         scope.refuse("selector-empty", message, owed_by)
     owed: list[tuple[OwedModel, list[_Asked] | None]] = []
     for model in host.models:

@@ -22,6 +22,7 @@ def by_check(url, names, apis=("chat",), model=None):
 def on_echo(command, template, apis=("chat", "completions", "messages", "responses")):
     target = replace(Target.parse(SUBJECT, command), apis=apis)
     checks = server_checks(apis=apis, kinds=Kinds(real=False, echo=True))
+    del checks["tokenizer"]  # It has models of its own.
     draft = draft_for(target, None, checks, models={"echo": {"template": template}})
     return run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
 
