@@ -53,12 +53,13 @@ class Logprob(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """`prompt_tokens` includes cached ones, and `completion_tokens` includes `reasoning_tokens`."""
+    """`prompt_tokens` includes `cached_tokens`, and `completion_tokens` includes `reasoning_tokens`."""
 
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
     reasoning_tokens: int | None = None
+    cached_tokens: int | None = None
 
     @classmethod
     def summed(
@@ -78,6 +79,15 @@ class Choice:
     finish: str | None = None
     tool_calls: Sequence[ToolCall] = ()
     logprobs: Sequence[Logprob] | None = None
+
+
+class Result(NamedTuple):
+    """The vector of the input at `place`, or its score as the only value. `document` repeats that input."""
+
+    place: int | None
+    values: tuple[float, ...]
+    document: str | None = None
+    is_base64: bool = False
 
 
 class Failure(NamedTuple):
@@ -111,6 +121,8 @@ class Content:
     is_replayed: bool = False
     failure: Failure | None = None
     event_names: Sequence[str] = ()
+    results: Sequence[Result] = ()
+    """In place of `choices`, from an API that embeds or reranks."""
 
     @property
     def first(self) -> Choice:

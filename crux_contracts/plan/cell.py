@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from crux_contracts.findings import ModelKind
 from crux_contracts.model.check import EchoTarget
+from crux_contracts.model.encoder import EncoderTask
 
 CellKind = Literal[
     "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "parity", "drift", "check"
@@ -46,6 +47,7 @@ class OwedModel(NamedTuple):
     side_files: SideFiles = SideFiles()
     echo: EchoTarget | None = None
     is_tiny: bool = False
+    encoder: EncoderTask | None = None
 
     @property
     def kind(self) -> ModelKind:
@@ -65,15 +67,17 @@ class OwedHost(NamedTuple):
     echo_models: tuple[OwedModel, ...] = ()
     tiny_models: tuple[OwedModel, ...] = ()
     random_models: tuple[OwedModel, ...] = ()
+    encoders: tuple[OwedModel, ...] = ()
+    """Our tiny models that embed or rerank. Only checks have cells on them."""
     tokenizer_models: tuple[OwedModel, ...] = ()
 
     @property
     def has_only_small_models(self) -> bool:
-        return not self.models and bool(self.written_models or self.tiny_models)
+        return not self.models and bool(self.written_models or self.tiny_models or self.encoders)
 
     @property
     def written_models(self) -> tuple[OwedModel, ...]:
-        """Those that `measure` writes."""
+        """Those that `measure` writes from a `template`."""
         return (*self.echo_models, *self.random_models, *self.tokenizer_models)
 
     @property

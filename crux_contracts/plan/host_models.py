@@ -43,6 +43,7 @@ def select(selector: ModelSelector, files: list[ModelFile]) -> tuple[list[ModelF
     ]
     files = [file for file in files if (file.echo and file.echo.template) == selector.template]
     files = [file for file in files if bool(file.echo and file.echo.is_random) == bool(selector.random)]
+    files = [file for file in files if file.encoder == selector.encoder]
     files = [file for file in files if bool(file.echo and file.echo.is_tokenizer) == bool(selector.tokenizer)]
     for axis, matches in _AXES.items():
         if (wanted := getattr(selector, axis)) is None:
@@ -121,7 +122,7 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
     models = tuple(
         _owed_model(scope, host, taken[identity], rungs)
         for identity in sorted(taken)
-        if not (taken[identity].echo or taken[identity].tiny)
+        if not (taken[identity].echo or taken[identity].tiny or taken[identity].encoder)
     )
     tiny = tuple(
         OwedModel(
@@ -136,6 +137,11 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
         for one in taken.values()
         if one.tiny
     )
+    encoders = tuple(
+        OwedModel(one.file, one.sha256, None, ("off",), (), is_tiny=True, encoder=one.encoder)
+        for one in taken.values()
+        if one.encoder
+    )
     memory = inventory.value.hardware.gpu_memory_bytes if inventory else None
     random = tuple(
         OwedModel(
@@ -147,7 +153,7 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
     echoing = [one for one in taken.values() if one.echo and not one.echo.is_random]
     tokenizers = tuple(_of_a_tokenizer(one) for one in echoing if one.echo and one.echo.is_tokenizer)
     echoing = [one for one in echoing if one.echo and not one.echo.is_tokenizer]
-    return OwedHost(host, models, memory, _echo_models(echoing), tiny, random, tokenizers)
+    return OwedHost(host, models, memory, _echo_models(echoing), tiny, random, encoders, tokenizers)
 
 
 def _of_a_tokenizer(file: ModelFile) -> OwedModel:
