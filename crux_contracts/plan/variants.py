@@ -110,7 +110,7 @@ class _Host:
             self._refuse_files_for_a_served_model(model)
             for named in self._checks():
                 yield from self._of_a_check(named, model, rows)
-        for group in groups if models else ():
+        for group in groups if models or host.encoders or host.tiny_models else ():
             for glob in (one for one in group.cases if one not in self._used):
                 message = f"`{glob}` names no case that can run under a variant; write it like `stop/chat/*`"
                 self._scope.refuse("case-unused", message, self._place([group]))

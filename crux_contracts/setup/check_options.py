@@ -19,6 +19,8 @@ class CheckOptions:
     apis: Sequence[str] = ()
     variants: Sequence[str | dict[str, object]] = ()
     thinking_tokens: int | None = None
+    reference: Path | None = None
+    max_error: float | None = None
 
     dataset: str | None = None
     min_accuracy: float | None = None

@@ -67,7 +67,7 @@ PIECES = st.binary(max_size=20) | st.builds(
 def read(name, pieces, is_stream):
     api = api_named(name)
     content = api.decode([Chunk(0, piece) for piece in pieces], is_stream=is_stream)
-    assert content.failure or content.choices
+    assert content.failure or content.choices or content.results
     said = [content.failure.message] if content.failure else [*api.flaws(content, "", is_stream=is_stream)]
     # A receipt must be able to hold each of them.
     for text in (*said, content.first.text, content.first.reasoning):

@@ -133,7 +133,7 @@ def _families(before: Scope, after: Scope) -> Iterator[Weakening]:
 def _cheaper_models(before: Scope, after: Scope) -> Iterator[Weakening]:
     """Cells that ran on real weights, and now take the echo model or a tiny one."""
     was, now = ([scope.config.value.models[name] for name in scope.selectors] for scope in (before, after))
-    if not any(not (one.template or one.tiny) for one in was):
+    if not any(not (one.template or one.tiny or one.encoder) for one in was):
         return
     names, moved = before.profile.check_names, []
     if any(one.template for one in now) and not any(one.template for one in was):
@@ -245,6 +245,7 @@ def _no_longer_written(was: ModelFile, held: list[ModelFile]) -> list[str]:
 
 def _takes_all(wider: ModelSelector, narrower: ModelSelector) -> bool:
     axes = wider.model_dump(exclude={"hosts"}, exclude_none=True)
+    axes |= {"random": wider.random, "tokenizer": wider.tokenizer}  # Each gives other models, not fewer.
     if wider.file and narrower.file and covers([wider.file], narrower.file):
         del axes["file"]
     axes["random"] = wider.random  # The echo model of a template does not stand for its random model.
