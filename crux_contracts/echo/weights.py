@@ -76,10 +76,15 @@ def _undoing_the_norm(filled: int, shape: Shape) -> np.ndarray:
     return np.full(shape.width, np.sqrt(filled / shape.width))
 
 
+def never_written(count: int, shape: Shape = NARROW) -> np.ndarray:
+    """Rows of the output layer for tokens that have no partner."""
+    rows = np.zeros((count, shape.width), "<f4")
+    rows[:, 0] = -_COST_OF_A_BIT * _BITS / 2
+    return rows
+
+
 def _head(bits: np.ndarray, partners: Mapping[int, int], shape: Shape) -> np.ndarray:
-    """A token that has no partner is never written."""
-    head = np.zeros((len(bits), shape.width), "<f4")
-    head[:, 0] = -_COST_OF_A_BIT * _BITS / 2
+    head = never_written(len(bits), shape)
     head[list(partners), _COPIED_ID] = _COST_OF_A_BIT / 2 * bits[list(partners.values())]
     faces = slice(FIRST_FACE, FIRST_FACE + len(DIE))
     head[faces, _COPIED_ID] = head[FIRST_FACE, _COPIED_ID]
