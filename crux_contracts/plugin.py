@@ -23,6 +23,7 @@ from crux_contracts.documents.json_values import (
 )
 from crux_contracts.documents.request_log import Logged, read_request_log
 from crux_contracts.echo.cases import built_in_cases, call_with, offered_tools
+from crux_contracts.echo.pictures import SQUARES, image_part, picture
 from crux_contracts.echo.prompts import REASONING, SHORTEST, Part, parts_of
 from crux_contracts.echo.template import spellings, strings_in
 from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for
@@ -53,6 +54,7 @@ from crux_contracts.model.check import (
     Call,
     Case,
     Check,
+    EchoTarget,
     Failed,
     ProjectFiles,
     Server,
@@ -113,6 +115,8 @@ __all__ = [  # noqa: RUF022
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
     "CASE", "api_named", "REASONING", "SHORTEST",
+    # A check that sends images
+    "SQUARES", "picture", "image_part", "EchoTarget",
     # A check of a verb's flags
     "FlagCase", "Expectation", "RUN", "TypedRun", "RunOutput", "normalized",
     # Reading and comparing replies

@@ -24,12 +24,15 @@ FEATURES = frozenset(
         "top_p",
         "top_k",
         "echo",
+        "images",
+        "image_places",
     }
 )
 """What an API may lack. Every API streams, and takes `max_tokens` and `temperature`.
 
 `messages` means that the server applies a chat template, and `reasoning` that a reply has a field for
-thinking. Each of the others is a parameter of a request.
+thinking. With `images`, a message may have parts of the type `image_url`, and with `image_places` those
+may follow text. Each of the others is a parameter of a request.
 """
 
 LEFT_OUT = object()

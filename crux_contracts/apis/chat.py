@@ -20,7 +20,7 @@ CALLED = Field(checks=("tool-call",))
 COUNTED = Field(checks=("usage",))
 SCORED = Field(checks=("logprobs",))
 HOSTED = Field(reason="It belongs to OpenAI's hosted service, and not to an inference server")
-MEDIA = Field(reason="Images and audio are not tested yet")
+MEDIA = Field(reason="Audio, and images that a model makes, are not tested")
 CACHE = Field(reason="The prompt cache's settings and counts are not tested yet")
 REFUSAL = Field(reason="No request makes every model refuse")
 NULL: Json = {"null": None}
@@ -96,7 +96,7 @@ _REQUEST_FIELDS = COMPLETION_FIELDS | {
             "call-cut-short": _after_call('{"city', "Bad arguments."),
         },
         {"empty": [], "unknown-role": [_USER | {"role": "nobody"}]},
-        checks=("answer", "system-prompt", "history", "tool-result"),
+        checks=("answer", "system-prompt", "history", "tool-result", "images"),
     ),
     "max_completion_tokens": Field(NULL | {"one": 1}, checks=("max-tokens",)),
     "logprobs": Field(NULL | {"alone": True}, checks=("logprobs",)),

@@ -11,6 +11,17 @@ Json = dict[str, Any]
 FailureKind = Literal["error", "unparseable", "empty"]
 
 
+def image_url(part: object) -> str | None:
+    """That of a chat message's part, if the part is an image."""
+    return as_text(dig(part, "image_url", "url"))
+
+
+def image_data(url: str) -> tuple[str, str]:
+    """The media type and the base64 text of a `data:` URL."""
+    kind, _, data = url.removeprefix("data:").partition(";base64,")
+    return kind, data
+
+
 class Chunk(NamedTuple):
     """Part of a body, and the seconds from the request to its arrival."""
 

@@ -8,7 +8,7 @@ from itertools import groupby, takewhile
 from crux_contracts.apis.api import Api, Field, broken_rules
 from crux_contracts.apis.builder import Builder, objects
 from crux_contracts.apis.chat import Chat
-from crux_contracts.apis.content import Chunk, Content, Json, Usage
+from crux_contracts.apis.content import Chunk, Content, Json, Usage, image_data, image_url
 from crux_contracts.apis.events import Event, Unreadable, server_sent_events, whole_body
 from crux_contracts.documents.json_values import as_count, as_text, dig, loaded
 
@@ -63,7 +63,7 @@ _REQUEST_FIELDS = {
             ),
         },
         {"empty": [], "unknown-block": [{"role": "user", "content": [{"type": "smell"}]}]},
-        checks=("answer", "history", "tool-result"),
+        checks=("answer", "history", "tool-result", "images"),
     ),
     "system": Field(
         {"empty": "", "no-blocks": [], "blocks": [_TEXT, _CACHED]}, {"number": 7}, checks=("system-prompt",)
@@ -147,7 +147,7 @@ class Messages(Api):
     path = "/v1/messages"
     features = frozenset(
         {"messages", "reasoning", "stop", "tools", "tool_choice", "response_format", "top_p", "top_k"}
-    )
+    ) | {"images", "image_places"}
     headers = {"anthropic-version": "2023-06-01"}
     key_header = "x-api-key"
     thinking_off = ({"thinking": {"type": "disabled"}}, {"chat_template_kwargs": {"enable_thinking": False}})
@@ -226,8 +226,16 @@ def _turn(message: Json) -> Json:
         for call in message.get("tool_calls") or []
     ]
     said = message.get("content") or ""
+    said = list(map(_block, said)) if isinstance(said, list) else said
     content = [*thinking, *_text_blocks(said), *calls] if thinking or calls else said
     return {"role": message["role"], "content": content}
+
+
+def _block(part: Json) -> Json:
+    if (url := image_url(part)) is None:
+        return part
+    kind, data = image_data(url)
+    return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
 
 def _text_blocks(content: str | list[Json]) -> list[Json]:

@@ -7,7 +7,7 @@ from itertools import count
 
 from crux_contracts.apis.api import Api, Field, Malformed, broken_rules
 from crux_contracts.apis.builder import Builder, objects
-from crux_contracts.apis.content import Chunk, Content, Json, Usage
+from crux_contracts.apis.content import Chunk, Content, Json, Usage, image_data, image_url
 from crux_contracts.apis.events import Event, json_lines, whole_body
 from crux_contracts.documents.json_values import as_count, as_text, dig, loaded, message_content
 
@@ -22,7 +22,6 @@ _AT_LOAD = (
     *("numa", "num_ctx", "num_batch", "num_gpu", "main_gpu", "low_vram", "f16_kv", "logits_all"),
     *("vocab_only", "use_mmap", "use_mlock", "embedding_only", "num_thread"),
 )
-_IMAGES = Field(reason="No case has images yet.")
 
 
 def _tool(**zone: object) -> Json:
@@ -43,7 +42,7 @@ _REQUEST_FIELDS = {
         {"unknown-role": [_HELLO | {"role": "narrator"}]},
         checks=("answer", "system-prompt", "history", "tool-result"),
     ),
-    "messages.images": _IMAGES,
+    "messages.images": Field(checks=("images",)),
     "stream": Field(illegal={"text": "yes"}, checks=("answer", "stream")),
     "tools": Field(
         {
@@ -97,7 +96,7 @@ _REPLY_FIELDS = {
     "message.thinking": Field(checks=("thinking",)),
     **{f"message.tool_calls.function.{name}": Field(checks=("tool-call",)) for name in ("name", "arguments")},
     "message.tool_name": Field(reason="Only a tool's result has it, and a reply is never one."),
-    "message.images": _IMAGES,
+    "message.images": Field(reason="Images that a model makes are not tested."),
     **dict.fromkeys(("prompt_eval_count", "eval_count"), Field(checks=("usage",))),
     **{
         f"logprobs.{name}": Field(checks=("logprobs",))
@@ -116,7 +115,7 @@ class Ollama(Api):
     other_paths = ("/api/generate",)
     defaults = {"stream": True}
     features = frozenset(
-        {"messages", "reasoning", "stop", "logprobs", "tools", "response_format", *_SAMPLERS}
+        {"messages", "reasoning", "stop", "logprobs", "tools", "response_format", "images", *_SAMPLERS}
     )
     thinking_off = ({"think": False}, {"chat_template_kwargs": {"enable_thinking": False}})
     thinking_on = ({"think": True}, {"chat_template_kwargs": {"enable_thinking": True}})
@@ -188,7 +187,11 @@ def _messages(messages: list[Json]) -> list[Json]:
 
 
 def _message(message: Json, tool_name: str | None) -> Json:
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    if images := [image_data(url)[1] for url in map(image_url, parts) if url]:
+        message = message | {"content": [part for part in parts if not image_url(part)]}
     more = {
+        "images": images,
         "thinking": message.get("reasoning_content") or message.get("reasoning"),
         "tool_calls": [_call(call["id"], call["function"]) for call in message.get("tool_calls") or []],
         "tool_call_id": message.get("tool_call_id"),

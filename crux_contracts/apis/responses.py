@@ -20,7 +20,7 @@ from crux_contracts.apis.chat import (
     SHARED_FIELDS,
     has_types,
 )
-from crux_contracts.apis.content import Chunk, Content, Json, Usage
+from crux_contracts.apis.content import Chunk, Content, Json, Usage, image_url
 from crux_contracts.apis.events import Event, Unreadable, server_sent_events, whole_body
 from crux_contracts.documents.json_values import as_count, as_text, dig, error_message, message_content
 
@@ -62,7 +62,7 @@ _REQUEST_FIELDS = SHARED_FIELDS | {
             "call-cut-short": [_USER, _CALL | {"arguments": '{"city'}, _RESULT],
         },
         {"empty-list": [], "unknown-type": [{"type": "nothing"}], "result-of-no-call": [_USER, _RESULT]},
-        checks=("answer", "system-prompt", "history", "tool-result"),
+        checks=("answer", "system-prompt", "history", "tool-result", "images"),
     ),
     "instructions": Field(NULL | {"empty": "", "text": "Be brief."}),
     "max_output_tokens": Field({"lowest": 16}, {"too-low": 15}, checks=("max-tokens",)),
@@ -162,7 +162,7 @@ class Responses(Api):
     path = "/v1/responses"
     features = frozenset(
         {"messages", "reasoning", "logprobs", "tools", "tool_choice", "response_format", "top_p"}
-    )
+    ) | {"images", "image_places"}
     fewest_tokens = 16
     thinking_off = ({"chat_template_kwargs": {"enable_thinking": False}}, {"reasoning": {"effort": "none"}})
     thinking_on = ({"chat_template_kwargs": {"enable_thinking": True}}, {"reasoning": {"effort": "low"}})
@@ -225,12 +225,17 @@ def _items(message: Json) -> Iterator[Json]:
         output = message_content(message)
         yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": output}
     elif role != "assistant" and isinstance(content, list):
-        parts = [part | {"type": "input_text"} if part["type"] == "text" else part for part in content]
-        yield {"type": "message", "role": role, "content": parts}
+        yield {"type": "message", "role": role, "content": list(map(_input, content))}
     elif content or not calls:
         yield {"type": "message", "role": role, "content": message_content(message) or ""}
     for call in calls:
         yield {"type": "function_call", "call_id": call["id"], **call["function"]}
+
+
+def _input(part: Json) -> Json:
+    if url := image_url(part):
+        return {"type": "input_image", "image_url": url, "detail": "auto"}
+    return part | {"type": "input_text"} if part["type"] == "text" else part
 
 
 def _absorb_response(reply: Builder, event: Event) -> None:

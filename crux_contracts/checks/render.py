@@ -1,7 +1,7 @@
 import copy
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise, permutations
@@ -34,7 +34,7 @@ from crux_contracts.plugin import (
 
 _LOST = faults(start_of_the_prompt_lost={"text": lambda reply: reply.generated[-9:], "reasoning": ""})
 _OPENING = 12
-_FILLER = re.compile(r"000,(?:\d{3},)*\d{0,3}")
+FILLED = re.compile(r"000,(?:\d{3},)*\d{0,3}")
 _NOT_ASCII = r"[^\x00-\x7f]+"
 _VARIABLES = "chat_template_kwargs"
 _SIMPLEST = {"messages": [{"role": "user", "content": "Alfa asks."}]}
@@ -81,7 +81,7 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
         or _of_the_start(echo.facts["start"], expected, mended)
     )
     if found := [one for one in (garbled, fault) if one]:
-        both = (expected, _FILLER.sub("", prompt, 1))
+        both = (expected, FILLED.sub("", prompt, 1))
         return reply.wrong(*found)._replace(notes=(f"the prompt is {prompt!r}",), contrast=both)
     if name := _ignored_variable(echo, meant, expected, prompt):
         why = f"the template's argument `{name}` in `{_VARIABLES}` is ignored"
@@ -94,11 +94,19 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
     return RIGHT._replace(notes=(f"a prompt has {here} where its template has {there}",))
 
 
-def read_back(echo: EchoClient, request: Json, expected: str) -> tuple[Reply, str]:
-    """The prompt that the model got. Its last message is filled up until all of it is read back."""
+def read_back(
+    echo: EchoClient,
+    request: Json,
+    expected: str,
+    accepted: Callable[[EchoClient, Reply], Reply] = lambda _, reply: reply,
+) -> tuple[Reply, str]:
+    """The prompt that the model got. Its last message is filled up until all of it is read back.
+
+    `accepted` may settle the case on the first reply.
+    """
     size = echo.facts["delay"] + 1
     fill = size - echo.template("count", expected)
-    reply = _asked(echo, request, fill, size)
+    reply = accepted(echo, _asked(echo, request, fill, size))
     if reply.prompt_tokens != size and (reply.prompt_tokens or failure_of(reply)):
         counted = reply if reply.prompt_tokens else _accepted(echo, request, _asked(echo, request, fill, 1))
         fill += size - (counted.prompt_tokens or size)
@@ -129,7 +137,8 @@ def _asked(echo: EchoClient, request: Json, fill: int, limit: int) -> Reply:
     parameters: dict[str, Any] = copy.deepcopy(request)
     messages = parameters.pop("messages")
     last = messages[-1]
-    holder, key = (last["content"][-1], "text") if isinstance(last["content"], list) else (last, "content")
+    parts = [one for one in last["content"] if "text" in one] if isinstance(last["content"], list) else []
+    holder, key = (parts[-1], "text") if parts else (last, "content")
     holder[key] += echo.filler(max(fill, 0))
     return echo.try_chat(messages, max_tokens=limit, **parameters)
 

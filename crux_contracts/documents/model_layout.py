@@ -8,6 +8,7 @@ from typing import Any
 
 MODEL_SUFFIXES = (".gguf", ".safetensors", ".apr")
 PART = re.compile(r"-\d{5}-of-(\d{5})(\.\w+)$")
+PROJECTOR = "mmproj-"
 TINY_NOTE, TINY_REFERENCE, TINY_CONTROL = "tiny.json", "reference.npy", "control"
 """What `models make` puts beside a tiny model. The last is a folder, which holds the damaged copy."""
 TINY_LOCK, TINY_DRAFT = ".lock", ".making-"
@@ -91,6 +92,17 @@ def side_files(model: Path) -> list[Path] | None:
     if index := shard_index(model):
         found.update([index, *shards_in(index)])
     return sorted(file for file in found.difference(named_parts(model)) if file.is_file())
+
+
+def projector_beside(model: Path) -> Path:
+    """Where a GGUF's projector for images is, if it has one. llama.cpp's converter names it so."""
+    return model.with_name(f"{PROJECTOR}{model.name}")
+
+
+def is_projector(file: Path) -> bool:
+    """Whether it is that of a model beside it, and so no model itself."""
+    name = file.name.removeprefix(PROJECTOR)
+    return name != file.name and file.with_name(name).is_file()
 
 
 def tiny_note(folder: Path) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crux_contracts.engines.job import Job
+from crux_contracts.engines.projector import with_its_projector
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.model.placeholders import END_OF_OPTIONS, stray_placeholder
 
@@ -32,7 +33,7 @@ def filled(job: Job, model: Path | None = None, words: Sequence[str] | None = No
     if END_OF_OPTIONS in words:
         at = words.index(END_OF_OPTIONS)
         words = [*words[:at], *["--"] * job.text.startswith("-"), *words[at + 1 :]]
-    return [_PLACEHOLDER.sub(value, word) for word in words]
+    return [_PLACEHOLDER.sub(value, word) for word in with_its_projector(words, job)]
 
 
 def with_flags(

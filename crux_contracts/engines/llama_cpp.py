@@ -10,6 +10,7 @@ from crux_contracts.engines.command import observe_command
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, last_lines, with_device
 from crux_contracts.engines.llama_server import LlamaServer, logged_device
+from crux_contracts.engines.projector import projector_for
 from crux_contracts.engines.protocol import AllLogits, Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
 from crux_contracts.engines.terminal import chat, screen
@@ -117,7 +118,8 @@ class LlamaCpp:
 
     def _server_command(self, job: Job) -> list[str]:
         slots = ("--parallel", str(job.clients))
-        return [*self._command("llama-server", job), *slots, "--host", LOOPBACK, "--port", PORT]
+        projector = default(job.request.arguments, "--mmproj -mm", projector_for(job))
+        return [*self._command("llama-server", job), *projector, *slots, "--host", LOOPBACK, "--port", PORT]
 
     def _cli_command(self, job: Job) -> list[str]:
         own, sampling = job.request.arguments, job.request.sampling

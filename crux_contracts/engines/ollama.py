@@ -14,6 +14,7 @@ from crux_contracts.engines.endpoint import needed
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.ollama_import import IMPORTED, create, import_model
+from crux_contracts.engines.projector import projector_for
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.routes import (
     CHAT,
@@ -71,7 +72,8 @@ class Ollama:
         command, env = [*self._launcher.words(), "serve"], _DAEMON | {"OLLAMA_NUM_PARALLEL": str(job.clients)}
         if self._setup.as_typed_in:  # It then has the user's home, and must keep out of their store.
             env |= {"OLLAMA_MODELS": str(self._setup.workspace / "models")}
-        launch = Launch(command, job.placement, (job.model, request.model), "/api/version", env)
+        model = (projector_for(job) or job.model, request.model)
+        launch = Launch(command, job.placement, model, "/api/version", env)
         return self._daemon.observe(launch, job, partial(self._work, job))
 
     def release(self) -> None:

@@ -9,6 +9,7 @@ from crux_contracts.digest import digest_file
 from crux_contracts.documents.model_layout import whole_model
 from crux_contracts.echo.ollama_formats import ollama_format
 from crux_contracts.engines.job import Job
+from crux_contracts.engines.projector import projector_for
 from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.engines.server import Running
 
@@ -26,6 +27,8 @@ def import_model(daemon: Running, job: Job, *, joining: bool) -> None:
         files = {"model.gguf": _upload(daemon, job, _joined(parts, job.bench.scratch / "joined.gguf"))}
     else:
         files = {part.name: _upload(daemon, job, part) for part in parts}
+    if projector := projector_for(job):
+        files["projector.gguf"] = _upload(daemon, job, projector)
     name = ollama_format(job.bench.echo.template.source) if job.bench.echo else None
     create(daemon, job, IMPORTED, {"files": files} | ({"renderer": name, "parser": name} if name else {}))
 

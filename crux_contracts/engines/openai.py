@@ -19,6 +19,7 @@ from crux_contracts.engines.hub_cache import source_folder
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.patience import Patience
+from crux_contracts.engines.projector import with_its_projector
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.routes import CHAT, COMPLETIONS, route_of
 from crux_contracts.engines.server import PORT, Launch, WarmServer
@@ -305,7 +306,7 @@ class OpenAI:
 
     def _launch(self, job: Job) -> Launch:
         assert self._launcher is not None
-        words = self._launcher.words()
+        words = with_its_projector(self._launcher.words(), job)
         if takes_a_model(words):
             path = str(self._given(job))
             words = [word.replace(MODEL, str(job.model)).replace(CHECKPOINT, path) for word in words]

@@ -15,6 +15,8 @@ from crux_contracts.documents.model_layout import (
     TINY_CONTROL,
     TINY_DRAFT,
     TINY_NOTE,
+    is_projector,
+    projector_beside,
     side_files,
     tiny_files,
     tiny_note,
@@ -69,7 +71,7 @@ def find_models(folders: Sequence[Path], root: Path) -> list[LocalModel]:
         files += _below(root / "models") if (root / "models").is_dir() else []
     groups: dict[tuple[Path, str], dict[str, Path]] = {}
     for name, file in sorted(files):
-        if any(part.startswith(TINY_DRAFT) for part in file.parts):
+        if any(part.startswith(TINY_DRAFT) for part in file.parts) or is_projector(file):
             continue
         groups.setdefault((file.parent, PART.sub(r"-of-\1\2", file.name)), {})[name] = file
     models: dict[str, LocalModel] = {}
@@ -152,6 +154,8 @@ def _examine(name: str, parts: list[Path], root: Path) -> LocalModel:
 
 def _beside(model: Path) -> list[Path] | None:
     own, tiny = side_files(model), tiny_files(model)
+    if projector_beside(model).is_file():
+        own = [*(own or []), projector_beside(model)]
     return [*(own or []), *tiny] if tiny else own
 
 

@@ -35,6 +35,7 @@ class Traits(NamedTuple):
     logits_of: Literal["gguf", "source"] | None = None
     cannot: tuple[str, ...] = ()
     is_command_line: bool = False
+    takes_a_projector: bool = False
 
 
 APR_OVERRIDE = Override("SKIP_PARITY_GATE")
@@ -45,7 +46,14 @@ _TRAITS = {
     "apr": Traits(reads_the_file=True, override=APR_OVERRIDE, faces=_BOTH, is_command_line=True),
     "command": Traits(cannot=("code", *_INTERNALS), is_command_line=True),
     "hf": Traits("bf16", logits_of="source", cannot=("serve",)),
-    "llama.cpp": Traits("ggml", reads_the_file=True, faces=_BOTH, logits_of="gguf", is_command_line=True),
+    "llama.cpp": Traits(
+        "ggml",
+        reads_the_file=True,
+        faces=_BOTH,
+        logits_of="gguf",
+        is_command_line=True,
+        takes_a_projector=True,
+    ),
     "llamafile": Traits("ggml", reads_the_file=True, faces=_BOTH),
     "ollama": Traits(
         "ggml",
@@ -53,6 +61,7 @@ _TRAITS = {
         faces=_BOTH,
         logprobs_route="/api/generate",
         cannot=("greedy",),
+        takes_a_projector=True,
         is_command_line=True,
     ),
     "openai": Traits(reads_the_file=True, faces=("serve",), cannot=("command", *_INTERNALS)),

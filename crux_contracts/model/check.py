@@ -86,6 +86,7 @@ class Target:
     command_line: Request | None = None
     one_shot: Request | None = None
     speaks_http: bool = True
+    takes_a_projector: bool = False
     has_baseline: bool = False
     apis: Sequence[str] = ("chat",)
     thinking_tokens: int | None = None

@@ -9,9 +9,13 @@ END_OF_OPTIONS = "{--}"
 MODEL, CHECKPOINT = "{model}", "{checkpoint}"
 """In a server's command: the model's file, and the folder of its safetensors or its source weights."""
 
+MMPROJ = "{mmproj}"
+"""In a server's command: the file of the model's projector for images."""
+_WITH_ITS_FLAG = re.compile(r"""(?:(?<!\S)-[\w-]+\s+|(?<!\S)[\w-]+=)?(["']?)\{mmproj\}\1""")
+
 SCRATCH = "{scratch}/"
 
-_IN_ARGUMENTS = ("model", "prompt", "input", "scratch", "port")
+_IN_ARGUMENTS = ("model", "prompt", "input", "scratch", "port", "mmproj")
 _PLACEHOLDER = re.compile(r"(?<![$%{])\{([a-z][a-z_-]*)\}", re.IGNORECASE)
 
 
@@ -22,6 +26,23 @@ def is_a_checkpoint(file: str) -> bool:
 
 def takes_a_model(words: Iterable[str]) -> bool:
     return any(MODEL in word or CHECKPOINT in word for word in words)
+
+
+def takes_a_projector(words: Iterable[str]) -> bool:
+    return any(MMPROJ in word for word in words)
+
+
+def with_projector(words: Iterable[str], file: str | None) -> list[str]:
+    """With no file, the placeholder goes, and so does the flag or the variable whose value it is."""
+    kept: list[str] = []
+    for word in words:
+        if file or MMPROJ not in word:
+            kept.append(word.replace(MMPROJ, file or ""))
+        elif rest := _WITH_ITS_FLAG.sub("", word):
+            kept.append(rest)
+        elif word == MMPROJ and kept and kept[-1].startswith("-"):
+            kept.pop()
+    return kept
 
 
 def require_known_placeholders(words: Iterable[str], known: Iterable[str]) -> set[str]:

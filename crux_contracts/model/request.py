@@ -86,6 +86,7 @@ class Request(Closed):
     With `watch_memory`, the program is started anew and its memory is read. The runner sets `samples`, the
     prompts of one turn by id, and `warm_up`, so neither is part of a receipt's identity.
     `with_reference` asks for the errors against the logits that are stored with a tiny model.
+    `with_projector` starts the server with the model's projector for images, if it has one.
     `with_hub` puts a mock hub beside a `command`. `command_line`, `flags` and `terminal` say how the adapter
     `command` starts the verb. A run that `is_timed` is there for its time or memory, and is not repeated.
     A check's run may have its server asked for a `page` too, or `counts_writes` to its stdout.
@@ -121,6 +122,7 @@ class Request(Closed):
     warm_up: bool = False
     with_reference: bool = False
     with_hub: bool = False
+    with_projector: bool = False
     command_line: list[str] = Field(default_factory=list)
     terminal: Terminal | None = None
     is_timed: bool = False

@@ -262,6 +262,7 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
         command_line=one_shot if subject.flags else None,
         one_shot=one_shot if "run" in faces else None,
         speaks_http=bool(jobs.server_line) or "serve" in faces,
+        takes_a_projector=jobs.takes_a_projector,
         has_baseline=scope.profile.baseline in scope.project.engines,
         apis=[name for name in dict.fromkeys(scope.profile.apis) if name in api_names()],
         thinking_tokens=scope.profile.thinking_tokens,

@@ -8,6 +8,7 @@ from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.oracle import make_oracle
+from crux_contracts.model.placeholders import takes_a_projector
 from crux_contracts.model.prompts import ACTIONS, Prompt, PromptVerb
 from crux_contracts.model.request import DEFAULT_BUDGET, CodeTests, Message, Needle, Request
 from crux_contracts.model.surface import Command
@@ -148,6 +149,12 @@ class Jobs:
             return declared
         taken = {spelling for argument in surface.arguments(command) for spelling in argument.spellings}
         return {name: flag for name, flag in declared.items() if flag in taken}
+
+    @property
+    def takes_a_projector(self) -> bool:
+        subject = self._config.subject
+        is_built_in = traits_of(subject.adapter_as(subject.name)).takes_a_projector
+        return is_built_in or takes_a_projector([*(subject.command or ()), *self.server_line])
 
     @cached_property
     def server_line(self) -> list[str]:
