@@ -22,6 +22,7 @@ from crux_contracts.setup.check_choice import (
     on_apis,
     with_cases,
 )
+from crux_contracts.setup.check_families import made_families, without_families
 from crux_contracts.setup.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
 from crux_contracts.setup.check_known import KnownInRun, is_known
 from crux_contracts.setup.check_known_writing import known_before_the_run, write_known
@@ -62,6 +63,7 @@ def _checked(
     to_write, by = (to_accept_in, "--accept") if to_accept_in else (given.write_known, "--write-known")
     known_file = known_before_the_run(given.known, to_write, fail_fast=given.fail_fast, by=by)
     names = list(dict.fromkeys(one.partition("/")[0] for one in given.only))
+    names = without_families(names, given, target)
     choice = choose(names, target, baseline, given.of_the_dataset, given.of_speed, given.replay)
     choice = with_cases(choice, given.cases)
     choice = choice._replace(files=choice.files | dict(target.copies))
@@ -94,10 +96,14 @@ def _checked(
     kinds = Kinds(models.has_real_one, bool(models.templates))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
     choice = fitted(choice, given, target, models)
+    families = made_families(given, target, say)
+    choice = choice._replace(checks=choice.checks | families.checks, notes=[*choice.notes, *families.notes])
+    models = replace(models, passed_over=[*models.passed_over, *families.passed_over])
     against = f" against {', '.join(baseline.models) or 'the baseline'}" if baseline else ""
     say(f"checking {', '.join(target.models) or models.title}{against}")
     extras: dict[str, Any] = {
         "timeout_s": given.timeout_s,
+        "tiny_models": families.tiny_models,
         "copies": choice.files | models.files(),
         "thinking_tokens": given.thinking_tokens,
         "intended_changes": known_file.value.intended_changes if known_file else (),
@@ -109,7 +115,7 @@ def _checked(
     draft = replace(draft_for(target, baseline, choice.checks, None, selectors), **extras)
     options = Options(
         named_cases(given.only, choice.checks),
-        model_folders=[given.weights] if given.weights else (),
+        model_folders=[*filter(None, [given.weights]), *families.folders],
         as_typed_in=Path.cwd(),
     )
     draft, saved = with_unproven_memory(draft, reason), list[str]()

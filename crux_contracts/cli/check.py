@@ -5,7 +5,14 @@ from typing import Any
 
 import click
 
-from crux_contracts.cli.common import ALL_FORMATS, check_progress, emit, report_options, show_progress
+from crux_contracts.cli.common import (
+    ALL_FORMATS,
+    check_progress,
+    converter_option,
+    emit,
+    report_options,
+    show_progress,
+)
 from crux_contracts.cli.deployment_options import deployment_options
 from crux_contracts.findings import Report
 
@@ -35,6 +42,13 @@ from crux_contracts.findings import Report
     type=click.Path(path_type=Path),
     help="A real model for {model}, for the checks that need one.",
 )
+@click.option(
+    "--families",
+    metavar="NAME",
+    multiple=True,
+    help="Compare a tiny model of this family, or of `all`, with transformers. It can be repeated.",
+)
+@converter_option
 @click.option(
     "--cases", metavar="FILE", multiple=True, help="Your own cases for the echo model. It can be repeated."
 )

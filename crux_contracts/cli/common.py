@@ -154,3 +154,10 @@ def emit(produce: Callable[[], Report], output_format: str, output: Path | None,
     style = {"tree": FolderTree(root), "color": color, "width": width, "command": command, **style}
     write_output(render(report, output_format, **style), output, is_the_only_record=command == "check")
     return report.exit_code
+
+
+converter_option = click.option(
+    "--converter",
+    metavar="COMMAND",
+    help="It turns the folder {input} into the F32 GGUF {output}. For llama.cpp's, its path is enough.",
+)

@@ -3,7 +3,7 @@ from typing import get_args
 
 import click
 
-from crux_contracts.cli.common import emit, report_options, show_progress
+from crux_contracts.cli.common import converter_option, emit, report_options, show_progress
 from crux_contracts.model.tiny import Quant
 
 
@@ -14,7 +14,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--arch", "families", metavar="NAME", multiple=True, help="Only this family.")
+@click.option("--arch", "families", metavar="NAME", multiple=True, help="Only this family, or `all`.")
 @click.option(
     "--quant",
     "quants",
@@ -22,9 +22,7 @@ def command() -> None:
     type=click.Choice(get_args(Quant), case_sensitive=False),
     help="This type.",
 )
-@click.option(
-    "--converter", metavar="COMMAND", help="It turns the folder {input} into the F32 GGUF {output}."
-)
+@converter_option
 @click.option(
     "--quantizer", metavar="COMMAND", help="It turns the GGUF {input} into an {output} of type {quant}."
 )
@@ -71,9 +69,13 @@ def echo(folder: Path, templates: tuple[str, ...], output_format: str, output: P
 
 
 @command.command("list")
+@converter_option
 @report_options()
-def list_(output_format: str, output: Path | None) -> int:
-    """Name the recipes: ours, and those of crux.yaml."""
+def list_(converter: str | None, output_format: str, output: Path | None) -> int:
+    """Name the recipes: ours, and those of crux.yaml.
+
+    With a converter, say of each family that both it and transformers know whether it is tested, and why not.
+    """
     from crux_contracts.models.make import list_recipes
 
-    return emit(list_recipes, output_format, output)
+    return emit(lambda: list_recipes(converter), output_format, output)

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from crux_contracts.model.base import Closed, Count, Filled, Name, Sha256, Words
 
-Control = Literal["rope-base", "sliding-window", "swapped-experts", "swapped-layers"]
+Control = Literal["rope-base", "sliding-window", "swapped-experts", "swapped-layers", "lost-state"]
 Quant = Literal[
     "safetensors", "F32", "F16", "Q8_0", "Q5_0", "Q4_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q3_K_M", "Q2_K"
 ]
@@ -18,22 +18,35 @@ K_BLOCK = 256
 
 
 class Recipe(Closed):
-    """A `model_type` of transformers, or else `from_config`, the path of a real checkpoint's `config.json`.
+    """A `model_type` of transformers, or `from_defaults`, one whose default configuration is shrunk, or
+    `from_config`, the path of a real checkpoint's `config.json`.
 
-    `config` holds the settings that differ from that, and `control` names the damage done to a copy.
+    `config` holds the settings that differ from that, and `control` names the damage done to a copy. `auto`,
+    the default with `from_defaults`, takes the one that suits the model.
     """
 
     model_type: Filled | None = None
+    from_defaults: Filled | None = None
     from_config: Filled | None = None
     config: dict[str, JsonValue] = {}
-    control: Control = "rope-base"
+    control: Control | Literal["auto"] = "rope-base"
     seed: Count = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_its_control(cls, data: object) -> object:
+        return {"control": "auto"} | data if isinstance(data, dict) and data.get("from_defaults") else data
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if (self.model_type is None) == (self.from_config is None):
-            raise ValueError("a recipe takes either `model_type` or `from_config`")
+        if [self.model_type, self.from_defaults, self.from_config].count(None) != 2:
+            raise ValueError("a recipe takes one of `model_type`, `from_defaults` and `from_config`")
         return self
+
+    @property
+    def origin(self) -> str | None:
+        """Its model type, unless that is in a file."""
+        return self.model_type or self.from_defaults
 
     def is_wide_enough_for(self, quant: Quant) -> bool:
         width = self.config.get("hidden_size")
@@ -87,8 +100,8 @@ class TinyName(Closed):
 class TinyNote(TinyName):
     """`tiny.json`. The tokens of `reply` are the reference's greedy continuation of those of `prompt`.
 
-    `words` has the id of every token in either, and of every token that the model may well choose. `files`
-    are the paths in its folder, which `models make` may replace.
+    `words` has the id of every token in either, and of every token that the model may well choose. A start
+    token is spelt as no text. `files` are the paths in its folder, which `models make` may replace.
     """
 
     format: Literal["crux-tiny-model/v1"] = Field(alias="schema")

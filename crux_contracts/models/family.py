@@ -1,5 +1,6 @@
 """One family's tiny models, each in a folder with its damaged copy and its reference logits."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from crux_contracts.model.tiny_check import DECODED_STEPS
 from crux_contracts.models.dequantize import write_changed_rows
 from crux_contracts.models.folders import ROWS, contents, folder_of, remove_model
 from crux_contracts.models.identity import Identity
+from crux_contracts.models.shrink import shrink_defaults
 from crux_contracts.models.tools import NotMade, Tools
 
 _GGUF = "model.gguf"
@@ -19,7 +21,7 @@ _SPECIAL_TOKENS = {"bos_token_id": 1, "eos_token_id": 2, "pad_token_id": 2}
 
 
 class Order(NamedTuple):
-    """The recipe has a `model_type`. `digest` is of it as written, and `typed` are the user's settings."""
+    """The recipe has no `from_config`. `digest` is of it as written, and `typed` are the user's settings."""
 
     family: str
     recipe: Recipe
@@ -29,10 +31,11 @@ class Order(NamedTuple):
 
 
 class Setting(NamedTuple):
-    """What all families share."""
+    """What all families share. A recipe `from_defaults` gets the first of `tokenizers` that converts."""
 
     folder: Path
     tokenizer: Path
+    tokenizers: Sequence[Path]
     commands: TinyModels
     identities: Mapping[ToolRole, Identity]
 
@@ -58,15 +61,10 @@ def make_family(order: Order, setting: Setting, tools: Tools) -> list[str]:
 
 def _make_in(made: Path, order: Order, setting: Setting, tools: Tools) -> Sequence[str]:
     checkpoint, full, rows = made / "safetensors", made / "F32", made / ROWS
-    shared = {"folder": checkpoint, "tokenizer": setting.tokenizer, "seed": order.recipe.seed}
-    recipe = order.recipe.model_dump(include={"model_type", "config", "control"})
-    built = tools.ask(
-        "build", **shared, **recipe, damaged=checkpoint / TINY_CONTROL, special_tokens=_SPECIAL_TOKENS
-    )
-    if set(order.quants) - {"safetensors"}:
-        for source, output in _with_control(checkpoint, full):
-            tools.write("converter", setting.commands.converter or [], source, output / _GGUF, "F32")
-            _require_type("converter", output / _GGUF, "F32")
+    tokenizer, built = _with_a_tokenizer(made, order, setting, tools)
+    shared = {"folder": checkpoint, "tokenizer": tokenizer, "seed": order.recipe.seed}
+    if order.recipe.control == "auto":
+        order = order._replace(recipe=order.recipe.but(control=built["control"]))
     for quant in order.quants:
         folder = made / quant
         if is_copy := folder not in (checkpoint, full):
@@ -84,6 +82,39 @@ def _make_in(made: Path, order: Order, setting: Setting, tools: Tools) -> Sequen
         used = {role: setting.identities[role] for role in tools_for(quant)}
         _write_note(folder, order, quant, tools.ask("reference", **shared, **more), used)
     return list(built["unknown"])
+
+
+def _with_a_tokenizer(made: Path, order: Order, setting: Setting, tools: Tools) -> tuple[Path, Any]:
+    """Writes the checkpoint, and the F32 file if one is needed. Also gives what transformers said."""
+    checkpoint, full, recipe, reasons = made / "safetensors", made / "F32", order.recipe, []
+    config = recipe.config
+    if recipe.from_defaults:
+        config = shrink_defaults(**tools.ask("defaults", model_type=recipe.origin)) | config
+    for tokenizer in setting.tokenizers if recipe.from_defaults else [setting.tokenizer]:
+        built = tools.ask(
+            "build",
+            folder=checkpoint,
+            damaged=checkpoint / TINY_CONTROL,
+            tokenizer=tokenizer,
+            special_tokens=_SPECIAL_TOKENS,
+            model_type=recipe.origin,
+            config=config,
+            has_long_memory=bool(recipe.from_defaults),
+            **recipe.model_dump(include={"control", "seed"}),
+        )
+        try:
+            for source, output in (
+                _with_control(checkpoint, full) if {*order.quants} - {"safetensors"} else ()
+            ):
+                tools.write("converter", setting.commands.converter or [], source, output / _GGUF, "F32")
+                _require_type("converter", output / _GGUF, "F32")
+        except NotMade as error:
+            reasons.append(str(error))
+            shutil.rmtree(checkpoint)
+            shutil.rmtree(full)
+        else:
+            return tokenizer, built
+    raise NotMade("; with another tokenizer, ".join(dict.fromkeys(reasons)))
 
 
 def _with_control(source: Path, output: Path) -> Iterator[tuple[Path, Path]]:

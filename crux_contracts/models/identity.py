@@ -21,15 +21,15 @@ class Identity(NamedTuple):
     untracked: Untracked
 
 
-def identify_tool(command: Sequence[str], tree: FolderTree) -> Identity:
+def identify_tool(command: Sequence[str], tree: FolderTree, *, tracks: bool = True) -> Identity:
     try:
-        return _identify(command, tree)
+        return _identify(command, tree, is_project=tracks and has_config(tree))
     except OSError as error:
         raise CannotJudge(f"cannot read {error.filename}: {error.strerror}") from error
 
 
-def _identify(command: Sequence[str], tree: FolderTree) -> Identity:
-    found, root, is_project = ToolFiles(command, tree.root), tree.root, has_config(tree)
+def _identify(command: Sequence[str], tree: FolderTree, *, is_project: bool) -> Identity:
+    found, root = ToolFiles(command, tree.root), tree.root
     # Of a link, git records only where it leads.
     names = {file: os.path.relpath(file, root) for one in found.files for file in (one, one.resolve())}
     include = sorted({WHOLE_SOURCE, *("../" * name.count("../") + WHOLE_SOURCE for name in names.values())})

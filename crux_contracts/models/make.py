@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -12,24 +12,25 @@ from typing import NamedTuple
 from crux_contracts.documents.model_layout import TINY_LOCK
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
-from crux_contracts.model.tiny import Quant, Recipe, TinyModels, tools_for
+from crux_contracts.model.tiny import Quant, Recipe, TinyModels, ToolRole, tools_for
 from crux_contracts.model.tiny_check import TinyCheck
-from crux_contracts.model.wording import did_you_mean
+from crux_contracts.models.catalogue import Family, catalogue, chosen_families
 from crux_contracts.models.family import Order, Setting, make_family
 from crux_contracts.models.folders import folder_of, remove_drafts, require_ours
-from crux_contracts.models.identity import identify_tool
+from crux_contracts.models.identity import Identity, identify_tool
 from crux_contracts.models.shrink import shrink
-from crux_contracts.models.tools import NotMade, Tools
+from crux_contracts.models.tools import LLAMA_CPP_CONVERTER, NotMade, Tools
+from crux_contracts.models.vocabulary import borrowed_tokenizer, write_renamed, write_small
 from crux_contracts.plan.architectures import owed_tiny_models
-from crux_contracts.plan.recipes import family_named, is_built_in, real_config, recipe_digest, recipes_of
+from crux_contracts.plan.recipes import is_built_in, real_config, recipe_digest, recipes_of
 from crux_contracts.plan.scope import Scope
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system.atomic import exclusive
+from crux_contracts.system.locks import workspace
 
-# A converter knows a tokenizer by its hash, so every model borrows a real one.
-_TOKENIZER = ("HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac")
 _MOST_JOBS = 8
+_WORTH_A_JOB = 8
 
 
 class Wanted(NamedTuple):
@@ -41,53 +42,115 @@ class Wanted(NamedTuple):
     quantizer: str | None = None
 
 
-def list_recipes() -> Report:
+class Result(NamedTuple):
+    """`why` says why it was not made. `unknown` are the typed settings that transformers does not know."""
+
+    order: Order
+    why: str | None
+    unknown: Sequence[str] = ()
+
+
+def list_recipes(converter: str | None) -> Report:
+    """Only with a converter does it need transformers, to add the other families that both know."""
     project = open_project(FolderTree(Path()))
-    recipes = recipes_of(project.config.value if project.has_config and project.config else None)
-    width = max(map(len, recipes))
-    lines = [
-        f"{name:{width}}  {one.model_type or one.from_config}, with the control {one.control}"
-        for name, one in recipes.items()
+    config = project.config.value if project.has_config and project.config else None
+    commands = with_typed(config.tiny_models if config else None, Wanted(converter=converter))
+    families = [Family(*one) for one in recipes_of(config).items()]
+    if commands.converter:
+        with closing(Tools()) as tools:
+            families = catalogue(recipes_of(config), commands, tools)
+    width = max(len(one.name) for one in families)
+    lines = [f"{one.name:{width}}  {_described(one)}" for one in families]
+    tested = sum(one.why_not is None for one in families)
+    more = "With --converter, this lists each family that both it and transformers know."
+    lines.append(f"{tested} of {len(families)} are tested" if commands.converter else more)
+    listed = [
+        {"family": name, **recipe.model_dump(exclude_none=True), "why_not": why_not}
+        for name, recipe, why_not in families
     ]
-    listed = [{"family": name, **one.model_dump(exclude_none=True)} for name, one in recipes.items()]
     return Report(project.files.findings, notes=lines, details={"recipes": listed})
+
+
+def _described(family: Family) -> str:
+    recipe = family.recipe
+    if family.why_not:
+        return f"not tested: {family.why_not}"
+    origin = (
+        f"the defaults of {recipe.origin}" if recipe.from_defaults else recipe.origin or recipe.from_config
+    )
+    return f"{origin}" + f", with the control {recipe.control}" * (recipe.control != "auto")
 
 
 def make_models(folder: Path, wanted: Wanted, tell: Callable[[str], None]) -> Report:
     project = open_project(FolderTree(Path()))
     config = project.config.value if project.has_config and project.config else None
-    recipes, commands = recipes_of(config), _commands(config.tiny_models if config else None, wanted)
+    recipes, commands = recipes_of(config), with_typed(config.tiny_models if config else None, wanted)
     owed, findings = _owed(project) if config else ({}, [])
     if has_errors(findings := [*project.files.findings, *([] if wanted.families else findings)]):
         return Report(findings)
-    orders = list(_orders(recipes, wanted, owed, "F32" if commands.converter else "safetensors"))
-    _refuse_impossible(folder, orders, commands)
-    folder.mkdir(parents=True, exist_ok=True)
-    roles = {role for order in orders for quant in order.quants for role in tools_for(quant)}
-    identities = {role: identify_tool(getattr(commands, role), FolderTree(Path())) for role in roles}
-    setting = Setting(folder.absolute(), _tokenizer(), commands, identities)
     made: list[str] = []
-    with exclusive(folder / TINY_LOCK), closing(_in_parallel(orders, setting)) as results:
-        remove_drafts(folder)
-        for order, found in results:
-            findings += found
-            if not has_errors(found):
-                made += [folder_of(folder, order.family, one).name for one in order.quants]
-            tell(f"{order.family}: {'failed' if has_errors(found) else ', '.join(order.quants)}")
+    with closing(Tools()) as tools:
+        chosen, _ = chosen_families(wanted.families or [*(owed or recipes)], recipes, commands, tools)
+        orders = list(_orders(chosen, wanted, owed, "F32" if commands.converter else "safetensors"))
+        _refuse_impossible(folder, orders, commands)
+        roles = {role for order in orders for quant in order.quants for role in tools_for(quant)}
+        identities = {role: identify_tool(getattr(commands, role), FolderTree(Path())) for role in roles}
+        with closing(make_all(folder, orders, commands, identities, tools)) as results:
+            for order, why, unknown in results:
+                said = (f"{order.family}: transformers has no setting `{key}` for it" for key in unknown)
+                findings += [Finding("recipe-setting-unknown", one, severity="warning") for one in said]
+                if why:
+                    findings.append(Finding("tiny-model-failed", f"{order.family}: {why}"))
+                else:
+                    made += [folder_of(folder, order.family, one).name for one in order.quants]
+                tell(f"{order.family}: {'failed' if why else ', '.join(order.quants)}")
     return Report(findings, notes=[f"{len(made)} made in {folder}"], details={"made": made})
 
 
-def _commands(declared: TinyModels | None, wanted: Wanted) -> TinyModels:
+def make_all(
+    folder: Path,
+    orders: Sequence[Order],
+    commands: TinyModels,
+    identities: Mapping[ToolRole, Identity],
+    tools: Tools,
+) -> Generator[Result, None, None]:
+    """`tools` may be warm, and is closed with the others."""
+    if not orders:
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusive(folder / TINY_LOCK), workspace() as scratch:
+        remove_drafts(folder)
+        tokenizers = [borrowed := write_small(scratch / "small")]
+        if commands.converter or not all(one.recipe.from_defaults for one in orders):
+            borrowed = borrowed_tokenizer()
+        if commands.converter and any(one.recipe.from_defaults for one in orders):
+            tokenizers.append(write_renamed(borrowed, scratch / "borrowed"))
+        yield from _in_parallel(
+            orders, Setting(folder.absolute(), borrowed, tokenizers, commands, identities), tools
+        )
+
+
+def with_typed(declared: TinyModels | None, wanted: Wanted) -> TinyModels:
     commands = declared or TinyModels()
     for role, typed in (("converter", wanted.converter), ("quantizer", wanted.quantizer)):
         try:
-            commands = commands.but(**{role: shlex.split(typed)}) if typed else commands
+            commands = commands.but(**{role: _words(typed)}) if typed else commands
         except ValueError as error:
             raise CannotJudge(f"--{role}: {error}") from error
         line = " ".join(getattr(commands, role) or ())
         if line and (absent := [name for name in ("{input}", "{output}") if name not in line]):
             raise CannotJudge(f"the {role}'s command lacks {' and '.join(absent)}")
     return commands
+
+
+def _words(typed: str) -> list[str]:
+    """The path of llama.cpp's converter stands for its usual command."""
+    words = shlex.split(typed)
+    if len(words) != 1 or (script := Path(words[0]).expanduser()).name != LLAMA_CPP_CONVERTER:
+        return words
+    if not script.is_file():
+        raise ValueError(f"there is no file {script}")
+    return ["{python}", str(script), "{input}", "--outfile", "{output}", "--outtype", "f32"]
 
 
 def _owed(project: Project) -> tuple[dict[str, list[Quant]], list[Finding]]:
@@ -109,23 +172,17 @@ def _owed(project: Project) -> tuple[dict[str, list[Quant]], list[Finding]]:
 def _orders(
     recipes: dict[str, Recipe], wanted: Wanted, owed: dict[str, list[Quant]], default: Quant
 ) -> Iterator[Order]:
-    named = []
-    for name in wanted.families:
-        if (known := family_named(name, recipes)) is None:
-            message = f"the family `{name}` has no recipe{did_you_mean(name, recipes)}"
-            raise CannotJudge(message, "`crux-contracts models list` names them.")
-        named.append(known)
     fitted: set[Quant] = set()
-    for family in dict.fromkeys(named or owed or recipes):
-        recipe, asked = recipes[family], wanted.quants or owed.get(family) or [default]
+    for family, recipe in recipes.items():
+        asked = wanted.quants or owed.get(family) or [default]
         if quants := list(filter(recipe.is_wide_enough_for, dict.fromkeys(asked))):
             fitted.update(quants)
-            yield _order(family, recipe, quants)
+            yield order_for(family, recipe, quants)
     if unfit := [quant for quant in wanted.quants if quant not in fitted]:
         raise CannotJudge(f"none of these families is wide enough for {unfit[0]}", "Add --arch llama-wide.")
 
 
-def _order(family: str, recipe: Recipe, quants: Sequence[Quant]) -> Order:
+def order_for(family: str, recipe: Recipe, quants: Sequence[Quant]) -> Order:
     tree, typed = FolderTree(Path()), [] if is_built_in(recipe) else list(recipe.config)
     digest = recipe_digest(recipe, tree)
     if real := real_config(recipe, tree):
@@ -142,42 +199,26 @@ def _refuse_impossible(folder: Path, orders: Sequence[Order], commands: TinyMode
             require_ours(folder_of(folder, order.family, quant))
 
 
-def _tokenizer() -> Path:
-    from huggingface_hub import hf_hub_download
-
-    repo, revision = _TOKENIZER
-    try:
-        files = [
-            hf_hub_download(repo, name, revision=revision)
-            for name in ("tokenizer.json", "tokenizer_config.json")
-        ]
-    except Exception as error:  # The client's errors have no common base.
-        raise CannotJudge(f"cannot get the tokenizer of {repo}: {error}") from error
-    return Path(files[0]).parent
-
-
-def _in_parallel(
-    orders: Sequence[Order], setting: Setting
-) -> Generator[tuple[Order, list[Finding]], None, None]:
-    workers = [Tools() for _ in range(min(os.cpu_count() or 1, _MOST_JOBS))]
+def _in_parallel(orders: Sequence[Order], setting: Setting, first: Tools) -> Iterator[Result]:
+    # Each further worker imports torch, which takes as long as making a few models.
+    jobs = min(os.cpu_count() or 1, _MOST_JOBS, 1 + len(orders) // _WORTH_A_JOB)
+    workers = [first, *(Tools() for _ in range(jobs - 1))]
     idle: SimpleQueue[Tools] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
 
-    def make(order: Order) -> tuple[Order, list[Finding]]:
+    def make(order: Order) -> Result:
         worker = idle.get()
         try:
-            unknown = make_family(order, setting, worker)
+            return Result(order, None, make_family(order, setting, worker))
         except NotMade as error:
-            return order, [Finding("tiny-model-failed", f"{order.family}: {error}")]
+            return Result(order, str(error))
         finally:
             idle.put(worker)
-        said = (f"{order.family}: transformers has no setting `{key}` for it" for key in unknown)
-        return order, [Finding("recipe-setting-unknown", one, severity="warning") for one in said]
 
     with ThreadPoolExecutor(len(workers)) as pool:
         try:
             yield from pool.map(make, orders)
         finally:
             for worker in workers:
-                worker.stop()
+                worker.close()

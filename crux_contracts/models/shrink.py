@@ -1,6 +1,6 @@
-"""A real checkpoint's `config.json`, made small. A stated head size stays, as other settings follow it."""
+"""A real or a default configuration, made small. A stated head size stays, as other settings follow it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from crux_contracts.documents.json_values import as_count
@@ -34,6 +34,39 @@ _DROPPED = (
 _PERIODS = ("sliding_window_pattern", "_sliding_window_pattern", "full_attention_interval")
 _SCALED_RANGE = 32
 
+# The rest is for default configurations alone, so that a checkpoint's recipe keeps giving the same model.
+_MORE = {
+    **dict.fromkeys(("head_dim", "v_head_dim", "qk_nope_head_dim", "query_pre_attn_scalar"), 32),
+    **dict.fromkeys(("linear_head_dim", "linear_key_head_dim", "linear_value_head_dim"), 32),
+    **dict.fromkeys(("qk_rope_head_dim", "laurel_rank", "hc_lowrank", "router_hidden_size"), 16),
+    **dict.fromkeys(("ffn_hidden_size", "dense_intermediate_size"), 256),
+    **dict.fromkeys(("intermediate_size_mlp", "moe_shared_expert_intermediate_size"), 128),
+    **dict.fromkeys(("moe_k", "num_experts_per_token"), 2),
+    "moe_num_experts": 8,
+    "num_dense_layers": 1,
+    "linear_num_heads": 4,
+    "hidden_size_per_layer_input": 16,
+    "max_position_embeddings": 2048,
+    # A state-space layer is twice as wide as the model, and its heads must fill it.
+    "mamba_d_ssm": 128,
+    **dict.fromkeys(("num_heads", "mamba_n_heads", "mamba_num_heads"), 4),
+    **dict.fromkeys(("state_size", "ssm_state_size", "mamba_d_state", "chunk_size", "mamba_chunk_size"), 16),
+    **dict.fromkeys(("time_step_rank", "mamba_dt_rank"), 4),
+    "n_groups": 2,
+}
+_STATED = {
+    **dict.fromkeys(("mamba_d_head", "mamba_head_dim"), 32),
+    # Some defaults leave these out, and then have no experts or cannot be built.
+    "n_routed_experts": 8,
+    "num_experts_per_tok": 2,
+    "n_shared_experts": 1,
+    # An engine could ignore a factor of 1 unseen, and some others make every token as likely as the next.
+    **dict.fromkeys(("logit_scale", "logits_scaling", "lm_head_multiplier", "residual_multiplier"), 0.8),
+    "embedding_multiplier": 2.0,
+    "attention_multiplier": 0.2,
+}
+_KEPT = ("rope_parameters", "rope_scaling", "num_key_value_heads")
+
 
 def shrink(real: Mapping[str, Any]) -> dict[str, Any]:
     was = next(filter(None, (as_count(real.get(key)) for key in _LAYERS)), 2)
@@ -54,6 +87,22 @@ def shrink(real: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(rope := real.get(key), dict):
             small[key] = _rope(rope)
     return small
+
+
+def shrink_defaults(values: Mapping[str, Any], derived: Collection[str]) -> dict[str, Any]:
+    """transformers works the `derived` settings out again, from the small sizes."""
+    small = {
+        key: min(value, _MORE[key]) if key in _MORE and as_count(value) else value
+        for key, value in shrink(values).items()
+        if key not in derived or (key in _KEPT and value)
+    }
+    heads = next(filter(None, (as_count(values.get(key)) for key in _HEADS)), None)
+    if "head_dim" in small and heads and values["head_dim"] * heads == values.get("hidden_size"):
+        small["head_dim"] = _HEAD_SIZE  # Converters take for granted what holds in every checkpoint.
+    rope = small.get("rope_parameters") or {}
+    if rope.get("rope_type") == "yarn":
+        small["max_position_embeddings"] = int(rope["factor"] * _SCALED_RANGE)
+    return small | {key: value for key, value in _STATED.items() if key in values}
 
 
 def _layers_of_every_kind(real: Mapping[str, Any], lists: Mapping[str, list[Any]]) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -17,9 +18,12 @@ from crux_contracts.judge.run_errors import last_words
 from crux_contracts.model.observation import Observation
 from crux_contracts.system.process import Child, Completed
 
+LLAMA_CPP_CONVERTER = "convert_hf_to_gguf.py"
+
 _PYTHON_VARIABLE = "CRUX_HF_PYTHON"
 _WORKER = Path(__file__).with_name("worker.py")
 _TIMEOUT_S = 600
+_LIST = "--print-supported-models"
 # Several models are made at once, and none is large enough to gain from threads.
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "TQDM_DISABLE": "1"}
 
@@ -60,20 +64,38 @@ class Tools:
         return reply
 
     def write(self, role: str, command: Sequence[str], source: Path, output: Path, quant: str) -> None:
-        values = {"{python}": hf_python(), "{input}": str(source), "{output}": str(output), "{quant}": quant}
-        words = list(command)
-        for name, value in values.items():
-            words = [word.replace(name, value) for word in words]
         output.parent.mkdir(parents=True, exist_ok=True)
-        child = self._start(words)
-        child.send(b"", close=True)
-        done = child.finish(_TIMEOUT_S)
-        if done.status or done.exceeded:
-            raise self._failure(f"the {role}", done)
+        self._run(role, command, {"{input}": str(source), "{output}": str(output), "{quant}": quant})
         if not output.is_file():
             raise NotMade(f"the {role} wrote no file at {{output}}")
 
-    def stop(self) -> None:
+    def supported_by(self, converter: Sequence[str]) -> set[str]:
+        """The names of the model classes that it takes. Raises `CannotJudge`."""
+        hint = "Name the families. Only llama.cpp's converter is known to list them."
+        try:
+            done = self._run("converter", [*converter, _LIST], {"{input}": "input", "{output}": "output"})
+        except NotMade as error:
+            raise CannotJudge(f"with {_LIST}, {error}", hint) from error
+        if not (names := re.findall(r"- (\w+)$", (done.stdout + done.stderr).decode(errors="replace"), re.M)):
+            raise CannotJudge(f"with {_LIST}, the converter names no model", hint)
+        return set(names)
+
+    def _run(self, role: str, command: Sequence[str], values: dict[str, str]) -> Completed:
+        words = list(command)
+        for name, value in ({"{python}": hf_python()} | values).items():
+            words = [word.replace(name, value) for word in words]
+        if _can_be_forked(command):
+            reply = self.ask("script", words=words[1:])
+            done = Completed(reply["status"], b"", reply["output"].encode())
+        else:
+            child = self._start(words)
+            child.send(b"", close=True)
+            done = child.finish(_TIMEOUT_S)
+        if done.status or done.exceeded:
+            raise self._failure(f"the {role}", done)
+        return done
+
+    def close(self) -> None:
         """From any thread. Nothing starts afterwards."""
         with self._starting:
             started, self._started = self._started, None
@@ -89,6 +111,15 @@ class Tools:
 
     def _failure(self, program: str, done: Completed) -> Exception:
         return CancelledError() if self._started is None else NotMade(f"{program} {_ending(done)}")
+
+
+def _can_be_forked(command: Sequence[str]) -> bool:
+    """This script changes nothing before it imports torch, so it can run in a copy of the warm process.
+
+    Another may, and on macOS the system's libraries do not survive a fork.
+    """
+    is_ours = len(command) > 1 and command[0] == "{python}" and Path(command[1]).name == LLAMA_CPP_CONVERTER
+    return is_ours and sys.platform == "linux"
 
 
 def _ending(done: Completed) -> str:

@@ -4,10 +4,15 @@ Each line of stdin is a JSON request, and each gets one line of JSON on stdout.
 """
 
 import functools
+import gc
+import inspect
 import json
 import os
 import re
+import runpy
 import sys
+import tempfile
+import traceback
 import zlib
 from pathlib import Path
 from typing import Any
@@ -31,6 +36,8 @@ _CANDIDATES = 24
 _WORDS = 512
 # At these sizes, attention is far from even and a word's logit has a spread of about 3.
 _GAIN, _WORD_LENGTH, _OTHER_LENGTH, _BIAS_SPREAD = 1.2, 3.0, 0.6, 0.15
+# The logarithms of the rates at which a recurrent state fades: over the whole prompt, or within one token.
+_SLOW_FADE, _FAST_FADE = -3.0, 6.0
 
 
 @functools.cache
@@ -46,21 +53,46 @@ def _words(folder: str) -> dict[str, int]:
     tokenizer, words = _tokenizer(folder), dict[str, int]()
     for token in range(tokenizer.get_vocab_size()):
         text = tokenizer.decode([token])
-        if re.fullmatch(r" [a-z]{4,}", text) and tokenizer.encode(text).ids == [token]:
+        if re.fullmatch(r" [a-z]{4,}", text) and tokenizer.encode(text, add_special_tokens=False).ids == [
+            token
+        ]:
             words[text] = token
         if len(words) == _WORDS:
             break
     return words
 
 
+def _classes(ask: Ask) -> Ask:
+    """The class of each model type that predicts text, and holds no other model."""
+    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as NAMES
+
+    return {"classes": {kind: name for kind, name in NAMES.items() if "ConditionalGeneration" not in name}}
+
+
+def _config_class(model_type: str) -> Any:
+    from transformers import CONFIG_MAPPING
+
+    if model_type not in CONFIG_MAPPING:
+        raise ValueError(f"this transformers has no model type `{model_type}`")
+    return CONFIG_MAPPING[model_type]
+
+
+def _defaults(ask: Ask) -> Ask:
+    """The default configuration, and the settings that transformers works out from the others."""
+    from transformers import PretrainedConfig
+
+    kind, common = _config_class(ask["model_type"]), PretrainedConfig().to_dict()
+    stated = {name: one.default for name, one in inspect.signature(kind.__init__).parameters.items()}
+    values = {key: value for key, value in kind().to_dict().items() if key not in common}
+    return {"values": values, "derived": [key for key in values if stated.get(key) is None]}
+
+
 def _build(ask: Ask) -> Ask:
     """Writes the checkpoint, and its damaged copy."""
     import torch
-    from transformers import CONFIG_MAPPING, AutoModelForCausalLM
+    from transformers import AutoModelForCausalLM
 
-    if ask["model_type"] not in CONFIG_MAPPING:
-        raise ValueError(f"this transformers has no model type `{ask['model_type']}`")
-    kind = CONFIG_MAPPING[ask["model_type"]]
+    kind = _config_class(ask["model_type"])
     plain, tokenizer = kind(), _tokenizer(ask["tokenizer"])
     sizes = {key: size for key, size in _SIZES.items() if hasattr(plain, key)}
     settings = {kind.attribute_map.get(key, key): value for key, value in (sizes | ask["config"]).items()}
@@ -75,9 +107,34 @@ def _build(ask: Ask) -> Ask:
     torch.manual_seed(ask["seed"])
     model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
     _fill(model, ask["seed"], list(_words(ask["tokenizer"]).values()))
+    if ask["has_long_memory"]:
+        _set_fade(model, _SLOW_FADE)
     _save(model, Path(ask["folder"]), ask["tokenizer"])
-    _save_damaged(model, Path(ask["damaged"]), ask["control"], ask["tokenizer"])
-    return {"unknown": [key for key in ask["config"] if not hasattr(plain, key)]}
+    control = _suited_control(model) if ask["control"] == "auto" else ask["control"]
+    _save_damaged(model, Path(ask["damaged"]), control, ask["tokenizer"])
+    return {"unknown": [key for key in ask["config"] if not hasattr(plain, key)], "control": control}
+
+
+def _set_fade(model: Any, rate: float) -> bool:
+    """False if it has no recurrent state. With transformers' first values, the state adds next to nothing."""
+    found = False
+    for name, parameter in model.named_parameters():
+        noise = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(parameter.shape) / 2
+        if name.endswith("A_log"):
+            parameter.detach().numpy()[...], found = noise + rate, True
+        elif name.endswith(("dt_bias", "dt_proj.bias")):
+            parameter.detach().numpy()[...] = noise
+    return found
+
+
+def _suited_control(model: Any) -> str:
+    """The damage to the part that most sets it apart from a plain transformer."""
+    weights = {name: one.detach().numpy() for name, one in model.named_parameters()}
+    if any(name.endswith("A_log") for name in weights):
+        return "lost-state"
+    if "sliding_attention" in (getattr(model.config, "layer_types", None) or ()):
+        return "sliding-window"
+    return "swapped-experts" if _to_swap(weights, "swapped-experts") else "swapped-layers"
 
 
 def _fill(model: Any, seed: int, words: list[int]) -> None:
@@ -102,13 +159,13 @@ def _save(model: Any, folder: Path, tokenizer: str) -> None:
     from transformers.models.auto import tokenization_auto
 
     model.save_pretrained(folder)
-    for name in ("tokenizer.json", "tokenizer_config.json"):
+    for source in Path(tokenizer).glob("tokenizer*"):
         # GLM's converter looks this token up, and the one that it replaces is never used.
-        content = Path(tokenizer, name).read_bytes().replace(b"<empty_output>", b"<|user|>")
-        (folder / name).write_bytes(content)
+        (folder / source.name).write_bytes(source.read_bytes().replace(b"<empty_output>", b"<|user|>"))
     file = folder / "tokenizer_config.json"
-    settings = json.loads(file.read_bytes()) | {"add_bos_token": False}  # or each engine has its own default
-    del settings["chat_template"]  # or apr wraps the raw prompt in it
+    settings = json.loads(file.read_bytes())
+    settings.setdefault("add_bos_token", False)  # or each engine has its own default
+    settings.pop("chat_template", None)  # or apr wraps the raw prompt in it
     # For these, transformers swaps in the family's own tokenizer class, unless the file has an `auto_map`.
     if model.config.model_type in getattr(tokenization_auto, "MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS", ()):
         settings["auto_map"] = [None, None]
@@ -119,11 +176,12 @@ def _save_damaged(model: Any, folder: Path, control: str, tokenizer: str) -> Non
     pairs = _to_swap({name: one.detach().numpy() for name, one in model.named_parameters()}, control)
     for one, other in pairs:
         one[...], other[...] = other.copy(), one.copy()
+    has_lost_state = control == "lost-state" and _set_fade(model, _FAST_FADE)
     _save(model, folder, tokenizer)
     file = folder / "config.json"
     config = json.loads(file.read_bytes())
     damaged = _scaled(config, *_SCALED[control]) if control in _SCALED else config
-    if damaged == config and not pairs:
+    if damaged == config and not (pairs or has_lost_state):
         raise ValueError(f"it has nothing for `control: {control}` to damage")
     file.write_text(json.dumps(damaged, indent=2))
 
@@ -159,6 +217,8 @@ def _reference(ask: Ask) -> Ask:
     texts = torch.tensor(
         np.random.default_rng(ask["seed"]).choice(list(spelt), (_CANDIDATES, _PROMPT_TOKENS))
     )
+    for start in _tokenizer(ask["tokenizer"]).encode("").ids:
+        texts[:, 0], spelt[start], words = start, "", words | {"": start}
     margins = torch.full((_CANDIDATES,), torch.inf)
     with torch.inference_mode():
         for _ in range(ask["tokens"]):
@@ -166,7 +226,7 @@ def _reference(ask: Ask) -> Ask:
             margins = margins.minimum(top.values[:, 0] - top.values[:, 1])
             texts = torch.cat([texts, top.indices[:, :1]], dim=1)
         # Rounding is least likely to change the reply whose closest choice is the clearest.
-        usable = [row for row in range(_CANDIDATES) if set(texts[row].tolist()) <= spelt.keys()]
+        usable = [row for row in range(_CANDIDATES) if all(map(spelt.get, texts[row, 1:].tolist()))]
         if not usable:
             raise ValueError("its logits are too even or not finite, so it has no reply to compare")
         ids = texts[max(usable, key=lambda row: float(margins[row]))]
@@ -204,13 +264,62 @@ def _replace_rows(model: Any, file: str) -> None:
         raise ValueError(f"the converter changes the rows of {name}, so a quantized copy has no reference")
 
 
+def _script(ask: Ask) -> Ask:
+    """Runs a script in a copy of this process, which spares it the imports. Nothing of it stays."""
+    import torch  # noqa: F401
+    from transformers import AutoConfig, AutoTokenizer  # noqa: F401
+
+    gc.freeze()  # or the copy's first collection would touch, and so copy, every page
+    with tempfile.TemporaryFile() as output:
+        if (child := os.fork()) == 0:
+            status = 1
+            try:
+                status = _as_main(ask["words"], output.fileno())
+            finally:
+                os._exit(status)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        output.seek(0)
+        return {"status": status, "output": output.read().decode(errors="replace")}
+
+
+def _as_main(words: list[str], output: int) -> int:
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    sys.argv, sys.path[0] = words, str(Path(words[0]).resolve().parent)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "gguf"]:
+        del sys.modules[name]  # The converter brings its own.
+    try:
+        runpy.run_path(words[0], run_name="__main__")
+    except SystemExit as end:
+        if not isinstance(end.code, int | None):
+            sys.stderr.write(f"{end.code}\n")
+        return end.code if isinstance(end.code, int) else int(end.code is not None)
+    except Exception:
+        traceback.print_exc()
+        return 1
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    return 0
+
+
+_OPS = {
+    "classes": _classes,
+    "defaults": _defaults,
+    "build": _build,
+    "reference": _reference,
+    "script": _script,
+}
+
+
 def main() -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a library prints must not be taken for a reply
     for line in sys.stdin:
         ask = json.loads(line)
         try:
-            reply = {"build": _build, "reference": _reference}[ask["op"]](ask)
+            reply = _OPS[ask["op"]](ask)
         except ImportError as error:
             reply = {"lacks": str(error)}
         except Exception as error:

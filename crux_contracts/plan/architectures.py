@@ -17,7 +17,7 @@ from crux_contracts.model.wording import did_you_mean
 from crux_contracts.plan.cell import Cell, OwedModel, SideFiles
 from crux_contracts.plan.jobs import Jobs
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
-from crux_contracts.plan.recipes import family_named, recipe_digest, recipes_of
+from crux_contracts.plan.recipes import recipe_digest, recipe_named, recipes_of
 from crux_contracts.plan.scope import Scope
 from crux_contracts.plan.sendable import refuse_a_fixed_model
 from crux_contracts.project import paths
@@ -68,9 +68,9 @@ def owed_tiny_models(scope: Scope, name: str, check: TinyCheck, owed_by: Locatio
         scope.refuse("selector-empty", message, owed_by)
     families = dict(filter(None, (_family(scope, *one, recipes) for one in wanted.items())))
     owed = [
-        TinyName(family=family, quant=quant, recipe=families[family])
+        TinyName(family=family, quant=quant, recipe=families[family][1])
         for family, quant in product(families, dict.fromkeys(check.quants))
-        if recipes[family].is_wide_enough_for(quant)
+        if families[family][0].is_wide_enough_for(quant)
     ]
     for quant in check.quants if families else ():
         if not any(one.quant == quant for one in owed):
@@ -92,13 +92,16 @@ def _claimed(scope: Scope) -> dict[str, Location]:
     return claimed
 
 
-def _family(scope: Scope, name: str, at: Location, recipes: dict[str, Recipe]) -> tuple[str, str] | None:
-    """Its name as its recipe spells it, and the recipe's digest."""
-    if (family := family_named(name, recipes)) is None:
+def _family(
+    scope: Scope, name: str, at: Location, recipes: dict[str, Recipe]
+) -> tuple[str, tuple[Recipe, str]] | None:
+    """Its name as its recipe spells it, with the recipe and its digest."""
+    if (found := recipe_named(name, recipes)) is None:
         scope.refuse("recipe-missing", f"the family `{name}` has no recipe{did_you_mean(name, recipes)}", at)
         return None
+    family, recipe = found
     try:
-        return family, recipe_digest(recipes[family], scope.project.files.tree)
+        return family, (recipe, recipe_digest(recipe, scope.project.files.tree))
     except CannotJudge as error:
         scope.refuse("file-unreadable", error.message, scope.config.at("tiny_models", "recipes", family))
         return None

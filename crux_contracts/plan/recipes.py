@@ -1,5 +1,6 @@
 """The recipes that a project can use: ours, and its own."""
 
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from crux_contracts.model.tiny import Recipe, family_key
 from crux_contracts.project.tree import Tree
 
 _BUILT_IN = Path(__file__).with_name("recipes.yaml")
+_MODEL_TYPES = Path(__file__).with_name("model_types.yaml")
 
 
 def recipes_of(config: Config | None) -> dict[str, Recipe]:
@@ -22,8 +24,19 @@ def recipes_of(config: Config | None) -> dict[str, Recipe]:
     return {name: one for name, one in _built_in().items() if family_key(name) not in replaced} | own
 
 
-def family_named(name: str, recipes: dict[str, Recipe]) -> str | None:
-    return next((family for family in recipes if family_key(family) == family_key(name)), None)
+def recipe_named(name: str, recipes: Mapping[str, Recipe]) -> tuple[str, Recipe] | None:
+    """With the family as its recipe spells it. A model type of transformers needs no written recipe."""
+    every = (*recipes.items(), *_of_model_types().items())
+    return next((one for one in every if family_key(one[0]) == family_key(name)), None)
+
+
+def default_recipes(model_types: Iterable[str]) -> dict[str, Recipe]:
+    return {one.removesuffix("_text").replace("_", "-"): Recipe(from_defaults=one) for one in model_types}
+
+
+def untested_families() -> dict[str, str]:
+    """Why llama.cpp's converter makes no usable model of each."""
+    return dict(_read(_MODEL_TYPES)["untested"])
 
 
 def is_built_in(recipe: Recipe) -> bool:
@@ -52,5 +65,14 @@ def recipe_digest(recipe: Recipe, tree: Tree) -> str:
 
 @cache
 def _built_in() -> dict[str, Recipe]:
-    [document], _ = read_documents(_BUILT_IN.name, _BUILT_IN.read_bytes())
-    return {name: Recipe.model_validate(recipe) for name, recipe in document.data.items()}
+    return {name: Recipe.model_validate(recipe) for name, recipe in _read(_BUILT_IN).items()}
+
+
+@cache
+def _of_model_types() -> dict[str, Recipe]:
+    return default_recipes(_read(_MODEL_TYPES)["known"])
+
+
+def _read(file: Path) -> Any:
+    [document], _ = read_documents(file.name, file.read_bytes())
+    return document.data

@@ -18,7 +18,7 @@ from crux_contracts.setup.check_models import Models
 from crux_contracts.setup.check_run import CheckResult
 from crux_contracts.setup.targets import SUBJECT
 
-_PASSED_OVER = re.compile(r"the template (\S+) ([^:]*)")
+_PASSED_OVER = re.compile(r"the (template|family) (\S+) ([^:]*)")
 _COMES_AND_GOES = "A failure that comes and goes needs `flaky: true`."
 _AGAIN = "The baseline has the same name as before, so the entry would excuse that change again."
 
@@ -60,9 +60,9 @@ def failure_of(result: CheckResult) -> Failure | None:
 
 
 def _of_a_template(why: str) -> Failure:
-    """A template that was passed over has no cells, so it stands for them itself."""
+    """A template or a family that was passed over has no cells, so it stands for them itself."""
     found = _PASSED_OVER.match(why)
-    return Failure([f"template/{found[1]}" if found else "template"], "N/A", [found[2] if found else why])
+    return Failure([f"{found[1]}/{found[2]}" if found else "template"], "N/A", [found[3] if found else why])
 
 
 def is_known(file: Loaded[KnownFile] | None, result: CheckResult) -> bool:
@@ -77,6 +77,7 @@ class KnownInRun:
         self.failures = [*filter(None, map(failure_of, results)), *map(_of_a_template, models.passed_over)]
         self.passed: list[Sequence[str]] = [one.planned.cell.ids for one in results if one.word == "GREEN"]
         self.passed += [[f"template/{one.name}"] for one in models.templates]
+        self.passed += [[f"family/{one.family}"] for one in results if one.family]
 
     @cached_property
     def in_force(self) -> list[KnownCases]:

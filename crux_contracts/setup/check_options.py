@@ -14,6 +14,8 @@ class CheckOptions:
     models: Sequence[str] = ()
     templates: Sequence[str] = ()
     weights: Path | None = None
+    families: Sequence[str] = ()
+    converter: str | None = None
     cases: Sequence[str] = ()
     only: Sequence[str] = ()
     apis: Sequence[str] = ()

@@ -52,7 +52,11 @@ class CheckResult:
     @property
     def case(self) -> str | None:
         """Which of the check's cells it is, if it has several."""
-        return self.planned.cell.case or None
+        return self.planned.cell.case or self.family
+
+    @property
+    def family(self) -> str | None:
+        return self.cell.split("/")[-2] if self.planned.job.request.with_reference else None
 
     @property
     def template(self) -> str | None:

@@ -60,6 +60,7 @@ class Draft:
     backend: str = "cpu"
     unproven: Mapping[str, str] = field(default_factory=dict)
     intended_changes: Sequence[IntendedChange] = ()
+    tiny_models: Settings | None = None
 
     def files(self) -> dict[str, bytes]:
         names = [name for name in SCHEMAS if self.verbs or name != paths.PROMPTS]

@@ -76,3 +76,7 @@ models:
 {% for name, model in models.items() %}
   {{ name | yaml }}: {{ model | yaml }}
 {% endfor %}
+{% if tiny_models %}
+
+tiny_models: {{ tiny_models | yaml }}  # name a `converter` here, and `models make` makes them again
+{% endif %}
