@@ -16,6 +16,7 @@ from crux_contracts.checks.images_shared import (
 from crux_contracts.checks.render import FILLED, read_back
 from crux_contracts.checks.shared import faults
 from crux_contracts.plugin import (
+    CHAT,
     RIGHT,
     SQUARES,
     ApiCase,
@@ -38,7 +39,7 @@ _PLACES: dict[str, Turns] = {
     "between": [[_ASKS, WARM, _ADDS]],
     "after": [[_ASKS, WARM]],
     "two": [[WARM, COOL, _ASKS]],
-    "two-apart": [[_ASKS, COOL, _ADDS, WARM]],
+    "two-apart": [[COOL, _ASKS, WARM, _ADDS]],
     "twice": [[WARM, WARM, _ASKS]],
     "earlier-turn": [[WARM, _ASKS], [_SAYS], [_ADDS]],
     "each-turn": [[COOL, _ASKS], [_SAYS], [WARM, _ADDS]],
@@ -67,8 +68,9 @@ def cases() -> Iterator[ApiCase]:
     each: dict[str, Sequence[Turns]] = {name: [turns] for name, turns in _PLACES.items()}
     each |= {name: [[[file, _ASKS]]] for name, file in _ENCODINGS.items()} | {"cached": _IN_TURN}
     for name, conversations in each.items():
-        run = partial(_reads_each, conversations, name in _ENCODINGS)
-        yield ApiCase(name, run, _DROPPED, needs_of(conversations[0]), builds_on=["render/turns"])
+        run, needs = partial(_reads_each, conversations, name in _ENCODINGS), needs_of(conversations[0])
+        is_the_decoders = name.startswith(("png-", "jpeg-"))  # Every API shares it.
+        yield ApiCase(name, run, _DROPPED, needs, every_api=not is_the_decoders, builds_on=["render/turns"])
     refuses = partial(_refuses, "a PNG that is cut short", image_part(picture(WARM)[:_CUT_SHORT]))
     yield ApiCase("cut-short", refuses, _NOT_REFUSED, ["images"], "convention")
 
@@ -89,21 +91,37 @@ def _refuses(what: str, part: Json, echo: EchoClient) -> Outcome:
 
 
 def _reads_each(conversations: Sequence[Turns], is_an_encoding: bool, echo: EchoClient) -> Outcome:
+    outcome = RIGHT
     for at, turns in enumerate(conversations):
-        texts = ["".join(SQUARES.get(piece, piece) for piece in pieces) for pieces in turns]
-        reply, prompt = _read(echo, turns, texts, is_an_encoding)
-        if fault := _fault(turns, texts, _bare(prompt)):
+        reply, prompt = _read(echo, turns, is_an_encoding)
+        start, shown = echo.facts["start"], (f"the prompt is {FILLED.sub('', prompt)!r}",)
+        if fault := _fault(turns, _bare(prompt.replace(start, ""))):
             after = "after the same text with another image, " * bool(at)
-            return reply.wrong(after + fault)._replace(notes=(f"the prompt is {FILLED.sub('', prompt)!r}",))
-    return RIGHT
+            return reply.wrong(after + fault)._replace(notes=shown)
+        # It is told last, so that it hides no other fault. The template itself may repeat the token.
+        if start and _later_starts(prompt, start) > _later_starts(_expected(echo, turns), start):
+            outcome = reply.wrong("the start token comes again beside an image")._replace(notes=shown)
+    return outcome
 
 
-def _read(echo: EchoClient, turns: Turns, texts: Sequence[str], is_an_encoding: bool) -> tuple[Reply, str]:
-    messages = messages_of(turns)
-    spelt = [one | {"content": text} for one, text in zip(messages, texts, strict=True)]
-    expected = echo.template("prompt", {"messages": spelt})
+def _texts(turns: Turns) -> list[str]:
+    return ["".join(SQUARES.get(piece, piece) for piece in pieces) for pieces in turns]
+
+
+def _expected(echo: EchoClient, turns: Turns) -> str:
+    spelt = [one | {"content": text} for one, text in zip(messages_of(turns), _texts(turns), strict=True)]
+    return str(echo.template("prompt", {"messages": spelt}))
+
+
+def _later_starts(prompt: str, start: str) -> int:
+    """`render` judges those that open it."""
+    return re.sub(f"^({re.escape(start)})*", "", prompt).count(start)
+
+
+def _read(echo: EchoClient, turns: Turns, is_an_encoding: bool) -> tuple[Reply, str]:
+    request, expected = {"messages": messages_of(turns)}, _expected(echo, turns)
     try:
-        return read_back(echo, {"messages": messages}, expected, with_its_image)
+        return read_back(echo, request, expected, with_its_image, to_its_end=turns[-1][-1] in SQUARES)
     except Settled as early:
         if early.outcome.obstacle == "refused" and not is_an_encoding and _sees_none(echo):
             raise Settled(echo.replies[-1].wrong(f"though it has a projector, {early.outcome.why}")) from None
@@ -112,10 +130,11 @@ def _read(echo: EchoClient, turns: Turns, texts: Sequence[str], is_an_encoding: 
 
 def _sees_none(echo: EchoClient) -> bool:
     """One API may lack images, but a server that takes a projector must take them in some."""
-    return is_refusal(echo.through("chat").try_chat(messages_of(_PLACES["before"]), max_tokens=1))
+    return is_refusal(echo.through(CHAT).try_chat(messages_of(_PLACES["before"]), max_tokens=1))
 
 
-def _fault(turns: Turns, texts: Sequence[str], prompt: str) -> str | None:
+def _fault(turns: Turns, prompt: str) -> str | None:
+    texts = _texts(turns)
     pictures = [SQUARES[piece] for pieces in turns for piece in pieces if piece in SQUARES]
     for letters in dict.fromkeys(pictures):
         times, wanted = prompt.count(letters), pictures.count(letters)

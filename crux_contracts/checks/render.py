@@ -99,20 +99,22 @@ def read_back(
     request: Json,
     expected: str,
     accepted: Callable[[EchoClient, Reply], Reply] = lambda _, reply: reply,
+    *,
+    to_its_end: bool = True,
 ) -> tuple[Reply, str]:
     """The prompt that the model got. Its last message is filled up until all of it is read back.
 
-    `accepted` may settle the case on the first reply.
+    `accepted` may settle the case on the first reply. What follows the filler is read only `to_its_end`.
     """
     size = echo.facts["delay"] + 1
     fill = size - echo.template("count", expected)
-    reply = accepted(echo, _asked(echo, request, fill, size))
+    reply = accepted(echo, _asked(echo, request, fill, size if to_its_end else size - max(fill, 0)))
     if reply.prompt_tokens != size and (reply.prompt_tokens or failure_of(reply)):
         counted = reply if reply.prompt_tokens else _accepted(echo, request, _asked(echo, request, fill, 1))
         fill += size - (counted.prompt_tokens or size)
         if fill < 0:
             raise Settled(counted.cannot_tell("the prompt is longer than this echo model can read back"))
-        reply = _asked(echo, request, fill, size)
+        reply = _asked(echo, request, fill, size if to_its_end else size - fill)
         if reply.prompt_tokens and reply.prompt_tokens == counted.prompt_tokens != size:
             raise Settled(
                 reply.wrong("the last message does not reach the model: more text in it adds no token")
