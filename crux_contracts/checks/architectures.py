@@ -1,3 +1,4 @@
+from base64 import b64decode
 from collections.abc import Mapping
 from statistics import median
 from typing import Annotated, Self, cast
@@ -5,15 +6,19 @@ from typing import Annotated, Self, cast
 from pydantic import Field
 
 from crux_contracts.plugin import (
+    CHAT,
     DECODED_STEPS,
     RIGHT,
     Attempt,
+    Json,
     LogprobErrors,
     Observation,
     Outcome,
     Request,
     Server,
     TinyCheck,
+    api_named,
+    image_part,
     unmeasured,
     wrong,
 )
@@ -33,7 +38,7 @@ class Architectures(TinyCheck):
 
     No logprob may be off by more than `max_error`, in the prompt or in a decoded step. For a quantized model,
     the median over the tokens may be off by `max_quantized_error`. A damaged copy must be past the limit, or
-    the cell is unmeasured.
+    the cell is unmeasured. A family that [sees](images.md#tiny-models) has a picture among its words.
     """
 
     max_error: Limit = 0.15
@@ -44,8 +49,14 @@ class Architectures(TinyCheck):
         return cast(Self, cls.model_construct())
 
     def drive(self, request: Request, server: Server) -> Observation:
-        route, prompt = str(request.options["route"]), {"prompt": request.messages[-1].content}
+        route = str(request.options["route"])
+        prompt: Json = {"prompt": request.messages[-1].content}
+        if request.with_projector and route != "/api/generate":
+            switches = {"logprobs": True, "top_logprobs": _TOP_LOGPROBS, "max_tokens": request.max_tokens}
+            return server.call(api_named(CHAT).path, {**_as_chat(request), "temperature": 0, **switches})
         if route == "/api/generate":
+            if png := request.options.get("png"):
+                prompt = {"prompt": "[img-0]".join(one.content for one in request.messages), "images": [png]}
             options = {"temperature": 0, "num_predict": request.max_tokens}
             switches = {"raw": True, "stream": False, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
             return server.call(route, {**prompt, **switches, "options": options})
@@ -99,6 +110,14 @@ class Architectures(TinyCheck):
             "nothing-decoded": good.but(errors=own.but(steps=[])),
             "damage-not-seen": good.but(control_errors=own),
         }
+
+
+def _as_chat(request: Request) -> Json:
+    """The runner gives the words before an image and those after it as two messages."""
+    parts = [{"type": "text", "text": one.content} for one in request.messages]
+    if png := request.options.get("png"):
+        parts.insert(1, image_part(b64decode(str(png))))
+    return {"messages": [{"role": "user", "content": parts}]}
 
 
 def _figures(errors: LogprobErrors, statistic: str) -> tuple[float, float]:

@@ -21,9 +21,9 @@ class Generated(NamedTuple):
     top: list[tuple[str, float]]
 
 
-def completion_tokens(body: str) -> tuple[int | None, list[Generated]]:
-    """As `reply_tokens`, from `/v1/completions` or `/api/generate`."""
-    content = _whole(COMPLETIONS, body)
+def completion_tokens(body: str, route: str = COMPLETIONS) -> tuple[int | None, list[Generated]]:
+    """As `reply_tokens`, from that route or `/api/generate`."""
+    content = _whole(route, body)
     content = content if content.choices else _whole(OLLAMA_GENERATE, body)
     return (content.usage or Usage()).prompt_tokens, [
         Generated(

@@ -9,11 +9,12 @@ from crux_contracts.digest import digest_file
 from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_NOTE, TINY_REFERENCE
 from crux_contracts.engines.logprobs import Generated, completion_tokens
 from crux_contracts.engines.protocol import Bench, Engine, GivesAllLogits, Unavailable
+from crux_contracts.engines.routes import CHAT, COMPLETIONS
 from crux_contracts.judge.run_errors import failed_run
 from crux_contracts.model.check import Failed
 from crux_contracts.model.observation import LogprobErrors, Observation
 from crux_contracts.model.request import Message, Request
-from crux_contracts.model.tiny import TinyNote
+from crux_contracts.model.tiny import TinyImage, TinyNote
 from crux_contracts.parity.logprob_error import error_of_logits, error_of_top
 
 _PREFIXES = (4, 12, 24, 36)
@@ -60,6 +61,8 @@ class _Run:
         self._reference = reference
 
     def errors(self) -> LogprobErrors:
+        if image := self._note.image:
+            self._complete(image.after, 1)  # If it counts words rightly, another count is the image's.
         errors = self.of_reply()
         full = self._of_full_logits()
         found = full or {length: self._error(self._complete(length, 1)[0], length) for length in _PREFIXES}
@@ -81,20 +84,32 @@ class _Run:
         return round(error_of_top(token.top, self._reference[length - 1], self._note.words), _DIGITS)
 
     def _with_prompt(self, length: int) -> Request:
-        return self._request.but(messages=[Message(role="user", content="".join(self._note.prompt[:length]))])
+        words, image = self._note.prompt[:length], self._image_in(length)
+        parts = (words[: image.after], words[image.after :]) if image else (words,)
+        return self._request.but(
+            messages=[Message(role="user", content="".join(part)) for part in parts],
+            options=self._request.options | ({"png": image.png} if image else {}),
+        )
+
+    def _image_in(self, length: int) -> TinyImage | None:
+        return image if (image := self._note.image) and length > image.after else None
 
     def _complete(self, length: int, tokens: int) -> list[Generated]:
         seen = self.seen = self._engine.observe(self._with_prompt(length).but(max_tokens=tokens), self._bench)
         if not seen.ended_well:
             raise Failed(seen)
-        read, generated = completion_tokens(seen.stdout or "")
-        if read not in (None, length):
+        read, generated = completion_tokens(seen.stdout or "", CHAT if self._note.image else COMPLETIONS)
+        if image := self._image_in(length):
+            if read is not None and read != length + image.tokens:
+                why = f"it makes {read - length} tokens of the image, and transformers makes {image.tokens}"
+                raise Failed(seen.but(stdout=None, fault=why))
+        elif read not in (None, length):
             raise Unavailable(f"it read a prompt of {length} words as {read} tokens, so it has another input")
         return generated
 
     def _of_full_logits(self) -> dict[int, float] | None:
         ids = [self._note.words[token] for token in self._note.prompt]
-        if not isinstance(self._engine, GivesAllLogits):
+        if self._note.image or not isinstance(self._engine, GivesAllLogits):
             return None
         try:
             seen, values = self._engine.all_logits(self._with_prompt(len(ids)), self._bench, ids)

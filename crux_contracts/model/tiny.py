@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from crux_contracts.model.base import Closed, Count, Filled, Name, Sha256, Words
+from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Words
 
-Control = Literal["rope-base", "sliding-window", "swapped-experts", "swapped-layers", "lost-state"]
+Control = Literal["rope-base", "sliding-window", "swapped-experts", "swapped-layers", "lost-state", "swapped-vision-layers"]
 Quant = Literal[
     "safetensors", "F32", "F16", "Q8_0", "Q5_0", "Q4_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q3_K_M", "Q2_K"
 ]
@@ -15,6 +15,28 @@ ToolRole = Literal["converter", "quantizer"]
 
 K_BLOCK = 256
 """A K-quant packs this many weights of a row. Quantizers give narrower rows another type."""
+
+
+class Vision(Closed):
+    """How a model takes an image. A chat template writes `placeholder` for one.
+
+    `tokens` are its special tokens, each with the setting that holds its id, if one does. `size` is the
+    picture's width and height. `preprocessor`, `processor` and `tokenizer` go into the checkpoint's files
+    of those names.
+    """
+
+    placeholder: Filled
+    tokens: Annotated[dict[Filled, Filled | None], Field(max_length=13)]
+    size: Annotated[list[Annotated[int, Field(ge=8, le=1024)]], Field(min_length=2, max_length=2)]
+    preprocessor: dict[str, JsonValue]
+    processor: dict[str, JsonValue]
+    tokenizer: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _names_its_classes(self) -> Self:
+        if "image_processor_type" not in self.preprocessor or "processor_class" not in self.processor:
+            raise ValueError("`preprocessor` needs an `image_processor_type`, and `processor` a `processor_class`")
+        return self
 
 
 class Recipe(Closed):
@@ -31,6 +53,7 @@ class Recipe(Closed):
     config: dict[str, JsonValue] = {}
     control: Control | Literal["auto"] = "rope-base"
     seed: Count = 0
+    vision: Vision | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -41,6 +64,8 @@ class Recipe(Closed):
     def _has_one_origin(self) -> Self:
         if [self.model_type, self.from_defaults, self.from_config].count(None) != 2:
             raise ValueError("a recipe takes one of `model_type`, `from_defaults` and `from_config`")
+        if self.vision and not self.model_type:
+            raise ValueError("a recipe with `vision` takes a `model_type`")
         return self
 
     @property
@@ -97,6 +122,14 @@ class TinyName(Closed):
     tools: dict[ToolRole, Tool] = {}
 
 
+class TinyImage(Closed):
+    """It stands `after` that many words of the prompt, and transformers makes that many `tokens` of it."""
+
+    png: Filled
+    after: Positive
+    tokens: Positive
+
+
 class TinyNote(TinyName):
     """`tiny.json`. The tokens of `reply` are the reference's greedy continuation of those of `prompt`.
 
@@ -110,6 +143,7 @@ class TinyNote(TinyName):
     reply: list[str]
     words: dict[str, Count]
     made_with: str
+    image: TinyImage | None = None
     files: list[str]
     untracked: dict[ToolRole, Untracked] = {}
 

@@ -32,8 +32,9 @@ class Made(NamedTuple):
     left_out: Sequence[Family]
 
 
-def cached_models(names: Sequence[str], commands: TinyModels, tell: Callable[[str], None]) -> Made:
-    """F32 files if there is a converter, and else checkpoints. Raises `CannotJudge`."""
+def cached_models(names: Sequence[str], commands: TinyModels, tell: Callable[[str], None], *, sees: bool) -> Made:
+    """F32 files if there is a converter, and else checkpoints. Only a server that `sees` gets the families
+    that do. Raises `CannotJudge`."""
     quant: Quant = "F32" if commands.converter else "safetensors"
     tree, failed = FolderTree(Path()), dict[str, str]()
     # The run has a project of its own, so no file of the converter counts as tracked.
@@ -45,6 +46,7 @@ def cached_models(names: Sequence[str], commands: TinyModels, tell: Callable[[st
     folder = cache_file("tiny-models", digest_data([commands.converter, hf_python()])[:16])
     with closing(Tools()) as tools:
         recipes, left_out = chosen_families(names, recipes_of(None), commands, tools)
+        recipes = {family: one for family, one in recipes.items() if sees or not one.vision}
         orders = [order_for(family, recipe, [quant]) for family, recipe in recipes.items()]
         wanted = {one.family: digest_data([one.digest, makers]) for one in orders}
         write_atomic(folder / ".gitignore", b"*\n")

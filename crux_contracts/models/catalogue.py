@@ -27,7 +27,7 @@ def catalogue(written: Mapping[str, Recipe], commands: TinyModels, tools: Tools)
     reasons = untested_families() if commands.converter else {}
 
     def why_not(name: str, recipe: Recipe) -> str | None:
-        if (kind := recipe.origin) is None:
+        if (kind := recipe.origin) is None or recipe.vision:
             return None
         if kind not in classes:
             return "this transformers does not have it"

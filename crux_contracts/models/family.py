@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_DRAFT, TINY_NOTE, TINY_REFERENCE
+from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_DRAFT, TINY_NOTE, TINY_REFERENCE, projector_beside
 from crux_contracts.measure.model_facts import model_facts
 from crux_contracts.model.tiny import Quant, Recipe, TinyModels, TinyNote, ToolRole, tools_for
 from crux_contracts.model.tiny_check import DECODED_STEPS
 from crux_contracts.models.dequantize import write_changed_rows
 from crux_contracts.models.folders import ROWS, contents, folder_of, remove_model
 from crux_contracts.models.identity import Identity
+from crux_contracts.models.projector import write_projector
 from crux_contracts.models.shrink import shrink_defaults
 from crux_contracts.models.tools import NotMade, Tools
 
@@ -62,7 +63,7 @@ def make_family(order: Order, setting: Setting, tools: Tools) -> list[str]:
 def _make_in(made: Path, order: Order, setting: Setting, tools: Tools) -> Sequence[str]:
     checkpoint, full, rows = made / "safetensors", made / "F32", made / ROWS
     tokenizer, built = _with_a_tokenizer(made, order, setting, tools)
-    shared = {"folder": checkpoint, "tokenizer": tokenizer, "seed": order.recipe.seed}
+    shared = {"folder": checkpoint, "tokenizer": tokenizer, **order.recipe.model_dump(include={"seed", "vision"})}
     if order.recipe.control == "auto":
         order = order._replace(recipe=order.recipe.but(control=built["control"]))
     for quant in order.quants:
@@ -73,6 +74,8 @@ def _make_in(made: Path, order: Order, setting: Setting, tools: Tools) -> Sequen
                     "quantizer", setting.commands.quantizer or [], source / _GGUF, output / _GGUF, quant
                 )
                 _require_type("quantizer", output / _GGUF, quant)
+                if order.recipe.vision:
+                    shutil.copy(projector_beside(source / _GGUF), output)
             write_changed_rows(full / _GGUF, folder / _GGUF, rows)
         more = {
             "rows": rows if is_copy else None,
@@ -100,7 +103,7 @@ def _with_a_tokenizer(made: Path, order: Order, setting: Setting, tools: Tools) 
             model_type=recipe.origin,
             config=config,
             has_long_memory=bool(recipe.from_defaults),
-            **recipe.model_dump(include={"control", "seed"}),
+            **recipe.model_dump(include={"control", "seed", "vision"}),
         )
         try:
             for source, output in (
@@ -108,6 +111,8 @@ def _with_a_tokenizer(made: Path, order: Order, setting: Setting, tools: Tools) 
             ):
                 tools.write("converter", setting.commands.converter or [], source, output / _GGUF, "F32")
                 _require_type("converter", output / _GGUF, "F32")
+                if recipe.vision:
+                    write_projector(setting.commands.converter or [], source, output / _GGUF, tools)
         except NotMade as error:
             reasons.append(str(error))
             shutil.rmtree(checkpoint)

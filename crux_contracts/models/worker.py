@@ -15,6 +15,7 @@ import tempfile
 import traceback
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,17 @@ def _words(folder: str) -> dict[str, int]:
     return words
 
 
+@functools.cache
+def _vision() -> Any:
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("vision_worker.py"))))
+
+
+def _model_class(ask: Ask) -> Any:
+    import transformers
+
+    return transformers.AutoModelForImageTextToText if ask["vision"] else transformers.AutoModelForCausalLM
+
+
 def _classes(ask: Ask) -> Ask:
     """The class of each model type that predicts text, and holds no other model."""
     from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as NAMES
@@ -90,28 +102,32 @@ def _defaults(ask: Ask) -> Ask:
 def _build(ask: Ask) -> Ask:
     """Writes the checkpoint, and its damaged copy."""
     import torch
-    from transformers import AutoModelForCausalLM
 
     kind = _config_class(ask["model_type"])
     plain, tokenizer = kind(), _tokenizer(ask["tokenizer"])
     sizes = {key: size for key, size in _SIZES.items() if hasattr(plain, key)}
     settings = {kind.attribute_map.get(key, key): value for key, value in (sizes | ask["config"]).items()}
-    config = kind(**settings | {"vocab_size": tokenizer.get_vocab_size()} | ask["special_tokens"])
+    of_tokens = {"vocab_size": tokenizer.get_vocab_size()} | ask["special_tokens"]
+    config = kind(**_vision().settings(ask, _SIZES | of_tokens) if ask["vision"] else settings | of_tokens)
     with torch.device("meta"):
         shapes = {
-            name: one.numel() for name, one in AutoModelForCausalLM.from_config(config).named_parameters()
+            name: one.numel() for name, one in _model_class(ask).from_config(config).named_parameters()
         }
     if sum(shapes.values()) > _MOST_WEIGHTS:
         largest = max(shapes, key=shapes.__getitem__)
         raise ValueError(f"it would have {sum(shapes.values()):,} weights, the most in {largest}")
     torch.manual_seed(ask["seed"])
-    model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+    model = _model_class(ask).from_config(config, dtype=torch.float32)
     _fill(model, ask["seed"], list(_words(ask["tokenizer"]).values()))
+    if ask["vision"]:
+        _vision().balance(model)
     if ask["has_long_memory"]:
         _set_fade(model, _SLOW_FADE)
     _save(model, Path(ask["folder"]), ask["tokenizer"])
     control = _suited_control(model) if ask["control"] == "auto" else ask["control"]
     _save_damaged(model, Path(ask["damaged"]), control, ask["tokenizer"])
+    for folder in (ask["folder"], ask["damaged"]) if ask["vision"] else ():
+        _vision().finish(Path(folder), ask["vision"])
     return {"unknown": [key for key in ask["config"] if not hasattr(plain, key)], "control": control}
 
 
@@ -192,7 +208,8 @@ def _to_swap(weights: dict[str, Any], control: str) -> list[tuple[Any, Any]]:
         if control == "swapped-experts" and re.search("expert|moe", name) and one.ndim == 3:
             pairs.append((one[0], one[1]))
         twin = weights.get(name.replace(".0.", ".1.", 1), one)
-        if control == "swapped-layers" and twin is not one and twin.shape == one.shape:
+        is_damaged = control == "swapped-layers" or (control == "swapped-vision-layers" and ".vis" in name)
+        if is_damaged and twin is not one and twin.shape == one.shape:
             pairs.append((one, twin))
     return pairs
 
@@ -207,11 +224,13 @@ def _reference(ask: Ask) -> Ask:
     import torch
     import transformers
 
-    model = transformers.AutoModelForCausalLM.from_pretrained(
+    model = _model_class(ask).from_pretrained(
         ask["folder"], dtype=torch.float32, attn_implementation="eager", local_files_only=True
     ).eval()
     if ask["rows"]:
         _replace_rows(model, ask["rows"])
+    if ask["vision"]:
+        model = _vision().Seeing(model, ask)
     words = _words(ask["tokenizer"])
     spelt = {token: text for text, token in words.items()}
     texts = torch.tensor(
@@ -237,6 +256,7 @@ def _reference(ask: Ask) -> Ask:
         "reply": text[_PROMPT_TOKENS:],
         "words": words,
         "made_with": f"transformers {transformers.__version__}",
+        **(model.note() if ask["vision"] else {}),
     }
 
 

@@ -9,6 +9,7 @@ from crux_contracts.findings import Finding, Location
 from crux_contracts.model.adapters import traits_of
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.inventory import ModelFile
+from crux_contracts.model.placeholders import MMPROJ
 from crux_contracts.model.request import Request
 from crux_contracts.model.supported import Supported
 from crux_contracts.model.tiny import Recipe, TinyName, tools_for
@@ -36,6 +37,12 @@ def tiny_cells(
         scope.refuse("selector-empty", f"`{name}` has no server to work on", owed_by)
     refuse_a_fixed_model(scope, f"`{name}`", owed_by)
     owed = owed_tiny_models(scope, name, check, owed_by)
+    recipes = recipes_of(scope.config.value)
+    seeing = {one.family for one in owed if one.family in recipes and recipes[one.family].vision}
+    needy = [one.family for one in owed if one.family in seeing and tools_for(one.quant)]
+    if needy and not jobs.takes_a_projector:
+        message = f"{needy[0]} has a projector for images, and the subject's command has no {MMPROJ}"
+        scope.refuse("selector-empty", message, owed_by)
     tools = [
         tool for host in scope.hosts for _, made in _tiny_files(scope, host) for tool in made.tools.values()
     ]
@@ -52,6 +59,7 @@ def tiny_cells(
             options={"quant": tiny.quant, "route": traits.logprobs_route},
             revision=check.revision,
             with_reference=True,
+            with_projector=tiny.family in seeing,
             command_line=jobs.server_line,
         )
         case = CheckCase(name=name, check=check, request=request, for_comparators=request)

@@ -14,6 +14,7 @@ from crux_contracts.model.tiny import Recipe, family_key
 from crux_contracts.project.tree import Tree
 
 _BUILT_IN = Path(__file__).with_name("recipes.yaml")
+_VISION = Path(__file__).with_name("vision_recipes.yaml")
 _MODEL_TYPES = Path(__file__).with_name("model_types.yaml")
 
 
@@ -65,7 +66,7 @@ def recipe_digest(recipe: Recipe, tree: Tree) -> str:
 
 @cache
 def _built_in() -> dict[str, Recipe]:
-    return {name: Recipe.model_validate(recipe) for name, recipe in _read(_BUILT_IN).items()}
+    return {name: Recipe.model_validate(recipe) for name, recipe in (_read(_BUILT_IN) | _read(_VISION)).items()}
 
 
 @cache

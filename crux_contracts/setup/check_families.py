@@ -17,7 +17,7 @@ from crux_contracts.models.tools import LLAMA_CPP_CONVERTER
 from crux_contracts.plan.recipes import recipe_named, recipes_of
 from crux_contracts.setup.check_options import CheckOptions
 from crux_contracts.setup.draft import Settings
-from crux_contracts.setup.targets import Target
+from crux_contracts.setup.targets import PROJECTOR_HINT, Target
 
 _CHECK = "architectures"
 
@@ -46,7 +46,12 @@ def made_families(given: CheckOptions, target: Target, say: Callable[[str], None
     if not given.families:
         return Families()
     names = [name.strip() for typed in given.families for name in typed.split(",")]
-    made = cached_models(names, _commands(given, target), say)
+    commands = _commands(given, target)
+    sees = target.takes_a_projector or not commands.converter
+    for name in () if sees else names:
+        if (found := recipe_named(name, recipes_of(None))) and found[1].vision:
+            raise CannotJudge(f"the family `{name}` has a projector for images", PROJECTOR_HINT)
+    made = cached_models(names, commands, say, sees=sees)
     failed = [f"the family {name} could not be made: {why}" for name, why in made.failed.items()]
     if not made.recipes:
         raise CannotJudge(first_few(failed, 3) or "the converter knows no family that transformers has")

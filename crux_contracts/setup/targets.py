@@ -23,7 +23,7 @@ from crux_contracts.measure.origin import is_code
 from crux_contracts.measure.own_program import seen_from
 from crux_contracts.model.config import EngineSettings
 from crux_contracts.model.observation import Break
-from crux_contracts.model.placeholders import takes_a_model
+from crux_contracts.model.placeholders import MMPROJ, takes_a_model, takes_a_projector
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.command_files import ASSIGNMENT, read_command
 from crux_contracts.setup.draft import Draft, Settings, entry_name, pin, release_number
@@ -44,6 +44,8 @@ if TYPE_CHECKING:
     from crux_contracts.echo.model import EchoModel
 
 SUBJECT, BASELINE = "server", "baseline"
+
+PROJECTOR_HINT = f"Add {MMPROJ} to the command, as in `--mmproj {MMPROJ}`."
 
 _UNLISTED_MODEL = "default"
 _SHELL_ONLY = re.compile(r"&&?|\|\|?|;|[12&]?>.*|<")
@@ -160,6 +162,10 @@ class Target:
     @property
     def takes_a_model(self) -> bool:
         return self.is_ollama or takes_a_model(self.command)
+
+    @property
+    def takes_a_projector(self) -> bool:
+        return self.is_ollama or takes_a_projector(self.command)
 
     @property
     def typed(self) -> str:
