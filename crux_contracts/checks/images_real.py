@@ -1,7 +1,7 @@
 """The cases of `images` on a real model, whose right reply is not known. A change must change the reply."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from crux_contracts.checks.images_shared import (
@@ -13,17 +13,19 @@ from crux_contracts.checks.images_shared import (
     needs_of,
     with_its_image,
 )
-from crux_contracts.checks.shared import faults
 from crux_contracts.plugin import (
     CHAT,
     RIGHT,
     SQUARES,
     ApiCase,
     Client,
+    Observation,
     Outcome,
     Reply,
+    could_have_said,
     difference,
     dig,
+    edited,
     loaded,
 )
 
@@ -47,27 +49,32 @@ _CHANGES: dict[str, tuple[str, Turns, Turns]] = {
     "swapped": ("two images in the other order", [[WARM, COOL, _QUESTION]], [[COOL, WARM, _QUESTION]]),
     "jpeg": (_ANOTHER, [["warm.jpeg", _QUESTION]], [["cool.jpeg", _QUESTION]]),
 }
-_UNSEEN = faults(image_dropped={"text": "I see none.", "logprobs": None, "usage": {"prompt_tokens": 9}})
 
 
 def cases() -> Iterator[ApiCase]:
-    yield ApiCase("before", _is_told_apart, _UNSEEN, ["images"])
+    yield ApiCase("before", _is_told_apart, _all_alike, ["images"])
     for name, (what, one, other) in _CHANGES.items():
-        yield ApiCase(name, partial(_changes, what, one, other), _UNSEEN, needs_of([*one, *other]))
+        yield ApiCase(name, partial(_changes, what, one, other), _all_alike, needs_of([*one, *other]))
     for kind in ("gif", "webp"):
-        yield ApiCase(kind, partial(_is_told_apart, kind=kind), _UNSEEN, ["images"])
+        yield ApiCase(kind, partial(_is_told_apart, kind=kind), _all_alike, ["images"])
+
+
+def _all_alike(good: Observation) -> Mapping[str, Observation]:
+    last = next(one for one in reversed(good.exchanges or ()) if one.status == 200)
+    return {"image-dropped": edited(good, lambda reply: reply.exchange.path == last.path, body=last.body)}
 
 
 def _is_told_apart(client: Client, kind: str = "png") -> Outcome:
-    """Afterwards, the first picture as a PNG must give its reply again. These encodings lose nothing."""
+    """Then the same pixels in other bytes must give the first reply, or the model may be reading base64."""
     one, other = ([[f"{name}.{kind}", _QUESTION]] for name in ("warm", "cool"))
     if not (outcome := _changes(_ANOTHER, one, other, client)).correct:
         return outcome
-    first, again = _ask(client, one), _ask(client, [[WARM, _QUESTION]])
-    earlier = next(reply for reply in client.replies if reply.choices and reply.asked == first.asked)
-    for was, now, what in ((earlier, first, "after another image"), (first, again, "as a PNG")):
-        if (found := difference(was, now)).kind == "real":
-            return now.wrong(f"{what}, the same image gave another reply: {found.where}")
+    first = next(
+        reply for reply in client.replies if reply.choices and reply.asked.get("messages") == messages_of(one)
+    )
+    for turns, when in ((one, "after another image"), ([["palette.png", _QUESTION]], "in another encoding")):
+        if (found := difference(first, again := _ask(client, turns))).kind == "real":
+            return again.wrong(f"{when}, the same image gave another reply: {found.where}")
     return RIGHT
 
 
@@ -100,10 +107,10 @@ def _by_the_text(
     plain = client.chat(_without_images(one), max_tokens=1)
     if plain.prompt_tokens is not None and plain.prompt_tokens == third.prompt_tokens:
         return third.wrong("an image does not reach the model: it adds no token to the prompt")
-    chat = client.through(CHAT)
-    if chat is not client and difference(_ask(chat, one), _ask(chat, other)).kind == "real":
-        texts = {reply.generated for reply in client.replies[-2:]}
-        if len(texts) > 1 and third.generated in texts:
+    if (chat := client.through(CHAT)) is not client:
+        was, now = _ask(chat, one), _ask(chat, other)
+        # Only where the two APIs agree on the first, and the change is no near tie.
+        if was.generated == third.generated and not could_have_said(now, third.generated):
             return changed.wrong(f"{what} gives the same reply, though it does not through the chat API")
     return changed.unsupported("it gives no logprobs, and the reply's text alone does not show the change")
 

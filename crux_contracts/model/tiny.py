@@ -7,7 +7,9 @@ from pydantic import Field, JsonValue, model_validator
 
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256, Words
 
-Control = Literal["rope-base", "sliding-window", "swapped-experts", "swapped-layers", "lost-state", "swapped-vision-layers"]
+Control = Literal[
+    "rope-base", "sliding-window", "swapped-experts", "swapped-layers", "lost-state", "swapped-vision-layers"
+]
 Quant = Literal[
     "safetensors", "F32", "F16", "Q8_0", "Q5_0", "Q4_0", "Q6_K", "Q5_K_M", "Q4_K_M", "Q3_K_M", "Q2_K"
 ]
@@ -22,7 +24,7 @@ class Vision(Closed):
 
     `tokens` are its special tokens, each with the setting that holds its id, if one does. `size` is the
     picture's width and height. `preprocessor`, `processor` and `tokenizer` go into the checkpoint's files
-    of those names.
+    of those names. `renamed` replaces the start of tensors' names.
     """
 
     placeholder: Filled
@@ -31,11 +33,14 @@ class Vision(Closed):
     preprocessor: dict[str, JsonValue]
     processor: dict[str, JsonValue]
     tokenizer: dict[str, JsonValue] = {}
+    renamed: dict[Filled, Filled] = {}
 
     @model_validator(mode="after")
     def _names_its_classes(self) -> Self:
         if "image_processor_type" not in self.preprocessor or "processor_class" not in self.processor:
-            raise ValueError("`preprocessor` needs an `image_processor_type`, and `processor` a `processor_class`")
+            raise ValueError(
+                "`preprocessor` needs an `image_processor_type`, and `processor` a `processor_class`"
+            )
         return self
 
 

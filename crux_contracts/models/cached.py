@@ -32,7 +32,9 @@ class Made(NamedTuple):
     left_out: Sequence[Family]
 
 
-def cached_models(names: Sequence[str], commands: TinyModels, tell: Callable[[str], None], *, sees: bool) -> Made:
+def cached_models(
+    names: Sequence[str], commands: TinyModels, tell: Callable[[str], None], *, sees: bool
+) -> Made:
     """F32 files if there is a converter, and else checkpoints. Only a server that `sees` gets the families
     that do. Raises `CannotJudge`."""
     quant: Quant = "F32" if commands.converter else "safetensors"

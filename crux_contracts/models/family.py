@@ -6,7 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crux_contracts.documents.model_layout import TINY_CONTROL, TINY_DRAFT, TINY_NOTE, TINY_REFERENCE, projector_beside
+from crux_contracts.documents.model_layout import (
+    TINY_CONTROL,
+    TINY_DRAFT,
+    TINY_NOTE,
+    TINY_REFERENCE,
+    projector_beside,
+)
 from crux_contracts.measure.model_facts import model_facts
 from crux_contracts.model.tiny import Quant, Recipe, TinyModels, TinyNote, ToolRole, tools_for
 from crux_contracts.model.tiny_check import DECODED_STEPS
@@ -63,7 +69,11 @@ def make_family(order: Order, setting: Setting, tools: Tools) -> list[str]:
 def _make_in(made: Path, order: Order, setting: Setting, tools: Tools) -> Sequence[str]:
     checkpoint, full, rows = made / "safetensors", made / "F32", made / ROWS
     tokenizer, built = _with_a_tokenizer(made, order, setting, tools)
-    shared = {"folder": checkpoint, "tokenizer": tokenizer, **order.recipe.model_dump(include={"seed", "vision"})}
+    shared = {
+        "folder": checkpoint,
+        "tokenizer": tokenizer,
+        **order.recipe.model_dump(include={"seed", "vision"}),
+    }
     if order.recipe.control == "auto":
         order = order._replace(recipe=order.recipe.but(control=built["control"]))
     for quant in order.quants:

@@ -1,6 +1,7 @@
 """What worker.py does otherwise for a model that sees. It runs in the same interpreter."""
 
 import base64
+import importlib
 import io
 import json
 from pathlib import Path
@@ -41,6 +42,14 @@ def balance(model: Any) -> None:
 
 def finish(folder: Path, vision: Ask) -> None:
     """Gives a saved checkpoint its tokens for images, a chat template and a processor."""
+    from safetensors.numpy import load_file, save_file
+
+    for old, new in vision["renamed"].items():
+        tensors = load_file(weights := folder / "model.safetensors")
+        named = {
+            new + name[len(old) :] if name.startswith(old) else name: one for name, one in tensors.items()
+        }
+        save_file(named, weights, {"format": "pt"})
     file, of_config = folder / "tokenizer.json", folder / "tokenizer_config.json"
     spare = [one["content"] for one in json.loads(file.read_bytes())["added_tokens"][_FIRST_TOKEN:]]
     for one in (file, of_config):
@@ -64,7 +73,9 @@ def _processor(folder: Path, vision: Ask) -> Any:
     kind = getattr(transformers, options.pop("processor_class"))
     # The part for videos would need torchvision, and another library may resize otherwise.
     parts = {"get_attributes": classmethod(lambda _: ["image_processor", "tokenizer"])}
-    of_images = getattr(transformers, f"{vision['preprocessor']['image_processor_type']}Pil")
+    name = f"{vision['preprocessor']['image_processor_type']}Pil"
+    # From its own module: the top level takes a mention of torchvision in a docstring for a need of it.
+    of_images = getattr(importlib.import_module(getattr(transformers, name).__module__), name)
     return type(kind.__name__, (kind,), parts)(
         image_processor=of_images.from_pretrained(folder),
         tokenizer=transformers.PreTrainedTokenizerFast.from_pretrained(folder),

@@ -110,9 +110,7 @@ def _build(ask: Ask) -> Ask:
     of_tokens = {"vocab_size": tokenizer.get_vocab_size()} | ask["special_tokens"]
     config = kind(**_vision().settings(ask, _SIZES | of_tokens) if ask["vision"] else settings | of_tokens)
     with torch.device("meta"):
-        shapes = {
-            name: one.numel() for name, one in _model_class(ask).from_config(config).named_parameters()
-        }
+        shapes = {name: one.numel() for name, one in _model_class(ask).from_config(config).named_parameters()}
     if sum(shapes.values()) > _MOST_WEIGHTS:
         largest = max(shapes, key=shapes.__getitem__)
         raise ValueError(f"it would have {sum(shapes.values()):,} weights, the most in {largest}")
@@ -224,9 +222,13 @@ def _reference(ask: Ask) -> Ask:
     import torch
     import transformers
 
-    model = _model_class(ask).from_pretrained(
-        ask["folder"], dtype=torch.float32, attn_implementation="eager", local_files_only=True
-    ).eval()
+    model = (
+        _model_class(ask)
+        .from_pretrained(
+            ask["folder"], dtype=torch.float32, attn_implementation="eager", local_files_only=True
+        )
+        .eval()
+    )
     if ask["rows"]:
         _replace_rows(model, ask["rows"])
     if ask["vision"]:

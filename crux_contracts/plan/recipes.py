@@ -66,7 +66,9 @@ def recipe_digest(recipe: Recipe, tree: Tree) -> str:
 
 @cache
 def _built_in() -> dict[str, Recipe]:
-    return {name: Recipe.model_validate(recipe) for name, recipe in (_read(_BUILT_IN) | _read(_VISION)).items()}
+    return {
+        name: Recipe.model_validate(recipe) for name, recipe in (_read(_BUILT_IN) | _read(_VISION)).items()
+    }
 
 
 @cache

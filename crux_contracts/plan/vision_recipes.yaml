@@ -4,7 +4,7 @@ smolvlm:
   model_type: idefics3
   config:
     scale_factor: 2
-    text_config: {model_type: llama}
+    text_config: {model_type: llama, architectures: [LlamaForCausalLM]}
     vision_config: &siglip
       {hidden_size: 64, intermediate_size: 128, num_hidden_layers: 2, num_attention_heads: 4, image_size: 64, patch_size: 8}
   control: swapped-vision-layers
@@ -27,31 +27,18 @@ gemma3-vision:
     placeholder: <start_of_image>
     tokens: {<start_of_image>: boi_token_index, <end_of_image>: eoi_token_index, <image_soft_token>: image_token_index}
     size: [64, 64]
+    renamed: {vision_tower.: vision_tower.vision_model.} # as in the published checkpoints
     tokenizer:
       extra_special_tokens: {boi_token: <start_of_image>, eoi_token: <end_of_image>, image_token: <image_soft_token>}
     preprocessor: {image_processor_type: Gemma3ImageProcessor, size: {height: 64, width: 64}, image_seq_length: 16}
     processor: {processor_class: Gemma3Processor, image_seq_length: 16}
 
-pixtral:
-  model_type: llava
-  config:
-    vision_feature_layer: -1
-    vision_feature_select_strategy: full
-    text_config: {model_type: mistral, head_dim: 16, sliding_window: null}
-    vision_config: {<<: *siglip, model_type: pixtral, image_size: 128, head_dim: 16, hidden_act: silu}
-  control: swapped-vision-layers
-  vision:
-    placeholder: "[IMG]"
-    tokens: {"[IMG]": image_token_index, "[IMG_BREAK]": null, "[IMG_END]": null}
-    size: [48, 32]
-    preprocessor: {image_processor_type: PixtralImageProcessor, size: {longest_edge: 128}, patch_size: {height: 8, width: 8}}
-    processor: {processor_class: PixtralProcessor, patch_size: 8}
-
+# llama.cpp's converter names the merger's layers only in a tower of three or more.
 qwen2-vl:
   model_type: qwen2_vl
   config:
     text_config: &mrope {rope_parameters: {rope_type: default, rope_theta: 10000.0, mrope_section: [2, 3, 3]}}
-    vision_config: {depth: 2, embed_dim: 64, hidden_size: 64, mlp_ratio: 2, num_heads: 4, patch_size: 8}
+    vision_config: {depth: 3, embed_dim: 64, hidden_size: 64, mlp_ratio: 2, num_heads: 4, patch_size: 8}
   control: swapped-vision-layers
   vision: &qwen
     placeholder: <|vision_start|><|image_pad|><|vision_end|>
@@ -66,8 +53,8 @@ qwen2.5-vl:
   config:
     text_config: *mrope
     vision_config:
-      {depth: 2, hidden_size: 64, intermediate_size: 128, out_hidden_size: 64, num_heads: 4, patch_size: 14,
-       fullatt_block_indexes: [1]}
+      {depth: 3, hidden_size: 64, intermediate_size: 128, out_hidden_size: 64, num_heads: 4, patch_size: 14,
+       fullatt_block_indexes: [2]}
   control: swapped-vision-layers
   vision:
     <<: *qwen
