@@ -24,6 +24,7 @@ from crux_contracts.setup.check_choice import (
 )
 from crux_contracts.setup.check_families import made_families, without_families
 from crux_contracts.setup.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
+from crux_contracts.setup.check_images import unseen_images
 from crux_contracts.setup.check_known import KnownInRun, is_known
 from crux_contracts.setup.check_known_writing import known_before_the_run, write_known
 from crux_contracts.setup.check_models import chosen_models, recognised
@@ -140,6 +141,7 @@ def _checked(
         notes.append(f"not tested, since the server lacks them: {', '.join(lacking)}")
     if not (kinds.real or given.only):
         notes.append(f"not run, since they need a real model: {', '.join(needing_weights(target.apis))}")
+    notes += unseen_images(choice.checks, target)
     if to_accept_in:
         known_file, results, accepted = accept_in(to_accept_in, given.accept or "", results)
         notes += accepted

@@ -13,7 +13,7 @@ from crux_contracts.checks.images_shared import (
     needs_of,
     with_its_image,
 )
-from crux_contracts.checks.render import FILLED, read_back
+from crux_contracts.checks.render import read_back
 from crux_contracts.checks.shared import faults
 from crux_contracts.plugin import (
     CHAT,
@@ -94,7 +94,7 @@ def _reads_each(conversations: Sequence[Turns], is_an_encoding: bool, echo: Echo
     outcome = RIGHT
     for at, turns in enumerate(conversations):
         reply, prompt = _read(echo, turns, is_an_encoding)
-        start, shown = echo.facts["start"], (f"the prompt is {FILLED.sub('', prompt)!r}",)
+        start, shown = echo.facts["start"], (f"the prompt is {prompt!r}",)
         if fault := _fault(turns, _bare(prompt.replace(start, ""))):
             after = "after the same text with another image, " * bool(at)
             return reply.wrong(after + fault)._replace(notes=shown)
@@ -153,4 +153,4 @@ def _times(count: int) -> str:
 
 def _bare(text: str) -> str:
     """Servers join a message's parts with white space of their own."""
-    return "".join(FILLED.sub("", text).split())
+    return "".join(text.split())

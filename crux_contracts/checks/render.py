@@ -34,7 +34,7 @@ from crux_contracts.plugin import (
 
 _LOST = faults(start_of_the_prompt_lost={"text": lambda reply: reply.generated[-9:], "reasoning": ""})
 _OPENING = 12
-FILLED = re.compile(r"000,(?:\d{3},)*\d{0,3}")
+_FILLER = re.compile(r"000,(?:\d{3},)*\d{0,3}")
 _NOT_ASCII = r"[^\x00-\x7f]+"
 _VARIABLES = "chat_template_kwargs"
 _SIMPLEST = {"messages": [{"role": "user", "content": "Alfa asks."}]}
@@ -81,7 +81,7 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
         or _of_the_start(echo.facts["start"], expected, mended)
     )
     if found := [one for one in (garbled, fault) if one]:
-        both = (expected, FILLED.sub("", prompt, 1))
+        both = (expected, _FILLER.sub("", prompt, 1))
         return reply.wrong(*found)._replace(notes=(f"the prompt is {prompt!r}",), contrast=both)
     if name := _ignored_variable(echo, meant, expected, prompt):
         why = f"the template's argument `{name}` in `{_VARIABLES}` is ignored"

@@ -12,7 +12,7 @@ from crux_contracts.measure.runner import Options
 from crux_contracts.setup.check_choice import server_checks
 from crux_contracts.setup.check_run import run_checks
 from crux_contracts.setup.targets import SUBJECT, Target, draft_for
-from tests.support.replay import CAPTURED, MODEL
+from tests.support.replay import CAPTURED, MODEL, NOT_FOR_ITS_MODEL
 from tests.support.servers import llama_server, serving
 
 _KEPT = {"path", "sent", "status", "content_type", "body"}
@@ -25,7 +25,9 @@ def main():
     # The double is of a healthy server, and llama-server gives a 500 for a call with broken arguments.
     results = [one for one in results if one.case != "chat/messages/call-cut-short"]
     if failed := [
-        f"{one.title}: {one.why}" for one in results if one.word != "GREEN" and one.name != "thinking"
+        f"{one.title}: {one.why}"
+        for one in results
+        if one.word != "GREEN" and one.name not in NOT_FOR_ITS_MODEL
     ]:
         sys.exit("\n".join(failed))
     lines = [
@@ -42,8 +44,12 @@ def _trimmed(exchange):
     """`/props` also holds the chat template, which is not ours."""
     if exchange.path != "/props":
         return exchange
-    size = json.loads(exchange.body)["default_generation_settings"]["n_ctx"]
-    return exchange.model_copy(update={"body": json.dumps({"default_generation_settings": {"n_ctx": size}})})
+    said = json.loads(exchange.body)
+    kept = {
+        "default_generation_settings": {"n_ctx": said["default_generation_settings"]["n_ctx"]},
+        "modalities": {"vision": said["modalities"]["vision"]},
+    }
+    return exchange.model_copy(update={"body": json.dumps(kept)})
 
 
 if __name__ == "__main__":

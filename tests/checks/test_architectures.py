@@ -1,5 +1,6 @@
 """The check `architectures`, on test doubles."""
 
+import json
 import shutil
 
 import numpy as np
@@ -241,3 +242,35 @@ def test_the_error_of_a_top_list(top, ratio):
 
 def test_logits_count_up_to_a_constant():
     assert error_of_logits(REFERENCE + 7, REFERENCE) == pytest.approx(0, abs=1e-9)
+
+
+@pytest.fixture
+def seeing(tiny):
+    folder = put_tiny_model(tiny.models, "smolvlm")
+    for place in (folder, folder / "control"):
+        (place / "mmproj-model.gguf").write_bytes(tiny_gguf("projector"))
+    note = json.loads((folder / "tiny.json").read_text())
+    (folder / "tiny.json").write_text(json.dumps(note | {"image": {"png": "AAAA", "after": 2, "tokens": 16}}))
+    tiny.config["subject"]["command"] += ["--mmproj", "{mmproj}"]
+    tiny.owe(families=["smolvlm"])
+    return tiny
+
+
+@pytest.mark.parametrize(
+    ("build", "verdict", "why"),
+    [
+        ({}, "GREEN", ""),
+        ({"image_tokens": 12}, "RED", "12 tokens of the image, and transformers makes 16"),
+        ({"extra_tokens": 1}, "UNMEASURED", "2 words as 3 tokens"),
+    ],
+)
+def test_a_family_that_sees_gets_its_projector_and_its_picture(seeing, build, verdict, why):
+    seeing.build("ours", **build)
+    assert why in said(seeing.gate())
+    assert seeing.verdicts() == {"smolvlm/F32": verdict}
+
+
+def test_a_family_that_sees_needs_a_place_for_its_projector(seeing):
+    del seeing.config["subject"]["command"][-2:]
+    seeing.save()
+    assert "command has no {mmproj}" in said(seeing.run("plan"))

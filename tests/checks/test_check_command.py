@@ -29,12 +29,14 @@ def test_a_healthy_server_gets_progress_then_a_line_a_check_and_leaves_no_file(
 ):
     monkeypatch.chdir(tmp_path)
     result, names = cli("check", server.url), list(server_checks())
-    *listed, thinking, memory, _, lacking, last = result.stdout.splitlines()
+    *listed, thinking, images, memory, _, lacking, last = result.stdout.splitlines()
     names.remove("thinking")
+    names.remove("images")
+    assert images.split()[:2] == ["N/A", "images"]
     assert [line.split()[:2] for line in listed] == [["GREEN", name] for name in names]
     assert (thinking.split()[:2], "ollama (/api/chat)" in lacking) == (["N/A", "thinking"], True)
     assert " ".join(memory.split()).startswith("SKIPPED memory it cannot be measured for a URL")
-    assert (result.code, last.startswith(f"OK: {len(names)} GREEN, 1 N/A, 1 skipped; model {MODEL}")) == (
+    assert (result.code, last.startswith(f"OK: {len(names)} GREEN, 2 N/A, 1 skipped; model {MODEL}")) == (
         0,
         True,
     )

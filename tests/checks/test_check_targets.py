@@ -209,7 +209,7 @@ def test_a_saved_project_gates_the_same_checks(check, saved, monkeypatch):
     monkeypatch.setenv("CRUX_SERVER_KEY", "a-key-made-up-for-this-test")
     result = check("", "--save", saved.root)
     assert (result.code, saved("gate").code, saved("measure").code) == (0, 0, 0)
-    assert (saved("gate").code, cells(saved) | {"memory": "SKIPPED", "thinking": "N/A"}) == (
+    assert (saved("gate").code, cells(saved) | {"memory": "SKIPPED", "thinking": "N/A", "images": "N/A"}) == (
         0,
         verdicts(result),
     )

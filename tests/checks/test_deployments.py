@@ -201,7 +201,10 @@ def test_a_checks_own_value_stays_beside_an_extra_one():
 def test_no_parameter_of_an_api_can_be_extra(name):
     api = api_named(name)
     values = {"stop": ["a"], "tools": [], "tool_choice": "auto", "response_format": {"type": "json_object"}}
-    request = {one: values.get(one, 1) for one in api.features & FEATURES - {"messages", "reasoning"}}
+    request = {
+        one: values.get(one, 1)
+        for one in api.features & FEATURES - {"messages", "reasoning", "images", "image_places"}
+    }
     body = api.encode(request | {"messages": [{"role": "system", "content": "a"}], "max_tokens": 1})
     assert {*body, *body.get("options", ())} - UNDER_TEST <= {"options", "store"}
 

@@ -11,7 +11,7 @@ from crux_contracts.checks.images import Images
 from crux_contracts.checks.images_shared import messages_of
 from crux_contracts.echo.model import echo_model
 from crux_contracts.echo.pictures import SQUARES, picture
-from crux_contracts.echo.vocabulary import in_bytes
+from crux_contracts.echo.vocabulary import ALIASES, in_bytes
 from crux_contracts.measure.model_files import find_models
 from crux_contracts.model.check import CASE, ECHO, Attempt, EchoTarget, Target
 from crux_contracts.model.observation import Exchange
@@ -33,7 +33,7 @@ class Double:
     def send(self, calls):
         [call] = calls
         status, body = self.answer(call.path, call.body)
-        seen = {"status": status, "body": json.dumps(body), "sent": json.dumps(call.body)}
+        seen = {"status": status, "body": json.dumps(body) if body else "", "sent": [json.dumps(call.body)]}
         return [Exchange(call=call.digest(), path=call.path, **seen)]
 
     def answer(self, path, body):
@@ -44,8 +44,8 @@ class Double:
         try:
             messages = [one | {"content": self.text_of(one["content"])} for one in body["messages"]]
         except LookupError:
-            statuses = {"error-500": 500, "no-message": 400}
-            return statuses.get(self.fault, 400), {} if self.fault == "no-message" else {"error": "no image"}
+            said = None if self.fault == "no-message" else {"error": "no image"}
+            return 500 if self.fault == "error-500" else 400, said
         if self.fault == "refuses-everything":
             return 400, {"error": "no"}
         prompt = MODEL.prompt({"messages": messages})
@@ -85,7 +85,7 @@ class Double:
 
     def echoed(self, prompt, body):
         usage = {"prompt_tokens": MODEL.vocabulary.count(prompt)}
-        return {"choices": [{"message": {"content": in_bytes(prompt)}}], "usage": usage}
+        return {"choices": [{"message": {"content": in_bytes(ALIASES.sub("", prompt))}}], "usage": usage}
 
     def hashed(self, prompt):
         self.count += 1

@@ -269,7 +269,9 @@ def test_init_names_the_supported_checks_and_says_which_it_left_out(init, server
     server.fault = lambda answer: [fault(answer) for fault in faults]
     said, named = init()
     assert named == {
-        name: options for name, options in server_checks().items() if name not in ("seed", "thinking")
+        name: options
+        for name, options in server_checks().items()
+        if name not in ("seed", "thinking", "images")
     }
     for part in (
         "left out seed: the server refuses",

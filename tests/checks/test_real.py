@@ -58,7 +58,7 @@ def healthy(upstream):
 
 
 def test_each_check_has_a_fault_here_or_a_thinking_model():
-    assert set(server_checks()) == {*FAULTS, "thinking"}
+    assert set(server_checks()) == {*FAULTS, "thinking", "images"}
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -117,4 +117,4 @@ def test_the_readmes_command_passes_with_the_model_in_the_home_folder(cli, tmp_p
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}")
     result = cli("check", *shlex.split(typed.replace("model.gguf", str(tmp_path / "model.gguf"))))
-    assert (result.code, "OK: 23 GREEN, 2 N/A" in result.stdout) == (0, True), result.stdout
+    assert (result.code, "OK: 23 GREEN, 3 N/A" in result.stdout) == (0, True), result.stdout

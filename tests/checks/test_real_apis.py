@@ -34,7 +34,7 @@ LLAMA_CPP_FAULTS = {
 @pytest.fixture(scope="module")
 def results(shared):
     apis = ["chat", "completions", "messages", "responses"]
-    names = [name for name in server_checks(apis=apis) if name not in (*SLOW, "thinking")]
+    names = [name for name in server_checks(apis=apis) if name not in (*SLOW, "thinking", "images")]
     with serving(llama_server()) as url:
         return [one for found in by_check(url, names, apis).values() for one in found]
 

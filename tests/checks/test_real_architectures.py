@@ -48,7 +48,12 @@ def verdicts(project, folder):
     ("families", "architectures"),
     [
         pytest.param(["llama3", "qwen3-moe", "gemma3", "lfm2"], 4, id="some"),
-        pytest.param(list(recipes_of(None)), 20, id="all", marks=pytest.mark.long),
+        pytest.param(
+            [name for name, one in recipes_of(None).items() if not one.vision],
+            20,
+            id="all",
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_recipes_are_green_on_llama_cpp_and_each_control_is_far_off(real, tmp_path, families, architectures):

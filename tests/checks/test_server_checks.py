@@ -9,10 +9,10 @@ import pytest
 from crux_contracts.setup.check_choice import server_checks
 from tests.support.cases import by_check, judged, judged_counterexamples
 from tests.support.official import assert_read_alike
-from tests.support.replay import CHAT, captured, replay_double
+from tests.support.replay import CHAT, NOT_FOR_ITS_MODEL, captured, replay_double
 from tests.support.replay_faults import cases, rewriting, saying
 
-NAMES = [name for name in server_checks() if name != "thinking"]  # The captured model does not think.
+NAMES = [name for name in server_checks() if name not in NOT_FOR_ITS_MODEL]
 each_check = pytest.mark.parametrize("name", NAMES)
 
 

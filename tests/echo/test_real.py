@@ -35,6 +35,7 @@ LLAMA_CPP_FAULTS = {
     r"stream/json/messages/framing-stop": "its `stop_reason` is `end_turn`",
     r"stream/json/responses/framing-text": "`sequence_number`",
     r"logprobs/json/responses/\w+": "refuses `top_logprobs`",
+    r"images/json/\w+/refused": "got status 500",
 }
 
 

@@ -124,6 +124,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(404, {})
         if FAULT == "refuses-tools" and "tools" in body and "-two-" in sys.argv[1]:
             return self.answer(400, {"error": "no parser"})
+        if '"image_url"' in json.dumps(body["messages"]):
+            return self.answer(400, {"error": "this model takes no images"})
         if FAULT == "fails-on-a-choice" and "tool_choice" in body:
             return self.answer(500, {"error": "no grammar"})
         prompt = prompt_of(self.server.llama, body)

@@ -17,6 +17,8 @@ from crux_contracts.model.observation import Exchange
 
 CAPTURED = Path(__file__).resolve().parents[1] / "checks/captured.json"
 MODEL = "smollm2-135m-instruct-q8_0.gguf"
+NOT_FOR_ITS_MODEL = ("thinking", "images")
+"""These checks are N/A, since that model neither thinks nor sees."""
 CHAT = "/v1/chat/completions"
 _PLAIN = {"choices": [{"message": {"content": "Hello"}, "finish_reason": "length"}]}
 

@@ -1,6 +1,6 @@
 """A test double of a server that runs tiny models. It runs none: a model file ends with a table of logits.
 
-tiny_double.py BUILD.json MODEL PORT
+tiny_double.py BUILD.json MODEL PORT [--mmproj PROJECTOR]
 """
 
 import json
@@ -19,6 +19,7 @@ HEALTHY = {
     "form": "chat",  # or "legacy", or "none"
     "listed": 16,
     "extra_tokens": 0,
+    "image_tokens": 16,
     "strays": False,  # takes the second likeliest token
     "loads": None,  # always this file
     "refuses": None,  # files whose path holds this
@@ -40,7 +41,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        length, tops = len(body["prompt"].split()), []
+        parts = body["messages"][0]["content"] if "messages" in body else [{"text": body["prompt"]}]
+        length, tops = sum(len(one.get("text", "").split()) for one in parts), []
+        images = sum("image_url" in one for one in parts)
+        if images and not Path(sys.argv[-1]).name.startswith("mmproj-"):
+            sys.exit("error: no projector")
         for at in range(length, length + body["max_tokens"]):
             off = BUILD["prompt_off"][1] * (at >= BUILD["prompt_off"][0]) + BUILD["decode_off"] * (
                 at > length
@@ -57,7 +62,9 @@ class Handler(BaseHTTPRequestHandler):
             "none": None,
         }
         choice = {"text": "".join(tokens), "logprobs": forms[BUILD["form"]]}
-        self.answer({"choices": [choice], "usage": {"prompt_tokens": length + BUILD["extra_tokens"]}})
+        choice |= {"message": {"content": choice["text"]}} if "messages" in body else {}
+        count = length + BUILD["extra_tokens"] + images * BUILD["image_tokens"]
+        self.answer({"choices": [choice], "usage": {"prompt_tokens": count}})
 
     def answer(self, body):
         content = json.dumps(body).encode()

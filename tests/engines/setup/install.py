@@ -28,6 +28,7 @@ ENVIRONMENTS = {
 }
 # What `transformers serve` needs besides.
 SERVING = ["accelerate==1.16.0", "fastapi==0.170.9", "openai==3.77.0", "uvicorn==0.58.0"]
+PILLOW = "pillow==13.0.0"  # for tiny models that see
 MODELS = {
     "SmolLM2-135M-Instruct": ("12fd25f77366fa6b3b4b768ec3050bf629380bac", ["F16", "Q8_0", "Q4_K_M"]),
     "SmolLM2-360M-Instruct": ("a10cc1512eabd3dde888204e902eca88bddb4951", ["Q8_0"]),
@@ -75,6 +76,8 @@ def install_serving(folder):
     if not (folder / "hf/bin/uvicorn").exists():
         print("installing what `transformers serve` needs")
         quietly(folder / "hf/bin/python", "-m", "pip", "install", *SERVING)
+    if not any(folder.glob("hf/lib/python*/site-packages/PIL")):
+        quietly(folder / "hf/bin/python", "-m", "pip", "install", PILLOW)
 
 
 def download_source(folder, requirement, into):
