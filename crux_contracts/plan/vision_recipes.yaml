@@ -20,7 +20,7 @@ gemma3-vision:
   model_type: gemma3
   config:
     mm_tokens_per_image: 16
-    text_config: {head_dim: 16, query_pre_attn_scalar: 16, sliding_window: 64}
+    text_config: {num_hidden_layers: 6, head_dim: 16, query_pre_attn_scalar: 16, sliding_window: 64}
     vision_config: {<<: *siglip, vision_use_head: false}
   control: swapped-vision-layers
   vision:
