@@ -1,6 +1,7 @@
 """The tiny models of `check --families`, which are kept in the user's cache until what made them changes."""
 
 import json
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -20,6 +21,7 @@ from crux_contracts.system.atomic import exclusive, write_atomic
 from crux_contracts.system.cache import cache_file
 
 _KEYS = "made.json"
+_SKIP_IN_BACKUPS = b"Signature: 8a477f597d28d172789f06886806bc55\n"
 
 
 class Made(NamedTuple):
@@ -47,7 +49,7 @@ def cached_models(names: Sequence[str], commands: TinyModels, tell: Callable[[st
         recipes, left_out = chosen_families(names, recipes_of(None), commands, tools)
         orders = [order_for(family, recipe, [quant]) for family, recipe in recipes.items()]
         wanted = {one.family: digest_data([one.digest, makers]) for one in orders}
-        write_atomic(folder / ".gitignore", b"*\n")
+        write_atomic(folder / "CACHEDIR.TAG", _SKIP_IN_BACKUPS)
         with exclusive(folder / f"{_KEYS}{TINY_LOCK}"):
             keys = json_object(folder / _KEYS)
             stale = [
@@ -56,6 +58,8 @@ def cached_models(names: Sequence[str], commands: TinyModels, tell: Callable[[st
                 if keys.get(one.family) != wanted[one.family]
                 or not _is_whole(folder_of(folder, one.family, quant))
             ]
+            for one in stale:
+                shutil.rmtree(folder_of(folder, one.family, quant), ignore_errors=True)
             if stale:
                 tell(f"making {len(stale)} of {len(orders)} tiny models in {folder}")
             with closing(make_all(folder, stale, commands, identities, tools)) as results:

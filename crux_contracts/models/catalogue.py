@@ -20,23 +20,28 @@ class Family(NamedTuple):
     why_not: str | None = None
 
 
-def catalogue(written: Mapping[str, Recipe], commands: TinyModels, tools: Tools) -> list[Family]:
+def catalogue(written: Mapping[str, Recipe], converter: Sequence[str], tools: Tools) -> list[Family]:
     """The written recipes, and the other model types that both know. Raises `CannotJudge`."""
-    classes = _classes(tools)
-    known = tools.supported_by(commands.converter) if commands.converter else set(classes.values())
-    reasons = untested_families() if commands.converter else {}
+    classes, known = _classes(tools), tools.supported_by(converter)
+    spellings = {name.lower(): name for name in known}
 
     def why_not(name: str, recipe: Recipe) -> str | None:
         if (kind := recipe.origin) is None:
             return None
         if kind not in classes:
             return "this transformers does not have it"
-        return reasons.get(name) if classes[kind] in known else "the converter does not know it"
+        if classes[kind] in known:
+            return untested_families().get(name)
+        if other := spellings.get(classes[kind].lower()):
+            return f"the converter takes {other}, and transformers writes {classes[kind]}"
+        return "the converter does not know it"
 
     covered = {classes.get(one.origin or "") for one in written.values()}
     # A model with images has the same class as its text part, whose longer name then stands for both.
     by_class = {classes[kind]: kind for kind in sorted(classes, key=lambda one: one.endswith("_text"))}
-    others = default_recipes(kind for name, kind in by_class.items() if name in known - covered)
+    others = default_recipes(
+        kind for name, kind in by_class.items() if name.lower() in spellings and name not in covered
+    )
     recipes = {**written, **{name: others[name] for name in sorted(others) if name not in written}}
     return [Family(name, one, why_not(name, one)) for name, one in recipes.items()]
 
@@ -45,7 +50,9 @@ def chosen_families(
     names: Sequence[str], written: Mapping[str, Recipe], commands: TinyModels, tools: Tools
 ) -> tuple[dict[str, Recipe], list[Family]]:
     """Also those that `all` leaves out. One that is named is tried in any case. Raises `CannotJudge`."""
-    listed = catalogue(written, commands, tools) if ALL in names else []
+    listed = [Family(*one) for one in written.items()] if ALL in names else []
+    if listed and commands.converter:
+        listed = catalogue(written, commands.converter, tools)
     chosen = {one.name: one.recipe for one in listed if one.why_not is None}
     for name in (one for one in names if one != ALL):
         found = recipe_named(name, written)

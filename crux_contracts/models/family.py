@@ -63,6 +63,7 @@ def _make_in(made: Path, order: Order, setting: Setting, tools: Tools) -> Sequen
     checkpoint, full, rows = made / "safetensors", made / "F32", made / ROWS
     tokenizer, built = _with_a_tokenizer(made, order, setting, tools)
     shared = {"folder": checkpoint, "tokenizer": tokenizer, "seed": order.recipe.seed}
+    shared["is_from_defaults"] = bool(order.recipe.from_defaults)
     if order.recipe.control == "auto":
         order = order._replace(recipe=order.recipe.but(control=built["control"]))
     for quant in order.quants:
@@ -99,7 +100,7 @@ def _with_a_tokenizer(made: Path, order: Order, setting: Setting, tools: Tools) 
             special_tokens=_SPECIAL_TOKENS,
             model_type=recipe.origin,
             config=config,
-            has_long_memory=bool(recipe.from_defaults),
+            is_from_defaults=bool(recipe.from_defaults),
             **recipe.model_dump(include={"control", "seed"}),
         )
         try:

@@ -56,14 +56,18 @@ def list_recipes(converter: str | None) -> Report:
     config = project.config.value if project.has_config and project.config else None
     commands = with_typed(config.tiny_models if config else None, Wanted(converter=converter))
     families = [Family(*one) for one in recipes_of(config).items()]
+    last = "With --converter, this lists each family that both it and transformers know."
     if commands.converter:
-        with closing(Tools()) as tools:
-            families = catalogue(recipes_of(config), commands, tools)
+        try:
+            with closing(Tools()) as tools:
+                families = catalogue(recipes_of(config), commands.converter, tools)
+            last = f"{sum(one.why_not is None for one in families)} of {len(families)} are tested"
+        except CannotJudge as error:
+            if converter:
+                raise
+            last = f"only the written recipes are listed: {error.message}"
     width = max(len(one.name) for one in families)
-    lines = [f"{one.name:{width}}  {_described(one)}" for one in families]
-    tested = sum(one.why_not is None for one in families)
-    more = "With --converter, this lists each family that both it and transformers know."
-    lines.append(f"{tested} of {len(families)} are tested" if commands.converter else more)
+    lines = [*(f"{one.name:{width}}  {_described(one)}" for one in families), last]
     listed = [
         {"family": name, **recipe.model_dump(exclude_none=True), "why_not": why_not}
         for name, recipe, why_not in families
@@ -120,10 +124,9 @@ def make_all(
     folder.mkdir(parents=True, exist_ok=True)
     with exclusive(folder / TINY_LOCK), workspace() as scratch:
         remove_drafts(folder)
-        tokenizers = [borrowed := write_small(scratch / "small")]
-        if commands.converter or not all(one.recipe.from_defaults for one in orders):
-            borrowed = borrowed_tokenizer()
-        if commands.converter and any(one.recipe.from_defaults for one in orders):
+        borrowed = borrowed_tokenizer()
+        tokenizers = [write_small(scratch / "small")]
+        if any(one.recipe.from_defaults for one in orders):
             tokenizers.append(write_renamed(borrowed, scratch / "borrowed"))
         yield from _in_parallel(
             orders, Setting(folder.absolute(), borrowed, tokenizers, commands, identities), tools

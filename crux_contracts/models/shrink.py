@@ -38,14 +38,18 @@ _SCALED_RANGE = 32
 _MORE = {
     **dict.fromkeys(("head_dim", "v_head_dim", "qk_nope_head_dim", "query_pre_attn_scalar"), 32),
     **dict.fromkeys(("linear_head_dim", "linear_key_head_dim", "linear_value_head_dim"), 32),
-    **dict.fromkeys(("qk_rope_head_dim", "laurel_rank", "hc_lowrank", "router_hidden_size"), 16),
+    **dict.fromkeys(("qk_rope_head_dim", "hc_lowrank", "router_hidden_size"), 16),
     **dict.fromkeys(("ffn_hidden_size", "dense_intermediate_size"), 256),
     **dict.fromkeys(("intermediate_size_mlp", "moe_shared_expert_intermediate_size"), 128),
     **dict.fromkeys(("moe_k", "num_experts_per_token"), 2),
     "moe_num_experts": 8,
     "num_dense_layers": 1,
     "linear_num_heads": 4,
-    "hidden_size_per_layer_input": 16,
+    "d_model": 64,
+    "n_heads": 4,
+    **dict.fromkeys(("n_layers", "attn_layer_period"), 2),
+    "attn_layer_offset": 1,
+    "num_kv_shared_layers": 0,
     "max_position_embeddings": 2048,
     # A state-space layer is twice as wide as the model, and its heads must fill it.
     "mamba_d_ssm": 128,
@@ -56,15 +60,13 @@ _MORE = {
 }
 _STATED = {
     **dict.fromkeys(("mamba_d_head", "mamba_head_dim"), 32),
-    # Some defaults leave these out, and then have no experts or cannot be built.
-    "n_routed_experts": 8,
-    "num_experts_per_tok": 2,
-    "n_shared_experts": 1,
     # An engine could ignore a factor of 1 unseen, and some others make every token as likely as the next.
     **dict.fromkeys(("logit_scale", "logits_scaling", "lm_head_multiplier", "residual_multiplier"), 0.8),
     "embedding_multiplier": 2.0,
     "attention_multiplier": 0.2,
 }
+# Some defaults leave these out, and then have no experts or cannot be built.
+_IF_ABSENT = {"n_routed_experts": 8, "num_experts_per_tok": 2, "n_shared_experts": 1, "head_dim": _HEAD_SIZE}
 _KEPT = ("rope_parameters", "rope_scaling", "num_key_value_heads")
 
 
@@ -96,12 +98,15 @@ def shrink_defaults(values: Mapping[str, Any], derived: Collection[str]) -> dict
         for key, value in shrink(values).items()
         if key not in derived or (key in _KEPT and value)
     }
+    if isinstance(small.get("intermediate_size"), list):
+        small["intermediate_size"] = _MOST["intermediate_size"]
     heads = next(filter(None, (as_count(values.get(key)) for key in _HEADS)), None)
     if "head_dim" in small and heads and values["head_dim"] * heads == values.get("hidden_size"):
         small["head_dim"] = _HEAD_SIZE  # Converters take for granted what holds in every checkpoint.
     rope = small.get("rope_parameters") or {}
     if rope.get("rope_type") == "yarn":
         small["max_position_embeddings"] = int(rope["factor"] * _SCALED_RANGE)
+    small |= {key: value for key, value in _IF_ABSENT.items() if values.get(key, value) is None}
     return small | {key: value for key, value in _STATED.items() if key in values}
 
 

@@ -3,6 +3,7 @@
 Each line of stdin is a JSON request, and each gets one line of JSON on stdout.
 """
 
+import contextlib
 import functools
 import gc
 import inspect
@@ -36,6 +37,7 @@ _CANDIDATES = 24
 _WORDS = 512
 # At these sizes, attention is far from even and a word's logit has a spread of about 3.
 _GAIN, _WORD_LENGTH, _OTHER_LENGTH, _BIAS_SPREAD = 1.2, 3.0, 0.6, 0.15
+_EXPERT_BIAS_SPREAD = 0.05
 # The logarithms of the rates at which a recurrent state fades: over the whole prompt, or within one token.
 _SLOW_FADE, _FAST_FADE = -3.0, 6.0
 
@@ -96,7 +98,10 @@ def _build(ask: Ask) -> Ask:
     plain, tokenizer = kind(), _tokenizer(ask["tokenizer"])
     sizes = {key: size for key, size in _SIZES.items() if hasattr(plain, key)}
     settings = {kind.attribute_map.get(key, key): value for key, value in (sizes | ask["config"]).items()}
-    config = kind(**settings | {"vocab_size": tokenizer.get_vocab_size()} | ask["special_tokens"])
+    vocabularies = ["vocab_size", *(key for key in vars(plain) if key.startswith("vocab_size_"))]
+    config = kind(
+        **settings | dict.fromkeys(vocabularies, tokenizer.get_vocab_size()) | ask["special_tokens"]
+    )
     with torch.device("meta"):
         shapes = {
             name: one.numel() for name, one in AutoModelForCausalLM.from_config(config).named_parameters()
@@ -107,12 +112,22 @@ def _build(ask: Ask) -> Ask:
     torch.manual_seed(ask["seed"])
     model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
     _fill(model, ask["seed"], list(_words(ask["tokenizer"]).values()))
-    if ask["has_long_memory"]:
+    if ask["is_from_defaults"]:  # The other recipes must go on giving the bytes that receipts name.
+        _fill_biases_of_experts(model)
         _set_fade(model, _SLOW_FADE)
     _save(model, Path(ask["folder"]), ask["tokenizer"])
     control = _suited_control(model) if ask["control"] == "auto" else ask["control"]
-    _save_damaged(model, Path(ask["damaged"]), control, ask["tokenizer"])
-    return {"unknown": [key for key in ask["config"] if not hasattr(plain, key)], "control": control}
+    _save_damaged(model, Path(ask["damaged"]), control, ask["tokenizer"], ask["is_from_defaults"])
+    unknown = [key for key in ask["config"] if not (key in vars(plain) or hasattr(plain, key))]
+    return {"unknown": unknown, "control": control}
+
+
+def _fill_biases_of_experts(model: Any) -> None:
+    """Most are no parameters, and an engine could leave out a bias of zeros unseen."""
+    for name, bias in model.state_dict().items():
+        if name.endswith(("e_score_correction_bias", "expert_bias")):
+            noise = np.random.default_rng(zlib.crc32(name.encode())).standard_normal(bias.shape)
+            bias.numpy()[...] = noise * _EXPERT_BIAS_SPREAD
 
 
 def _set_fade(model: Any, rate: float) -> bool:
@@ -172,8 +187,9 @@ def _save(model: Any, folder: Path, tokenizer: str) -> None:
     file.write_text(json.dumps(settings, indent=2))
 
 
-def _save_damaged(model: Any, folder: Path, control: str, tokenizer: str) -> None:
-    pairs = _to_swap({name: one.detach().numpy() for name, one in model.named_parameters()}, control)
+def _save_damaged(model: Any, folder: Path, control: str, tokenizer: str, swaps_all: bool = False) -> None:
+    weights = {name: one.detach().numpy() for name, one in model.named_parameters()}
+    pairs = _to_swap(weights, control, swaps_all)
     for one, other in pairs:
         one[...], other[...] = other.copy(), one.copy()
     has_lost_state = control == "lost-state" and _set_fade(model, _FAST_FADE)
@@ -186,11 +202,11 @@ def _save_damaged(model: Any, folder: Path, control: str, tokenizer: str) -> Non
     file.write_text(json.dumps(damaged, indent=2))
 
 
-def _to_swap(weights: dict[str, Any], control: str) -> list[tuple[Any, Any]]:
+def _to_swap(weights: dict[str, Any], control: str, swaps_all: bool = False) -> list[tuple[Any, Any]]:
     pairs = []
     for name, one in weights.items():
         if control == "swapped-experts" and re.search("expert|moe", name) and one.ndim == 3:
-            pairs.append((one[0], one[1]))
+            pairs += list(zip(one[::2], one[1::2], strict=False))[: None if swaps_all else 1]
         twin = weights.get(name.replace(".0.", ".1.", 1), one)
         if control == "swapped-layers" and twin is not one and twin.shape == one.shape:
             pairs.append((one, twin))
@@ -222,14 +238,19 @@ def _reference(ask: Ask) -> Ask:
     margins = torch.full((_CANDIDATES,), torch.inf)
     with torch.inference_mode():
         for _ in range(ask["tokens"]):
-            top = model(texts, use_cache=False, logits_to_keep=1).logits[:, -1].topk(2)
+            with _routing_margins() if ask["is_from_defaults"] else contextlib.nullcontext() as of_routing:
+                logits = model(texts, use_cache=False, logits_to_keep=1).logits
+            top = logits[:, -1].topk(2)
             margins = margins.minimum(top.values[:, 0] - top.values[:, 1])
             texts = torch.cat([texts, top.indices[:, :1]], dim=1)
         # Rounding is least likely to change the reply whose closest choice is the clearest.
         usable = [row for row in range(_CANDIDATES) if all(map(spelt.get, texts[row, 1:].tolist()))]
         if not usable:
             raise ValueError("its logits are too even or not finite, so it has no reply to compare")
-        ids = texts[max(usable, key=lambda row: float(margins[row]))]
+        usable.sort(key=lambda row: -float(margins[row]))
+        if of_routing is not None:
+            usable = sorted(usable[: _CANDIDATES // 2], key=lambda row: -float(of_routing.margins[row]))
+        ids = texts[usable[0]]
         np.save(ask["file"], model(ids[None, :-1], use_cache=False).logits[0].float().numpy())
     text = [spelt[token] for token in ids.tolist()]
     return {
@@ -238,6 +259,25 @@ def _reference(ask: Ask) -> Ask:
         "words": words,
         "made_with": f"transformers {transformers.__version__}",
     }
+
+
+def _routing_margins() -> Any:
+    """Notes each candidate's closest choice of experts. A cache in half precision can tip a near tie."""
+    import torch
+
+    class Margins(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        margins = torch.full((_CANDIDATES,), torch.inf)
+
+        def __torch_function__(self, call: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            result = call(*args, **kwargs or {})
+            if call in (torch.topk, torch.Tensor.topk):
+                scores, chosen = args[0].sort(descending=True).values, result[0].shape[-1]
+                if chosen < scores.shape[-1] and len(scores) % _CANDIDATES == 0:
+                    gaps = (scores[..., chosen - 1] - scores[..., chosen]) / scores.std()
+                    self.margins = self.margins.fmin(gaps.reshape(_CANDIDATES, -1).amin(1))
+            return result
+
+    return Margins()
 
 
 def _replace_rows(model: Any, file: str) -> None:

@@ -20,4 +20,14 @@ known:
    xmod, youtu, zamba, zamba2, zaya]
 
 # The families that `all` leaves out, as llama.cpp 1.0.0-dev's converter makes no usable model of them.
-untested: {}
+untested:
+  bitnet: the converter rounds the weights to three values, so it writes another model than the reference
+  deepseek-v32: the converter wants a tokenizer that it knows and that adds a start token, and we have none
+  deepseek-v4: the converter reads DeepSeek's own checkpoints, whose settings transformers does not write
+  gemma4-assistant: it drafts for another model, and cannot run alone
+  gemma4-unified-assistant: it drafts for another model, and cannot run alone
+  gpt-neox: the converter reads `rotary_pct`, which transformers 5 drops
+  hunyuan-v1-moe: the converter takes only Hunyuan's own tokenizer, which is remote code
+  hy-v4: the converter cannot map the names under which transformers saves its tensors
+  mimo-v2-flash: the converter reads Xiaomi's own settings, which transformers does not write
+  qwen3.5: the converter stops unless a layer for multi-token prediction is declared, as in `qwen3.5-mtp`

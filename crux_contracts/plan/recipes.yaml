@@ -125,3 +125,53 @@ deepseek-v3:
      num_experts_per_tok: 2, moe_intermediate_size: 64, q_lora_rank: 32, kv_lora_rank: 32, qk_rope_head_dim: 16,
      qk_nope_head_dim: 32, v_head_dim: 32, num_mtp_layers: 0, scoring_func: sigmoid}
   control: swapped-experts
+
+# Any other model type is made from its defaults. Those below need more, as their defaults are unlike any real
+# checkpoint, or lack a key that the converter reads.
+
+afmoe: {from_defaults: afmoe, config: {mup_enabled: true, route_norm: true}}
+bamba: {from_defaults: bamba, config: {attn_layer_indices: [1], attn_rotary_emb: 8}}
+bamba-full-rope: # llama.cpp's converter spoils a partial rope, and this one still tests the rest
+  from_defaults: bamba
+  config: {attn_layer_indices: [1], rope_parameters: {rope_theta: 10000.0, partial_rotary_factor: 1.0}}
+dbrx:
+  from_defaults: dbrx
+  config:
+    attn_config: {kv_n_heads: 2, clip_qkv: 2.0, rope_theta: 10000.0}
+    ffn_config: {ffn_hidden_size: 64, moe_num_experts: 4, moe_top_k: 2}
+dots1: {from_defaults: dots1, config: {scoring_func: sigmoid, first_k_dense_replace: 1}}
+ernie4-5-moe: {from_defaults: ernie4_5_moe, config: {moe_num_shared_experts: 1}}
+exaone-moe: {from_defaults: exaone_moe, config: {scoring_func: sigmoid}}
+falcon: {from_defaults: falcon, config: {num_kv_heads: 1}}
+falcon-h1: {from_defaults: falcon_h1, config: {head_dim: 16}}
+gemma4: {from_defaults: gemma4_text, config: {global_head_dim: 64, final_logit_softcapping: 30.0}}
+glm4-moe-lite: {from_defaults: glm4_moe_lite, config: {first_k_dense_replace: 1, scoring_func: sigmoid}}
+gpt-oss: {from_defaults: gpt_oss}
+gpt-oss-truncated: # llama.cpp ignores `truncate: false`, and this one still tests the rest of the graph
+  from_defaults: gpt_oss
+  config:
+    rope_parameters: {rope_type: yarn, rope_theta: 150000.0, factor: 32.0, original_max_position_embeddings: 32}
+granitemoehybrid: {from_defaults: granitemoehybrid, config: {layer_types: [linear_attention, full_attention]}}
+kimi-linear:
+  from_defaults: kimi_linear
+  config:
+    num_hidden_layers: 2
+    first_k_dense_replace: 0 # transformers saves a dense layer under the name of its experts
+    moe_router_activation_func: sigmoid
+    linear_attn_config: {kda_layers: [1], full_attn_layers: [2], head_dim: 32, num_heads: 4, short_conv_kernel_size: 4}
+laguna: {from_defaults: laguna, config: {layer_types: [full_attention, sliding_attention]}}
+lfm2-moe: {from_defaults: lfm2_moe, config: {layer_types: [conv, full_attention]}}
+mamba2: {from_defaults: mamba2, config: {n_groups: 1}} # transformers takes its norm over all groups at once
+mellum: {from_defaults: mellum, config: {layer_types: [sliding_attention, full_attention]}}
+minimax-m2: {from_defaults: minimax_m2, config: {rotary_dim: 32, scoring_func: sigmoid}}
+nemotron-h: {from_defaults: nemotron_h, config: {layers_block_type: [linear_attention, moe, full_attention]}}
+# llama.cpp's converter stops on these unless they declare a layer for multi-token prediction.
+qwen3-next: {from_defaults: qwen3_next, config: {mtp_num_hidden_layers: 1}}
+qwen3.5-moe: {from_defaults: qwen3_5_moe_text, config: {mtp_num_hidden_layers: 1}}
+qwen3.5-mtp: {from_defaults: qwen3_5_text, config: {mtp_num_hidden_layers: 1}}
+qwen3.5-mtp: {from_defaults: qwen3_5_text, config: {mtp_num_hidden_layers: 1, head_dim: 256}}
+qwen4-exp:
+  from_defaults: qwen4_exp_text
+  config:
+    {mtp_num_hidden_layers: 1, indexer_n_heads: 2, indexer_kv_heads: 1, indexer_head_dim: 32, indexer_budget: 64,
+     indexer_compress_ratio: 4}
