@@ -36,7 +36,7 @@ def make(
     output_format: str,
     output: Path | None,
 ) -> int:
-    """Build the tiny models that the contract owes, or else one for each recipe.
+    """Build the tiny models that the contract owes, or else those of the basic recipes.
 
     Each comes with a damaged copy and its reference logits. It is an F32 GGUF if there is a converter, and
     else safetensors. This needs the hf extra; measuring does not.

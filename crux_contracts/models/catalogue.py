@@ -55,12 +55,19 @@ def chosen_families(
         listed = catalogue(written, commands.converter, tools)
     chosen = {one.name: one.recipe for one in listed if one.why_not is None}
     for name in (one for one in names if one != ALL):
-        found = recipe_named(name, written)
-        if (found := found or recipe_named(name, more := default_recipes(_classes(tools)))) is None:
-            message = f"the family `{name}` has no recipe{did_you_mean(name, {**written, **more})}"
+        if (found := recipe_named(name, written) or _newer(name, tools)) is None:
+            message = f"the family `{name}` has no recipe{did_you_mean(name, written)}"
             raise CannotJudge(message, "`crux-contracts models list` names them.")
         chosen[found[0]] = found[1]
     return chosen, [one for one in listed if one.name not in chosen]
+
+
+def _newer(name: str, tools: Tools) -> tuple[str, Recipe] | None:
+    """A model type that is newer than our list. Without transformers, a typo must still be named."""
+    try:
+        return recipe_named(name, default_recipes(_classes(tools)))
+    except CannotJudge:
+        return None
 
 
 def _classes(tools: Tools) -> dict[str, str]:

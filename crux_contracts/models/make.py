@@ -94,7 +94,9 @@ def make_models(folder: Path, wanted: Wanted, tell: Callable[[str], None]) -> Re
         return Report(findings)
     made: list[str] = []
     with closing(Tools()) as tools:
-        chosen, _ = chosen_families(wanted.families or [*(owed or recipes)], recipes, commands, tools)
+        # Ours `from_defaults` need a recent converter, so they are made only when asked for.
+        plain = [name for name, one in recipes.items() if not (one.from_defaults and is_built_in(one))]
+        chosen, left_out = chosen_families(wanted.families or [*owed] or plain, recipes, commands, tools)
         orders = list(_orders(chosen, wanted, owed, "F32" if commands.converter else "safetensors"))
         _refuse_impossible(folder, orders, commands)
         roles = {role for order in orders for quant in order.quants for role in tools_for(quant)}
@@ -108,7 +110,8 @@ def make_models(folder: Path, wanted: Wanted, tell: Callable[[str], None]) -> Re
                 else:
                     made += [folder_of(folder, order.family, one).name for one in order.quants]
                 tell(f"{order.family}: {'failed' if why else ', '.join(order.quants)}")
-    return Report(findings, notes=[f"{len(made)} made in {folder}"], details={"made": made})
+    notes = [*(f"{one.name}: {_described(one)}" for one in left_out), f"{len(made)} made in {folder}"]
+    return Report(findings, notes=notes, details={"made": made})
 
 
 def make_all(

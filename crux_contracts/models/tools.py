@@ -73,7 +73,7 @@ class Tools:
         """The names of the model classes that it takes. Raises `CannotJudge`."""
         hint = "Name the families. Only llama.cpp's converter is known to list them."
         try:
-            done = self._run("converter", [*converter, _LIST], {"{input}": "input", "{output}": "output"})
+            done = self._run("converter", [*converter, _LIST], {"{input}": "{input}", "{output}": "{output}"})
         except NotMade as error:
             raise CannotJudge(f"with {_LIST}, {error}", hint) from error
         if not (names := re.findall(r"- (\w+)$", (done.stdout + done.stderr).decode(errors="replace"), re.M)):
@@ -92,7 +92,10 @@ class Tools:
             child.send(b"", close=True)
             done = child.finish(_TIMEOUT_S)
         if done.status or done.exceeded:
-            raise self._failure(f"the {role}", done)
+            said = done.stderr or done.stdout
+            for name in ("{input}", "{output}"):  # A report holds no path of this machine.
+                said = said.replace(os.fsencode(values[name]), name.encode())
+            raise self._failure(f"the {role}", done._replace(stderr=said))
         return done
 
     def close(self) -> None:

@@ -168,7 +168,6 @@ nemotron-h: {from_defaults: nemotron_h, config: {layers_block_type: [linear_atte
 # llama.cpp's converter stops on these unless they declare a layer for multi-token prediction.
 qwen3-next: {from_defaults: qwen3_next, config: {mtp_num_hidden_layers: 1}}
 qwen3.5-moe: {from_defaults: qwen3_5_moe_text, config: {mtp_num_hidden_layers: 1}}
-qwen3.5-mtp: {from_defaults: qwen3_5_text, config: {mtp_num_hidden_layers: 1}}
 qwen3.5-mtp: {from_defaults: qwen3_5_text, config: {mtp_num_hidden_layers: 1, head_dim: 256}}
 qwen4-exp:
   from_defaults: qwen4_exp_text

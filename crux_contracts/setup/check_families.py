@@ -33,12 +33,17 @@ class Families(NamedTuple):
 
 
 def without_families(names: Sequence[str], given: CheckOptions, target: Target) -> list[str]:
-    """The other checks that --only names. `echo` stays, to show that the server works at all."""
+    """The other checks that --only names. `echo` stays, to show that the server works at all.
+
+    A mistake in the flags shows now, before a server is started.
+    """
     if given.families and not target.takes_a_model:
         raise CannotJudge(f"--families needs a command with {MODEL} or {{checkpoint}}, to give it each model")
     if not given.families and (given.converter is not None or _CHECK in names):
         what = f"`{_CHECK}`" if _CHECK in names else "--converter"
         raise CannotJudge(f"{what} needs --families", "Name some, or `all`.")
+    if given.families:
+        _commands(given, target)
     return list(dict.fromkeys(ECHO if name == _CHECK else name for name in names))
 
 

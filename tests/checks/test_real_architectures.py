@@ -2,17 +2,27 @@
 
 import json
 import os
+import shlex
 import shutil
+from contextlib import closing
 
 import pytest
 
+from crux_contracts import api
 from crux_contracts.engines.hub_cache import cache_folder
-from crux_contracts.plan.recipes import recipes_of
+from crux_contracts.measure.model_files import find_models
+from crux_contracts.models.tools import Tools
+from crux_contracts.plan.recipes import recipe_named, recipes_of
 from tests.support.engines import need_engine, real_source
 from tests.support.needs import need
 from tests.support.real_project import RealProject
+from tests.support.servers import llama_server
 
 pytestmark = pytest.mark.engines
+
+BASIC = [name for name, recipe in recipes_of(None).items() if recipe.model_type]
+# docs/engine-faults.md gives the cause of each.
+FAULTY = {"bamba", "gpt-oss", "granitemoehybrid", "mistral", "qwen4-exp"}
 
 
 @pytest.fixture
@@ -48,7 +58,7 @@ def verdicts(project, folder):
     ("families", "architectures"),
     [
         pytest.param(["llama3", "qwen3-moe", "gemma3", "lfm2"], 4, id="some"),
-        pytest.param(list(recipes_of(None)), 20, id="all", marks=pytest.mark.long),
+        pytest.param(BASIC, 20, id="all", marks=pytest.mark.long),
     ],
 )
 def test_recipes_are_green_on_llama_cpp_and_each_control_is_far_off(real, tmp_path, families, architectures):
@@ -99,3 +109,51 @@ def test_a_family_that_cannot_be_made_costs_only_itself_and_leaves_no_old_model(
         "`tie_word_embedings`",
     ):
         assert part in said
+
+
+@pytest.fixture
+def checked(tmp_path, monkeypatch):
+    """The cases of `check --families` on the current llama.cpp, with its own converter."""
+
+    def check(families):
+        need_engine("hf")
+        converter = os.environ.get("CRUX_TEST_CURRENT_CONVERTER")
+        need(converter, "engines", "CRUX_TEST_CURRENT_CONVERTER is not set; run `make engines`")
+        command = shlex.join([llama_server()[0], "-m", "{model}", "--port", "{port}", "--threads", "1"])
+        options = {"templates": "built-in/json", "apis": "chat", "only": "architectures"}
+        report = api.check(command, families=families, converter=shlex.quote(converter), **options)
+        assert [note for note in report.notes if note.startswith("passed over")] == []
+        return {
+            one.name.partition("/")[2]: one.verdict for one in report.cases if "architectures" in one.name
+        }
+
+    monkeypatch.setenv("CRUX_CACHE", str(tmp_path / "cache"))
+    yield check
+    shutil.rmtree(tmp_path / "cache", ignore_errors=True)  # four gigabytes, for all families
+
+
+def test_families_with_no_written_recipe_are_checked_with_no_project(checked, tmp_path):
+    """Jamba is a hybrid, Gemma 2 needs SentencePiece, and llama.cpp ignores Mistral's window."""
+    controls = {"jamba": "lost-state", "gemma2": "sliding-window", "mistral": "swapped-layers"}
+    assert not controls.keys() & recipes_of(None).keys()
+    assert checked(list(controls)) == {"jamba": "GREEN", "gemma2": "GREEN", "mistral": "RED"}
+    notes = [json.loads(one.read_text()) for one in tmp_path.glob("cache/tiny-models/*/*/tiny.json")]
+    assert {one["family"]: one["control"] for one in notes} == controls
+
+
+@pytest.mark.long
+def test_sixty_architectures_are_green_on_the_current_llama_cpp(checked, tmp_path):
+    verdicts = checked("all")
+    assert {family: word for family, word in verdicts.items() if word != "GREEN"} == dict.fromkeys(
+        FAULTY, "RED"
+    )
+    models = [one.entry for one in find_models([tmp_path / "cache/tiny-models"], tmp_path)]
+    assert len({one.arch for one in models if one.tiny.family not in FAULTY}) >= 60
+
+
+@pytest.mark.long
+def test_a_contract_can_name_each_model_type_of_transformers():
+    need_engine("hf")
+    with closing(Tools()) as tools:
+        kinds = tools.ask("classes")["classes"]
+    assert [one for one in kinds if recipe_named(one.removesuffix("_text"), {}) is None] == []

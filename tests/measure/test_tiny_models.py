@@ -1,10 +1,11 @@
 """`models list`, and what `models make` settles before it needs torch."""
 
 import json
+import sys
 
 import pytest
 
-from crux_contracts.models.shrink import shrink
+from crux_contracts.models.shrink import shrink, shrink_defaults
 
 CONVERTER = ("--converter", "convert {input} {output}")
 
@@ -35,7 +36,8 @@ def test_a_projects_recipe_stands_in_for_ours(tiny):
         (["--arch", "llama", *CONVERTER], "notes.txt is in the way"),
     ],
 )
-def test_make_refuses_before_it_changes_anything(cli, tmp_path, words, said):
+def test_make_refuses_before_it_changes_anything(cli, tmp_path, monkeypatch, words, said):
+    monkeypatch.setenv("CRUX_HF_PYTHON", sys.executable)
     (own := tmp_path / "llama-f32/notes.txt").parent.mkdir()
     own.write_text("mine")
     result = cli("-C", tmp_path, "models", "make", ".", *words)
@@ -73,7 +75,7 @@ def test_a_machine_that_cannot_make_models_keeps_those_that_it_has(tiny, monkeyp
 def test_a_recipe_has_one_origin(tiny):
     tiny.config["tiny_models"] = {"recipes": {"mine": {"config": {}}}}
     tiny.save()
-    assert "either `model_type` or `from_config`" in json.dumps(tiny.run("models", "make", "out").errors)
+    assert "takes one of `model_type`" in json.dumps(tiny.run("models", "make", "out").errors)
 
 
 def test_shrinking_keeps_what_makes_a_family_differ():
@@ -107,3 +109,22 @@ def test_shrinking_keeps_what_makes_a_family_differ():
 @pytest.mark.parametrize(("groups", "left"), [(32, 4), (1, 1)])
 def test_shrinking_keeps_plain_and_multi_query_heads(groups, left):
     assert shrink({"num_attention_heads": 32, "num_key_value_heads": groups})["num_key_value_heads"] == left
+
+
+def test_shrinking_defaults_leaves_to_transformers_what_it_derives():
+    values = {"hidden_size": 4096, "num_attention_heads": 32, "head_dim": 128, "num_hidden_layers": 8}
+    values |= {"layer_types": ["linear", "linear", "linear", "full"] * 2, "mamba_d_state": 256}
+    values |= {"num_experts_per_tok": None, "logit_scale": 0.0625, "max_position_embeddings": 131072}
+    rope = {"rope_type": "yarn", "factor": 16.0, "original_max_position_embeddings": 8192}
+    derived = ["layer_types", "num_experts_per_tok", "rope_parameters"]
+    assert shrink_defaults(values | {"rope_parameters": rope}, derived) == {
+        "hidden_size": 64,
+        "num_attention_heads": 4,
+        "head_dim": 16,
+        "num_hidden_layers": 4,
+        "mamba_d_state": 16,
+        "num_experts_per_tok": 2,
+        "logit_scale": 0.8,
+        "max_position_embeddings": 512,
+        "rope_parameters": rope | {"original_max_position_embeddings": 32},
+    }

@@ -9,12 +9,25 @@ import numpy as np
 from tests.support.tiny import PROMPT_TOKENS, REPLY_TOKENS, logits
 from tests.support.tiny_double import MARK, WORDS
 
+MODEL_TYPES = ("llama", "qwen2", "bloom", "gpt_neox", "mpt", "newformer", "rwkv")
+
 
 def build(ask):
     for folder, seed in ((ask["folder"], "llama"), (ask["damaged"], "damaged")):
         Path(folder).mkdir()
         Path(folder, "table").write_bytes(MARK + json.dumps(logits(seed).tolist()).encode())
-    return {"unknown": []}
+        if ask["is_from_defaults"]:
+            is_small = Path(ask["tokenizer"], "tokenizer.model").exists()
+            Path(folder, "kind").write_text(f"{ask['model_type']} {'small' if is_small else 'borrowed'}")
+    return {"unknown": [], "control": "swapped-layers"}
+
+
+def classes(ask):
+    return {"classes": {kind: f"{kind.title()}LM" for kind in MODEL_TYPES}}
+
+
+def defaults(ask):
+    return {"values": {"hidden_size": 4096}, "derived": []}
 
 
 def reference(ask):
@@ -29,4 +42,4 @@ def reference(ask):
 
 if __name__ == "__main__":
     for ask in map(json.loads, sys.stdin):
-        print(json.dumps({"build": build, "reference": reference}[ask["op"]](ask)), flush=True)
+        print(json.dumps(globals()[ask["op"]](ask)), flush=True)
