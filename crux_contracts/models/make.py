@@ -56,14 +56,18 @@ def list_recipes(converter: str | None) -> Report:
     config = project.config.value if project.has_config and project.config else None
     commands = with_typed(config.tiny_models if config else None, Wanted(converter=converter))
     families = [Family(*one) for one in recipes_of(config).items()]
+    last = "With --converter, this lists each family that both it and transformers know."
     if commands.converter:
-        with closing(Tools()) as tools:
-            families = catalogue(recipes_of(config), commands, tools)
+        try:
+            with closing(Tools()) as tools:
+                families = catalogue(recipes_of(config), commands.converter, tools)
+            last = f"{sum(one.why_not is None for one in families)} of {len(families)} are tested"
+        except CannotJudge as error:
+            if converter:
+                raise
+            last = f"only the written recipes are listed: {error.message}"
     width = max(len(one.name) for one in families)
-    lines = [f"{one.name:{width}}  {_described(one)}" for one in families]
-    tested = sum(one.why_not is None for one in families)
-    more = "With --converter, this lists each family that both it and transformers know."
-    lines.append(f"{tested} of {len(families)} are tested" if commands.converter else more)
+    lines = [*(f"{one.name:{width}}  {_described(one)}" for one in families), last]
     listed = [
         {"family": name, **recipe.model_dump(exclude_none=True), "why_not": why_not}
         for name, recipe, why_not in families
@@ -90,7 +94,9 @@ def make_models(folder: Path, wanted: Wanted, tell: Callable[[str], None]) -> Re
         return Report(findings)
     made: list[str] = []
     with closing(Tools()) as tools:
-        chosen, _ = chosen_families(wanted.families or [*(owed or recipes)], recipes, commands, tools)
+        # Ours `from_defaults` need a recent converter, so they are made only when asked for.
+        plain = [name for name, one in recipes.items() if not (one.from_defaults and is_built_in(one))]
+        chosen, left_out = chosen_families(wanted.families or [*owed] or plain, recipes, commands, tools)
         orders = list(_orders(chosen, wanted, owed, "F32" if commands.converter else "safetensors"))
         _refuse_impossible(folder, orders, commands)
         roles = {role for order in orders for quant in order.quants for role in tools_for(quant)}
@@ -104,7 +110,8 @@ def make_models(folder: Path, wanted: Wanted, tell: Callable[[str], None]) -> Re
                 else:
                     made += [folder_of(folder, order.family, one).name for one in order.quants]
                 tell(f"{order.family}: {'failed' if why else ', '.join(order.quants)}")
-    return Report(findings, notes=[f"{len(made)} made in {folder}"], details={"made": made})
+    notes = [*(f"{one.name}: {_described(one)}" for one in left_out), f"{len(made)} made in {folder}"]
+    return Report(findings, notes=notes, details={"made": made})
 
 
 def make_all(
@@ -120,10 +127,9 @@ def make_all(
     folder.mkdir(parents=True, exist_ok=True)
     with exclusive(folder / TINY_LOCK), workspace() as scratch:
         remove_drafts(folder)
-        tokenizers = [borrowed := write_small(scratch / "small")]
-        if commands.converter or not all(one.recipe.from_defaults for one in orders):
-            borrowed = borrowed_tokenizer()
-        if commands.converter and any(one.recipe.from_defaults for one in orders):
+        borrowed = borrowed_tokenizer()
+        tokenizers = [write_small(scratch / "small")]
+        if any(one.recipe.from_defaults for one in orders):
             tokenizers.append(write_renamed(borrowed, scratch / "borrowed"))
         yield from _in_parallel(
             orders, Setting(folder.absolute(), borrowed, tokenizers, commands, identities), tools
