@@ -19,6 +19,7 @@ from crux_contracts.plugin import (
     SQUARES,
     ApiCase,
     Client,
+    Json,
     Observation,
     Outcome,
     Reply,
@@ -115,13 +116,13 @@ def _by_the_text(
     return changed.unsupported("it gives no logprobs, and the reply's text alone does not show the change")
 
 
-def _without_images(turns: Turns) -> list[dict[str, object]]:
+def _without_images(turns: Turns) -> list[Json]:
     return messages_of([[piece for piece in pieces if piece not in SQUARES] for pieces in turns])
 
 
 def _ask(client: Client, turns: Turns) -> Reply:
     messages = messages_of(turns)
-    wanted = {"logprobs": True, "top_logprobs": 5} if "logprobs" in client.api.features else {}
+    wanted: Json = {"logprobs": True, "top_logprobs": 5} if "logprobs" in client.api.features else {}
     reply = client.try_chat(messages, _ROOM, **wanted)
     return with_its_image(client, client.try_chat(messages, _ROOM) if wanted and is_refusal(reply) else reply)
 

@@ -11,7 +11,7 @@ from crux_contracts.system.atomic import write_atomic
 
 def with_its_projector(words: Sequence[str], job: Job) -> list[str]:
     file = projector_for(job) if takes_a_projector(words) else None
-    return with_projector(words, file and str(file))
+    return with_projector(words, str(file) if file else None)
 
 
 def projector_for(job: Job) -> Path | None:

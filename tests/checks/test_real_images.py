@@ -56,9 +56,9 @@ def test_families_that_see_agree_with_transformers_and_one_passes_as_a_real_mode
     monkeypatch.setenv("CRUX_CACHE", str(tmp_path / "cache"))
     families = ["--families", ",".join(SEEING), "--converter", converter, *only("architectures")]
     result = check(with_projector(), "--template", "built-in/json", "--api", "chat", *families)
-    [(case, why)] = unmet(result).items()
-    assert ("gemma3-vision" in case, "18 tokens of the image" in why) == (True, True)
-    assert len(cases(result)) == 1 + len(SEEING)
+    [why] = (one["why"] for one in result.json["checks"] if one["verdict"] != "GREEN")
+    assert why == "it makes 18 tokens of the image, and transformers makes 20"  # Gemma 3
+    assert len(result.json["checks"]) == 1 + len(SEEING)
 
     for file in tmp_path.glob("cache/**/qwen3-vl-f32/*.gguf"):
         shutil.copy(file, tmp_path)
