@@ -22,6 +22,12 @@ from crux_contracts.setup.check_choice import (
     on_apis,
     with_cases,
 )
+from crux_contracts.setup.check_encoders import (
+    usable_apis,
+    with_encoder_apis,
+    with_encoder_options,
+    with_encoders,
+)
 from crux_contracts.setup.check_families import made_families, without_families
 from crux_contracts.setup.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
 from crux_contracts.setup.check_images import unseen_images
@@ -41,6 +47,7 @@ Say = Callable[[str], None]
 def check(given: CheckOptions, say: Say, listener: Listener, *, is_json: bool = False) -> Report:
     """`say` gets lines of progress, and `listener` each result. Raises `CannotJudge`."""
     target, baseline = targets_of(given)
+    given = with_encoder_apis(given, target)
     with exported({**target.secrets, **(baseline.secrets if baseline else {})}), one_run():
         try:
             with ExitStack() as stack:
@@ -72,6 +79,7 @@ def _checked(
     stack.enter_context(prepared(given, target, [*choice.files, *models.files()]))
     for name in given.apis:
         api_named(name)
+    models = with_encoders(models, given.apis, given, target)
     find_apis, echo = (depends_on_apis(choice) or bool(models.templates)) and not given.apis, models.first()
     model = next(iter(given.models), None)
     target = target.asked(
@@ -93,10 +101,15 @@ def _checked(
     models = recognised(models, target)
     # An API that only the baseline offers is asked too, since losing it is a regression.
     wanted = given.apis or {*target.apis, *(baseline.apis if baseline else ())}
-    target = replace(target, apis=[name for name in api_names() if name in wanted])
-    kinds = Kinds(models.has_real_one, bool(models.templates))
+    apis = [name for name in api_names() if name in wanted]
+    target = replace(target, apis=usable_apis(apis, given, models, baseline))
+    baseline = baseline and replace(baseline, apis=given.apis or baseline.apis)
+    models = with_encoders(models, target.apis, given, target)
+    kinds = Kinds(models.has_real_one, bool(models.templates), encoder=bool(models.encoders))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
     choice = fitted(choice, given, target, models)
+    models = replace(models, has_random=target.takes_a_model and "state" in choice.checks)
+    choice, models = with_encoder_options(choice, given, target, models)
     families = made_families(given, target, say)
     choice = choice._replace(checks=choice.checks | families.checks, notes=[*choice.notes, *families.notes])
     models = replace(models, passed_over=[*models.passed_over, *families.passed_over])
@@ -139,7 +152,7 @@ def _checked(
         f"{one} ({api_named(one).path})" for one in api_names() if find_apis and one not in wanted
     ]:
         notes.append(f"not tested, since the server lacks them: {', '.join(lacking)}")
-    if not (kinds.real or given.only):
+    if kinds.echo and not (kinds.real or given.only):
         notes.append(f"not run, since they need a real model: {', '.join(needing_weights(target.apis))}")
     notes += unseen_images(choice.checks, target)
     if to_accept_in:

@@ -51,6 +51,7 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
     _refuse_unknown_apis(scope)
     _refuse_idle_patterns(scope, jobs, hosts, verbs)
     echo_cells = list(_echo_cells(scope, jobs, hosts, verbs, baseline))
+    echo_cells += _encoder_cells(scope, jobs, hosts, baseline)
     on_echo = {(one.cell.host, one.cell.verb) for one in echo_cells}
     yield from echo_cells
     for named in scope.checks:
@@ -89,7 +90,7 @@ def _on_real_models(
 ) -> list[tuple[OwedModel, list[_Asked] | None]]:
     """The cases that each model owes. None says that the check has none for it at all."""
     name, check, owed_by = named
-    if check.takes_model and not (host.models or has_echo_cells) and (host.echo_models or host.tiny_models):
+    if check.takes_model and host.has_only_small_models and not has_echo_cells:
         message = f"`{name}` has no case for an echo model, and {host.name} has no other model"
         scope.refuse("selector-empty", message, owed_by)
     owed: list[tuple[OwedModel, list[_Asked] | None]] = []
@@ -120,7 +121,7 @@ def _echo_cells(
         if named.name == FLAGS
         for host in hosts
     }
-    for host, model in [(one, its) for one in hosts for its in one.echo_models]:
+    for host, model in [(one, its) for one in hosts for its in (*one.echo_models, *one.random_models)]:
         target, count = _target(scope, jobs, host.name, model, verbs), 0
         for named in sorted(scope.checks, key=lambda one: one.name != ECHO):
             if named.name == FLAGS:
@@ -135,11 +136,40 @@ def _echo_cells(
             message = (
                 f"no check of the profile has a case for the template {model.file}; add `echo` and `parse`"
             )
+            if model.kind == "random":
+                message = f"no check of the profile has a case for the model {model.file}; add `state`"
             scope.refuse("selector-empty", message, scope.at("checks"))
     for named in scope.checks if asked else ():
         for name in named.check.idle_cases(asked[named.title]):
             message = f"the case `{name}` of `{named.name}` runs on none of the templates and APIs"
             scope.refuse("case-unused", message, named.at)
+
+
+def _encoder_cells(
+    scope: Scope, jobs: Jobs, hosts: list[OwedHost], baseline: _Others
+) -> Iterator[PlannedCell]:
+    for name in scope.selectors:
+        if scope.config.value.models[name].encoder:
+            refuse_a_fixed_model(scope, "an `encoder`", scope.config.at("models", name))
+    for host, model in [(one, its) for one in hosts for its in one.encoders]:
+        owed = [(named, _encoder_cases(scope, jobs, named, host.name, model)) for named in scope.checks]
+        if not any(cases for _, cases in owed):
+            name = "embeddings" if model.encoder == "embed" else "rerank"
+            message = (
+                f"no check of the profile has a case for {model.file}; add `{name}` to `checks` and `apis`"
+            )
+            scope.refuse("selector-empty", message, scope.at("checks"))
+        for named, cases in (one for one in owed if one[1]):
+            for option in () if host.models else named.check.idle_options([case for case, _ in cases]):
+                scope.refuse("selector-empty", f"`{named.name}` has no cell that reads `{option}`", named.at)
+            yield from _planned(scope, named, host, model, _kept(scope, named.name, cases, model), baseline)
+
+
+def _encoder_cases(scope: Scope, jobs: Jobs, named: NamedCheck, host: str, model: OwedModel) -> list[_Asked]:
+    def owed() -> Iterator[Case]:
+        yield from named.check.encoder_cases(_target(scope, jobs, host, model, []))
+
+    return _asked(jobs, named, owed())
 
 
 def _planned(
@@ -205,16 +235,26 @@ def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs
         return
     target = _target(scope, jobs, scope.hosts[0], _ANY_MODEL, verbs)
     checks = [one for one in scope.checks if isinstance(one.check, ApiCheck)]
-    models = [model for host in hosts for model in (*host.models, *host.echo_models)]
+    models = [model for host in hosts for model in (*host.models, *host.echo_models, *host.random_models)]
     models = models or [_ANY_MODEL]
     if any(one.template for one in scope.config.value.models.values()):  # A host may not have its own yet.
         models.append(_ANY_MODEL._replace(echo=EchoTarget("")))
+    if any(one.random for one in scope.config.value.models.values()):
+        models.append(_ANY_MODEL._replace(echo=EchoTarget("", is_random=True)))
     cases = [
         (one.name, case, its)
         for one in checks
         for its in models
         for case, _ in _cases(jobs, one, target, its.echo)
     ]
+    tasks = {one.encoder for one in scope.config.value.models.values() if one.encoder}
+    for its in [model for host in hosts for model in host.encoders] or [
+        _ANY_MODEL._replace(encoder=task) for task in tasks
+    ]:
+        for one in checks:
+            cases += [
+                (one.name, case, its) for case, _ in _encoder_cases(scope, jobs, one, scope.hosts[0], its)
+            ]
     for index, pattern in enumerate(scope.profile.leave_out):
         if not any(_is_named(pattern, *one) for one in cases):
             message = f"`{pattern}` names no case; write it like `stop/chat/streamed`"
@@ -266,6 +306,7 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
         has_baseline=scope.profile.baseline in scope.project.engines,
         apis=[name for name in dict.fromkeys(scope.profile.apis) if name in api_names()],
         thinking_tokens=scope.profile.thinking_tokens,
+        encoder=model.encoder,
         typed_verbs={
             verb: jobs.typed(verb, host, model)
             for verb in verbs
@@ -276,7 +317,10 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
 
 def _cases(jobs: Jobs, named: NamedCheck, target: Target, template: EchoTarget | None = None) -> list[_Asked]:
     def owed() -> Iterator[Case]:
-        yield from named.check.echo_cases(target, template) if template else named.check.cases(target)
+        if template and template.is_random:
+            yield from named.check.random_cases(target)
+        else:
+            yield from named.check.echo_cases(target, template) if template else named.check.cases(target)
 
     return _asked(jobs, named, owed())
 

@@ -1,4 +1,4 @@
-# Models that see. The language model has the usual sizes, and the picture is one that needs no resizing.
+# Models that see. The language model has the usual sizes, and the picture has a size that the model takes as it is.
 
 smolvlm:
   model_type: idefics3

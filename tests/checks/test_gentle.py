@@ -17,7 +17,17 @@ from tests.support.gateway import gateway
 from tests.support.replay import CHAT
 
 FAST = ("--gentle-rate", "1e6", "--api", "chat")
-UNSAFE = {"bad-input", "concurrent", "context-overflow", "endurance", "fields", "hang-up", "long-prompt"}
+UNSAFE = {
+    "bad-input",
+    "concurrent",
+    "context-overflow",
+    "endurance",
+    "fields",
+    "hang-up",
+    "images",
+    "long-prompt",
+}
+UNSAFE |= {"state under load"}
 
 
 def answered(status=200):

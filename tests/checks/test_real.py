@@ -58,7 +58,8 @@ def healthy(upstream):
 
 
 def test_each_check_has_a_fault_here_or_a_thinking_model():
-    assert set(server_checks()) == {*FAULTS, "thinking", "images"}
+    # The last two are in test_real_state.py and test_real_images.py.
+    assert set(server_checks()) == {*FAULTS, "thinking", "state", "images"}
 
 
 @pytest.mark.parametrize("name", FAULTS)
