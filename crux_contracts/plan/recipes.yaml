@@ -173,4 +173,5 @@ qwen4-exp:
   from_defaults: qwen4_exp_text
   config:
     {mtp_num_hidden_layers: 1, indexer_n_heads: 2, indexer_kv_heads: 1, indexer_head_dim: 32, indexer_budget: 64,
-     indexer_compress_ratio: 4}
+     indexer_compress_ratio: 4, output_gate_type: sigmoid, head_dim: 128,
+     rope_parameters: {rope_theta: 10000.0, partial_rotary_factor: 0.25}}
