@@ -93,7 +93,7 @@ def shrink(real: Mapping[str, Any]) -> dict[str, Any]:
 
 def shrink_defaults(values: Mapping[str, Any], derived: Collection[str]) -> dict[str, Any]:
     """transformers works the `derived` settings out again, from the small sizes."""
-    small = {
+    small: dict[str, Any] = {
         key: min(value, _MORE[key]) if key in _MORE and as_count(value) else value
         for key, value in shrink(values).items()
         if key not in derived or (key in _KEPT and value)

@@ -144,6 +144,8 @@ ernie4-5-moe: {from_defaults: ernie4_5_moe, config: {moe_num_shared_experts: 1}}
 exaone-moe: {from_defaults: exaone_moe, config: {scoring_func: sigmoid}}
 falcon: {from_defaults: falcon, config: {num_kv_heads: 1}}
 falcon-h1: {from_defaults: falcon_h1, config: {head_dim: 16}}
+gemma3n: # llama.cpp divides a variance by one less than this width, which matters only in a narrow layer
+  {from_defaults: gemma3n_text, config: {intermediate_size: 4096}}
 gemma4: {from_defaults: gemma4_text, config: {global_head_dim: 64, final_logit_softcapping: 30.0}}
 glm4-moe-lite: {from_defaults: glm4_moe_lite, config: {first_k_dense_replace: 1, scoring_func: sigmoid}}
 gpt-oss: {from_defaults: gpt_oss}
