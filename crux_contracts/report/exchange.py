@@ -8,10 +8,11 @@ from itertools import starmap
 from pathlib import Path
 
 from crux_contracts.apis.registry import api_at, path_as_sent
+from crux_contracts.documents.model_layout import projector_beside
 from crux_contracts.echo.vocabulary import ALIASES
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.observation import Exchange, Observation, Repeat
-from crux_contracts.model.placeholders import CHECKPOINT, MODEL, takes_a_model
+from crux_contracts.model.placeholders import CHECKPOINT, MODEL, takes_a_model, with_projector
 from crux_contracts.system.credentials import for_a_shell, referenced
 
 _FILLED_IN = re.compile(r"(\$\{\w+\}|\{(?:port|model|checkpoint)\})")
@@ -105,6 +106,8 @@ def start_command(words: Sequence[str], model: str | None) -> str | None:
     """It starts a server at the address that `curl` gets. None if its model was one that we wrote."""
     if takes_a_model(words) and model is None:
         return None
+    projector = projector_beside(Path(model)) if model else None
+    words = with_projector(words, str(projector) if projector and projector.is_file() else None)
     known = {"{port}": "${PORT:-8080}", MODEL: shlex.quote(model or ""), CHECKPOINT: shlex.quote(model or "")}
 
     def spelt(at: int, part: str) -> str:

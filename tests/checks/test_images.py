@@ -16,6 +16,7 @@ from crux_contracts.measure.model_files import find_models
 from crux_contracts.model.check import CASE, ECHO, Attempt, EchoTarget, Target
 from crux_contracts.model.observation import Exchange
 from crux_contracts.model.placeholders import with_projector
+from crux_contracts.report.exchange import start_command
 from tests.support.echo import ours
 from tests.support.measuring import tiny_gguf
 
@@ -252,3 +253,11 @@ def test_a_projector_is_a_side_file_of_its_model_and_no_model_itself(tmp_path):
         found.append(listed())
     assert [list(one) for one in found] == [["a.gguf"]] * 3
     assert len({one["a.gguf"] for one in found}) == 3
+
+
+def test_a_reports_command_names_the_projector_if_there_is_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mmproj-a.gguf").touch()
+    words = ["serve", "{model}", "--mmproj", "{mmproj}"]
+    assert start_command(words, "a.gguf") == "serve a.gguf --mmproj mmproj-a.gguf"
+    assert start_command(words, "b.gguf") == "serve b.gguf"
