@@ -36,6 +36,7 @@ from crux_contracts.setup.check_known_writing import known_before_the_run, write
 from crux_contracts.setup.check_models import chosen_models, recognised
 from crux_contracts.setup.check_options import CheckOptions
 from crux_contracts.setup.check_run import Listener, named_cases, run_checks
+from crux_contracts.setup.check_tokenizers import chosen_tokenizers, templates_beside
 from crux_contracts.setup.deployment import fitted, targets_of
 from crux_contracts.setup.saving import measure_and_save, prepared
 from crux_contracts.setup.targets import Target, draft_for
@@ -75,7 +76,8 @@ def _checked(
     choice = choose(names, target, baseline, given.of_the_dataset, given.of_speed, given.replay)
     choice = with_cases(choice, given.cases)
     choice = choice._replace(files=choice.files | dict(target.copies))
-    models = chosen_models(target, baseline, given.templates, given.weights)
+    models = chosen_models(target, baseline, templates_beside(given.templates, names, target), given.weights)
+    models = replace(models, tokenizers=chosen_tokenizers(given.templates, names, target))
     stack.enter_context(prepared(given, target, [*choice.files, *models.files()]))
     for name in given.apis:
         api_named(name)
@@ -107,6 +109,7 @@ def _checked(
     models = with_encoders(models, target.apis, given, target)
     kinds = Kinds(models.has_real_one, bool(models.templates), encoder=bool(models.encoders))
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
+    choice = models.tokenizers.fitted(choice)
     choice = fitted(choice, given, target, models)
     models = replace(models, has_random=target.takes_a_model and "state" in choice.checks)
     choice, models = with_encoder_options(choice, given, target, models)

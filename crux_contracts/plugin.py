@@ -36,8 +36,9 @@ from crux_contracts.echo.cases import built_in_cases, call_with, offered_tools
 from crux_contracts.echo.pictures import SQUARES, image_part, picture
 from crux_contracts.echo.prompts import REASONING, SHORTEST, Part, parts_of
 from crux_contracts.echo.template import spellings, strings_in
+from crux_contracts.echo.tokenizing import corpus as tokenizer_corpus
 from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for
-from crux_contracts.echo.vocabulary import DIE, END, FIRST_FACE, ROLL, Split, in_bytes
+from crux_contracts.echo.vocabulary import DIE, END, FIRST_FACE, ROLL, Split, alias_numbers, in_bytes
 from crux_contracts.encoder.model import CONTEXT as ENCODER_CONTEXT
 from crux_contracts.encoder.model import TinyEncoder
 from crux_contracts.encoder.texts import ANSWER, COMPARED, QUERY, SHORT, words
@@ -145,6 +146,8 @@ __all__ = [  # noqa: RUF022
     "ENCODER_CONTEXT", "EncoderTask", "Pooling", "Expected", "EncoderReference",
     # A check that sends images
     "SQUARES", "picture", "image_part", "EchoTarget",
+    # A check of a tokenizer
+    "tokenizer_corpus", "alias_numbers",
     # A check of a verb's flags
     "FlagCase", "Expectation", "RUN", "TypedRun", "RunOutput", "normalized",
     # Reading and comparing replies

@@ -69,12 +69,16 @@ class OwedHost(NamedTuple):
     random_models: tuple[OwedModel, ...] = ()
     encoders: tuple[OwedModel, ...] = ()
     """Our tiny models that embed or rerank. Only checks have cells on them."""
+    tokenizer_models: tuple[OwedModel, ...] = ()
 
     @property
     def has_only_small_models(self) -> bool:
-        return not self.models and bool(
-            self.echo_models or self.tiny_models or self.random_models or self.encoders
-        )
+        return not self.models and bool(self.written_models or self.tiny_models or self.encoders)
+
+    @property
+    def written_models(self) -> tuple[OwedModel, ...]:
+        """Those that `measure` writes from a `template`."""
+        return (*self.echo_models, *self.random_models, *self.tokenizer_models)
 
     @property
     def on_any_weights(self) -> "OwedHost":
