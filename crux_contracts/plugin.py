@@ -33,6 +33,7 @@ from crux_contracts.documents.json_values import (
 )
 from crux_contracts.documents.request_log import Logged, read_request_log
 from crux_contracts.echo.cases import built_in_cases, call_with, offered_tools
+from crux_contracts.echo.pictures import SQUARES, image_part, picture
 from crux_contracts.echo.prompts import REASONING, SHORTEST, Part, parts_of
 from crux_contracts.echo.template import spellings, strings_in
 from crux_contracts.echo.tokenizing import corpus as tokenizer_corpus
@@ -78,6 +79,7 @@ from crux_contracts.model.check import (
     Call,
     Case,
     Check,
+    EchoTarget,
     Failed,
     ProjectFiles,
     Server,
@@ -145,6 +147,8 @@ __all__ = [  # noqa: RUF022
     # A check of embeddings or rerank: results, our texts, the tiny encoders and references
     "Result", "with_results", "QUERY", "ANSWER", "SHORT", "COMPARED", "words", "TinyEncoder", "is_on_encoder",
     "ENCODER_CONTEXT", "EncoderTask", "Pooling", "Expected", "EncoderReference",
+    # A check that sends images
+    "SQUARES", "picture", "image_part", "EchoTarget",
     # A check of a tokenizer
     "tokenizer_corpus", "alias_numbers",
     # A check of a verb's flags

@@ -21,7 +21,7 @@ COUNTED = Field(checks=("usage",))
 REUSED = Field(checks=("state",))
 SCORED = Field(checks=("logprobs",))
 HOSTED = Field(reason="It belongs to OpenAI's hosted service, and not to an inference server")
-MEDIA = Field(reason="Images and audio are not tested yet")
+MEDIA = Field(reason="Audio, and images that a model makes, are not tested")
 CACHE = Field(reason="The prompt cache's settings, and its counts of what it stores, are not tested yet")
 REFUSAL = Field(reason="No request makes every model refuse")
 NULL: Json = {"null": None}
@@ -97,7 +97,7 @@ _REQUEST_FIELDS = COMPLETION_FIELDS | {
             "call-cut-short": _after_call('{"city', "Bad arguments."),
         },
         {"empty": [], "unknown-role": [_USER | {"role": "nobody"}]},
-        checks=("answer", "system-prompt", "history", "tool-result"),
+        checks=("answer", "system-prompt", "history", "tool-result", "images"),
     ),
     "max_completion_tokens": Field(NULL | {"one": 1}, checks=("max-tokens",)),
     "logprobs": Field(NULL | {"alone": True}, checks=("logprobs",)),
