@@ -164,12 +164,11 @@ class _SmallModel(Model):
         return self.echo.learnt("template-tokens", self._template_tokens) - tail + _OPENING_LETTERS, tail
 
     def _template_tokens(self) -> int:
-        message = {"role": "user", "content": in_bytes("a")}
+        text = self.worded("a")
+        message = {"role": "user", "content": text}
         counted = self.echo.chat([message], **self.for_one_token).prompt_tokens
-        return (
-            int(counted or self.echo.template("count", self.echo.template("prompt", {"messages": [message]})))
-            - 1
-        )
+        written = self.echo.template("prompt", {"messages": [message]}) if counted is None else None
+        return int(counted or self.echo.template("count", written or text)) - len(text)
 
 
 def _spelt(text: str, seed: object) -> str:
@@ -233,14 +232,10 @@ class EchoModel(_SmallModel):
 
 
 class CountedEchoModel(EchoModel):
-    """For the counts alone. No script follows a turn, so two prompts can share all but their end."""
-
-    def __init__(self, client: EchoClient) -> None:
-        super().__init__(client)
-        self.filler = client.facts["delay"] + 32  # Its one token is then a letter.
+    """For the counts alone. A turn's end follows the script, so that two prompts can share all but that."""
 
     def worded(self, turn: str, spelling: object = None) -> str:
-        return in_bytes(turn)
+        return in_bytes(turn[:-1]) + super().worded("")[:-1] + in_bytes(turn[-1])
 
 
 def _parts(turn: str) -> tuple[str, str, str]:

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from tests.support.echo import cases, llama_cpp, only, unmet
+from tests.support.echo import cases, llama_cpp, llama_cpp_templates, only, unmet
 from tests.support.servers import llama_server
 
 pytestmark = pytest.mark.engines
@@ -17,6 +17,12 @@ def test_a_build_whose_cache_is_off_is_red_only_beside_one_that_has_it(cli):
     alone, compared = cli(*words), cli(*words, "--against", llama_cpp())
     assert (alone.code, compared.code) == (0, 1)
     assert [why[:17] for why in unmet(compared).values()] == ["the cache is lost"]
+
+
+def test_a_format_whose_parser_refuses_bare_text_raises_no_false_alarm(cli):
+    named = only("state/chat/length/512", "state/chat/reuse/same-start")
+    result = cli("check", llama_cpp(), *llama_cpp_templates("openai-gpt-oss-120b"), *QUICK, *named)
+    assert (unmet(result), len(cases(result))) == ({}, 4)
 
 
 def test_a_saved_project_owes_the_random_model_and_passes_its_gate(cli, tmp_path):
