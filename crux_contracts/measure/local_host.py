@@ -207,9 +207,7 @@ class LocalHost:
         if model.echo is None or model.entry.served:
             return model.parts[0] if model.parts else None
         if model.echo.digest not in self._written:
-            from crux_contracts.echo.files import write_model
-
-            self._written[model.echo.digest] = write_model(model.echo, self._folder / model.echo.title)
+            self._written[model.echo.digest] = model.echo.write(self._folder / model.echo.title)
         return self._written[model.echo.digest]
 
     def unload(self) -> None:
@@ -235,6 +233,10 @@ class LocalHost:
             from crux_contracts.measure.echo_models import echo_models
 
             served += echo_models(self._config, self._root)
+        if any(one.encoder for one in selectors):
+            from crux_contracts.measure.encoders import tiny_encoders
+
+            served += tiny_encoders(self._config, self._folder)
         needs_files = any(one.takes_files for one in selectors)
         if not (needs_files or self._model_folders or self._config.tiny_models):
             return served

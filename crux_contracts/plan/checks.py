@@ -51,6 +51,7 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
     _refuse_unknown_apis(scope)
     _refuse_idle_patterns(scope, jobs, hosts, verbs)
     echo_cells = list(_echo_cells(scope, jobs, hosts, verbs, baseline))
+    echo_cells += _encoder_cells(scope, jobs, hosts, baseline)
     on_echo = {(one.cell.host, one.cell.verb) for one in echo_cells}
     yield from echo_cells
     for named in scope.checks:
@@ -91,6 +92,8 @@ def _on_real_models(
     name, check, owed_by = named
     if check.takes_model and host.has_only_small_models and not has_echo_cells:
         message = f"`{name}` has no case for an echo model, and {host.name} has no other model"
+        if isinstance(check, ApiCheck) and check.tests_the_tokenizer:
+            message = f"`{name}` has no {check.needs} to work on"
         scope.refuse("selector-empty", message, owed_by)
     owed: list[tuple[OwedModel, list[_Asked] | None]] = []
     for model in host.models:
@@ -120,7 +123,7 @@ def _echo_cells(
         if named.name == FLAGS
         for host in hosts
     }
-    for host, model in [(one, its) for one in hosts for its in (*one.echo_models, *one.random_models)]:
+    for host, model in [(one, its) for one in hosts for its in one.written_models]:
         target, count = _target(scope, jobs, host.name, model, verbs), 0
         for named in sorted(scope.checks, key=lambda one: one.name != ECHO):
             if named.name == FLAGS:
@@ -137,11 +140,40 @@ def _echo_cells(
             )
             if model.kind == "random":
                 message = f"no check of the profile has a case for the model {model.file}; add `state`"
+            if model.echo and model.echo.is_tokenizer:
+                message = f"no check of the profile has a case for the model {model.file}; add `tokenizer`"
             scope.refuse("selector-empty", message, scope.at("checks"))
     for named in scope.checks if asked else ():
         for name in named.check.idle_cases(asked[named.title]):
             message = f"the case `{name}` of `{named.name}` runs on none of the templates and APIs"
             scope.refuse("case-unused", message, named.at)
+
+
+def _encoder_cells(
+    scope: Scope, jobs: Jobs, hosts: list[OwedHost], baseline: _Others
+) -> Iterator[PlannedCell]:
+    for name in scope.selectors:
+        if scope.config.value.models[name].encoder:
+            refuse_a_fixed_model(scope, "an `encoder`", scope.config.at("models", name))
+    for host, model in [(one, its) for one in hosts for its in one.encoders]:
+        owed = [(named, _encoder_cases(scope, jobs, named, host.name, model)) for named in scope.checks]
+        if not any(cases for _, cases in owed):
+            name = "embeddings" if model.encoder == "embed" else "rerank"
+            message = (
+                f"no check of the profile has a case for {model.file}; add `{name}` to `checks` and `apis`"
+            )
+            scope.refuse("selector-empty", message, scope.at("checks"))
+        for named, cases in (one for one in owed if one[1]):
+            for option in () if host.models else named.check.idle_options([case for case, _ in cases]):
+                scope.refuse("selector-empty", f"`{named.name}` has no cell that reads `{option}`", named.at)
+            yield from _planned(scope, named, host, model, _kept(scope, named.name, cases, model), baseline)
+
+
+def _encoder_cases(scope: Scope, jobs: Jobs, named: NamedCheck, host: str, model: OwedModel) -> list[_Asked]:
+    def owed() -> Iterator[Case]:
+        yield from named.check.encoder_cases(_target(scope, jobs, host, model, []))
+
+    return _asked(jobs, named, owed())
 
 
 def _planned(
@@ -207,7 +239,7 @@ def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs
         return
     target = _target(scope, jobs, scope.hosts[0], _ANY_MODEL, verbs)
     checks = [one for one in scope.checks if isinstance(one.check, ApiCheck)]
-    models = [model for host in hosts for model in (*host.models, *host.echo_models, *host.random_models)]
+    models = [model for host in hosts for model in (*host.models, *host.written_models)]
     models = models or [_ANY_MODEL]
     if any(one.template for one in scope.config.value.models.values()):  # A host may not have its own yet.
         models.append(_ANY_MODEL._replace(echo=EchoTarget("")))
@@ -219,6 +251,14 @@ def _refuse_idle_patterns(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs
         for its in models
         for case, _ in _cases(jobs, one, target, its.echo)
     ]
+    tasks = {one.encoder for one in scope.config.value.models.values() if one.encoder}
+    for its in [model for host in hosts for model in host.encoders] or [
+        _ANY_MODEL._replace(encoder=task) for task in tasks
+    ]:
+        for one in checks:
+            cases += [
+                (one.name, case, its) for case, _ in _encoder_cases(scope, jobs, one, scope.hosts[0], its)
+            ]
     for index, pattern in enumerate(scope.profile.leave_out):
         if not any(_is_named(pattern, *one) for one in cases):
             message = f"`{pattern}` names no case; write it like `stop/chat/streamed`"
@@ -269,6 +309,7 @@ def _target(scope: Scope, jobs: Jobs, host: str, model: OwedModel, verbs: list[s
         has_baseline=scope.profile.baseline in scope.project.engines,
         apis=[name for name in dict.fromkeys(scope.profile.apis) if name in api_names()],
         thinking_tokens=scope.profile.thinking_tokens,
+        encoder=model.encoder,
         typed_verbs={
             verb: jobs.typed(verb, host, model)
             for verb in verbs

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
+from crux_contracts.apis.registry import generating
 from crux_contracts.findings import CellResult, CellState, Finding, KnownFailure, Report, Severity, has_errors
 from crux_contracts.gate.figures import CellFigure
 from crux_contracts.gate.intended import can_be_accepted, describe_intended
@@ -56,6 +57,7 @@ class Run(NamedTuple):
     def command_for(self, result: CheckResult) -> str:
         """It runs that one echo case again."""
         origins = [one.origin for one in self.models.templates if one.name == result.template and one.origin]
+        origins += [at for at, one in self.models.tokenizers.models.items() if one.name == result.template]
         words = ["crux-contracts", "check", self.target.typed, *self.target.flags]
         words += ["--model", self.target.model] if self.target.model else []
         words += [word for one in origins for word in ("--template", one)]
@@ -155,7 +157,8 @@ def _left_silent(name: str, why: Break) -> Finding:
 def _why_declined(results: Sequence[CheckResult], silent: Mapping[str, Break], target: Target) -> str | None:
     if not results[-1].was_answered:
         hint = "; the server lists no model, so name one with --model" if target.is_model_made_up else ""
-        return f"a plain chat request was never answered: {results[-1].why}{hint}"
+        plain = "a plain chat request" if generating(target.apis) else "a plain request"
+        return f"{plain} was never answered: {results[-1].why}{hint}"
     if lost := next((one for one in results if one.word == "UNMEASURED"), None):
         hint = "; raise --timeout" if lost.seen.exceeded == "time" else ""
         return f"`{lost.title}` could not be measured: {lost.why}{hint}"

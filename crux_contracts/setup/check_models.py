@@ -1,17 +1,20 @@
 """The models that `check` gives a server: an echo model for each template, and perhaps real weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from crux_contracts.echo.model import LONG_DELAY, TITLE, EchoModel, echo_model
 from crux_contracts.echo.ollama_formats import ollama_format
 from crux_contracts.echo.sources import BUILT_IN, as_files, read_templates
 from crux_contracts.echo.template import Template
+from crux_contracts.encoder.model import TinyEncoder
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.model_files import find_models
+from crux_contracts.model.encoder import EncoderTask
 from crux_contracts.model.listing import first_few
 from crux_contracts.model.placeholders import MODEL
+from crux_contracts.setup.check_tokenizers import Tokenizers
 from crux_contracts.setup.draft import Settings, entry_name
 from crux_contracts.setup.targets import Target
 from crux_contracts.system.cache import cache_file, keep, recall
@@ -31,20 +34,25 @@ class Models:
     passed_over: Sequence[str] = ()
     is_unnamed: bool = False
     has_random: bool = False
+    encoders: Sequence[EncoderTask] = ()
+    """The tasks for which the server gets a tiny encoder."""
+    tokenizers: Tokenizers = field(default_factory=Tokenizers)
 
     @property
     def has_real_one(self) -> bool:
-        return self.weights is not None or not self.templates
+        return self.weights is not None or not (self.templates or self.encoders)
 
     @property
     def title(self) -> str:
         names = [f"echo of {first_few([one.name for one in self.templates], 3)}"]
+        names = [*(names if self.templates else ()), *(TinyEncoder(one).name for one in self.encoders)]
         return ", and ".join([*names, *([self.weights.name] if self.weights else [])])
 
     @property
     def notes(self) -> list[str]:
         """What was not tested."""
         notes = [f"passed over: {why}" for why in self.passed_over]
+        notes += self.tokenizers.notes
         for what, case in (("calls", "parse/call"), ("reasoning", "parse/reasoning")):
             names = [
                 one.name for one in self.templates if not _is_ours(one) and case not in echo_model(one).writes
@@ -54,9 +62,11 @@ class Models:
             )
         return notes
 
-    def first(self) -> EchoModel | None:
+    def first(self) -> EchoModel | TinyEncoder | None:
         """The one with which to ask a server what it offers."""
-        return echo_model(self.templates[0]) if self.templates else None
+        return (
+            echo_model(self.templates[0]) if self.templates else next(map(TinyEncoder, self.encoders), None)
+        )
 
     def selectors(self, target: Target, *, has_own_cases: bool) -> dict[str, Settings]:
         served = {} if target.takes_a_model else {"served": target.model}
@@ -68,12 +78,15 @@ class Models:
                 "template": f"{BUILT_IN}/{'xml' if target.is_ollama else 'json'}",
                 "random": True,
             }
+        found |= {TinyEncoder(one).name: {"encoder": one} for one in self.encoders}
+        found |= self.tokenizers.selectors()
         return found | ({"weights": {"file": _model_in(self.weights)}} if self.weights else {})
 
     def files(self) -> dict[str, bytes]:
         """Copies of the templates, so that a project needs neither their place nor the hub."""
         own = (one for one in self.templates if not _is_ours(one))
-        return {f"{_FOLDER}/{name}": text for one in own for name, text in as_files(one).items()}
+        copies = {f"{_FOLDER}/{name}": text for one in own for name, text in as_files(one).items()}
+        return copies | self.tokenizers.files()
 
 
 def chosen_models(
