@@ -22,7 +22,7 @@ Revisit = Callable[[Trial, str], tuple[Reply, Reply]]
 def same_start(trial: Trial, start: str) -> tuple[Reply, Reply]:
     first = trial.prime(f"{start}1", max_tokens=1)
     second = trial.prime(f"{start}2", "after a prompt with the same start", max_tokens=1)
-    trial.prime(f"{start[:-16]}3", "in a stream", _WITH_USAGE, max_tokens=1, stream=True)
+    trial.prime(f"{start[:-16]}3{start[-15:]}", "in a stream", _WITH_USAGE, max_tokens=1, stream=True)
     return first, second
 
 
