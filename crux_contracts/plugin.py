@@ -33,6 +33,7 @@ from crux_contracts.documents.json_values import (
 )
 from crux_contracts.documents.request_log import Logged, read_request_log
 from crux_contracts.echo.cases import built_in_cases, call_with, offered_tools
+from crux_contracts.echo.pictures import SQUARES, image_part, picture
 from crux_contracts.echo.prompts import REASONING, SHORTEST, Part, parts_of
 from crux_contracts.echo.template import spellings, strings_in
 from crux_contracts.echo.tokenizing import corpus as tokenizer_corpus
@@ -60,6 +61,7 @@ from crux_contracts.judge.noise import (
     difference,
     generated_difference,
     has_near_tie,
+    largest_shift,
     logprob_difference,
     prompt_difference,
 )
@@ -77,11 +79,13 @@ from crux_contracts.model.check import (
     Call,
     Case,
     Check,
+    EchoTarget,
     Failed,
     ProjectFiles,
     Server,
     Target,
     is_on_encoder,
+    is_on_random,
 )
 from crux_contracts.model.comparison import Comparison, SampledCheck, Samples, Turn, failed_baseline
 from crux_contracts.model.echo import EchoCase, EchoCases, PromptCase, ReplyCase, Said, SaidCall, SchemaCase
@@ -107,6 +111,7 @@ from crux_contracts.model.readiness import Expectation
 from crux_contracts.model.request import CodeTests, Message, Request, conversation
 from crux_contracts.model.tiny_check import DECODED_STEPS, TinyCheck
 from crux_contracts.model.typed_run import RUN, RunOutput, TypedRun
+from crux_contracts.model.variant import DRAFT
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.outcome import (
     RIGHT,
@@ -142,10 +147,14 @@ __all__ = [  # noqa: RUF022
     # A check of embeddings or rerank: results, our texts, the tiny encoders and references
     "Result", "with_results", "QUERY", "ANSWER", "SHORT", "COMPARED", "words", "TinyEncoder", "is_on_encoder",
     "ENCODER_CONTEXT", "EncoderTask", "Pooling", "Expected", "EncoderReference",
+    # A check that sends images
+    "SQUARES", "picture", "image_part", "EchoTarget",
     # A check of a tokenizer
     "tokenizer_corpus", "alias_numbers",
     # A check of a verb's flags
     "FlagCase", "Expectation", "RUN", "TypedRun", "RunOutput", "normalized",
+    # A check under a variant
+    "DRAFT", "is_on_random", "largest_shift",
     # Reading and comparing replies
     "agree", "could_have_said", "difference", "differences", "first_difference", "same_as_all", "degeneracy",
     "DEGENERATE", "has_thinking_tags", "shows_thinking", "spoken", "is_own_end", "reply_outcome",

@@ -1,7 +1,7 @@
 import copy
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise, permutations
@@ -94,17 +94,27 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
     return RIGHT._replace(notes=(f"a prompt has {here} where its template has {there}",))
 
 
-def read_back(echo: EchoClient, request: Json, expected: str) -> tuple[Reply, str]:
-    """The prompt that the model got. Its last message is filled up until all of it is read back."""
+def read_back(
+    echo: EchoClient,
+    request: Json,
+    expected: str,
+    accepted: Callable[[EchoClient, Reply], Reply] = lambda _, reply: reply,
+    *,
+    to_its_end: bool = True,
+) -> tuple[Reply, str]:
+    """The prompt that the model got. Its last message is filled up until all of it is read back.
+
+    `accepted` may settle the case on the first reply. What follows the filler is read only `to_its_end`.
+    """
     size = echo.facts["delay"] + 1
     fill = size - echo.template("count", expected)
-    reply = _asked(echo, request, fill, size)
+    reply = accepted(echo, _asked(echo, request, fill, size if to_its_end else size - max(fill, 0)))
     if reply.prompt_tokens != size and (reply.prompt_tokens or failure_of(reply)):
         counted = reply if reply.prompt_tokens else _accepted(echo, request, _asked(echo, request, fill, 1))
         fill += size - (counted.prompt_tokens or size)
         if fill < 0:
             raise Settled(counted.cannot_tell("the prompt is longer than this echo model can read back"))
-        reply = _asked(echo, request, fill, size)
+        reply = _asked(echo, request, fill, size if to_its_end else size - fill)
         if reply.prompt_tokens and reply.prompt_tokens == counted.prompt_tokens != size:
             raise Settled(
                 reply.wrong("the last message does not reach the model: more text in it adds no token")
@@ -129,7 +139,8 @@ def _asked(echo: EchoClient, request: Json, fill: int, limit: int) -> Reply:
     parameters: dict[str, Any] = copy.deepcopy(request)
     messages = parameters.pop("messages")
     last = messages[-1]
-    holder, key = (last["content"][-1], "text") if isinstance(last["content"], list) else (last, "content")
+    parts = [one for one in last["content"] if "text" in one] if isinstance(last["content"], list) else []
+    holder, key = (parts[-1], "text") if parts else (last, "content")
     holder[key] += echo.filler(max(fill, 0))
     return echo.try_chat(messages, max_tokens=limit, **parameters)
 

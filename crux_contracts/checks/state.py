@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
@@ -26,6 +26,7 @@ from crux_contracts.plugin import (
 )
 
 _REUSE = "reuse/"
+_MOST_TOLERANCE = 2
 _GENTLE = (
     "same-start",
     "same-end",
@@ -61,7 +62,7 @@ class State(ApiCheck):
 
     sizes: Annotated[list[Size], Field(min_length=1)] | None = None
     others: Positive = 6
-    tolerance: Annotated[float, Field(gt=0, le=2)] = MOST_LOGPROB_SHIFT
+    tolerance: Annotated[float, Field(gt=0, le=_MOST_TOLERANCE)] = MOST_LOGPROB_SHIFT
     gentle: bool = False
 
     @property
@@ -83,6 +84,9 @@ class State(ApiCheck):
 
     def is_gentle_in(self, request: Request) -> bool:
         return super().is_gentle_in(request) and dig(request.options, CASE, "name") in _GENTLE
+
+    def tolerating(self, tolerance: float) -> Self:
+        return self.but(tolerance=min(self.tolerance + tolerance, _MOST_TOLERANCE))
 
     def weaker_than(self, old: "State") -> bool:
         has_fewer_sizes = self.sizes != old.sizes and not (

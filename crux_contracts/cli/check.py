@@ -5,7 +5,14 @@ from typing import Any
 
 import click
 
-from crux_contracts.cli.common import ALL_FORMATS, check_progress, emit, report_options, show_progress
+from crux_contracts.cli.common import (
+    ALL_FORMATS,
+    check_progress,
+    converter_option,
+    emit,
+    report_options,
+    show_progress,
+)
 from crux_contracts.cli.deployment_options import deployment_options
 from crux_contracts.findings import Report
 
@@ -36,6 +43,13 @@ from crux_contracts.findings import Report
     help="A real model for {model}, for the checks that need one.",
 )
 @click.option(
+    "--families",
+    metavar="NAME",
+    multiple=True,
+    help="Compare a tiny model of this family, or of `all`, with transformers. It can be repeated.",
+)
+@converter_option
+@click.option(
     "--cases", metavar="FILE", multiple=True, help="Your own cases for the echo model. It can be repeated."
 )
 @click.option(
@@ -50,6 +64,14 @@ from crux_contracts.findings import Report
     metavar="NAME",
     multiple=True,
     help="Use only this API, such as chat or messages. It can be repeated.  [default: all that it offers]",
+)
+@click.option(
+    "--variant",
+    "variants",
+    metavar="FLAGS",
+    multiple=True,
+    help="Start the server with these flags too, and require the same results. {draft} and {lora} stand "
+    "for files that we write. It can be repeated, and then each pair is tried.",
 )
 @click.option(
     "--thinking-tokens",

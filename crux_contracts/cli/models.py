@@ -3,7 +3,7 @@ from typing import get_args
 
 import click
 
-from crux_contracts.cli.common import emit, report_options, show_progress
+from crux_contracts.cli.common import converter_option, emit, report_options, show_progress
 from crux_contracts.model.encoder import Pooling
 from crux_contracts.model.tiny import Quant
 
@@ -15,7 +15,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--arch", "families", metavar="NAME", multiple=True, help="Only this family.")
+@click.option("--arch", "families", metavar="NAME", multiple=True, help="Only this family, or `all`.")
 @click.option(
     "--quant",
     "quants",
@@ -23,9 +23,7 @@ def command() -> None:
     type=click.Choice(get_args(Quant), case_sensitive=False),
     help="This type.",
 )
-@click.option(
-    "--converter", metavar="COMMAND", help="It turns the folder {input} into the F32 GGUF {output}."
-)
+@converter_option
 @click.option(
     "--quantizer", metavar="COMMAND", help="It turns the GGUF {input} into an {output} of type {quant}."
 )
@@ -39,7 +37,7 @@ def make(
     output_format: str,
     output: Path | None,
 ) -> int:
-    """Build the tiny models that the contract owes, or else one for each recipe.
+    """Build the tiny models that the contract owes, or else those of the basic recipes.
 
     Each comes with a damaged copy and its reference logits. It is an F32 GGUF if there is a converter, and
     else safetensors. This needs the hf extra; measuring does not.
@@ -89,9 +87,13 @@ def reference(
 
 
 @command.command("list")
+@converter_option
 @report_options()
-def list_(output_format: str, output: Path | None) -> int:
-    """Name the recipes: ours, and those of crux.yaml."""
+def list_(converter: str | None, output_format: str, output: Path | None) -> int:
+    """Name the recipes: ours, and those of crux.yaml.
+
+    With a converter, say of each family that both it and transformers know whether it is tested, and why not.
+    """
     from crux_contracts.models.make import list_recipes
 
-    return emit(list_recipes, output_format, output)
+    return emit(lambda: list_recipes(converter), output_format, output)

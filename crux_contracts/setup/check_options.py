@@ -14,9 +14,12 @@ class CheckOptions:
     models: Sequence[str] = ()
     templates: Sequence[str] = ()
     weights: Path | None = None
+    families: Sequence[str] = ()
+    converter: str | None = None
     cases: Sequence[str] = ()
     only: Sequence[str] = ()
     apis: Sequence[str] = ()
+    variants: Sequence[str | dict[str, object]] = ()
     thinking_tokens: int | None = None
     reference: Path | None = None
     max_error: float | None = None
