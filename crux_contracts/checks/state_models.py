@@ -76,6 +76,10 @@ class Model(ABC):
     def parameters(self) -> Json:
         """Of every request, for `Client.chat`."""
 
+    @property
+    def for_one_token(self) -> Json:
+        return self.parameters | {"max_tokens": 1}
+
     @abstractmethod
     def running_on(self, turn: str) -> tuple[str, Json]:
         """A message whose reply is long, and its parameters."""
@@ -160,12 +164,11 @@ class _SmallModel(Model):
         return self.echo.learnt("template-tokens", self._template_tokens) - tail + _OPENING_LETTERS, tail
 
     def _template_tokens(self) -> int:
-        message = {"role": "user", "content": in_bytes("a")}
-        counted = self.echo.chat([message], **self.parameters | {"max_tokens": 1}).prompt_tokens
-        return (
-            int(counted or self.echo.template("count", self.echo.template("prompt", {"messages": [message]})))
-            - 1
-        )
+        text = self.worded("a")
+        message = {"role": "user", "content": text}
+        counted = self.echo.chat([message], **self.for_one_token).prompt_tokens
+        written = self.echo.template("prompt", {"messages": [message]}) if counted is None else None
+        return int(counted or self.echo.template("count", written or text)) - len(text)
 
 
 def _spelt(text: str, seed: object) -> str:
@@ -226,6 +229,13 @@ class EchoModel(_SmallModel):
     @cached_property
     def _start(self) -> str:
         return self.echo.script(self._line.text)
+
+
+class CountedEchoModel(EchoModel):
+    """For the counts alone. A turn's end follows the script, so that two prompts can share all but that."""
+
+    def worded(self, turn: str, spelling: object = None) -> str:
+        return in_bytes(turn[:-1]) + super().worded("")[:-1] + in_bytes(turn[-1])
 
 
 def _parts(turn: str) -> tuple[str, str, str]:

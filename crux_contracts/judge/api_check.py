@@ -78,6 +78,8 @@ class ApiCheck(Check):
     """Its echo cases show all that its others do, so a host that has an echo model owes only those."""
     tests_the_format: ClassVar[bool] = False
     """Its echo cases run on each template, and not on one."""
+    tests_the_tokenizer: ClassVar[bool] = False
+    """Its echo cases run on the model of each tokenizer, and on no other."""
 
     @abstractmethod
     def cases_on(self, api: Api) -> Iterable[ApiCase]: ...
@@ -124,7 +126,10 @@ class ApiCheck(Check):
                     yield name, case
 
     def echo_cases(self, target: Target, template: EchoTarget) -> Iterable[Case]:
-        for whole in target.cases(**ECHO_SERVER) if self.tests_the_format or template.is_first else ():
+        if template.writes is not None and template.is_tokenizer != self.tests_the_tokenizer:
+            return
+        is_for_each = self.tests_the_format or self.tests_the_tokenizer
+        for whole in target.cases(**ECHO_SERVER) if is_for_each or template.is_first else ():
             for api, case in self.owed_cases(target.apis, on_echo=True):
                 is_named = cell_matches(case.templates.lower(), template.name.lower())
                 if template.writes is None or (is_named and template.writes >= set(case.builds_on)):
@@ -231,6 +236,10 @@ class ApiCheck(Check):
 
     def counterexamples_of(self, request: Request, good: Observation) -> Mapping[str, Observation]:
         return self.case_of(request).counterexamples(good)
+
+    def replayed(self, request: Request, seen: Observation) -> tuple[Outcome, list[Reply]]:
+        """For a `judge` of its own. An outcome's `exchange` is then a place among these replies."""
+        return self._replayed(request, seen, Replay(seen))
 
     def _replayed(self, request: Request, seen: Observation, replay: Replay) -> tuple[Outcome, list[Reply]]:
         if not seen.exchanges:

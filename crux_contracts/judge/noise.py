@@ -5,6 +5,7 @@ are nearly tied, that picks the other one, and all the text after it differs. Lo
 such a tie.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
@@ -41,7 +42,9 @@ def prompt_difference(one: Reply, other: Reply) -> Difference | None:
     return None
 
 
-def generated_difference(one: Reply, other: Reply) -> Difference:
+def generated_difference(one: Reply, other: Reply, tolerance: float = 0) -> Difference:
+    """`tolerance` is how much further than rounding each logprob may move."""
+    near_tie = NEAR_TIE + 2 * tolerance
     ours, theirs = one.first.logprobs or (), other.first.logprobs or ()
     for number, (left, right) in enumerate(zip(ours, theirs, strict=False), 1):
         if left.token != right.token:
@@ -49,11 +52,11 @@ def generated_difference(one: Reply, other: Reply) -> Difference:
             where = f"token {number} is {quoted(right.token)} and was {quoted(left.token)}"
             if _is_unlisted(left, right) or _is_unlisted(right, left):
                 return Difference(
-                    "tie" if abs(left.logprob - right.logprob) <= NEAR_TIE else "unknown", where
+                    "tie" if abs(left.logprob - right.logprob) <= near_tie else "unknown", where
                 )
-            return Difference("tie" if all(abs(gap) <= NEAR_TIE for gap in gaps) else "real", where)
+            return Difference("tie" if all(abs(gap) <= near_tie for gap in gaps) else "real", where)
         was, now = left.probability, right.probability
-        if abs(was - now) > MOST_SHIFT:
+        if abs(was - now) > MOST_SHIFT + max(was, now) * (1 - math.exp(-tolerance)):
             token = quoted(left.token)
             return Difference("real", f"token {number}, {token}, has probability {now:.2f} and had {was:.2f}")
     return _in_text(one, other)
@@ -76,6 +79,16 @@ def logprob_difference(one: Reply, other: Reply, tolerance: float = MOST_LOGPROB
             where = f"token {number} is {quoted(right.token)} and was {quoted(left.token)}"
             return Difference("tie" if is_tied else "unknown", where)
     return _in_text(one, other)
+
+
+def largest_shift(one: Reply, other: Reply) -> float:
+    """Of any listed logprob, up to the token at which the replies part."""
+    sizes = [0.0]
+    for left, right in zip(one.first.logprobs or (), other.first.logprobs or (), strict=False):
+        sizes += [shift for shift, *_ in _shifts(left, right)]
+        if left.token != right.token:
+            break
+    return max(sizes)
 
 
 def _shifts(left: Logprob, right: Logprob) -> Iterator[tuple[float, str, float, float]]:

@@ -61,6 +61,8 @@ class EchoTarget(NamedTuple):
     is_first: bool = True
     is_random: bool = False
     """The model is the template's random model, which acts nothing out."""
+    is_tokenizer: bool = False
+    """The model carries a tokenizer, and acts nothing out either."""
 
 
 class Case(NamedTuple):
@@ -99,6 +101,7 @@ class Target:
     command_line: Request | None = None
     one_shot: Request | None = None
     speaks_http: bool = True
+    takes_a_projector: bool = False
     has_baseline: bool = False
     apis: Sequence[str] = ("chat",)
     thinking_tokens: int | None = None
@@ -124,6 +127,7 @@ class Attempt(NamedTuple):
     """What a check judges: what the subject was `seen` to do, and by name what the comparators did.
 
     `absent` says why each of the rest gave nothing. `unproven` is what the contract says cannot be proved.
+    Under a variant, `without` is what the subject did with none of its flags.
     """
 
     request: Request
@@ -133,6 +137,7 @@ class Attempt(NamedTuple):
     absent: Mapping[str, str | None] = {}
     unproven: Container[str] = ()
     prompt: Prompt | None = None
+    without: Observation | None = None
 
 
 class Call(NamedTuple):
@@ -301,6 +306,10 @@ class Check(Closed):
     def counterexamples_of(self, request: Request, good: Observation) -> Mapping[str, Observation]:
         """For a check whose cells each have their own."""
         return self.counterexamples(good)
+
+    def tolerating(self, tolerance: float) -> Self:
+        """As it judges a variant that may move a logprob by this much more than rounding does."""
+        return self
 
     def weaker_than(self, old: Self) -> bool:
         """Whether these options ask for less than the previous release's."""

@@ -123,6 +123,7 @@ class _Planner:
     def _with_models(self, hosts: list[OwedHost]) -> list[OwedHost]:
         for host in (one for one in hosts if one.has_only_small_models):
             kind = "an echo" if host.echo_models else "a random" if host.random_models else None
+            kind = kind or ("a tokenizer's" if host.tokenizer_models else None)
             has = f"only checks run on {kind} model" if kind else "a tiny model answers no prompt"
             message = f"{has}, and {host.name} has no other for the profile's verbs"
             self._scope.refuse("selector-empty", message, self._scope.at())
@@ -151,9 +152,11 @@ class _Planner:
             yield from drift_cells(scope, self._hosts)
 
     def _check_cells(self) -> Iterator[PlannedCell]:
-        if self._scope.checks:
+        if self._scope.checks or self._scope.profile.variants:
             verbs = [verb for verb in self._verbs("verbs") if self._jobs.action(verb)]
-            needs_models = any(one.check.takes_model for one in self._scope.checks)
+            needs_models = self._scope.profile.variants or any(
+                one.check.takes_model for one in self._scope.checks
+            )
             yield from check_cells(self._scope, self._jobs, self._all_hosts if needs_models else [], verbs)
 
     def _verbs(self, axis: str) -> dict[str, Location]:

@@ -22,6 +22,7 @@ from crux_contracts.setup.check_choice import Choice
 from crux_contracts.setup.check_known import KnownInRun
 from crux_contracts.setup.check_models import Models
 from crux_contracts.setup.check_run import CheckResult, Word, unanswered_model
+from crux_contracts.setup.check_variants import repeating
 from crux_contracts.setup.targets import SUBJECT, Target
 
 _RULES: dict[Word, str] = {
@@ -57,6 +58,7 @@ class Run(NamedTuple):
     def command_for(self, result: CheckResult) -> str:
         """It runs that one echo case again."""
         origins = [one.origin for one in self.models.templates if one.name == result.template and one.origin]
+        origins += [at for at, one in self.models.tokenizers.models.items() if one.name == result.template]
         words = ["crux-contracts", "check", self.target.typed, *self.target.flags]
         words += ["--model", self.target.model] if self.target.model else []
         words += [word for one in origins for word in ("--template", one)]
@@ -66,6 +68,8 @@ class Run(NamedTuple):
             if self.baseline and result.judgement.subject.changes
             else []
         )
+        if varied := result.planned.job.criteria.variant:
+            return shlex.join([*words, *repeating(varied, self.choice)])
         case = result.case or ""
         return shlex.join([*words, "--api", case.partition("/")[0], "--only", f"{result.name}/{case}"])
 

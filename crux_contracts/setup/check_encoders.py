@@ -12,6 +12,7 @@ from crux_contracts.setup.check_choice import Choice
 from crux_contracts.setup.check_data import refuse_mistakes
 from crux_contracts.setup.check_models import Models
 from crux_contracts.setup.check_options import CheckOptions
+from crux_contracts.setup.check_tokenizers import Tokenizers
 from crux_contracts.setup.encoder_flags import apis_told, options_told
 from crux_contracts.setup.targets import Target
 
@@ -41,7 +42,7 @@ def with_encoders(models: Models, apis: Sequence[str], given: CheckOptions, targ
     if not generating(apis):
         if given.templates:
             raise CannotJudge(f"--template is for the echo model, which {apis[0]} does not use")
-        models = replace(models, templates=(), passed_over=())
+        models = replace(models, templates=(), passed_over=(), tokenizers=Tokenizers())
     return replace(models, encoders=list(dict.fromkeys(tasks)))
 
 
