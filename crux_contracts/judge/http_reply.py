@@ -6,8 +6,10 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from crux_contracts.apis.chat import Chat, written
-from crux_contracts.apis.content import Choice, Chunk, Content, Json, Usage
+from crux_contracts.apis.content import Choice, Chunk, Content, Json, Result, Usage
+from crux_contracts.apis.embeddings import Embeddings, written_embeddings
 from crux_contracts.apis.registry import api_at
+from crux_contracts.apis.rerank import Rerank, written_ranks
 from crux_contracts.documents.json_values import as_count, error_message, loaded
 from crux_contracts.judge.reply import without_thinking
 from crux_contracts.model.observation import Exchange, Observation
@@ -24,6 +26,8 @@ class Reply:
     """The request before the API encoded it. It is empty for one that a check wrote itself."""
     sought: list[tuple[str, ...]] = field(default_factory=list, compare=False)
     """The right answers that the check has named."""
+    choice: int | None = None
+    """The index of the choice that stands for the first, where each of several is judged."""
 
     @cached_property
     def sent(self) -> Json:
@@ -61,7 +65,9 @@ class Reply:
 
     @property
     def first(self) -> Choice:
-        return next(iter(self.choices.values()), Choice())
+        return (
+            next(iter(self.choices.values()), Choice()) if self.choice is None else self.choices[self.choice]
+        )
 
     @property
     def text(self) -> str:
@@ -92,6 +98,10 @@ class Reply:
         return self.usage.prompt_tokens if self.usage else None
 
     @property
+    def cached_tokens(self) -> int | None:
+        return self.usage.cached_tokens if self.usage else None
+
+    @property
     def completion_tokens(self) -> int | None:
         return self.usage.completion_tokens if self.usage else None
 
@@ -113,7 +123,8 @@ class Reply:
     def flaws(self) -> list[str]:
         """Where it breaks its API's rules of framing."""
         api, kind = api_at(self.exchange.path), self.exchange.content_type or ""
-        found = api.flaws(self.content, kind, is_stream=self.is_streamed) if api and self.choices else ()
+        is_whole = self.choices or self.content.results
+        found = api.flaws(self.content, kind, is_stream=self.is_streamed) if api and is_whole else ()
         return [*["it is not valid UTF-8"] * self.exchange.invalid_utf8, *found]
 
     def should_say(self, *answers: str) -> None:
@@ -167,6 +178,14 @@ def edited(
             exchange = exchange.but(**(_rewritten(reply, **values) if values and reply.choices else {}) | raw)
         exchanges.append(exchange)
     return good.but(exchanges=exchanges)
+
+
+def with_results(reply: Reply, results: Sequence[Result] | None = None, tokens: int | None = None) -> Json:
+    """Fields for `edited`: this reply of an encoder, with other results or another count of tokens."""
+    results = reply.content.results if results is None else results
+    is_ranked = (api_at(reply.exchange.path) or Chat()).task == "rerank"
+    path, write = (Rerank.path, written_ranks) if is_ranked else (Embeddings.path, written_embeddings)
+    return {"path": path, "body": write(results, tokens or reply.prompt_tokens)}
 
 
 def _rewritten(reply: Reply, **values: Any) -> Json:

@@ -13,6 +13,7 @@ from crux_contracts.documents.json_values import dig
 from crux_contracts.errors import CannotJudge, UnreadableFile
 from crux_contracts.findings import Finding, Location
 from crux_contracts.model.base import Closed
+from crux_contracts.model.encoder import EncoderTask
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.parse import Loaded, parse_part
 from crux_contracts.model.prompts import Prompt
@@ -36,6 +37,16 @@ def is_on_echo(request: Request) -> bool:
     return bool(dig(request.options, CASE, ECHO))
 
 
+def is_on_random(request: Request) -> bool:
+    """Such a request is also `is_on_echo`, since the same code writes and serves both models."""
+    return bool(dig(request.options, CASE, "random"))
+
+
+def is_on_encoder(request: Request) -> bool:
+    """Whether its model is one of our tiny encoders."""
+    return bool(dig(request.options, CASE, "encoder"))
+
+
 def types_commands(request: Request) -> bool:
     """Whether a check's requests become runs of a verb, each with its own arguments."""
     return request.action == "run" or bool(dig(request.options, CASE, "verb"))
@@ -48,6 +59,8 @@ class EchoTarget(NamedTuple):
     writes: frozenset[str] | None = None
     """None stands for any template."""
     is_first: bool = True
+    is_random: bool = False
+    """The model is the template's random model, which acts nothing out."""
 
 
 class Case(NamedTuple):
@@ -90,6 +103,8 @@ class Target:
     apis: Sequence[str] = ("chat",)
     thinking_tokens: int | None = None
     typed_verbs: Mapping[str, Request] = field(default_factory=dict)
+    encoder: EncoderTask | None = None
+    """The task of its model, if that is one of our tiny encoders."""
 
     def served(self, **fields: Any) -> Request | None:
         return self.request(**fields) if self.speaks_http else None
@@ -256,9 +271,17 @@ class Check(Closed):
         """The cells owed for the echo model of one template."""
         return ()
 
+    def random_cases(self, target: Target) -> Iterable[Case]:
+        """The cells owed for the random model."""
+        return ()
+
     def drive(self, request: Request, server: Server) -> Observation:
         """Talks to the server. Left as it is, the engine's adapter does what the request says."""
         return server.ask(request.messages)
+
+    def encoder_cases(self, target: Target) -> Iterable[Case]:
+        """The cells owed for a tiny model that embeds or reranks."""
+        return ()
 
     def for_comparators(self, request: Request) -> Request:
         return request.for_comparator()

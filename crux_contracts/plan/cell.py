@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from crux_contracts.findings import ModelKind
 from crux_contracts.model.check import EchoTarget
+from crux_contracts.model.encoder import EncoderTask
 
 CellKind = Literal[
     "fixed", "prompt", "probe", "matrix", "base", "effect", "sampling", "parity", "drift", "check"
@@ -46,20 +47,34 @@ class OwedModel(NamedTuple):
     side_files: SideFiles = SideFiles()
     echo: EchoTarget | None = None
     is_tiny: bool = False
+    encoder: EncoderTask | None = None
 
     @property
     def kind(self) -> ModelKind:
-        return "echo" if self.echo else "tiny" if self.is_tiny else "real"
+        if self.echo:
+            return "random" if self.echo.is_random else "echo"
+        return "tiny" if self.is_tiny else "real"
 
 
 class OwedHost(NamedTuple):
-    """Only checks have cells on its `echo_models`, and only verbs that answer no prompt on `tiny_models`."""
+    """Only checks have cells on its `echo_models` and `random_models`, and only verbs that answer no prompt
+    on its `tiny_models`.
+    """
 
     name: str
     models: tuple[OwedModel, ...]
     gpu_memory_bytes: int | None = None
     echo_models: tuple[OwedModel, ...] = ()
     tiny_models: tuple[OwedModel, ...] = ()
+    random_models: tuple[OwedModel, ...] = ()
+    encoders: tuple[OwedModel, ...] = ()
+    """Our tiny models that embed or rerank. Only checks have cells on them."""
+
+    @property
+    def has_only_small_models(self) -> bool:
+        return not self.models and bool(
+            self.echo_models or self.tiny_models or self.random_models or self.encoders
+        )
 
     @property
     def on_any_weights(self) -> "OwedHost":

@@ -83,7 +83,7 @@ def entries_of(
         return [entry for group in groups for entry in entries_of(group, target, command_for)]
     cases = [
         _entry(one, target)._replace(
-            command=command_for(one) if one.template and one.word != "GREEN" else None
+            command=command_for(one) if one.is_on_our_model and one.word != "GREEN" else None
         )
         for one in results
     ]
