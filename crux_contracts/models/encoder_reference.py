@@ -49,5 +49,5 @@ def _asked(request: dict[str, Any]) -> Any:
         except NotMade as error:
             raise CannotJudge(str(error)) from None
         finally:
-            tools.stop()
+            tools.close()
         return json.loads(reply.read_bytes())
