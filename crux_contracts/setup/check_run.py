@@ -237,6 +237,7 @@ class _Run:
 def unanswered_model(results: Sequence[CheckResult]) -> str | None:
     """A real model that failed, and gave no reply in any of its cases, as when it does not load."""
     real = [(model.file, one) for one in results if (model := one.planned.cell.model) and not model.echo]
+    real = [(name, one) for name, one in real if not one.family]  # There, not loading is the finding.
     answered = {name for name, one in real if one.word == "GREEN" or _holds_a_reply(one.seen)}
     return next((name for name, one in real if one.has_failed and name not in answered), None)
 

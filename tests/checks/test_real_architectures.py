@@ -115,13 +115,13 @@ def test_a_family_that_cannot_be_made_costs_only_itself_and_leaves_no_old_model(
 def checked(tmp_path, monkeypatch):
     """The cases of `check --families` on the current llama.cpp, with its own converter."""
 
-    def check(families):
+    def check(families, **more):
         need_engine("hf")
         converter = os.environ.get("CRUX_TEST_CURRENT_CONVERTER")
         need(converter, "engines", "CRUX_TEST_CURRENT_CONVERTER is not set; run `make engines`")
         command = shlex.join([llama_server()[0], "-m", "{model}", "--port", "{port}", "--threads", "1"])
         options = {"templates": "built-in/json", "apis": "chat", "only": "architectures"}
-        report = api.check(command, families=families, converter=shlex.quote(converter), **options)
+        report = api.check(command, families=families, converter=shlex.quote(converter), **options, **more)
         assert [note for note in report.notes if note.startswith("passed over")] == []
         return {
             one.name.partition("/")[2]: one.verdict for one in report.cases if "architectures" in one.name
@@ -136,7 +136,9 @@ def test_families_with_no_written_recipe_are_checked_with_no_project(checked, tm
     """Jamba is a hybrid, Gemma 2 needs SentencePiece, and llama.cpp ignores Mistral's window."""
     controls = {"jamba": "lost-state", "gemma2": "sliding-window", "mistral": "swapped-layers"}
     assert not controls.keys() & recipes_of(None).keys()
-    assert checked(list(controls)) == {"jamba": "GREEN", "gemma2": "GREEN", "mistral": "RED"}
+    verdicts = checked(list(controls), write_known=tmp_path / "known.yaml")
+    assert verdicts == {"jamba": "GREEN", "gemma2": "GREEN", "mistral": "RED"}
+    assert "mistral/F32" in (tmp_path / "known.yaml").read_text()
     notes = [json.loads(one.read_text()) for one in tmp_path.glob("cache/tiny-models/*/*/tiny.json")]
     assert {one["family"]: one["control"] for one in notes} == controls
 
