@@ -30,12 +30,20 @@ from crux_contracts.setup.check_encoders import (
 )
 from crux_contracts.setup.check_families import made_families, without_families
 from crux_contracts.setup.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
+from crux_contracts.setup.check_images import unseen_images
 from crux_contracts.setup.check_known import KnownInRun, is_known
 from crux_contracts.setup.check_known_writing import known_before_the_run, write_known
 from crux_contracts.setup.check_models import chosen_models, recognised
 from crux_contracts.setup.check_options import CheckOptions
 from crux_contracts.setup.check_run import Listener, named_cases, run_checks
 from crux_contracts.setup.check_tokenizers import chosen_tokenizers, templates_beside
+from crux_contracts.setup.check_variants import (
+    needs_the_random_model,
+    seen_from_project,
+    variants_of,
+    with_smallest_sets,
+    with_variants,
+)
 from crux_contracts.setup.deployment import fitted, targets_of
 from crux_contracts.setup.saving import measure_and_save, prepared
 from crux_contracts.setup.targets import Target, draft_for
@@ -70,6 +78,7 @@ def _checked(
     to_accept_in = file_to_accept_in(given)
     to_write, by = (to_accept_in, "--accept") if to_accept_in else (given.write_known, "--write-known")
     known_file = known_before_the_run(given.known, to_write, fail_fast=given.fail_fast, by=by)
+    variants = variants_of(given, target)
     names = list(dict.fromkeys(one.partition("/")[0] for one in given.only))
     names = without_families(names, given, target)
     choice = choose(names, target, baseline, given.of_the_dataset, given.of_speed, given.replay)
@@ -110,8 +119,10 @@ def _checked(
     choice = on_apis(choice, names, target.apis, kinds, are_named=bool(given.apis))
     choice = models.tokenizers.fitted(choice)
     choice = fitted(choice, given, target, models)
-    models = replace(models, has_random=target.takes_a_model and "state" in choice.checks)
+    has_random = "state" in choice.checks or needs_the_random_model(variants)
+    models = replace(models, has_random=target.takes_a_model and has_random)
     choice, models = with_encoder_options(choice, given, target, models)
+    choice = with_variants(choice, variants)
     families = made_families(given, target, say)
     choice = choice._replace(checks=choice.checks | families.checks, notes=[*choice.notes, *families.notes])
     models = replace(models, passed_over=[*models.passed_over, *families.passed_over])
@@ -136,7 +147,8 @@ def _checked(
     )
     draft, saved = with_unproven_memory(draft, reason), list[str]()
     if given.save:
-        project = replace(draft_for(target, baseline, choice.checks, given.save, selectors), **extras)
+        checks = seen_from_project(choice.checks, given.save)
+        project = replace(draft_for(target, baseline, checks, given.save, selectors), **extras)
         project, of_gpu = on_the_backend_seen(project, draft, options, reason)
         results, saved = measure_and_save(given, target, project, options, listener, of_gpu)
     else:
@@ -156,13 +168,15 @@ def _checked(
         notes.append(f"not tested, since the server lacks them: {', '.join(lacking)}")
     if kinds.echo and not (kinds.real or given.only):
         notes.append(f"not run, since they need a real model: {', '.join(needing_weights(target.apis))}")
+    notes += unseen_images(choice.checks, target)
     if to_accept_in:
         known_file, results, accepted = accept_in(to_accept_in, given.accept or "", results)
         notes += accepted
     if given.write_known:
         known_file, note = write_known(given.write_known, results, models, is_silent=bool(silent))
         notes.append(note)
-    notes += saved
+    results, smallest = with_smallest_sets(results, draft, options, partial(is_known, known_file))
+    notes += [*smallest, *saved]
     notes += [note for one in targets for note in one.secret_notes()]
     run = Run(target, baseline, choice, results, silent, models, given.cases)
     if known_file:

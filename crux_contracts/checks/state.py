@@ -1,13 +1,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
 from crux_contracts.checks import state_paths as paths
 from crux_contracts.checks import state_reuse as reuse
 from crux_contracts.checks.shared import faults
-from crux_contracts.checks.state_models import EchoModel, Model, RandomModel, RealModel
+from crux_contracts.checks.state_models import CountedEchoModel, EchoModel, Model, RandomModel, RealModel
 from crux_contracts.checks.state_trial import Path, same_as_cold
 from crux_contracts.plugin import (
     CASE,
@@ -26,6 +26,7 @@ from crux_contracts.plugin import (
 )
 
 _REUSE = "reuse/"
+_MOST_TOLERANCE = 2
 _GENTLE = (
     "same-start",
     "same-end",
@@ -61,7 +62,7 @@ class State(ApiCheck):
 
     sizes: Annotated[list[Size], Field(min_length=1)] | None = None
     others: Positive = 6
-    tolerance: Annotated[float, Field(gt=0, le=2)] = MOST_LOGPROB_SHIFT
+    tolerance: Annotated[float, Field(gt=0, le=_MOST_TOLERANCE)] = MOST_LOGPROB_SHIFT
     gentle: bool = False
 
     @property
@@ -74,7 +75,7 @@ class State(ApiCheck):
 
     def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
         own = self._paths(2, [512, 1024, 2048, 4096]) | {"cut-middle": paths.cut_middle}
-        cases = [*self._compared(EchoModel, own), *self._reused(EchoModel)]
+        cases = [*self._compared(EchoModel, own), *self._reused(CountedEchoModel)]
         return [one._replace(builds_on=["parse/text"]) for one in cases]
 
     def random_cases_on(self, api: Api) -> Iterable[ApiCase]:
@@ -83,6 +84,9 @@ class State(ApiCheck):
 
     def is_gentle_in(self, request: Request) -> bool:
         return super().is_gentle_in(request) and dig(request.options, CASE, "name") in _GENTLE
+
+    def tolerating(self, tolerance: float) -> Self:
+        return self.but(tolerance=min(self.tolerance + tolerance, _MOST_TOLERANCE))
 
     def weaker_than(self, old: "State") -> bool:
         has_fewer_sizes = self.sizes != old.sizes and not (

@@ -19,6 +19,7 @@ from crux_contracts.engines.hub_cache import source_folder
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
 from crux_contracts.engines.patience import Patience
+from crux_contracts.engines.projector import with_its_projector
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.routes import CHAT, COMPLETIONS, route_of
 from crux_contracts.engines.server import PORT, Launch, WarmServer
@@ -257,7 +258,8 @@ class OpenAI:
             raise Unavailable(f"the OpenAI API has no way to do `{request.action}`")
         if request.hide_gpus and self._server is None:
             raise Unavailable("a server that is already running cannot be kept from its GPU")
-        if request.arguments and isinstance(self._setup.settings, Subject):
+        takes_them = self._server and request.variant
+        if request.arguments and not takes_them and isinstance(self._setup.settings, Subject):
             raise Unavailable("a server that is already running takes no arguments")
         job = Job(request, bench)
         if self._server is None:
@@ -305,10 +307,11 @@ class OpenAI:
 
     def _launch(self, job: Job) -> Launch:
         assert self._launcher is not None
-        words = self._launcher.words()
+        words = with_its_projector(self._launcher.words(), job)
         if takes_a_model(words):
             path = str(self._given(job))
             words = [word.replace(MODEL, str(job.model)).replace(CHECKPOINT, path) for word in words]
+        words += job.request.arguments if job.request.variant else []
         model = (job.bench.model, job.request.model if job.bench.model else None)
         env = self._empty_hub()
         key = self._checked_key()

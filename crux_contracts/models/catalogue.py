@@ -26,7 +26,7 @@ def catalogue(written: Mapping[str, Recipe], converter: Sequence[str], tools: To
     spellings = {name.lower(): name for name in known}
 
     def why_not(name: str, recipe: Recipe) -> str | None:
-        if (kind := recipe.origin) is None:
+        if (kind := recipe.origin) is None or recipe.vision:
             return None
         if kind not in classes:
             return "this transformers does not have it"

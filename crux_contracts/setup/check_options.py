@@ -19,6 +19,7 @@ class CheckOptions:
     cases: Sequence[str] = ()
     only: Sequence[str] = ()
     apis: Sequence[str] = ()
+    variants: Sequence[str | dict[str, object]] = ()
     thinking_tokens: int | None = None
     reference: Path | None = None
     max_error: float | None = None

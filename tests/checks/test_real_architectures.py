@@ -20,7 +20,7 @@ from tests.support.servers import llama_server
 
 pytestmark = pytest.mark.engines
 
-BASIC = [name for name, recipe in recipes_of(None).items() if recipe.model_type]
+BASIC = [name for name, recipe in recipes_of(None).items() if recipe.model_type and not recipe.vision]
 # docs/engine-faults.md gives the cause of each.
 FAULTY = {"bamba", "gpt-oss", "granitemoehybrid", "mistral", "qwen4-exp"}
 
