@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from crux_contracts.gate.causes import Wording, shared_text, wording
 from crux_contracts.gate.known_matching import Failure, says_enough, unknown_reasons
+from crux_contracts.judge.causes import Wording, shared_text, wording
 from crux_contracts.model.cell_patterns import patterns_for
 from crux_contracts.model.known_file import KnownCases
 from crux_contracts.model.readiness import KnownEntry

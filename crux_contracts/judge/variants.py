@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from crux_contracts.judge.causes import Wording, wording
 from crux_contracts.judge.checks import concluded, judge_check
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.judge.reply import quoted, without_escapes
@@ -10,7 +11,7 @@ from crux_contracts.judge.run_errors import last_words
 from crux_contracts.model.criteria import CheckCase, Criteria, Varied
 from crux_contracts.model.observation import Observation
 from crux_contracts.model.variant import WITHOUT, together
-from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured
+from crux_contracts.outcome import HARMLESS, RIGHT, Outcome, no_answer, unmeasured
 
 _LONGEST_FLAGS = 400
 _FIRST_ERROR = re.compile(r"^[0-9.]+ E (.+)", re.MULTILINE)
@@ -47,6 +48,8 @@ def judge_variant(
     elif _fails_alike(outcome, seen, plain, usual):
         note = f"{varied.case} shows nothing here, since it does not pass {lacking} either"
         return concluded(criteria, RIGHT._replace(notes=(note,)), {})._replace(is_vacuous=True)
+    elif plain.measured and outcome.measured:
+        outcome = outcome._replace(notes=(*outcome.notes, f"{lacking}, the case fails in another way"))
     obstacle = None if outcome.measured else outcome.obstacle
     return concluded(criteria, outcome._replace(why=f"{how}, {outcome.why}", obstacle=obstacle), {})
 
@@ -60,12 +63,18 @@ def _not_started(seen: Observation) -> Outcome:
 
 
 def _fails_alike(outcome: Outcome, seen: Observation, plain: Outcome, usual: Observation) -> bool:
-    """A wrong reply does not excuse a crash or a hang, and a refusal does not excuse a wrong reply."""
+    """Only the same failure is excused. A run that proved nothing, as after a 429, excuses none."""
     if _breaks(seen) and not (_breaks(usual) and seen.exchanges):
         return False
     if plain.measured:
-        return outcome.measured or outcome.obstacle == "cannot-tell"
-    return not outcome.measured and outcome.obstacle == plain.obstacle
+        return _causes(outcome) <= _causes(plain) if outcome.measured else outcome.obstacle == "cannot-tell"
+    return not outcome.measured and outcome.obstacle == plain.obstacle and plain.obstacle in HARMLESS
+
+
+def _causes(outcome: Outcome) -> set[Wording]:
+    """Told apart as known failures are."""
+    is_dictated = outcome.dictated is not None
+    return {wording(one, is_dictated=is_dictated) for one in outcome.faults or [outcome.why or ""]}
 
 
 def _breaks(seen: Observation) -> bool:

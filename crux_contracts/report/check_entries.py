@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from crux_contracts.gate.causes import QUOTED
+from crux_contracts.judge.causes import QUOTED
 from crux_contracts.model.listing import first_few
 from crux_contracts.report.exchange import curl, received, same_request, sent
 from crux_contracts.setup.check_run import CheckResult

@@ -11,6 +11,7 @@ from typing import Literal
 from crux_contracts.apis.registry import api_at
 from crux_contracts.errors import CannotJudge
 from crux_contracts.gate.refusals import must_show
+from crux_contracts.judge.checks import concluded
 from crux_contracts.judge.http_reply import Reply
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.measure.local_host import NO_ECHO
@@ -18,6 +19,7 @@ from crux_contracts.measure.progress import Progress
 from crux_contracts.measure.runner import Options, measure
 from crux_contracts.measure.selection import NoMatch, Selection
 from crux_contracts.model.observation import Exchange, Observation
+from crux_contracts.outcome import unmeasured
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.setup.draft import Draft, write_files
 from crux_contracts.system.locks import workspace
@@ -164,8 +166,20 @@ def measure_checks(
             raise CannotJudge("; ".join(one.message for one in unasked))
     if not run.results:
         raise CannotJudge("there is no case to run")
-    passed = {one.title for one in run.results if one.template and one.word == "GREEN"}
-    return [replace(one, works_elsewhere=bool(one.template) and one.title in passed) for one in run.results]
+    asked = {one.planned.job.request_digest for one in run.results}
+    results = [_unless_it_hides_a_failure(one, asked) for one in run.results]
+    passed = {one.title for one in results if one.template and one.word == "GREEN"}
+    return [replace(one, works_elsewhere=bool(one.template) and one.title in passed) for one in results]
+
+
+def _unless_it_hides_a_failure(result: CheckResult, asked: set[str]) -> CheckResult:
+    """A variant leaves a failure to the case with no flags, which `--only` may have left out."""
+    criteria, judgement = result.planned.job.criteria, result.judgement
+    without = criteria.variant and criteria.variant.without
+    if not (judgement.is_vacuous and without) or without.request.digest() in asked:
+        return result
+    why = f"cannot tell: {judgement.subject.notes[0]}, and --only leaves out the case that would say why"
+    return replace(result, judgement=concluded(criteria, unmeasured(why, "cannot-tell"), {}))
 
 
 def named_cases(only: Sequence[str], checks: Iterable[str]) -> Selection:

@@ -7,6 +7,7 @@ Its reply is as long as the limit, with logprobs. Each flag does nothing, but fo
     --left, --right  together, it does not start      --unknown   it does not start
     --overrun        it ignores the limit             --mute      it gives no logprobs
     --refuse         a 400 for `logprobs`             --reads F   it does not start unless the file F exists
+    --status N       that status for `logprobs`       --blank     its reply to `logprobs` is empty
 """
 
 import json
@@ -34,6 +35,10 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if "--crash" in FLAGS:
             os._exit(3)
+        if "--blank" in FLAGS and body.get("logprobs"):
+            return self.answer(200, {"choices": [{"index": 0, "message": {"content": ""}}]})
+        if "--status" in FLAGS and body.get("logprobs"):
+            return self.answer(int(value("--status", 0)), {"error": "not now"})
         if "--refuse" in FLAGS and body.get("logprobs"):
             return self.answer(400, {"error": "no logprobs"})
         count = body.get("max_tokens", 8) + 40 * ("--overrun" in FLAGS)

@@ -70,6 +70,25 @@ def test_a_case_that_fails_without_the_flags_is_reported_once_and_excuses_no_cra
     }
 
 
+def test_a_failure_without_the_flags_excuses_no_other_failure():
+    _, cases = checked(alone("--fine"), alone("--blank"), command=f"{DOUBLE} --status 500")
+    verdicts = [cases[f"{name}/numbers"].verdict for name in ("plain", "fine", "blank")]
+    assert verdicts == ["RED", "GREEN", "RED"]
+
+
+def test_a_variant_is_no_pass_if_the_failure_without_it_is_reported_nowhere():
+    only = ["max-tokens/chat/whole", "variants/chat/fine/*"]
+    variant = alone("--fine", cases=["max-tokens/chat/*"])
+    _, cases = checked(variant, command=f"{DOUBLE} --overrun", only=only)
+    others = {one.verdict for name, one in cases.items() if not name.endswith("/whole")}
+    assert (cases["fine/max-tokens/whole"].verdict, "INCONCLUSIVE" in others) == ("GREEN", True)
+
+
+def test_a_variant_is_no_pass_if_neither_run_proved_anything():
+    _, cases = checked("--fine", command=f"{DOUBLE} --status 403")
+    assert "GREEN" not in {one.verdict for name, one in cases.items() if name.endswith("numbers")}
+
+
 def test_a_known_failure_covers_its_variant_and_no_other(tmp_path):
     file = tmp_path / "known.yaml"
     assert checked("--no-top", write_known=file)[0].verdict == "pass"
