@@ -7,10 +7,10 @@ from crux_contracts.judge.causes import Wording, wording
 from crux_contracts.judge.checks import concluded, judge_check
 from crux_contracts.judge.judgement import Judgement
 from crux_contracts.judge.reply import quoted, without_escapes
-from crux_contracts.judge.run_errors import last_words
+from crux_contracts.judge.run_errors import NOT_RUN, last_words, unfinished
 from crux_contracts.model.criteria import CheckCase, Criteria, Varied
 from crux_contracts.model.observation import Observation
-from crux_contracts.model.variant import WITHOUT, together
+from crux_contracts.model.variant import NO_SUCH_FLAG, WITHOUT, together
 from crux_contracts.outcome import HARMLESS, RIGHT, Outcome, no_answer, unmeasured
 
 _LONGEST_FLAGS = 400
@@ -26,6 +26,9 @@ def never_started(seen: Observation) -> bool:
 def judge_variant(
     varied: Varied, case: CheckCase, criteria: Criteria, observations: Mapping[str, Observation]
 ) -> Judgement:
+    if varied.is_control:
+        control = _takes_flags(observations.get(criteria.subject), observations.get(WITHOUT))
+        return concluded(criteria, control, {})
     judgement, seen = judge_check(case, criteria, observations), observations.get(criteria.subject)
     if judgement.verdict == "GREEN" or seen is None or seen.refused is not None:
         return judgement
@@ -52,6 +55,25 @@ def judge_variant(
         outcome = outcome._replace(notes=(*outcome.notes, f"{lacking}, the case fails in another way"))
     obstacle = None if outcome.measured else outcome.obstacle
     return concluded(criteria, outcome._replace(why=f"{how}, {outcome.why}", obstacle=obstacle), {})
+
+
+def _takes_flags(seen: Observation | None, usual: Observation | None) -> Outcome:
+    """A wrapper that drops the flags, or a server that ignores a misspelt one, would pass every case."""
+    if seen is None or usual is None:
+        return NOT_RUN
+    if seen.exchanges:
+        why = (
+            f"cannot tell: the server starts with `--{NO_SUCH_FLAG}`, so a variant's flags may be lost too; "
+            "if you know that they take effect, leave this case out or list it as known"
+        )
+        return unmeasured(why, "cannot-tell")
+    if failure := unfinished(seen):
+        return failure._replace(why=f"with `--{NO_SUCH_FLAG}`, {failure.why}")
+    if not (never_started(seen) and seen.status):
+        return unmeasured(
+            f"cannot tell: with `--{NO_SUCH_FLAG}`, the server ends with no error", "cannot-tell"
+        )
+    return RIGHT if usual.exchanges else unmeasured("the server does not start without the flags either")
 
 
 def _not_started(seen: Observation) -> Outcome:

@@ -45,11 +45,13 @@ class Varied(Closed):
     """The `groups` of flags under which a `case`, such as `stop/chat/word`, runs.
 
     `without` is the same case without them. With no groups, it is on the echo model that has one layer.
+    The one that `is_control` has no groups. Its server gets a flag that does not exist, and must not start.
     """
 
     groups: list[Variant]
     case: str
     without: CheckCase | None = None
+    is_control: bool = False
 
 
 class Criteria(Closed):

@@ -11,6 +11,7 @@ from crux_contracts.model.check import CASE, Case, NamedCheck, check_class, type
 from crux_contracts.model.criteria import CheckCase, Varied
 from crux_contracts.model.readiness import cell_matches
 from crux_contracts.model.variant import (
+    NO_SUCH_FLAG,
     PLAIN,
     QUICK,
     SURFACE,
@@ -58,6 +59,7 @@ _QUICK = {
     "real": ("variants/numbers",),
 }
 """For each kind of model, one case of each thing that a flag may break. They use the profile's first API."""
+_FALSE_FLAG = [f"--{NO_SUCH_FLAG}"]
 
 CasesOf = Callable[[NamedCheck, OwedHost, OwedModel], list[tuple[Case, CheckCase]]]
 """Those of a check's cases on a model that the profile does not leave out."""
@@ -99,6 +101,7 @@ class _Host:
                 scope.refuse("selector-empty", message, scope.at(VARIANTS))
             self._groups += [one for one in found if one.title not in self._places]
         self._used: set[str] = set()
+        self._has_a_control = False
 
     def cells(self) -> Iterator[Varying]:
         host, groups = self._host, self._groups
@@ -147,6 +150,9 @@ class _Host:
                 yield self._planned(named, model, [], plain[name], asked if is_owed else None)
             elif not is_owed:
                 yield self._planned(named, model, [], asked, None)
+        if plain and not self._has_a_control:
+            self._has_a_control, first = True, next(iter(plain.values()))
+            yield self._planned(named, model, [], _with_flags(first, _FALSE_FLAG), first, is_control=True)
         for row in rows if plain else ():
             whole, cases = together(row), plain
             if whole.tolerance and (loose := named.check.tolerating(whole.tolerance)) != named.check:
@@ -173,18 +179,21 @@ class _Host:
         row: Sequence[Variant],
         asked: CheckCase,
         without: CheckCase | None,
+        *,
+        is_control: bool = False,
     ) -> Varying:
         scope, request = self._scope, asked.request
         refuse_unsafe_case(scope, named, request, ())
         api, name = (dig(request.options, CASE, key) for key in ("api", "name"))
         parts = api, together(row).title if row else PLAIN, "" if asked.name == VARIANTS else asked.name, name
-        case, group = "/".join(filter(None, parts)), f"{VARIANTS}/{self._host.name}/{model.file}"
+        case = "/".join(filter(None, (api, NO_SUCH_FLAG) if is_control else parts))
+        group = f"{VARIANTS}/{self._host.name}/{model.file}"
         cell = Cell(f"{group}/{case}", "check", VARIANTS, self._host.name, model, case=case, group=group)
         criteria = scope.criteria(
             owes="check",
             check=asked,
-            lane=request.lane if named.check.on_device else None,
-            variant=Varied(groups=list(row), case=_name_of(asked), without=without),
+            lane=request.lane if named.check.on_device and not is_control else None,
+            variant=Varied(groups=list(row), case=_name_of(asked), without=without, is_control=is_control),
         )
         planned = PlannedCell(cell, PlannedJob(request, criteria), self._place(row))
         return planned, Case(request, case, part_of=""), model

@@ -22,7 +22,15 @@ from crux_contracts.measure.runner import Options
 from crux_contracts.measure.selection import Selection
 from crux_contracts.model.criteria import Varied
 from crux_contracts.model.listing import first_few
-from crux_contracts.model.variant import QUICK, VARIANTS, Variant, mistakes_in, together, why_no_variants
+from crux_contracts.model.variant import (
+    NO_SUCH_FLAG,
+    QUICK,
+    VARIANTS,
+    Variant,
+    mistakes_in,
+    together,
+    why_no_variants,
+)
 from crux_contracts.project.command_files import read_command
 from crux_contracts.setup.check_choice import Choice
 from crux_contracts.setup.check_data import first_mistake
@@ -114,6 +122,7 @@ def repeating(varied: Varied, choice: Choice) -> list[str]:
     name, api, case = [*varied.case.split("/", 2), ""][:3]
     entry = whole.model_dump(include={"flags", "tolerance", "basis"}, exclude_none=True)
     only = f"{VARIANTS}/{api}/*/{case}" if name == VARIANTS else varied.case
+    only = f"{VARIANTS}/{api}/{NO_SUCH_FLAG}" if varied.is_control else only
     return ["--variant", json.dumps(entry) if len(entry) > 1 else whole.flags, "--api", api, "--only", only]
 
 

@@ -8,14 +8,16 @@ Its reply is as long as the limit, with logprobs. Each flag does nothing, but fo
     --overrun        it ignores the limit             --mute      it gives no logprobs
     --refuse         a 400 for `logprobs`             --reads F   it does not start unless the file F exists
     --status N       that status for `logprobs`       --blank     its reply to `logprobs` is empty
+    --deaf           it drops the flags after this    --no-such-flag  it does not start
 """
 
 import json
 import os
 import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import takewhile
 
-FLAGS = sys.argv[2:]
+FLAGS = list(takewhile("--deaf".__ne__, sys.argv[2:]))
 
 
 def value(flag, default):
@@ -63,7 +65,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    if "--unknown" in FLAGS or not os.path.exists(value("--reads", ".")):  # noqa: PTH110
+    if {"--unknown", "--no-such-flag"} & set(FLAGS) or not os.path.exists(value("--reads", ".")):  # noqa: PTH110
         sys.exit("error: invalid argument")
     if {"--left", "--right"} <= set(FLAGS):
         sys.exit("error: --left cannot be used with --right")

@@ -38,7 +38,7 @@ def test_each_way_in_which_flags_change_a_result_is_red():
     assert [flags for flags, why in faults.items() if why not in red[flags]] == []
     assert {name for name, one in cases.items() if one.verdict == "GREEN"} == {
         f"{name}/numbers" for name in ("plain", "fine", "shift-0.6")
-    }
+    } | {"no-such-flag"}
     assert report.verdict == "fail"
 
 
@@ -65,6 +65,7 @@ def test_a_case_that_fails_without_the_flags_is_reported_once_and_excuses_no_cra
     _, cases = checked(alone("--fine"), alone("--crash"), command=f"{DOUBLE} --overrun", only=only)
     assert {name: one.verdict for name, one in cases.items()} == {
         only: "RED",
+        "no-such-flag": "GREEN",
         "fine/max-tokens/whole": "GREEN",
         "crash/max-tokens/whole": "RED",
     }
@@ -89,6 +90,13 @@ def test_a_variant_is_no_pass_if_neither_run_proved_anything():
     assert "GREEN" not in {one.verdict for name, one in cases.items() if name.endswith("numbers")}
 
 
+def test_a_server_that_drops_the_flags_is_no_pass_until_that_is_known(tmp_path):
+    command, file = f"{DOUBLE} --deaf", tmp_path / "known.yaml"
+    report, cases = checked("--crash", command=command)
+    assert (report.verdict != "pass", cases["no-such-flag"].verdict) == (True, "INCONCLUSIVE")
+    assert checked("--crash", command=command, write_known=file)[0].verdict == "pass"
+
+
 def test_a_known_failure_covers_its_variant_and_no_other(tmp_path):
     file = tmp_path / "known.yaml"
     assert checked("--no-top", write_known=file)[0].verdict == "pass"
@@ -106,6 +114,7 @@ def test_the_gate_judges_a_saved_variant_again_from_both_runs(cli, tmp_path, mon
     loose = alone("--shift 0.6", tolerance=0.5, basis="measured")
     report, _ = checked("--reads ./adapter.bin", loose, save="gate")
     assert (report.verdict, cli("-C", "gate", "gate").code) == ("pass", 0)
+    assert cli("-C", "gate", "selftest").code == 0
     contract = Path("gate/contracts/release-readiness.yaml")
     assert '- "--reads ../adapter.bin"' in contract.read_text()
 

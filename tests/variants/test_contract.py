@@ -19,7 +19,9 @@ def owed(project, variants):
     project.take_inventory("lab")
     plan = project.results().plan
     assert [one.message for one in plan.findings] == []
-    return {one.cell.case.split("/")[1]: one.job for one in plan.cells}
+    jobs = {one.cell.case.split("/")[1]: one.job for one in plan.cells}
+    assert jobs.pop("no-such-flag").request.variant == ["--no-such-flag"]
+    return jobs
 
 
 def test_each_group_runs_alone_and_each_pair_that_can_go_together_runs_in_few_starts(project):

@@ -171,7 +171,7 @@ def _failures(criteria: Criteria, seen: Observation) -> Iterator[tuple[str, Data
     yield "subject-skipped", {"refused": "skipped"}
     if override := criteria.overrides.get(criteria.subject):
         yield "parity-gate-skipped", {"stderr": f"{override.announcement}1"}
-    if criteria.check:
+    if criteria.check and not (criteria.variant and criteria.variant.is_control):
         yield from _counterexamples(criteria.check, seen)
     if criteria.oracle:
         yield "answer-wrong", _reply(criteria, criteria.oracle.counterexample())
