@@ -20,7 +20,6 @@ from crux_contracts.plugin import (
     Outcome,
     Reply,
     as_count,
-    difference,
     dig,
     generated_difference,
     in_bytes,
@@ -40,8 +39,8 @@ _PROMPTS = (
 )
 """The last two are longer than a small batch, and share a start that a cache may keep."""
 _TOKENS = 16
-_SAME_WITHOUT_LOGPROBS = 2
-"""Rounding may change a few texts, and a fault changes nearly all."""
+_LEAST_ALIKE = 2
+"""Where no logprobs weigh a difference. Rounding may change a few texts, and a fault changes nearly all."""
 
 
 class Variants(ApiCheck):
@@ -87,26 +86,26 @@ class Variants(ApiCheck):
         for was, now in pairs:
             if fault := _lost(was, now):
                 return now.wrong(fault)
-        if not any(was.first.logprobs for was, _ in pairs):
-            return self._by_their_texts(pairs)
         moved = f"logprobs move by up to {max(largest_shift(*pair) for pair in pairs):.2g}"
+        unweighed = []
         for was, now in pairs:
             if is_random:
                 kind, where = logprob_difference(was, now, MOST_LOGPROB_SHIFT + self.tolerance)
             else:
                 kind, where = generated_difference(was, now, self.tolerance)
+            shows_ties = any(one.alternatives for one in was.first.logprobs or ())
             # These requests have no penalty that could pick another token from the same logprobs.
-            if kind == "real" or (kind == "unknown" and is_random):
+            if kind == "real" or (kind == "unknown" and is_random and shows_ties):
                 return now.wrong(f"the reply is not the same: {where}")._replace(notes=(moved,))
-        return RIGHT._replace(notes=(f"on {'the random model' if is_random else 'real weights'}, {moved}",))
-
-    def _by_their_texts(self, pairs: Sequence[tuple[Reply, Reply]]) -> Outcome:
-        others = [(was, now) for was, now in pairs if difference(was, now).kind != "none"]
-        if len(pairs) - len(others) >= _SAME_WITHOUT_LOGPROBS:
+            if kind == "unknown" or (kind == "tie" and not shows_ties):
+                unweighed.append((now, where))
+        if len(pairs) - len(unweighed) < _LEAST_ALIKE:
+            now, where = unweighed[0]
+            why = f"{len(unweighed)} of {len(pairs)} replies differ: {where}"
+            return now.cannot_tell(f"no logprobs show how far; {why}") if self.tolerance else now.wrong(why)
+        if not any(was.first.logprobs for was, _ in pairs):
             return RIGHT._replace(notes=("the server gives no logprobs, so only texts were compared",))
-        was, now = others[0]
-        why = f"{len(others)} of {len(pairs)} replies are others: {difference(was, now).where}"
-        return now.cannot_tell(f"no logprobs show how far; {why}") if self.tolerance else now.wrong(why)
+        return RIGHT._replace(notes=(f"on {'the random model' if is_random else 'real weights'}, {moved}",))
 
 
 def _answers(client: Client) -> Outcome:

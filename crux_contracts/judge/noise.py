@@ -66,6 +66,7 @@ def logprob_difference(one: Reply, other: Reply, tolerance: float = MOST_LOGPROB
     """In what the random model generated, where every listed logprob counts.
 
     Two tokens are tied if each is the likelier in its own reply. If not, a penalty may yet have tied them.
+    Only `top_logprobs` can show a tie.
     """
     pairs = zip(one.first.logprobs or (), other.first.logprobs or (), strict=False)
     for number, (left, right) in enumerate(pairs, 1):
@@ -75,7 +76,8 @@ def logprob_difference(one: Reply, other: Reply, tolerance: float = MOST_LOGPROB
                 "real", f"as token {number}, {quoted(token)} has the logprob {now:.2f} and had {was:.2f}"
             )
         if left.token != right.token:
-            is_tied = min(_gap(left, right), _gap(right, left)) >= -_GREEDY_SLACK
+            is_listed = left.alternatives and right.alternatives
+            is_tied = is_listed and min(_gap(left, right), _gap(right, left)) >= -_GREEDY_SLACK
             where = f"token {number} is {quoted(right.token)} and was {quoted(left.token)}"
             return Difference("tie" if is_tied else "unknown", where)
     return _in_text(one, other)

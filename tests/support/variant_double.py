@@ -8,6 +8,7 @@ Its reply is as long as the limit, with logprobs. Each flag does nothing, but fo
     --overrun        it ignores the limit             --mute      it gives no logprobs
     --refuse         a 400 for `logprobs`             --reads F   it does not start unless the file F exists
     --status N       that status for `logprobs`       --blank     its reply to `logprobs` is empty
+    --short          it ends after one token
     --deaf           it drops the flags after this    --no-such-flag  it does not start
 """
 
@@ -44,6 +45,7 @@ class Handler(BaseHTTPRequestHandler):
         if "--refuse" in FLAGS and body.get("logprobs"):
             return self.answer(400, {"error": "no logprobs"})
         count = body.get("max_tokens", 8) + 40 * ("--overrun" in FLAGS)
+        count = 1 if "--short" in FLAGS else count
         words = [f" {'other' if {'--a', '--b'} <= set(FLAGS) else 'word'}{at}" for at in range(count)]
         choice = {"index": 0, "message": {"role": "assistant", "content": "".join(words)}}
         if body.get("logprobs") and "--mute" not in FLAGS:

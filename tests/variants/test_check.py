@@ -28,6 +28,7 @@ def test_each_way_in_which_flags_change_a_result_is_red():
         "--shift 0.5": "has probability 0.55 and had 0.90",
         "--no-top": "token 1 has the logprob -0.1 and no `top_logprobs`",
         "--mute": "logprobs for 0 tokens, and had them for 16",
+        "--short": "6 of 6 replies differ",
         "--crash": "exit status 3",
         "--unknown": "the server does not start: exit status 1: 'error: invalid argument'",
     }
@@ -40,6 +41,11 @@ def test_each_way_in_which_flags_change_a_result_is_red():
         f"{name}/numbers" for name in ("plain", "fine", "shift-0.6")
     } | {"no-such-flag"}
     assert report.verdict == "fail"
+
+
+def test_other_tokens_are_no_tie_on_a_server_that_lists_no_alternatives():
+    _, cases = checked("--a --b", command=f"{DOUBLE} --no-top")
+    assert [cases[f"{name}/numbers"].verdict for name in ("plain", "a-b")] == ["GREEN", "RED"]
 
 
 def test_a_pair_is_found_among_more_flags_and_named():
