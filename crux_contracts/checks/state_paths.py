@@ -155,10 +155,12 @@ def after_another(trial: Trial) -> None:
     """A real model gets them in one request, without the two that a server is likeliest to refuse."""
     start, common = trial.letters("start"), _of_the_api(trial, _OTHER_SETTINGS)
     each = [{name: value} for name, value in (common | _of_the_api(trial, _RARER_SETTINGS)).items()]
-    trial.start(f"{start}1")
+    first, statuses = trial.start(f"{start}1"), []
     for settings in each if trial.model.is_small else [common]:
-        trial.disturb(f"{start}2", **settings)
+        statuses.append(trial.disturb(f"{start}2", **settings).status)
         trial.ask(f"{start}3", f"after a request with {', '.join(f'`{name}`' for name in settings)}")
+    if 200 not in statuses:
+        raise Settled(first.not_applicable("the server answered no request with other settings"))
 
 
 def length(size: int, trial: Trial) -> None:

@@ -160,6 +160,16 @@ class Trial:
             self.model.compared(*pair).kind in ("real", "unknown") for pair in pairs
         )
 
+    def walk(self, path: "Path") -> None:
+        """A path that turns out not to apply must not hide a reply that was wrong on the way."""
+        try:
+            path(self)
+        except Settled as early:
+            proved = [one.outcome for one in self._doubts if one.weight == "certain"]
+            if proved and not early.outcome.measured:
+                raise Settled(proved[0]) from None
+            raise
+
     def doubts(self) -> Iterator[Doubt]:
         yield from self._doubts
         for at, (asked, reply, when) in enumerate(self.steps if self.model.needs_reference else ()):
@@ -277,7 +287,8 @@ def same_as_cold(path: Path, model: Model) -> Outcome:
     if not could_fail:
         return model.client.replies[-1].cannot_tell("the model gives different prompts the same reply")
     has_logprobs = all(one.first.logprobs for one in trials[0].cold.values())
-    return RIGHT._replace(notes=(*[_NO_LOGPROBS] * (not has_logprobs), *[_NOT_COLD] * (len(trials) > 1)))
+    notes = [_NO_LOGPROBS] * (not has_logprobs) + [_NOT_COLD] * (len(trials) > 1)
+    return RIGHT._replace(notes=(*notes, *(f"in one attempt only: {one.outcome.why}" for one in real)))
 
 
 def _walks(path: Path, model: Model, attempt: int, refused: set[str]) -> list[Trial]:
@@ -286,11 +297,11 @@ def _walks(path: Path, model: Model, attempt: int, refused: set[str]) -> list[Tr
     If they may have come from the cache, a second walk asks for them first, and in the opposite order.
     """
     first = Trial(model, attempt, refused)
-    path(first)
+    first.walk(path)
     first.ask_cold([one.asked for one in first.steps])
     if first.was_cold:
         return [first]
     second = Trial(model, attempt, refused, first)
     second.ask_cold(list(reversed(first.cold)))
-    path(second)
+    second.walk(path)
     return [first, second]

@@ -108,6 +108,7 @@ def test_a_fault_is_red_on_each_model(kind, fault, case, said):
     ("kind", "fault", "case", "said"),
     [
         ("echo", "chunk", "length/512", "the text changes"),
+        ("echo", "error-with-200", "after-error", "after a request that failed"),
         ("echo", "shift", "cut-middle", "the text changes"),
         ("echo", "counts-too-many", "reuse/same-start", "tokens as cached, and at most"),
         ("real", "same-end", "turns", "after a change to the first turn"),
@@ -139,6 +140,10 @@ def test_it_needs_no_switch_no_count_and_no_logprobs(kind, habits):
 
 def test_a_server_that_refuses_the_switches_and_logprobs_is_asked_without():
     assert outcome("real", "batch", "refuses-more").correct
+
+
+def test_settings_that_the_server_refuses_show_nothing_of_what_they_leave_behind():
+    assert outcome("real", "after-another", "refuses-stop").obstacle == "not-applicable"
 
 
 @pytest.mark.parametrize("weighs", [True, False])

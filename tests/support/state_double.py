@@ -62,8 +62,9 @@ class Engine:
         with self._lock:
             tokens = self._tokens(asked)
             if not isinstance(asked.get("temperature"), int | float) or self._refuses(asked):
-                self._cache += [(tokens, self._cache[-1][1])] if self.fault == "error" else []
-                return 400, json.dumps({"error": {"message": "bad request"}}), "application/json"
+                self._cache += [(tokens, self._cache[-1][1])] if self.fault.startswith("error") else []
+                status = 200 if self.fault == "error-with-200" else 400
+                return status, json.dumps({"error": {"message": "bad request"}}), "application/json"
             read, cached = self._read(tokens, asked)
             self.fresh_tokens = len(tokens) - cached
             room = asked.get("max_tokens") or asked["max_completion_tokens"]
@@ -79,6 +80,8 @@ class Engine:
             return 200, body, "application/json"
 
     def _refuses(self, asked):
+        if self.fault == "refuses-stop":
+            return "stop" in asked
         return self.fault == "refuses-more" and asked.keys() & {"cache_salt", "logprobs"}
 
     def _tokens(self, asked):
