@@ -99,7 +99,11 @@ class _Host:
                     f"`variants: {SURFACE}` needs a surface whose server has a switch that keeps the reply"
                 )
                 scope.refuse("selector-empty", message, scope.at(VARIANTS))
-            self._groups += [one for one in found if one.title not in self._places]
+            written = {one.title: one for one in self._groups}
+            for one in (one for one in found if written.get(one.title, one).words != one.words):
+                message = f"`{one.title}` is the surface's variant `{one.flags}`; give yours another `name`"
+                scope.refuse("value-invalid", message, self._places[one.title])
+            self._groups += [one for one in found if one.title not in written]
         self._used: set[str] = set()
         self._has_a_control = False
 

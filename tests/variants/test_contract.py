@@ -49,6 +49,12 @@ def test_the_surface_gives_the_switches_that_keep_the_reply_on_this_host(project
     assert set(owed(project, "surface")) == {"plain", "no-cors", "brand-new", "no-cors+brand-new"}
 
 
+def test_other_flags_cannot_take_the_place_of_the_surfaces_under_its_name(project):
+    project.commands.append(leaf("serve", MODEL, flag("no-cors"), generates=True))
+    with pytest.raises(AssertionError, match="is the surface's variant"):
+        owed(project, ["surface", {"flags": "--other", "name": "no-cors"}])
+
+
 @pytest.mark.parametrize(
     ("now", "change"),
     [
