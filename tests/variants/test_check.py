@@ -92,8 +92,8 @@ def test_a_variant_is_no_pass_if_the_failure_without_it_is_reported_nowhere():
 
 
 def test_a_variant_is_no_pass_if_neither_run_proved_anything():
-    _, cases = checked("--fine", command=f"{DOUBLE} --status 403")
-    assert "GREEN" not in {one.verdict for name, one in cases.items() if name.endswith("numbers")}
+    _, cases = checked("--fine", only="state/chat/same-end")
+    assert cases["fine/state/same-end"].verdict == "INCONCLUSIVE"
 
 
 def test_a_server_that_drops_the_flags_is_no_pass_until_that_is_known(tmp_path):
