@@ -7,14 +7,18 @@ Its reply is as long as the limit, with logprobs. Each flag does nothing, but fo
     --left, --right  together, it does not start      --unknown   it does not start
     --overrun        it ignores the limit             --mute      it gives no logprobs
     --refuse         a 400 for `logprobs`             --reads F   it does not start unless the file F exists
+    --status N       that status for `logprobs`       --blank     its reply to `logprobs` is empty
+    --short          it ends after one token
+    --deaf           it drops the flags after this    --no-such-flag  it does not start
 """
 
 import json
 import os
 import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import takewhile
 
-FLAGS = sys.argv[2:]
+FLAGS = list(takewhile("--deaf".__ne__, sys.argv[2:]))
 
 
 def value(flag, default):
@@ -34,9 +38,14 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if "--crash" in FLAGS:
             os._exit(3)
+        if "--blank" in FLAGS and body.get("logprobs"):
+            return self.answer(200, {"choices": [{"index": 0, "message": {"content": ""}}]})
+        if "--status" in FLAGS and body.get("logprobs"):
+            return self.answer(int(value("--status", 0)), {"error": "not now"})
         if "--refuse" in FLAGS and body.get("logprobs"):
             return self.answer(400, {"error": "no logprobs"})
         count = body.get("max_tokens", 8) + 40 * ("--overrun" in FLAGS)
+        count = 1 if "--short" in FLAGS else count
         words = [f" {'other' if {'--a', '--b'} <= set(FLAGS) else 'word'}{at}" for at in range(count)]
         choice = {"index": 0, "message": {"role": "assistant", "content": "".join(words)}}
         if body.get("logprobs") and "--mute" not in FLAGS:
@@ -58,7 +67,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
-    if "--unknown" in FLAGS or not os.path.exists(value("--reads", ".")):  # noqa: PTH110
+    if {"--unknown", "--no-such-flag"} & set(FLAGS) or not os.path.exists(value("--reads", ".")):  # noqa: PTH110
         sys.exit("error: invalid argument")
     if {"--left", "--right"} <= set(FLAGS):
         sys.exit("error: --left cannot be used with --right")

@@ -28,6 +28,7 @@ def test_each_way_in_which_flags_change_a_result_is_red():
         "--shift 0.5": "has probability 0.55 and had 0.90",
         "--no-top": "token 1 has the logprob -0.1 and no `top_logprobs`",
         "--mute": "logprobs for 0 tokens, and had them for 16",
+        "--short": "6 of 6 replies differ",
         "--crash": "exit status 3",
         "--unknown": "the server does not start: exit status 1: 'error: invalid argument'",
     }
@@ -38,8 +39,13 @@ def test_each_way_in_which_flags_change_a_result_is_red():
     assert [flags for flags, why in faults.items() if why not in red[flags]] == []
     assert {name for name, one in cases.items() if one.verdict == "GREEN"} == {
         f"{name}/numbers" for name in ("plain", "fine", "shift-0.6")
-    }
+    } | {"no-such-flag"}
     assert report.verdict == "fail"
+
+
+def test_other_tokens_are_no_tie_on_a_server_that_lists_no_alternatives():
+    _, cases = checked("--a --b", command=f"{DOUBLE} --no-top")
+    assert [cases[f"{name}/numbers"].verdict for name in ("plain", "a-b")] == ["GREEN", "RED"]
 
 
 def test_a_pair_is_found_among_more_flags_and_named():
@@ -65,9 +71,36 @@ def test_a_case_that_fails_without_the_flags_is_reported_once_and_excuses_no_cra
     _, cases = checked(alone("--fine"), alone("--crash"), command=f"{DOUBLE} --overrun", only=only)
     assert {name: one.verdict for name, one in cases.items()} == {
         only: "RED",
+        "no-such-flag": "GREEN",
         "fine/max-tokens/whole": "GREEN",
         "crash/max-tokens/whole": "RED",
     }
+
+
+def test_a_failure_without_the_flags_excuses_no_other_failure():
+    _, cases = checked(alone("--fine"), alone("--blank"), command=f"{DOUBLE} --status 500")
+    verdicts = [cases[f"{name}/numbers"].verdict for name in ("plain", "fine", "blank")]
+    assert verdicts == ["RED", "GREEN", "RED"]
+
+
+def test_a_variant_is_no_pass_if_the_failure_without_it_is_reported_nowhere():
+    only = ["max-tokens/chat/whole", "variants/chat/fine/*"]
+    variant = alone("--fine", cases=["max-tokens/chat/*"])
+    _, cases = checked(variant, command=f"{DOUBLE} --overrun", only=only)
+    others = {one.verdict for name, one in cases.items() if not name.endswith("/whole")}
+    assert (cases["fine/max-tokens/whole"].verdict, "INCONCLUSIVE" in others) == ("GREEN", True)
+
+
+def test_a_variant_is_no_pass_if_neither_run_proved_anything():
+    _, cases = checked("--fine", only="state/chat/same-end")
+    assert cases["fine/state/same-end"].verdict == "INCONCLUSIVE"
+
+
+def test_a_server_that_drops_the_flags_is_no_pass_until_that_is_known(tmp_path):
+    command, file = f"{DOUBLE} --deaf", tmp_path / "known.yaml"
+    report, cases = checked("--crash", command=command)
+    assert (report.verdict != "pass", cases["no-such-flag"].verdict) == (True, "INCONCLUSIVE")
+    assert checked("--crash", command=command, write_known=file)[0].verdict == "pass"
 
 
 def test_a_known_failure_covers_its_variant_and_no_other(tmp_path):
@@ -87,6 +120,7 @@ def test_the_gate_judges_a_saved_variant_again_from_both_runs(cli, tmp_path, mon
     loose = alone("--shift 0.6", tolerance=0.5, basis="measured")
     report, _ = checked("--reads ./adapter.bin", loose, save="gate")
     assert (report.verdict, cli("-C", "gate", "gate").code) == ("pass", 0)
+    assert cli("-C", "gate", "selftest").code == 0
     contract = Path("gate/contracts/release-readiness.yaml")
     assert '- "--reads ../adapter.bin"' in contract.read_text()
 

@@ -19,7 +19,9 @@ def owed(project, variants):
     project.take_inventory("lab")
     plan = project.results().plan
     assert [one.message for one in plan.findings] == []
-    return {one.cell.case.split("/")[1]: one.job for one in plan.cells}
+    jobs = {one.cell.case.split("/")[1]: one.job for one in plan.cells}
+    assert jobs.pop("no-such-flag").request.variant == ["--no-such-flag"]
+    return jobs
 
 
 def test_each_group_runs_alone_and_each_pair_that_can_go_together_runs_in_few_starts(project):
@@ -45,6 +47,12 @@ def test_the_surface_gives_the_switches_that_keep_the_reply_on_this_host(project
     switches = map(flag, ("no-cors", "batch", "list-devices", "brand-new"))
     project.commands.append(leaf("serve", MODEL, *switches, generates=True))
     assert set(owed(project, "surface")) == {"plain", "no-cors", "brand-new", "no-cors+brand-new"}
+
+
+def test_other_flags_cannot_take_the_place_of_the_surfaces_under_its_name(project):
+    project.commands.append(leaf("serve", MODEL, flag("no-cors"), generates=True))
+    with pytest.raises(AssertionError, match="is the surface's variant"):
+        owed(project, ["surface", {"flags": "--other", "name": "no-cors"}])
 
 
 @pytest.mark.parametrize(
