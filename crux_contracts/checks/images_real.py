@@ -1,7 +1,6 @@
 """The cases of `images` on a real model, whose right reply is not known. A change must change the reply."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from crux_contracts.checks.images_shared import (
@@ -27,6 +26,7 @@ from crux_contracts.plugin import (
     difference,
     dig,
     edited,
+    largest_shift,
     loaded,
 )
 
@@ -80,34 +80,35 @@ def _is_told_apart(client: Client, kind: str = "png") -> Outcome:
 
 
 def _changes(what: str, one: Turns, other: Turns, client: Client) -> Outcome:
-    """The second and third replies come from the cache. So does the last, if the change never arrives."""
+    """A reply from the cache is rounded otherwise than a new one, and that must not pass for the change. So
+    the change must show between the two first replies, and between the two last.
+    """
     if _is_said_to_take_none(client):
         return client.replies[-1].not_applicable("the server says that this model takes no images")
-    _, second, third = (_ask(client, one) for _ in range(3))
-    changed = _ask(client, other)
+    first, second, third, changed, again = replies = [_ask(client, it) for it in [one] * 3 + [other] * 2]
     if (found := difference(second, third)).kind == "real":
         return third.wrong(f"the same image gave another reply: {found.where}")
-    if not (third.first.logprobs and changed.first.logprobs):
-        return _by_the_text(what, one, other, client, (second, third, changed))
-    noise, shift = _shift(second, third), _shift(third, changed)
-    if difference(third, changed).kind == "real" or shift > max(_LEAST_SHIFT, _TIMES_THE_NOISE * noise):
+    if not all(reply.first.logprobs for reply in replies):
+        return _by_the_text(what, one, other, client, replies)
+    noise, pairs = largest_shift(second, third), ((first, changed), (third, again))
+    shifts = [largest_shift(*pair) for pair in pairs if difference(*pair).kind != "real"]
+    if not shifts or (shift := min(shifts)) > max(_LEAST_SHIFT, _TIMES_THE_NOISE * noise):
         return RIGHT
-    if noise <= _LEAST_SHIFT:
+    if max(noise, shift) <= _LEAST_SHIFT:
         return changed.wrong(f"{what} gives the same logprobs")
     return changed.cannot_tell(f"{what} moves a logprob by {shift:.2g}, and a repeat by {noise:.2g}")
 
 
-def _by_the_text(
-    what: str, one: Turns, other: Turns, client: Client, replies: tuple[Reply, Reply, Reply]
-) -> Outcome:
-    second, third, changed = replies
-    if second.generated != third.generated:
-        return third.cannot_tell("the same image gave another reply, and no logprobs show why")
-    if third.generated != changed.generated:
+def _by_the_text(what: str, one: Turns, other: Turns, client: Client, replies: Sequence[Reply]) -> Outcome:
+    _, second, third, changed, _ = replies
+    texts = [reply.generated for reply in replies]
+    if second.generated == third.generated and set(texts[:3]).isdisjoint(texts[3:]):
         return RIGHT
     plain = client.chat(_without_images(one), max_tokens=1)
     if plain.prompt_tokens is not None and plain.prompt_tokens == third.prompt_tokens:
         return third.wrong("an image does not reach the model: it adds no token to the prompt")
+    if len(set(texts)) > 1:  # A hosted server may vary at temperature 0.
+        return changed.unsupported("it gives no logprobs, and its text varies with no change to the request")
     if (chat := client.through(CHAT)) is not client:
         was, now = _ask(chat, one), _ask(chat, other)
         # Only where the two APIs agree on the first, and the change is no near tie.
@@ -125,20 +126,6 @@ def _ask(client: Client, turns: Turns) -> Reply:
     wanted: Json = {"logprobs": True, "top_logprobs": 5} if "logprobs" in client.api.features else {}
     reply = client.try_chat(messages, _ROOM, **wanted)
     return with_its_image(client, client.try_chat(messages, _ROOM) if wanted and is_refusal(reply) else reply)
-
-
-def _shift(one: Reply, other: Reply) -> float:
-    """The most that a listed logprob moves, up to the first token in which the replies differ."""
-    shifts = [0.0]
-    for left, right in zip(one.first.logprobs or (), other.first.logprobs or (), strict=False):
-        ours, theirs = (
-            {it.token: it.logprob for it in (entry, *entry.alternatives)} for entry in (left, right)
-        )
-        both = (abs(value - theirs[token]) for token, value in ours.items() if token in theirs)
-        shifts += filter(math.isfinite, both)
-        if left.token != right.token:
-            break
-    return max(shifts)
 
 
 def _is_said_to_take_none(client: Client) -> bool:
