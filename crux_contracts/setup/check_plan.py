@@ -92,7 +92,7 @@ class CheckPlan:
         if not (self.models.has_real_one or self.given.only) and self.models.templates:
             checks = ", ".join(needing_weights(self.target.apis))
             notes.append(f"not run, since they need a real model: {checks}")
-        return [*notes, *unseen_images(self.choice.checks, self.target)]
+        return [*notes, *unseen_images(self.choice.checks, self.target, self.models.weights)]
 
 
 def from_options(given: CheckOptions, target: Target, baseline: Target | None) -> CheckPlan:

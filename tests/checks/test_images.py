@@ -17,6 +17,8 @@ from crux_contracts.model.check import CASE, ECHO, Attempt, EchoTarget, Target
 from crux_contracts.model.observation import Exchange
 from crux_contracts.model.placeholders import with_projector
 from crux_contracts.report.exchange import start_command
+from crux_contracts.setup import targets
+from crux_contracts.setup.check_images import unseen_images
 from tests.support.echo import ours
 from tests.support.measuring import tiny_gguf
 
@@ -29,7 +31,7 @@ class Double:
     def __init__(self, fault, request):
         self.fault, self.is_echo, self.first = fault, "echo" in request.options[CASE], None
         self.sees = request.with_projector
-        self.memo, self.count = {ECHO: MODEL}, 0
+        self.memo, self.count, self.bodies = {ECHO: MODEL}, 0, []
 
     def send(self, calls):
         [call] = calls
@@ -50,6 +52,7 @@ class Double:
         if self.fault == "refuses-everything":
             return 400, {"error": "no"}
         prompt = MODEL.prompt({"messages": messages})
+        self.bodies.append(body)
         return 200, self.echoed(prompt, body) if self.is_echo else self.hashed(prompt)
 
     def text_of(self, parts):
@@ -81,6 +84,7 @@ class Double:
             "transposed": "".join(letters[at] for at in (0, 2, 1, 3)),
             "start-token": "<s>" + letters,
             "as-base64": data,
+            "all-black": "KKKK",
         }
         return changed.get(self.fault, letters)
 
@@ -90,12 +94,16 @@ class Double:
 
     def hashed(self, prompt):
         self.count += 1
-        digest = hashlib.sha256((prompt + str(self.count) * (self.fault == "unsteady")).encode()).digest()
+        varies = self.fault in ("unsteady", "hosted")
+        digest = hashlib.sha256((prompt + str(self.count) * varies).encode()).digest()
         if self.fault == "noisy":
             digest = bytes([self.count * 3] * 2)
-        word = f"w{digest[0]}" if self.fault in ("unsteady", "no-logprobs", "as-base64") else "Red"
+        if self.fault == "all-black":  # What is not from the cache is rounded otherwise.
+            digest = bytes([3 * (self.bodies.count(self.bodies[-1]) > 1)] * 2)
+        word = f"w{digest[0]}" if varies or self.fault in ("no-logprobs", "as-base64") else "Red"
         top = [{"token": word, "logprob": -0.01}, {"token": "Blue", "logprob": -5 - digest[1] / 50}]
-        logprobs = None if self.fault == "no-logprobs" else {"content": [top[0] | {"top_logprobs": top}]}
+        listed = {"content": [top[0] | {"top_logprobs": top}]}
+        logprobs = None if self.fault in ("no-logprobs", "hosted") else listed
         return {"choices": [{"message": {"content": word}, "logprobs": logprobs, "finish_reason": "stop"}]}
 
 
@@ -165,6 +173,7 @@ def test_the_echo_model_names_a_fault(fault, case, said, spared):
     ("fault", "case", "said"),
     [
         ("dropped", "before", "another image gives the same logprobs"),
+        ("all-black", "between", "another image gives the same logprobs"),
         ("stale-cache", "earlier-turn", "another image gives the same logprobs"),
         ("moved-first", "moved", "in another place gives the same logprobs"),
         ("last-only", "first-of-two", "the same logprobs"),
@@ -179,7 +188,12 @@ def test_a_real_model_names_a_fault(fault, case, said):
 
 @pytest.mark.parametrize(
     ("fault", "obstacle"),
-    [("blind", "refused"), ("says-text-only", "not-applicable"), ("noisy", "cannot-tell")],
+    [
+        ("blind", "refused"),
+        ("says-text-only", "not-applicable"),
+        ("noisy", "cannot-tell"),
+        ("hosted", "refused"),
+    ],
 )
 def test_a_real_model_that_shows_nothing_neither_passes_nor_fails(fault, obstacle):
     assert {(one.measured, one.obstacle) for one in outcomes(fault, on_echo=False).values()} == {
@@ -261,3 +275,21 @@ def test_a_reports_command_names_the_projector_if_there_is_one(tmp_path, monkeyp
     words = ["serve", "{model}", "--mmproj", "{mmproj}"]
     assert start_command(words, "a.gguf") == "serve a.gguf --mmproj mmproj-a.gguf"
     assert start_command(words, "b.gguf") == "serve b.gguf"
+
+
+@pytest.mark.parametrize(
+    ("command", "weights", "said"),
+    [
+        ("s {model} {port}", None, "Add {mmproj}"),
+        ("s {checkpoint} {port}", None, "with --weights"),
+        ("s {model} {mmproj} {port}", "b.gguf", "no mmproj-b.gguf beside it"),
+        ("s {model} {mmproj} {port}", "a.gguf", ""),
+        ("s a.gguf {port}", None, ""),
+    ],
+)
+def test_a_note_says_where_no_model_could_see(tmp_path, command, weights, said):
+    for name in ("a.gguf", "mmproj-a.gguf", "b.gguf"):
+        (tmp_path / name).touch()
+    target = targets.Target.parse(targets.SUBJECT, command)
+    notes = unseen_images(["images"], target, weights and tmp_path / weights)
+    assert [said in one for one in notes] == [True] * bool(said)
