@@ -75,6 +75,9 @@ _BATCHES = {
     "many": ("among 40 texts", [(*SHORT, _LONG)[at * at // 3 % 6] for at in range(40)]),
 }
 _NOISE_IN_A_CHANGE = 0.02
+_LEAST_WORDS, _LEAST_INPUTS = 100, 8
+"""Every server must take that many. Past those, it may have a limit of its own."""
+_TIMES_THE_NOISE = 4
 
 
 def _got_longer(reply: Reply) -> dict[str, int]:
@@ -164,7 +167,7 @@ class EncoderCheck(ApiCheck):
         return words(tokens - len(TinyEncoder(self.task).ids("")), str(tokens))
 
     def each_alone(self, client: Client, texts: Sequence[str]) -> tuple[list[Reply], list[Values]]:
-        replies = [ask(client, [one], f"an input of {len(one.split())} words") for one in texts]
+        replies = [ask(client, [one], _if_long(one)) for one in texts]
         return replies, [self.comparable(in_order(one, 1)[0]) for one in replies]
 
     def compared(
@@ -277,6 +280,11 @@ def errors_of(got: Sequence[Values], expected: Sequence[Values]) -> list[float]:
     return [distance(*pair, scale) for pair in zip(got, expected, strict=True)]
 
 
+def _if_long(text: str) -> str | None:
+    count = len(text.split())
+    return f"an input of {count} words" if count > _LEAST_WORDS else None
+
+
 def _tells_texts_apart(limit: float, client: Client) -> Outcome:
     """Else no other case could see a result go astray. A reranker may well find two texts equally useless."""
     alone = Alone(client, SHORT, limit)
@@ -292,7 +300,8 @@ def _tells_texts_apart(limit: float, client: Client) -> Outcome:
 
 def _is_as_alone(texts: Sequence[str], where: str, limit: float, client: Client) -> Outcome:
     alone = Alone(client, list(dict.fromkeys([*SHORT, *texts])), limit)
-    return alone.holds_for(ask(client, texts, f"{len(texts)} inputs at once"), texts, where)
+    optional = f"{len(texts)} inputs at once" if len(texts) > _LEAST_INPUTS else None
+    return alone.holds_for(ask(client, texts, optional), texts, where)
 
 
 def _forgets(limit: float, client: Client) -> Outcome:
@@ -349,10 +358,15 @@ def _adds_up(client: Client) -> Outcome:
 
 def _reads_to_the_end(client: Client) -> Outcome:
     """It fits the 256 tokens at which all-MiniLM-L6-v2 is meant to be cut."""
-    first, second = (ask(client, [f"{words(200)} {one}"], "an input of 200 words") for one in SHORT[:2])
-    if in_order(first, 1) == in_order(second, 1):
-        return second.wrong(
-            "two inputs that differ after 200 words get the same result, so their ends are lost"
+    texts = [f"{words(200)} {SHORT[at]}" for at in (0, 1, 0)]
+    replies = [ask(client, [one], "an input of 200 words") for one in texts]
+    first, other, again = (in_order(one, 1)[0] for one in replies)
+    if other in (first, again):
+        why = "two inputs that differ after 200 words get the same result, so their ends are lost"
+        return replies[1].wrong(why)
+    if distance(first, other, 1) <= _TIMES_THE_NOISE * distance(first, again, 1):
+        return replies[1].cannot_tell(
+            "another end after 200 words moves the result little more than a repeat does"
         )
     return RIGHT
 

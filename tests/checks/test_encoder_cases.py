@@ -72,6 +72,8 @@ def test_a_healthy_server_passes_each_case_and_no_counterexample_does(api, is_ti
         ("embeddings", "one-index", "reversed", "no result has the `index` 1"),
         ("embeddings", "unsorted", "batch", "not in the order of `index`"),
         ("embeddings", "drops-duplicates", "duplicates", "6 inputs got 3 results"),
+        ("embeddings", "no-duplicates", "duplicates", "a valid request got status 400"),
+        ("embeddings", "ascii-only", "unicode", "a valid request got status 400"),
         ("embeddings", "padded", "mixed-lengths", "another result than alone"),
         ("embeddings", "wraps-at-32", "many", "among 40 texts"),
         ("embeddings", "keeps-the-start", "after-others", "after a text with its start"),
@@ -137,6 +139,7 @@ def test_the_pooling_is_the_one_that_is_named():
 @pytest.mark.parametrize("api", ["embeddings", "rerank"])
 def test_a_real_model_must_read_a_long_input_and_know_the_answer(api):
     assert "their ends are lost" in outcome_of(api, "long-input", "cuts", is_tiny=False).why
+    assert outcome_of(api, "long-input", "cuts-and-drifts", is_tiny=False).obstacle == "cannot-tell"
     assert outcome_of(api, "meaning", "knows-nothing", is_tiny=False).obstacle == "cannot-tell"
 
 

@@ -28,7 +28,7 @@ class EncoderDouble:
     def __init__(self, *tasks, fault=None, is_tiny=False, chat=500, says="it does not support chat"):
         self.tasks, self.fault, self.is_tiny, self.chat = tasks, fault, is_tiny, chat
         self.says = says
-        self.url, self.is_crowded, self._last = "", False, ""
+        self.url, self.is_crowded, self._last, self._count = "", False, "", 0
 
     def answer(self, path, body):
         """The status and the JSON."""
@@ -49,7 +49,11 @@ class EncoderDouble:
     def _values(self, task, texts, may_cut=False):
         """For each text, with the tokens of all."""
         model, fault = TinyEncoder(task), self.fault
-        kept = 128 if fault == "cuts" else CONTEXT - 2 if may_cut else None
+        if (fault == "ascii-only" and not "".join(texts).isascii()) or (
+            fault == "no-duplicates" and len(set(texts)) < len(texts)
+        ):
+            raise Refused
+        kept = 128 if fault in ("cuts", "cuts-and-drifts") else CONTEXT - 2 if may_cut else None
         texts = [" ".join(one.split()[:kept]) for one in texts]
         if not texts or max(len(model.ids(one)) for one in texts) > CONTEXT:
             raise Refused
@@ -75,6 +79,8 @@ class EncoderDouble:
         )
         values = {"lacks-a-layer": expected.control, "one-segment": expected.one_segment}.get(self.fault)
         bonus = 10 * (knows and model.task == "rerank" and text == ANSWER)
+        self._count += 1
+        bonus += 1e-5 * self._count * (self.fault == "cuts-and-drifts")
         return [one + bonus for one in values or expected.values]
 
     def _vectors(self, path, body):
