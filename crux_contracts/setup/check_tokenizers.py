@@ -61,7 +61,7 @@ def chosen_tokenizers(named: Sequence[str], only: Sequence[str], target: Target)
         return Tokenizers()
     is_for_gguf = target.is_ollama or any(MODEL in word for word in target.command)
     if not (named or only) and (target.is_ollama or not is_for_gguf):
-        return Tokenizers(notes=[f"not run, since it is slow on this server: --only {CHECK}"])
+        return Tokenizers(notes=[f"`{CHECK}` is slow on this server, so it runs only with --only {CHECK}"])
     models, notes = dict[str, TokenizerModel](), list[str]()
     for one in _sources(named, is_asked_for=bool(only)):
         sources, reasons = read_tokenizers(one, Path())
@@ -79,6 +79,9 @@ def chosen_tokenizers(named: Sequence[str], only: Sequence[str], target: Target)
                 )
     if only and (notes or not models):
         raise CannotJudge(notes[0] if notes else f"no tokenizer comes with {', '.join(named)}", _KINDS)
+    for model in models.values():
+        if lost := ", ".join(model.lost_cases):
+            notes.append(f"not tested on {model.name}, since no text of ours suits it: {lost}")
     return Tokenizers(models, notes)
 
 

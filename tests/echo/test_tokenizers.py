@@ -94,6 +94,13 @@ def test_texts_on_which_a_gguf_would_differ_are_left_out_only_for_a_gguf():
     assert tokenizer_model(source, is_for_gguf=False).left_out == 0
 
 
+def test_a_case_that_has_no_text_left_is_named(tmp_path):
+    source = ours("qwen2", normalizer={"type": "Replace", "pattern": {"Regex": "[Éп]"}, "content": "e"})
+    [note] = chosen_tokenizers([checkpoint(tmp_path / "mine", source)], ["tokenizer"], OF_GGUFS).notes
+    assert note.endswith(": capitals")
+    assert not chosen_tokenizers([], ["tokenizer"], OF_GGUFS).notes
+
+
 @pytest.mark.parametrize(
     ("changes", "said"),
     [

@@ -12,7 +12,7 @@ from crux_contracts.digest import digest_bytes, digest_data
 from crux_contracts.echo.files import spelt, unspelt
 from crux_contracts.echo.model import EchoModel
 from crux_contracts.echo.template import Json, Template
-from crux_contracts.echo.tokenizing.corpus import CODES, DELAY, MARK, corpus
+from crux_contracts.echo.tokenizing.corpus import CASES, CODES, DELAY, MARK, corpus
 from crux_contracts.echo.tokenizing.gguf_form import BYTE_TOKENS, form_of
 from crux_contracts.echo.tokenizing.kinds import SPACE
 from crux_contracts.echo.tokenizing.library import Reference, Untestable
@@ -66,6 +66,10 @@ class TokenizerModel(EchoModel):
     @property
     def left_out(self) -> int:
         return sum(len(texts) - len(self._texts[case]) for case, texts in self._all.items())
+
+    @property
+    def lost_cases(self) -> list[str]:
+        return [one for one in (*CASES, "start-token") if f"tokenizer/{one}" not in self.writes]
 
     @cached_property
     def digest(self) -> str:
