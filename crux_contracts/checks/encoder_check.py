@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import combinations
 from typing import Annotated, ClassVar, Self
@@ -23,6 +24,7 @@ from crux_contracts.checks.encoding import (
     spoilt,
 )
 from crux_contracts.plugin import (
+    CHAT,
     COMPARED,
     ENCODER_CONTEXT,
     QUERY,
@@ -44,7 +46,9 @@ from crux_contracts.plugin import (
     Outcome,
     Reply,
     Request,
+    Settled,
     TinyEncoder,
+    api_named,
     changed,
     digest_data,
     edited,
@@ -132,7 +136,7 @@ class EncoderCheck(ApiCheck):
 
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
         yield from self.on_any_model(self.max_error)
-        yield ApiCase("meaning", self.knows_the_answer, _one_result, basis="convention")
+        yield ApiCase("meaning", self._is_meaningful, _one_result, basis="convention")
         yield ApiCase("long-input", _reads_to_the_end, _one_result, basis="convention")
         if self.reference:
             yield from self.reference_cases(self.stored, self.max_error)
@@ -185,6 +189,15 @@ class EncoderCheck(ApiCheck):
         if max(errors_of(got, control)) <= limit:
             return replies[-1].cannot_tell("a model without its last layer passes too; lower `max_error`")
         return RIGHT
+
+    def _is_meaningful(self, client: Client) -> Outcome:
+        """ollama embeds with a model for chat too, which was never trained for that."""
+        outcome, last = self.knows_the_answer(client), client.replies[-1]
+        greeting = {"messages": [{"role": "user", "content": "Hello."}], "max_tokens": 1}
+        with suppress(Settled):
+            if outcome.obstacle == "cannot-tell" and client.peek(api_named(CHAT).path, greeting):
+                return last.not_applicable(f"{outcome.why}, but it is a model that chats")
+        return outcome
 
     def _agrees(
         self, texts: Sequence[str], expected: Callable[[], Sequence[Expected]], limit: float, client: Client

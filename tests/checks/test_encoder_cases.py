@@ -143,6 +143,12 @@ def test_a_real_model_must_read_a_long_input_and_know_the_answer(api):
     assert outcome_of(api, "meaning", "knows-nothing", is_tiny=False).obstacle == "cannot-tell"
 
 
+def test_a_model_that_chats_need_not_know_the_answer():
+    case = cases_of(Embeddings(), "embeddings", is_tiny=False)["meaning"]
+    outcome, _ = asked("embeddings", case, EncoderDouble("embed", fault="knows-nothing", chat=200))
+    assert outcome.obstacle == "not-applicable"
+
+
 @pytest.mark.parametrize(("api", "task"), [("embeddings", "embed"), ("rerank", "rerank")])
 def test_a_stored_reference_tells_a_model_from_its_control_or_says_that_it_cannot(api, task):
     check = with_reference(task)
