@@ -10,7 +10,7 @@ from typing import NamedTuple
 from crux_contracts.digest import digest_data, digest_file
 from crux_contracts.documents.model_layout import TINY_LOCK, json_object, tiny_note
 from crux_contracts.model.tiny import Quant, Recipe, TinyModels, tools_for
-from crux_contracts.models.catalogue import Family, chosen_families
+from crux_contracts.models.catalogue import Family, chosen_families, transformers_version
 from crux_contracts.models.folders import folder_of
 from crux_contracts.models.identity import identify_tool
 from crux_contracts.models.make import make_all, order_for
@@ -32,6 +32,8 @@ class Made(NamedTuple):
     recipes: dict[str, Recipe]
     failed: dict[str, str]
     left_out: Sequence[Family]
+    unseen: Sequence[str]
+    """The families that see, if the server cannot."""
 
 
 def cached_models(
@@ -46,11 +48,13 @@ def cached_models(
         role: identify_tool(getattr(commands, role), tree, tracks=False) for role in tools_for(quant)
     }
     ours = [digest_file(file) for file in sorted(Path(__file__).parent.glob("*.py"))]
-    makers = [ours, [[part.model_dump() for part in one] for one in identities.values()]]
     folder = cache_file("tiny-models", digest_data([commands.converter, hf_python()])[:16])
     with closing(Tools()) as tools:
         recipes, left_out = chosen_families(names, recipes_of(None), commands, tools)
-        recipes = {family: one for family, one in recipes.items() if sees or not one.vision}
+        unseen = [family for family, one in recipes.items() if one.vision and not sees]
+        recipes = {family: one for family, one in recipes.items() if family not in unseen}
+        of_tools = [[part.model_dump() for part in one] for one in identities.values()]
+        makers = [ours, transformers_version(tools), of_tools]
         orders = [order_for(family, recipe, [quant]) for family, recipe in recipes.items()]
         wanted = {one.family: digest_data([one.digest, makers]) for one in orders}
         write_atomic(folder / "CACHEDIR.TAG", _SKIP_IN_BACKUPS)
@@ -73,7 +77,7 @@ def cached_models(
                     keys[order.family] = None if why else wanted[order.family]
                     write_atomic(folder / _KEYS, json.dumps(keys).encode())
     made = {family: recipe for family, recipe in recipes.items() if family not in failed}
-    return Made(folder, quant, made, failed, left_out)
+    return Made(folder, quant, made, failed, left_out, unseen)
 
 
 def _is_whole(folder: Path) -> bool:

@@ -70,6 +70,14 @@ def _newer(name: str, tools: Tools) -> tuple[str, Recipe] | None:
         return None
 
 
+def transformers_version(tools: Tools) -> str:
+    """Raises `CannotJudge`."""
+    try:
+        return str(tools.ask("version")["version"])
+    except NotMade as error:
+        raise CannotJudge(f"cannot learn the version of transformers: {error}") from error
+
+
 def _classes(tools: Tools) -> dict[str, str]:
     try:
         return dict(tools.ask("classes")["classes"])

@@ -6,6 +6,7 @@ Each line of stdin is a JSON request, and each gets one line of JSON on stdout.
 import contextlib
 import functools
 import gc
+import importlib.metadata
 import inspect
 import json
 import os
@@ -81,6 +82,11 @@ def _classes(ask: Ask) -> Ask:
     from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as NAMES
 
     return {"classes": {kind: name for kind, name in NAMES.items() if "ConditionalGeneration" not in name}}
+
+
+def _version(ask: Ask) -> Ask:
+    """With no import of transformers, which takes seconds."""
+    return {"version": importlib.metadata.version("transformers")}
 
 
 def _config_class(model_type: str) -> Any:
@@ -366,6 +372,7 @@ def _as_main(words: list[str], output: int) -> int:
 
 _OPS = {
     "classes": _classes,
+    "version": _version,
     "defaults": _defaults,
     "build": _build,
     "reference": _reference,

@@ -65,6 +65,10 @@ def made_families(given: CheckOptions, target: Target, say: Callable[[str], None
     notes = []
     if left_out := [one.name for one in made.left_out]:
         notes.append(f"not tested, for reasons that `models list` gives: {first_few(left_out, 5)}")
+    if made.unseen:
+        notes.append(
+            f"not tested, since they need a projector: {first_few(made.unseen, 5)}. {PROJECTOR_HINT}"
+        )
     if given.save:
         notes.append(f"later, `measure` needs {shlex.join(['--models', str(made.folder)])}")
     return Families(

@@ -57,6 +57,7 @@ def test_all_is_what_both_know_and_a_newer_family_needs_no_recipe(converter):
     assert chosen == ["llama", "llama3", "llama-wide", "smollm2", "bloom", "newformer"]
     assert list(families.tiny_models["recipes"]) == ["newformer"]
     assert (families.passed_over, "not tested" in families.notes[0]) == ([], True)
+    assert "they need a projector: smolvlm" in families.notes[1]
     [folder] = families.folders
     assert (folder / "bloom-f32/model.gguf").read_bytes().endswith(b"bloom borrowed")
     assert (folder / "newformer-f32/model.gguf").read_bytes().endswith(b"newformer small")
@@ -70,6 +71,14 @@ def test_a_model_is_made_again_only_if_it_is_incomplete_or_the_converter_has_cha
     with pytest.raises(CannotJudge, match=r"llama could not be made.*broken"):
         made(converter, "llama")
     assert not (families.folders[0] / "llama-f32").exists()
+
+
+def test_a_checkpoint_is_made_again_by_another_transformers(converter, monkeypatch):
+    command, said = "server {checkpoint} {port}", []
+    for version in "112":
+        monkeypatch.setenv("DOUBLE_VERSION", version)
+        made_families(CheckOptions(command, families=["llama"]), Target.parse(SUBJECT, command), said.append)
+    assert said.count("llama: made") == 2
 
 
 def test_a_named_family_that_cannot_be_made_is_passed_over_with_no_path(converter):

@@ -1,6 +1,7 @@
 """A test double of transformers. Its checkpoints hold the table that `tiny_double` reads."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -24,6 +25,10 @@ def build(ask):
 
 def classes(ask):
     return {"classes": {kind: f"{kind.title()}LM" for kind in MODEL_TYPES}}
+
+
+def version(ask):
+    return {"version": os.environ.get("DOUBLE_VERSION", "1")}
 
 
 def defaults(ask):
