@@ -15,6 +15,8 @@ from crux_contracts.apis.content import (
     Result,
     ToolCall,
     Usage,
+    image_data,
+    image_url,
 )
 from crux_contracts.apis.events import Event, Unreadable, json_lines, server_sent_events, whole_body
 from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named, route_like
@@ -163,6 +165,7 @@ __all__ = [  # noqa: RUF022
     # An API: its fields, its events, and the content that they add up to
     "Api", "FEATURES", "Field", "LEFT_OUT", "Malformed", "broken_rules", "Chunk", "Event", "Unreadable",
     "whole_body", "server_sent_events", "json_lines", "Builder", "objects", "Content", "Failure",
+    "image_url", "image_data",
     # JSON that may have any shape
     "Json", "loaded", "dig", "as_count", "as_ids", "as_text", "error_message", "message_content",
     "printed_json", "judge_json",

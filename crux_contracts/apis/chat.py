@@ -18,7 +18,6 @@ _FINISHES = ("stop", "length", "tool_calls")
 FRAMED = Field(checks=("answer", "stream"))
 CALLED = Field(checks=("tool-call",))
 COUNTED = Field(checks=("usage",))
-REUSED = Field(checks=("state",))
 SCORED = Field(checks=("logprobs",))
 HOSTED = Field(reason="It belongs to OpenAI's hosted service, and not to an inference server")
 MEDIA = Field(reason="Audio, and images that a model makes, are not tested")
@@ -62,7 +61,11 @@ COMPLETION_REPLY_FIELDS = {
     "choices.index": Field(checks=("answer", "choices")),
     "choices.finish_reason": Field(checks=("answer", "stream", "stop", "max-tokens")),
     **dict.fromkeys(("usage.prompt_tokens", "usage.completion_tokens", "usage.total_tokens"), COUNTED),
-    "usage.prompt_tokens_details": REUSED,
+    "usage.prompt_tokens_details.cached_tokens": Field(checks=("state",)),
+    **{
+        f"usage.prompt_tokens_details.{kind}_tokens": Field(reason="It is optional, and few servers send it")
+        for kind in ("audio", "cache_write", "image", "text")
+    },
     "usage.completion_tokens_details": Field(reason="It is optional, and few servers send it"),
 }
 

@@ -14,7 +14,7 @@ from crux_contracts.model.cell_patterns import MOST_NAMES, count_of, expanded, m
 from crux_contracts.model.intended import IntendedChanges
 from crux_contracts.model.placeholders import SCRATCH
 from crux_contracts.model.request import Corroboration, Lane, Thinking
-from crux_contracts.model.variant import SURFACE, FlagsOrSurface, Variant
+from crux_contracts.model.variant import SURFACE, Variant, Variants
 from crux_contracts.model.versions import is_version
 
 Names = Annotated[list[Name], Field(min_length=1)]
@@ -94,7 +94,7 @@ class Profile(Closed):
     contexts: list[Name] = []
     routes: Annotated[list[Route], Field(min_length=1)] = ["/v1/chat/completions"]
     checks: list[CheckEntry] = []
-    variants: Literal["surface"] | list[FlagsOrSurface | Variant] = []
+    variants: Variants = []
     apis: Names = ["chat"]
     leave_out: list[Filled] = []
     thinking_tokens: Positive | None = None

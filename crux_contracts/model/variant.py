@@ -4,9 +4,16 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from crux_contracts.model.base import Closed, Filled, Name
 from crux_contracts.model.placeholders import MODEL, require_known_placeholders
@@ -95,6 +102,19 @@ class Variant(Closed):
     @property
     def _spellings(self) -> set[str]:
         return {word.partition("=")[0] for word in self.words if re.match(r"--?[A-Za-z]", word)}
+
+
+def _broken_rule_alone(given: object, handler: ValidatorFunctionWrapHandler) -> object:
+    """An entry that has the right shape and breaks a rule is not also wrong for the other shapes."""
+    try:
+        return handler(given)
+    except ValidationError as error:
+        if broken := [one for one in error.errors() if one["type"] == "value_error"]:
+            raise broken[0]["ctx"]["error"] from None
+        raise
+
+
+Variants = Annotated[Literal["surface"] | list[FlagsOrSurface | Variant], WrapValidator(_broken_rule_alone)]
 
 
 def together(variants: Sequence[Variant]) -> Variant:

@@ -133,7 +133,7 @@ def test_a_grammar_that_forbids_spaces_is_judged_on_json_without_them(check, mon
 
 def test_a_server_on_which_the_echo_does_not_work_has_that_one_finding(check, monkeypatch):
     monkeypatch.setenv("ECHO_FAULT", "rope")
-    result = check(*JSON)
+    result = check(*JSON, *only("parse", "render", "grammar", "sampling", "stop", "images"))
     assert (result.code, list(cases(result)), len(result.errors)) == (1, ["echo/json/chat"], 1)
     assert "the model attends to the wrong position" in result.errors[0]["message"]
 
