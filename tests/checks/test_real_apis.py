@@ -59,7 +59,7 @@ def test_each_case_that_passes_refuses_its_counterexamples_on_every_api(results)
     ] == []
 
 
-def test_ollama_offers_all_five_and_its_own_api_is_checked(cli, tmp_path):
+def test_ollama_offers_all_but_rerank_and_its_own_api_is_checked(cli, tmp_path):
     only = [
         word for name in ("stop", "stream", "usage", "max-tokens", "history") for word in ("--only", name)
     ]
@@ -67,7 +67,7 @@ def test_ollama_offers_all_five_and_its_own_api_is_checked(cli, tmp_path):
         found = cli("check", url, "--only", "system-prompt", "--format", "json")
         result = cli("check", url, "--api", "ollama", *only)
     assert (found.json["apis"], result.code) == (
-        ["chat", "completions", "messages", "ollama", "responses"],
+        ["chat", "completions", "embeddings", "messages", "ollama", "ollama-embed", "responses"],
         0,
     )
 
