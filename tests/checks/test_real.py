@@ -118,4 +118,4 @@ def test_the_readmes_command_passes_with_the_model_in_the_home_folder(cli, tmp_p
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}")
     result = cli("check", *shlex.split(typed.replace("model.gguf", str(tmp_path / "model.gguf"))))
-    assert (result.code, "OK: 23 GREEN, 3 N/A" in result.stdout) == (0, True), result.stdout
+    assert (result.code, "OK: 24 GREEN, 3 N/A" in result.stdout) == (0, True), result.stdout
