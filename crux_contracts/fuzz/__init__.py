@@ -1,0 +1,1 @@
+"""`fuzz`: generated cases, tried on a server and shrunk when they fail."""
