@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 ON_ENGINES = . $(abspath $(ENGINES))/env && CRUX_TEST_REQUIRE=engines,$$CRUX_TEST_REQUIRE $(BIN)/pytest -q
 
-.PHONY: install test lint docs demo engines test-engines test-wheel bench bench-engines bench-regressions bench-mutants
+.PHONY: install test lint docs generated demo engines test-engines test-wheel bench bench-engines bench-regressions bench-mutants
 
 install: $(INSTALLED)
 
@@ -32,6 +32,9 @@ docs: $(INSTALLED)
 	$(BIN)/crux-contracts explain oracles --format markdown --output docs/oracles.md
 	$(BIN)/crux-contracts explain apis --format markdown --output docs/fields.md
 	$(BIN)/crux-contracts schema --output schemas
+
+generated: $(INSTALLED)
+	$(BIN)/python -m tests.echo.write_generated
 
 demo: $(INSTALLED)
 	PATH="$(abspath $(BIN)):$$PATH" sh docs/demo.sh

@@ -34,7 +34,7 @@ from crux_contracts.documents.json_values import (
     printed_json,
 )
 from crux_contracts.documents.request_log import Logged, read_request_log
-from crux_contracts.echo.cases import built_in_cases, call_with, offered_tools
+from crux_contracts.echo.cases import built_in_cases, call_with, generated_cases, offered_tools
 from crux_contracts.echo.pictures import SQUARES, image_part, picture
 from crux_contracts.echo.prompts import REASONING, SHORTEST, Part, parts_of
 from crux_contracts.echo.template import spellings, strings_in
@@ -146,6 +146,8 @@ __all__ = [  # noqa: RUF022
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
     "CASE", "api_named", "REASONING", "SHORTEST", "END",
+    # The generated cases
+    "generated_cases",
     # A check of embeddings or rerank: results, our texts, the tiny encoders and references
     "Result", "with_results", "QUERY", "ANSWER", "SHORT", "COMPARED", "words", "TinyEncoder", "is_on_encoder",
     "ENCODER_CONTEXT", "EncoderTask", "Pooling", "Expected", "EncoderReference",

@@ -10,12 +10,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.jinja import NotRendered
-from crux_contracts.echo.cases import all_built_in_cases, built_in_cases, offered_tools
+from crux_contracts.echo.cases import (
+    all_built_in_cases,
+    built_in_cases,
+    call_with,
+    named_generated_cases,
+    offered_tools,
+)
 from crux_contracts.echo.prompts import parts_of, prompt_of
 from crux_contracts.echo.template import Json, Template, any_of
 from crux_contracts.echo.turns import CALL, PLAIN, Turn, history_of, tail_of, tools_for, turn_of
 from crux_contracts.echo.vocabulary import Split, Vocabulary
-from crux_contracts.model.echo import PromptCase, Said
+from crux_contracts.model.echo import EchoCase, PromptCase, ReplyCase, Said, SchemaCase
 
 if TYPE_CHECKING:
     import numpy as np
@@ -73,14 +79,10 @@ class EchoModel:
             self._prompts |= {f"{check}/{one.name}": self._usable_prompt(one) for one in cases.prompts}
         turns = [one for one in self._turns.values() if one]
         prompts = [one for one in self._prompts.values() if one]
-        if "enable_thinking" in template.source:  # A server may turn it on by default.
-            thinking = {"chat_template_kwargs": {"enable_thinking": True}}
-            requests = (case.sends | thinking for case in built_in_cases("render").prompts)
-            prompts += filter(None, map(self.prompt, requests))
+        prompts += filter(None, map(self._thinking_prompt, built_in_cases("render").prompts))
         texts = [text for one in turns for text in (one.text, one.in_json) if text]
         self.vocabulary = Vocabulary(template.special, self._phrases(prompts), texts)
-        lengths = [len(self.vocabulary.script(one.tail + one.text, "bytes")) for one in turns]
-        longest = max([0, *lengths, *map(self.vocabulary.count, prompts)]) + _SPARE_TOKENS
+        longest = max([0, *map(self._length, turns), *map(self.vocabulary.count, prompts)]) + _SPARE_TOKENS
         self.delay = max(least_delay, _LEAST_DELAY, longest)
 
     @cached_property
@@ -120,6 +122,29 @@ class EchoModel:
     def writes(self) -> list[str]:
         found: dict[str, object] = {**self._turns, **self._prompts}
         return sorted(name for name, one in found.items() if one is not None)
+
+    @cached_property
+    def generated(self) -> dict[str, bool]:
+        return {name: self.acts_out(case) for name, case in named_generated_cases().items()}
+
+    def acts_out(self, case: EchoCase) -> bool:
+        """Whether the template can write a case that did not shape this model, and it fits the delay."""
+        if isinstance(case, ReplyCase):
+            return isinstance(case.says, Said) and self._can_say(case.says, offered_tools(case))
+        if isinstance(case, PromptCase):
+            # A server's parser may refuse the bare text in which a prompt is read back.
+            if not (self._is_bare and (prompt := self._usable_prompt(case))):
+                return False
+            longest = max(map(self.count, (prompt, self._thinking_prompt(case) or "")))
+            return longest + _SPARE_TOKENS <= self.delay
+        if isinstance(case, SchemaCase):
+            calls = [call_with(one) for one in (*case.valid, *case.invalid)]
+            texts = (json.dumps(one.calls[0].arguments, ensure_ascii=False) for one in calls)
+            return all(self._can_say(Said(content=one), None) for one in texts) and (
+                not self._turns["parse/call"]
+                or all(self._can_say(one, tools_for(one, {"v": case.value_schema})) for one in calls)
+            )
+        return True
 
     @property
     def rank(self) -> int:
@@ -179,6 +204,14 @@ class EchoModel:
         plain = turn_of(self.template, PLAIN, None)
         return plain is not None and plain.text.strip() == PLAIN.content
 
+    def _length(self, turn: Turn) -> int:
+        """In the most tokens that a case may split it into."""
+        return len(self.vocabulary.script(turn.tail + turn.text, "bytes"))
+
+    def _can_say(self, said: Said, tools: list[Json] | None) -> bool:
+        turn = turn_of(self.template, said, tools)
+        return turn is not None and self._length(turn) + _SPARE_TOKENS <= self.delay
+
     def _usable_prompt(self, case: PromptCase) -> str | None:
         """None if the template refuses the request, or writes nothing for what sets it apart."""
         request = {**case.sends, "messages": case.stands_for or case.sends["messages"]}
@@ -192,6 +225,11 @@ class EchoModel:
             if variables and self.prompt(request | {"chat_template_kwargs": flipped}) == prompt
             else prompt
         )
+
+    def _thinking_prompt(self, case: PromptCase) -> str | None:
+        """A server may turn thinking on by default."""
+        thinking = {"chat_template_kwargs": {"enable_thinking": True}}
+        return self.prompt(case.sends | thinking) if "enable_thinking" in self.template.source else None
 
     def _phrases(self, prompts: list[str]) -> list[str]:
         """Each is one token, which keeps prompts short: a template's own sentences, and parts of tools."""

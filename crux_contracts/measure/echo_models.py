@@ -37,7 +37,9 @@ def echo_models(config: Config, root: Path) -> list[LocalModel]:
         facts = EchoFacts(template=source, files=templates_digest(FolderTree(root), source))
         least = max(delay or 0, LONG_DELAY if served or subject.adapter_as(subject.name) == "ollama" else 0)
         models = (random_model(one) if is_random else echo_model(one, least) for one in templates)
-        found += [_listed(one, facts.but(is_random=bool(is_random)), served) for one in models]
+        for model in models:
+            its = facts.but(is_random=True) if is_random else facts.but(generated=model.generated)
+            found.append(_listed(model, its, served))
     for source in dict.fromkeys(
         one.template for one in config.models.values() if one.tokenizer and one.template
     ):

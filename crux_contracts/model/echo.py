@@ -126,12 +126,14 @@ class EchoFacts(Closed):
 
     Its template `writes` these built-in cases, as in `parse/two-calls`. Checks that do not
     depend on the chat format run on the template with the lowest `rank`. If it `is_random`, it is that
-    template's random model. If it `is_tokenizer`, it carries the template's tokenizer.
+    template's random model. If it `is_tokenizer`, it carries the template's tokenizer. `generated` says of
+    each generated case whether the model can act it out.
     """
 
     template: Filled
     files: Sha256 | None = None
     writes: list[str] = []
+    generated: dict[str, bool] = {}
     rank: int = 0
     is_random: bool = False
     is_tokenizer: bool = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from crux_contracts.echo.cases import written_cases
 from crux_contracts.findings import Finding
 from crux_contracts.model.check import EchoTarget
 from crux_contracts.model.config import ModelSelector
@@ -166,9 +167,7 @@ def _echo_models(files: list[ModelFile]) -> tuple[OwedModel, ...]:
         ((one.echo.rank, one.file, one, one.echo) for one in files if one.echo), key=lambda one: one[:2]
     )
     return tuple(
-        OwedModel(
-            name, file.sha256, None, ("off",), (), echo=EchoTarget(name, frozenset(facts.writes), not at)
-        )
+        OwedModel(name, file.sha256, None, ("off",), (), echo=EchoTarget(name, written_cases(facts), not at))
         for at, (_, name, file, facts) in enumerate(ranked)
     )
 

@@ -240,7 +240,10 @@ def _models(before: Scope, after: Scope) -> Iterator[Weakening]:
 def _no_longer_written(was: ModelFile, held: list[ModelFile]) -> list[str]:
     """A template that can no longer write a call owes none of the cases that have one."""
     now = next((one.echo for one in held if one.echo and one.file == was.file), None)
-    return list(lost(was.echo.writes, now.writes)) if was.echo and now else []
+    if not (was.echo and now):
+        return []
+    unfit = (name for name, fits in was.echo.generated.items() if fits and now.generated.get(name) is False)
+    return [*lost(was.echo.writes, now.writes), *unfit]
 
 
 def _takes_all(wider: ModelSelector, narrower: ModelSelector) -> bool:
