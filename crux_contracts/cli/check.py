@@ -14,28 +14,24 @@ from crux_contracts.cli.common import (
     show_progress,
 )
 from crux_contracts.cli.deployment_options import deployment_options
+from crux_contracts.cli.server_options import (
+    against_option,
+    api_option,
+    known_option,
+    model_option,
+    template_option,
+    timeout_option,
+    variant_option,
+)
 from crux_contracts.findings import Report
 
 
 @click.command("check")
 @click.argument("target", metavar="TARGET")
-@click.option("--against", metavar="TARGET", help="Compare with this one too, such as the last release.")
-@click.option(
-    "--model",
-    "models",
-    metavar="NAME",
-    multiple=True,
-    help="The model to ask for, if the server lists several or none. It can be repeated.",
-)
+@against_option
+@model_option
 @deployment_options
-@click.option(
-    "--template",
-    "templates",
-    metavar="SOURCE",
-    multiple=True,
-    help="A chat template for the echo model: a Jinja file, a folder of them, a GGUF, "
-    "a checkpoint or a hub name. It can be repeated.  [default: built-in]",
-)
+@template_option
 @click.option(
     "--weights",
     metavar="PATH",
@@ -58,21 +54,8 @@ from crux_contracts.findings import Report
     multiple=True,
     help="Run only this check, or this case, as in parse/chat/two-calls. It can be repeated.",
 )
-@click.option(
-    "--api",
-    "apis",
-    metavar="NAME",
-    multiple=True,
-    help="Use only this API, such as chat or messages. It can be repeated.  [default: all that it offers]",
-)
-@click.option(
-    "--variant",
-    "variants",
-    metavar="FLAGS",
-    multiple=True,
-    help="Start the server with these flags too, and require the same results. {draft} and {lora} stand "
-    "for files that we write. It can be repeated, and then each pair is tried.",
-)
+@api_option
+@variant_option
 @click.option(
     "--thinking-tokens",
     type=click.IntRange(1),
@@ -125,12 +108,7 @@ from crux_contracts.findings import Report
     help="How many times as slow as --against it may be.  [default: 1.2]",
 )
 @click.option("--one-at-a-time", is_flag=True, help="Stop each server before the other is timed.")
-@click.option(
-    "--known",
-    metavar="FILE",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Fail only for what this file of known failures does not list.",
-)
+@known_option
 @click.option(
     "--write-known",
     metavar="FILE",
@@ -147,15 +125,7 @@ from crux_contracts.findings import Report
 @click.option(
     "--unproven-gpu", metavar="REASON", help="Why the GPU's driver cannot see the server, as in a container."
 )
-@click.option(
-    "--timeout",
-    "timeout_s",
-    metavar="SECONDS",
-    type=click.IntRange(1, 86400),
-    default=300,
-    show_default=True,
-    help="The most that one check, or starting the server, may take.",
-)
+@timeout_option
 @click.option(
     "--save",
     metavar="DIR",

@@ -152,7 +152,9 @@ def emit(produce: Callable[[], Report], output_format: str, output: Path | None,
     root = click.get_current_context().meta.get(_ROOT, Path())
     command = click.get_current_context().command_path.partition(" ")[2]
     style = {"tree": FolderTree(root), "color": color, "width": width, "command": command, **style}
-    write_output(render(report, output_format, **style), output, is_the_only_record=command == "check")
+    write_output(
+        render(report, output_format, **style), output, is_the_only_record=command in ("check", "fuzz")
+    )
     return report.exit_code
 
 

@@ -1,16 +1,14 @@
 """The options of `check` for a server behind a gateway, or one that is in use."""
 
-from collections.abc import Callable
-from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
-F = TypeVar("F", bound=Callable[..., Any])
+from crux_contracts.cli.common import stacked
 
 _ABOVE_ZERO = click.FloatRange(0, min_open=True)
-_OPTIONS = (
+
+gateway_options = stacked(
     click.option(
         "--header",
         "headers",
@@ -35,6 +33,11 @@ _OPTIONS = (
         metavar="N",
         help="The context size in tokens, if the server does not state it.",
     ),
+)
+"""`fuzz` takes only these. The others are for a real model."""
+
+deployment_options = stacked(
+    gateway_options,
     click.option(
         "--gentle", is_flag=True, help="Send only what is safe on a server in use, one request at a time."
     ),
@@ -72,7 +75,3 @@ _OPTIONS = (
         help="The fewest tokens a second in four replies at once.",
     ),
 )
-
-
-def deployment_options(command: F) -> F:
-    return reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), command)

@@ -17,6 +17,7 @@ from crux_contracts.errors import CannotJudge, within_memory
 # The summaries stand here so that `--help` and completion import no command.
 _COMMANDS = {
     "check": "Test an OpenAI-compatible server. It needs no project.",
+    "fuzz": "Search a server for bugs with generated cases.",
     "init": "Write a new project, or a complete example.",
     "derive": "Regenerate the manifests from the subject's surface.",
     "plan": "Show which cells are owed, and how long the rest will take.",

@@ -31,10 +31,10 @@ _INSTALLED = re.compile(r"\{(?:python-)?prefix\}/(?:[^\s/]+/)*")
 
 
 def render(report: Report, view: View) -> str:
-    if view.command == "check" and report.cells:
+    if view.command in ("check", "fuzz") and report.cells:
         from crux_contracts.report.check_page import for_the_page
 
-        return page(*for_the_page(report), command="check")
+        return page(*for_the_page(report), command=view.command)
     return page(report, view.describe, command=view.command)
 
 

@@ -33,6 +33,10 @@ def render(report: Report, view: View) -> str:
         from crux_contracts.report.check import check_text
 
         return check_text(report, view)
+    if view.command == "fuzz" and "found" in report.details:
+        from crux_contracts.report.fuzz import fuzz_text
+
+        return fuzz_text(report, view)
     terminal = Terminal(view.color, view.width)
     groups = grouped(report.findings)
     closing = _matrix(report.cells, terminal) if view.shows_matrix and report.cells else []

@@ -56,6 +56,8 @@ def summary(report: Report) -> str:
     """What follows the verdict: the counts, or why there is none."""
     if report.declined is not None:
         return report.declined
+    if "summary" in report.details:
+        return str(report.details["summary"])
     counts = report.counts
     text = counted(counts["errors"], "error") if counts["errors"] else "no errors"
     if counts["warnings"]:

@@ -120,10 +120,15 @@ def repeating(varied: Varied, choice: Choice) -> list[str]:
     """The options of `check` that run one case again. Any variant brings the one with no flags along."""
     whole = together(varied.groups or [_read(choice.checks[VARIANTS]["entries"][0])])
     name, api, case = [*varied.case.split("/", 2), ""][:3]
-    entry = whole.model_dump(include={"flags", "tolerance", "basis"}, exclude_none=True)
     only = f"{VARIANTS}/{api}/*/{case}" if name == VARIANTS else varied.case
     only = f"{VARIANTS}/{api}/{NO_SUCH_FLAG}" if varied.is_control else only
-    return ["--variant", json.dumps(entry) if len(entry) > 1 else whole.flags, "--api", api, "--only", only]
+    return ["--variant", as_typed(whole), "--api", api, "--only", only]
+
+
+def as_typed(variant: Variant) -> str:
+    """The value of --variant."""
+    entry = variant.model_dump(include={"flags", "tolerance", "basis"}, exclude_none=True)
+    return json.dumps(entry) if len(entry) > 1 else variant.flags
 
 
 class _Start(NamedTuple):
