@@ -46,7 +46,10 @@ from crux_contracts.findings import Report
 )
 @converter_option
 @click.option(
-    "--cases", metavar="FILE", multiple=True, help="Your own cases for the echo model. It can be repeated."
+    "--cases",
+    metavar="PATH",
+    multiple=True,
+    help="Your own cases for the echo model: a file, or the folder of `fuzz --save`. It can be repeated.",
 )
 @click.option(
     "--only",

@@ -17,7 +17,7 @@ class FuzzProgress:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._shown_at: float | None = None
+        self._shown_at = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -31,9 +31,6 @@ class FuzzProgress:
 
     def watch(self, tally: Tally, found: Found | None) -> None:
         clock = f"[{tally.seconds:.0f}/{self._seconds:g} s]"
-        if self._shown_at is None:  # A run that is killed can still be repeated.
-            self.say(f"the seed is {tally.seed}")
-            self._shown_at = 0
         if found:
             word = "found" if found.is_confirmed else "not confirmed"
             self.say(f"{clock} {word}: {found.result.title}: {found.result.why}")

@@ -57,8 +57,15 @@ def make(
     multiple=True,
     help="A Jinja file, a folder of them, a GGUF, a checkpoint or a hub name.  [default: built-in/xml]",
 )
+@click.option(
+    "--short",
+    is_flag=True,
+    help="Write the model that {model} stands for, to repeat a request by hand. `check URL` does not take it.",
+)
 @report_options()
-def echo(folder: Path, templates: tuple[str, ...], output_format: str, output: Path | None) -> int:
+def echo(
+    folder: Path, templates: tuple[str, ...], short: bool, output_format: str, output: Path | None
+) -> int:
     """Write echo models for a server that you start. `check URL` then recognises them.
 
     Each is a GGUF file, a checkpoint and a Modelfile. They go in a folder below DIR that is named for the
@@ -66,7 +73,7 @@ def echo(folder: Path, templates: tuple[str, ...], output_format: str, output: P
     """
     from crux_contracts.setup.echo_files import write_echo_models
 
-    return emit(lambda: write_echo_models(folder, templates), output_format, output)
+    return emit(lambda: write_echo_models(folder, templates, is_short=short), output_format, output)
 
 
 @command.command()

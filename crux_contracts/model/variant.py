@@ -58,7 +58,7 @@ class Variant(Closed):
     If it changes numbers by design, `tolerance` is how much further than rounding a logprob may move, and
     `basis` says where that figure comes from. It is never combined with the variants whose names it
     `excludes`, or with one that sets the same flag. `cases` are globs such as `parse/chat/*`, or `quick` for
-    the built-in set.
+    the built-in set and the project's own cases.
     """
 
     flags: Flags

@@ -40,6 +40,8 @@ from crux_contracts.plan.scope import Scope, unknown_name
 from crux_contracts.plan.sendable import refuse_a_fixed_model, refuse_unsafe_case, refuse_unsendable_case
 from crux_contracts.plan.variants import Varying, variant_cells
 
+RUNS_NOWHERE = "runs on none of the templates and APIs"
+
 _ANY_MODEL = OwedModel("", "0" * 64, None, ("off",), ())
 """What a check would ask can be seen before any host's models are known."""
 
@@ -162,7 +164,7 @@ def _echo_cells(
             scope.refuse("selector-empty", message, scope.at("checks"))
     for named in scope.checks if asked else ():
         for name in named.check.idle_cases(asked[named.title]):
-            message = f"the case `{name}` of `{named.name}` runs on none of the templates and APIs"
+            message = f"the case `{name}` of `{named.name}` {RUNS_NOWHERE}"
             scope.refuse("case-unused", message, named.at)
 
 

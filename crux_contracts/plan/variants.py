@@ -171,6 +171,7 @@ class _Host:
         is_first = api == self._scope.profile.apis[0] and not _is_a_further_template(model)
         short = f"{asked.name}/{name}".rstrip("/")
         is_quick = is_first and any(cell_matches(one, short) for one in _QUICK.get(model.kind, ()))
+        is_quick = is_quick or _is_the_projects_own(asked)
         globs = (glob for one in groups for glob in one.cases)
         found = {one for one in globs if (is_quick if one == QUICK else _names(one, asked))}
         self._used |= found
@@ -215,6 +216,11 @@ class _Host:
 
 def _is_a_further_template(model: OwedModel) -> bool:
     return model.echo is not None and not (model.echo.is_first or model.echo.is_random)
+
+
+def _is_the_projects_own(asked: CheckCase) -> bool:
+    """It may be there for a bug that only a variant shows, with any template and API."""
+    return dig(asked.request.options, CASE, "data") is not None
 
 
 def _with_flags(asked: CheckCase, words: list[str]) -> CheckCase:

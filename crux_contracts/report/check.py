@@ -57,6 +57,14 @@ class Run(NamedTuple):
 
     def command_for(self, result: CheckResult) -> str:
         """It runs that one echo case again."""
+        if varied := result.planned.job.criteria.variant:
+            return shlex.join([*self.words_for(result), *repeating(varied, self.choice)])
+        case = result.case or ""
+        which = ["--api", case.partition("/")[0], "--only", f"{result.name}/{case}"]
+        return shlex.join([*self.words_for(result), *which])
+
+    def words_for(self, result: CheckResult) -> list[str]:
+        """The start of that command: the servers, the model and the files of cases."""
         origins = [one.origin for one in self.models.templates if one.name == result.template and one.origin]
         origins += [at for at, one in self.models.tokenizers.models.items() if one.name == result.template]
         words = ["crux-contracts", "check", self.target.typed, *self.target.flags]
@@ -68,10 +76,7 @@ class Run(NamedTuple):
             if self.baseline and result.judgement.subject.changes
             else []
         )
-        if varied := result.planned.job.criteria.variant:
-            return shlex.join([*words, *repeating(varied, self.choice)])
-        case = result.case or ""
-        return shlex.join([*words, "--api", case.partition("/")[0], "--only", f"{result.name}/{case}"])
+        return words
 
 
 def check_report(run: Run, *, strict: bool, notes: Sequence[str], is_json: bool) -> Report:

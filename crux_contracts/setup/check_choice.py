@@ -13,8 +13,11 @@ from crux_contracts.model.variant import VARIANTS
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.tree import TypedPaths
 from crux_contracts.setup.check_data import own_data, refuse_mistakes
-from crux_contracts.setup.draft import Settings
+from crux_contracts.setup.draft import Settings, entry_name
 from crux_contracts.setup.targets import Target
+
+CASES_FILE = "cases.yaml"
+"""In a folder that `fuzz --save` writes."""
 
 _COMPARISONS = ("dataset", "replay", "memory", "speed")
 _OF_A_RATIO = {"max_slowdown", "one_at_a_time"}
@@ -108,16 +111,27 @@ def needing_weights(apis: Sequence[str]) -> list[str]:
     return [name for name in server_checks((), apis) if not _has_cases(name, apis, Kinds(False, True))]
 
 
-def with_cases(choice: Choice, files: Sequence[str]) -> Choice:
+def with_cases(choice: Choice, named: Sequence[str]) -> Choice:
     """They are read here, so that a mistake in one shows before any server is asked."""
+    files = dict(map(_file_and_its_copy, named))
     for name in _TAKE_CASES if files else ():
         refuse_mistakes(
             check_class(name).model_validate({"files": list(files)}).with_files(TypedPaths().read)[1]
         )
-    copies = {f"cases/{Path(file).name}": TypedPaths().read(file) for file in dict.fromkeys(files)}
-    if len(copies) < len(set(files)):
+    copies = {f"cases/{name}": TypedPaths().read(file) for file, name in files.items()}
+    if len(copies) < len(files):
         raise CannotJudge("two files of cases have the same name", "Rename one.")
     return choice._replace(files=choice.files | copies, cases=list(copies))
+
+
+def _file_and_its_copy(named: str) -> tuple[str, str]:
+    """Each folder's file has the same name, so its copy is named for the folder."""
+    if not (path := Path(named)).is_dir():
+        return named, path.name
+    if not (path / CASES_FILE).exists():
+        hint = "Name a file of cases, or a folder in which `fuzz --save` has kept a finding."
+        raise CannotJudge(f"the folder {named} has no {CASES_FILE}", hint)
+    return str(path / CASES_FILE), f"{entry_name(path.resolve().name)}.yaml"
 
 
 def depends_on_apis(choice: Choice) -> bool:

@@ -20,6 +20,7 @@ from crux_contracts.measure.runner import Options, measure
 from crux_contracts.measure.selection import NoMatch, Selection
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.outcome import unmeasured
+from crux_contracts.plan.checks import RUNS_NOWHERE
 from crux_contracts.plan.planned import PlannedCell
 from crux_contracts.setup.draft import Draft, write_files
 from crux_contracts.system.locks import workspace
@@ -162,6 +163,8 @@ def measure_checks(
             hint = "Write it like parse/chat/two-calls. A template has only the cases that it can write."
             raise CannotJudge(f"--only {check}/{case} names no case", hint) from None
         errors = [one for one in report.findings if one.severity == "error"]
+        if options.selection.cells:  # A file's other cases may be for templates and APIs that are not named.
+            errors = [one for one in errors if not one.message.endswith(RUNS_NOWHERE)]
         if unasked := [one for one in errors if not run.results or one.rule == "case-unused"]:
             raise CannotJudge("; ".join(one.message for one in unasked))
     if not run.results:

@@ -13,11 +13,11 @@ from crux_contracts.findings import Report
 from crux_contracts.setup.check_models import read_all, remember_template
 
 
-def write_echo_models(folder: Path, named: Sequence[str]) -> Report:
+def write_echo_models(folder: Path, named: Sequence[str], *, is_short: bool = False) -> Report:
     """Each gets a folder that is named for it, since a server lists a checkpoint under that name."""
     chosen = read_all(named or [f"{BUILT_IN}/xml"])
     notes, written = chosen.notes, []
-    for model in (echo_model(one, LONG_DELAY) for one in chosen.templates):
+    for model in (echo_model(one, 0 if is_short else LONG_DELAY) for one in chosen.templates):
         own = folder / model.title
         try:
             gguf = write_model(model, own)
@@ -28,5 +28,6 @@ def write_echo_models(folder: Path, named: Sequence[str]) -> Report:
         notes += [f"{model.template.name}:", f"  GGUF:        {gguf}", f"  checkpoint:  {own}"]
         if ollama_format(model.template.source):
             notes.append(f"  for ollama:  ollama create {model.title} -f {shlex.quote(str(own / MODELFILE))}")
-    notes.append("start your server with one, and run `crux-contracts check URL`")
+    then = "send it the request" if is_short else "run `crux-contracts check URL`"
+    notes.append(f"start your server with one, and {then}")
     return Report([], details={"models": written}, notes=notes)
