@@ -75,8 +75,12 @@ def test_the_page_draws_each_ratio_the_rate_by_context_and_each_figure_by_releas
 
     row.locator(".name").click()
     expect(tab.locator("#cell-title")).to_contain_text(SLOW)
-    tab.keyboard.press("Escape")
-    tab.evaluate("document.querySelector('a[href*=planet]').click()")
+    # The viewer's `close` event may come between the click and the `hashchange` that it causes.
+    tab.evaluate("""
+        viewer.close();
+        document.querySelector('a[href*=planet]').click();
+        viewer.dispatchEvent(new Event('close'));
+    """)
     expect(tab.locator("#cell section", has_text="Request body")).to_contain_text(f'"content": "{PLANET}"')
     now, before = tab.locator("#cell .answer").all()
     expect(now.locator(".reply")).to_have_text(HOSTILE)

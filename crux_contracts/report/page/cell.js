@@ -88,6 +88,8 @@ function showExample(place, cell) {
   place.replaceChildren(box("", title, evidence(pooled(cell.detail))));
 }
 
+let shownHash;
+
 function showCell(cell) {
   const detail = pooled(cell.detail);
   const owed = pooled(detail.owed);
@@ -110,6 +112,7 @@ function showCell(cell) {
   $("cell").replaceChildren(box("", content));
   $("cell").scrollTop = 0;
   history.replaceState(null, "", `#cell=${encodeURIComponent(cell.id)}`);
+  shownHash = location.hash;
 }
 
 // The parts of an id that tell a cell from its siblings.
@@ -155,6 +158,8 @@ $("siblings").addEventListener("keydown", (event) => {
 });
 $("close").addEventListener("click", () => $("viewer").close());
 $("viewer").addEventListener("mousedown", ({ target }) => target === $("viewer") && $("viewer").close());
+// This event comes late, by when a link may have put another cell into the address.
 $("viewer").addEventListener("close", () => {
-  if (!$("viewer").open) history.replaceState(null, "", location.href.split("#")[0]);
+  if ($("viewer").open || location.hash !== shownHash) return;
+  history.replaceState(null, "", location.href.split("#")[0]);
 });
