@@ -34,7 +34,8 @@ class Tally:
     """`tried` counts cases by section, and `judged` those of them that passed or failed.
 
     `known` counts failures by the `shows` of their entry. `in_baseline` counts those that the baseline does
-    not get right either. `untested` says what was never judged, and why.
+    not get right either. `untested` says what was never judged, and why. `unmeasured` counts, by their
+    reason, the cases of which nothing was learnt.
     """
 
     seed: int
@@ -45,4 +46,5 @@ class Tally:
     known: Counter[str] = field(default_factory=Counter)
     in_baseline: int = 0
     untested: list[str] = field(default_factory=list)
+    unmeasured: Counter[str] = field(default_factory=Counter)
     was_interrupted: bool = False

@@ -130,11 +130,7 @@ class ApiCheck(Check):
             return
         is_for_each = self.tests_the_format or self.tests_the_tokenizer
         for whole in target.cases(**ECHO_SERVER) if is_for_each or template.is_first else ():
-            for api, case in self.owed_cases(target.apis, on_echo=True):
-                is_named = cell_matches(case.templates.lower(), template.name.lower())
-                if template.writes is None or (is_named and template.writes >= set(case.builds_on)):
-                    data = {"data": case.data} if case.data else {}
-                    yield self._cell(whole, api, {"api": api, "name": case.name, "echo": True} | data)
+            yield from self.written_cases(whole, template, target.apis)
         for verb, request in target.typed_verbs.items() if template.is_first else ():
             for case in self.echo_cases_typed(request):
                 which = {"verb": verb, "name": case.name, "echo": True}
@@ -142,11 +138,16 @@ class ApiCheck(Check):
 
     def random_cases(self, target: Target) -> Iterable[Case]:
         for whole in target.cases(**ECHO_SERVER):
-            for api, case in self.owed_cases(target.apis, on_random=True):
+            yield from self.written_cases(whole, EchoTarget("", is_random=True), target.apis)
+
+    def written_cases(self, whole: Case, model: EchoTarget, apis: Sequence[str]) -> Iterator[Case]:
+        """The parts of `whole` on a model that we write: an echo model, or a random one."""
+        kind = {"echo": True} | ({"random": True} if model.is_random else {})
+        for api, case in self.owed_cases(apis, on_echo=True, on_random=model.is_random):
+            is_named = cell_matches(case.templates.lower(), model.name.lower())
+            if model.is_random or model.writes is None or (is_named and model.writes >= set(case.builds_on)):
                 data = {"data": case.data} if case.data else {}
-                yield self._cell(
-                    whole, api, {"api": api, "name": case.name, "echo": True, "random": True} | data
-                )
+                yield self._cell(whole, api, {"api": api, "name": case.name} | kind | data)
 
     def cases(self, target: Target) -> Iterable[Case]:
         room = {"thinking_tokens": target.thinking_tokens} if target.thinking_tokens else {}

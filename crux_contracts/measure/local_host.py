@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.json_values import dig
@@ -40,6 +40,9 @@ from crux_contracts.project.source import subject_source
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system.locks import Busy, workspace
 
+if TYPE_CHECKING:
+    from crux_contracts.echo.model import EchoModel
+
 NO_ECHO = "the echo model does not work here; see the cell of the check `echo`"
 
 
@@ -63,6 +66,8 @@ class LocalHost:
         as_typed_in: Path | None = None,
     ) -> None:
         config.remember_secrets()  # A worker has read no crux.yaml.
+        self.side_by_side: Sequence[str] = ()
+        """Engines that stay loaded while another works on the same model."""
         self._as_typed_in = as_typed_in
         self._root = root.resolve()
         self._config = config
@@ -233,6 +238,9 @@ class LocalHost:
             self._written[model.echo.digest] = model.echo.write(self._folder / model.echo.title)
         return self._written[model.echo.digest]
 
+    def echo_model(self, sha256: str) -> "EchoModel":
+        return next(one.echo for one in self._models if one.echo and one.entry.sha256 == sha256)
+
     def unload(self) -> None:
         """Stops the warm engines and gives the GPU back."""
         loaded, self._loaded = self._loaded, {}
@@ -289,7 +297,7 @@ class LocalHost:
         return self._loaded.get(task.engine) == _load_of(task)
 
     def _make_room_for(self, task: Task, beside: str | None) -> None:
-        stay = (beside, None if task.request.watch_memory else task.engine)
+        stay = (*self.side_by_side, beside, None if task.request.watch_memory else task.engine)
         kept = {name: load for name, load in self._loaded.items() if name in stay and load == _load_of(task)}
         if not kept:
             self.unload()

@@ -1,7 +1,7 @@
 """`measure`: identify the hosts, find what is missing or stale, and fill it in."""
 
-from collections.abc import Container, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Container, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.gate.results import CellResults, Record, results_of
 from crux_contracts.measure.identity import identify, is_as_recorded, is_in_force, own_version, source_of
-from crux_contracts.measure.local_host import open_local_host
+from crux_contracts.measure.local_host import LocalHost, open_local_host
 from crux_contracts.measure.machine import HostScan, Lost, Machine, Statement
 from crux_contracts.measure.measure_run import MeasureRun
 from crux_contracts.measure.mending import is_damaged, mend
@@ -84,6 +84,18 @@ def measure(root: Path, options: Options, listener: Listener = lambda _: None) -
     store = Store(root, options.receipts, project.version, shard, stamped=stamped)
     with _machine(root, config.value, options) as machine:
         return _Run(root, options, config, machine, store, baseline).go(project, hosts, listener)
+
+
+@contextmanager
+def planned_host(root: Path, options: Options) -> Iterator[tuple[Plan, LocalHost, HostScan]]:
+    """For a caller that runs tasks of its own making: this machine, and the cells that it owes."""
+    project = _open(root, options)
+    if project.config is None or project.version is None or _mistakes(project):
+        raise CannotJudge("; ".join(one.message for one in _mistakes(project)))
+    store = Store(root, None, project.version, None, stamped=False)
+    with open_local_host(root, project.config.value, options.model_folders, options.as_typed_in) as host:
+        plan, scan = _Run(root, options, project.config, host, store, None).first_host(project)
+        yield plan, host, scan
 
 
 def _stated_version(root: Path, config: Config, options: Options, hosts: Sequence[str]) -> str | None:
@@ -160,6 +172,16 @@ class _Run:
             self._findings += mended
             results = self._read()
         return self._measure(results, listener)
+
+    def first_host(self, project: Project) -> tuple[Plan, HostScan]:
+        [(host, scan)] = self._machine.scan(list(self._config.value.hosts)[:1]).items()
+        assert isinstance(scan, HostScan), scan
+        self._scans[host] = scan
+        self._record(project, host)
+        plan = plan_release(_open(self._root, self._options), self._options.profile)
+        if errors := [one.message for one in (*self._findings, *plan.findings) if one.severity == "error"]:
+            raise CannotJudge("; ".join(errors))
+        return plan, scan
 
     def _read(self) -> CellResults:
         project = _open(self._root, self._options)

@@ -1,1 +1,1 @@
-"""One file for each section of a file of cases. Only these and fuzz/search.py import Hypothesis."""
+"""One file for each section of a file of cases. Only these and fuzz/generating.py import Hypothesis."""

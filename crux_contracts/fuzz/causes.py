@@ -1,0 +1,43 @@
+"""The causes of a failure, and whether the known failures have one."""
+
+from collections.abc import Sequence
+
+from crux_contracts.judge.causes import shared_text, wording
+from crux_contracts.model.known_file import KnownCases
+from crux_contracts.model.readiness import cell_matches
+from crux_contracts.setup.check_run import CheckResult
+
+
+def cause_of(reason: str) -> str:
+    """With `...` for all that differs from case to case."""
+    return shared_text([wording(reason, is_dictated=False)])
+
+
+def reasons_of(result: CheckResult) -> Sequence[str]:
+    return (result.judgement.subject.faults or [result.why]) if result.has_failed else []
+
+
+class KnownCauses:
+    """An entry names written cases, and never a generated one. So its cause counts for its whole template."""
+
+    def __init__(self, entries: Sequence[KnownCases]) -> None:
+        self._entries = [
+            (one, one.but(shows=cause_of(one.shows)), {_template_in(glob) for glob in one.globs})
+            for one in entries
+            if one.verdict == "RED" and one.allows(None)
+        ]
+
+    def entry_for(self, result: CheckResult, reason: str) -> KnownCases | None:
+        for entry, general, templates in self._entries:
+            is_about_it = entry.names(result.planned.cell.ids) or any(
+                one and cell_matches(one, result.template or "") for one in templates
+            )
+            if is_about_it and (entry.is_in(reason) or general.shows == cause_of(reason)):
+                return entry
+        return None
+
+
+def _template_in(glob: str) -> str | None:
+    """A cell's id is `check/host/template/api/case`. A shorter glob covers only the cells that it names."""
+    parts = glob.split("/")
+    return parts[2] if len(parts) > 3 else None
