@@ -1,8 +1,8 @@
 """Cases that are written as data: the built-in ones, and those in a project's own files."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
 
 from pydantic import PrivateAttr
 
@@ -22,6 +22,7 @@ from crux_contracts.plugin import (
     built_in_cases,
     dig,
     digest_data,
+    is_on_random,
     parse_content,
 )
 
@@ -33,10 +34,13 @@ def is_for(case: EchoCase, api: Api) -> bool:
 
 
 class CasesCheck(ApiCheck, Generic[C]):
-    """It runs the cases of one `section` of its built-in file, and of the project's `files`."""
+    """It runs the cases of one `section` of its built-in file, and of the project's `files`.
+
+    A check with no `built_in` file has its cases in Python, to which it adds those of `super()`.
+    """
 
     needs = "echo model, which a `template` among the `models` of crux.yaml gives,"
-    built_in: ClassVar[str]
+    built_in: ClassVar[str | None] = None
     section: ClassVar[str]
 
     files: list[Filled] = []
@@ -46,29 +50,45 @@ class CasesCheck(ApiCheck, Generic[C]):
     @abstractmethod
     def cases_of(self, case: C, *, is_built_in: bool) -> Iterable[ApiCase]: ...
 
+    def random_cases_of(self, case: C) -> Iterable[ApiCase]:
+        """What one of the project's cases gives on the random model."""
+        return ()
+
+    @property
+    def taken_names(self) -> Collection[str]:
+        """Those that a project's case cannot have."""
+        return [one.name for one in self._built_in()]
+
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
         return ()
 
     def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
-        for is_built_in, cases in ((True, self._built_in()), (False, self._own)):
-            for case in (one for one in cases if is_for(one, api)):
-                data = None if is_built_in else case.model_dump(mode="json", exclude_defaults=True)
-                for one in self.cases_of(case, is_built_in=is_built_in):
-                    is_everywhere = one.every_api and (case.every_api or not is_built_in)
-                    yield one._replace(every_api=is_everywhere, templates=case.templates, data=data)
+        for case in (one for one in self._built_in() if is_for(one, api)):
+            for one in self.cases_of(case, is_built_in=True):
+                yield one._replace(every_api=one.every_api and case.every_api, templates=case.templates)
+        yield from self._own_cases(api, lambda case: self.cases_of(case, is_built_in=False))
+
+    def random_cases_on(self, api: Api) -> Iterable[ApiCase]:
+        return self._own_cases(api, self.random_cases_of)
 
     def case_of(self, request: Request) -> ApiCase:
         """A worker has none of the project's files, so the request holds such a case itself."""
         name, data = (dig(request.options, CASE, key) for key in ("name", "data"))
-        ours = self._built_in()
-        known = [type(ours[0]).model_validate(data)] if data else [one for one in ours if one.name in name]
-        made = (one for case in known for one in self.cases_of(case, is_built_in=not data))
+        if data:
+            [kind] = get_args(EchoCases.model_fields[self.section].annotation)
+            own = kind.model_validate(data)
+            made = (
+                self.random_cases_of(own) if is_on_random(request) else self.cases_of(own, is_built_in=False)
+            )
+        else:
+            known = (one for one in self._built_in() if one.name in name)
+            made = (one for case in known for one in self.cases_of(case, is_built_in=True))
         return next((one for one in made if one.name == name), None) or super().case_of(request)
 
     def with_files(self, read: Callable[[str], bytes]) -> tuple[Self, list[Finding]]:
         own: list[C] = []
         findings: list[Finding] = []
-        names = {one.name for one in self._built_in()}
+        names = set(self.taken_names)
         for file in self.files:
             loaded, mistakes = parse_content(file, read(file), EchoCases)
             findings += mistakes
@@ -98,11 +118,15 @@ class CasesCheck(ApiCheck, Generic[C]):
         return digest_data([one.model_dump(mode="json") for one in self._own]) if self._own else None
 
     def request_options(self, request: Request) -> dict[str, Any]:
-        return dict(request.options)
+        return {name: one for name, one in super().request_options(request).items() if name != "files"}
 
     def weaker_than(self, old: Self) -> bool:
         return any(one not in self._own for one in old._own)
 
+    def _own_cases(self, api: Api, cases_of: Callable[[C], Iterable[ApiCase]]) -> Iterator[ApiCase]:
+        for case in (one for one in self._own if is_for(one, api)):
+            data = case.model_dump(mode="json", exclude_defaults=True)
+            yield from (one._replace(templates=case.templates, data=data) for one in cases_of(case))
+
     def _built_in(self) -> Sequence[C]:
-        cases: Sequence[C] = getattr(built_in_cases(self.built_in), self.section)
-        return cases
+        return getattr(built_in_cases(self.built_in), self.section) if self.built_in else ()
