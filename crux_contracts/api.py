@@ -1,7 +1,7 @@
 """The Python interface, which the command line itself uses.
 
 Each function returns a `Report`, or raises `CannotJudge` where the command would exit 2 without one.
-None prints. Only `check` and `derive` run anything or write anything.
+None prints. Only `check`, `fuzz` and `derive` run anything or write anything.
 """
 
 import os
@@ -25,6 +25,7 @@ __all__ = [
     "UpstreamOptions",
     "check",
     "derive",
+    "fuzz",
     "gate",
     "plan",
     "validate",
@@ -45,6 +46,21 @@ def check(target: str, **options: object) -> CheckReport:
     try:
         given = options_from({**options, "target": target})
         return CheckReport.of(checking.check(given, lambda _: None, lambda *_: None))
+    except CannotJudge as error:
+        raise error_without_secrets(error) from None
+
+
+def fuzz(target: str, **options: object) -> CheckReport:
+    """Search a server for bugs with generated cases. The report's `cases` are the findings.
+
+    `options` are `seconds`, `seed`, `max_cases`, `save`, and those of `check` that the command has too.
+    """
+    from crux_contracts import fuzzing
+    from crux_contracts.system.credentials import error_without_secrets
+
+    try:
+        given = fuzzing.options_from({**options, "target": target})
+        return CheckReport.of(fuzzing.fuzz(*given, lambda _: None, lambda *_: None))
     except CannotJudge as error:
         raise error_without_secrets(error) from None
 

@@ -58,15 +58,7 @@ from crux_contracts.findings import Report
 @timeout_option
 @gateway_options
 @report_options((*ALL_FORMATS, "html"))
-def command(
-    output_format: str,
-    output: Path | None,
-    seconds: float,
-    seed: int | None,
-    max_cases: int | None,
-    save: Path | None,
-    **flags: Any,
-) -> int:
+def command(output_format: str, output: Path | None, **flags: Any) -> int:
     """Search a server for bugs with generated cases, and shrink each to the smallest.
 
     TARGET is a command with {model} and {port}, or the URL of a server that holds the echo model:
@@ -82,12 +74,10 @@ def command(
 
     def produce() -> Report:
         from crux_contracts.cli.fuzz_progress import FuzzProgress
-        from crux_contracts.fuzz.run import FuzzOptions
-        from crux_contracts.fuzzing import fuzz
-        from crux_contracts.setup.check_options import CheckOptions
+        from crux_contracts.fuzzing import fuzz, options_from
 
-        options = FuzzOptions(seconds, seed, max_cases)
-        with FuzzProgress(seconds) as progress:
-            return fuzz(CheckOptions(**flags), options, save, progress.say, progress.watch)
+        given, options, save = options_from(flags)
+        with FuzzProgress(options.seconds) as progress:
+            return fuzz(given, options, save, progress.say, progress.watch)
 
     return emit(produce, output_format, output)

@@ -60,7 +60,7 @@ def make(
 @click.option(
     "--short",
     is_flag=True,
-    help="Write the model that {model} stands for, to repeat a request by hand. `check URL` does not take it.",
+    help="Write the model of {model}, to repeat a request by hand. `check URL` does not take it.",
 )
 @report_options()
 def echo(

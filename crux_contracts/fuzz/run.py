@@ -37,7 +37,11 @@ class FuzzOptions:
 
 
 def fuzz(
-    given: CheckOptions, options: FuzzOptions, say: Callable[[str], None], watch: Watch
+    given: CheckOptions,
+    options: FuzzOptions,
+    say: Callable[[str], None],
+    watch: Watch,
+    on_plan: Callable[[CheckPlan], None] = lambda _: None,
 ) -> tuple[CheckPlan, Tally]:
     """`watch` is called after each case, and with each finding. Raises `CannotJudge`."""
     limits = Limits(time.monotonic(), options.seconds, options.max_cases)
@@ -53,6 +57,7 @@ def fuzz(
     with exported({**target.secrets, **(baseline.secrets if baseline else {})}), one_run():
         plan = with_the_servers(from_options(replace(given, only=[ECHO]), target, baseline))
         plan = replace(fitted_to_the_servers(_with_each_start(plan, sections), say), given=given)
+        on_plan(plan)
         say(f"fuzzing {plan.title}, with the seed {tally.seed}")
         tally.untested += plan.models.passed_over
         with workspace() as folder:

@@ -30,7 +30,7 @@ class View(NamedTuple):
 
     @property
     def lists_cells(self) -> bool:
-        return self.command in ("check", "judge", "plan")
+        return self.command in ("check", "fuzz", "judge", "plan")
 
     @property
     def shows_matrix(self) -> bool:

@@ -1,14 +1,18 @@
 """The report of `fuzz`: each finding with its case, and what was tried."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import ceil
 from pathlib import Path
 from typing import Any, cast
 
 from crux_contracts.documents.edit.emit import inline
+from crux_contracts.documents.json_values import dig
 from crux_contracts.findings import CellResult, Finding, Report
 from crux_contracts.fuzz.found import Found, Tally
-from crux_contracts.fuzz.saving import SCHEMA, yaml_lines
+from crux_contracts.fuzz.saving import SCHEMA, case_to_keep, check_of, yaml_lines
+from crux_contracts.model.check import CASE
 from crux_contracts.model.listing import first_few
 from crux_contracts.report.check import Run, entries_in, evidence
 from crux_contracts.report.check_entries import ORDER, Entry, entries_of
@@ -19,12 +23,23 @@ from crux_contracts.report.wording import counted, summary, verdict_word
 from crux_contracts.setup.check_plan import CheckPlan
 from crux_contracts.setup.check_variants import as_typed
 
-_NOT_CONFIRMED = "it did not show again on a freshly started server"
+_NOT_CONFIRMED = "not confirmed on a freshly started server"
+_SPARE_TIME = 3
+"""So that on a slower machine too, the number of cases ends a repeated run, and not the clock."""
 
 
-def fuzz_report(plan: CheckPlan, tally: Tally, saved_in: Path | None = None) -> Report:
+def fuzz_report(
+    plan: CheckPlan, tally: Tally, saved_in: Path | None = None, notes: Sequence[str] = ()
+) -> Report:
     found = sorted(tally.found, key=lambda one: not one.is_confirmed)
     entries = [entry_of(one, plan, saved_in) for one in found]
+    cell_ids = [one.cell for one in entries]  # One case may show several causes.
+    entries = [
+        one._replace(cell=f"{one.cell} ({earlier + 1})")
+        if (earlier := cell_ids[:at].count(one.cell))
+        else one
+        for at, one in enumerate(entries)
+    ]
     pairs = list(zip(found, entries, strict=True))
     cells = [
         CellResult(
@@ -38,7 +53,7 @@ def fuzz_report(plan: CheckPlan, tally: Tally, saved_in: Path | None = None) -> 
         for one, entry in pairs
     ]
     confirmed, tried = sum(one.is_confirmed for one in found), tally.tried.total()
-    again = f"--seed {tally.seed} --max-cases {tried}"
+    again = f"--seed {tally.seed} --max-cases {tried} --seconds {_SPARE_TIME * max(ceil(tally.seconds), 20)}"
     outcome = counted(confirmed, "finding") if confirmed else "no finding"
     details = {
         "summary": f"{outcome} in {counted(tried, 'case')} and {tally.seconds:.0f} s, with seed {tally.seed}",
@@ -54,33 +69,31 @@ def fuzz_report(plan: CheckPlan, tally: Tally, saved_in: Path | None = None) -> 
         "judged": dict(tally.judged),
         "known": dict(tally.known),
         "in_baseline": tally.in_baseline,
+        "unmeasured": dict(tally.unmeasured),
         "untested": tally.untested,
         "found": [_data(one, entry) for one, entry in pairs],
         "checks": [entry.data({word: word for word in ORDER}) for entry in entries],
     }
-    notes = [
-        *_notes(tally),
-        *plan.models.notes,
-        *(note for one in plan.targets for note in one.secret_notes()),
-    ]
-    notes += [f"to repeat this run, add {again}, and enough --seconds"] * bool(tried)
+    notes = [*_notes(tally, plan), *notes, *[f"to repeat this run, add {again}"] * bool(tried)]
     findings = [_finding(one, entry) for one, entry in pairs]
-    declined = None if confirmed else _why_declined(tally)
+    declined = None if confirmed else _why_declined(tally, plan)
     return Report(findings, cells, declined, details, notes, cells_must_pass=False)
 
 
 def entry_of(found: Found, plan: CheckPlan, saved_in: Path | None) -> Entry:
     """Its command reads the case from that folder, or else first writes it to a file."""
-    file = f"{found.case['name']}.yaml"
+    case, result = case_to_keep(found), found.result
+    file = f"{case['name']}.yaml"
     run = Run(plan.target, plan.baseline, plan.choice, [], {}, plan.models, [str(saved_in or file)])
-    [entry] = entries_of([found.result], plan.target, run.command_for)[0].cells
-    command = entry.command or ""
-    if found.variant and not found.result.planned.job.criteria.variant:
-        command += f" --variant {shlex.quote(as_typed(found.variant))}"
+    # A case may give several cells, which have its name within theirs.
+    part = dig(result.planned.job.request.options, CASE, "name") or found.case["name"]
+    only = f"{check_of(found)}/{found.api}/{part.replace(found.case['name'], case['name'])}"
+    variant = ["--variant", as_typed(found.variant)] if found.variant else []
+    command = shlex.join([*run.words_for(result), *variant, "--api", found.api, "--only", only])
     if not saved_in:
-        document = inline({"schema": SCHEMA, found.section: [found.case]})
+        document = inline({"schema": SCHEMA, found.section: [case]})
         command = f"printf '%s\\n' {shlex.quote(document)} > {file} && {command}"
-    return entry._replace(command=command)
+    return entries_of([result], plan.target, lambda _: command)[0].cells[0]
 
 
 def where_it_showed(found: Found) -> str:
@@ -96,7 +109,7 @@ def _data(found: Found, entry: Entry) -> dict[str, Any]:
         "cell": entry.cell,
         "cause": found.cause,
         "section": found.section,
-        "case": found.case,
+        "case": case_to_keep(found),
         "confirmed": found.is_confirmed,
         "variant": found.variant and found.variant.flags,
         "seconds": round(found.seconds, 3),
@@ -109,7 +122,7 @@ def _data(found: Found, entry: Entry) -> dict[str, Any]:
 
 def _finding(found: Found, entry: Entry) -> Finding:
     parts = [f"{entry.cell}: {entry.why}", *(f"{label} {text}" for label, text in evidence(entry))]
-    shown = (("case", inline(found.case)), ("seen", where_it_showed(found)))
+    shown = (("case", inline(case_to_keep(found))), ("seen", where_it_showed(found)))
     return Finding(
         "check-failed" if found.is_confirmed else "check-inconclusive",
         "; ".join([*parts, *(f"{label}: {text}" for label, text in shown)]),
@@ -121,28 +134,32 @@ def _finding(found: Found, entry: Entry) -> Finding:
     )
 
 
-def _notes(tally: Tally) -> Iterator[str]:
+def _notes(tally: Tally, plan: CheckPlan) -> Iterator[str]:
     if tally.tried:
         counts = (f"{tally.judged[section]} of {count} {section}" for section, count in tally.tried.items())
         yield f"judged {', '.join(counts)}"
     yield from (f"known failure: {shows} ({counted(count, 'case')})" for shows, count in tally.known.items())
     if tally.in_baseline:
-        yield f"not reported: {counted(tally.in_baseline, 'failure')} that the baseline does not get right either"
+        yield f"not reported, since the baseline fails too: {counted(tally.in_baseline, 'case')}"
+    yield from (f"not measured: {why} ({counted(count, 'case')})" for why, count in tally.unmeasured.items())
     yield from (f"not tested: {why}" for why in tally.untested)
+    yield from replace(plan.models, passed_over=()).notes
+    yield from (note for one in plan.targets for note in one.secret_notes())
     if tally.was_interrupted:
         yield "the search was interrupted"
 
 
-def _why_declined(tally: Tally) -> str | None:
+def _why_declined(tally: Tally, plan: CheckPlan) -> str | None:
+    """Of a run with no confirmed finding."""
     if tally.found:
         return f"{counted(len(tally.found), 'failure')} could not be confirmed"
     if not tally.judged.total():
         return "no case was judged"
-    return (
-        f"interrupted after {counted(tally.tried.total(), 'case')}, with no finding"
-        if tally.was_interrupted
-        else None
-    )
+    if tally.unmeasured:
+        return f"{counted(tally.unmeasured.total(), 'case')} could not be measured"
+    if tally.was_interrupted:
+        return f"interrupted after {counted(tally.tried.total(), 'case')}, with no finding"
+    return next(iter(plan.models.passed_over), None)
 
 
 def fuzz_text(report: Report, view: View) -> str:

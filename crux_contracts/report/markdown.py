@@ -35,9 +35,9 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=^\d)[.)
 
 def render(report: Report, view: View) -> str:
     title = f"crux-contracts {view.command}".strip()
-    blocks = [f"## {title}: {verdict_word(report.verdict, view.command)}", _text(summary(report))]
+    blocks = [f"## {title}: {verdict_word(report.verdict, view.command)}", as_text(summary(report))]
     if report.notes:
-        blocks.append("\n".join(f"{'  ' * note.startswith('  ')}- {_text(note)}" for note in report.notes))
+        blocks.append("\n".join(f"{'  ' * note.startswith('  ')}- {as_text(note)}" for note in report.notes))
     if view.shows_matrix and report.cells:
         grid = matrix(report.cells, _MOST_VERBS)
         rows = [_row(["passed/owed", *grid.verbs]), "|" + " --- |" * (len(grid.verbs) + 1)]
@@ -79,44 +79,45 @@ def _figures(figures: Sequence[CellFigure]) -> Iterator[str]:
             figure, drawn = one.figure, bar(one.figure, place).replace("|", "\\|")
             texts = [one.verdict, figure.label, figure.amounts, figure.spelt_ratio, "; ".join(trends(one))]
             rows.append(f"{_row(texts)} {f'`{drawn}`' if drawn else ''} |")
-        yield from (f"### {_text(title)}", "\n".join(rows))
+        yield from (f"### {as_text(title)}", "\n".join(rows))
         for one in (one for one in members if one.notes):
-            listed = "\n".join(f"- {_text(note)}" for note in one.notes[:_MOST_ROWS])
-            yield f"{_text(one.figure.label.capitalize())}:\n\n{listed}"
+            listed = "\n".join(f"- {as_text(note)}" for note in one.notes[:_MOST_ROWS])
+            yield f"{as_text(one.figure.label.capitalize())}:\n\n{listed}"
     if any(one.figure.ratio for one in shown):
-        yield f"{_text(LEGEND)}."
+        yield f"{as_text(LEGEND)}."
     if len(figures) > len(shown):
         yield f"And {counted(len(figures) - len(shown), 'other figure')}; `--format json` lists them."
 
 
 def _failure(failure: Mapping[str, str]) -> str:
-    parts = [f"- **{name}:** {_text(failure[name])}" for name in FAILURE_PARTS if failure[name]]
-    return "\n".join([f"### {_text(failure['cell'])}", "", *parts])
+    parts = [f"- **{name}:** {as_text(failure[name])}" for name in FAILURE_PARTS if failure[name]]
+    return "\n".join([f"### {as_text(failure['cell'])}", "", *parts])
 
 
 def _group(group: Group) -> list[str]:
     shown, rest = named(group)
     members = [*map(placed, shown), *filter(None, [rest])]
     return [
-        f"### {counted(len(group.findings), group.severity)}: {_text(group.headline)} (`{group.rule}`)",
-        "\n".join(f"- {_text(member)}" for member in members),
-        *(f"**{label.capitalize()}:** {_text(text)}" for label, text in group.findings[0].shown),
+        f"### {counted(len(group.findings), group.severity)}: {as_text(group.headline)} (`{group.rule}`)",
+        "\n".join(f"- {as_text(member)}" for member in members),
+        *(f"**{label.capitalize()}:** {as_text(text)}" for label, text in group.findings[0].shown),
         *(
-            _fenced(hint) if is_command(hint) else f"Next: {_text(' '.join(hint.split()))}"
+            fenced(hint) if is_command(hint) else f"Next: {as_text(' '.join(hint.split()))}"
             for hint in group.hints
         ),
     ]
 
 
 def _row(texts: Iterable[str]) -> str:
-    return f"| {' | '.join(map(_text, texts))} |"
+    return f"| {' | '.join(map(as_text, texts))} |"
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     shown = text.strip() if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT].strip()}..."
     return _MARKUP.sub(lambda match: f"\\{match[0]}", one_line(shown))
 
 
-def _fenced(command: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
-    return f"{fence}\n{one_line(command)}\n{fence}"
+def fenced(*lines: str) -> str:
+    code = "\n".join(map(one_line, lines))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}\n{code}\n{fence}"

@@ -1,4 +1,4 @@
-"""The keywords of `api.check` as `CheckOptions`. On the command line, click does this job."""
+"""The keywords of `api.check` and `api.fuzz` as options. On the command line, click does this job."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,9 @@ _RANGES = {
     **dict.fromkeys(("thinking_tokens", "max_tokens", "context", "gentle_tokens"), Field(ge=1)),
     **dict.fromkeys(("max_first_token", "max_long_first_token"), Field(gt=0)),
     **dict.fromkeys(("gentle_rate", "min_rate", "min_throughput"), Field(gt=0)),
+    "seconds": Field(gt=0, allow_inf_nan=False),
+    "seed": Field(ge=0),
+    "max_cases": Field(ge=1),
     "min_accuracy": Field(gt=0, le=1),
     "max_drop": Field(ge=0, lt=1),
     "max_error": Field(gt=0, lt=1),
@@ -26,15 +29,19 @@ _RANGES = {
 
 def options_from(keywords: Mapping[str, object]) -> CheckOptions:
     """None stands for an option's default. Raises `CannotJudge`."""
-    kinds = get_type_hints(CheckOptions)
+    return CheckOptions(**read_keywords(keywords, get_type_hints(CheckOptions), "check"))
+
+
+def read_keywords(keywords: Mapping[str, object], kinds: Mapping[str, Any], command: str) -> dict[str, Any]:
+    """Each as the type that `kinds` gives its name."""
     for name in keywords:
         if name not in kinds:
             raise CannotJudge(
-                f"`{name}` is not an option of check{did_you_mean(name, kinds)}",
+                f"`{name}` is not an option of {command}{did_you_mean(name, kinds)}",
                 f"The options are: {', '.join(kinds)}.",
             )
     given = {name: value for name, value in keywords.items() if value is not None or name == "target"}
-    return CheckOptions(**{name: _read(name, kinds[name], value) for name, value in given.items()})
+    return {name: _read(name, kinds[name], value) for name, value in given.items()}
 
 
 def _read(name: str, kind: Any, value: object) -> Any:

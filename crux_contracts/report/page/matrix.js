@@ -135,7 +135,7 @@ function openLinkedCell() {
 }
 
 if (cells.length) {
-  $("progress").append(bar(tally(cells)));
+  $("progress")?.append(bar(tally(cells)));
   draw();
   for (const place of document.querySelectorAll("[data-cell]")) {
     const group = place.closest("details");
