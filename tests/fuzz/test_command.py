@@ -23,9 +23,9 @@ from crux_contracts.fuzz import generating, run
 from crux_contracts.fuzz.found import Tally
 from crux_contracts.fuzz.saving import SCHEMA, add_case, yaml_lines
 from crux_contracts.report.formats import render
-from tests.support.echo import DOUBLE, unmet
+from tests.support.echo import DOUBLE, llama_cpp, unmet
 
-FLOATS, DIES = (f"ECHO_FAULT={fault} {DOUBLE}" for fault in ("numbers-as-floats", "dies-of-two-calls"))
+RENAMES, DIES = (f"ECHO_FAULT={fault} {DOUBLE}" for fault in ("stream-renames-a-call", "dies-of-two-calls"))
 JSON = ("--template", "built-in/json", "--api", "chat")
 MARKUP = "``` <script>a</script> '$(touch run)' \x1b[31m"
 
@@ -66,7 +66,7 @@ def saved(tmp_path_factory):
         monkeypatch.setenv("CRUX_CACHE", str(tmp_path_factory.getbasetemp() / "crux-cache"))
         generate(monkeypatch, st.just(case))
         options = {"templates": "built-in/json", "apis": "chat", "only": "parse", "seed": 1, "max_cases": 1}
-        report = api.fuzz(f"MY_TOKEN=made-up-key-123 {FLOATS}", save=folder, **options)
+        report = api.fuzz(f"MY_TOKEN=made-up-key-123 {RENAMES}", save=folder, **options)
     [text] = [one.read_text() for one in folder.glob("*.md")]
     return SimpleNamespace(report=report, folder=folder, case=case, text=text)
 
@@ -83,19 +83,19 @@ def repeated(cli, line):
 
 
 def test_a_bug_is_found_shrunk_and_repeated_by_its_command(fuzz, cli):
-    result = fuzz(FLOATS, "--fail-fast", cases=st.integers(5, 900).map(calling), most=30)
+    result = fuzz(RENAMES, "--fail-fast", cases=st.integers(5, 900).map(calling), most=30)
     assert result.code == 1 and "found: parse chat/reply-" in result.stderr
     assert "    says: {calls: [{name: add, arguments: {n: 5}}]}\n".replace("{n:", '{"n":') in result.stdout
     assert result.stdout.splitlines()[-1].startswith("FAILED: 1 finding in ")
     again = repeated(cli, result.stdout.partition("  repeat:   ")[2].partition("\n")[0])
-    assert again.code == 1 and ["5.0" in why for why in unmet(again).values()] == [True]
+    assert again.code == 1 and ["name changes" in why for why in unmet(again).values()] == [True]
 
 
 def test_a_right_server_passes_and_the_same_seed_gives_the_same_cases(fuzz, tmp_path):
     drawn = []
     cases = st.integers(0, 10**6).map(lambda number: drawn.append(number) or calling(number))
     first = fuzz(DOUBLE, "--format", "json", "--save", "kept", cases=cases)
-    assert (first.code, first.json["judged"], os.listdir("kept")) == (0, {"replies": 3}, [])
+    assert (first.code, first.json["judged"], list(Path("kept").iterdir())) == (0, {"replies": 3}, [])
     earlier, drawn[:] = drawn[:], []
     second = fuzz(DOUBLE, *first.json["repeat"].split(), cases=cases, most=99)
     assert drawn == earlier and second.stdout.splitlines()[-1].startswith("OK: no finding in 3 cases")
@@ -118,7 +118,7 @@ def test_ctrl_c_keeps_a_failure_that_is_not_yet_confirmed(fuzz):
         return calling(number)
 
     result = fuzz(
-        FLOATS,
+        RENAMES,
         "--save",
         "kept",
         cases=st.integers(0, 99).flatmap(lambda one: st.integers(one, 999)).map(until_interrupted),
@@ -134,42 +134,31 @@ def test_a_run_in_which_no_case_is_judged_does_not_pass(fuzz):
 
 
 def test_what_the_baseline_gets_wrong_too_is_only_counted(fuzz):
-    result = fuzz(FLOATS, "--against", f"OLD=1 {FLOATS}", "--format", "json", most=1)
+    result = fuzz(RENAMES, "--against", f"OLD=1 {RENAMES}", "--format", "json", most=1)
     assert (result.code, result.json["found"], result.json["in_baseline"]) == (0, [], 1)
 
 
 def test_a_known_failure_is_only_counted(fuzz, saved):
     entry = {"cells": "parse/local/json/chat/call", "shows": saved.report.details["found"][0]["cause"]}
     Path("known.yaml").write_text(json.dumps({"schema": "crux-known-failures/v1", "known_failures": [entry]}))
-    result = fuzz(FLOATS, "--known", "known.yaml", most=2)
+    result = fuzz(RENAMES, "--known", "known.yaml", most=2)
     assert result.code == 0 and f"known failure: {entry['shows']} (2 cases)" in result.stdout
 
 
+@pytest.mark.engines
 def test_a_finding_under_a_variant_is_repeated_under_it(fuzz, cli):
-    script = (
-        f'[ "$#" = 0 ] || export ECHO_FAULT=numbers-as-floats; [ "$1" != --no-such-flag ] && exec {DOUBLE}'
-    )
-    target = shlex.join(["sh", "-c", f'{script} "$@"', "sh"])
-    result = fuzz(
-        target,
-        "--variant",
-        "--fast",
-        "--save",
-        "kept",
-        "--fail-fast",
-        "--format",
-        "json",
-        cases=st.just(calling(1)),
-    )
-    assert (result.code, result.json["found"][0]["variant"]) == (1, "--fast")
-    again = repeated(cli, result.errors[0]["hint"])
-    assert [name.rpartition("/")[0] for name in unmet(again)] == ["variants/json/chat/fast/parse"]
+    flags, case = "--reasoning-format none", st.just(saying(reasoning="Hm.", content="Yes."))
+    more = ("--variant", flags, "--save", "kept", "--fail-fast", "--format", "json")
+    result = fuzz(llama_cpp(), *more, cases=case)
+    assert (result.code, result.json["found"][0]["variant"]) == (1, flags)
+    [name] = unmet(repeated(cli, result.errors[0]["hint"]))
+    assert name.startswith("variants/json/chat/reasoning-format-none/parse/reply-")
 
 
 def test_a_saved_case_is_owed_by_a_contract_and_under_its_variants(saved, cli, tmp_path):
     name = saved.report.details["found"][0]["case"]["name"]
     only = ("--only", "parse/chat/reply-*")
-    checked = cli("check", FLOATS, *JSON, *only, "--cases", saved.folder, "--save", tmp_path / "project")
+    checked = cli("check", RENAMES, *JSON, *only, "--cases", saved.folder, "--save", tmp_path / "project")
     assert checked.code == 1, checked.stderr
     contract = tmp_path / "project/contracts/release-readiness.yaml"
     data = read_documents("a.yaml", contract.read_bytes())[0][0].data
@@ -196,7 +185,7 @@ def test_one_saved_case_runs_though_another_is_for_another_template(saved, cli, 
 def test_a_text_in_one_format_is_saved_for_that_template_alone(fuzz, cli):
     text = '<tool_call>\n{"name": "add", "arguments": {"n": 1}}\n</tool_call>'
     case = {"says": text, "expects": calling(1)["says"], "bytewise": False}
-    result = fuzz(FLOATS, "--save", "kept", "--format", "json", cases=st.just(case), most=1)
+    result = fuzz(RENAMES, "--save", "kept", "--format", "json", cases=st.just(case), most=1)
     [kept] = cases_in(Path("kept/cases.yaml"))["replies"]
     assert kept == {"name": kept["name"], "templates": "json", **case} and kept["name"].endswith("-json")
     assert result.errors[0]["hint"].endswith(f"--cases kept --api chat --only parse/chat/{kept['name']}")
@@ -231,7 +220,7 @@ def test_the_bug_reports_commands_repeat_it(saved, cli, tmp_path, monkeypatch):
                 time.sleep(0.1)
         finally:
             server.terminate()
-    assert b'\\"n\\": 1.0' in sent.stdout
+    assert b'"add_"' in sent.stdout
 
 
 @pytest.mark.parametrize("name", ["text", "json", "sarif", "junit", "github", "markdown", "html"])
@@ -290,14 +279,14 @@ def test_a_large_case_still_takes_ten_lines():
 
 def test_a_file_with_a_mistake_is_refused_before_the_search_and_left_alone(fuzz):
     Path("cases.yaml").write_text(content := f"schema: {SCHEMA}\nreplies: [{{name: a}}]\n")
-    result = fuzz(FLOATS, "--save", ".")
+    result = fuzz(RENAMES, "--save", ".")
     assert result.code == 2 and "cases.yaml, line 2" in result.stderr and "fuzzing" not in result.stderr
     assert Path("cases.yaml").read_text() == content
 
 
 def test_a_finding_that_cannot_be_saved_is_still_reported_with_its_case(fuzz):
     Path("kept/.crux-draft").mkdir(parents=True)
-    result = fuzz(FLOATS, "--save", "kept", cases=st.just(calling(1)), most=1)
+    result = fuzz(RENAMES, "--save", "kept", cases=st.just(calling(1)), most=1)
     assert result.code == 1 and "not saved: cannot write" in result.stdout and "printf" in result.stdout
 
 
