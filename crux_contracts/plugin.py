@@ -90,7 +90,16 @@ from crux_contracts.model.check import (
     is_on_random,
 )
 from crux_contracts.model.comparison import Comparison, SampledCheck, Samples, Turn, failed_baseline
-from crux_contracts.model.echo import EchoCase, EchoCases, PromptCase, ReplyCase, Said, SaidCall, SchemaCase
+from crux_contracts.model.echo import (
+    PLACEHOLDER,
+    EchoCase,
+    EchoCases,
+    PromptCase,
+    ReplyCase,
+    Said,
+    SaidCall,
+    SchemaCase,
+)
 from crux_contracts.model.encoder import EncoderReference, EncoderTask, Expected, Pooling
 from crux_contracts.model.flag_case import FlagCase
 from crux_contracts.model.job_check import (
@@ -145,7 +154,7 @@ __all__ = [  # noqa: RUF022
     "EchoClient", "Line", "Split", "in_bytes", "Said", "SaidCall", "PLAIN", "THOUGHT", "CALL", "tools_for",
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
-    "CASE", "api_named", "REASONING", "SHORTEST", "END",
+    "CASE", "api_named", "REASONING", "SHORTEST", "END", "PLACEHOLDER",
     # A check of embeddings or rerank: results, our texts, the tiny encoders and references
     "Result", "with_results", "QUERY", "ANSWER", "SHORT", "COMPARED", "words", "TinyEncoder", "is_on_encoder",
     "ENCODER_CONTEXT", "EncoderTask", "Pooling", "Expected", "EncoderReference",

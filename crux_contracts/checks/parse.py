@@ -1,13 +1,27 @@
-from collections.abc import Iterable
+import json
+import re
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from crux_contracts.checks.echo_cases import CasesCheck
 from crux_contracts.checks.message_difference import difference_from, failure_of
-from crux_contracts.checks.round_trip import Trip, Way, attempted, reply_case, round_trip, wrong_after
+from crux_contracts.checks.round_trip import (
+    Trip,
+    Way,
+    attempted,
+    misframed,
+    reply_case,
+    round_trip,
+    tried,
+    trip_of,
+    ways_of,
+    wrong_after,
+)
 from crux_contracts.checks.shared import faults
 from crux_contracts.checks.tool_choice import tool_choice_cases
 from crux_contracts.plugin import (
     CALL,
+    PLAIN,
     RIGHT,
     THOUGHT,
     Api,
@@ -21,6 +35,7 @@ from crux_contracts.plugin import (
     Split,
     loaded,
     quoted,
+    spellings,
     tools_for,
 )
 
@@ -29,6 +44,8 @@ _CUT = {
     "call": (CALL, ["tools"], "parse/call"),
 }
 _FEW_CUTS = 3
+_SIGN = re.compile(r"[^\w\s.,\x80-\U0010ffff]")
+"""A delimiter may start with one."""
 
 
 class Parse(CasesCheck[ReplyCase]):
@@ -46,10 +63,12 @@ class Parse(CasesCheck[ReplyCase]):
     built_in, section = "parse", "replies"
 
     def cases_of(self, case: ReplyCase, *, is_built_in: bool) -> Iterable[ApiCase]:
-        return [reply_case(case, [f"parse/{case.name}"] if is_built_in else None)]
+        whole = reply_case(case, [f"parse/{case.name}"] if is_built_in else None)
+        return [whole._replace(run=partial(_is_cut_at, case, case.limit)) if case.limit else whole]
 
     def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
         if "messages" not in api.features:
+            yield from (one for one in super().echo_cases_on(api) if one.data)
             return
         yield from super().echo_cases_on(api)
         finished = faults(cut_reported_as_complete={"finish": "stop"})
@@ -84,8 +103,36 @@ def _is_cut(said: Said, most: int | None, echo: EchoClient) -> Outcome:
     return RIGHT if limits else echo.accepted(echo.say(line)).not_applicable("the API allows no such limit")
 
 
+def _is_cut_at(case: ReplyCase, limit: int, echo: EchoClient) -> Outcome:
+    trip = trip_of(case, echo)
+    line, split = trip.line, case.split or "words"
+    script = echo.script(line.text, split)
+    if not echo.api.fewest_tokens <= limit < len(script) + (not line.said.calls):
+        why = "the API allows no such limit" if limit < len(script) else "the reply ends before the limit"
+        return echo.accepted(echo.say(echo.line(PLAIN))).not_applicable(why)
+    written = echo.template("text_of", script[:limit])
+    for stream in (None, True):
+        reply = echo.say(line, script, max_tokens=limit, stream=stream, **trip.sends)
+        if fault := _fault_of_a_cut(line, written, reply):
+            return _uncut(echo, case, trip, Way(split, stream), reply) or wrong_after(
+                line._replace(text=written), reply, fault
+            )
+        if flawed := misframed(echo, trip, reply):
+            return flawed
+    return RIGHT
+
+
+def _uncut(echo: EchoClient, case: ReplyCase, trip: Trip, way: Way, failed: Reply) -> Outcome | None:
+    """The limit is to blame only if the same tokens come back without it."""
+    if not attempted(lambda: RIGHT if tried(echo, trip, way)[1] else None):
+        return None
+    whole = round_trip(echo, trip._replace(framing=False), [ways_of(case)[0], way])
+    why = "the server's grammar wants this message in other tokens"
+    return failed.not_applicable(why) if whole.correct else whole
+
+
 def _fault_of_a_cut(line: Line, written: str, reply: Reply) -> str | None:
-    """Part of a delimiter may be shown or held back."""
+    """Part of a delimiter or of a character may be shown or held back."""
     if failure := failure_of(reply):
         return f"when the limit cuts a reply, {failure}"
     said, got = line.said, reply.first
@@ -95,13 +142,43 @@ def _fault_of_a_cut(line: Line, written: str, reply: Reply) -> str | None:
         ("reasoning", said.reasoning, got.reasoning),
         ("text", said.content, got.text),
     ):
-        if "".join(shown.split()) not in "".join(written.split()):
+        if "".join(_in_whole_characters(shown).split()) not in "".join(written.split()):
             return f"when the limit cuts a reply, its {what} is not what the model wrote: {quoted(shown)}"
-        if whole and whole in written and whole not in shown:
-            return f"when the limit cuts a reply, its {what} is lost: {quoted(whole)} is {quoted(shown)}"
+        if (sure := _surely_shown(line, whole, written)) not in shown:
+            return f"when the limit cuts a reply, its {what} is lost: {quoted(sure)} is {quoted(shown)}"
     for call in got.tool_calls:
         values = loaded(call.arguments)
-        texts = [call.name, *(map(str, values.values()) if isinstance(values, dict) else ())]
-        if len(got.tool_calls) > len(said.calls) or not all(one in written for one in texts):
-            return f"when the limit cuts a call, the reply has another: {quoted(' '.join(texts))}"
+        parts = [call.name, *_scalars(values if isinstance(values, dict) else {})]
+        if len(got.tool_calls) > len(said.calls) or not all(_is_in(written, one) for one in parts):
+            both = " ".join(map(str, parts))
+            return f"when the limit cuts a call, the reply has another: {quoted(both)}"
     return None
+
+
+def _in_whole_characters(text: str) -> str:
+    return text.rstrip().rstrip("\ufffd")
+
+
+def _surely_shown(line: Line, part: str, written: str) -> str:
+    """What the model has written of the text or the reasoning, up to what may start a delimiter."""
+    part = part.strip()
+    if line.shown.strip() == part:
+        part = _in_whole_characters(written)
+    elif written.count(part) < line.shown.count(part):  # So far, those letters may be another part's.
+        return ""
+    return _SIGN.split(part)[0].strip()
+
+
+def _scalars(value: object) -> Iterator[object]:
+    if isinstance(value, dict | list):
+        for one in value.values() if isinstance(value, dict) else value:
+            yield from _scalars(one)
+    else:
+        yield value
+
+
+def _is_in(written: str, value: object) -> bool:
+    if isinstance(value, str):
+        return any(one in written for one in spellings(_in_whole_characters(value)))
+    whole = [str(int(value))] if isinstance(value, float) and value.is_integer() else []
+    return any(one in written for one in (str(value), json.dumps(value), *whole))

@@ -14,6 +14,7 @@ from crux_contracts.plugin import (
     CALL,
     CHAT,
     FEATURES,
+    PLACEHOLDER,
     PLAIN,
     RIGHT,
     THOUGHT,
@@ -33,6 +34,7 @@ from crux_contracts.plugin import (
     spellings,
     strings_in,
     tools_for,
+    unmeasured,
 )
 
 CHANGED = faults(reply_changed={"text": lambda reply: f"{reply.first.text} and more"})
@@ -55,12 +57,16 @@ WAYS = (Way("words", None), Way("chunks", True), Way("bytes", True))
 
 
 class Trip(NamedTuple):
-    """The model writes `line`, the request `sends` more, and the reply must hold `expects`."""
+    """The model writes `line`, the request `sends` more, and the reply must hold `expects`.
+
+    With `framing`, it must be framed as its API says too.
+    """
 
     line: Line
     expects: Said
     sends: Mapping[str, Any] = {}
     finishes: Sequence[str] = ()
+    framing: bool = False
 
 
 def built_in_replies(check: str, api: Api) -> Iterator[ApiCase]:
@@ -78,26 +84,49 @@ def reply_case(case: ReplyCase, builds_on: Iterable[str] | None = None) -> ApiCa
         *["tools"] * bool(said.calls),
         *["reasoning"] * bool(said.reasoning),
     }
+    is_own = builds_on is None
     if builds_on is None:
+        needs |= set() if case.is_bare and case.sends.keys() <= FEATURES else {"messages"}
         builds_on = [name for part, name in _SIMPLEST.items() if getattr(said, part)]
         builds_on += ["parse/two-calls"] * (len(said.calls) > 1)
-    return ApiCase(
-        case.name, partial(_acted_out, case), CHANGED, needs, "convention", builds_on=list(builds_on)
-    )
+    run = partial(_acted_out, case, is_own)
+    return ApiCase(case.name, run, CHANGED, needs, "convention", builds_on=list(builds_on))
 
 
-def _acted_out(case: ReplyCase, echo: EchoClient) -> Outcome:
+def _acted_out(case: ReplyCase, is_own: bool, echo: EchoClient) -> Outcome:
+    return round_trip(echo, trip_of(case, echo, is_own=is_own), ways_of(case))
+
+
+def ways_of(case: ReplyCase) -> list[Way]:
+    whole, in_pieces, bytewise = WAYS
+    return [whole, in_pieces._replace(split=case.split or in_pieces.split), *[bytewise] * case.bytewise]
+
+
+def trip_of(case: ReplyCase, echo: EchoClient, *, is_own: bool = True) -> Trip:
+    """A project's own case may quote a special token, or have a stop string that the format writes too."""
     tools, sends = offered_tools(case), {name: one for name, one in case.sends.items() if name != "tools"}
     if isinstance(case.says, Said):
         line = echo.line(case.says, tools)
     else:
         line = echo.line(THOUGHT if case.expects and case.expects.reasoning else PLAIN, tools)
         line = line._replace(said=Said(), text=case.says, in_json=None)
+    if is_own and "messages" not in echo.api.features:
+        line = line._replace(text=echo.template("bare_text", line.text))
+    if is_own and isinstance(case.says, Said) and _stops_in_the_format(line, case.says, sends.get("stop")):
+        why = "does not apply: the chat format itself writes or changes a stop string"
+        raise Settled(unmeasured(why, "not-applicable"))
     expects = line.said if case.expects is None else case.expects
     expects = expects.but(reasoning=expects.reasoning or line.said.reasoning)
     # OpenAI ends a call that was demanded by name with `stop`.
     finishes = ("tool_calls", "stop") if isinstance(sends.get("tool_choice"), dict) else ()
-    return round_trip(echo, Trip(line, expects, sends, finishes), WAYS if case.bytewise else WAYS[:-1])
+    return Trip(line, expects, sends, finishes, case.framing)
+
+
+def _stops_in_the_format(line: Line, says: Said, stop: object) -> bool:
+    if any(PLACEHOLDER.search(one) for one in (says.reasoning, says.content)):
+        says = line.said
+    own = [says.reasoning, says.content, *strings_in([call.arguments for call in says.calls])]
+    return any(line.shown.count(one) != sum(text.count(one) for text in own) for one in strings_in(stop))
 
 
 def round_trip(echo: EchoClient, trip: Trip, ways: Sequence[Way] = WAYS) -> Outcome:
@@ -106,8 +135,10 @@ def round_trip(echo: EchoClient, trip: Trip, ways: Sequence[Way] = WAYS) -> Outc
     """
     excused = 0
     for at, way in enumerate(ways):
-        reply, difference = _tried(echo, trip, way)
+        reply, difference = tried(echo, trip, way)
         if not difference or _is_ambiguous(echo, trip, reply):
+            if flawed := misframed(echo, trip, reply):
+                return flawed
             continue
         if in_json := trip.line.in_json:
             return round_trip(echo, trip._replace(line=trip.line._replace(text=in_json, in_json=None)), ways)
@@ -140,7 +171,7 @@ def _fails_whole(echo: EchoClient, trip: Trip, way: Way) -> bool:
     """Of a way that has failed. A grammar does the same to a reply whether it is streamed or not."""
     if not way.stream:
         return True
-    reply, difference = _tried(echo, trip, way._replace(stream=None))
+    reply, difference = tried(echo, trip, way._replace(stream=None))
     return bool(difference) and not _is_ambiguous(echo, trip, reply)
 
 
@@ -150,7 +181,28 @@ def wrong_after(line: Line, reply: Reply, *faults: str, expects: Said | None = N
     return reply.wrong(*faults)._replace(dictated=line.shown, contrast=both)
 
 
-def _tried(echo: EchoClient, trip: Trip, way: Way) -> tuple[Reply, str | None]:
+def malformed(echo: EchoClient, line: Line, reply: Reply, *, is_plain: bool) -> Outcome | None:
+    """A flaw that plain text has too is reported for that alone."""
+    stream = reply.asked.get("stream")
+    usual = () if is_plain else echo.learnt(f"flaws-{stream}", partial(_usual_flaws, echo, stream))
+    what = "stream" if stream else "response"
+    own = [f"the {what} is malformed: {flaw}" for flaw in reply.flaws if flaw not in usual]
+    return wrong_after(line, reply, *own) if own else None
+
+
+def _usual_flaws(echo: EchoClient, stream: bool | None) -> list[str]:
+    return echo.say(echo.line(PLAIN), stream=stream).flaws
+
+
+def misframed(echo: EchoClient, trip: Trip, reply: Reply) -> Outcome | None:
+    if not (trip.framing and reply.flaws):
+        return None
+    line = trip.line
+    is_plain = not (trip.sends or trip.expects.reasoning or line.parameters.get("tools"))
+    return malformed(echo, line, reply, is_plain=is_plain and reply.finish == "stop")
+
+
+def tried(echo: EchoClient, trip: Trip, way: Way) -> tuple[Reply, str | None]:
     reply = echo.say(trip.line, echo.script(trip.line.text, way.split), stream=way.stream, **trip.sends)
     difference, said = difference_from(trip.expects, reply, trip.finishes), trip.line.said
     if difference and trip.line.quotes_a_tag:
@@ -227,7 +279,7 @@ def _simpler_failure(echo: EchoClient, trip: Trip, way: Way, *, may_be_steered: 
         line = echo.line(simple, tools_for(simple) if simple.calls else None)
         if (line, {}) != (trip.line, trip.sends):
             simplest = Trip(line, line.said)
-            reply, difference = _tried(echo, simplest, way)
+            reply, difference = tried(echo, simplest, way)
             if difference:
                 failure = wrong_after(line, reply, difference, expects=line.said)
                 steering = partial(_steering, echo, simplest, way, reply)

@@ -2,7 +2,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from crux_contracts.checks.round_trip import built_in_replies, wrong_after
+from crux_contracts.checks.round_trip import built_in_replies, malformed
 from crux_contracts.checks.shared import copying, faults, is_framed
 from crux_contracts.plugin import (
     CALL,
@@ -133,20 +133,9 @@ def _without_its_end(reply: Reply) -> str:
 
 
 def _frames(said: Said, echo: EchoClient, **sends: Any) -> Outcome:
-    """A flaw that plain text has too is reported for that alone."""
     line = echo.line(said, tools_for(said) if said.calls else None)
     for stream in (True, None):
         reply = echo.accepted(echo.say(line, stream=stream, **sends))
-        usual = (
-            ()
-            if said == PLAIN and not sends
-            else echo.learnt(f"flaws-{stream}", partial(_usual_flaws, echo, stream))
-        )
-        if own := [flaw for flaw in reply.flaws if flaw not in usual]:
-            what = "stream" if stream else "response"
-            return wrong_after(line, reply, *(f"the {what} is malformed: {flaw}" for flaw in own))
+        if flawed := malformed(echo, line, reply, is_plain=said == PLAIN and not sends):
+            return flawed
     return RIGHT
-
-
-def _usual_flaws(echo: EchoClient, stream: bool | None) -> list[str]:
-    return echo.say(echo.line(PLAIN), stream=stream).flaws

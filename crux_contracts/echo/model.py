@@ -13,7 +13,7 @@ from crux_contracts.documents.jinja import NotRendered
 from crux_contracts.echo.cases import all_built_in_cases, built_in_cases, offered_tools
 from crux_contracts.echo.prompts import parts_of, prompt_of
 from crux_contracts.echo.template import Json, Template, any_of
-from crux_contracts.echo.turns import CALL, PLAIN, Turn, history_of, tail_of, tools_for, turn_of
+from crux_contracts.echo.turns import CALL, PLAIN, Turn, history_of, tail_of, tools_for, turn_of, with_marks
 from crux_contracts.echo.vocabulary import Split, Vocabulary
 from crux_contracts.model.echo import PromptCase, Said
 
@@ -150,6 +150,10 @@ class EchoModel:
     def turn(self, said: Json, tools: list[Json] | None) -> Json | None:
         turn = turn_of(self.template, Said.model_validate(said), tools)
         return turn and turn._asdict() | {"said": turn.said.model_dump(exclude_defaults=True)}
+
+    def bare_text(self, content: str) -> str:
+        """What it writes for that content where no chat template is applied."""
+        return with_marks(self.template, Said(content=content)).content
 
     def writes_alike(self, first: Json, second: Json, tools: list[Json] | None, thinks: bool) -> bool:
         with suppress(NotRendered):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from crux_contracts.documents.jinja import NotRendered
 from crux_contracts.echo.template import Json, Template, any_of, spellings, strings_in
-from crux_contracts.model.echo import Said, SaidCall
+from crux_contracts.model.echo import PLACEHOLDER, Said, SaidCall
 
 ORDINARY = "Zq9qZ"
 """Put inside a special token's text, to say that ordinary tokens spell it. It is never written."""
@@ -108,7 +108,7 @@ def sample_texts(template: Template) -> Iterator[str]:
 
 
 def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: bool) -> Turn | None:
-    tail, marked = tail_of(template, thinks, tools), _marked(template, said)
+    tail, marked = tail_of(template, thinks, tools), with_marks(template, said)
     history = history_of(template, marked, tools, thinks)
     if (opened := _OPEN_THOUGHT.search(tail)) and f"</{opened[1]}>" not in history:
         # The prompt opens a thought, which the template leaves out of history.
@@ -191,24 +191,21 @@ def _changed(value: Any, pattern: re.Pattern[str], replacement: Any) -> Any:
     return pattern.sub(replacement, value) if isinstance(value, str) else value
 
 
-def _marked(template: Template, said: Said) -> Said:
+def with_marks(template: Template, said: Said) -> Said:
     """A special token that a message only quotes is spelt with ordinary tokens."""
     marked = _changed(said.model_dump(), any_of(template.special), lambda m: m[0][0] + ORDINARY + m[0][1:])
     return Said.model_validate(marked)
 
 
-_PLACEHOLDER = re.compile(r"\{(call_start|call_end|reasoning_start|reasoning_end|end_token)\}")
-
-
 def _with_tags(template: Template, said: Said) -> Said | None:
     """Fills in `{call_end}` and its like. None if the format has no such token."""
-    wanted = _PLACEHOLDER.findall(" ".join(strings_in(said.model_dump())))
+    wanted = PLACEHOLDER.findall(" ".join(strings_in(said.model_dump())))
     if not wanted:
         return said
     tags = _tags(template)
     if not all(tags.get(name) for name in wanted):
         return None
-    return Said.model_validate(_changed(said.model_dump(), _PLACEHOLDER, lambda found: tags[found[1]]))
+    return Said.model_validate(_changed(said.model_dump(), PLACEHOLDER, lambda found: tags[found[1]]))
 
 
 def _tags(template: Template) -> dict[str, str | None]:

@@ -7,14 +7,16 @@ aliases, and the ids of the faces, are the same in every echo model.
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import cycle
+from itertools import cycle, pairwise
 from typing import Literal
 
 from crux_contracts.echo.template import any_of
 from crux_contracts.echo.turns import ORDINARY
 
-Split = Literal["words", "bytes", "chunks"]
-"""Tokens like a real tokenizer's; single bytes; pieces that straddle delimiters and characters."""
+Split = Literal["words", "bytes", "chunks"] | Sequence[int]
+"""Tokens like a real tokenizer's; single bytes; pieces that straddle delimiters and characters; or the
+longest pieces that straddle none of these places, in bytes. A special token is never cut.
+"""
 
 DIE = dict(zip("\u2680\u2681\u2682\u2683\u2684\u2685", (0.40, 0.25, 0.15, 0.10, 0.06, 0.04), strict=True))
 FIRST_FACE = 256
@@ -74,7 +76,9 @@ class Vocabulary:
 
     def script(self, text: str, split: Split) -> str:
         """The aliases of the tokens that write `text`."""
-        tokens = [token for run in self._runs(text) for token in self._cut(run, split)]
+        tokens: list[bytes] = []
+        for run in self._runs(text):
+            tokens += self._cut(run, split, sum(map(len, tokens)))
         return "".join(alias(self._numbers[token]) for token in tokens)
 
     def text_of(self, script: str) -> str:
@@ -91,13 +95,17 @@ class Vocabulary:
         for at, part in enumerate(self._special.split(text)):
             yield part.encode() if at % 2 else part.replace(ORDINARY, "")
 
-    def _cut(self, run: str | bytes, split: Split) -> Iterable[bytes]:
+    def _cut(self, run: str | bytes, split: Split, start: int) -> Iterable[bytes]:
         if isinstance(run, bytes):
             return [run]
         if split == "bytes":
             return (bytes([byte]) for byte in run.encode())
-        parts = _WORD.findall(run) if split == "words" else [run]
-        return (token for part in parts for token in self._longest_first(part.encode()))
+        if split == "words":
+            parts = [word.encode() for word in _WORD.findall(run)]
+        else:
+            places = () if split == "chunks" else sorted(one - start for one in split if one > start)
+            parts = [run.encode()[begin:end] for begin, end in pairwise([0, *places, None])]
+        return (token for part in parts for token in self._longest_first(part))
 
     def _longest_first(self, data: bytes) -> Iterator[bytes]:
         at = 0

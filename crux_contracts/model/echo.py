@@ -1,14 +1,16 @@
 """The cases that the echo model acts out, and what a host's inventory says of an echo model."""
 
+import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from crux_contracts.documents.json_values import message_content
-from crux_contracts.model.base import Closed, Filled, Name, Sha256, Text
+from crux_contracts.model.base import Closed, Filled, Name, Positive, Sha256, Text
 
 _SET_BY_US = ("model", "stream", "max_tokens", "temperature")
+PLACEHOLDER = re.compile(r"\{(call_start|call_end|reasoning_start|reasoning_end|end_token)\}")
 
 
 class SaidCall(Closed):
@@ -43,6 +45,9 @@ class ReplyCase(EchoCase):
     case `sends`, in the chat API's words. Unless that names `tools`, it offers one for each call, whose
     `parameters` have the types of the arguments, or else the schemas given here by name. It is streamed in
     pieces of several bytes and, if it is `bytewise`, one byte at a time too.
+
+    `split` has the places, in bytes, at which those pieces must end. With a `limit`, the reply is cut after
+    that many of them. With `framing`, each reply must also be framed as its API says.
     """
 
     says: Said | Text
@@ -50,11 +55,32 @@ class ReplyCase(EchoCase):
     parameters: dict[Text, dict[str, JsonValue]] = {}
     expects: Said | None = None
     bytewise: bool = True
+    split: list[Positive] = []
+    limit: Positive | None = None
+    framing: bool = False
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is only text, which needs no chat template."""
+        messages = (self.says, self.expects or self.says)
+        return all(
+            isinstance(one, Said) and not (one.reasoning or one.calls or PLACEHOLDER.search(one.content))
+            for one in messages
+        )
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A file's digest holds the defaults of the other keys, and stored receipts hold that digest."""
+        return {
+            key: one for key, one in dump(self).items() if one or key not in ("split", "limit", "framing")
+        }
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if isinstance(self.says, str) and self.expects is None:
             raise ValueError("a case that `says` a text needs `expects`; for a message, write `content: ...`")
+        if self.limit and self.expects is not None:
+            raise ValueError("a case with a `limit` expects the start of what it `says`; remove `expects`")
         _refuse_ours(self.sends, "messages")
         return self
 

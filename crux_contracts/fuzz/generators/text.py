@@ -35,5 +35,10 @@ def texts(of: st.SearchStrategy[str], least: int = 1, most: int = 6) -> st.Searc
     return st.lists(of, min_size=least, max_size=most).map("".join)
 
 
+def one_in(count: int) -> st.SearchStrategy[bool]:
+    """Whether a case has a feature. It shrinks to False."""
+    return st.sampled_from([*[False] * (count - 1), True])
+
+
 def _by_length(text: str) -> tuple[int, str]:
     return len(text), text
