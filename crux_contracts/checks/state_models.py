@@ -56,6 +56,8 @@ class Model(ABC):
     """It reads several spellings of a prompt alike, so a new one is cold on any server."""
     tail = 0
     """At least this many tokens follow the last message."""
+    padding = 0
+    """It adds at most this many letters to a turn."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -171,9 +173,13 @@ class _SmallModel(Model):
         return int(counted or self.echo.template("count", written or text)) - len(text)
 
 
-def _spelt(text: str, seed: object) -> str:
+def with_capitals(text: str, seed: object) -> str:
     pairs = zip(text, drawn(seed, len(text)), strict=True)
-    return in_bytes("".join(one.upper() if byte % 2 else one for one, byte in pairs))
+    return "".join(one.upper() if byte % 2 else one for one, byte in pairs)
+
+
+def _spelt(text: str, seed: object) -> str:
+    return in_bytes(with_capitals(text, seed))
 
 
 class RandomModel(_SmallModel):
@@ -208,12 +214,12 @@ class EchoModel(_SmallModel):
     def __init__(self, client: EchoClient) -> None:
         super().__init__(client)
         self._line = client.opening()
-        self.tail = self._line.tail
+        self.tail, self.padding = self._line.tail, client.room(self._line) + 1
 
     def worded(self, turn: str, spelling: object = None) -> str:
         before, said, after = _parts(turn)
-        script, size = self._start + in_bytes(said) + END, self.echo.room(self._line) + 1
-        return in_bytes(before) + script + in_bytes(after[: size - len(script)])
+        script = self._start + in_bytes(said) + END
+        return in_bytes(before) + script + in_bytes(after[: self.padding - len(script)])
 
     @property
     def parameters(self) -> Json:

@@ -6,7 +6,7 @@ from crux_contracts.checks.round_trip import SLOTS
 from crux_contracts.checks.shared import stated_context
 from crux_contracts.checks.state_models import Prompt
 from crux_contracts.checks.state_trial import Trial
-from crux_contracts.plugin import FEATURES, Json, Settled
+from crux_contracts.plugin import FEATURES, Json, Reply, Settled
 
 _PAST_THE_SIZE = 48
 """A cached start of the template moves the end of each batch by its length."""
@@ -98,18 +98,21 @@ def batch(trial: Trial) -> None:
 
 
 def choices(trial: Trial) -> None:
-    """vLLM refuses several choices at temperature 0, and at this one only a near tie goes another way."""
     start, count = trial.letters("start"), 3 if trial.model.is_small else 2
     trial.start(f"{start}0")
     prompts = {f"{start}1": "a prompt that is partly cached", f"2{start}": "a new prompt"}
     for turn, when in list(prompts.items())[: 1 + trial.model.is_small]:
-        reply = trial.ask(turn, f"in one of {count} choices for {when}", n=count, temperature=0.01)
-        if len(reply.choices) != count:
-            raise Settled(
-                reply.unsupported(f"`n` is {count}, and the reply has {len(reply.choices)} choices")
-            )
+        ask_for_choices(trial, turn, f"in one of {count} choices for {when}", count)
     if trial.model.is_small:
         trial.together([f"2{start}{digit}" for digit in "345"], "after a request for several choices")
+
+
+def ask_for_choices(trial: Trial, prompt: str | Prompt, when: str, count: int) -> Reply:
+    """vLLM refuses several choices at temperature 0, and at this one only a near tie goes another way."""
+    reply = trial.ask(prompt, when, n=count, temperature=0.01)
+    if len(reply.choices) != count:
+        raise Settled(reply.unsupported(f"`n` is {count}, and the reply has {len(reply.choices)} choices"))
+    return reply
 
 
 def after_cancel(trial: Trial) -> None:
@@ -130,7 +133,7 @@ def after_error(trial: Trial) -> None:
     first = trial.start(f"{start}1")
     statuses = []
     for invalid in filter(None, (_of_the_api(trial, one) for one in _INVALID)):
-        statuses.append(trial.disturb(f"{start}2", **invalid).status)
+        statuses.append(trial.disturb(f"{start}2", settings=invalid).status)
         if trial.model.is_small:
             trial.ask(f"{start}2", when)
             trial.ask(f"{start}1", when)
@@ -157,7 +160,7 @@ def after_another(trial: Trial) -> None:
     each = [{name: value} for name, value in (common | _of_the_api(trial, _RARER_SETTINGS)).items()]
     first, statuses = trial.start(f"{start}1"), []
     for settings in each if trial.model.is_small else [common]:
-        statuses.append(trial.disturb(f"{start}2", **settings).status)
+        statuses.append(trial.disturb(f"{start}2", settings=settings).status)
         trial.ask(f"{start}3", f"after a request with {', '.join(f'`{name}`' for name in settings)}")
     if 200 not in statuses:
         raise Settled(first.not_applicable("the server answered no request with other settings"))

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import combinations, count
 from typing import Any, NamedTuple
@@ -59,7 +60,7 @@ class Trial:
         self.model, self.client = model, model.client
         self.steps: list[_Step] = []
         self.cold: dict[Asked, Reply] = {}
-        self._attempt, self._refused = attempt, refused
+        self.attempt, self._refused = attempt, refused
         self._seeds = ((self.client.nonce(), attempt, bool(earlier), number) for number in count())
         self._opening = model.opening(next(self._seeds))
         self._said: dict[Prompt, str] = earlier._said if earlier else {}
@@ -70,7 +71,7 @@ class Trial:
         """The server may use, and count, a cached part that is no start."""
 
     def letters(self, name: object, number: int | None = None) -> str:
-        return letters((name, self._attempt), self.model.filler if number is None else number)
+        return letters((name, self.attempt), self.model.filler if number is None else number)
 
     def ask(self, prompt: str | Prompt, when: str, *, n: int | None = None, **parameters: Any) -> Reply:
         """`when` opens the message of a failure. Each of `n` choices is held against the one cold reply."""
@@ -93,29 +94,32 @@ class Trial:
         """The model's turn for the next prompt, which is the same in both walks of an attempt."""
         return self._said.setdefault(prompt, reply.text if reply.text.strip() else "OK")
 
-    def together(self, prompts: Sequence[str], when: str) -> None:
+    def together(self, prompts: Sequence[str | Prompt], when: str) -> list[Reply]:
         """Some request must come first, by which we learn whether the server gives logprobs."""
         listed = [_as_prompt(one) for one in prompts]
         self._prompts += listed
         parameters = self.model.parameters | self._taken(self._logprobs)
-        replies = self.client.together([self._messages(one) for one in listed], **parameters)
+        with self._if_it_has_room():
+            replies = self.client.together([self._messages(one) for one in listed], **parameters)
         for prompt, reply in zip(listed, replies, strict=True):
             self._weigh(prompt, reply, when, [one for one in self.client.replies if one is not reply])
             self.steps.append(_Step(Asked(prompt), reply, when))
+        return replies
 
     def leave(self, turn: str) -> bool:
         """Whether the client could leave before the reply was over."""
         self._prompts.append((turn,))
         message, parameters = self.model.running_on(turn)
         parameters |= {"stream": True, "leave_after": PIECES_BEFORE_LEAVING}
-        return self.client.chat(self._opening + message, **parameters).exchange.broke == "left"
+        with self._if_it_has_room():
+            return self.client.chat(self._opening + message, **parameters).exchange.broke == "left"
 
-    def disturb(self, turn: str, more: str = "", **parameters: Any) -> Reply:
+    def disturb(self, turn: str, more: str = "", settings: Json | None = None) -> Reply:
         """Its reply may have any status, and is not judged. `more` follows the turn as it is."""
         self._prompts.append((turn,))
         message = self._opening + self.model.worded(turn) + more
-        request = self.client.request(message, **self.model.parameters | {"max_tokens": 4} | parameters)
-        return self.client.ask(request)
+        request = self.client.request(message, **self.model.parameters | {"max_tokens": 4})
+        return self.client.ask(request | (settings or {}))
 
     def elsewhere(self, count: int) -> None:
         """Conversations that share nothing with the others, and are not judged.
@@ -209,9 +213,7 @@ class Trial:
             if not (wanted and reply.status in (400, 422, 501)):
                 break
             dropped += wanted.pop()
-        tokens = sum(self.model.least_tokens(one["content"]) for one in messages)
-        if lacks_room(self.client, reply, tokens + tokens // 8 + _TEMPLATE_TOKENS):
-            raise Settled(reply.not_applicable(f"the context is too small: {reply.error}"))
+        self._needs_room(reply, [one["content"] for one in messages])
         try:
             self.client.accepted(reply)
         except Settled as early:
@@ -219,6 +221,22 @@ class Trial:
         self._refused.update(dropped)
         self._weigh(prompt, reply, when, self.client.replies[: reply.number])
         return reply
+
+    def _needs_room(self, reply: Reply, texts: Sequence[str]) -> None:
+        tokens = sum(map(self.model.least_tokens, texts))
+        if lacks_room(self.client, reply, tokens + tokens // 8 + _TEMPLATE_TOKENS):
+            raise Settled(reply.not_applicable(f"the context is too small: {reply.error}"))
+
+    @contextmanager
+    def _if_it_has_room(self) -> Iterator[None]:
+        """A request that is refused for its length is no failure."""
+        try:
+            yield
+        except Settled as early:
+            if early.outcome.exchange is not None:
+                reply = self.client.replies[early.outcome.exchange]
+                self._needs_room(reply, [str(message_content(one)) for one in reply.asked.get("messages", ())])
+            raise
 
     def _weigh(self, prompt: Prompt, reply: Reply, when: str, earlier: Sequence[Reply]) -> None:
         """What needs no cold reply. Servers count the prompt of several choices in several ways."""
@@ -240,13 +258,13 @@ class Trial:
     def _most_cached(self, reply: Reply, earlier: Sequence[Reply]) -> int:
         """Another client may have sent the template's start, and by chance a part of our opening."""
         text = _of_the_user(reply)
-        shared = max([len(self._opening), *(_shared(text, _of_the_user(one)) for one in earlier)])
+        shared = max([len(self._opening), *(common_start(text, _of_the_user(one)) for one in earlier)])
         new = self.model.least_tokens(text[shared:])
         return (reply.prompt_tokens or 0) - (new and new + self.model.tail)
 
 
-def _shared(text: str, other: str) -> int:
-    """The length of their common start."""
+def common_start(text: str, other: str) -> int:
+    """Its length."""
     return bisect_left(range(1, len(text) + 1), True, key=lambda size: text[:size] != other[:size])
 
 

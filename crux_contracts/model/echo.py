@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from crux_contracts.documents.json_values import message_content
 from crux_contracts.model.base import Closed, Filled, Name, Sha256, Text
+from crux_contracts.model.steps import Step
 
 _SET_BY_US = ("model", "stream", "max_tokens", "temperature")
 
@@ -100,6 +101,18 @@ class SchemaCase(EchoCase):
         shared = {"$defs": own.pop("$defs")} if "$defs" in own else {}
         closed = {"required": ["v"], "additionalProperties": False}
         return {"type": "object", "properties": {"v": own}, **closed, **shared}
+
+
+class SequenceCase(EchoCase):
+    """Each reply to its `steps` must be that of a cold start."""
+
+    steps: Annotated[list[Step], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _ends_in_a_prompt(self) -> Self:
+        if self.steps[-1].others:
+            raise ValueError("`others` judges no reply, so a step such as `ask` must follow it")
+        return self
 
 
 class EchoCases(Closed):
