@@ -19,7 +19,7 @@ from crux_contracts.apis.content import (
     image_url,
 )
 from crux_contracts.apis.events import Event, Unreadable, json_lines, server_sent_events, whole_body
-from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named, route_like
+from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named, api_names, route_like
 from crux_contracts.digest import digest_data
 from crux_contracts.documents import chat_template, gguf_header, model_layout
 from crux_contracts.documents.dataset import Columns, Row, plain_text, read_dataset, with_system
@@ -90,7 +90,16 @@ from crux_contracts.model.check import (
     is_on_random,
 )
 from crux_contracts.model.comparison import Comparison, SampledCheck, Samples, Turn, failed_baseline
-from crux_contracts.model.echo import EchoCase, EchoCases, PromptCase, ReplyCase, Said, SaidCall, SchemaCase
+from crux_contracts.model.echo import (
+    EchoCase,
+    EchoCases,
+    PromptCase,
+    ReplyCase,
+    Said,
+    SaidCall,
+    SchemaCase,
+    SequenceCase,
+)
 from crux_contracts.model.encoder import EncoderReference, EncoderTask, Expected, Pooling
 from crux_contracts.model.flag_case import FlagCase
 from crux_contracts.model.job_check import (
@@ -111,6 +120,7 @@ from crux_contracts.model.parse import parse_content
 from crux_contracts.model.placeholders import require_known_placeholders
 from crux_contracts.model.readiness import Expectation
 from crux_contracts.model.request import CodeTests, Message, Request, conversation
+from crux_contracts.model.steps import Step, turns_of
 from crux_contracts.model.tiny_check import DECODED_STEPS, TinyCheck
 from crux_contracts.model.typed_run import RUN, RunOutput, TypedRun
 from crux_contracts.model.variant import DRAFT
@@ -146,6 +156,8 @@ __all__ = [  # noqa: RUF022
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
     "CASE", "api_named", "REASONING", "SHORTEST", "END",
+    # Sequences of requests
+    "SequenceCase", "Step", "turns_of", "api_names",
     # A check of embeddings or rerank: results, our texts, the tiny encoders and references
     "Result", "with_results", "QUERY", "ANSWER", "SHORT", "COMPARED", "words", "TinyEncoder", "is_on_encoder",
     "ENCODER_CONTEXT", "EncoderTask", "Pooling", "Expected", "EncoderReference",

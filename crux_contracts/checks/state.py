@@ -86,7 +86,11 @@ class State(CasesCheck[SequenceCase]):
 
     def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
         own = self._paths(2, [512, 1024, 2048, 4096]) | _ON_ECHO
-        cases = [*self._compared(EchoModel, own), *self._reused(CountedEchoModel), *super().echo_cases_on(api)]
+        cases = [
+            *self._compared(EchoModel, own),
+            *self._reused(CountedEchoModel),
+            *super().echo_cases_on(api),
+        ]
         return [one._replace(builds_on=["parse/text"]) for one in cases]
 
     def random_cases_on(self, api: Api) -> Iterable[ApiCase]:

@@ -100,7 +100,9 @@ class _Walk:
         if choices:
             replies = [ask_for_choices(self._trial, prompts[0], when, choices)]
         else:
-            replies = self._trial.together(prompts, when) if prompts[1:] else [self._trial.ask(prompts[0], when)]
+            replies = (
+                self._trial.together(prompts, when) if prompts[1:] else [self._trial.ask(prompts[0], when)]
+            )
         for prompt, reply in zip(prompts, replies, strict=True):
             self._said[prompt] = self._trial.said(prompt, reply)
 

@@ -235,7 +235,9 @@ class Trial:
         except Settled as early:
             if early.outcome.exchange is not None:
                 reply = self.client.replies[early.outcome.exchange]
-                self._needs_room(reply, [str(message_content(one)) for one in reply.asked.get("messages", ())])
+                self._needs_room(
+                    reply, [str(message_content(one)) for one in reply.asked.get("messages", ())]
+                )
             raise
 
     def _weigh(self, prompt: Prompt, reply: Reply, when: str, earlier: Sequence[Reply]) -> None:

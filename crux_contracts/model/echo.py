@@ -116,18 +116,21 @@ class SequenceCase(EchoCase):
 
 
 class EchoCases(Closed):
-    """`replies` are cases of the check `parse`, `prompts` of `render`, and `schemas` of `grammar`."""
+    """`replies` are cases of the check `parse`, `prompts` of `render`, `schemas` of `grammar`, and
+    `sequences` of `state`.
+    """
 
     format: Literal["crux-echo-cases/v1"] = Field(alias="schema")
     replies: list[ReplyCase] = []
     prompts: list[PromptCase] = []
     schemas: list[SchemaCase] = []
+    sequences: list[SequenceCase] = []
 
     @model_validator(mode="after")
     def _has_distinct_cases(self) -> Self:
-        if not (self.replies or self.prompts or self.schemas):
-            raise ValueError("it has no `replies`, `prompts` or `schemas`")
-        for cases in (self.replies, self.prompts, self.schemas):
+        if not (self.replies or self.prompts or self.schemas or self.sequences):
+            raise ValueError("it has no `replies`, `prompts`, `schemas` or `sequences`")
+        for cases in (self.replies, self.prompts, self.schemas, self.sequences):
             for name, count in Counter(one.name for one in cases).items():
                 if count > 1:
                     raise ValueError(f"{count} cases are called `{name}`")

@@ -18,7 +18,7 @@ from crux_contracts.setup.targets import Target
 
 _COMPARISONS = ("dataset", "replay", "memory", "speed")
 _OF_A_RATIO = {"max_slowdown", "one_at_a_time"}
-_TAKE_CASES = ("parse", "render", "grammar")
+_TAKE_CASES = ("parse", "render", "grammar", "state")
 _NEEDS_ECHO = ("needs the echo model", "Give the command that starts the server, with {model} for its model.")
 _URL_MEMORY = "it cannot be measured for a URL; give the server's command, with {port}"
 
