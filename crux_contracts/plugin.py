@@ -91,6 +91,7 @@ from crux_contracts.model.check import (
 )
 from crux_contracts.model.comparison import Comparison, SampledCheck, Samples, Turn, failed_baseline
 from crux_contracts.model.echo import (
+    PLACEHOLDER,
     EchoCase,
     EchoCases,
     PromptCase,
@@ -155,7 +156,7 @@ __all__ = [  # noqa: RUF022
     "EchoClient", "Line", "Split", "in_bytes", "Said", "SaidCall", "PLAIN", "THOUGHT", "CALL", "tools_for",
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
-    "CASE", "api_named", "REASONING", "SHORTEST", "END",
+    "CASE", "api_named", "REASONING", "SHORTEST", "END", "PLACEHOLDER",
     # Sequences of requests
     "SequenceCase", "Step", "turns_of", "api_names",
     # A check of embeddings or rerank: results, our texts, the tiny encoders and references
