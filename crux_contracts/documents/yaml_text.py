@@ -180,7 +180,7 @@ def _mapping(children: list[YamlNode], position: Position) -> YamlNode:
             _refuse_decimal_comma(previous, key)
         members[key.text] = (key.position, value)
         previous = value
-    if "<<" in members:
+    if "<<" in members and not next(key for key in children[::2] if key.text == "<<").is_quoted:
         members = _merged(members.pop("<<")[1]) | members
     return YamlNode({name: value.data for name, (_, value) in members.items()}, position, None, members)
 

@@ -50,7 +50,7 @@ def bug_report(found: Found, plan: CheckPlan) -> str:
         fenced(f"{found.section}:", *yaml_lines(case)),
         fenced(*(f"{label:<10}{shown(text)}" for label, text in evidence(entry))),
         "## Repeat it",
-        "This needs `pip install crux-contracts`, and exits 1 for as long as the bug is there.",
+        "This needs `pip install crux-contracts`, and exits 1 when the bug shows.",
         fenced(entry.command or ""),
         *_by_hand(found, plan),
     ]
@@ -72,11 +72,12 @@ def _by_hand(found: Found, plan: CheckPlan) -> Iterator[str]:
         start = start_command(target.command, model) if is_short else None
         yield "Or write the model, and start the server with it:"
         yield fenced(shlex.join([*make, *["--short"] * is_short]), *filter(None, [start]))
-        yield "Then send it the request."
-    else:
-        yield "This is the request, for the model that the command above writes."
-    if len(found.result.seen.exchanges or ()) > 1:
-        yield "The case sends others too, which only the command above repeats."
+    said = (
+        "Then send this request."
+        if model != _MODELS
+        else "This is the request, for a model that `check` writes."
+    )
+    yield said + " It is one of several that `check` sends." * (len(found.result.seen.exchanges or ()) > 1)
     yield fenced(
         curl(_asking_for(model, exchange), target.address, target.key_variable, is_base=target.is_base)
     )

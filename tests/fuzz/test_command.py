@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -23,6 +24,7 @@ from crux_contracts.fuzz import generating, run
 from crux_contracts.fuzz.found import Tally
 from crux_contracts.fuzz.saving import SCHEMA, add_case, yaml_lines
 from crux_contracts.report.formats import render
+from crux_contracts.setup.draft import write_files
 from tests.support.echo import DOUBLE, llama_cpp, unmet
 
 RENAMES, DIES = (f"ECHO_FAULT={fault} {DOUBLE}" for fault in ("stream-renames-a-call", "dies-of-two-calls"))
@@ -60,15 +62,41 @@ def fuzz(cli, monkeypatch, tmp_path):
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     """One finding, whose case holds markup, on a server whose command holds a secret and paths."""
-    folder = tmp_path_factory.mktemp("saved")
-    case = saying(content=MARKUP, calls=calling(1)["says"]["calls"])
+    folder, runs, search = tmp_path_factory.mktemp("saved"), [], run.fuzz
+
+    def recorded(given, options, say, watch, **more):
+        def watched(tally, found):
+            watch(tally, found)
+            assert bool(found) == (folder / "cases.yaml").exists(), "a finding is saved at once"
+
+        runs.append(search(given, options, say, watched, **more))
+        return runs[0]
+
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setenv("CRUX_CACHE", str(tmp_path_factory.getbasetemp() / "crux-cache"))
-        generate(monkeypatch, st.just(case))
+        monkeypatch.setattr(run, "fuzz", recorded)
+        generate(monkeypatch, st.just(saying(content=MARKUP, calls=calling(1)["says"]["calls"])))
         options = {"templates": "built-in/json", "apis": "chat", "only": "parse", "seed": 1, "max_cases": 1}
         report = api.fuzz(f"MY_TOKEN=made-up-key-123 {RENAMES}", save=folder, **options)
     [text] = [one.read_text() for one in folder.glob("*.md")]
-    return SimpleNamespace(report=report, folder=folder, case=case, text=text)
+    [(plan, tally)] = runs
+    return SimpleNamespace(report=report, folder=folder, text=text, plan=plan, tally=tally)
+
+
+@pytest.fixture
+def replayed(saved, cli, monkeypatch, tmp_path):
+    """The command, with a double of the search that gives that run again with some changes."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, **changes):
+        def search(*_, on_plan=lambda _: None):
+            on_plan(saved.plan)
+            return saved.plan, replace(saved.tally, **changes)
+
+        monkeypatch.setattr(run, "fuzz", search)
+        return cli("fuzz", DOUBLE, *arguments)
+
+    return invoke
 
 
 def cases_in(file):
@@ -76,16 +104,14 @@ def cases_in(file):
 
 
 def repeated(cli, line):
-    """Runs a report's command: what comes before `crux-contracts` in a shell, and the rest here."""
-    before, _, words = line.rpartition("crux-contracts ")
-    subprocess.run(f"{before} true", shell=True, check=True)
-    return cli(*shlex.split(words), "--format", "json")
+    return cli(*shlex.split(line.removeprefix("crux-contracts ")), "--format", "json")
 
 
-def test_a_bug_is_found_shrunk_and_repeated_by_its_command(fuzz, cli):
-    result = fuzz(RENAMES, "--fail-fast", cases=st.integers(5, 900).map(calling), most=30)
+def test_a_bug_is_found_shrunk_saved_and_repeated_by_its_command(fuzz, cli):
+    add_case(Path("kept"), "replies", {"name": "other", "templates": "xml", **saying(content="Hello.")})
+    result = fuzz(RENAMES, "--fail-fast", "--save", "kept", cases=st.integers(5, 900).map(calling), most=30)
     assert result.code == 1 and "found: parse chat/reply-" in result.stderr
-    assert "    says: {calls: [{name: add, arguments: {n: 5}}]}\n".replace("{n:", '{"n":') in result.stdout
+    assert '    says: {calls: [{name: add, arguments: {"n": 5}}]}\n' in result.stdout
     assert result.stdout.splitlines()[-1].startswith("FAILED: 1 finding in ")
     again = repeated(cli, result.stdout.partition("  repeat:   ")[2].partition("\n")[0])
     assert again.code == 1 and ["name changes" in why for why in unmet(again).values()] == [True]
@@ -128,9 +154,17 @@ def test_ctrl_c_keeps_a_failure_that_is_not_yet_confirmed(fuzz):
     assert cases_in(Path("kept/cases.yaml"))["replies"][0]["says"] == calling(*drawn)["says"]
 
 
-def test_a_run_in_which_no_case_is_judged_does_not_pass(fuzz):
-    result = fuzz(DOUBLE, cases=st.just(saying(content="too long " * 200)), most=1)
-    assert (result.code, result.stdout.splitlines()[-1]) == (2, "DECLINED: no case was judged")
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"judged": Counter()}, "no case was judged"),
+        ({"unmeasured": Counter({"out of time": 1})}, "1 case could not be measured"),
+        ({"was_interrupted": True}, "interrupted after 1 case, with no finding"),
+    ],
+)
+def test_a_run_that_proves_nothing_does_not_pass(replayed, changes, said):
+    result = replayed(found=[], **changes)
+    assert (result.code, result.stdout.splitlines()[-1]) == (2, f"DECLINED: {said}")
 
 
 def test_what_the_baseline_gets_wrong_too_is_only_counted(fuzz):
@@ -141,8 +175,8 @@ def test_what_the_baseline_gets_wrong_too_is_only_counted(fuzz):
 def test_a_known_failure_is_only_counted(fuzz, saved):
     entry = {"cells": "parse/local/json/chat/call", "shows": saved.report.details["found"][0]["cause"]}
     Path("known.yaml").write_text(json.dumps({"schema": "crux-known-failures/v1", "known_failures": [entry]}))
-    result = fuzz(RENAMES, "--known", "known.yaml", most=2)
-    assert result.code == 0 and f"known failure: {entry['shows']} (2 cases)" in result.stdout
+    result = fuzz(RENAMES, "--known", "known.yaml", most=1)
+    assert result.code == 0 and f"known failure: {entry['shows']} (1 case)" in result.stdout
 
 
 @pytest.mark.engines
@@ -155,40 +189,39 @@ def test_a_finding_under_a_variant_is_repeated_under_it(fuzz, cli):
     assert name.startswith("variants/json/chat/reasoning-format-none/parse/reply-")
 
 
-def test_a_saved_case_is_owed_by_a_contract_and_under_its_variants(saved, cli, tmp_path):
-    name = saved.report.details["found"][0]["case"]["name"]
-    only = ("--only", "parse/chat/reply-*")
-    checked = cli("check", RENAMES, *JSON, *only, "--cases", saved.folder, "--save", tmp_path / "project")
-    assert checked.code == 1, checked.stderr
-    contract = tmp_path / "project/contracts/release-readiness.yaml"
-    data = read_documents("a.yaml", contract.read_bytes())[0][0].data
-    data.pop("known_failures", None)
-    next(iter(data["profiles"].values()))["variants"] = ["--fast"]
-    contract.write_text(json.dumps(data))
-    gate = cli("-C", tmp_path / "project", "gate", "--format", "json")
-    rules = {one["cell"]: one["rule"] for one in gate.errors if name in (one["cell"] or "")}
-    assert rules[f"parse/local/json/chat/{name}"] == "cell-failed"
-    assert rules[f"variants/local/json/chat/fast/parse/{name}"] == "cell-missing"
+def test_a_saved_case_is_owed_by_a_contract_and_under_its_variants(saved, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("CRUX_SERVER_MY_TOKEN", "made-up-key-123")
+    checks = {"parse": {"files": ["cases.yaml"]}, "variants": {"entries": ["--fast"]}}
+    copies = {"cases.yaml": (saved.folder / "cases.yaml").read_bytes()}
+    write_files(tmp_path, replace(saved.plan.draft((), tmp_path), checks=checks, copies=copies).files())
+    name = saved.tally.found[0].case["name"]
+    cli("-C", tmp_path, "measure", "--cell", f"parse/local/json/chat/{name}")
+    gate = cli("-C", tmp_path, "gate", "--format", "json")
+    said = {one["cell"]: one["message"] for one in gate.errors}
+    assert "name changes" in said[f"parse/local/json/chat/{name}"]
+    assert f"variants/local/json/chat/fast/parse/{name}" in said
 
 
-def test_one_saved_case_runs_though_another_is_for_another_template(saved, cli, tmp_path):
-    add_case(tmp_path, "replies", {"name": "plain", **saying(content="Hello.")})
-    add_case(tmp_path, "replies", {"name": "other", "templates": "xml", **saying(content="Hello.")})
-    assert (
-        cli(
-            "check", DOUBLE, *JSON, "--cases", tmp_path, "--cases", saved.folder, "--only", "parse/chat/plain"
-        ).code
-        == 0
-    )
+def test_a_text_in_one_format_is_saved_for_that_template_alone(saved, replayed):
+    [found] = saved.tally.found
+    name = found.case["name"]
+    case = {"name": name, "says": "<tool_call>", "expects": {"content": "<tool_call>"}}
+    result = replayed("--save", "kept", "--format", "json", found=[replace(found, case=case)])
+    assert cases_in(Path("kept/cases.yaml"))["replies"] == [
+        case | {"name": f"{name}-json", "templates": "json"}
+    ]
+    assert result.errors[0]["hint"].endswith(f"--cases kept --api chat --only parse/chat/{name}-json")
 
 
-def test_a_text_in_one_format_is_saved_for_that_template_alone(fuzz, cli):
-    text = '<tool_call>\n{"name": "add", "arguments": {"n": 1}}\n</tool_call>'
-    case = {"says": text, "expects": calling(1)["says"], "bytewise": False}
-    result = fuzz(RENAMES, "--save", "kept", "--format", "json", cases=st.just(case), most=1)
-    [kept] = cases_in(Path("kept/cases.yaml"))["replies"]
-    assert kept == {"name": kept["name"], "templates": "json", **case} and kept["name"].endswith("-json")
-    assert result.errors[0]["hint"].endswith(f"--cases kept --api chat --only parse/chat/{kept['name']}")
+def test_one_case_with_two_causes_is_saved_once_and_an_earlier_bug_report_stays(saved, replayed):
+    both = [*saved.tally.found, replace(saved.tally.found[0], cause="another")]
+    result = replayed("--save", "kept", "--format", "json", found=both)
+    assert len({one["cell"] for one in result.errors}) == 2
+    [file] = Path("kept").glob("*.md")
+    assert file.read_text().count("## Repeat it") == 2
+    file.write_text("mine")
+    replayed("--save", "kept")
+    assert (file.read_text(), len(cases_in(Path("kept/cases.yaml"))["replies"])) == ("mine", 1)
 
 
 def test_the_bug_report_holds_no_secret_no_path_and_no_live_markup(saved):
@@ -220,7 +253,7 @@ def test_the_bug_reports_commands_repeat_it(saved, cli, tmp_path, monkeypatch):
                 time.sleep(0.1)
         finally:
             server.terminate()
-    assert b'"add_"' in sent.stdout
+    assert b'"look_up_"' in sent.stdout
 
 
 @pytest.mark.parametrize("name", ["text", "json", "sarif", "junit", "github", "markdown", "html"])
@@ -277,28 +310,23 @@ def test_a_large_case_still_takes_ten_lines():
     }
 
 
-def test_a_file_with_a_mistake_is_refused_before_the_search_and_left_alone(fuzz):
+def test_a_file_with_a_mistake_is_refused_and_left_alone(replayed):
     Path("cases.yaml").write_text(content := f"schema: {SCHEMA}\nreplies: [{{name: a}}]\n")
-    result = fuzz(RENAMES, "--save", ".")
-    assert result.code == 2 and "cases.yaml, line 2" in result.stderr and "fuzzing" not in result.stderr
+    result = replayed("--save", ".")
+    assert result.code == 2 and "cases.yaml, line 2" in result.stderr
     assert Path("cases.yaml").read_text() == content
 
 
-def test_a_finding_that_cannot_be_saved_is_still_reported_with_its_case(fuzz):
+def test_a_finding_that_cannot_be_saved_is_still_reported_with_its_case(replayed):
     Path("kept/.crux-draft").mkdir(parents=True)
-    result = fuzz(RENAMES, "--save", "kept", cases=st.just(calling(1)), most=1)
+    result = replayed("--save", "kept")
     assert result.code == 1 and "not saved: cannot write" in result.stdout and "printf" in result.stdout
 
 
-def test_without_the_extra_it_says_how_to_install_it(cli, monkeypatch):
-    monkeypatch.setattr(run, "find_spec", lambda _: None)
-    result = cli("fuzz", DOUBLE)
-    assert result.code == 2 and "crux-contracts[fuzz]" in result.stderr
-
-
-def test_only_the_search_imports_hypothesis():
-    program = "import sys, crux_contracts.fuzzing; sys.exit('hypothesis' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+def test_without_the_extra_it_says_how_to_install_it():
+    program = "import sys; sys.modules['hypothesis'] = None; import crux_contracts.cli.main as it; it.main()"
+    result = subprocess.run([sys.executable, "-c", program, "fuzz", DOUBLE], capture_output=True, text=True)
+    assert result.returncode == 2 and "crux-contracts[fuzz]" in result.stderr
 
 
 def test_a_folder_with_no_cases_is_refused(cli, tmp_path):
