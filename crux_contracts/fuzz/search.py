@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from math import ceil
+from operator import ge
 
 from crux_contracts.apis.content import Json
 from crux_contracts.apis.registry import generating
@@ -22,7 +23,8 @@ from crux_contracts.fuzz.trials import Failures, Over, Trials, Turn
 from crux_contracts.model.listing import first_few
 from crux_contracts.setup.check_run import CheckResult
 
-_MOST_SHRINKS, _MOST_IN_VAIN, _MOST_HANGS = 200, 50, 4
+_MOST_RUNS, _MOST_IN_VAIN, _MOST_HANGS, _MOST_OFFERS = 120, 30, 4, 1000
+"""Shrinking ends after so many runs, runs in a row that pass, hangs, or cases that Hypothesis offers."""
 _MOST_UNCONFIRMED = 3
 """After so many tries, a cause that shows only on a server in use is no longer shrunk."""
 _FEW_STARTS = 6
@@ -45,19 +47,24 @@ class _Suspect:
     seconds: float
     case: Json
     result: CheckResult
+    offers: int = 0
     runs: int = 0
     runs_in_vain: int = 0
     hangs: int = 0
 
-    @property
-    def is_spent(self) -> bool:
-        return self.runs >= _MOST_SHRINKS or self.runs_in_vain >= _MOST_IN_VAIN or self.hangs >= _MOST_HANGS
+    def is_worth_a_run(self, case: Json) -> bool:
+        """Most cases that Hypothesis offers are simpler only in how they were drawn."""
+        self.offers += 1
+        counts = self.runs, self.runs_in_vain, self.hangs, self.offers
+        if any(map(ge, counts, (_MOST_RUNS, _MOST_IN_VAIN, _MOST_HANGS, _MOST_OFFERS))):
+            raise _Shrunk
+        return len(json.dumps(case)) < len(json.dumps(self.case))
 
     def note(self, case: Json, failures: Failures) -> None:
         self.runs += 1
         self.runs_in_vain += 1
         self.hangs += any(_has_broken(one, "hung") for one in failures.values())
-        if self.cause in failures and len(json.dumps(case)) <= len(json.dumps(self.case)):
+        if self.cause in failures:
             self.case, self.result, self.runs_in_vain = case, failures[self.cause], 0
 
 
@@ -137,8 +144,8 @@ class Search:
     def _attempt(self, turn: Turn, case: Json) -> None:
         key = digest_data([turn.start.title, turn.section.name, turn.api, json.dumps(case)])
         if key not in self._causes:
-            if self._suspect and self._suspect.is_spent:
-                raise _Shrunk
+            if self._suspect and not self._suspect.is_worth_a_run(case):
+                return
             failures = self._trials.attempt(turn, case)
             self._causes[key] = tuple(failures)
             if self._suspect:
