@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
+from crux_contracts.checks.grammar_keywords import broken_keyword, validator_of
 from crux_contracts.checks.message_difference import changed_value, difference_from, failure_of
 from crux_contracts.checks.round_trip import CHANGED, Trip, Way, attempted, round_trip, wrong_after
 from crux_contracts.checks.shared import faults
@@ -78,15 +79,12 @@ class Grammar(CasesCheck[SchemaCase]):
         )
 
     def mistake_in(self, case: SchemaCase) -> str | None:
-        from jsonschema import Draft202012Validator, FormatChecker, SchemaError
-        from referencing import Registry
+        from jsonschema import SchemaError
         from referencing.exceptions import Unresolvable
 
         try:
-            Draft202012Validator.check_schema(case.whole_schema)
-            validator = Draft202012Validator(
-                case.whole_schema, registry=Registry(), format_checker=FormatChecker()
-            )
+            validator = validator_of(case)
+            validator.check_schema(case.whole_schema)
             for word, values in (("valid", case.valid), ("invalid", case.invalid)):
                 for value in values:
                     if validator.is_valid({"v": value}) != (word == "valid"):
@@ -128,8 +126,21 @@ def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
                 f"the schema of {where} is ignored" if is_ignored else f"a keyword is not enforced in {where}"
             )
             broken = f"{quoted(json.dumps(value))} gets through {quoted(json.dumps(case.value_schema), 120)}"
-            return wrong_after(trip.line, reply, f"{what}: {broken}")
+            which = "" if is_ignored else _which_keyword(case, value, is_tool, echo)
+            return wrong_after(trip.line, reply, f"{what}: {broken}{which}")
     return RIGHT
+
+
+def _which_keyword(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient) -> str:
+    """In fixed words, so that a known failure of one keyword does not cover another."""
+    broken = broken_keyword(case, value)
+    with suppress(Settled):
+        if alone := broken.alone:
+            trip = _trip(alone, alone.invalid[0], is_tool, echo)
+            reply = echo.say(trip.line, **trip.sends)
+            if not (failure_of(reply) or _holds(reply, alone.invalid[0], is_tool)):
+                return f", against {broken.words}, which holds only where it stands alone"
+    return f", against {broken.words}"
 
 
 def _refuses_prose(echo: EchoClient) -> Outcome:

@@ -70,9 +70,14 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
     meant: Json = {**case.sends, "messages": case.stands_for or case.sends["messages"]}
     if (expected := echo.template("prompt", meant)) is None:
         return unmeasured("does not apply: the template refuses this request", "not-applicable")
+    last = [one for one in parts_of({"messages": meant["messages"][-1:]}) if one.role][-1:]
+    if not all(one.count_in(expected) for one in last):
+        return unmeasured("does not apply: the template leaves out the last message", "not-applicable")
     reply, prompt = read_back(echo, dict(case.sends), expected)
     parts = [part for part in parts_of(meant) if part.count_in(expected)]
     garbled, mended = _of_the_characters(parts, prompt)
+    if (dropped := _old_reasoning(meant, parts, mended)) and not chat_template(echo):
+        parts = [one for one in parts if one not in dropped]
     fault = (
         _of_the_parts(parts, expected, mended)
         or _of_the_roles(parts, [expected, echo.template("prompt", _joined(meant)) or expected], mended)
@@ -83,7 +88,7 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
     if found := [one for one in (garbled, fault) if one]:
         both = (expected, _FILLER.sub("", prompt, 1))
         return reply.wrong(*found)._replace(notes=(f"the prompt is {prompt!r}",), contrast=both)
-    if name := _ignored_variable(echo, meant, expected, prompt):
+    if name := _ignored_variable(echo, meant, expected, _FILLER.sub("", prompt, 1)):
         why = f"the template's argument `{name}` in `{_VARIABLES}` is ignored"
         # The reference has no such field, and only a server that runs the template can honour it.
         return reply.wrong(why) if chat_template(echo) else reply.unsupported(why)
@@ -159,6 +164,16 @@ def _of_the_characters(parts: Sequence[Part], prompt: str) -> tuple[str | None, 
                 prompt = prompt.replace(found[0], text)
                 break
     return fault, prompt
+
+
+def _old_reasoning(meant: Json, parts: Sequence[Part], prompt: str) -> list[Part]:
+    """What the prompt lacks of it from before the user's last message.
+
+    The APIs let a server drop that, so only one that runs the template must keep it where the template does.
+    """
+    asked = max((at for at, one in enumerate(meant["messages"]) if one["role"] == "user"), default=0)
+    old = parts_of({"messages": meant["messages"][:asked]})
+    return [one for one in parts if one.role == REASONING and one in old and not one.count_in(prompt)]
 
 
 def _of_the_parts(parts: Sequence[Part], expected: str, prompt: str) -> str | None:

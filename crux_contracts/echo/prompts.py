@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from crux_contracts.documents.jinja import NotRendered
 from crux_contracts.documents.json_values import dig, loaded
-from crux_contracts.echo.template import Template, spellings, strings_in
+from crux_contracts.echo.template import Template, any_of, spellings, strings_in
 
 REASONING = "reasoning"
 SHORTEST = 4
@@ -27,7 +27,8 @@ class Part(NamedTuple):
     is_needed: bool = True
 
     def count_in(self, prompt: str) -> int:
-        return sum(prompt.count(one) for one in spellings(self.text))
+        """One spelling may begin another, as with a text that ends in a backslash."""
+        return len(any_of(spellings(self.text)).findall(prompt))
 
     def place_in(self, prompt: str) -> int:
         return min((prompt.index(one) for one in spellings(self.text) if one in prompt), default=-1)

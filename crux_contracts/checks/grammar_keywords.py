@@ -1,0 +1,54 @@
+"""Which keyword of a case's schema an invalid value breaks."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from crux_contracts.plugin import SchemaCase
+
+if TYPE_CHECKING:
+    from jsonschema import Draft202012Validator, ValidationError
+
+_OWNERS = {
+    "then": "if",
+    "else": "if",
+    **{name: name for name in ("dependentSchemas", "patternProperties", "propertyNames")},
+}
+"""A server that skips one of these skips each keyword inside it."""
+_OF_NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_OF_ONE_VALUE = (*_OF_NUMBERS, "type", "const", "enum", "minLength", "maxLength", "pattern", "format")
+
+
+class Broken(NamedTuple):
+    """`alone` is a case of nothing but that keyword, if the schema has more and the keyword needs no other."""
+
+    words: str
+    alone: SchemaCase | None = None
+
+
+def validator_of(case: SchemaCase) -> "Draft202012Validator":
+    from jsonschema import Draft202012Validator, FormatChecker
+    from referencing import Registry
+
+    return Draft202012Validator(case.whole_schema, registry=Registry(), format_checker=FormatChecker())
+
+
+def broken_keyword(case: SchemaCase, value: Any) -> Broken:
+    error = _innermost(next(validator_of(case).iter_errors({"v": value})))
+    if owner := next((_OWNERS[one] for one in map(str, error.absolute_schema_path) if one in _OWNERS), None):
+        return Broken(f"`{owner}`")
+    if not isinstance(schema := error.schema, dict):
+        return Broken("the schema `false`")
+    keyword = str(error.validator)
+    words = f"`format` {schema['format']}" if keyword == "format" else f"`{keyword}`"
+    if keyword in _OF_NUMBERS:  # Many grammars bound only integers.
+        kinds = schema.get("type", ())
+        words += " of an integer" if "integer" in kinds and "number" not in kinds else " of a number"
+    own = {name: schema[name] for name in ("type", keyword) if name in schema}
+    if keyword not in _OF_ONE_VALUE or own == case.value_schema:
+        return Broken(words)
+    return Broken(words, case.model_copy(update={"value_schema": own, "invalid": [error.instance]}))
+
+
+def _innermost(error: "ValidationError") -> "ValidationError":
+    """Of alternatives, the first that the value is of the right kind for."""
+    near = (one for one in error.context or () if one.path or one.validator not in ("type", "const", "enum"))
+    return _innermost(inner) if (inner := next(near, None)) else error
