@@ -91,12 +91,24 @@ def _parameters(strings: st.SearchStrategy[str], quotes_strings: bool) -> st.Sea
     boolean = Parameter({"type": "boolean"}, st.booleans())
     # Where a string has no quotes, one that spells null is null.
     not_null = strings.filter(lambda one: quotes_strings or one.strip().lower() not in ("null", "none"))
+    word = text._replace(values=not_null)
     plain = st.sampled_from([text, integer, text, boolean, number])
     listed = st.one_of(_enums("string", strings), _enums("integer", st.integers(-2, 12)), _ranges())
-    nullable = st.sampled_from([text._replace(values=not_null), integer, boolean]).flatmap(_or_null)
+    nullable = st.sampled_from([word, integer, word, boolean]).flatmap(_or_null)
     mixed = _either(text if quotes_strings else boolean, integer)
     inner = plain | nullable | listed | _arrays(plain) | _objects(plain)
-    kinds = [plain, nullable, plain, listed, nullable, plain, _arrays(inner), _objects(inner), mixed]
+    kinds = [
+        plain,
+        nullable,
+        plain,
+        listed,
+        nullable,
+        plain,
+        nullable,
+        _arrays(inner),
+        _objects(inner),
+        mixed,
+    ]
     return st.sampled_from(kinds).flatmap(lambda one: one)
 
 

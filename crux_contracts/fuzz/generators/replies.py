@@ -15,14 +15,14 @@ from crux_contracts.echo.model import EchoModel
 from crux_contracts.echo.template import any_of, strings_in
 from crux_contracts.echo.turns import ORDINARY, Turn, turn_of
 from crux_contracts.fuzz.generators.calls import calls
-from crux_contracts.fuzz.generators.text import WORDS, delimiters, one_in, pieces, texts
+from crux_contracts.fuzz.generators.text import NOT_ASCII, WORDS, delimiters, one_in, pieces, texts
 from crux_contracts.model.echo import ReplyCase, Said
 
 # The echo model has tokens for these, so a stop string can start or end inside one.
 _LONG_WORDS = (" two", " three", " four", " there", " then", " fox", "one")
 _PHRASE = "so go one two three four 7 42 Yes a b "
 """Longer than the run of tokens that a server looks up, to draft what followed it before."""
-_MOST_STOPS = 4
+_MOSTLY = st.sampled_from([False, True, True])
 _SPARE_TOKENS = 24
 """A server may open the model's turn with more tokens than the template does."""
 
@@ -40,7 +40,7 @@ def _cases(draw: st.DrawFn, model: EchoModel, api: Api) -> Json:
     turn = turn_of(model.template, said, offered_tools(case)) if has_template else _bare_turn(model, said)
     if turn is None:
         reject()
-    if "stop" in api.features and said.content and draw(one_in(6 if said.calls else 2)):
+    if "stop" in api.features and said.content and draw(one_in(6) if said.calls else _MOSTLY):
         case = draw(_with_stops(case, said, turn, api))
     size = len(turn.text.replace(ORDINARY, "").encode())
     if size > 1 and draw(one_in(3)):
@@ -98,11 +98,16 @@ def _kinds_of_text(model: EchoModel) -> list[st.SearchStrategy[str]]:
     """
     words = st.sampled_from(WORDS) | st.sampled_from(_LONG_WORDS)
     tags = any_of([one for one in delimiters(model) if one not in model.template.special])
-    plain, rich, quoting = (
+    plain, foreign, rich, quoting = (
         texts(one).filter(lambda text: not tags.search(text))
-        for one in (words, pieces(model), pieces(model, with_whole_delimiters=True))
+        for one in (
+            words,
+            words | st.sampled_from(NOT_ASCII),
+            pieces(model),
+            pieces(model, with_whole_delimiters=True),
+        )
     )
-    return [plain, *[rich] * 5, plain, quoting]
+    return [plain, foreign, *[rich] * 4, plain, foreign, quoting]
 
 
 def _repeats(endings: st.SearchStrategy[str]) -> st.SearchStrategy[str]:
@@ -128,7 +133,11 @@ def _with_stops(draw: st.DrawFn, case: ReplyCase, said: Said, turn: Turn, api: A
     """Servers differ on a stop string in the reasoning or in a call, so none is there."""
     text, written = said.content, turn.text.replace(ORDINARY, "")
     stops: list[str] = []
-    for stop in draw(st.lists(_stops_near(text), min_size=1, max_size=_MOST_STOPS, unique=True)):
+    parts = _parts_of(text)
+    misses = st.one_of(parts.map("{}~".format), parts.map("{}é".format), parts.map(str.swapcase))
+    # OpenAI takes four at most.
+    drawn = [draw(one) for one in (misses, parts | misses, parts) if draw(st.booleans())]
+    for stop in dict.fromkeys([*drawn, draw(parts if draw(_MOSTLY) else misses)]):
         is_legal = stop.strip() or api.path != Messages.path
         # A part of a character is decoded as U+FFFD.
         is_only_in_text = written.count(stop) == text.count(stop) and "\ufffd" not in stop
@@ -143,11 +152,10 @@ def _with_stops(draw: st.DrawFn, case: ReplyCase, said: Said, turn: Turn, api: A
 
 
 @st.composite
-def _stops_near(draw: st.DrawFn, text: str) -> str:
-    """A part of the text, or what only begins as one does."""
-    start = len(text) - 1 - draw(st.integers(0, len(text) - 1))
-    part = text[start : start + draw(st.sampled_from([1, 2, 3, 2, 4, 6, 9]))]
-    return draw(st.sampled_from([part, part, f"{part}~", part, part.swapcase(), f"{part}é"]))
+def _parts_of(draw: st.DrawFn, text: str) -> str:
+    size = min(len(text), draw(st.sampled_from([1, 2, 3, 2, 4, 6, 9])))
+    end = len(text) - draw(st.integers(0, len(text) - size))
+    return text[end - size : end]
 
 
 def _has_one_answer(text: str, stops: Sequence[str]) -> bool:

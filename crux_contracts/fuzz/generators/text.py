@@ -10,7 +10,7 @@ from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for, turn_of
 WORDS = ("a", "b", "ab", "so", "go", "one", "two", "Yes", "7", "42")
 _SPACES = (" ", "\n", "\n\n", "\t", "  ", "\r\n")
 _SIGNS = (*"<>[]{}()\"'\\/|=:,.*#`&%$", "</", "\\n", "\\u00e9", "&amp;", "```", "null", "true", "data: ")
-_NOT_ASCII = ("é", "東", "🦊", "𝄞", "e\u0301", "\u00a0", "\u2028", "\u200d", "\ufffd", "ש")
+NOT_ASCII = ("é", "東", "🦊", "𝄞", "🦉", "e\u0301", "\u00a0", "\u2028", "\u200d", "\ufffd", "ש")
 _TAG = re.compile(r"<[^<>\s=]{2,}[>=]|\[/?[A-Z_]{2,}\]")
 
 
@@ -27,7 +27,7 @@ def pieces(model: EchoModel, *, with_whole_delimiters: bool = False) -> st.Searc
     whole = delimiters(model)
     prefixes = sorted({one[:end] for one in whole for end in range(1, len(one))} - {*whole}, key=_by_length)
     prefixes = [one for one in prefixes if not any(tag in one for tag in whole)]
-    kinds = (WORDS, WORDS, _SPACES, _SIGNS, _NOT_ASCII, prefixes, *[whole] * 2 * with_whole_delimiters)
+    kinds = (WORDS, WORDS, _SPACES, _SIGNS, NOT_ASCII, prefixes, *[whole] * 2 * with_whole_delimiters)
     return st.one_of([st.sampled_from(one) for one in kinds if one])
 
 
