@@ -9,7 +9,7 @@ from crux_contracts.checks.round_trip import SLOTS
 from crux_contracts.checks.state_models import Prompt, drawn, with_capitals
 from crux_contracts.checks.state_paths import ask_for_choices
 from crux_contracts.checks.state_trial import Trial, common_start
-from crux_contracts.plugin import SequenceCase, Settled, Step, quoted, turns_of, unmeasured
+from crux_contracts.plugin import SequenceCase, Settled, Step, quoted, turns_of
 
 _TRIES_TO_LEAVE = 3
 _LETTERS_ASKED_AGAIN = 1024
@@ -22,9 +22,9 @@ def sequence(case: SequenceCase, trial: Trial) -> None:
     walk = _Walk(trial)
     trial.may_shift = walk.cuts_a_part_out(case.steps)
     if trial.model.needs_reference:
+        first = trial.start(walk.turns("start8 0")[0])  # One prompt cannot show that the model reads it.
         if trial.may_shift:
-            raise Settled(unmeasured(f"does not apply: {_INEXACT}", "not-applicable"))
-        trial.start(walk.turns("start8 0")[0])  # One prompt alone cannot show that the model reads it.
+            raise Settled(first.not_applicable(_INEXACT))
     try:
         for number, step in enumerate(case.steps, 1):
             walk.take(step, _at(f"step {number}", step.prompts))

@@ -15,7 +15,8 @@ from crux_contracts.model.steps import turns_of
 Words = tuple[str, ...]
 
 _DIGITS = st.sampled_from("1234567890")
-_RUNS = st.sampled_from("abc")
+_FIRST, _ADDED, _LAST = (st.sampled_from(names) for names in ("ab", "cd", "ef"))
+"""Runs for each place, since one that also comes further down lets a server shift its cache."""
 _SIZES = (64, 128, 256, 512)
 _BATCHES = (1024, 2048, 2048)
 _LONG = 800
@@ -120,24 +121,26 @@ class _Prompts:
         rest = 1 + (model.count(model.tail(False)) if is_random else model.delay - _SAID_BEFORE_A_DIGIT)
         # The first put the digit beside a size, and the last three the end of the prompt.
         self._offsets = st.sampled_from((0, -1, 1, -2, -rest, 1 - rest, -1 - rest))
-        self._few = st.builds("{}{}".format, _RUNS, st.integers(1, 40))
-        self._end = st.one_of(st.just(()), st.tuples(self._few), st.tuples(_RUNS.map("{}200".format)))
-        self.short = self._turn(self._few)
+        self._end = st.one_of(st.just(()), st.tuples(_few(_LAST)), st.tuples(_LAST.map("{}200".format)))
+        self.short = self._turn(_few(_ADDED))
 
     def new(self, *, may_be_long: bool = True) -> st.SearchStrategy[Words]:
-        return self._turn(self._run(("", "@"), may_be_long))
+        return self._turn(self._run(_FIRST, ("", "@"), may_be_long))
 
     def like(self, old: Words, *, may_grow: bool = True) -> st.SearchStrategy[Words]:
         """The same prompt, or one that shares its start, its end, its middle or nothing."""
         may_be_long = may_grow and _letters(old) < _LONG
-        start, ending = self._run(("", "@"), may_be_long), self._turn(self._run(("",), may_be_long))
+        start, ending = (
+            self._run(_FIRST, ("", "@"), may_be_long),
+            self._turn(self._run(_ADDED, ("",), may_be_long)),
+        )
         kept = st.integers(1, len(old)).map(lambda count: old[:count])
         return st.one_of(
             st.just(old),
             _with_another_digit(old),
             st.builds(lambda first, more: first + more, kept, ending if may_be_long else self.short),
             st.builds(lambda run, digit: (run, digit), _shorter(old[0]), _DIGITS),
-            st.builds(lambda run: (run + old[0][1:], *old[1:]), _RUNS),
+            st.builds(lambda run: (run + old[0][1:], *old[1:]), _FIRST),
             st.builds(lambda run, end: (run, *old[1:], *end), start, self._end),
             st.builds(lambda more: (old[0], *more, *old[1:]), self.short),
             st.just((*old[:1], *old[3:]) if old[3:] and old[3].isdigit() else old),
@@ -162,20 +165,24 @@ class _Prompts:
     def _turn(self, run: st.SearchStrategy[str]) -> st.SearchStrategy[Words]:
         return st.builds(lambda first, digit, end: (first, digit, *end), run, _DIGITS, self._end)
 
-    def _run(self, marks: Words, may_be_long: bool) -> st.SearchStrategy[str]:
+    def _run(self, names: st.SearchStrategy[str], marks: Words, may_be_long: bool) -> st.SearchStrategy[str]:
         """A batch is counted from the first token, or from the end of what was cached."""
         sizes = (_SIZES, self._batches) if may_be_long else (_SIZES,)
         near = (
             st.builds(
                 lambda run, mark, size, offset: f"{run}{mark}{size + offset if size + offset > 0 else size}",
-                _RUNS,
+                names,
                 st.sampled_from(marks),
                 st.sampled_from(one),
                 self._offsets,
             )
             for one in sizes
         )
-        return st.one_of(self._few, *near)
+        return st.one_of(_few(names), *near)
+
+
+def _few(names: st.SearchStrategy[str]) -> st.SearchStrategy[str]:
+    return st.builds("{}{}".format, names, st.integers(1, 40))
 
 
 def _with_another_digit(old: Words) -> st.SearchStrategy[Words]:
