@@ -96,6 +96,7 @@ from crux_contracts.model.echo import (
     EchoCases,
     PromptCase,
     ReplyCase,
+    RollCase,
     Said,
     SaidCall,
     SchemaCase,
@@ -156,7 +157,7 @@ __all__ = [  # noqa: RUF022
     "EchoClient", "Line", "Split", "in_bytes", "Said", "SaidCall", "PLAIN", "THOUGHT", "CALL", "tools_for",
     "DIE", "FIRST_FACE", "ROLL", "EchoCases", "EchoCase", "ReplyCase", "PromptCase", "SchemaCase", "Part",
     "parts_of", "spellings", "strings_in", "built_in_cases", "offered_tools", "call_with", "parse_content",
-    "CASE", "api_named", "REASONING", "SHORTEST", "END", "PLACEHOLDER",
+    "CASE", "api_named", "REASONING", "SHORTEST", "END", "RollCase", "PLACEHOLDER",
     # Sequences of requests
     "SequenceCase", "Step", "turns_of", "api_names",
     # A check of embeddings or rerank: results, our texts, the tiny encoders and references

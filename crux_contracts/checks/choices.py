@@ -18,6 +18,7 @@ from crux_contracts.plugin import (
     Client,
     EchoClient,
     Outcome,
+    Reply,
     quoted,
 )
 
@@ -51,11 +52,18 @@ class Choices(ApiCheck):
         return [case._replace(builds_on=["parse/text"]) for case in cases]
 
 
+def flaw_of_indexes(reply: Reply, n: int) -> str | None:
+    indexes = sorted(reply.choices)
+    return (
+        None if indexes == [*range(n)] else f"`n` is {n}, and the reply's choices have the indexes {indexes}"
+    )
+
+
 def _two(client: Client, stream: bool | None) -> Outcome:
     for room in _ROOMS:
         reply = client.chat(_ASKED, room, n=2, temperature=1.0, stream=stream)
-        if sorted(reply.choices) != [0, 1]:
-            return reply.wrong(f"`n` is 2, and the reply's choices have the indexes {sorted(reply.choices)}")
+        if flaw := flaw_of_indexes(reply, 2):
+            return reply.wrong(flaw)
         if not all(choice.finish for choice in reply.choices.values()):
             return reply.wrong("a choice has no finish reason")
         texts = [choice.reasoning + choice.text for choice in reply.choices.values()]
@@ -71,8 +79,8 @@ def _three(echo: EchoClient, stream: bool | None) -> Outcome:
     line = line._replace(text=line.text + PLAIN.content)
     script = echo.script(line.text) + ROLL * _ROLLS
     reply = echo.accepted(echo.say(line, script, n=3, temperature=1, stream=stream))
-    if sorted(reply.choices) != [0, 1, 2]:
-        return reply.wrong(f"`n` is 3, and the reply's choices have the indexes {sorted(reply.choices)}")
+    if flaw := flaw_of_indexes(reply, 3):
+        return reply.wrong(flaw)
     texts = [choice.text.strip() for choice in reply.choices.values()]
     for text, choice in zip(texts, reply.choices.values(), strict=True):
         if not re.fullmatch(f"{re.escape(PLAIN.content)}[{''.join(DIE)}]{{{_ROLLS}}}", text):

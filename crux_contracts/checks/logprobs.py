@@ -1,9 +1,9 @@
 import json
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from crux_contracts.checks.die import FACES, LOGITS, roll
+from crux_contracts.checks.die import CUTS, FACES, LOGITS, PENALTIES, Parameters, Range, orders, ranges, roll
 from crux_contracts.checks.shared import (
     REPETITIVE_TASK,
     faults,
@@ -25,6 +25,15 @@ from crux_contracts.plugin import (
 _TOP = 3
 _ROLLS = 64
 _ROUNDING = 0.01
+_LOWEST = -20.0
+"""Servers write a lower logprob in many ways, or leave its token out."""
+_STAGES = (
+    ("logit_bias",),
+    ("temperature",),
+    ("logit_bias", *PENALTIES),
+    ("logit_bias", *PENALTIES, "temperature"),
+    ("logit_bias", *PENALTIES, "temperature", *CUTS),
+)
 _NO_PENALTY: tuple[dict[str, Any], ...] = (
     {"repetition_penalty": 1.0},  # vLLM
     {"repeat_penalty": 1.0},  # llama.cpp and ollama
@@ -130,30 +139,71 @@ def _likelier_token(entry: Logprob) -> str | None:
 
 
 def _are_true(echo: EchoClient, stream: bool | None) -> Outcome:
-    """At temperature 1, it does not matter whether a server takes them before sampling or after."""
     reply, rolls = roll(echo, _ROLLS, logprobs=True, top_logprobs=_TOP, stream=stream)
+    return judge_logprobs(reply, rolls, {}, _TOP)
+
+
+def judge_logprobs(reply: Reply, rolls: Sequence[int], samplers: Parameters, top: int | None) -> Outcome:
+    """No reference says whether they are taken before, after or between the `samplers`, so any will do."""
     if not (entries := (reply.first.logprobs or [])[-len(rolls) :]):
-        return reply.wrong("`logprobs` is true, and the reply has none")
+        asked = "`logprobs` is true" if top else "`logprobs` is true with no `top_logprobs`"
+        return reply.wrong(f"{asked}, and the reply has none")
     if [entry.utf8 for entry in entries] != [FACES[face].encode() for face in rolls]:
         spelt = "".join(entry.token for entry in entries)
         return reply.wrong(
             f"the tokens of `logprobs` spell {quoted(spelt)}, and the reply is {quoted(reply.text)}"
         )
-    true = {face.encode(): logit for face, logit in zip(FACES, LOGITS, strict=True)}
-    for entry in entries:
-        listed = [one.utf8 for one in entry.alternatives]
-        # The completions API adds a chosen token that is not among the likeliest.
-        if listed not in (list(true)[:_TOP], [*list(true)[:_TOP], entry.utf8]):
-            spelt = "".join(one.token for one in entry.alternatives)
-            return reply.wrong(
-                f"`top_logprobs` lists {quoted(spelt)}, and the likeliest are {quoted(''.join(FACES[:_TOP]))}"
-            )
-        for what, one in (
-            ("a sampled token", entry),
-            *(("one of `top_logprobs`", one) for one in entry.alternatives),
-        ):
-            if abs(one.logprob - true[one.utf8]) > 2 * _ROUNDING:
-                return reply.wrong(
-                    f"{what} has the logprob {one.logprob:.3f}, and the true one is {true[one.utf8]:.3f}"
-                )
-    return RIGHT
+    flaws = []
+    for steps in _truths(rolls, samplers):
+        each = (_untruth(entry, true, top) for entry, true in zip(entries, steps, strict=True))
+        if not (flaw := next(filter(None, each), None)):
+            return RIGHT
+        flaws.append(flaw)
+    return reply.wrong(flaws[0])
+
+
+def _truths(rolls: Sequence[int], samplers: Parameters) -> Iterator[list[dict[bytes, Range]]]:
+    """At each stage of sampling, the logprob of each face in each roll. The model's own come first."""
+    tokens = [face.encode() for face in FACES]
+    yield [{token: Range(one, one) for token, one in zip(tokens, LOGITS, strict=True)}] * len(rolls)
+    for stage in _STAGES:
+        applied = {name: one for name, one in samplers.items() if name in stage}
+        for order in orders(applied) if applied else ():
+            yield [
+                {token: Range(*map(_logarithm, one)) for token, one in zip(tokens, step, strict=False)}
+                for step in ranges(rolls, applied, order)
+            ]
+
+
+def _logarithm(chance: float) -> float:
+    return math.log(max(chance, math.exp(_LOWEST)))
+
+
+def _untruth(entry: Logprob, true: dict[bytes, Range], top: int | None) -> str | None:
+    if not _are_the_likeliest(entry, true, top):
+        spelt = "".join(one.token for one in entry.alternatives)
+        ranked = b"".join(sorted(true, key=true.__getitem__, reverse=True)[:top]).decode()
+        return f"`top_logprobs` lists {quoted(spelt)}, and the likeliest are {quoted(ranked)}"
+    for what, one in (
+        ("a sampled token", entry),
+        *(("one of `top_logprobs`", one) for one in entry.alternatives),
+    ):
+        low, high = true.get(one.utf8, (_LOWEST, _LOWEST))
+        if not low - 2 * _ROUNDING <= max(one.logprob, _LOWEST) <= high + 2 * _ROUNDING:
+            due = f"{low:.3f}" if one.utf8 in true else f"below {_LOWEST:.0f}"
+            return f"{what} has the logprob {one.logprob:.3f}, and the true one is {due}"
+    return None
+
+
+def _are_the_likeliest(entry: Logprob, true: dict[bytes, Range], top: int | None) -> bool:
+    """With no `top`, a server may list as many as it likes."""
+    listed, left = [one.utf8 for one in entry.alternatives], dict(true)
+    top = len(listed) if top is None else top
+    # The completions API adds a chosen token that is not among the likeliest.
+    if listed[top:] not in ([], [entry.utf8]):
+        return False
+    for token in [*listed, *[b""] * top][:top]:
+        high = left.pop(token).high if token in left else _LOWEST
+        if any(other.low > high + _ROUNDING for other in left.values()):
+            return False
+    return True

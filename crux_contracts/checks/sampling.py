@@ -1,10 +1,24 @@
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any
 
-from crux_contracts.checks.sampling_echo import die_cases
+from crux_contracts.checks.echo_cases import CasesCheck
+from crux_contracts.checks.sampling_cases import mistake_in_rolls, roll_case
+from crux_contracts.checks.sampling_echo import SETTINGS, die_cases, extensions_among
 from crux_contracts.checks.shared import REPETITIVE_TASK, TOPICS, faults
-from crux_contracts.plugin import RIGHT, Api, ApiCase, ApiCheck, Client, Outcome, Reply, agree, quoted
+from crux_contracts.plugin import (
+    RIGHT,
+    Api,
+    ApiCase,
+    ApiCheck,
+    Client,
+    Outcome,
+    Reply,
+    RollCase,
+    agree,
+    dig,
+    quoted,
+)
 
 _PROMPT = "Monday, Tuesday, Wednesday,"
 
@@ -17,18 +31,25 @@ _CHANGING: dict[str, tuple[int, list[Any]]] = {
 _NARROWING = {"top_p": 0.0001, "top_k": 1}
 
 
-class Sampling(ApiCheck):
+class Sampling(CasesCheck[RollCase]):
     """Each sampling parameter has its effect.
 
     A penalty or a `logit_bias` changes the reply at temperature 0. At temperature 1, a tiny `top_p` or a
     `top_k` of 1 gives that reply again. With `echo`, the text starts with the prompt.
 
-    The echo model [rolls a die](echo.md#the-die), whose odds under each parameter are known.
+    The echo model [rolls a die](echo.md#the-die), whose odds under each parameter are known. `files` add
+    [cases of your own](echo.md#add-cases).
     """
 
     cost = 190
     is_gentle = True
+    needs = ApiCheck.needs
     needs_no_real_model = True
+    section = "rolls"
+
+    @property
+    def taken_names(self) -> Collection[str]:
+        return SETTINGS
 
     def cases_on(self, api: Api) -> Iterable[ApiCase]:
         ignored = faults(parameter_ignored={"text": "The same reply.", "reasoning": ""})
@@ -40,7 +61,16 @@ class Sampling(ApiCheck):
         yield ApiCase("echo", _echoes, faults(prompt_not_echoed={"text": " Thursday"}), ["echo"])
 
     def echo_cases_on(self, api: Api) -> Iterable[ApiCase]:
-        return die_cases(api)
+        yield from die_cases(api)
+        for case in super().echo_cases_on(api):
+            if extensions_among(dig(case.data, "sends") or (), api) is not None:
+                yield case
+
+    def cases_of(self, case: RollCase, *, is_built_in: bool) -> Iterable[ApiCase]:
+        return [roll_case(case)]
+
+    def mistake_in(self, case: RollCase) -> str | None:
+        return mistake_in_rolls(case) or super().mistake_in(case)
 
 
 def _changes_the_reply(name: str, client: Client) -> Outcome:

@@ -2,17 +2,29 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
+from itertools import combinations
 from typing import Any, NamedTuple
 
-from crux_contracts.checks.die import FACES, fits, likeliest, odds, roll
+from crux_contracts.checks.die import (
+    FACES,
+    FALSE_ALARMS,
+    Order,
+    Parameters,
+    Runs,
+    fits,
+    likeliest,
+    logits_after,
+    odds,
+    roll,
+)
 from crux_contracts.checks.shared import faults
-from crux_contracts.plugin import FEATURES, FIRST_FACE, RIGHT, Api, ApiCase, EchoClient, Outcome
+from crux_contracts.plugin import FEATURES, FIRST_FACE, RIGHT, Api, ApiCase, EchoClient, Outcome, Reply
 
 _GREEDY_ROLLS = 20
 """Fewer than the 64 tokens to which llama.cpp limits a penalty, and the 30 at which ollama ends a run."""
-_EXTENSIONS = {"top_k", "min_p", "repeat_penalty"}
+EXTENSIONS = {"top_k", "min_p", "repeat_penalty"}
 """Many servers take these, though most APIs' references lack them."""
 LOADED = faults(die_loaded={"text": lambda reply: FACES[-1] * len(reply.text.strip())})
 
@@ -58,14 +70,16 @@ SETTINGS = {
 }
 
 
+def extensions_among(names: Collection[str], api: Api) -> set[str] | None:
+    """Those that the API's reference lacks. None if it is an API on which no server takes them."""
+    extensions = {*names} & EXTENSIONS - api.features
+    is_foreign = "logit_bias" not in api.features and (extensions & FEATURES or "top_k" not in api.features)
+    return None if extensions and is_foreign else extensions
+
+
 def die_cases(api: Api) -> Iterator[ApiCase]:
     for name, setting in SETTINGS.items():
-        extensions = setting.parameters.keys() & _EXTENSIONS - api.features
-        if (
-            extensions
-            and "logit_bias" not in api.features
-            and (extensions & FEATURES or "top_k" not in api.features)
-        ):
+        if (extensions := extensions_among(setting.parameters, api)) is None:
             continue
         needs = setting.parameters.keys() & FEATURES - extensions
         yield ApiCase(
@@ -97,33 +111,45 @@ def effect(setting: Setting, extensions: set[str], echo: EchoClient, stream: boo
         if more == rolls[: len(more)]:  # A program with a fixed seed has no more to show.
             break
         rolls += more
-    explains = partial(_explains, rolls, bool(setting.rolls))
-    if explains(parameters):
+    return judge_rolls(setting, extensions, reply, [rolls])
+
+
+def judge_rolls(
+    setting: Setting, extensions: set[str], reply: Reply, runs: Runs, false_alarms: float = FALSE_ALARMS
+) -> Outcome:
+    parameters = dict(setting.parameters) if setting.rolls else {"temperature": 0, **setting.parameters}
+
+    def fits_without(*names: str) -> bool:
+        rest = {name: one for name, one in parameters.items() if name not in names}
+        return fits(runs, rest, false_alarms) if setting.rolls else not any(_misses(runs, rest))
+
+    if fits_without():
         return RIGHT
-    if extensions and explains({name: one for name, one in parameters.items() if name not in extensions}):
-        why = f"the server ignores `{min(extensions)}`, which this API's reference lacks"
-        return reply.unsupported(why)
-    for name in setting.parameters:
-        if explains({key: one for key, one in parameters.items() if key != name}):
-            return reply.wrong(f"`{name}` is ignored: {_evidence(setting, parameters, rolls)}")
-    names = " and ".join(f"`{name}`" for name in setting.parameters) or "`temperature`"
-    return reply.wrong(f"the effect of {names} is wrong: {_evidence(setting, parameters, rolls)}")
-
-
-def _explains(rolls: Sequence[int], is_sampled: bool, parameters: Mapping[str, Any]) -> bool:
-    """Servers differ in whether the temperature comes before `top_p`, and either is right."""
-    if is_sampled:
-        return any(fits(rolls, odds(parameters, cuts_first=first)) for first in (False, True))
-    return all(one in best for one, best in zip(rolls, likeliest(rolls, parameters), strict=True))
-
-
-def _evidence(setting: Setting, parameters: Mapping[str, Any], rolls: Sequence[int]) -> str:
+    for ignored in (
+        one for size in range(len(extensions)) for one in combinations(sorted(extensions), size + 1)
+    ):
+        if fits_without(*ignored):
+            return reply.unsupported(f"the server ignores `{ignored[0]}`, which this API's reference lacks")
     given = f"with {json.dumps(parameters)!r}"
-    if setting.rolls:
-        counts = Counter(rolls)
-        due = " ".join(str(round(len(rolls) * one)) for one in odds(parameters, cuts_first=False))
-        seen = " ".join(str(counts[face]) for face in range(len(FACES)))
-        return f"{given}, the die's faces came {seen!r} times, where about {due!r} are due"
-    steps = enumerate(zip(rolls, likeliest(rolls, parameters), strict=True), 1)
-    at, (face, best) = next(step for step in steps if step[1][0] not in step[1][1])
-    return f"{given}, roll {at} of the die is face {face + 1}, where face {best[0] + 1} is the likeliest"
+    evidence = f"{given}, {_counted(runs, parameters) if setting.rolls else next(_misses(runs, parameters))}"
+    for name in setting.parameters:
+        if fits_without(name):
+            return reply.wrong(f"`{name}` is ignored: {evidence}")
+    names = " and ".join(f"`{name}`" for name in setting.parameters) or "`temperature`"
+    return reply.wrong(f"the effect of {names} is wrong: {evidence}")
+
+
+def _misses(runs: Runs, parameters: Parameters) -> Iterator[str]:
+    for rolls in runs:
+        for at, (face, best) in enumerate(zip(rolls, likeliest(rolls, parameters), strict=True), 1):
+            if face not in best:
+                yield f"roll {at} of the die is face {face + 1}, where face {best[0] + 1} is the likeliest"
+
+
+def _counted(runs: Runs, parameters: Parameters) -> str:
+    counts = Counter(face for rolls in runs for face in rolls)
+    logits = (logits_after(rolls[:at], parameters) for rolls in runs for at in range(len(rolls)))
+    steps = (odds(parameters, Order(), one) for one in logits)
+    due = " ".join(str(round(sum(column))) for column in zip(*steps, strict=True))
+    seen = " ".join(str(counts[face]) for face in range(len(FACES)))
+    return f"the die's faces came {seen!r} times, where about {due!r} are due"

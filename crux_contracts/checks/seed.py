@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain
+from typing import Any
 
 from crux_contracts.checks.die import FACES, roll
 from crux_contracts.checks.shared import (
@@ -83,13 +84,27 @@ def repeats_the_rolls(echo: EchoClient) -> Outcome:
     earlier: list[list[int]] = []
     # An adapter gives a command line a seed of its own.
     for seed in _EDGE_SEEDS[: -1 if echo.is_command_line else None]:
-        (_, first), (reply, second) = (
-            roll(echo, _ROLLS, seed=seed, stream=stream) for stream in (None, True)
-        )
+        reply, first, second = rolled_twice(echo, _ROLLS, seed=seed)
         if seed is not None and first != second:
-            return reply.wrong(f"the seed {seed} rolls the die in one way, and then in another")
+            return not_repeated(reply, seed)
         if first in earlier or (seed is None and first == second):
-            what = "two requests with no seed" if seed is None else f"the seed {seed} and another"
-            return reply.wrong(f"{what} roll the die in the same way")
+            return not_changed(reply, seed)
         earlier.append(first)
     return RIGHT
+
+
+def rolled_twice(echo: EchoClient, count: int, **parameters: Any) -> tuple[Reply, list[int], list[int]]:
+    """Whole, and then streamed."""
+    (_, first), (reply, second) = (roll(echo, count, **parameters, stream=one) for one in (None, True))
+    return reply, first, second
+
+
+def not_repeated(reply: Reply, seed: int) -> Outcome:
+    """A seed that overflows is a bug of its own, so it has other words."""
+    which = "seed" if seed < 2**31 else "very large seed"
+    return reply.wrong(f"the {which} {seed} rolls the die in one way, and then in another")
+
+
+def not_changed(reply: Reply, seed: int | None) -> Outcome:
+    what = "two requests with no seed" if seed is None else f"the seed {seed} and another"
+    return reply.wrong(f"{what} roll the die in the same way")

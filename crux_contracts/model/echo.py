@@ -141,22 +141,57 @@ class SequenceCase(EchoCase):
         return self
 
 
+_Share = Annotated[int | float, Field(ge=0, le=1)]
+_Penalty = Annotated[int | float, Field(ge=-2, le=2)]
+
+
+class Sampled(Closed):
+    """Parameters in the chat API's words. The keys of `logit_bias` are the die's tokens, 256 to 261."""
+
+    temperature: Annotated[int | float, Field(ge=0, le=2)] | None = None
+    top_p: _Share | None = None
+    top_k: Annotated[int, Field(ge=0)] | None = None
+    min_p: _Share | None = None
+    frequency_penalty: _Penalty | None = None
+    presence_penalty: _Penalty | None = None
+    repeat_penalty: Annotated[int | float, Field(ge=1, le=3)] | None = None
+    logit_bias: dict[Text, Annotated[int | float, Field(ge=-100, le=100)]] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    logprobs: bool = False
+    top_logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
+    n: Annotated[int, Field(ge=1, le=8)] | None = None
+    stream: bool = False
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.top_logprobs is not None and not self.logprobs:
+            raise ValueError("`top_logprobs` needs `logprobs: true`")
+        return self
+
+
+class RollCase(EchoCase):
+    """The die must roll as what it `sends` demands. The temperature is 1 unless it says otherwise."""
+
+    sends: Sampled = Sampled()
+
+
 class EchoCases(Closed):
-    """`replies` are cases of the check `parse`, `prompts` of `render`, `schemas` of `grammar`, and
-    `sequences` of `state`.
+    """`replies` are cases of the check `parse`, `prompts` of `render`, `schemas` of `grammar`, `rolls` of
+    `sampling`, and `sequences` of `state`.
     """
 
     format: Literal["crux-echo-cases/v1"] = Field(alias="schema")
     replies: list[ReplyCase] = []
     prompts: list[PromptCase] = []
     schemas: list[SchemaCase] = []
+    rolls: list[RollCase] = []
     sequences: list[SequenceCase] = []
 
     @model_validator(mode="after")
     def _has_distinct_cases(self) -> Self:
-        if not (self.replies or self.prompts or self.schemas or self.sequences):
-            raise ValueError("it has no `replies`, `prompts`, `schemas` or `sequences`")
-        for cases in (self.replies, self.prompts, self.schemas, self.sequences):
+        if not (self.replies or self.prompts or self.schemas or self.rolls or self.sequences):
+            raise ValueError("it has no `replies`, `prompts`, `schemas`, `rolls` or `sequences`")
+        for cases in (self.replies, self.prompts, self.schemas, self.rolls, self.sequences):
             for name, count in Counter(one.name for one in cases).items():
                 if count > 1:
                     raise ValueError(f"{count} cases are called `{name}`")

@@ -21,7 +21,7 @@ CASES_FILE = "cases.yaml"
 
 _COMPARISONS = ("dataset", "replay", "memory", "speed")
 _OF_A_RATIO = {"max_slowdown", "one_at_a_time"}
-_TAKE_CASES = ("parse", "render", "grammar", "state")
+_TAKE_CASES = ("parse", "render", "grammar", "sampling", "state")
 _NEEDS_ECHO = ("needs the echo model", "Give the command that starts the server, with {model} for its model.")
 _URL_MEMORY = "it cannot be measured for a URL; give the server's command, with {port}"
 

@@ -24,7 +24,7 @@ SAMPLED = {name: one for name, one in SETTINGS.items() if one.rolls}
 
 
 def rolled(parameters, count, seed):
-    return random.Random(seed).choices(range(6), die.odds(parameters, cuts_first=False), k=count)
+    return random.Random(seed).choices(range(6), die.odds(parameters, die.Order()), k=count)
 
 
 @pytest.mark.parametrize(
@@ -39,21 +39,22 @@ def rolled(parameters, count, seed):
     ],
 )
 def test_the_odds_are_those_worked_out_on_paper(parameters, weights):
-    assert die.odds(parameters, cuts_first=True) == pytest.approx([one / sum(weights) for one in weights])
+    assert die.odds(parameters, die.Order(cuts_first=True)) == pytest.approx(
+        [one / sum(weights) for one in weights]
+    )
 
 
 def test_the_order_of_temperature_and_top_p_shows_in_the_odds():
     both = SETTINGS["top_p-and-temperature"].parameters
-    assert [sum(map(bool, die.odds(both, cuts_first=first))) for first in (True, False)] == [2, 3]
+    assert [sum(map(bool, die.odds(both, die.Order(first)))) for first in (True, False)] == [2, 3]
 
 
 @pytest.mark.parametrize("name", SAMPLED)
 def test_a_right_sampler_passes_and_one_that_ignores_the_parameters_fails(name):
     parameters, count, _ = SAMPLED[name]
-    due = die.odds(parameters, cuts_first=False)
     wrong = {"temperature": 0.5} if name == "temperature-1" else {}
-    assert all(die.fits(rolled(parameters, count, seed), due) for seed in range(200))
-    assert sum(die.fits(rolled(wrong, count, seed), due) for seed in range(200)) <= 1
+    assert all(die.fits([rolled(parameters, count, seed)], parameters) for seed in range(200))
+    assert sum(die.fits([rolled(wrong, count, seed)], parameters) for seed in range(200)) <= 1
 
 
 def test_a_run_has_few_enough_statistical_cases_for_its_stated_rate():
