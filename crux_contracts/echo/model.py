@@ -18,10 +18,10 @@ from crux_contracts.echo.cases import (
     offered_tools,
 )
 from crux_contracts.echo.prompts import parts_of, prompt_of
-from crux_contracts.echo.template import Json, Template, any_of
-from crux_contracts.echo.turns import CALL, PLAIN, Turn, history_of, tail_of, tools_for, turn_of
+from crux_contracts.echo.template import Json, Template, any_of, strings_in
+from crux_contracts.echo.turns import CALL, PLAIN, Turn, history_of, tail_of, tools_for, turn_of, with_marks
 from crux_contracts.echo.vocabulary import Split, Vocabulary
-from crux_contracts.model.echo import EchoCase, PromptCase, ReplyCase, Said, SchemaCase
+from crux_contracts.model.echo import EchoCase, PromptCase, ReplyCase, RollCase, Said, SchemaCase
 
 if TYPE_CHECKING:
     import numpy as np
@@ -130,7 +130,7 @@ class EchoModel:
     def acts_out(self, case: EchoCase) -> bool:
         """Whether the template can write a case that did not shape this model, and it fits the delay."""
         if isinstance(case, ReplyCase):
-            return isinstance(case.says, Said) and self._can_say(case.says, offered_tools(case))
+            return self._can_reply(case)
         if isinstance(case, PromptCase):
             # A server's parser may refuse the bare text in which a prompt is read back.
             if not (self._is_bare and (prompt := self._usable_prompt(case))):
@@ -140,11 +140,12 @@ class EchoModel:
         if isinstance(case, SchemaCase):
             calls = [call_with(one) for one in (*case.valid, *case.invalid)]
             texts = (json.dumps(one.calls[0].arguments, ensure_ascii=False) for one in calls)
-            return all(self._can_say(Said(content=one), None) for one in texts) and (
+            return all(self._fitting_turn(Said(content=one), None) for one in texts) and (
                 not self._turns["parse/call"]
-                or all(self._can_say(one, tools_for(one, {"v": case.value_schema})) for one in calls)
+                or all(self._fitting_turn(one, tools_for(one, {"v": case.value_schema})) for one in calls)
             )
-        return True
+        # A bias could replace the tokens with which a format opens its reply.
+        return self._is_bare or not (isinstance(case, RollCase) and case.sends.logit_bias)
 
     @property
     def rank(self) -> int:
@@ -175,6 +176,10 @@ class EchoModel:
     def turn(self, said: Json, tools: list[Json] | None) -> Json | None:
         turn = turn_of(self.template, Said.model_validate(said), tools)
         return turn and turn._asdict() | {"said": turn.said.model_dump(exclude_defaults=True)}
+
+    def bare_text(self, content: str) -> str:
+        """What it writes for that content where no chat template is applied."""
+        return with_marks(self.template, Said(content=content)).content
 
     def writes_alike(self, first: Json, second: Json, tools: list[Json] | None, thinks: bool) -> bool:
         with suppress(NotRendered):
@@ -208,9 +213,18 @@ class EchoModel:
         """In the most tokens that a case may split it into."""
         return len(self.vocabulary.script(turn.tail + turn.text, "bytes"))
 
-    def _can_say(self, said: Said, tools: list[Json] | None) -> bool:
+    def _fitting_turn(self, said: Said, tools: list[Json] | None) -> Turn | None:
         turn = turn_of(self.template, said, tools)
-        return turn is not None and self._length(turn) + _SPARE_TOKENS <= self.delay
+        return turn if turn and self._length(turn) + _SPARE_TOKENS <= self.delay else None
+
+    def _can_reply(self, case: ReplyCase) -> bool:
+        """Its stop strings must be only in the text, and its limit must fall inside the reply."""
+        said = case.says
+        if not (isinstance(said, Said) and (turn := self._fitting_turn(said, offered_tools(case)))):
+            return False
+        stops = strings_in(case.sends.get("stop"))
+        is_cut = not case.limit or case.limit < len(self.script(turn.text, case.split or "words"))
+        return is_cut and all(turn.text.count(one) == said.content.count(one) for one in stops)
 
     def _usable_prompt(self, case: PromptCase) -> str | None:
         """None if the template refuses the request, or writes nothing for what sets it apart."""
