@@ -2,28 +2,15 @@
 
 import json
 import os
-import shlex
 import shutil
 import subprocess
 
 import pytest
 
 from crux_contracts.documents import jinja
-from tests.support.echo import DOUBLE, only, ours
+from tests.support.echo import DOUBLE, PROJECT, only, ours, write_contract
 from tests.support.git import ENVIRONMENT
 
-PROJECT = {
-    "schema": "crux-project/v1",
-    "subject": {
-        "name": "server",
-        "adapter": "openai",
-        "command": shlex.split(DOUBLE),
-        "version": "1.0.0",
-        "source": "elsewhere",
-    },
-    "hosts": {"box": {"backend": "cpu"}},
-    "models": {"formats": {"template": "templates"}},
-}
 KEPT = ("parse/chat/two-calls", "parse/chat/mine", "render/chat/system")
 CASES = "schema: crux-echo-cases/v1\nreplies: [{name: mine, says: {content: /home/someone/file}}]\n"
 
@@ -32,18 +19,8 @@ def write(root, project=PROJECT, **profile):
     # Globs that leave out all but the few cases that these tests need.
     others = ["parse/chat/[!tm]*", "parse/chat/te*", "parse/chat/ma*", "render/chat/[!s]*"]
     checks = [{"parse": {"files": ["cases.yaml"]}}, "render", "echo"]
-    profiles = {"smoke": {"verbs": [], "checks": checks, "leave_out": others} | profile}
-    contract = {"schema": "crux-release-readiness/v1", "default": "smoke", "profiles": profiles}
-    contract["unproven"] = [{"proof": "build", "reason": "A test double."}]
-    files = {
-        "crux.yaml": json.dumps(project),
-        "contracts/release-readiness.yaml": json.dumps(contract),
-        "templates/mine.jinja": ours("json").source,
-        "cases.yaml": CASES,
-    }
-    for name, text in files.items():
-        (root / name).parent.mkdir(exist_ok=True)
-        (root / name).write_text(text)
+    write_contract(root, project, **{"checks": checks, "leave_out": others} | profile)
+    (root / "cases.yaml").write_text(CASES)
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from crux_contracts.echo.files import write_model
 from crux_contracts.echo.model import TITLE, EchoModel, echo_model
 from crux_contracts.echo.turns import ORDINARY
 from crux_contracts.echo.vocabulary import DIE, END, FIRST_FACE, ROLL, in_bytes
+from crux_contracts.model.echo import PromptCase, ReplyCase, SchemaCase
 from tests.support.echo import ours
 from tests.support.echo_double import Llama
 
@@ -81,6 +82,29 @@ def test_the_same_template_gives_the_same_bytes_and_another_gives_another_model(
     assert write_model(EchoModel(ours("json")), tmp_path).read_bytes() == file.read_bytes()
     edited = ours("json").but(source=ours("json").source + " ")
     assert len({model.digest, echo_model(edited).digest, echo_model(ours("json"), 2048).digest}) == 3
+
+
+CALLING = {"calls": [{"arguments": {"a": "so"}}]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "case", "templates"),
+    [
+        (ReplyCase, {"says": CALLING}, "json xml list"),
+        (ReplyCase, {"says": {"reasoning": "Hm.", "content": "So."}}, "json xml"),
+        (ReplyCase, {"says": {"content": "long " * 200}}, ""),
+        (ReplyCase, {"says": CALLING | {"content": "a="}, "sends": {"stop": ["="]}}, "json list"),
+        (ReplyCase, {"says": {"content": "So."}, "limit": 9}, ""),
+        (PromptCase, {"sends": {"messages": [{"role": "user", "content": "Alfa"}]}}, "json xml list"),
+        (PromptCase, {"sends": {"messages": [{"role": "user", "content": "long " * 200}]}}, ""),
+        (SchemaCase, {"schema": {}, "valid": [1]}, "json xml list"),
+        (SchemaCase, {"schema": {"maxLength": 9}, "valid": [1], "invalid": ["long " * 200]}, ""),
+    ],
+)
+def test_a_model_acts_out_only_a_case_that_its_template_writes_and_that_fits(kind, case, templates):
+    case = kind.model_validate({"name": "a", **case})
+    able = [name for name in ("json", "xml", "list") if echo_model(ours(name)).acts_out(case)]
+    assert able == templates.split()
 
 
 def test_each_built_in_case_can_be_written_by_one_of_our_templates():

@@ -22,7 +22,7 @@ from tests.support.echo import ours
 
 HEADER = """\
 # The cases of the check `generated`. Do not edit them: `make generated` writes this file from the generators
-# of `fuzz`, with a fixed seed and the built-in templates. No build runs it. Each name has a digest of its case.
+# of `fuzz`, with a fixed seed and the built-in templates. No build runs it. A name holds its case's digest.
 """
 SEED, TRIED = 1, 60
 COUNTS = {
