@@ -171,7 +171,7 @@ def fuzz_text(report: Report, view: View) -> str:
         )
         lines.append(terminal.paint(f"  {found['section']}:", "frame"))
         lines += [f"  {one_line(line)}" for line in yaml_lines(found["case"])]
-        for label, text in (*evidence(entry), ("seen:", found["seen"])):
+        for label, text in (*evidence(entry._replace(expected=None)), ("seen:", found["seen"])):
             lines += terminal.wrap(text, f"  {label:<10}")
         lines += [f"{terminal.paint('  repeat:   ', 'frame')}{one_line(entry.command or '')}", ""]
     word = terminal.paint(f"{verdict_word(report.verdict, view.command)}: ", TONES[report.verdict])
