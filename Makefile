@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 ON_ENGINES = . $(abspath $(ENGINES))/env && CRUX_TEST_REQUIRE=engines,$$CRUX_TEST_REQUIRE $(BIN)/pytest -q
 
-.PHONY: install test lint docs demo engines test-engines test-wheel bench bench-engines bench-regressions bench-mutants
+.PHONY: install test lint docs demo engines test-engines test-wheel bench bench-engines bench-regressions bench-mutants bench-fuzz
 
 install: $(INSTALLED)
 
@@ -57,3 +57,6 @@ bench-regressions: engines
 
 bench-mutants: engines
 	PATH="$(abspath $(ENGINES))/build-tools/bin:$$PATH" $(BIN)/python -m benchmarks.mutants --folder $(ENGINES)/mutants
+
+bench-fuzz: engines
+	PATH="$(abspath $(ENGINES))/build-tools/bin:$$PATH" $(BIN)/python -m benchmarks.fuzzed_mutants --folder $(ENGINES)/mutants

@@ -23,7 +23,7 @@ from crux_contracts.fuzz.trials import Failures, Over, Trials, Turn
 from crux_contracts.model.listing import first_few
 from crux_contracts.setup.check_run import CheckResult
 
-_MOST_RUNS, _MOST_IN_VAIN, _MOST_HANGS, _MOST_OFFERS = 120, 30, 4, 1000
+_MOST_RUNS, _MOST_IN_VAIN, _MOST_HANGS, _MOST_OFFERS = 120, 40, 4, 1000
 """Shrinking ends after so many runs, runs in a row that pass, hangs, or cases that Hypothesis offers."""
 _MOST_UNCONFIRMED = 3
 """After so many tries, a cause that shows only on a server in use is no longer shrunk."""
