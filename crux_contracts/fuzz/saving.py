@@ -113,7 +113,7 @@ def _read(file: Path) -> tuple[bytes, dict[str, Any]]:
     if not re.sub(rb"(?m)^\s*#.*", b"", content).strip():
         content = (content.rstrip() + b"\n").lstrip() + new_document(_HEADER, {"schema": SCHEMA})
     documents, _ = read_documents(str(file), content)
-    data = documents[0].data if documents else None
+    data: Any = documents[0].data if documents else None
     if dig(data, "schema") != SCHEMA or any(one for key, one in data.items() if key != "schema"):
         refuse_mistakes(parse_content(str(file), content, EchoCases)[1])
     return content, {key: one for key, one in data.items() if one}

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from crux_contracts import __version__
 from crux_contracts.documents.json_values import dig
-from crux_contracts.echo.model import LONG_DELAY, echo_model
+from crux_contracts.echo.model import echo_model
+from crux_contracts.echo.sources import BUILT_IN, read_templates
+from crux_contracts.echo.template import Template
 from crux_contracts.fuzz.found import Found
 from crux_contracts.fuzz.saving import case_to_keep, yaml_lines
 from crux_contracts.model.observation import Exchange
@@ -59,37 +61,41 @@ def bug_report(found: Found, plan: CheckPlan) -> str:
 
 def _by_hand(found: Found, plan: CheckPlan) -> Iterator[str]:
     """A request holds text for one model, so the reader needs that model."""
-    target, exchange, name = plan.target, found.result.exchange, found.result.template
+    target, exchange, model = plan.target, found.result.exchange, None
     if exchange is None:
         return
-    template = next((one for one in plan.models.templates if one.name == name), None)
-    model = _MODELS
+    template = next((one for one in plan.models.templates if one.name == found.result.template), None)
     if template and not found.variant:
-        is_short = target.takes_a_model and not target.is_ollama
-        title = echo_model(template, 0 if is_short else LONG_DELAY).title
-        model = f"{_MODELS}/{title}" + f"/{title}.gguf" * any(MODEL in word for word in target.command)
-        make = ["crux-contracts", "models", "echo", _MODELS, "--template", template.origin or template.name]
-        start = start_command(target.command, model) if is_short else None
-        yield "Or write the model, and start the server with it:"
-        yield fenced(shlex.join([*make, *["--short"] * is_short]), *filter(None, [start]))
-    said = (
-        "Then send this request."
-        if model != _MODELS
-        else "This is the request, for a model that `check` writes."
-    )
+        lines = [
+            shlex.join(["crux-contracts", "models", "echo", _MODELS, "--template", _source_of(template)])
+        ]
+        if target.takes_a_model and not target.is_ollama:
+            title = echo_model(template).title
+            model = f"{_MODELS}/{title}" + f"/{title}.gguf" * any(MODEL in word for word in target.command)
+            lines = [f"{lines[0]} --short", start_command(target.command, model) or ""]
+        yield from ("Or write the model, and start the server with it:", fenced(*lines))
+        said = "Then send this request."
+    else:
+        said = "This is the request, for a model that `check` writes."
     yield said + " It is one of several that `check` sends." * (len(found.result.seen.exchanges or ()) > 1)
-    yield fenced(
-        curl(_asking_for(model, exchange), target.address, target.key_variable, is_base=target.is_base)
-    )
+    yield fenced(curl(_asking_for(model, exchange), target.address, target.key_variable))
 
 
-def _asking_for(model: str, exchange: Exchange) -> Exchange:
+def _source_of(template: Template) -> str:
+    """One that was recognised on a running server has no origin."""
+    ours = (one.origin for one in read_templates(BUILT_IN, Path())[0] if one.source == template.source)
+    return template.origin or next(ours, f"{template.name}.jinja")
+
+
+def _asking_for(model: str | None, exchange: Exchange) -> Exchange:
     """Many servers name their model by its path."""
     asked = dig(json.loads(exchange.request_body or "{}"), "model")
     if not (isinstance(asked, str) and Path(asked).is_absolute() and exchange.sent):
         return exchange
     parts = [
-        one.replace(json.dumps(asked, ensure_ascii=False), json.dumps(model)) if isinstance(one, str) else one
+        one.replace(json.dumps(asked, ensure_ascii=False), json.dumps(model or Path(asked).name))
+        if isinstance(one, str)
+        else one
         for one in exchange.sent
     ]
     return exchange.but(sent=parts)
@@ -97,7 +103,7 @@ def _asking_for(model: str, exchange: Exchange) -> Exchange:
 
 def _elsewhere(plan: CheckPlan) -> CheckPlan:
     """With each file by its name alone, and a deployed server as a local one."""
-    templates = [one.but(origin=_without_its_folder(one.origin or "")) for one in plan.models.templates]
+    templates = [one.but(origin=_without_its_folder(one.origin)) for one in plan.models.templates]
     baseline = plan.baseline and _local(plan.baseline, "http://localhost:8081")
     models = replace(plan.models, templates=templates)
     return replace(plan, target=_local(plan.target, _ADDRESS), baseline=baseline, models=models)

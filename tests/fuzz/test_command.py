@@ -23,8 +23,10 @@ from crux_contracts.documents.reader import read_documents
 from crux_contracts.fuzz import generating, run
 from crux_contracts.fuzz.found import Tally
 from crux_contracts.fuzz.saving import SCHEMA, add_case, yaml_lines
+from crux_contracts.report.bug_report import bug_report
 from crux_contracts.report.formats import render
 from crux_contracts.setup.draft import write_files
+from crux_contracts.setup.targets import Target
 from tests.support.echo import DOUBLE, llama_cpp, unmet
 
 RENAMES, DIES = (f"ECHO_FAULT={fault} {DOUBLE}" for fault in ("stream-renames-a-call", "dies-of-two-calls"))
@@ -229,6 +231,17 @@ def test_the_bug_report_holds_no_secret_no_path_and_no_live_markup(saved):
         assert private not in saved.text + (saved.folder / "cases.yaml").read_text()
     prose = "".join(saved.text.replace("````", "\0").replace("\n```\n", "\0").split("\0")[::2])
     assert "<script>" in saved.text and "<script>" not in prose
+
+
+def test_the_bug_report_of_a_deployed_server_names_a_local_one(saved):
+    deployment = {"headers": {"X-Team": "${TEAM}"}}
+    target = Target("server", "https://inside.example/llm?team=a", deployment=deployment, is_base=True)
+    templates = [one.but(origin="") for one in saved.plan.models.templates]
+    plan = replace(saved.plan, target=target, models=replace(saved.plan.models, templates=templates))
+    text = bug_report(saved.tally.found[0], plan)
+    assert "inside" not in text and "team" not in text.lower() and "/tmp/" not in text
+    assert "curl -sS http://localhost:8080/v1/chat/completions" in text
+    assert "models echo echo --template built-in/json\n" in text
 
 
 def test_the_bug_reports_commands_repeat_it(saved, cli, tmp_path, monkeypatch):
