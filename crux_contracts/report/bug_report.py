@@ -44,6 +44,7 @@ def bug_report(found: Found, plan: CheckPlan) -> str:
     flags = found.variant and shlex.join(map(_without_its_folder, found.variant.words))
     found = replace(found, variant=found.variant and found.variant.but(flags=flags, name=None))
     entry, version = entry_of(found, plan, None), plan.target.version
+    version = "" if version in plan.target.command else version  # A command may state only its own name.
     facts = {"server": version, "API": found.api, "template": entry.template, "seen": where_it_showed(found)}
     blocks = [
         f"# {as_text(shown(entry.why or found.cause))}",
