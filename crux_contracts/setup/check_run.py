@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from crux_contracts.apis.registry import api_at
+from crux_contracts.documents.json_values import dig
 from crux_contracts.errors import CannotJudge
 from crux_contracts.gate.refusals import must_show
 from crux_contracts.judge.checks import concluded
@@ -18,6 +19,7 @@ from crux_contracts.measure.local_host import NO_ECHO
 from crux_contracts.measure.progress import Progress
 from crux_contracts.measure.runner import Options, measure
 from crux_contracts.measure.selection import NoMatch, Selection
+from crux_contracts.model.check import CASE
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.outcome import unmeasured
 from crux_contracts.plan.checks import RUNS_NOWHERE
@@ -163,7 +165,9 @@ def measure_checks(
             hint = "Write it like parse/chat/two-calls. A template has only the cases that it can write."
             raise CannotJudge(f"--only {check}/{case} names no case", hint) from None
         errors = [one for one in report.findings if one.severity == "error"]
-        if options.selection.cells:  # A file's other cases may be for templates and APIs that are not named.
+        requests = (one.planned.job.request for one in run.results)
+        if options.selection.cells and any(dig(one.options, CASE, "data") for one in requests):
+            # --only picks a case from a file, whose others may be for other templates and APIs.
             errors = [one for one in errors if not one.message.endswith(RUNS_NOWHERE)]
         if unasked := [one for one in errors if not run.results or one.rule == "case-unused"]:
             raise CannotJudge("; ".join(one.message for one in unasked))
