@@ -223,7 +223,10 @@ class EchoModel:
             return False
         stops = strings_in(case.sends.get("stop"))
         is_cut = not case.limit or case.limit < len(self.script(turn.text, case.split or "words"))
-        return is_cut and all(turn.text.count(one) == said.content.count(one) for one in stops)
+        is_verbatim = said.content in turn.text
+        return is_cut and all(
+            is_verbatim and turn.text.count(one) == said.content.count(one) for one in stops
+        )
 
     def _usable_prompt(self, case: PromptCase) -> str | None:
         """None if the template refuses the request, or writes nothing for what sets it apart."""

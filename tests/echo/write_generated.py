@@ -75,6 +75,8 @@ def suits_any_server(section, case):
         return False
     if case.get("sends", {}).get("frequency_penalty", 0) < 0:  # Its judge cannot always tell.
         return False
+    if "limit" in case and ("calls" in case["says"] or "tools" in case.get("sends", ())):
+        return False  # A grammar may want the call in other tokens than those that the limit counts.
     [read] = getattr(EchoCases.model_validate({"schema": SCHEMA, section.name: [case]}), section.name)
     is_sound = check_class(section.check)().mistake_in(read) is None
     return is_sound and all(MODELS[name].acts_out(read) for name in ("xml", "json"))
