@@ -127,7 +127,7 @@ def _uncut(echo: EchoClient, case: ReplyCase, trip: Trip, way: Way, failed: Repl
     if not attempted(lambda: RIGHT if tried(echo, trip, way)[1] else None):
         return None
     whole = round_trip(echo, trip._replace(framing=False), [ways_of(case)[0], way])
-    why = "the server's grammar wants this message in other tokens"
+    why = "even with no limit, the server takes this message only in another form"
     return failed.not_applicable(why) if whole.correct else whole
 
 

@@ -206,7 +206,10 @@ def tried(echo: EchoClient, trip: Trip, way: Way) -> tuple[Reply, str | None]:
     reply = echo.say(trip.line, echo.script(trip.line.text, way.split), stream=way.stream, **trip.sends)
     difference, said = difference_from(trip.expects, reply, trip.finishes), trip.line.said
     if difference and trip.line.quotes_a_tag:
-        where = "an argument" if said.calls else "the text or the reasoning"
+        marked, shown = trip.line.text, trip.line.shown
+        parts = filter(None, (said.content.strip(), said.reasoning.strip()))
+        is_in_prose = not said.calls or any(marked.count(one) < shown.count(one) for one in parts)
+        where = "the text or the reasoning" if is_in_prose else "an argument"
         return reply, f"where ordinary tokens spell a delimiter in {where}, {difference}"
     what = ["text", "a call", "several calls"][min(len(said.calls), 2)]
     return reply, f"when the model writes {what}, {difference}" if failure_of(reply) else difference
@@ -219,6 +222,7 @@ def _is_ambiguous(echo: EchoClient, trip: Trip, reply: Reply) -> bool:
         return _differs_in_guessed_tags(echo, ours, theirs)
     if theirs is None or ours != trip.line.said or not ours.calls or reply.finish != "tool_calls":
         return False
+    ours = ours.but(reasoning=ours.reasoning.strip(), content=ours.content.strip())
     kinds = [[types_of(call.arguments) for call in one.calls] for one in (ours, theirs)]
     if kinds[0] != kinds[1] or ours == theirs:
         return False
