@@ -87,7 +87,8 @@ def _quotes_strings(model: EchoModel) -> bool:
 def _parameters(strings: st.SearchStrategy[str], quotes_strings: bool) -> st.SearchStrategy[Parameter]:
     text = Parameter({"type": "string"}, strings)
     integer = Parameter({"type": "integer"}, _fitting(_INTEGERS))
-    number = Parameter({"type": "number"}, _fitting(_NUMBERS).map(lambda one: round(one, _DIGITS)))
+    rounded = _fitting(_NUMBERS).map(lambda one: round(one, _DIGITS))
+    number = Parameter({"type": "number"}, rounded | st.sampled_from([0.5, -0.25, 2.0, 1e-05, 2.5e20]))
     boolean = Parameter({"type": "boolean"}, st.booleans())
     # Where a string has no quotes, one that spells null is null.
     not_null = strings.filter(lambda one: quotes_strings or one.strip().lower() not in ("null", "none"))

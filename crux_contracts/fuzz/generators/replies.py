@@ -20,6 +20,7 @@ from crux_contracts.model.echo import ReplyCase, Said
 
 # The echo model has tokens for these, so a stop string can start or end inside one.
 _LONG_WORDS = (" two", " three", " four", " there", " then", " fox", "one")
+_CODE = (" ", "\n", "{", "}", "[", "]", "<", '"', "\\", "'", '{"a": 1}', "f(x)", "</p>", ",")
 _PHRASE = "so go one two three four 7 42 Yes a b "
 """Longer than the run of tokens that a server looks up, to draft what followed it before."""
 _MOSTLY = st.sampled_from([False, True, True])
@@ -41,7 +42,8 @@ def _cases(draw: st.DrawFn, model: EchoModel, api: Api) -> Json:
     if turn is None:
         reject()
     if "stop" in api.features and said.content and draw(one_in(6) if said.calls else _MOSTLY):
-        case = draw(_with_stops(case, said, turn, api))
+        stopped = draw(_with_stops(case, said, turn, api))
+        case = stopped if stopped.expects is None or _starts_as_text(model, case, said, turn) else case
     size = len(turn.text.replace(ORDINARY, "").encode())
     if size > 1 and draw(one_in(3)):
         case = case.but(split=sorted(draw(st.sets(st.integers(1, size - 1), min_size=1, max_size=4))))
@@ -49,13 +51,21 @@ def _cases(draw: st.DrawFn, model: EchoModel, api: Api) -> Json:
     lengths = [len(model.script(turn.text, one)) for one in (case.split or "words", "words", "chunks")]
     assume(max(lengths) <= room)
     most = lengths[0] - bool(said.calls)
-    if case.expects is None and most >= api.fewest_tokens and draw(one_in(4)):
+    if case.expects is None and most >= api.fewest_tokens and draw(one_in(3)):
         # Counted from the end, so that the cut stays in the last part while the others shrink away.
         case = case.but(limit=most - draw(st.integers(0, most - api.fewest_tokens)))
     elif len(model.script(turn.text, "bytes")) > room:
         case = case.but(bytewise=False)
     case = case.but(framing=draw(st.booleans()))
     return case.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
+
+
+def _starts_as_text(model: EchoModel, case: ReplyCase, said: Said, turn: Turn) -> bool:
+    """Some formats write the text before a call as they write reasoning."""
+    if not said.calls:
+        return True
+    alone = turn_of(model.template, said.but(calls=[]), offered_tools(case))
+    return alone is not None and turn.text.startswith(alone.text.rstrip())
 
 
 def _bare_turn(model: EchoModel, said: Said) -> Turn:
@@ -69,13 +79,13 @@ def _messages(draw: st.DrawFn, model: EchoModel, api: Api) -> ReplyCase:
 
     strings = draw(st.sampled_from(_kinds_of_text(model)))
     prose = strings.map(lambda one: one if one.strip() else f"{WORDS[0]}{one}{WORDS[0]}")
-    count = draw(st.sampled_from([0, 1, 0, 1, 2, 0, 1, 2, 3])) if can("tools", "call") else 0
+    count = draw(st.sampled_from([0, 1, 0, 1, 2, 0, 1, 2, 0, 3, 0])) if can("tools", "call") else 0
     count = count if can("tools", "two-calls") else min(count, 1)
     said = Said()
     if can("reasoning", "reasoning-and-call" if count else "reasoning") and draw(one_in(3)):
         said = said.but(reasoning=draw(prose))
     if not count or (can("tools", "text-and-call") and draw(st.booleans())):
-        said = said.but(content=draw(_repeats(prose) if not count and draw(one_in(5)) else prose))
+        said = said.but(content=draw(_repeats(prose) if not count and draw(one_in(4)) else prose))
     case = ReplyCase(name="generated", says=said)
     if count:
         made = draw(calls(model, strings, count))
@@ -98,16 +108,17 @@ def _kinds_of_text(model: EchoModel) -> list[st.SearchStrategy[str]]:
     """
     words = st.sampled_from(WORDS) | st.sampled_from(_LONG_WORDS)
     tags = any_of([one for one in delimiters(model) if one not in model.template.special])
-    plain, foreign, rich, quoting = (
+    plain, foreign, code, rich, quoting = (
         texts(one).filter(lambda text: not tags.search(text))
         for one in (
             words,
             words | st.sampled_from(NOT_ASCII),
+            words | st.sampled_from(_CODE),
             pieces(model),
             pieces(model, with_whole_delimiters=True),
         )
     )
-    return [plain, foreign, *[rich] * 4, plain, foreign, quoting]
+    return [plain, foreign, code, *[rich] * 3, foreign, code, quoting]
 
 
 def _repeats(endings: st.SearchStrategy[str]) -> st.SearchStrategy[str]:
