@@ -55,7 +55,8 @@ class Parse(CasesCheck[ReplyCase]):
     It needs the [echo model](echo.md). The message is its text, its reasoning and its calls with their
     arguments, whole and streamed, in three splits into tokens. A reply that the limit cuts, at any token, has
     the finish reason `length` and nothing that the model did not write. `tool_choice` holds even against a
-    model that does otherwise. `files` add [cases of your own](echo.md#add-cases).
+    model that does otherwise. `files` add [cases of your own](echo.md#add-cases). Those of plain text also
+    run on an API that applies no chat template.
     """
 
     cost = 10

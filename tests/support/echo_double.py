@@ -140,6 +140,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(500, {"error": "no grammar"})
         prompt = prompt_of(self.server.llama, body)
         ids = self.server.llama.encode(prompt.replace("é", "ñ") if FAULT.startswith("accents") else prompt)
+        body["max_tokens"] += {"limit-late": 1, "limit-early": -(body["max_tokens"] == 3)}.get(FAULT, 0)
         made, finish = self.server.llama.generate(ids, body)
         shown = (self.server.llama.tokens[one] for one in made if self.server.llama.kinds[one] != 3)
         text = b"".join(shown).decode(errors="replace")
