@@ -10,6 +10,7 @@ from crux_contracts.checks.round_trip import (
     Way,
     attempted,
     misframed,
+    not_applicable,
     reply_case,
     round_trip,
     tried,
@@ -21,7 +22,6 @@ from crux_contracts.checks.shared import faults
 from crux_contracts.checks.tool_choice import tool_choice_cases
 from crux_contracts.plugin import (
     CALL,
-    PLAIN,
     RIGHT,
     THOUGHT,
     Api,
@@ -110,7 +110,7 @@ def _is_cut_at(case: ReplyCase, limit: int, echo: EchoClient) -> Outcome:
     script = echo.script(line.text, split)
     if not echo.api.fewest_tokens <= limit < len(script) + (not line.said.calls):
         why = "the API allows no such limit" if limit < len(script) else "the reply ends before the limit"
-        return echo.accepted(echo.say(echo.line(PLAIN))).not_applicable(why)
+        return not_applicable(echo, why)
     written = echo.template("text_of", script[:limit])
     for stream in (None, True):
         reply = echo.say(line, script, max_tokens=limit, stream=stream, **trip.sends)

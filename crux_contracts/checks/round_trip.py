@@ -34,7 +34,6 @@ from crux_contracts.plugin import (
     spellings,
     strings_in,
     tools_for,
-    unmeasured,
 )
 
 CHANGED = faults(reply_changed={"text": lambda reply: f"{reply.first.text} and more"})
@@ -113,13 +112,17 @@ def trip_of(case: ReplyCase, echo: EchoClient, *, is_own: bool = True) -> Trip:
     if is_own and "messages" not in echo.api.features:
         line = line._replace(text=echo.template("bare_text", line.text))
     if is_own and isinstance(case.says, Said) and _stops_in_the_format(line, case.says, sends.get("stop")):
-        why = "does not apply: the chat format itself writes or changes a stop string"
-        raise Settled(unmeasured(why, "not-applicable"))
+        raise Settled(not_applicable(echo, "the chat format itself writes or changes a stop string"))
     expects = line.said if case.expects is None else case.expects
     expects = expects.but(reasoning=expects.reasoning or line.said.reasoning)
     # OpenAI ends a call that was demanded by name with `stop`.
     finishes = ("tool_calls", "stop") if isinstance(sends.get("tool_choice"), dict) else ()
     return Trip(line, expects, sends, finishes, case.framing)
+
+
+def not_applicable(echo: EchoClient, why: str) -> Outcome:
+    """A cell with no exchange would count as not measured."""
+    return echo.accepted(echo.say(echo.line(PLAIN))).not_applicable(why)
 
 
 def _stops_in_the_format(line: Line, says: Said, stop: object) -> bool:

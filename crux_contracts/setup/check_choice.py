@@ -1,6 +1,6 @@
 """Which checks `check` and `init` run, and with which options."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,11 +38,12 @@ class Choice(NamedTuple):
 
 
 class Kinds(NamedTuple):
-    """The kinds of model that a run has."""
+    """The kinds of model that a run has, and its files of `cases`."""
 
     real: bool = True
     echo: bool = False
     encoder: bool = False
+    cases: Mapping[str, bytes] = {}
 
 
 _REAL = Kinds()
@@ -77,6 +78,7 @@ def on_apis(
     """With the checks that have a case on these APIs and models. `are_named` says that the user chose the
     APIs.
     """
+    kinds = kinds._replace(cases={name: choice.files[name] for name in choice.cases})
     checks = server_checks([ECHO, *only] if only and kinds.echo else only, apis, kinds)
     if are_named and COMPLETIONS not in (*apis, *only):
         checks.pop(COMPLETIONS, None)
@@ -143,6 +145,8 @@ def depends_on_apis(choice: Choice) -> bool:
 
 def _has_cases(name: str, apis: Sequence[str], kinds: Kinds) -> bool:
     check = check_class(name).model_construct()
+    if name in _TAKE_CASES and kinds.cases:
+        check, _ = check.but(files=list(kinds.cases)).with_files(kinds.cases.__getitem__)
     if isinstance(check, ApiCheck) and kinds.encoder and any(check.owed_encoder_cases(apis)):
         return True
     if isinstance(check, ApiCheck) and check.tasks.isdisjoint(api_named(one).task for one in apis):
