@@ -106,7 +106,8 @@ def _is_cut(said: Said, most: int | None, echo: EchoClient) -> Outcome:
 
 def _is_cut_at(case: ReplyCase, limit: int, echo: EchoClient) -> Outcome:
     trip = trip_of(case, echo)
-    line, split = trip.line, case.split or "words"
+    line = trip.line
+    split: Split = case.split or "words"
     script = echo.script(line.text, split)
     if not echo.api.fewest_tokens <= limit < len(script) + (not line.said.calls):
         why = "the API allows no such limit" if limit < len(script) else "the reply ends before the limit"
