@@ -10,7 +10,7 @@ from hypothesis_jsonschema import from_schema
 from crux_contracts.apis.content import Json
 from crux_contracts.echo.model import EchoModel
 from crux_contracts.echo.turns import tools_for
-from crux_contracts.fuzz.generators.text import one_in
+from crux_contracts.fuzz.generators.text import sometimes
 from crux_contracts.model.echo import Said, SaidCall
 
 _NAMES = ("look_up", "ask", "look_up_all", "look", "my-Server_read2", "function", "F")
@@ -36,25 +36,41 @@ class Calls(NamedTuple):
     tools: list[Json] | None = None
 
 
+class _Argument(NamedTuple):
+    """The calls take its `values` in turn. The tool at the place `lacking` does not have it."""
+
+    key: str
+    schema: Json
+    values: list[Any]
+    lacking: int | None
+
+
 @st.composite
-def calls(draw: st.DrawFn, model: EchoModel, strings: st.SearchStrategy[str], count: int) -> Calls:
+def calls(draw: st.DrawFn, model: EchoModel, strings: st.SearchStrategy[str], most: int) -> Calls:
     """A grammar may demand the arguments in the schema's order, and the required ones first. Some templates
     sort them. So here those three orders are the same.
     """
-    names = [draw(st.sampled_from(_NAMES)) for _ in range(count)]
-    kinds = _parameters(strings | strings | st.sampled_from(_LIKE_VALUES), _quotes_strings(model))
-    table = {key: draw(kinds) for key in draw(_keys(1, 3 if count == 1 else 2))}
-    keys = {name: [key for key in table if not draw(one_in(6))] for name in dict.fromkeys(names)}
-    made = [
-        SaidCall(name=name, arguments={key: draw(table[key].values) for key in keys[name]}) for name in names
-    ]
-    schemas = {key: one.schema for key, one in table.items()}
-    if draw(one_in(6)):
-        return Calls(made, tools=draw(_tools_with_more(Said(calls=made), schemas)))
-    usual = tools_for(Said(calls=made))
-    return Calls(
-        made, {k: one for k, one in schemas.items() if tools_for(Said(calls=made), {k: one}) != usual}
-    )
+    names = [draw(st.sampled_from(_NAMES))]
+    if most > 1:
+        names += draw(sometimes(2, st.lists(st.sampled_from(_NAMES), min_size=1, max_size=most - 1))) or []
+    drawn = draw(st.lists(_arguments(model, strings), min_size=1, max_size=3, unique_by=lambda one: one.key))
+    table = sorted(drawn[: 2 if names[1:] else 3], key=lambda one: one.key.lower())
+    made = []
+    for at, name in enumerate(names):
+        own = (one for one in table if one.lacking != names.index(name))
+        made.append(SaidCall(name=name, arguments={one.key: one.values[at % len(one.values)] for one in own}))
+    said, schemas = Said(calls=made), {one.key: one.schema for one in table}
+    if tools := draw(sometimes(6, _tools_with_more(said, schemas))):
+        return Calls(made, tools=tools)
+    return Calls(made, {k: one for k, one in schemas.items() if tools_for(said, {k: one}) != tools_for(said)})
+
+
+@st.composite
+def _arguments(draw: st.DrawFn, model: EchoModel, strings: st.SearchStrategy[str]) -> _Argument:
+    """All of one is drawn in one place, so that it can shrink away."""
+    key, kind = draw(st.sampled_from(_KEYS)), draw(_parameters(model, strings))
+    values = draw(st.lists(kind.values, min_size=1, max_size=2))
+    return _Argument(key, kind.schema, values, draw(sometimes(6, st.integers(0, 1))))
 
 
 @st.composite
@@ -72,19 +88,16 @@ def _tools_with_more(draw: st.DrawFn, said: Said, schemas: dict[str, Json]) -> l
     return tools
 
 
-def _keys(least: int, most: int) -> st.SearchStrategy[list[str]]:
-    keys = st.lists(st.sampled_from(_KEYS), min_size=least, max_size=most, unique=True)
-    return keys.map(lambda found: sorted(found, key=str.lower))
-
-
-@cache
 def _quotes_strings(model: EchoModel) -> bool:
     """If not, only a parameter's schema tells 7 from "7"."""
     both = [Said(calls=[SaidCall(arguments={"a": one})]) for one in (7, "7")]
     return not model.writes_alike(both[0].model_dump(), both[1].model_dump(), tools_for(both[0]), False)
 
 
-def _parameters(strings: st.SearchStrategy[str], quotes_strings: bool) -> st.SearchStrategy[Parameter]:
+@cache
+def _parameters(model: EchoModel, texts: st.SearchStrategy[str]) -> st.SearchStrategy[Parameter]:
+    strings = st.sampled_from([texts, texts, st.sampled_from(_LIKE_VALUES)]).flatmap(lambda one: one)
+    quotes_strings = _quotes_strings(model)
     text = Parameter({"type": "string"}, strings)
     integer = Parameter({"type": "integer"}, _fitting(_INTEGERS))
     rounded = _fitting(_NUMBERS).map(lambda one: round(one, _DIGITS))
@@ -95,7 +108,7 @@ def _parameters(strings: st.SearchStrategy[str], quotes_strings: bool) -> st.Sea
     word = text._replace(values=not_null)
     plain = st.sampled_from([text, integer, text, boolean, number])
     listed = st.one_of(_enums("string", strings), _enums("integer", st.integers(-2, 12)), _ranges())
-    nullable = st.sampled_from([word, integer, word, boolean]).flatmap(_or_null)
+    nullable = st.sampled_from([word, integer, word, boolean, word]).flatmap(_or_null)
     mixed = _either(text if quotes_strings else boolean, integer)
     inner = plain | nullable | listed | _arrays(plain) | _objects(plain)
     kinds = [
@@ -150,7 +163,8 @@ def _arrays(kinds: st.SearchStrategy[Parameter]) -> st.SearchStrategy[Parameter]
 
 @st.composite
 def _objects(draw: st.DrawFn, kinds: st.SearchStrategy[Parameter]) -> Parameter:
-    table = {key: draw(kinds) for key in draw(_keys(0, 2))}
+    keys = draw(st.lists(st.sampled_from(_KEYS), max_size=2, unique=True))
+    table = {key: draw(kinds) for key in sorted(keys, key=str.lower)}
     schema = {"type": "object", "properties": {key: one.schema for key, one in table.items()}}
     values = st.tuples(*(one.values for one in table.values()))
     return Parameter(

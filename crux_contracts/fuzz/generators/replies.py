@@ -14,8 +14,8 @@ from crux_contracts.echo.cases import offered_tools
 from crux_contracts.echo.model import EchoModel
 from crux_contracts.echo.template import any_of, strings_in
 from crux_contracts.echo.turns import ORDINARY, Turn, turn_of
-from crux_contracts.fuzz.generators.calls import calls
-from crux_contracts.fuzz.generators.text import NOT_ASCII, WORDS, delimiters, one_in, pieces, texts
+from crux_contracts.fuzz.generators.calls import Calls, calls
+from crux_contracts.fuzz.generators.text import NOT_ASCII, WORDS, delimiters, pieces, sometimes, texts
 from crux_contracts.model.echo import ReplyCase, Said
 
 # The echo model has tokens for these, so a stop string can start or end inside one.
@@ -23,7 +23,7 @@ _LONG_WORDS = (" two", " three", " four", " there", " then", " fox", "one")
 _CODE = (" ", "\n", "{", "}", "[", "]", "<", '"', "\\", "'", '{"a": 1}', "f(x)", "</p>", ",")
 _PHRASE = "so go one two three four 7 42 Yes a b "
 """Longer than the run of tokens that a server looks up, to draft what followed it before."""
-_MOSTLY = st.sampled_from([False, True, True])
+_LONGEST = 120
 _SPARE_TOKENS = 24
 """A server may open the model's turn with more tokens than the template does."""
 
@@ -34,29 +34,33 @@ def cases(model: EchoModel, api: Api) -> st.SearchStrategy[Json]:
 
 @st.composite
 def _cases(draw: st.DrawFn, model: EchoModel, api: Api) -> Json:
-    has_template = "messages" in api.features
+    """A failing case shrinks best if a choice does not depend on an earlier one. So every case draws a limit
+    and a split, and takes what fits it.
+    """
+    framing = draw(st.booleans())
+    unsaid = draw(sometimes(3, st.integers(0, _LONGEST)))
+    places = draw(sometimes(3, st.lists(st.integers(0, _LONGEST), min_size=1, max_size=4))) or []
     case = draw(_messages(model, api))
     said = case.says
     assert isinstance(said, Said)
+    has_template = "messages" in api.features
     turn = turn_of(model.template, said, offered_tools(case)) if has_template else _bare_turn(model, said)
     if turn is None:
         reject()
-    if "stop" in api.features and said.content and draw(one_in(6) if said.calls else _MOSTLY):
-        stopped = draw(_with_stops(case, said, turn, api))
+    if "stop" in api.features and said.content:
+        stopped = draw(sometimes(4 if said.calls else 2, _with_stops(case, said, turn, api))) or case
         case = stopped if stopped.expects is None or _starts_as_text(model, case, said, turn) else case
     size = len(turn.text.replace(ORDINARY, "").encode())
-    if size > 1 and draw(one_in(3)):
-        case = case.but(split=sorted(draw(st.sets(st.integers(1, size - 1), min_size=1, max_size=4))))
+    case = case.but(framing=framing, split=sorted({one % size for one in places} - {0}))
     room = model.delay - model.count(turn.tail) - _SPARE_TOKENS
     lengths = [len(model.script(turn.text, one)) for one in (case.split or "words", "words", "chunks")]
     assume(max(lengths) <= room)
-    most = lengths[0] - bool(said.calls)
-    if case.expects is None and most >= api.fewest_tokens and draw(one_in(3)):
-        # Counted from the end, so that the cut stays in the last part while the others shrink away.
-        case = case.but(limit=most - draw(st.integers(0, most - api.fewest_tokens)))
+    # Counted from the end, so that the cut stays in the last part while the others shrink away.
+    limits = range(lengths[0] - bool(said.calls), api.fewest_tokens - 1, -1)
+    if unsaid is not None and limits and case.expects is None:
+        case = case.but(limit=limits[unsaid % len(limits)])
     elif len(model.script(turn.text, "bytes")) > room:
         case = case.but(bytewise=False)
-    case = case.but(framing=draw(st.booleans()))
     return case.model_dump(mode="json", exclude_defaults=True, exclude={"name"})
 
 
@@ -79,24 +83,20 @@ def _messages(draw: st.DrawFn, model: EchoModel, api: Api) -> ReplyCase:
 
     strings = draw(st.sampled_from(_kinds_of_text(model)))
     prose = strings.map(lambda one: one if one.strip() else f"{WORDS[0]}{one}{WORDS[0]}")
-    count = draw(st.sampled_from([0, 1, 0, 1, 2, 0, 1, 2, 0, 3, 0])) if can("tools", "call") else 0
-    count = count if can("tools", "two-calls") else min(count, 1)
-    said = Said()
-    if can("reasoning", "reasoning-and-call" if count else "reasoning") and draw(one_in(3)):
-        said = said.but(reasoning=draw(prose))
-    if not count or (can("tools", "text-and-call") and draw(st.booleans())):
-        said = said.but(content=draw(_repeats(prose) if not count and draw(one_in(4)) else prose))
-    case = ReplyCase(name="generated", says=said)
-    if count:
-        made = draw(calls(model, strings, count))
-        said = said.but(calls=made.calls)
-        case = case.but(
-            says=said, parameters=made.parameters, sends={"tools": made.tools} if made.tools else {}
-        )
-    elif can("tools", "text-beside-tools") and draw(st.booleans()):
-        case = case.but(sends={"tools": True})
-    if "tool_choice" in api.features and offered_tools(case) and draw(one_in(5)):
-        case = case.but(sends=case.sends | draw(st.sampled_from(_choices_that_allow(said, api))))
+    reasoning = draw(sometimes(3, prose)) or ""
+    content = draw(sometimes(6, _repeats(prose))) or draw(prose)
+    most = 3 if can("tools", "two-calls") else 1
+    has_calls = can("tools", "call") and draw(st.sampled_from([False, True, True]))
+    made, has_both = draw(calls(model, strings, most)) if has_calls else Calls([]), draw(st.booleans())
+    has_text = not made.calls or (has_both and can("tools", "text-and-call") and _PHRASE not in content)
+    has_reasoning = can("reasoning", "reasoning-and-call" if made.calls else "reasoning")
+    said = Said(reasoning=reasoning * has_reasoning, content=content * has_text, calls=made.calls)
+    tools = made.tools or (has_both and not made.calls and can("tools", "text-beside-tools"))
+    sends: Json = {"tools": tools} if tools else {}
+    case = ReplyCase(name="generated", says=said, parameters=made.parameters, sends=sends)
+    if "tool_choice" in api.features and offered_tools(case):
+        choice = draw(sometimes(5, st.sampled_from(_choices_that_allow(said, api))))
+        case = case.but(sends=sends | (choice or {}))
     return case
 
 
@@ -147,8 +147,8 @@ def _with_stops(draw: st.DrawFn, case: ReplyCase, said: Said, turn: Turn, api: A
     parts = _parts_of(text)
     misses = st.one_of(parts.map("{}~".format), parts.map("{}é".format), parts.map(str.swapcase))
     # OpenAI takes four at most.
-    drawn = [draw(one) for one in (misses, parts | misses, parts) if draw(st.booleans())]
-    for stop in dict.fromkeys([*drawn, draw(parts if draw(_MOSTLY) else misses)]):
+    drawn = filter(None, [draw(sometimes(2, one)) for one in (misses, parts | misses, parts)])
+    for stop in dict.fromkeys([*drawn, draw(sometimes(3, misses)) or draw(parts)]):
         is_legal = stop.strip() or api.path != Messages.path
         # A part of a character is decoded as U+FFFD.
         is_only_in_text = written.count(stop) == text.count(stop) and "\ufffd" not in stop

@@ -1,11 +1,14 @@
 """Texts that are rich in a template's delimiters and in their prefixes."""
 
 import re
+from typing import TypeVar
 
 from hypothesis import strategies as st
 
 from crux_contracts.echo.model import EchoModel
 from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for, turn_of
+
+T = TypeVar("T")
 
 WORDS = ("a", "b", "ab", "so", "go", "one", "two", "Yes", "7", "42")
 _SPACES = (" ", "\n", "\n\n", "\t", "  ", "\r\n")
@@ -38,6 +41,12 @@ def texts(of: st.SearchStrategy[str], least: int = 1, most: int = 6) -> st.Searc
 def one_in(count: int) -> st.SearchStrategy[bool]:
     """Whether a case has a feature. It shrinks to False."""
     return st.sampled_from([*[False] * (count - 1), True])
+
+
+@st.composite
+def sometimes(draw: st.DrawFn, count: int, feature: st.SearchStrategy[T]) -> T | None:
+    """In one of `count` cases. The choice and the feature are drawn as one, and shrink away as one."""
+    return draw(feature) if draw(one_in(count)) else None
 
 
 def _by_length(text: str) -> tuple[int, str]:
