@@ -38,7 +38,7 @@ def _cases(draw: st.DrawFn, model: EchoModel, api: Api) -> Json:
     and a split, and takes what fits it.
     """
     framing = draw(st.booleans())
-    unsaid = draw(sometimes(3, st.integers(0, _LONGEST)))
+    unsaid = draw(sometimes(4, st.integers(0, _LONGEST)))
     places = draw(sometimes(3, st.lists(st.integers(0, _LONGEST), min_size=1, max_size=4))) or []
     case = draw(_messages(model, api))
     said = case.says
