@@ -58,7 +58,8 @@ WAYS = (Way("words", None), Way("chunks", True), Way("bytes", True))
 class Trip(NamedTuple):
     """The model writes `line`, the request `sends` more, and the reply must hold `expects`.
 
-    With `framing`, it must be framed as its API says too.
+    With `framing`, it must be framed as its API says too. A text that holds one of `stops` is reported
+    as that, whatever else differs.
     """
 
     line: Line
@@ -66,6 +67,7 @@ class Trip(NamedTuple):
     sends: Mapping[str, Any] = {}
     finishes: Sequence[str] = ()
     framing: bool = False
+    stops: Sequence[str] = ()
 
 
 def built_in_replies(check: str, api: Api) -> Iterator[ApiCase]:
@@ -111,13 +113,14 @@ def trip_of(case: ReplyCase, echo: EchoClient, *, is_own: bool = True) -> Trip:
         line = line._replace(said=Said(), text=case.says, in_json=None)
     if is_own and "messages" not in echo.api.features:
         line = line._replace(text=echo.template("bare_text", line.text))
-    if is_own and isinstance(case.says, Said) and _stops_in_the_format(line, case.says, sends.get("stop")):
+    stops = strings_in(sends.get("stop")) if is_own else []
+    if isinstance(case.says, Said) and _stops_in_the_format(line, case.says, stops):
         raise Settled(not_applicable(echo, "the chat format itself writes or changes a stop string"))
     expects = line.said if case.expects is None else case.expects
     expects = expects.but(reasoning=expects.reasoning or line.said.reasoning)
     # OpenAI ends a call that was demanded by name with `stop`.
     finishes = ("tool_calls", "stop") if isinstance(sends.get("tool_choice"), dict) else ()
-    return Trip(line, expects, sends, finishes, case.framing)
+    return Trip(line, expects, sends, finishes, case.framing, stops)
 
 
 def not_applicable(echo: EchoClient, why: str) -> Outcome:
@@ -125,11 +128,11 @@ def not_applicable(echo: EchoClient, why: str) -> Outcome:
     return echo.accepted(echo.say(echo.line(PLAIN))).not_applicable(why)
 
 
-def _stops_in_the_format(line: Line, says: Said, stop: object) -> bool:
+def _stops_in_the_format(line: Line, says: Said, stops: Sequence[str]) -> bool:
     if any(PLACEHOLDER.search(one) for one in (says.reasoning, says.content)):
         says = line.said
     own = [says.reasoning, says.content, *strings_in([call.arguments for call in says.calls])]
-    return any(line.shown.count(one) != sum(text.count(one) for text in own) for one in strings_in(stop))
+    return any(line.shown.count(one) != sum(text.count(one) for text in own) for one in stops)
 
 
 def round_trip(echo: EchoClient, trip: Trip, ways: Sequence[Way] = WAYS) -> Outcome:
@@ -208,6 +211,8 @@ def misframed(echo: EchoClient, trip: Trip, reply: Reply) -> Outcome | None:
 def tried(echo: EchoClient, trip: Trip, way: Way) -> tuple[Reply, str | None]:
     reply = echo.say(trip.line, echo.script(trip.line.text, way.split), stream=way.stream, **trip.sends)
     difference, said = difference_from(trip.expects, reply, trip.finishes), trip.line.said
+    if difference and (stop := _kept_stop(trip, reply)):
+        return reply, f"the reply holds the stop string {quoted(stop)}: {quoted(reply.first.text, 90)}"
     if difference and trip.line.quotes_a_tag:
         marked, shown = trip.line.text, trip.line.shown
         parts = filter(None, (said.content.strip(), said.reasoning.strip()))
@@ -216,6 +221,14 @@ def tried(echo: EchoClient, trip: Trip, way: Way) -> tuple[Reply, str | None]:
         return reply, f"where ordinary tokens spell a delimiter in {where}, {difference}"
     what = ["text", "a call", "several calls"][min(len(said.calls), 2)]
     return reply, f"when the model writes {what}, {difference}" if failure_of(reply) else difference
+
+
+def _kept_stop(trip: Trip, reply: Reply) -> str | None:
+    """One at which the text should have ended. A server may trim the white space in it."""
+    before, got = trip.expects.content, reply.first.text.strip()
+    reached = [one for one in trip.stops if trip.line.said.content.startswith(before + one)]
+    kept = (one for one in reached if got != before.strip() and got.startswith((before + one).strip()))
+    return next(kept, None)
 
 
 def _is_ambiguous(echo: EchoClient, trip: Trip, reply: Reply) -> bool:

@@ -69,7 +69,9 @@ def test_framing_and_limits_are_judged_where_a_case_asks(judged):
         cut=text | {"split": [2, 3, 4], "limit": 3},
         uncut=text | {"limit": 50},
         stop={"says": {"reasoning": "a", "content": "b"}, "sends": {"stop": ["<"]}},
+        kept={"says": {"content": "a b"}, "sends": {"stop": ["x", "a "]}, "expects": {}},
     )
+    assert got.pop("kept") == "the reply holds the stop string 'a ': 'a b'"  # The double ignores `stop`.
     assert got.pop("framed").startswith("the response is malformed")  # The double's replies have no `id`.
     assert "the reply ends before the limit" in got.pop("uncut")
     assert "the chat format itself writes" in got.pop("stop")
