@@ -52,7 +52,8 @@ def calls(draw: st.DrawFn, model: EchoModel, strings: st.SearchStrategy[str], mo
     """
     names = [draw(st.sampled_from(_NAMES))]
     if most > 1:
-        names += draw(sometimes(2, st.lists(st.sampled_from(_NAMES), min_size=1, max_size=most - 1))) or []
+        more = draw(sometimes(2, st.lists(st.sampled_from(_NAMES), min_size=1, max_size=most - 1)))
+        names += more or []
     drawn = draw(st.lists(_arguments(model, strings), min_size=1, max_size=3, unique_by=lambda one: one.key))
     table = sorted(drawn[: 2 if names[1:] else 3], key=lambda one: one.key.lower())
     made = []
