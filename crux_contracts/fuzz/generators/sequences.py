@@ -1,6 +1,6 @@
 """Sequences of requests whose prompts share their parts, with overlaps, cancels and errors between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from hypothesis import strategies as st
@@ -18,7 +18,8 @@ _DIGITS = st.sampled_from("1234567890")
 _FIRST, _ADDED, _LAST = (st.sampled_from(names) for names in ("ab", "cd", "ef"))
 """Runs for each place, since one that also comes further down lets a server shift its cache."""
 _SIZES = (64, 128, 256, 512)
-_BATCHES = (1024, 2048, 2048)
+_BATCHES = (1024, 2048)
+_BESIDE = (0, -1, 1, -2)
 _LONG = 800
 """A prompt of more letters gets no other long part."""
 _MOST_AT_ONCE = 3500
@@ -82,6 +83,10 @@ class _Sequences(RuleBasedStateMachine):
         before = old if old.count("/") < _MOST_TURNS - 1 else _first_turn(old)
         return self._add("ask", (*before, "/", *data.draw(self.prompts.short)))
 
+    @rule(target=earlier, data=st.data())
+    def cross_a_batch(self, data: st.DataObject) -> Words:
+        return self._add("ask", data.draw(self.prompts.across_a_batch))
+
     @rule(old=earlier, data=st.data())
     def overlap(self, old: Words, data: st.DataObject) -> None:
         self.steps.append({"together": [" ".join(one) for one in data.draw(self.prompts.group(old))]})
@@ -119,10 +124,10 @@ class _Prompts:
         is_random = isinstance(model, RandomModel)
         self._batches = _BATCHES[:1] if is_random else _BATCHES  # A long prompt costs it far more.
         rest = 1 + (model.count(model.tail(False)) if is_random else model.delay - _SAID_BEFORE_A_DIGIT)
-        # The first put the digit beside a size, and the last three the end of the prompt.
-        self._offsets = st.sampled_from((0, -1, 1, -2, -rest, 1 - rest, -1 - rest))
+        self._offsets = (*_BESIDE, -rest, 1 - rest, -1 - rest)  # By the last three, the prompt ends there.
         self._end = st.one_of(st.just(()), st.tuples(_few(_LAST)), st.tuples(_LAST.map("{}200".format)))
         self.short = self._turn(_few(_ADDED))
+        self.across_a_batch = self._turn(_near(_FIRST, ("@", ""), self._batches[-1:], _BESIDE))
 
     def new(self, *, may_be_long: bool = True) -> st.SearchStrategy[Words]:
         return self._turn(self._run(_FIRST, ("", "@"), may_be_long))
@@ -166,19 +171,16 @@ class _Prompts:
         return st.builds(lambda first, digit, end: (first, digit, *end), run, _DIGITS, self._end)
 
     def _run(self, names: st.SearchStrategy[str], marks: Words, may_be_long: bool) -> st.SearchStrategy[str]:
-        """A batch is counted from the first token, or from the end of what was cached."""
-        sizes = (_SIZES, self._batches) if may_be_long else (_SIZES,)
-        near = (
-            st.builds(
-                lambda run, mark, size, offset: f"{run}{mark}{size + offset if size + offset > 0 else size}",
-                names,
-                st.sampled_from(marks),
-                st.sampled_from(one),
-                self._offsets,
-            )
-            for one in sizes
-        )
-        return st.one_of(_few(names), *near)
+        sizes = (*_SIZES, *self._batches * may_be_long)
+        return st.one_of(_few(names), _near(names, marks, sizes, self._offsets))
+
+
+def _near(
+    names: st.SearchStrategy[str], marks: Words, sizes: Sequence[int], offsets: Sequence[int]
+) -> st.SearchStrategy[str]:
+    """A batch is counted from the first token, as with `@`, or from the end of what was cached."""
+    lengths = [size + offset for size in sizes for offset in offsets if size + offset > 0]
+    return st.builds("{}{}{}".format, names, st.sampled_from(marks), st.sampled_from(lengths))
 
 
 def _few(names: st.SearchStrategy[str]) -> st.SearchStrategy[str]:
