@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from crux_contracts.checks.hang_up import PIECES_BEFORE_LEAVING
 from crux_contracts.checks.long_prompt import lacks_room
-from crux_contracts.checks.shared import turns
+from crux_contracts.checks.shared import stated_context, turns
 from crux_contracts.checks.state_models import Model, Prompt, drawn, letters
 from crux_contracts.plugin import (
     RIGHT,
@@ -25,6 +25,7 @@ from crux_contracts.plugin import (
 _TRIES_UNWEIGHED, _TRIES_TO_CONFIRM = 6, 3
 _NO_LOGPROBS = "the server gave no logprobs, so only texts were compared"
 _NOT_COLD = "no reply was shown to be cold, so the prompts were also sent in the opposite order"
+_NO_ROOM = "the context is too small"
 _NEW = "on a new prompt"
 _TEMPLATE_TOKENS, _LETTERS_ELSEWHERE = 128, 32
 
@@ -99,7 +100,7 @@ class Trial:
         listed = [_as_prompt(one) for one in prompts]
         self._prompts += listed
         parameters = self.model.parameters | self._taken(self._logprobs)
-        with self._if_it_has_room():
+        with self._if_it_has_room(len(listed)):
             replies = self.client.together([self._messages(one) for one in listed], **parameters)
         for prompt, reply in zip(listed, replies, strict=True):
             self._weigh(prompt, reply, when, [one for one in self.client.replies if one is not reply])
@@ -213,7 +214,7 @@ class Trial:
             if not (wanted and reply.status in (400, 422, 501)):
                 break
             dropped += wanted.pop()
-        self._needs_room(reply, [one["content"] for one in messages])
+        self._needs_room(reply)
         try:
             self.client.accepted(reply)
         except Settled as early:
@@ -222,22 +223,29 @@ class Trial:
         self._weigh(prompt, reply, when, self.client.replies[: reply.number])
         return reply
 
-    def _needs_room(self, reply: Reply, texts: Sequence[str]) -> None:
+    def _room_for(self, reply: Reply) -> int:
+        texts = (str(message_content(one)) for one in reply.asked.get("messages", ()))
         tokens = sum(map(self.model.least_tokens, texts))
-        if lacks_room(self.client, reply, tokens + tokens // 8 + _TEMPLATE_TOKENS):
-            raise Settled(reply.not_applicable(f"the context is too small: {reply.error}"))
+        return tokens + tokens // 8 + _TEMPLATE_TOKENS
+
+    def _needs_room(self, reply: Reply) -> None:
+        if lacks_room(self.client, reply, self._room_for(reply)):
+            raise Settled(reply.not_applicable(f"{_NO_ROOM}: {reply.error}"))
 
     @contextmanager
-    def _if_it_has_room(self) -> Iterator[None]:
-        """A request that is refused for its length is no failure."""
+    def _if_it_has_room(self, count: int = 1) -> Iterator[None]:
+        """Requests that fail for their length are no fault. Those sent at once may share one context."""
+        first = len(self.client.replies)
         try:
             yield
         except Settled as early:
             if early.outcome.exchange is not None:
-                reply = self.client.replies[early.outcome.exchange]
-                self._needs_room(
-                    reply, [str(message_content(one)) for one in reply.asked.get("messages", ())]
-                )
+                reply, sent = self.client.replies[early.outcome.exchange], self.client.replies[first:][:count]
+                self._needs_room(reply)
+                tokens = sum(map(self._room_for, sent))
+                is_about_it = reply.status != 200 and "context" in reply.error.lower()
+                if is_about_it and (stated_context(self.client) or tokens) < tokens:
+                    raise Settled(reply.not_applicable(f"{_NO_ROOM}: {reply.error}")) from None
             raise
 
     def _weigh(self, prompt: Prompt, reply: Reply, when: str, earlier: Sequence[Reply]) -> None:

@@ -9,6 +9,8 @@ from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named, generatin
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.api_check import ApiCheck, ServerCheck
 from crux_contracts.model.check import ECHO, check_class
+from crux_contracts.model.echo import EchoCases
+from crux_contracts.model.parse import parse_content
 from crux_contracts.model.variant import VARIANTS
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.tree import TypedPaths
@@ -122,6 +124,12 @@ def with_cases(choice: Choice, named: Sequence[str]) -> Choice:
     if len(copies) < len(files):
         raise CannotJudge("two files of cases have the same name", "Rename one.")
     return choice._replace(files=choice.files | copies, cases=list(copies))
+
+
+def needs_a_long_delay(choice: Choice) -> bool:
+    """The user's cases may be long. A sequence never is, and the delay would lengthen each of its turns."""
+    loaded = (parse_content(name, choice.files[name], EchoCases)[0] for name in choice.cases)
+    return any(one and one.value.model_fields_set - {"format", "sequences"} for one in loaded)
 
 
 def _file_and_its_copy(named: str) -> tuple[str, str]:

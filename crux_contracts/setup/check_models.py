@@ -68,9 +68,9 @@ class Models:
             echo_model(self.templates[0]) if self.templates else next(map(TinyEncoder, self.encoders), None)
         )
 
-    def selectors(self, target: Target, *, has_own_cases: bool) -> dict[str, Settings]:
+    def selectors(self, target: Target, *, has_long_delay: bool) -> dict[str, Settings]:
         served = {} if target.takes_a_model else {"served": target.model}
-        delay = {"delay": LONG_DELAY} if has_own_cases and not served else {}
+        delay = {"delay": LONG_DELAY} if has_long_delay and not served else {}
         named = (one.origin if _is_ours(one) else _FOLDER for one in self.templates)
         found: dict[str, Settings] = {entry_name(one): {**served, "template": one, **delay} for one in named}
         if self.has_random:

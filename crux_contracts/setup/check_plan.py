@@ -14,6 +14,7 @@ from crux_contracts.setup.check_choice import (
     choose,
     depends_on_apis,
     needing_weights,
+    needs_a_long_delay,
     on_apis,
     with_cases,
 )
@@ -72,7 +73,7 @@ class CheckPlan:
     def draft(self, intended: Sequence[IntendedChange], folder: Path | None = None) -> Draft:
         """Of a project in `folder`, or else of one that lasts for this run."""
         checks = seen_from_project(self.choice.checks, folder) if folder else self.choice.checks
-        selectors = self.models.selectors(self.target, has_own_cases=bool(self.given.cases))
+        selectors = self.models.selectors(self.target, has_long_delay=needs_a_long_delay(self.choice))
         return replace(
             draft_for(self.target, self.baseline, checks, folder, selectors),
             timeout_s=self.given.timeout_s,

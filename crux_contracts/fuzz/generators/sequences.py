@@ -23,8 +23,8 @@ _BESIDE = (0, -1, 1, -2)
 _LONG = 800
 """A prompt of more letters gets no other long part."""
 _MOST_AT_ONCE = 3500
-"""Slots may share one context of 4,096 tokens."""
-_MOST_TURNS = 4
+"""Slots may share one context of 4,096 tokens, or a larger one if the delay is long."""
+_MOST_BEFORE_A_TURN = 3000
 _SAID_BEFORE_A_DIGIT = 8
 _NO_SCHEMA: Json = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"type": "none such"}}}
 _SETTINGS: tuple[Json, ...] = (
@@ -80,7 +80,7 @@ class _Sequences(RuleBasedStateMachine):
 
     @rule(target=earlier, old=earlier, data=st.data())
     def go_on(self, old: Words, data: st.DataObject) -> Words:
-        before = old if old.count("/") < _MOST_TURNS - 1 else _first_turn(old)
+        before = old if self.prompts.tokens(old) < _MOST_BEFORE_A_TURN else _first_turn(old)
         return self._add("ask", (*before, "/", *data.draw(self.prompts.short)))
 
     @rule(target=earlier, data=st.data())
@@ -157,14 +157,14 @@ class _Prompts:
         rest = st.one_of(self.like(old, may_grow=False), self.short)
 
         def fitting(first: Words, others: list[Words]) -> list[Words]:
-            group = [first, *others]
-            while group[2:] and sum(map(self._tokens, group)) > _MOST_AT_ONCE:
+            group, most = [first, *others], max(_MOST_AT_ONCE, 4 * self._delay)
+            while group[2:] and sum(map(self.tokens, group)) > most:
                 group.pop()
-            return group if sum(map(self._tokens, group)) <= _MOST_AT_ONCE else [first, ("a1", "1")]
+            return group if sum(map(self.tokens, group)) <= most else [first, ("a1", "1")]
 
         return st.builds(fitting, self.like(old), st.lists(rest, min_size=1, max_size=5))
 
-    def _tokens(self, prompt: Words) -> int:
+    def tokens(self, prompt: Words) -> int:
         return _letters(prompt) + self._delay * (1 + prompt.count("/"))
 
     def _turn(self, run: st.SearchStrategy[str]) -> st.SearchStrategy[Words]:
