@@ -1,6 +1,7 @@
 """A case of `sequences` as a path of `state`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from string import ascii_lowercase
 
@@ -118,11 +119,14 @@ class _Walk:
         return turn + self._run("padding", self._trial.model.padding)
 
     def _run(self, name: str, count: int) -> str:
-        """No letter comes twice in a row, so a repeated token shows. Its capitals are new to any cache."""
-        trial = self._trial
-        places = accumulate(1 + byte % 25 for byte in drawn((name, trial.attempt), max(count, 0)))
-        text = "".join(ascii_lowercase[place % 26] for place in places)
-        return with_capitals(text, (name, trial.client.nonce()))
+        return _letters(name, max(count, 0), self._trial.attempt, self._trial.client.nonce())
+
+
+@lru_cache
+def _letters(name: str, count: int, attempt: int, nonce: int) -> str:
+    """None comes twice in a row, so a repeated token shows. The capitals make them new to every cache."""
+    places = accumulate(1 + byte % 25 for byte in drawn((name, attempt), count))
+    return with_capitals("".join(ascii_lowercase[place % 26] for place in places), (name, nonce))
 
 
 def _resumes(text: str, other: str) -> bool:
