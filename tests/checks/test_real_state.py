@@ -34,3 +34,14 @@ def test_a_saved_project_owes_the_random_model_and_passes_its_gate(cli, tmp_path
 def test_real_weights_tell_prompts_apart_and_are_shown_to_be_cold(cli):
     result = cli("check", shlex.join(llama_server(flags=())), *QUICK, *only("state/chat/one-token"))
     assert [(one["verdict"], one.get("notes") or []) for one in cases(result).values()] == [("GREEN", [])]
+
+
+def test_a_sequence_from_a_file_runs_on_both_models(cli, tmp_path):
+    steps = "[ask: a8 1, ask: a8 1 / b9 2, together: [a8 2, a@512 3], {send: a8 4, with: {temperature: hot}}]"
+    file = tmp_path / "mine.yaml"
+    file.write_text(f"schema: crux-echo-cases/v1\nsequences: [{{name: mine, steps: {steps}}}]")
+    result = cli("check", llama_cpp(), *JSON, *QUICK, "--cases", file, *only("state/chat/mine"))
+    assert (unmet(result), [name for name in cases(result) if name.startswith("state/")]) == (
+        {},
+        ["state/json/chat/mine", "state/random-json/chat/mine"],
+    )

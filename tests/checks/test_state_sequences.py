@@ -11,6 +11,7 @@ from crux_contracts.echo.model import echo_model
 from crux_contracts.fuzz.generating import generate
 from crux_contracts.model.check import Attempt, EchoTarget
 from crux_contracts.model.observation import Observation
+from crux_contracts.setup.check_choice import Choice, needs_a_long_delay
 from tests.checks.test_state import TARGET, Served
 from tests.support.echo import ours
 
@@ -164,3 +165,11 @@ def test_generated_sequences_are_valid_and_pass_a_healthy_engine():
     assert len(cases) >= 8
     for case in cases:
         assert outcome("echo", json.dumps(case["steps"])[1:-1]).correct, case
+
+
+@pytest.mark.parametrize(
+    ("more", "is_long"), [("", False), ("replies: [{name: a, says: {content: a}}]", True)]
+)
+def test_sequences_alone_keep_the_delay_with_which_fuzz_found_them(more, is_long):
+    text = f"schema: crux-echo-cases/v1\nsequences: [{{name: a, steps: [ask: a8]}}]\n{more}"
+    assert needs_a_long_delay(Choice({}, {}, {"a.yaml": text.encode()}, ["a.yaml"])) == is_long

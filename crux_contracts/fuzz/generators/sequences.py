@@ -127,7 +127,7 @@ class _Prompts:
         self._offsets = (*_BESIDE, -rest, 1 - rest, -1 - rest)  # By the last three, the prompt ends there.
         self._end = st.one_of(st.just(()), st.tuples(_few(_LAST)), st.tuples(_LAST.map("{}200".format)))
         self.short = self._turn(_few(_ADDED))
-        self.across_a_batch = self._turn(_near(_FIRST, ("@", ""), self._batches[-1:], _BESIDE))
+        self.across_a_batch = self._turn(_near(_FIRST, ("@",), self._batches[-1:], _BESIDE))
 
     def new(self, *, may_be_long: bool = True) -> st.SearchStrategy[Words]:
         return self._turn(self._run(_FIRST, ("", "@"), may_be_long))
