@@ -8,6 +8,7 @@ from crux_contracts.apis.content import Json
 from crux_contracts.apis.messages import Messages
 from crux_contracts.echo.model import EchoModel
 from crux_contracts.echo.vocabulary import DIE, FIRST_FACE
+from crux_contracts.fuzz.generators.chance import one_in
 
 _SEEDS = (0, 1, 2**16, 2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**53 + 1, 2**63 - 1)
 _EXTENSIONS = ("top_k", "min_p", "repeat_penalty")
@@ -15,15 +16,13 @@ _EXTENSIONS = ("top_k", "min_p", "repeat_penalty")
 
 
 def cases(model: EchoModel, api: Api) -> st.SearchStrategy[Json]:
-    """Each case is about one parameter, and may have a few others beside it."""
-    parts = _parts(api)
-    one = st.sampled_from(parts).flatmap(lambda part: part)
-    others = st.lists(one | st.just({"stream": True}), max_size=3)
-    return st.builds(_case, one, others)
+    parts = st.sampled_from(_parts(api)).flatmap(lambda part: part)
+    return st.builds(_case, st.lists(parts, min_size=1, max_size=4), one_in(3))
 
 
-def _case(first: Json, others: list[Json]) -> Json:
-    return {"sends": {name: value for part in (*others, first) for name, value in part.items()}}
+def _case(parts: list[Json], stream: bool) -> Json:
+    sends = {name: value for part in parts for name, value in part.items()}
+    return {"sends": sends | ({"stream": True} if stream else {})}
 
 
 def _parts(api: Api) -> list[st.SearchStrategy[Json]]:
