@@ -89,9 +89,14 @@ def _has_failed(outcome: Outcome) -> bool:
 
 def _with_fewest(samplers: Parameters, beside: Parameters, echo: EchoClient, failure: Outcome) -> Outcome:
     """It names only the parameters that it needs, so that one bug reads the same in every case."""
-    for name in [name for name in samplers if (name, samplers[name]) != ("temperature", 0)]:
-        fewer = {key: one for key, one in samplers.items() if key != name}
-        if die.may_leave_the_die(fewer, _PENALIZED_ROLLS):
+    # At temperature 0, the rolls show exactly what a penalty or a bias does.
+    changes: list[Parameters] = [{"temperature": 0}] * (
+        die.has_a_penalty(samplers) or "logit_bias" in samplers
+    )
+    for change in (*changes, *({name: None} for name in samplers)):
+        fewer = {name: one for name, one in {**samplers, **change}.items() if one is not None}
+        is_greedy = samplers.get("temperature") == 0
+        if (is_greedy and "temperature" in change) or die.may_leave_the_die(fewer, _PENALIZED_ROLLS):
             continue
         if _has_failed(outcome := all_of(partial(_has_its_effect, fewer, beside, echo))):
             samplers, failure = fewer, outcome

@@ -106,7 +106,7 @@ def effect(setting: Setting, extensions: set[str], echo: EchoClient, stream: boo
     parameters = dict(setting.parameters) if setting.rolls else {"temperature": 0, **setting.parameters}
     reply, rolls = roll(echo, setting.rolls or _GREEDY_ROLLS, stream=stream, **parameters)
     while len(rolls) < setting.rolls:
-        seed = {"seed": len(rolls)} if "seed" in echo.api.features else {}
+        seed: Parameters = {"seed": len(rolls)} if "seed" in echo.api.features else {}
         reply, more = roll(echo, setting.rolls - len(rolls), **parameters, **seed)
         if more == rolls[: len(more)]:  # A program with a fixed seed has no more to show.
             break

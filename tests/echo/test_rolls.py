@@ -60,7 +60,10 @@ def test_logprobs_may_be_taken_before_the_samplers_or_after(samplers, scores_las
 SCORED = {"logprobs": True, "top_logprobs": 2}
 BUGS = {
     "`temperature` is ignored": ({"temperature": 2, "top_k": 0}, setting(temperature=1)),
-    "`frequency_penalty` is ignored": ({"frequency_penalty": 2}, setting(frequency_penalty=0)),
+    """`frequency_penalty` is ignored: with '{"temperature": 0, "frequency_penalty": 2}'""": (
+        {"frequency_penalty": 2},
+        setting(frequency_penalty=0),
+    ),
     "the effect of `presence_penalty` is wrong": (
         {"temperature": 0, "top_p": 0.5, "presence_penalty": 1, "logit_bias": {"261": 1}},
         setting(frequency_penalty=lambda asked: asked["presence_penalty"], presence_penalty=0),

@@ -48,8 +48,10 @@ def _parts(api: Api) -> list[st.SearchStrategy[Json]]:
         # At temperature 0 the least error shows.
         parts[name] = st.fixed_dictionaries({"temperature": st.just(0), name: values[name]}) | parts[name]
     if "logprobs" in taken:
-        listed = {"top_logprobs": st.integers(1, 5) | st.sampled_from((1, most_listed, 0))}
-        asked = {"logprobs": st.just(True)}
+        listed: dict[str, st.SearchStrategy[object]] = {
+            "top_logprobs": st.integers(1, 5) | st.sampled_from((1, most_listed, 0))
+        }
+        asked: dict[str, st.SearchStrategy[object]] = {"logprobs": st.just(True)}
         parts["logprobs"] = st.fixed_dictionaries(asked | listed) | st.fixed_dictionaries(
             asked, optional=listed
         )
