@@ -23,7 +23,6 @@ from crux_contracts.plugin import (
     alias_numbers,
     all_of,
     quoted,
-    unmeasured,
 )
 
 _SAMPLERS = ("temperature", *die.CUTS, *die.PENALTIES, "logit_bias")
@@ -67,20 +66,28 @@ def _parts(case: RollCase) -> tuple[Parameters, Parameters]:
 
 
 def _rolls_rightly(samplers: Parameters, beside: Parameters, echo: EchoClient) -> Outcome:
-    if max(samplers.get("logit_bias", {}).values(), default=0) > _STRONG_BIAS and echo.opening().text:
-        why = "so strong a bias could replace the tokens with which this format opens a reply"
-        return unmeasured(f"does not apply: {why}", "not-applicable")
     try:
         outcome = _has_its_effect(samplers, beside, echo)
         if _has_failed(outcome):
             return _with_fewest(samplers, beside, echo, outcome)
         is_seeded = "seed" in beside and samplers.get("temperature") != 0
         return _follows_its_seed(samplers, beside, echo) if outcome.correct and is_seeded else outcome
-    except Settled:
-        # The prompt is made of aliases, and repeats one of them many times.
-        if samplers.get("frequency_penalty", 0) < 0 and alias_numbers(echo.replies[-1].generated):
-            return echo.replies[-1].cannot_tell("the server counts the prompt's tokens in a negative penalty")
+    except Settled as early:
+        if _has_failed(early.outcome) and echo.replies and (why := _excuse(samplers, echo)):
+            return echo.replies[-1].cannot_tell(why)
         raise
+
+
+def _excuse(samplers: Parameters, echo: EchoClient) -> str | None:
+    """Why a right server may have written something else than rolls."""
+    # The prompt is made of aliases, and repeats one of them many times.
+    if samplers.get("frequency_penalty", 0) < 0 and alias_numbers(echo.replies[-1].generated):
+        return "the server counts the prompt's tokens in a negative penalty"
+    is_strong = max(samplers.get("logit_bias", {}).values(), default=0) > _STRONG_BIAS
+    was_rolled = "logit_bias" in echo.replies[0].asked and not any(one.exchange.broke for one in echo.replies)
+    if is_strong and was_rolled and echo.opening().text:
+        return "so strong a bias can replace the tokens with which this format opens a reply"
+    return None
 
 
 def _has_failed(outcome: Outcome) -> bool:

@@ -100,7 +100,7 @@ def test_one_bug_has_the_same_fixed_words_in_every_case():
     ("sends", "double", "obstacle"),
     [
         ({"top_k": 4, "min_p": 0.5}, {"reads": setting(min_p=0)}, "refused"),
-        ({"logit_bias": {"256": 100}}, {"opening": "<channel>"}, "not-applicable"),
+        ({"logit_bias": {"256": 100}}, {"opening": "<channel>"}, "cannot-tell"),
         ({"frequency_penalty": -2}, {"reads": setting(counts_the_prompt=True)}, "cannot-tell"),
     ],
 )

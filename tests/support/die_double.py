@@ -75,7 +75,7 @@ class DieDouble:
         }
         body = written(Content(choices), is_stream=False).replace("-Infinity", json.dumps(-9999.0))
         exchange = Exchange(call="", path=self.api.path, status=200, body=body)
-        self.replies.append(Reply(len(self.replies), exchange))
+        self.replies.append(Reply(len(self.replies), exchange, parameters))
         return self.replies[-1]
 
     def _choice(self, script, asked, chance):
@@ -83,6 +83,8 @@ class DieDouble:
         bias = [asked.get("logit_bias", {}).get(str(256 + face), 0) for face in range(len(FACES))]
         if asked["frequency_penalty"] < 0 and "counts_the_prompt" in asked:
             return Choice(alias(1) * len(script), finish="length")
+        if self._opening and max(bias) > 64:
+            text += FACES[np.argmax(bias)]
         for letter in script:
             if letter != ROLL:
                 text += ","
