@@ -243,9 +243,12 @@ class ApiCheck(Check):
         return self._replayed(request, seen, Replay(seen))
 
     def _replayed(self, request: Request, seen: Observation, replay: Replay) -> tuple[Outcome, list[Reply]]:
-        if not seen.exchanges:
-            return unmeasured("its adapter cannot run this check"), []
-        return self._run(request, replay, replay.known, Knowledge(dict(replay.echo_answers), {}))
+        unasked = unmeasured("its adapter cannot run this check")
+        if not (seen.exchanges or replay.echo_answers):
+            return unasked, []
+        outcome, replies = self._run(request, replay, replay.known, Knowledge(dict(replay.echo_answers), {}))
+        # A template can show that a case does not apply, but only a reply can pass or fail it.
+        return unasked if outcome.measured and not seen.exchanges else outcome, replies
 
     def _run(
         self, request: Request, send: Send, known: dict[str, ServerQuirks], knowledge: Knowledge
