@@ -2,11 +2,11 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
-from crux_contracts.checks.grammar_keywords import broken_keyword, validator_of
+from crux_contracts.checks.grammar_keywords import broken_keyword, relaxed, validator_of
 from crux_contracts.checks.message_difference import changed_value, difference_from, failure_of
 from crux_contracts.checks.round_trip import CHANGED, Trip, Way, attempted, round_trip, wrong_after
 from crux_contracts.checks.shared import faults
@@ -30,6 +30,7 @@ from crux_contracts.plugin import (
 )
 
 _WHOLE = Way("words", None)
+_MOST_RELAXED = 16
 _SPACED, _COMPACT = (", ", ": "), (",", ":")
 _SIMPLEST = SchemaCase.model_validate(
     {"name": "simplest", "schema": {"type": "string", "enum": ["a"]}, "valid": ["a"], "invalid": ["b"]}
@@ -96,7 +97,8 @@ class Grammar(CasesCheck[SchemaCase]):
 
 def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
     """A call costs a server more, so a tool is given only the first value of each kind."""
-    most = 1 if is_tool and case in built_in_cases("grammar").schemas else None
+    is_built_in = case in built_in_cases("grammar").schemas
+    most = 1 if is_tool and is_built_in else None
     for value in case.valid[:most]:
         trip = _trip(case, value, is_tool, echo)
         reply = echo.say(trip.line, **trip.sends)
@@ -112,7 +114,10 @@ def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
             explained = attempted(partial(round_trip, echo, trip, [_WHOLE]))
             # A second try counts only if it spelt the value otherwise. Else the server is unsteady.
             if not (explained and explained.correct and trip.line.in_json):
-                return (
+                is_named = is_built_in or case is _SIMPLEST  # Its name says which keyword it is about.
+                blame = partial(_blamed, case, value, is_tool, echo, reply)
+                blamed = None if is_named or (reply.status or 0) // 100 == 4 else attempted(blame)
+                return blamed or (
                     explained
                     if explained and not explained.correct
                     else wrong_after(trip.line, reply, difference, expects=trip.expects)
@@ -120,7 +125,7 @@ def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
     for value, stream in product(case.invalid[:most], (None, True) if case.every_api else (None,)):
         trip = _trip(case, value, is_tool, echo)
         if _holds(reply := echo.say(trip.line, stream=stream, **trip.sends), value, is_tool):
-            where = "a strict tool" if is_tool else "`response_format`"
+            where = _where(is_tool)
             is_ignored = case is _SIMPLEST or not _enforces_any(is_tool, echo)
             what = (
                 f"the schema of {where} is ignored" if is_ignored else f"a keyword is not enforced in {where}"
@@ -129,6 +134,23 @@ def _is_enforced(case: SchemaCase, is_tool: bool, echo: EchoClient) -> Outcome:
             which = "" if is_ignored else _which_keyword(case, value, is_tool, echo)
             return wrong_after(trip.line, reply, f"{what}: {broken}{which}")
     return RIGHT
+
+
+def _where(is_tool: bool) -> str:
+    return "a strict tool" if is_tool else "`response_format`"
+
+
+def _blamed(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient, failed: Reply) -> Outcome | None:
+    """Finds the keyword that stops a valid value. The token at which it does so differs from case to case."""
+    for less in islice(relaxed(case), _MOST_RELAXED):
+        line, _, sends, _ = _trip(less.case, value, is_tool, echo)
+        if _holds(echo.say(line, echo.script(line.in_json or line.text), **sends), value, is_tool):
+            if less.is_spelt_by_the_server:
+                return failed.not_applicable("a grammar may space a constant list or object in its own way")
+            both = f"{quoted(json.dumps(value))} fits {quoted(json.dumps(case.value_schema), 120)}"
+            why = f"a valid value gets through {_where(is_tool)} only without `{less.keyword}`: {both}"
+            return wrong_after(line, failed, why)
+    return None
 
 
 def _which_keyword(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient) -> str:

@@ -1,8 +1,11 @@
-"""Which keyword of a case's schema an invalid value breaks."""
+"""Which keyword of a case's schema an invalid value breaks, and which may stop a valid one."""
 
+import json
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from crux_contracts.plugin import SchemaCase
+from crux_contracts.plugin import Json, SchemaCase
 
 if TYPE_CHECKING:
     from jsonschema import Draft202012Validator, ValidationError
@@ -52,3 +55,39 @@ def _innermost(error: "ValidationError") -> "ValidationError":
     """Of alternatives, the first that the value is of the right kind for."""
     near = (one for one in error.context or () if one.path or one.validator not in ("type", "const", "enum"))
     return _innermost(inner) if (inner := next(near, None)) else error
+
+
+class Relaxed(NamedTuple):
+    """The `case` lacks one `keyword`, which held that `value`."""
+
+    keyword: str
+    value: Any
+    case: SchemaCase
+
+    @property
+    def is_spelt_by_the_server(self) -> bool:
+        """A grammar has one spelling of a constant, with or without the spaces of a list or an object."""
+        constants = {"const": [self.value], "enum": self.value}.get(self.keyword, ())
+        return any(json.dumps(one) != json.dumps(one, separators=(",", ":")) for one in constants)
+
+
+def relaxed(case: SchemaCase) -> Iterator[Relaxed]:
+    """The innermost first. With no `type` a server may skip all the rest, so that keyword stays."""
+    whole = json.loads(json.dumps(case.value_schema))  # YAML's anchors share their objects.
+    for schema in _schemas_in(whole):
+        for keyword in [one for one in reversed(schema) if one not in ("type", "$defs")]:
+            before = dict(schema)
+            del schema[keyword]
+            yield Relaxed(keyword, before[keyword], case.model_copy(update={"value_schema": deepcopy(whole)}))
+            schema.clear()
+            schema.update(before)
+
+
+def _schemas_in(schema: Any) -> Iterator[Json]:
+    from referencing.jsonschema import DRAFT202012
+
+    if isinstance(schema, dict):
+        for keyword, value in [*schema.items()]:  # The library's own order differs from run to run.
+            for inner in DRAFT202012.subresources_of({keyword: value}):
+                yield from _schemas_in(inner)
+        yield schema

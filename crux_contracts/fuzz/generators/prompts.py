@@ -13,8 +13,7 @@ from crux_contracts.apis.messages import Messages
 from crux_contracts.apis.responses import Responses
 from crux_contracts.echo.model import EchoModel
 from crux_contracts.echo.prompts import REASONING, parts_of
-from crux_contracts.fuzz.generators.chance import one_in, some_of
-from crux_contracts.fuzz.generators.text import delimiters, pieces, texts
+from crux_contracts.fuzz.generators.text import delimiters, one_in, pick, pieces, some_of, texts
 
 _WORDS = ("Alfa", "Echo", "Golf", "Kilo", "Lima", "Mike", "Papa", "Xray", "Zulu")
 _ESCAPED = ('"', "\\", "\n")
@@ -111,7 +110,7 @@ class _Conversation:
         messages = [self._message("user")]
         if self._has("two-users", 8):
             messages.append(self._message("user"))
-        for _ in range(self._draw(st.sampled_from((0, 0, 0, 1) if called else (0, 0, 1, 1, 2)))):
+        for _ in range(self._draw(pick((0, 0, 0, 1) if called else (0, 0, 1, 1, 2)))):
             messages.append(self._message("assistant") | self._reasoning(4))
             if not isinstance(self._api, Messages) and self._has("two-systems", 8):
                 messages.append(self._rules())
@@ -143,14 +142,14 @@ class _Conversation:
         return [message, *(self._message("tool") | {"tool_call_id": one["id"]} for one in calls)]
 
     def _arguments(self) -> Json:
-        return {self._name(): self._value() for _ in range(self._draw(st.sampled_from((0, 1, 1, 1, 1, 2))))}
+        return {self._name(): self._value() for _ in range(self._draw(pick((0, 1, 1, 1, 1, 2))))}
 
     def _value(self) -> Any:
         value: Any
         if self._one_in(4):
-            value = self._draw(st.sampled_from((*_NUMBERS, True, False, None, "", 0)))
+            value = self._draw(pick((*_NUMBERS, True, False, None, "", 0)))
         else:
-            value = self._text() + self._draw(st.sampled_from(("", *(f" {one}a" for one in _ESCAPED))))
+            value = self._text() + self._draw(pick(("", *(f" {one}a" for one in _ESCAPED))))
         if self._one_in(5):
             return {self._name(): value} if self._one_in(2) else [value]
         return value
@@ -165,12 +164,12 @@ class _Conversation:
     def _message(self, role: str) -> Json:
         if not self._has("user-parts" if role == "user" else "parts", 5):
             return {"role": role, "content": self._text()}
-        size = self._draw(st.sampled_from((1, 2, 2, 2, 3)))
+        size = self._draw(pick((1, 2, 2, 2, 3)))
         return {"role": role, "content": [{"type": "text", "text": self._text()} for _ in range(size)]}
 
     def _tool(self, *, is_plain: bool) -> Json:
         """A plain one leaves room for the rest."""
-        parameters = self._object(0 if is_plain else self._draw(st.sampled_from((0, 1, 1, 1, 2))))
+        parameters = self._object(0 if is_plain else self._draw(pick((0, 1, 1, 1, 2))))
         function = {"name": self._name(), "description": self._text(), "parameters": parameters}
         return {"type": "function", "function": function}
 
@@ -188,13 +187,13 @@ class _Conversation:
         elif self._one_in(4):
             schema = {"type": "string", "enum": [self._text() for _ in range(1 + self._one_in(2))]}
         else:
-            schema = self._draw(st.sampled_from(_KEYWORDS))
+            schema = self._draw(pick(_KEYWORDS))
         return schema | ({"description": self._text()} if self._one_in(2) else {})
 
     def _variables(self) -> Json:
         names = [one for one in _VARIABLES if one in self._model.template.source]
         chosen = self._draw(some_of(names, 2)) if names and self._one_in(2) else []
-        return {name: self._draw(st.sampled_from(_VARIABLES[name])) for name in chosen}
+        return {name: self._draw(pick(_VARIABLES[name])) for name in chosen}
 
     def _text(self) -> str:
         word = next(self._words)
@@ -204,7 +203,7 @@ class _Conversation:
         return f"{awkward} {word}" if self._one_in(5) else f"{word} {awkward}"
 
     def _name(self) -> str:
-        return next(self._words).lower() + self._draw(st.sampled_from(("", "", "", "_B", "-b")))
+        return next(self._words).lower() + self._draw(pick(("", "", "", "_B", "-b")))
 
     def _has(self, built_in: str, times: int) -> bool:
         """Never, if the template cannot write that built-in case."""

@@ -12,6 +12,7 @@ So hypothesis-jsonschema gives the numbers and the strings, and lists and object
 import json
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from hypothesis import assume
@@ -23,13 +24,13 @@ from crux_contracts.apis.api import Api
 from crux_contracts.apis.content import Json
 from crux_contracts.documents.json_values import loaded
 from crux_contracts.echo.model import EchoModel
-from crux_contracts.fuzz.generators.chance import one_in, some_of
-from crux_contracts.fuzz.generators.text import delimiters, pieces, texts
+from crux_contracts.fuzz.generators.text import delimiters, one_in, pick, pieces, some_of, texts
 
 _LONGEST_VALUE = 120
 """In bytes. The least delay has room for it in any format's call."""
+_MOST_VALUES = 4
 _LARGEST = 10**12
-_BOUNDS = st.sampled_from((0, 1, -1, 5, 9, 10, -10, 19, 99, 100, 101, 2**31)) | st.integers(-1200, 1200)
+_BOUNDS = pick((0, 1, -1, 5, 9, 10, -10, 19, 99, 100, 101, 2**31)) | st.integers(-1200, 1200)
 _OF_EACH_TYPE = (1, "a", None, True, 1.5, [], {})
 _LETTERS = ("a", "a", "é", "🦊", '"', "\\")
 _NAMES = ("a", "b", "c", "ab", "a b", "a-b", "a_b", "type", "é")
@@ -56,6 +57,10 @@ class _Tried(NamedTuple):
     valid: list[Any]
     invalid: list[Any]
 
+    @property
+    def values(self) -> list[Any]:
+        return [*self.valid, *self.invalid]
+
 
 def cases(model: EchoModel, api: Api) -> st.SearchStrategy[Json]:
     if not ("response_format" in api.features or api.features >= {"tools", "tool_choice"}):
@@ -72,8 +77,8 @@ def _case(draw: st.DrawFn, words: st.SearchStrategy[str]) -> Json:
     # In a format that writes a string bare, no parser can tell "1" from 1 unless the schema does.
     valid = [one for one in valid if schema.get("type") == "string" or not _reads_as_json(one)]
     assume(valid)
-    case = {"schema": schema, "valid": draw(some_of(valid, 2)) or valid[:1]}
-    return case | ({"invalid": chosen} if (chosen := draw(some_of(invalid, 3))) else {})
+    case = {"schema": schema, "valid": valid[:_MOST_VALUES]}
+    return case | ({"invalid": invalid[:_MOST_VALUES]} if invalid else {})
 
 
 def _reads_as_json(value: object) -> bool:
@@ -82,12 +87,26 @@ def _reads_as_json(value: object) -> bool:
 
 def _tried(schema: Json, values: Iterable[Any], others: Iterable[Any] = ()) -> _Tried:
     """`others` are kept only if they are invalid, since a grammar need not let them through."""
-    validator = Draft202012Validator(schema, format_checker=FormatChecker())
+    validator = _validator(schema)
     values = _distinct(values)
     valid = [one for one in values if validator.is_valid(one)]
     assume(valid)
     invalid = [one for one in _distinct([*values, *others]) if len([*validator.iter_errors(one)]) == 1]
     return _Tried(schema, valid, invalid)
+
+
+def _some(draw: st.DrawFn, tried: _Tried, inner: Sequence[Any] = ()) -> _Tried:
+    """A few of its values, after those that hold an `inner` schema's.
+
+    Each schema chooses its own, so they stay as they are when shrinking takes away what is around it.
+    """
+    valid, invalid = draw(some_of(tried.valid, 2)), draw(some_of(tried.invalid, 3))
+    has_valid = valid or any(map(_validator(tried.schema).is_valid, inner))
+    return _tried(tried.schema, [*inner, *(valid if has_valid else tried.valid[:1])], invalid)
+
+
+def _validator(schema: Json) -> Draft202012Validator:
+    return Draft202012Validator(schema, format_checker=FormatChecker())
 
 
 def _distinct(values: Iterable[Any]) -> list[Any]:
@@ -96,6 +115,7 @@ def _distinct(values: Iterable[Any]) -> list[Any]:
     return [one for text, one in spelt.items() if len(text.encode()) <= _LONGEST_VALUE]
 
 
+@cache
 @st.composite
 def _schema(draw: st.DrawFn, words: st.SearchStrategy[str], depth: int) -> _Tried:
     kinds = [
@@ -108,30 +128,31 @@ def _schema(draw: st.DrawFn, words: st.SearchStrategy[str], depth: int) -> _Trie
         _pattern(),
         _enum(words),
     ]
-    if depth:
+    if depth and draw(one_in(2 if depth > 1 else 5)):
         inner = _schema(words, depth - 1)
-        nested = [_array(inner), _array(inner), _object(inner), _object(inner), _tuple(inner), _either(inner)]
-        kinds += nested if depth > 1 else nested[::2]
-    tried = draw(draw(st.sampled_from(kinds)))
+        tried = draw(draw(pick((_array, _array, _object, _object, _tuple, _either)))(inner))
+    else:
+        tried = _some(draw, draw(draw(pick(kinds))))
     if "type" in tried.schema and draw(one_in(6)):
-        tried = draw(st.sampled_from((_or_null, _or_null, _split, _but_one, _if_then)))(tried)
+        tried = draw(pick((_or_null, _or_null, _split, _but_one, _if_then)))(tried)
     return tried
 
 
+@cache
 @st.composite
 def _plain(draw: st.DrawFn, words: st.SearchStrategy[str]) -> _Tried:
-    kind = draw(st.sampled_from(("boolean", "null", "string", "string", "format", "format")))
+    kind = draw(pick(("boolean", "null", "string", "string", "format", "format")))
     if kind == "format":
-        values, wrong = _FORMATS[name := draw(st.sampled_from([*_FORMATS]))]
+        values, wrong = _FORMATS[name := draw(pick([*_FORMATS]))]
         return _tried({"type": "string", "format": name}, [str(draw(values))], wrong)
     own = [draw(words), ""] if kind == "string" else [True, False, None]
-    return _tried({"type": kind}, own, [draw(st.sampled_from(_OF_EACH_TYPE))])
+    return _tried({"type": kind}, own, [draw(pick(_OF_EACH_TYPE))])
 
 
 def _bounds(draw: st.DrawFn, low: float, high: float) -> Json:
     schema: Json = {}
     for bound, names in ((low, ("minimum", "exclusiveMinimum")), (high, ("maximum", "exclusiveMaximum"))):
-        if name := draw(st.sampled_from((None, *names, *names))):
+        if name := draw(pick((None, *names, *names))):
             schema[name] = _plainly(bound)
     return schema
 
@@ -140,6 +161,7 @@ def _plainly(number: float) -> float:
     return int(number) if number == int(number) else number
 
 
+@cache
 @st.composite
 def _integer(draw: st.DrawFn) -> _Tried:
     low = draw(_BOUNDS) + 0.5 * draw(one_in(10))
@@ -150,12 +172,13 @@ def _integer(draw: st.DrawFn) -> _Tried:
     if draw(one_in(12)):
         schema["multipleOf"] = 2
     near = [math.floor(bound) + step for bound in bounds.values() for step in (0, 1, -1)]
-    inside = draw(from_schema({"minimum": -_LARGEST, "maximum": _LARGEST} | schema))
+    inside: Any = draw(from_schema({"minimum": -_LARGEST, "maximum": _LARGEST} | schema))
     # A grammar for a range goes by digits, so a value with one more or one fewer is near too.
-    other = draw(st.sampled_from((inside + 0.5, str(inside), inside * 10, inside // 10, -inside)))  # type: ignore[operator]
+    other = draw(pick((inside + 0.5, str(inside), inside * 10, inside // 10, -inside)))
     return _tried(schema, [*near, inside], [other])
 
 
+@cache
 @st.composite
 def _number(draw: st.DrawFn) -> _Tried:
     """Quarters are exact, and short in any spelling."""
@@ -174,22 +197,24 @@ def _sizes(draw: st.DrawFn, least: str, most: str) -> tuple[Json, list[int]]:
     return schema, [size for size in (low, high, low - 1, high + 1) if size >= 0]
 
 
+@cache
 @st.composite
 def _string(draw: st.DrawFn) -> _Tried:
     bounds, sizes = _sizes(draw, "minLength", "maxLength")
-    letter = draw(st.sampled_from(_LETTERS))
+    letter = draw(pick(_LETTERS))
     return _tried({"type": "string"} | bounds, [letter * size for size in sizes])
 
 
+@cache
 @st.composite
 def _pattern(draw: st.DrawFn) -> _Tried:
-    terms = st.tuples(st.sampled_from(_ATOMS), st.sampled_from(_REPEATS)).map("".join)
+    terms = st.tuples(pick(_ATOMS), pick(_REPEATS)).map("".join)
     body = "".join(draw(st.lists(terms, min_size=1, max_size=3)))
     letters = _IN_A_PATTERN.replace("é", "") if r"\w" in body else _IN_A_PATTERN
     body = body.replace("é", "x") if r"\w" in body else body
     # from_schema would also give what only Python matches, such as a line break at the end.
     text = draw(st.from_regex(body, fullmatch=True, alphabet=letters))
-    at, letter = draw(st.integers(0, len(text))), draw(st.sampled_from(letters))
+    at, letter = draw(st.integers(0, len(text))), draw(pick(letters))
     near = [text[:at] + text[at + 1 :], text[:at] + letter + text[at + 1 :], text + text[-1:], letter + text]
     schema: Json = {"type": "string", "pattern": f"^{body}$"}
     if draw(one_in(8)):
@@ -197,10 +222,11 @@ def _pattern(draw: st.DrawFn) -> _Tried:
     return _tried(schema, [text, *near])
 
 
+@cache
 @st.composite
 def _enum(draw: st.DrawFn, words: st.SearchStrategy[str]) -> _Tried:
     strings = words.filter(lambda one: not _reads_as_json(one))
-    constants = strings | _BOUNDS | st.sampled_from((True, False, None, 0.5)) if draw(one_in(3)) else strings
+    constants = strings | _BOUNDS | pick((True, False, None, 0.5)) if draw(one_in(3)) else strings
     values = _distinct(draw(st.lists(constants, min_size=1, max_size=3)))
     schema: Json = {"const": values[0]} if len(values) == 1 and draw(st.booleans()) else {"enum": values}
     if all(isinstance(one, str) for one in values) and draw(st.booleans()):
@@ -210,6 +236,7 @@ def _enum(draw: st.DrawFn, words: st.SearchStrategy[str]) -> _Tried:
     return _tried(schema, values, near)
 
 
+@cache
 @st.composite
 def _array(draw: st.DrawFn, inner: st.SearchStrategy[_Tried]) -> _Tried:
     item = draw(inner)
@@ -218,59 +245,64 @@ def _array(draw: st.DrawFn, inner: st.SearchStrategy[_Tried]) -> _Tried:
     lists = [(item.valid * size)[:size] for size in sizes]
     usual = lists[1] or item.valid[:1]
     if draw(one_in(10)):
-        schema |= draw(st.sampled_from(({"uniqueItems": True}, {"contains": item.schema})))
+        schema |= draw(pick(({"uniqueItems": True}, {"contains": item.schema})))
         lists += [[], item.valid[:1], item.valid[:1] * 2]
-    lists += [[*usual[:-1], one] for one in item.valid[:3]]
-    return _tried(schema, lists, [[*usual[:-1], one] for one in item.invalid])
+    return _some(draw, _tried(schema, lists), [[*usual[:-1], one] for one in item.values])
 
 
+@cache
 @st.composite
 def _tuple(draw: st.DrawFn, inner: st.SearchStrategy[_Tried]) -> _Tried:
     items = draw(st.lists(inner, min_size=1, max_size=2))
     schema: Json = {"type": "array", "prefixItems": [one.schema for one in items]}
     usual = [one.valid[0] for one in items]
-    lists = [usual, [one.valid[-1] for one in items]]
+    lists = [usual]
     if draw(st.booleans()):
         schema |= {"minItems": len(items), "maxItems": len(items)}
     elif draw(one_in(4)):
         schema["items"] = {"type": "boolean"}
         lists.append([*usual, True])
-    wrong = [[*usual[:at], one, *usual[at + 1 :]] for at, item in enumerate(items) for one in item.invalid]
-    return _tried(schema, lists, [usual[:-1], [*usual, 1], *wrong])
+    changed = [[*usual[:at], one, *usual[at + 1 :]] for at, item in enumerate(items) for one in item.values]
+    return _some(draw, _tried(schema, lists, [usual[:-1], [*usual, 1]]), changed)
 
 
+@cache
 @st.composite
 def _object(draw: st.DrawFn, inner: st.SearchStrategy[_Tried]) -> _Tried:
-    names = sorted(draw(st.lists(st.sampled_from(_NAMES), min_size=1, max_size=3, unique=True)))
-    parts = {name: draw(inner) for name in names}
+    parts = {draw(pick(_NAMES)): draw(inner)}
+    for name in draw(st.lists(pick(_NAMES), max_size=2)):
+        parts[name] = draw(inner) if draw(one_in(3)) else _Tried({"type": "null"}, [None], [])
+    parts = {name: parts[name] for name in sorted(parts)}
+    names = [*parts]
     schema: Json = {"type": "object", "properties": {name: one.schema for name, one in parts.items()}}
     if required := names[: draw(st.integers(0, len(names)))]:
         schema["required"] = required
     usual = {name: one.valid[0] for name, one in parts.items()}
-    objects = [usual, {name: one.valid[-1] for name, one in parts.items()}]
+    objects = [usual]
     objects += [{name: one for name, one in usual.items() if name != less} for less in names]
-    extra = draw(st.sampled_from((_EXTRA, names[-1] + _EXTRA)))
-    if (more := draw(st.sampled_from((None, False, False, True, {"type": "boolean"})))) is not None:
+    extra = draw(pick((_EXTRA, names[-1] + _EXTRA)))
+    if (more := draw(pick((None, False, False, True, {"type": "boolean"})))) is not None:
         schema["additionalProperties"] = more
         objects += [usual | {extra: True}, usual | {extra: 1}]
     if draw(one_in(10)):
         rare: list[Json] = [{"minProperties": len(names)}, {"maxProperties": len(names) - 1}]
-        schema |= draw(st.sampled_from([*rare, {"dependentRequired": {names[0]: names[-1:]}}]))
-    wrong = [usual | {name: one} for name, part in parts.items() for one in part.invalid[:3]]
-    return _tried(schema, objects, wrong)
+        schema |= draw(pick([*rare, {"dependentRequired": {names[0]: names[-1:]}}]))
+    changed = [usual | {name: one} for name, part in parts.items() for one in part.values]
+    return _some(draw, _tried(schema, objects), changed)
 
 
+@cache
 @st.composite
 def _either(draw: st.DrawFn, inner: st.SearchStrategy[_Tried]) -> _Tried:
-    branches = draw(st.lists(inner, min_size=2, max_size=3))
-    schema = {draw(st.sampled_from(("anyOf", "anyOf", "oneOf"))): [one.schema for one in branches]}
+    branches = [draw(inner), draw(inner)]
+    schema = {draw(pick(("anyOf", "anyOf", "oneOf"))): [one.schema for one in branches]}
     valid = [value for one in branches for value in one.valid[:2]]
-    return _tried(schema, valid, [value for one in branches for value in one.invalid[:3]])
+    return _tried(schema, valid, [value for one in branches for value in one.invalid])
 
 
 def _or_null(tried: _Tried) -> _Tried:
     return _tried(
-        tried.schema | {"type": [tried.schema["type"], "null"]}, [*tried.valid, None], tried.invalid
+        tried.schema | {"type": [tried.schema["type"], "null"]}, [None, *tried.valid], tried.invalid
     )
 
 
@@ -296,7 +328,7 @@ def _if_then(tried: _Tried) -> _Tried:
 
 def _referred_to(draw: st.DrawFn, tried: _Tried) -> _Tried:
     """Only at the top, which is where a case keeps its `$defs`."""
-    name = draw(st.sampled_from(("a", "a-b", "string")))
+    name = draw(pick(("a", "a-b", "string")))
     reference = {"$ref": f"#/$defs/{name}"}
     if not draw(st.booleans()):
         return _tried(reference | {"$defs": {name: tried.schema}}, tried.valid, tried.invalid)

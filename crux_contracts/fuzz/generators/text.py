@@ -1,11 +1,17 @@
 """Texts that are rich in a template's delimiters and in their prefixes."""
 
 import re
+from collections.abc import Sequence
+from functools import cache
+from itertools import compress
+from typing import TypeVar
 
 from hypothesis import strategies as st
 
 from crux_contracts.echo.model import EchoModel
 from crux_contracts.echo.turns import CALL, PLAIN, THOUGHT, tools_for, turn_of
+
+T = TypeVar("T")
 
 WORDS = ("a", "b", "ab", "so", "go", "one", "two", "Yes", "7", "42")
 _SPACES = (" ", "\n", "\n\n", "\t", "  ", "\r\n")
@@ -35,9 +41,21 @@ def texts(of: st.SearchStrategy[str], least: int = 1, most: int = 6) -> st.Searc
     return st.lists(of, min_size=least, max_size=most).map("".join)
 
 
+@cache
 def one_in(count: int) -> st.SearchStrategy[bool]:
     """Whether a case has a feature. It shrinks to False."""
-    return st.sampled_from([*[False] * (count - 1), True])
+    return pick([*[False] * (count - 1), True])
+
+
+def pick(choices: Sequence[T]) -> st.SearchStrategy[T]:
+    """As `sampled_from`. To shrink a number that counts from 0, Hypothesis spends many runs on random cases."""
+    return st.integers(1, len(choices)).map(dict(enumerate(choices, 1)).__getitem__)
+
+
+def some_of(choices: Sequence[T], about: int) -> st.SearchStrategy[list[T]]:
+    """In their order. Each is drawn by itself, so that any one can be all that is left."""
+    is_kept = pick([False] * max(1, len(choices) - about) + [True] * about)
+    return st.tuples(*[is_kept] * len(choices)).map(lambda kept: [*compress(choices, kept)])
 
 
 def _by_length(text: str) -> tuple[int, str]:
