@@ -143,8 +143,8 @@ def _where(is_tool: bool) -> str:
 def _blamed(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient, failed: Reply) -> Outcome | None:
     """Finds the keyword that stops a valid value. The token at which it does so differs from case to case."""
     for less in islice(relaxed(case), _MOST_RELAXED):
-        line, _, sends, _ = _trip(less.case, value, is_tool, echo)
-        if _holds(echo.say(line, echo.script(line.in_json or line.text), **sends), value, is_tool):
+        line = (trip := _trip(less.case, value, is_tool, echo)).line
+        if _holds(echo.say(line, echo.script(line.in_json or line.text), **trip.sends), value, is_tool):
             if less.is_spelt_by_the_server:
                 return failed.not_applicable("a grammar may space a constant list or object in its own way")
             both = f"{quoted(json.dumps(value))} fits {quoted(json.dumps(case.value_schema), 120)}"

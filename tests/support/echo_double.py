@@ -89,6 +89,8 @@ def prompt_of(llama, body):
             message["content"] = "\n".join(one["text"] for one in parts[-(FAULT == "last-part-only") :])
         for call in message.get("tool_calls", []) if FAULT != "arguments-quoted" else ():
             call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+        if FAULT == "reasoning-dropped":
+            message.pop("reasoning_content", None)
         if f"{message['role']}-as-user" == FAULT:
             message["role"] = "user"
         for call in message.get("tool_calls", []) if FAULT.endswith("call-renamed") else ():
