@@ -243,7 +243,7 @@ class ApiCheck(Check):
         return self._replayed(request, seen, Replay(seen))
 
     def _replayed(self, request: Request, seen: Observation, replay: Replay) -> tuple[Outcome, list[Reply]]:
-        if not seen.exchanges:
+        if not (seen.exchanges or replay.echo_answers):  # A template may settle a case before any request.
             return unmeasured("its adapter cannot run this check"), []
         return self._run(request, replay, replay.known, Knowledge(dict(replay.echo_answers), {}))
 

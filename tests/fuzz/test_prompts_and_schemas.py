@@ -78,7 +78,10 @@ def test_each_invalid_value_breaks_one_keyword_and_each_valid_one_none():
 )
 def test_the_keyword_that_a_value_breaks_is_named(schema, value, words, alone):
     broken = broken_keyword(schema_case(schema), value)
-    assert (broken.words, broken.alone and (broken.alone.value_schema, broken.alone.invalid)) == (words, alone)
+    assert (broken.words, broken.alone and (broken.alone.value_schema, broken.alone.invalid)) == (
+        words,
+        alone,
+    )
 
 
 def test_keywords_are_left_out_one_at_a_time_from_the_inside():
@@ -116,6 +119,7 @@ def test_a_last_message_that_the_template_leaves_out_is_not_held_against_the_ser
 @pytest.mark.engines
 def test_each_fault_of_llama_cpps_grammar_has_words_of_its_own(check):
     both = [{"type": "string"}, {"type": "string", "maxLength": 1}]
+    lists = [[1, 2], [1, 3]]
     mine = {
         "against `minimum` of a number": ({"type": "number", "minimum": 1}, [1], [0]),
         "`exclusiveMinimum` of an integer, which holds only where it stands alone": (
@@ -124,7 +128,7 @@ def test_each_fault_of_llama_cpps_grammar_has_words_of_its_own(check):
             [1],
         ),
         "only without `allOf`": ({"allOf": both}, ["a"], []),
-        "may space a constant list or object in its own way": ({"const": [1, 2]}, [[1, 2]], []),
+        "may space a constant list or object in its own way": ({"enum": lists}, lists, []),
     }
     schemas = [
         {"name": f"mine-{at}", "schema": schema, "valid": valid, "invalid": invalid}
