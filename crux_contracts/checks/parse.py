@@ -10,7 +10,6 @@ from crux_contracts.checks.round_trip import (
     Way,
     attempted,
     misframed,
-    not_applicable,
     reply_case,
     round_trip,
     tried,
@@ -37,6 +36,7 @@ from crux_contracts.plugin import (
     quoted,
     spellings,
     tools_for,
+    unmeasured,
 )
 
 _CUT = {
@@ -111,7 +111,7 @@ def _is_cut_at(case: ReplyCase, limit: int, echo: EchoClient) -> Outcome:
     script = echo.script(line.text, split)
     if not echo.api.fewest_tokens <= limit < len(script) + (not line.said.calls):
         why = "the API allows no such limit" if limit < len(script) else "the reply ends before the limit"
-        return not_applicable(echo, why)
+        return unmeasured(f"does not apply: {why}", "not-applicable")
     written = echo.template("text_of", script[:limit])
     for stream in (None, True):
         reply = echo.say(line, script, max_tokens=limit, stream=stream, **trip.sends)

@@ -4,6 +4,7 @@ Only the end depends on the clock. All else follows from the seed and the server
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from crux_contracts.apis.content import Json
 from crux_contracts.apis.registry import generating
 from crux_contracts.digest import digest_data
 from crux_contracts.echo.turns import PLAIN
+from crux_contracts.fuzz.causes import cause_of, reasons_of
 from crux_contracts.fuzz.found import Found
 from crux_contracts.fuzz.generating import Fails, generate
 from crux_contracts.fuzz.sections import REPLIES, Section
@@ -74,7 +76,8 @@ class Search:
         self._apis = generating(trials.plan.target.apis)
         self._works: dict[str, bool] = {}
         self._causes: dict[str, tuple[str, ...]] = {}
-        self._unconfirmed: dict[str, int] = {}
+        self._by_cause: dict[str, Found] = {}
+        self._unconfirmed: Counter[str] = Counter()
         self._suspect: _Suspect | None = None
         self._last: Json | None = None
 
@@ -162,7 +165,7 @@ class Search:
     def _new_cause(self, turn: Turn, failures: Failures) -> str | None:
         new = []
         for cause in failures:
-            found = self._found(cause)
+            found = self._by_cause.get(cause)
             if found is None or (not found.is_confirmed and self._unconfirmed[cause] < _MOST_UNCONFIRMED):
                 new.append(cause)
             else:
@@ -212,8 +215,8 @@ class Search:
             self._add(turn, suspect, False, may_end=False)
 
     def _add(self, turn: Turn, suspect: _Suspect, is_confirmed: bool, *, may_end: bool = True) -> None:
-        start, earlier = turn.start, self._found(suspect.cause)
-        self._unconfirmed[suspect.cause] = self._unconfirmed.get(suspect.cause, 0) + (not is_confirmed)
+        start, earlier = turn.start, self._by_cause.get(suspect.cause)
+        self._unconfirmed[suspect.cause] += not is_confirmed
         if earlier and (earlier.is_confirmed or not is_confirmed):
             earlier.times += 1
             earlier.templates.add(start.model.file)
@@ -224,12 +227,13 @@ class Search:
         )
         found.is_confirmed, found.templates, found.apis = is_confirmed, {start.model.file}, {turn.api}
         self._tally.found = [*(one for one in self._tally.found if one is not earlier), found]
+        # The smallest case is one finding, also if it is wrong in several ways.
+        for cause in (suspect.cause, *map(cause_of, reasons_of(suspect.result))):
+            if self._by_cause.get(cause, earlier) is earlier:
+                self._by_cause[cause] = found
         self._trials.watch(self._tally, found)
         if may_end and is_confirmed and self._trials.plan.given.fail_fast:
             raise Over
-
-    def _found(self, cause: str) -> Found | None:
-        return next((one for one in self._tally.found if one.cause == cause), None)
 
     def _untested(self) -> Iterator[str]:
         trials = self._trials
