@@ -4,11 +4,11 @@ The gate runs in server hooks, on commits that anyone may push, so nothing in a 
 """
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from crux_contracts.errors import CannotJudge
@@ -101,7 +101,7 @@ def _scan(_search_path: tuple[str, ...]) -> dict[str, dict[str, list["EntryPoint
 def _without_working_folder() -> Iterator[None]:
     """`python -c` and relative entries of PYTHONPATH search the working folder, which is the project's."""
     whole = sys.path
-    sys.path = [entry for entry in whole if Path(entry).is_absolute()]
+    sys.path = [entry for entry in whole if os.path.isabs(entry)]  # noqa: PTH117 - it runs for each cell
     try:
         yield
     finally:

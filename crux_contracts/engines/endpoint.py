@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from crux_contracts.apis.content import Chunk
 from crux_contracts.apis.registry import api_at, path_as_sent
@@ -24,6 +24,9 @@ from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
 from crux_contracts.model.check import Call, Failed
 from crux_contracts.model.observation import Break, Exchange, Observation, Repeat
+
+if TYPE_CHECKING:
+    import httpx
 
 T = TypeVar("T")
 
@@ -195,6 +198,7 @@ class Endpoint:
         """It answered once, and now fails even a short request."""
         self.memos: dict[str, dict[str, Any]] = {}
         self.patience = patience or Patience()
+        self._urls: dict[str, httpx.URL] = {}
         self._client = httpx.Client(
             base_url=url,
             headers={"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {}),
@@ -246,7 +250,7 @@ class Endpoint:
             try:
                 with self._client.stream(
                     method,
-                    path_as_sent(path, is_base=self.is_base, query=self._query),
+                    self._url_of(path),
                     content=content,
                     headers=headers,
                     timeout=max(timeout_s, 0.001),
@@ -264,6 +268,13 @@ class Endpoint:
             got = got._replace(broke="hung")
         self.answered += method == "POST" and got.status == 200 and got.broke is None
         return got
+
+    def _url_of(self, path: str) -> "httpx.URL":
+        """Kept, since httpx is slow to parse one and to join it to the base."""
+        sent = path_as_sent(path, is_base=self.is_base, query=self._query)
+        if sent not in self._urls:
+            self._urls[sent] = self._client.build_request("GET", sent).url
+        return self._urls[sent]
 
     def patiently(
         self,

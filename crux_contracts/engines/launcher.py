@@ -74,6 +74,7 @@ class Launcher:
         env: Mapping[str, str] = {},
         terminal: bool = False,
         counts_writes: bool = False,
+        rest_s: float = 0,
     ) -> Child:
         typed_in = self.setup.as_typed_in
         whole = {
@@ -92,6 +93,7 @@ class Launcher:
                 terminal=terminal,
                 no_daemons=True,
                 counts_writes=counts_writes,
+                rest_s=rest_s,
             )
         except CannotStart as error:
             raise Unavailable(error.message) from error

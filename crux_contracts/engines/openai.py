@@ -274,8 +274,7 @@ class OpenAI:
         if self._launcher is None or not self._setup.as_typed_in:
             return seen
         is_listed = seen.device is not None and seen.device.lane == "gpu"
-        environ = {**self._setup.environ, **self._launcher.command.variables}
-        self._may_use_gpu = self._may_use_gpu or is_listed or may_be_in_use_unseen(environ)
+        self._may_use_gpu = self._may_use_gpu or is_listed or may_be_in_use_unseen(self._typed_environ)
         return seen.but(device=None, may_use_gpu=self._may_use_gpu)
 
     def release(self) -> None:
@@ -316,6 +315,11 @@ class OpenAI:
         env = self._empty_hub()
         key = self._checked_key()
         return Launch(words, job.placement, model, MODELS, env, any_answer=True, key=key, access=self._access)
+
+    @cached_property
+    def _typed_environ(self) -> dict[str, str]:
+        assert self._launcher is not None
+        return {**self._setup.environ, **self._launcher.command.variables}
 
     @cached_property
     def _access(self) -> Access:

@@ -33,6 +33,7 @@ _POLL_S = 0.05
 _LAST_BREATH_S = 0.02
 """A server may die of a request just after it has answered. An echo case takes less time than this wait, so
 there the next cell sees the crash."""
+_LOG_REST_S = 0.1
 _GRACE_S = 5
 _PORT_TRIES = 3
 _MOST_ERRORS = 8
@@ -170,8 +171,9 @@ class WarmServer:
         command = [word.replace(PORT, port) for word in launch.command]
         env = {name: value.replace(PORT, port) for name, value in launch.env.items()}
         env |= echo_environment(self._launcher.setup) if job.bench.is_ours else {}
+        rest_s = _LOG_REST_S if job.bench.is_ours else 0  # A server that may be timed is never held up.
         try:
-            child = self._launcher.start(command, folder, launch.placement, env=env)
+            child = self._launcher.start(command, folder, launch.placement, env=env, rest_s=rest_s)
         except Unavailable:
             shutil.rmtree(folder, ignore_errors=True)
             raise

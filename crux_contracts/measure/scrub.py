@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from crux_contracts.documents.json_values import dig
@@ -14,7 +14,6 @@ from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.system.credentials import Secrets
 
 _PROGRAM_VARIABLE = re.compile(r"CRUX_\w+_(BIN|PYTHON)")
-_NOTHING = "(?!)"
 
 
 class Scrubber:
@@ -34,7 +33,7 @@ class Scrubber:
             if spelling.is_absolute() and spelling.name
             for spelt in (str(spelling), json.dumps(str(spelling))[1:-1])
         }
-        paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True))) or _NOTHING
+        paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         # A colour code or the `\n` of escaped text may end just before a path.
         self._places = re.compile(rf"(?:(?<![\w.}}~-])|(?<=[0-9\[]m)|(?<=\\[nrt]))(?:{paths})(?![\w-])")
         self._secrets = Secrets(environ)
@@ -47,7 +46,7 @@ class Scrubber:
         return self._without_places(self._secrets.all_hidden_in(text))
 
     def _without_places(self, text: str) -> str:
-        text = self._places.sub(lambda found: self._names[found[0]], text)
+        text = self._renamed(text, lambda found: self._names[found[0]])
         return _storable(HOME.sub("~", text) if self._names else text)
 
     def reply(self, text: str, spared: str = "", *, only_long: bool = False) -> str:
@@ -61,7 +60,12 @@ class Scrubber:
             return found[0] if found[0].count("/") < 2 or is_public else self._names[found[0]]
 
         text = self._secrets.hidden_in(text, spared=spared, only_long=only_long)
-        return _storable(self._places.sub(name, text))
+        return _storable(self._renamed(text, name))
+
+    def _renamed(self, text: str, name: Callable[[re.Match[str]], str]) -> str:
+        """Few texts hold a path, and the pattern is slow to find that out."""
+        may_hold_one = "/" in text and any(path in text for path in self._names)
+        return self._places.sub(name, text) if may_hold_one else text
 
     def observation(self, seen: Observation, scratch: Path | None = None, spared: str = "") -> Observation:
         def clean(value: object, field: str) -> object:

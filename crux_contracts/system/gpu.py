@@ -8,6 +8,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -119,8 +120,13 @@ def _bytes(field: str) -> int | None:
     return int(found[1]) << 20 if found else None
 
 
+@cache
+def _driver_program(search_path: str) -> str | None:
+    return shutil.which("nvidia-smi", path=search_path)
+
+
 def _query(query: str, environ: Mapping[str, str]) -> list[str]:
-    program = shutil.which("nvidia-smi", path=environ.get("PATH", os.defpath))
+    program = _driver_program(environ.get("PATH", os.defpath))
     if program is None:
         return []
     try:

@@ -30,6 +30,8 @@ _GUARD = ("/bin/sh", "-c", 'read group && { read never; kill -s KILL -- "-$group
 # A process that left the group can hold the pipes open for ever.
 _DRAIN_S = 2.0
 _LAST_STDERR_BYTES = 2000
+# With this much waiting, a rest could let the pipe fill and hold the child up.
+_BUSY_PIPE_BYTES = 1 << 14
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
 
 
@@ -53,6 +55,7 @@ class Child:
     processes that it starts in sessions of their own end with it too. One that `ends_by_itself`, as git
     does, is guarded only from just after its start, which saves a `fork` of all our memory. With
     `counts_writes`, `writes` is how often it wrote to stdout, on a system whose pipes can keep writes apart.
+    With `rest_s`, its output is read that seldom unless it is taken, so that a log does not wake us at each line.
     """
 
     def __init__(
@@ -67,7 +70,10 @@ class Child:
         no_daemons: bool = False,
         ends_by_itself: bool = False,
         counts_writes: bool = False,
+        rest_s: float = 0,
     ) -> None:
+        self._rest_s = rest_s
+        self._resting: dict[int, bytearray] = {}
         self.writes = 0 if counts_writes and sys.platform == "linux" and not terminal else None
         self._enrols_itself = not ends_by_itself or terminal or prepare is not None
         self._daemons = Daemons() if no_daemons else None
@@ -137,6 +143,9 @@ class Child:
     def take(self) -> tuple[bytes, bytes]:
         """Its stdout and stderr since the last call. The output limit applies to what is not yet taken."""
         with self._changed:
+            for descriptor, stream in self._resting.items():
+                if size := _unread(descriptor):
+                    self._keep(os.read(descriptor, size), stream)
             stdout, stderr = (bytes(stream) for stream in self._streams)
             for stream in self._streams:
                 stream.clear()
@@ -240,18 +249,28 @@ class Child:
         with contextlib.suppress(OSError):  # a terminal reports its end as an error
             while chunk := os.read(descriptor, 1 << 16):
                 with self._changed:
-                    room = self._limit - sum(map(len, self._streams))
-                    stream += chunk[:room]
-                    if stream is self._streams[1]:
-                        self.last_stderr = (self.last_stderr + chunk)[-_LAST_STDERR_BYTES:]
-                    elif self.writes is not None:
-                        self.writes += 1
-                    if len(chunk) > room:
-                        self.exceeded = self.exceeded or "output"
-                        self._signal(signal.SIGKILL)
+                    if not self._keep(chunk, stream):
                         break
-                    self._changed.notify_all()
+                    if self._rest_s and len(chunk) < _BUSY_PIPE_BYTES:
+                        self._resting[descriptor] = stream
+                        self._changed.wait_for(lambda: self._reaped, self._rest_s)
+                        del self._resting[descriptor]
         os.close(descriptor)
+
+    def _keep(self, chunk: bytes, stream: bytearray) -> bool:
+        """False at the output limit. The caller holds `_changed`."""
+        room = self._limit - sum(map(len, self._streams))
+        stream += chunk[:room]
+        if stream is self._streams[1]:
+            self.last_stderr = (self.last_stderr + chunk)[-_LAST_STDERR_BYTES:]
+        elif self.writes is not None:
+            self.writes += 1
+        if len(chunk) > room:
+            self.exceeded = self.exceeded or "output"
+            self._signal(signal.SIGKILL)
+            return False
+        self._changed.notify_all()
+        return True
 
     def _reap(self) -> None:
         status = self._process.wait()
@@ -295,6 +314,10 @@ def run(
     ) as child:
         child.send(stdin, close=True)
         return child.finish(timeout_s)
+
+
+def _unread(descriptor: int) -> int:
+    return int.from_bytes(fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)), sys.byteorder)
 
 
 def _background(work: Callable[..., None], *arguments: object) -> threading.Thread:
