@@ -1,5 +1,6 @@
 """Joins the pieces of a reply, as an API's `decode` finds them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -40,7 +41,7 @@ class Builder:
         self.usage: Usage | None = None
         self.ended = False
         self.is_replayed = False
-        self._choices: dict[int, _Choice] = {}
+        self._choices: dict[int, _Choice] = defaultdict(_Choice)
         self._events: list[Json] = []
         self._names: list[str] = []
         self._arrivals: list[float] = []
@@ -104,7 +105,7 @@ class Builder:
         return bool(self._choice(choice).calls)
 
     def _choice(self, index: int) -> _Choice:
-        return self._choices.setdefault(index, _Choice())
+        return self._choices[index]
 
     def _add(self, kept: list[str], piece: object) -> None:
         if not isinstance(piece, str | None):

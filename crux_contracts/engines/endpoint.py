@@ -97,6 +97,8 @@ class Response(NamedTuple):
 
     def later_by(self, seconds: float) -> "Response":
         """With its times counted from an earlier try."""
+        if not seconds:
+            return self
         chunks = [chunk._replace(at_s=chunk.at_s + seconds) for chunk in self.chunks]
         return self._replace(
             chunks=chunks, seconds=self.seconds + seconds, earlier_s=self.earlier_s + seconds
@@ -195,7 +197,7 @@ class Endpoint:
         self.start: str | None = None
         """Tells one start of a server of ours from the next."""
         self.is_broken_down = False
-        """It answered once, and now fails even a short request."""
+        """Its errors would be blamed on later cells, unless it is started again."""
         self.memos: dict[str, dict[str, Any]] = {}
         self.patience = patience or Patience()
         self._urls: dict[str, httpx.URL] = {}

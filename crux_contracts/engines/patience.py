@@ -1,10 +1,14 @@
 """How long to wait for a server before calling it hung, from the speed that it has shown so far."""
 
+import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from crux_contracts.apis.api import Api
+from crux_contracts.model.check import Call
 
 _SHORTEST_S = 20.0
+_SHORTEST_ON_ECHO_S = 5.0
 _SHORTEST_PROBE_S = 10.0
 _SLACK = 6
 """A busy machine can be this many times slower than it just was."""
@@ -15,6 +19,52 @@ _CHARACTERS_PER_TOKEN = 12
 _FEWEST_TOKENS = 4
 
 
+class Size(NamedTuple):
+    """The characters of a request, and the tokens of its reply."""
+
+    characters: int
+    tokens: int
+
+
+class EchoTimes:
+    """What replies of the echo model took.
+
+    Most are a few tokens after a long prompt, so their time per token would overstate a long one's a lot.
+    """
+
+    def __init__(self) -> None:
+        self._slowest_s: dict[object, float] = {}
+        self._totals: dict[int, tuple[float, int, int, int]] = {}
+        """The seconds, the number, the characters and the tokens of replies of about one length."""
+
+    def note(self, call: Call, size: Size, seconds: float) -> None:
+        kind = _exact_kind(call)
+        if kind in self._slowest_s:  # The first may have loaded the model, or had a kernel compiled.
+            length = size.tokens.bit_length()
+            spent, count, characters, tokens = self._totals.get(length, (0, 0, 0, 0))
+            self._totals[length] = (
+                spent + seconds,
+                count + 1,
+                characters + max(size.characters, 1),
+                tokens + max(size.tokens, 1),
+            )
+        self._slowest_s[kind] = max(seconds, self._slowest_s.get(kind, 0))
+
+    def wait_s(self, size: Size, call: Call | None) -> float:
+        """Infinite while nothing shows how long it takes. It is shorter for a kind of `call` that has been answered.
+
+        With up to n times the prompt and n times the reply of others, it takes at most n times as long.
+        """
+        if not (self._totals and size.tokens):
+            return math.inf
+        expected_s = min(
+            spent * max(1 / count, size.characters / characters, size.tokens / tokens)
+            for spent, count, characters, tokens in self._totals.values()
+        )
+        slowest_s = self._slowest_s.get(call and _exact_kind(call), math.inf)
+        return min(_SHORTEST_S, _SHORTEST_ON_ECHO_S + 3 * slowest_s) + _SLACK * expected_s
+
+
 class Patience:
     """After a hang the server is `in_doubt`, and one short request settles whether it is `gone`."""
 
@@ -23,6 +73,7 @@ class Patience:
         self.gone = False
         self.api: Api | None = None
         """One that the server is known to have, for that request."""
+        self.on_echo = EchoTimes()
         self._retried: set[frozenset[str]] = set()
         self._first_s: float | None = None
         self._seconds = 0.0
@@ -36,7 +87,7 @@ class Patience:
 
     def is_first_hang(self, body: object) -> bool:
         """Of its kind of request. One may have a kernel compiled, and the next has no such excuse."""
-        kind = frozenset(body if isinstance(body, Mapping) else ()) - {"stream", "stream_options"}
+        kind = _fields(body) - {"stream", "stream_options"}
         is_first = kind not in self._retried
         self._retried.add(kind)
         return is_first
@@ -53,3 +104,11 @@ class Patience:
     def probe_s(self) -> float:
         """A server that was started again has to do what its first request took."""
         return _SHORTEST_PROBE_S + 3 * (self._first_s or 0)
+
+
+def _fields(body: object) -> frozenset[str]:
+    return frozenset(body if isinstance(body, Mapping) else ())
+
+
+def _exact_kind(call: Call) -> object:
+    return call.path, _fields(call.body)

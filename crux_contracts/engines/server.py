@@ -36,7 +36,6 @@ there the next cell sees the crash."""
 _LOG_REST_S = 0.1
 _GRACE_S = 5
 _PORT_TRIES = 3
-_MOST_ERRORS = 8
 
 
 @dataclass(frozen=True)
@@ -126,8 +125,7 @@ class WarmServer:
         if running.child.ended:
             seen = seen.but(status=running.child.stop(), exceeded=running.child.exceeded)
         # One that is still generating would slow the next cell.
-        is_spent = "hung" in breaks or running.endpoint.is_broken_down or _has_failed_often(seen, job)
-        if running.child.ended or seen.exceeded or is_spent:
+        if running.child.ended or seen.exceeded or "hung" in breaks or running.endpoint.is_broken_down:
             self.stop(grace_s=0)
         return (
             seen.but(stderr=seen.stderr or log or None)
@@ -184,12 +182,6 @@ class WarmServer:
         )
         endpoint.start = os.urandom(4).hex()
         return Running(launch, child, endpoint, int(port), folder, env)
-
-
-def _has_failed_often(seen: Observation, job: Job) -> bool:
-    """Errors may keep their slots, and the hang that follows would be blamed on the next case."""
-    errors = sum((one.status or 0) >= 500 for one in seen.exchanges or ())
-    return job.bench.echo is not None and errors > _MOST_ERRORS
 
 
 def _answers(running: Running, job: Job) -> bool:

@@ -12,6 +12,7 @@ from crux_contracts.apis.registry import api_at
 from crux_contracts.engines.endpoint import Endpoint, Response
 from crux_contracts.engines.job import Job, as_history
 from crux_contracts.engines.logprobs import TOP_LOGPROBS
+from crux_contracts.engines.patience import Size
 from crux_contracts.engines.protocol import History, Unavailable
 from crux_contracts.engines.routes import CHAT, Render, decoded, request_body, thinking_switch
 from crux_contracts.entry_points import failure_of
@@ -27,6 +28,7 @@ GONE = "the server stopped answering in an earlier check"
 SHORT_REQUEST = {"messages": [{"role": "user", "content": "Hi."}], "max_tokens": 1}
 
 _SLOW_CALL_S = 30
+_MOST_ERRORS = 8
 
 
 def serve(endpoint: Endpoint, job: Job, route: str, model: str, render: Render, **extra: Any) -> Observation:
@@ -104,9 +106,8 @@ class LiveServer:
         self._may_ask_again &= len(calls) == 1
         bodies = [self._encoded(call) for call in calls]
         characters = sum(len(body or "") for body in bodies)
-        wait_s = self._endpoint.patience.wait_s(
-            characters, sum(call.budget for call in calls) + self._left, self._job.bench.timeout_s
-        )
+        size = Size(characters, sum(call.budget for call in calls) + self._left)
+        wait_s = self._wait_s(size, calls[0])
         # A server may go on with a reply that nobody waits for.
         self._left += sum(call.budget for call in calls if call.leave_after)
         if len(calls) == 1:
@@ -117,13 +118,25 @@ class LiveServer:
     def look_for_a_breakdown(self, seen: Observation) -> None:
         """A server of ours that fails everything is started again, or one bug would fail every later cell.
 
-        Only a cell in which nothing succeeded counts, so a restart never hides the breakdown.
+        Only a cell in which nothing succeeded counts, so a restart never hides the breakdown. On the echo
+        model many errors are enough: each may keep its slot, and the next case would get the hang.
         """
-        endpoint = self._endpoint
-        statuses = [one.status or 0 for one in seen.exchanges or () if one.sent]
-        if endpoint.start and endpoint.answered and min(statuses, default=0) >= 500:
+        endpoint, sent = self._endpoint, [one for one in seen.exchanges or () if one.sent]
+        if not (endpoint.start and sent):
+            return
+        if self._job.bench.echo and len(sent) > _MOST_ERRORS and sum(map(_is_error, sent)) > _MOST_ERRORS:
+            endpoint.is_broken_down = True
+        elif endpoint.answered and all(map(_is_error, sent)):
             with suppress(Unavailable):
                 endpoint.is_broken_down = (self._probe(endpoint.patience.probe_s).status or 500) >= 500
+
+    def _wait_s(self, size: Size, call: Call | None = None) -> float:
+        """The wait for a `call` may be shorter, if the server is warm and the call could get a second try."""
+        patience, bench = self._endpoint.patience, self._job.bench
+        wait_s = patience.wait_s(*size, bench.timeout_s)
+        if not (bench.echo and self._endpoint.answered):
+            return wait_s
+        return min(wait_s, patience.on_echo.wait_s(size, call if self._may_ask_again else None))
 
     def _require_life(self) -> None:
         """After a hang, one short request decides whether any later cell need wait."""
@@ -167,14 +180,18 @@ class LiveServer:
             raise Failed(Observation(exceeded="time"))
         has_hung = response.broke == "hung" and not call.may_be_slow
         if has_hung and patience.is_first_hang(call.body) and self._may_ask_again:
-            response = self._second_try(call, body, wait_s, response)
+            longer_s = self._wait_s(Size(len(body or ""), call.budget))
+            response = self._second_try(call, body, longer_s, response)
         patience.in_doubt |= response.broke in ("hung", "unreachable")
         exchange = response.stored(call, body, answered)
         if self._job.request.samples and self._job.request.stream:
             exchange = exchange.but(arrivals=_arrivals(call.path, response))
         if is_alone and response.status == 200 and not response.broke and call.budget:
             reply = Reply(0, exchange)
-            patience.note(response.last_try_s, reply.completion_tokens or len(reply.generated.split()))
+            generated = reply.completion_tokens or len(reply.generated.split())
+            patience.note(response.last_try_s, generated)
+            if self._job.bench.echo:
+                patience.on_echo.note(call, Size(len(body or ""), generated), response.last_try_s)
         return exchange
 
     def _response(self, call: Call, body: str | None, wait_s: float) -> Response:
@@ -210,6 +227,12 @@ class LiveServer:
 
     def _body(self, history: History) -> dict[str, Any]:
         return request_body(self._job, self._route, self._model, history, self._render) | dict(self._extra)
+
+
+def _is_error(exchange: Exchange) -> bool:
+    """A stream has sent its status 200 by the time that it fails."""
+    failure = Reply(0, exchange).content.failure
+    return (exchange.status or 0) >= 500 or bool(failure and failure.kind == "error")
 
 
 def _arrivals(path: str, response: Response) -> list[float]:

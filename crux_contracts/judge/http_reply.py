@@ -10,7 +10,7 @@ from crux_contracts.apis.content import Choice, Chunk, Content, Json, Result, Us
 from crux_contracts.apis.embeddings import Embeddings, written_embeddings
 from crux_contracts.apis.registry import api_at
 from crux_contracts.apis.rerank import Rerank, written_ranks
-from crux_contracts.documents.json_values import as_count, error_message, loaded
+from crux_contracts.documents.json_values import as_count, dig, error_message, loaded
 from crux_contracts.judge.reply import without_thinking
 from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.outcome import Outcome, unmeasured, wrong
@@ -36,7 +36,7 @@ class Reply:
 
     @property
     def is_streamed(self) -> bool:
-        return bool(self.sent.get("stream"))
+        return _asks_for_a_stream(self.exchange.request_body or "")
 
     @property
     def budget(self) -> int:
@@ -155,10 +155,15 @@ class Reply:
         return unmeasured(f"does not apply: {why}", "not-applicable")._replace(exchange=self.number)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _decoded(path: str, body: str, is_stream: bool) -> Content:
     """A reply is read for its speed, by its case, and at once again by the judge."""
     return (api_at(path) or Chat()).decode([Chunk(0, body.encode())], is_stream=is_stream)
+
+
+@lru_cache(maxsize=64)
+def _asks_for_a_stream(request_body: str) -> bool:
+    return bool(dig(loaded(request_body), "stream"))
 
 
 def edited(

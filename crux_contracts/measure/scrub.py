@@ -85,12 +85,12 @@ class Scrubber:
             part for one in seen.exchanges or () for part in one.sent or () if isinstance(part, str)
         )
         seen = seen.but(exchanges=seen.exchanges and list(map(self._with_clean_error, seen.exchanges)))
-        fields = seen.model_dump(exclude_defaults=True)
         # An echo case is judged again from what its template gave, which comes from no secret and no path.
-        kept = {*_FIXED_WORDS, *["found"] * bool(dig(seen.found, ECHO))}
+        kept = {"found": seen.found} if dig(seen.found, ECHO) else {}
+        fields = seen.model_dump(exclude_defaults=True, exclude=set(kept))
         return Observation.model_validate(
-            {name: one if name in kept else clean(one, name) for name, one in fields.items()}
-        )
+            {name: one if name in _FIXED_WORDS else clean(one, name) for name, one in fields.items()}
+        ).but(**kept)
 
     def _with_clean_error(self, exchange: Exchange) -> Exchange:
         """Servers quote a key that they refuse, however short it is."""
