@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from crux_contracts.apis.content import Chunk
 from crux_contracts.apis.registry import api_at, path_as_sent
@@ -24,9 +24,6 @@ from crux_contracts.judge.run_errors import ABOUT_THE_CLIENT
 from crux_contracts.limits import MAX_ENGINE_OUTPUT_BYTES
 from crux_contracts.model.check import Call, Failed
 from crux_contracts.model.observation import Break, Exchange, Observation, Repeat
-
-if TYPE_CHECKING:
-    import httpx
 
 T = TypeVar("T")
 
@@ -187,6 +184,8 @@ class Endpoint:
     ) -> None:
         import httpx
 
+        from crux_contracts.engines.http_client import HttpClient
+
         url, _, self._query = url.partition("?")
         self.access = access or Access()
         self.answered = 0
@@ -200,8 +199,7 @@ class Endpoint:
         """Its errors would be blamed on later cells, unless it is started again."""
         self.memos: dict[str, dict[str, Any]] = {}
         self.patience = patience or Patience()
-        self._urls: dict[str, httpx.URL] = {}
-        self._client = httpx.Client(
+        self._client = HttpClient(
             base_url=url,
             headers={"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {}),
             trust_env=not local,
@@ -244,15 +242,15 @@ class Endpoint:
 
         method = "GET" if content is None else "POST"
         headers = httpx.Headers({"Content-Type": "application/json"} if isinstance(content, str) else {})
-        headers.update(_api_headers(path, self._key))
-        headers.update(self.access.headers)
+        for more in filter(None, (_api_headers(path, self._key), self.access.headers)):
+            headers.update(more)
         got = Response([method, path], [], status=None)
         with Deadline(timeout_s) as deadline:
             started = time.monotonic()
             try:
                 with self._client.stream(
                     method,
-                    self._url_of(path),
+                    self._client.url_of(path_as_sent(path, is_base=self.is_base, query=self._query)),
                     content=content,
                     headers=headers,
                     timeout=max(timeout_s, 0.001),
@@ -260,6 +258,7 @@ class Endpoint:
                 ) as response:
                     got = got._replace(status=response.status_code, headers=response.headers)
                     got = got._replace(broke=_read(response.iter_bytes(), got, started, limit, leave_after))
+                del response.stream  # It refers back, so the whole connection would wait for the collector.
             except httpx.TimeoutException:
                 got = got._replace(broke="hung")
             except httpx.HTTPError as error:
@@ -270,13 +269,6 @@ class Endpoint:
             got = got._replace(broke="hung")
         self.answered += method == "POST" and got.status == 200 and got.broke is None
         return got
-
-    def _url_of(self, path: str) -> "httpx.URL":
-        """Kept, since httpx is slow to parse one and to join it to the base."""
-        sent = path_as_sent(path, is_base=self.is_base, query=self._query)
-        if sent not in self._urls:
-            self._urls[sent] = self._client.build_request("GET", sent).url
-        return self._urls[sent]
 
     def patiently(
         self,

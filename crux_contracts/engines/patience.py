@@ -51,7 +51,7 @@ class EchoTimes:
         self._slowest_s[kind] = max(seconds, self._slowest_s.get(kind, 0))
 
     def wait_s(self, size: Size, call: Call | None) -> float:
-        """Infinite while nothing shows how long it takes. It is shorter for a kind of `call` that has been answered.
+        """Infinite until some reply shows the speed. It is shorter for a kind of `call` answered before.
 
         With up to n times the prompt and n times the reply of others, it takes at most n times as long.
         """

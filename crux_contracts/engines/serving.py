@@ -60,7 +60,8 @@ def _page(endpoint: Endpoint, job: Job, model: str) -> str:
 def drive(request: Request, server: Server) -> Observation:
     """Lets the request's check talk to the server. Raises `Failed` and `Unavailable`."""
     try:
-        return Observation.model_validate(check_of(request).drive(request, server).model_dump())
+        seen = check_of(request).drive(request, server)
+        return Observation.model_validate(seen.model_dump(exclude={"found"}) | {"found": seen.found})
     except (Failed, Unavailable):
         raise
     except CannotJudge as error:

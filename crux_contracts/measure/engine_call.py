@@ -1,10 +1,12 @@
 """One engine, one request: from a fresh scratch folder to an observation that is fit to be stored."""
 
 import re
+import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -138,12 +140,28 @@ class EngineCall:
     @contextmanager
     def _bench(self) -> Iterator[Bench]:
         task = self._task
-        with tempfile.TemporaryDirectory(
-            prefix="cell-", dir=self._folder, ignore_cleanup_errors=True
-        ) as made:
+        is_quick = self._echo is not None and task.request.action == "serve"
+        with (_shared_while_empty if is_quick else _new_folder)(self._folder) as made:
             yield Bench(
                 task.host, Path(made), task.timeout_s, self._model, task.weights, self._served, self._echo
             )
+
+
+def _new_folder(within: Path) -> AbstractContextManager[str]:
+    return tempfile.TemporaryDirectory(prefix="cell-", dir=within, ignore_cleanup_errors=True)
+
+
+@contextmanager
+def _shared_while_empty(within: Path) -> Iterator[Path]:
+    """A server's echo cases come by the thousand, and hardly any writes a file."""
+    folder = within / f"cells-{threading.get_ident()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            if any(folder.iterdir()):
+                shutil.rmtree(folder)
 
 
 def _tested(seen: Observation, tests: CodeTests) -> Observation:

@@ -55,7 +55,7 @@ class Child:
     processes that it starts in sessions of their own end with it too. One that `ends_by_itself`, as git
     does, is guarded only from just after its start, which saves a `fork` of all our memory. With
     `counts_writes`, `writes` is how often it wrote to stdout, on a system whose pipes can keep writes apart.
-    With `rest_s`, its output is read that seldom unless it is taken, so that a log does not wake us at each line.
+    With `rest_s`, output that is not taken is read only that often, so a log does not wake us at each line.
     """
 
     def __init__(
@@ -275,7 +275,9 @@ class Child:
     def _reap(self) -> None:
         status = self._process.wait()
         self._signal(signal.SIGKILL)
-        self._reaped = True
+        with self._changed:
+            self._reaped = True
+            self._changed.notify_all()  # A resting pump reads what is left.
         if self._daemons:
             self._daemons.kill()
         self._dismiss_guard()

@@ -19,7 +19,7 @@ from crux_contracts.engines.protocol import Bench, Unavailable
 from crux_contracts.engines.routes import CHAT, OLLAMA_CHAT
 from crux_contracts.engines.serving import LiveServer
 from crux_contracts.model.check import Call
-from crux_contracts.model.observation import Exchange
+from crux_contracts.model.observation import Exchange, Observation
 from crux_contracts.model.request import Request
 from crux_contracts.report.exchange import curl
 from crux_contracts.system.threads import in_threads
@@ -61,6 +61,14 @@ def test_the_deadline_holds_while_a_server_drips(start, drip):
     with socket_double([start, *[drip] * 200]) as (url, _):
         response = Endpoint(url, local=True).exchange(CHAT, {}, WAIT_S)
     assert (response.broke, response.seconds < 5) == ("hung", True)
+
+
+def test_a_server_gets_its_cookie_back():
+    routes = {CHAT: (200, REPLY, ("Set-Cookie", "replica=7; Path=/"))}
+    with server_double(routes) as server:
+        endpoint = Endpoint(server.url, local=True)
+        endpoint.exchange(CHAT, {}, 30)
+    assert endpoint._client.build_request("GET", CHAT).headers["cookie"] == "replica=7"
 
 
 @pytest.mark.parametrize("path", [MESSAGES, CHAT])
@@ -141,14 +149,14 @@ def served(monkeypatch):
             over.wait(60)
         return 200, itertools.repeat(events(delta("a"))) if body.get("stream") else REPLY
 
-    def cell():
-        job = Job(Request(action="serve", lane="cpu"), Bench("lab", Path(), 30))
+    def cell(echo=None):
+        job = Job(Request(action="serve", lane="cpu"), Bench("lab", Path(), 30, echo=echo))
         return LiveServer(endpoint, job, CHAT, "m", str, {})
 
     with server_double({CHAT: answer, MESSAGES: answer}) as server:
         endpoint = Endpoint(server.url, local=True)
         endpoint.patience.note(0.01, 100)
-        server.cell, server.hangs = cell, lambda _: False
+        server.cell, server.endpoint, server.hangs = cell, endpoint, lambda _: False
         yield server
         over.set()
 
@@ -216,3 +224,83 @@ def test_a_pause_may_outlast_the_wait_for_a_reply_but_not_the_cell(served, asked
     [exchange] = served.cell().send([SLOW])
     assert (exchange.status, len(served.received)) == (status, requests)
     assert status == 429 or exchange.seconds > 1.2
+
+
+ECHO_MODEL_DOUBLE = object()
+PLAIN = Call(CHAT, {"max_tokens": 4}, budget=4)
+
+
+@pytest.fixture
+def waits(served, monkeypatch):
+    """The limit of each request, with the real constants. A request hangs at once if `hangs` is true."""
+    monkeypatch.undo()
+    limits, exchange = [], served.endpoint.exchange
+
+    def noting(path, body, limit_s, **options):
+        limits.append(limit_s)
+        if served.hangs(json.loads(body)):
+            return Response([], [], limit_s, None, broke="hung")
+        return exchange(path, body, limit_s, **options)._replace(seconds=0.01)
+
+    monkeypatch.setattr(served.endpoint, "exchange", noting)
+    return limits
+
+
+@pytest.mark.parametrize(("echo", "first_s"), [(ECHO_MODEL_DOUBLE, 5), (None, 20)])
+def test_only_the_first_try_on_the_echo_model_gets_the_short_wait(served, waits, echo, first_s):
+    for _ in range(2):
+        served.cell(echo).send([PLAIN])
+    served.hangs = lambda body: body["max_tokens"] == 4
+    assert served.cell(echo).send([PLAIN])[0].broke == "hung"
+    assert list(map(int, waits[2:])) == [first_s, 10, 20]
+
+
+def test_the_short_wait_is_not_for_requests_at_once_nor_for_a_server_just_started(served, waits):
+    for calls in ([PLAIN], [PLAIN], [PLAIN] * 2):
+        served.cell(ECHO_MODEL_DOUBLE).send(calls)
+    served.endpoint.answered = 0
+    served.cell(ECHO_MODEL_DOUBLE).send([PLAIN])
+    assert list(map(int, waits[2:])) == [20] * 3
+
+
+ERRORS = {
+    "500": (False, (500, {"error": "no slot"})),
+    "in a stream": (True, (200, [events(delta("a"), {"error": {"message": "no slot"}})])),
+    "400": (False, (400, {"error": "no such field"})),
+}
+
+
+def is_broken_down(served, error, failures, *, echo=None, first=(), probe=(200, REPLY)):
+    """After a cell of the `first` calls, which succeed, and of that many errors."""
+    is_streamed, failed = ERRORS[error]
+    served.cell().send([PLAIN])
+    answers = iter([*[(200, REPLY)] * len(first), *[failed] * failures, probe])
+    served.routes[CHAT], cell = lambda _: next(answers), served.cell(echo)
+    calls = [*first, *[Call(CHAT, {"stream": is_streamed})] * failures]
+    cell.look_for_a_breakdown(Observation(exchanges=[cell.send([call])[0] for call in calls]))
+    return served.endpoint.is_broken_down
+
+
+@pytest.mark.parametrize(
+    ("error", "failures", "echo", "start", "expected"),
+    [
+        ("500", 9, ECHO_MODEL_DOUBLE, "ours", True),
+        ("in a stream", 9, ECHO_MODEL_DOUBLE, "ours", True),
+        ("500", 8, ECHO_MODEL_DOUBLE, "ours", False),
+        ("400", 9, ECHO_MODEL_DOUBLE, "ours", False),
+        ("500", 9, None, "ours", False),
+        ("500", 9, ECHO_MODEL_DOUBLE, None, False),
+    ],
+)
+def test_many_errors_on_the_echo_model_break_a_server_of_ours_down(
+    served, waits, error, failures, echo, start, expected
+):
+    served.endpoint.start = start
+    assert is_broken_down(served, error, failures, echo=echo, first=[PLAIN]) == expected
+
+
+@pytest.mark.parametrize("error", ["500", "in a stream"])
+@pytest.mark.parametrize("status", [200, 500])
+def test_after_nothing_but_errors_a_short_request_decides(served, waits, error, status):
+    served.endpoint.start = "ours"
+    assert is_broken_down(served, error, 1, probe=(status, REPLY)) == (status == 500)

@@ -37,3 +37,13 @@ def test_output_that_differs_does_not_repeat(tmp_path):
 
 def test_a_failure_of_the_second_run_is_the_one_recorded(tmp_path):
     assert twice(tmp_path, (0, "Paris"), (3, "Paris")).status == 3
+
+
+def test_an_echo_case_finds_nothing_that_the_last_one_wrote(tmp_path):
+    engine, task = (
+        ScriptedEngine((0, "a"), (0, "b")),
+        Task("h", "e", None, Request(action="serve", lane="cpu"), 60),
+    )
+    call = EngineCall(engine, task, None, tmp_path, Scrubber({}, {}), echo=object())
+    said = [call.observe().observation.stdout for _ in range(2)]
+    assert said == ["a, saved in {scratch}/out", "b, saved in {scratch}/out"]

@@ -85,3 +85,19 @@ def test_a_program_that_cannot_start_is_named_and_leaks_nothing(command):
     with pytest.raises(CannotStart, match=f"cannot start {command[0]}"):
         run(command, timeout_s=60, **PLACE)
     assert len(list(Path("/dev/fd").iterdir())) <= before
+
+
+def test_output_can_be_taken_while_its_reader_rests(tmp_path):
+    script = f"echo one; read _; echo two; touch {tmp_path}/said; read _"
+    with Child(["sh", "-c", script], rest_s=600, **PLACE) as child:
+        child.wait(60, lambda output: b"one" in output)
+        child.send(b"\n")
+        assert eventually((tmp_path / "said").exists)
+        assert child.take() == (b"one\ntwo\n", b"")
+
+
+def test_a_resting_reader_keeps_the_last_words_and_the_limit():
+    with Child(["sh", "-c", "echo one >&2; sleep 0.05; echo two >&2"], rest_s=600, **PLACE) as child:
+        assert child.finish(60) == (0, b"", b"one\ntwo\n", None)
+    with Child(["sh", "-c", "echo; sleep 0.05; yes"], rest_s=0.01, limit=999, **PLACE) as child:
+        assert child.finish(60).exceeded == "output"
