@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import runner
 
 _MOST_SHARE = 0.03
+_MOST_SHARE_ON_ECHO = 0.5
 
 # Every engine is stopped and waited for before the command ends, so its time is the children's.
 _METERED = """
@@ -32,15 +33,19 @@ def lines(work: Path) -> Iterator[str]:
     model = Path(os.environ["CRUX_MODELS"]) / runner.MODEL
     command = shlex.join([str(server), "-m", str(model), "--port", "{port}", "-t", "1"])
     yield _line("`check` of llama.cpp's server", work, ["check", command, "--api", "chat"], (0, 1))
+    command = shlex.join([str(server), "-m", "{model}", "--port", "{port}"])
+    yield _line("`check` of it with the echo model", work, ["check", command], (0, 1), _MOST_SHARE_ON_ECHO)
 
 
-def _line(label: str, folder: Path, words: list[str], statuses: tuple[int, ...]) -> str:
+def _line(
+    label: str, folder: Path, words: list[str], statuses: tuple[int, ...], aim: float = _MOST_SHARE
+) -> str:
     """`check` exits 1 if the server fails a check, which is no fault of the measurement."""
     command = [sys.executable, "-c", _METERED, *words]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode not in statuses:
         sys.exit(f"{label}: exit {done.returncode}\n{done.stdout}{done.stderr}")
     ours, theirs = map(float, done.stderr.splitlines()[-1].split())
-    outcome = "met" if ours < _MOST_SHARE * theirs else "**missed**"
+    outcome = "met" if ours < aim * theirs else "**missed**"
     costs = f"{ours:.2f} s | the engines | {theirs:.1f} s"
-    return f"| {label} | {costs} | {ours / theirs:.3f} | {_MOST_SHARE}: {outcome} |"
+    return f"| {label} | {costs} | {ours / theirs:.3f} | {aim}: {outcome} |"

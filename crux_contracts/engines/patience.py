@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from crux_contracts.apis.api import Api
+from crux_contracts.apis.registry import api_at
 from crux_contracts.model.check import Call
 
 _SHORTEST_S = 20.0
@@ -50,18 +51,20 @@ class EchoTimes:
             )
         self._slowest_s[kind] = max(seconds, self._slowest_s.get(kind, 0))
 
-    def wait_s(self, size: Size, call: Call | None) -> float:
-        """Infinite until some reply shows the speed. It is shorter for a kind of `call` answered before.
+    def wait_s(self, size: Size, call: Call, *, may_be_short: bool) -> float:
+        """Infinite until some reply shows the speed. Only a kind of call answered before gets a short wait.
 
         With up to n times the prompt and n times the reply of others, it takes at most n times as long.
         """
+        if not size.tokens and api_at(call.path) is None:  # A route such as /tokenize runs no model.
+            return _SHORTEST_S
         if not (self._totals and size.tokens):
             return math.inf
         expected_s = min(
             spent * max(1 / count, size.characters / characters, size.tokens / tokens)
             for spent, count, characters, tokens in self._totals.values()
         )
-        slowest_s = self._slowest_s.get(call and _exact_kind(call), math.inf)
+        slowest_s = self._slowest_s.get(_exact_kind(call), math.inf) if may_be_short else math.inf
         return min(_SHORTEST_S, _SHORTEST_ON_ECHO_S + 3 * slowest_s) + _SLACK * expected_s
 
 

@@ -131,13 +131,13 @@ class LiveServer:
             with suppress(Unavailable):
                 endpoint.is_broken_down = (self._probe(endpoint.patience.probe_s).status or 500) >= 500
 
-    def _wait_s(self, size: Size, call: Call | None = None) -> float:
-        """The wait for a `call` may be shorter, if the server is warm and the call could get a second try."""
+    def _wait_s(self, size: Size, call: Call) -> float:
+        """It is short only for a warm server, and while the cell may have its second try."""
         patience, bench = self._endpoint.patience, self._job.bench
         wait_s = patience.wait_s(*size, bench.timeout_s)
         if not (bench.echo and self._endpoint.answered):
             return wait_s
-        return min(wait_s, patience.on_echo.wait_s(size, call if self._may_ask_again else None))
+        return min(wait_s, patience.on_echo.wait_s(size, call, may_be_short=self._may_ask_again))
 
     def _require_life(self) -> None:
         """After a hang, one short request decides whether any later cell need wait."""
@@ -181,8 +181,7 @@ class LiveServer:
             raise Failed(Observation(exceeded="time"))
         has_hung = response.broke == "hung" and not call.may_be_slow
         if has_hung and patience.is_first_hang(call.body) and self._may_ask_again:
-            longer_s = self._wait_s(Size(len(body or ""), call.budget))
-            response = self._second_try(call, body, longer_s, response)
+            response = self._second_try(call, body, response)
         patience.in_doubt |= response.broke in ("hung", "unreachable")
         exchange = response.stored(call, body, answered)
         if self._job.request.samples and self._job.request.stream:
@@ -208,7 +207,7 @@ class LiveServer:
             patience.api = api_at(call.path) or patience.api
         return response
 
-    def _second_try(self, call: Call, body: str | None, wait_s: float, hung: Response) -> Response:
+    def _second_try(self, call: Call, body: str | None, hung: Response) -> Response:
         """A cell gets one, and none once a client has left or requests have run at once."""
         self._may_ask_again = False
         patience, started = self._endpoint.patience, time.monotonic()
@@ -219,6 +218,7 @@ class LiveServer:
             patience.gone = self._endpoint.start is None and probe_s == patience.probe_s
             return hung
         earlier_s = hung.seconds + time.monotonic() - started
+        wait_s = self._wait_s(Size(len(body or ""), call.budget), call)
         return self._response(call, body, wait_s).later_by(earlier_s)
 
     def _switches(self, call: Call) -> dict[str, Any]:

@@ -1,9 +1,12 @@
 """How long a server is waited for."""
 
 import math
+from functools import partial
 
 import pytest
 
+from crux_contracts.apis.chat import Chat
+from crux_contracts.apis.messages import Messages
 from crux_contracts.engines.patience import EchoTimes, Patience, Size
 from crux_contracts.model.check import Call
 
@@ -59,33 +62,33 @@ def test_the_probe_allows_for_loading_the_model_again():
     assert after((40, 10), (1, 10)).probe_s == after((40, 10)).probe_s > 40
 
 
-USUAL = Call("/chat", {"messages": []})
+USUAL = Call(Chat.path, {"messages": []})
 SHORT, LONG_PROMPT, LONG_REPLY = Size(600, 5), Size(4500, 36), Size(600, 600)
 
 
 def on_echo(*replies, first_s=0.1):
-    """Each reply is its seconds and its size."""
+    """Gives the wait. Each reply is its seconds and its size."""
     times = EchoTimes()
     for seconds, size in [(first_s, SHORT), *replies]:
         times.note(USUAL, size, seconds)
-    return times
+    return partial(times.wait_s, may_be_short=True)
 
 
 def test_the_first_reply_of_the_echo_model_shows_no_speed():
-    assert on_echo().wait_s(SHORT, USUAL) == math.inf
+    assert on_echo()(SHORT, USUAL) == math.inf
 
 
 def test_a_request_with_no_token_limit_has_no_expected_time():
-    assert on_echo((0.1, SHORT)).wait_s(Size(600, 0), USUAL) == math.inf
+    assert on_echo((0.1, SHORT))(Size(600, 0), USUAL) == math.inf
 
 
 def test_a_hang_on_a_long_prompt_costs_seconds_on_the_echo_model():
-    assert 5 < on_echo((0.1, SHORT)).wait_s(LONG_PROMPT, USUAL) < 10
+    assert 5 < on_echo((0.1, SHORT))(LONG_PROMPT, USUAL) < 10
 
 
 def test_a_long_reply_is_timed_by_its_like_once_there_is_one():
-    assert on_echo((0.1, SHORT)).wait_s(LONG_REPLY, USUAL) > 60
-    assert on_echo((0.1, SHORT), (0.2, Size(600, 360))).wait_s(LONG_REPLY, USUAL) < 10
+    assert on_echo((0.1, SHORT))(LONG_REPLY, USUAL) > 60
+    assert on_echo((0.1, SHORT), (0.2, Size(600, 360)))(LONG_REPLY, USUAL) < 10
 
 
 @pytest.mark.parametrize(("per_character", "per_token"), [(0.01, 0), (0, 1), (0.01, 1)])
@@ -94,14 +97,18 @@ def test_an_engine_may_become_five_times_slower_whichever_part_takes_its_time(pe
     def seconds(one):
         return 10 + per_character * one.characters + per_token * one.tokens
 
-    times = on_echo(*[(seconds(one), one) for one in (SHORT, Size(900, 7), Size(500, 300))])
-    assert times.wait_s(size, USUAL) > 5 * seconds(size)
+    wait_s = on_echo(*[(seconds(one), one) for one in (SHORT, Size(900, 7), Size(500, 300))])
+    assert wait_s(size, USUAL) > 5 * seconds(size)
 
 
-@pytest.mark.parametrize("call", [None, USUAL._replace(path="/other"), Call("/chat", {"tools": []})])
+@pytest.mark.parametrize("call", [USUAL._replace(path=Messages.path), Call(Chat.path, {"tools": []})])
 def test_a_new_kind_of_request_has_time_to_compile_a_kernel(call):
-    assert 20 < on_echo((0.1, SHORT)).wait_s(SHORT, call) < 21
+    assert 20 < on_echo((0.1, SHORT))(SHORT, call) < 21
 
 
 def test_a_kind_of_request_that_was_slow_once_may_be_so_again():
-    assert on_echo((0.1, SHORT), first_s=4).wait_s(SHORT, USUAL) > 4 * 4
+    assert on_echo((0.1, SHORT), first_s=4)(SHORT, USUAL) > 4 * 4
+
+
+def test_a_route_that_runs_no_model_needs_no_known_speed():
+    assert on_echo()(Size(600, 0), Call("/tokenize", {})) == 20
