@@ -30,17 +30,20 @@ class Size(NamedTuple):
 class EchoTimes:
     """What replies of the echo model took.
 
-    Most are a few tokens after a long prompt, so their time per token would overstate a long one's a lot.
+    Most are a few tokens after a long prompt, so their time per token says little of a long reply's.
     """
 
     def __init__(self) -> None:
-        self._slowest_s: dict[object, float] = {}
+        self._most_late_s: dict[object, float] = {}
+        """For each kind of call, the most by which a reply has been later than expected."""
         self._totals: dict[int, tuple[float, int, int, int]] = {}
         """The seconds, the number, the characters and the tokens of replies of about one length."""
 
     def note(self, call: Call, size: Size, seconds: float) -> None:
-        kind = _exact_kind(call)
-        if kind in self._slowest_s:  # The first may have loaded the model, or had a kernel compiled.
+        is_first, kind = not self._most_late_s, _exact_kind(call)
+        late_s = seconds - (self._expected_s(size) or 0)
+        self._most_late_s[kind] = max(late_s, self._most_late_s.get(kind, 0))
+        if not is_first:  # That one may have loaded the model.
             length = size.tokens.bit_length()
             spent, count, characters, tokens = self._totals.get(length, (0, 0, 0, 0))
             self._totals[length] = (
@@ -49,23 +52,23 @@ class EchoTimes:
                 characters + max(size.characters, 1),
                 tokens + max(size.tokens, 1),
             )
-        self._slowest_s[kind] = max(seconds, self._slowest_s.get(kind, 0))
 
     def wait_s(self, size: Size, call: Call, *, may_be_short: bool) -> float:
-        """Infinite until some reply shows the speed. Only a kind of call answered before gets a short wait.
-
-        With up to n times the prompt and n times the reply of others, it takes at most n times as long.
-        """
-        if not size.tokens and api_at(call.path) is None:  # A route such as /tokenize runs no model.
-            return _SHORTEST_S
-        if not (self._totals and size.tokens):
+        """Infinite until a reply shows the speed. Only a kind of call answered before gets a short wait."""
+        if not size.tokens:  # On an API nothing then limits the reply. A route like /tokenize runs no model.
+            return math.inf if api_at(call.path) else _SHORTEST_S
+        if (expected_s := self._expected_s(size)) is None:
             return math.inf
-        expected_s = min(
+        late_s = self._most_late_s.get(_exact_kind(call), math.inf) if may_be_short else math.inf
+        return min(_SHORTEST_S, _SHORTEST_ON_ECHO_S + 3 * late_s) + _SLACK * expected_s
+
+    def _expected_s(self, size: Size) -> float | None:
+        """With up to n times the prompt and the tokens of others, it takes at most n times as long."""
+        bounds = (
             spent * max(1 / count, size.characters / characters, size.tokens / tokens)
             for spent, count, characters, tokens in self._totals.values()
         )
-        slowest_s = self._slowest_s.get(_exact_kind(call), math.inf) if may_be_short else math.inf
-        return min(_SHORTEST_S, _SHORTEST_ON_ECHO_S + 3 * slowest_s) + _SLACK * expected_s
+        return min(bounds, default=None)
 
 
 class Patience:

@@ -112,3 +112,7 @@ def test_a_kind_of_request_that_was_slow_once_may_be_so_again():
 
 def test_a_route_that_runs_no_model_needs_no_known_speed():
     assert on_echo()(Size(600, 0), Call("/tokenize", {})) == 20
+
+
+def test_a_long_reply_that_came_in_time_does_not_lengthen_the_wait_for_short_ones():
+    assert on_echo((0.1, SHORT), (3, LONG_REPLY))(SHORT, USUAL) == on_echo((0.1, SHORT))(SHORT, USUAL)
