@@ -38,12 +38,14 @@ class EchoTimes:
         """For each kind of call, the most by which a reply has been later than expected."""
         self._totals: dict[int, tuple[float, int, int, int]] = {}
         """The seconds, the number, the characters and the tokens of replies of about one length."""
+        self._longest_s = 0.0
 
     def note(self, call: Call, size: Size, seconds: float) -> None:
         is_first, kind = not self._most_late_s, _exact_kind(call)
         late_s = seconds - (self._expected_s(size) or 0)
         self._most_late_s[kind] = max(late_s, self._most_late_s.get(kind, 0))
         if not is_first:  # That one may have loaded the model.
+            self._longest_s = max(self._longest_s, seconds)
             length = size.tokens.bit_length()
             spent, count, characters, tokens = self._totals.get(length, (0, 0, 0, 0))
             self._totals[length] = (
@@ -59,8 +61,12 @@ class EchoTimes:
             return math.inf if api_at(call.path) else _SHORTEST_S
         if (expected_s := self._expected_s(size)) is None:
             return math.inf
-        late_s = self._most_late_s.get(_exact_kind(call), math.inf) if may_be_short else math.inf
-        return min(_SHORTEST_S, _SHORTEST_ON_ECHO_S + 3 * late_s) + _SLACK * expected_s
+        if not may_be_short:
+            return _SHORTEST_S + _SLACK * expected_s
+        late_s = self._most_late_s.get(_exact_kind(call), math.inf)
+        wait_s = min(_SHORTEST_S, _SHORTEST_ON_ECHO_S + 3 * late_s) + _SLACK * expected_s
+        # The bound is far too high for the first long reply. One that does need it has its second try.
+        return min(wait_s, _SHORTEST_S + _SLACK * self._longest_s)
 
     def _expected_s(self, size: Size) -> float | None:
         """With up to n times the prompt and the tokens of others, it takes at most n times as long."""

@@ -66,12 +66,12 @@ USUAL = Call(Chat.path, {"messages": []})
 SHORT, LONG_PROMPT, LONG_REPLY = Size(600, 5), Size(4500, 36), Size(600, 600)
 
 
-def on_echo(*replies, first_s=0.1):
+def on_echo(*replies, first_s=0.1, may_be_short=True):
     """Gives the wait. Each reply is its seconds and its size."""
     times = EchoTimes()
     for seconds, size in [(first_s, SHORT), *replies]:
         times.note(USUAL, size, seconds)
-    return partial(times.wait_s, may_be_short=True)
+    return partial(times.wait_s, may_be_short=may_be_short)
 
 
 def test_the_first_reply_of_the_echo_model_shows_no_speed():
@@ -87,17 +87,20 @@ def test_a_hang_on_a_long_prompt_costs_seconds_on_the_echo_model():
 
 
 def test_a_long_reply_is_timed_by_its_like_once_there_is_one():
-    assert on_echo((0.1, SHORT))(LONG_REPLY, USUAL) > 60
+    assert 20 < on_echo((0.1, SHORT))(LONG_REPLY, USUAL) < 21
+    assert on_echo((0.1, SHORT), may_be_short=False)(LONG_REPLY, USUAL) > 60
     assert on_echo((0.1, SHORT), (0.2, Size(600, 360)))(LONG_REPLY, USUAL) < 10
 
 
 @pytest.mark.parametrize(("per_character", "per_token"), [(0.01, 0), (0, 1), (0.01, 1)])
 @pytest.mark.parametrize("size", [Size(1, 1), LONG_PROMPT, LONG_REPLY])
-def test_an_engine_may_become_five_times_slower_whichever_part_takes_its_time(per_character, per_token, size):
+def test_a_second_try_may_be_five_times_slower_whichever_part_takes_the_time(per_character, per_token, size):
     def seconds(one):
         return 10 + per_character * one.characters + per_token * one.tokens
 
-    wait_s = on_echo(*[(seconds(one), one) for one in (SHORT, Size(900, 7), Size(500, 300))])
+    wait_s = on_echo(
+        *[(seconds(one), one) for one in (SHORT, Size(900, 7), Size(500, 300))], may_be_short=False
+    )
     assert wait_s(size, USUAL) > 5 * seconds(size)
 
 
@@ -116,3 +119,7 @@ def test_a_route_that_runs_no_model_needs_no_known_speed():
 
 def test_a_long_reply_that_came_in_time_does_not_lengthen_the_wait_for_short_ones():
     assert on_echo((0.1, SHORT), (3, LONG_REPLY))(SHORT, USUAL) == on_echo((0.1, SHORT))(SHORT, USUAL)
+
+
+def test_a_slow_engine_may_become_five_times_slower_within_the_first_try():
+    assert on_echo((2, SHORT), (40, LONG_REPLY))(LONG_REPLY, USUAL) > 5 * 40
