@@ -94,6 +94,8 @@ class Response(NamedTuple):
 
     def later_by(self, seconds: float) -> "Response":
         """With its times counted from an earlier try."""
+        if not seconds:
+            return self
         chunks = [chunk._replace(at_s=chunk.at_s + seconds) for chunk in self.chunks]
         return self._replace(
             chunks=chunks, seconds=self.seconds + seconds, earlier_s=self.earlier_s + seconds
@@ -182,6 +184,8 @@ class Endpoint:
     ) -> None:
         import httpx
 
+        from crux_contracts.engines.http_client import HttpClient
+
         url, _, self._query = url.partition("?")
         self.access = access or Access()
         self.answered = 0
@@ -192,10 +196,10 @@ class Endpoint:
         self.start: str | None = None
         """Tells one start of a server of ours from the next."""
         self.is_broken_down = False
-        """It answered once, and now fails even a short request."""
+        """Its errors would be blamed on later cells, unless it is started again."""
         self.memos: dict[str, dict[str, Any]] = {}
         self.patience = patience or Patience()
-        self._client = httpx.Client(
+        self._client = HttpClient(
             base_url=url,
             headers={"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {}),
             trust_env=not local,
@@ -238,15 +242,15 @@ class Endpoint:
 
         method = "GET" if content is None else "POST"
         headers = httpx.Headers({"Content-Type": "application/json"} if isinstance(content, str) else {})
-        headers.update(_api_headers(path, self._key))
-        headers.update(self.access.headers)
+        for more in filter(None, (_api_headers(path, self._key), self.access.headers)):
+            headers.update(more)
         got = Response([method, path], [], status=None)
         with Deadline(timeout_s) as deadline:
             started = time.monotonic()
             try:
                 with self._client.stream(
                     method,
-                    path_as_sent(path, is_base=self.is_base, query=self._query),
+                    self._client.url_of(path_as_sent(path, is_base=self.is_base, query=self._query)),
                     content=content,
                     headers=headers,
                     timeout=max(timeout_s, 0.001),
@@ -254,6 +258,7 @@ class Endpoint:
                 ) as response:
                     got = got._replace(status=response.status_code, headers=response.headers)
                     got = got._replace(broke=_read(response.iter_bytes(), got, started, limit, leave_after))
+                del response.stream  # It refers back, so the whole connection would wait for the collector.
             except httpx.TimeoutException:
                 got = got._replace(broke="hung")
             except httpx.HTTPError as error:

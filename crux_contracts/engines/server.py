@@ -33,9 +33,9 @@ _POLL_S = 0.05
 _LAST_BREATH_S = 0.02
 """A server may die of a request just after it has answered. An echo case takes less time than this wait, so
 there the next cell sees the crash."""
+_LOG_REST_S = 0.1
 _GRACE_S = 5
 _PORT_TRIES = 3
-_MOST_ERRORS = 8
 
 
 @dataclass(frozen=True)
@@ -125,8 +125,7 @@ class WarmServer:
         if running.child.ended:
             seen = seen.but(status=running.child.stop(), exceeded=running.child.exceeded)
         # One that is still generating would slow the next cell.
-        is_spent = "hung" in breaks or running.endpoint.is_broken_down or _has_failed_often(seen, job)
-        if running.child.ended or seen.exceeded or is_spent:
+        if running.child.ended or seen.exceeded or "hung" in breaks or running.endpoint.is_broken_down:
             self.stop(grace_s=0)
         return (
             seen.but(stderr=seen.stderr or log or None)
@@ -170,8 +169,9 @@ class WarmServer:
         command = [word.replace(PORT, port) for word in launch.command]
         env = {name: value.replace(PORT, port) for name, value in launch.env.items()}
         env |= echo_environment(self._launcher.setup) if job.bench.is_ours else {}
+        rest_s = _LOG_REST_S if job.bench.is_ours else 0  # A server that may be timed is never held up.
         try:
-            child = self._launcher.start(command, folder, launch.placement, env=env)
+            child = self._launcher.start(command, folder, launch.placement, env=env, rest_s=rest_s)
         except Unavailable:
             shutil.rmtree(folder, ignore_errors=True)
             raise
@@ -182,12 +182,6 @@ class WarmServer:
         )
         endpoint.start = os.urandom(4).hex()
         return Running(launch, child, endpoint, int(port), folder, env)
-
-
-def _has_failed_often(seen: Observation, job: Job) -> bool:
-    """Errors may keep their slots, and the hang that follows would be blamed on the next case."""
-    errors = sum((one.status or 0) >= 500 for one in seen.exchanges or ())
-    return job.bench.echo is not None and errors > _MOST_ERRORS
 
 
 def _answers(running: Running, job: Job) -> bool:
