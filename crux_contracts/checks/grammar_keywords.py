@@ -21,7 +21,7 @@ _OF_ONE_VALUE = (*_OF_NUMBERS, "type", "const", "enum", "minLength", "maxLength"
 
 
 class Broken(NamedTuple):
-    """`alone` is a case of nothing but that keyword, if the schema has more and the keyword needs no other."""
+    """`alone` is a case of only that keyword, if the schema has more and the keyword needs no other."""
 
     words: str
     alone: SchemaCase | None = None

@@ -163,7 +163,7 @@ class _Conversation:
 
     def _message(self, role: str) -> Json:
         if not self._has("user-parts" if role == "user" else "parts", 5):
-            return {"role": role, "content": self._text()}
+            return {"role": role, "content": self._text(is_message=True)}
         size = self._draw(pick((1, 2, 2, 2, 3)))
         return {"role": role, "content": [{"type": "text", "text": self._text()} for _ in range(size)]}
 
@@ -195,12 +195,13 @@ class _Conversation:
         chosen = self._draw(some_of(names, 2)) if names and self._one_in(2) else []
         return {name: self._draw(pick(_VARIABLES[name])) for name in chosen}
 
-    def _text(self) -> str:
+    def _text(self, *, is_message: bool = False) -> str:
+        """The judge tells a changed text from a lost one by its first word, and most changes are to JSON."""
         word = next(self._words)
         if not self._one_in(2):
             return word
         awkward = self._draw(self._awkward)
-        return f"{awkward} {word}" if self._one_in(5) else f"{word} {awkward}"
+        return f"{awkward} {word}" if is_message and self._one_in(5) else f"{word} {awkward}"
 
     def _name(self) -> str:
         return next(self._words).lower() + self._draw(pick(("", "", "", "_B", "-b")))

@@ -48,7 +48,7 @@ def one_in(count: int) -> st.SearchStrategy[bool]:
 
 
 def pick(choices: Sequence[T]) -> st.SearchStrategy[T]:
-    """As `sampled_from`. To shrink a number that counts from 0, Hypothesis spends many runs on random cases."""
+    """As `sampled_from`, which counts from 0. To shrink that, Hypothesis spends runs on random cases."""
     return st.integers(1, len(choices)).map(dict(enumerate(choices, 1)).__getitem__)
 
 
