@@ -8,7 +8,7 @@ from crux_contracts.apis.content import Json
 from crux_contracts.apis.messages import Messages
 from crux_contracts.echo.model import EchoModel
 from crux_contracts.echo.vocabulary import DIE, FIRST_FACE
-from crux_contracts.fuzz.generators.chance import one_in
+from crux_contracts.fuzz.generators.text import one_in
 
 _SEEDS = (0, 1, 2**16, 2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**53 + 1, 2**63 - 1)
 _EXTENSIONS = ("top_k", "min_p", "repeat_penalty")
