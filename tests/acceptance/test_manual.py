@@ -113,7 +113,8 @@ def only(*engines):
 def without_checks(page):
     """The checks take minutes, so only the first test runs them."""
     page = page.replace("crux-contracts init", "crux-contracts init --no-checks")
-    return re.sub(r"left out .*\n", "", page).replace("133 ", "4 ")
+    cells = re.search(r"\d+ (?=cells owed)", page)[0]
+    return re.sub(r"left out .*\n", "", page).replace(cells, "4 ")
 
 
 def engines_heard(folder):
