@@ -21,7 +21,6 @@ from crux_contracts.checks.shared import faults
 from crux_contracts.checks.tool_choice import tool_choice_cases
 from crux_contracts.plugin import (
     CALL,
-    PLAIN,
     RIGHT,
     THOUGHT,
     Api,
@@ -37,6 +36,7 @@ from crux_contracts.plugin import (
     quoted,
     spellings,
     tools_for,
+    unmeasured,
 )
 
 _CUT = {
@@ -55,7 +55,8 @@ class Parse(CasesCheck[ReplyCase]):
     It needs the [echo model](echo.md). The message is its text, its reasoning and its calls with their
     arguments, whole and streamed, in three splits into tokens. A reply that the limit cuts, at any token, has
     the finish reason `length` and nothing that the model did not write. `tool_choice` holds even against a
-    model that does otherwise. `files` add [cases of your own](echo.md#add-cases).
+    model that does otherwise. `files` add [cases of your own](echo.md#add-cases). Those of plain text also
+    run on an API that applies no chat template.
     """
 
     cost = 10
@@ -105,11 +106,12 @@ def _is_cut(said: Said, most: int | None, echo: EchoClient) -> Outcome:
 
 def _is_cut_at(case: ReplyCase, limit: int, echo: EchoClient) -> Outcome:
     trip = trip_of(case, echo)
-    line, split = trip.line, case.split or "words"
+    line = trip.line
+    split: Split = case.split or "words"
     script = echo.script(line.text, split)
     if not echo.api.fewest_tokens <= limit < len(script) + (not line.said.calls):
         why = "the API allows no such limit" if limit < len(script) else "the reply ends before the limit"
-        return echo.accepted(echo.say(echo.line(PLAIN))).not_applicable(why)
+        return unmeasured(f"does not apply: {why}", "not-applicable")
     written = echo.template("text_of", script[:limit])
     for stream in (None, True):
         reply = echo.say(line, script, max_tokens=limit, stream=stream, **trip.sends)
@@ -127,7 +129,7 @@ def _uncut(echo: EchoClient, case: ReplyCase, trip: Trip, way: Way, failed: Repl
     if not attempted(lambda: RIGHT if tried(echo, trip, way)[1] else None):
         return None
     whole = round_trip(echo, trip._replace(framing=False), [ways_of(case)[0], way])
-    why = "the server's grammar wants this message in other tokens"
+    why = "even with no limit, the server takes this message only in another form"
     return failed.not_applicable(why) if whole.correct else whole
 
 

@@ -1,6 +1,6 @@
 """Which checks `check` and `init` run, and with which options."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named, generatin
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.api_check import ApiCheck, ServerCheck
 from crux_contracts.model.check import ECHO, check_class
+from crux_contracts.model.echo import EchoCases
+from crux_contracts.model.parse import parse_content
 from crux_contracts.model.variant import VARIANTS
 from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.tree import TypedPaths
@@ -38,11 +40,12 @@ class Choice(NamedTuple):
 
 
 class Kinds(NamedTuple):
-    """The kinds of model that a run has."""
+    """The kinds of model that a run has, and its files of `cases`."""
 
     real: bool = True
     echo: bool = False
     encoder: bool = False
+    cases: Mapping[str, bytes] = {}
 
 
 _REAL = Kinds()
@@ -77,6 +80,7 @@ def on_apis(
     """With the checks that have a case on these APIs and models. `are_named` says that the user chose the
     APIs.
     """
+    kinds = kinds._replace(cases={name: choice.files[name] for name in choice.cases})
     checks = server_checks([ECHO, *only] if only and kinds.echo else only, apis, kinds)
     if are_named and COMPLETIONS not in (*apis, *only):
         checks.pop(COMPLETIONS, None)
@@ -124,6 +128,12 @@ def with_cases(choice: Choice, named: Sequence[str]) -> Choice:
     return choice._replace(files=choice.files | copies, cases=list(copies))
 
 
+def needs_a_long_delay(choice: Choice) -> bool:
+    """The user's cases may be long. A sequence never is, and the delay would lengthen each of its turns."""
+    loaded = (parse_content(name, choice.files[name], EchoCases)[0] for name in choice.cases)
+    return any(one and one.value.model_fields_set - {"format", "sequences"} for one in loaded)
+
+
 def _file_and_its_copy(named: str) -> tuple[str, str]:
     """Each folder's file has the same name, so its copy is named for the folder."""
     if not (path := Path(named)).is_dir():
@@ -143,6 +153,8 @@ def depends_on_apis(choice: Choice) -> bool:
 
 def _has_cases(name: str, apis: Sequence[str], kinds: Kinds) -> bool:
     check = check_class(name).model_construct()
+    if name in _TAKE_CASES and kinds.cases:
+        check, _ = check.but(files=list(kinds.cases)).with_files(kinds.cases.__getitem__)
     if isinstance(check, ApiCheck) and kinds.encoder and any(check.owed_encoder_cases(apis)):
         return True
     if isinstance(check, ApiCheck) and check.tasks.isdisjoint(api_named(one).task for one in apis):

@@ -89,6 +89,8 @@ def prompt_of(llama, body):
             message["content"] = "\n".join(one["text"] for one in parts[-(FAULT == "last-part-only") :])
         for call in message.get("tool_calls", []) if FAULT != "arguments-quoted" else ():
             call["function"]["arguments"] = json.loads(call["function"]["arguments"])
+        if FAULT == "reasoning-dropped":
+            message.pop("reasoning_content", None)
         if f"{message['role']}-as-user" == FAULT:
             message["role"] = "user"
         for call in message.get("tool_calls", []) if FAULT.endswith("call-renamed") else ():
@@ -140,6 +142,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(500, {"error": "no grammar"})
         prompt = prompt_of(self.server.llama, body)
         ids = self.server.llama.encode(prompt.replace("é", "ñ") if FAULT.startswith("accents") else prompt)
+        body["max_tokens"] += {"limit-late": 1, "limit-early": -(body["max_tokens"] == 3)}.get(FAULT, 0)
         made, finish = self.server.llama.generate(ids, body)
         shown = (self.server.llama.tokens[one] for one in made if self.server.llama.kinds[one] != 3)
         text = b"".join(shown).decode(errors="replace")
