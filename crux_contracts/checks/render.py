@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise, permutations
+from itertools import pairwise, permutations, takewhile
 from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
@@ -80,7 +80,7 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
         parts = [one for one in parts if one not in dropped]
     fault = (
         _of_the_parts(parts, expected, mended)
-        or _of_the_roles(parts, [expected, echo.template("prompt", _joined(meant)) or expected], mended)
+        or _of_the_roles(parts, _right_prompts(echo, meant, expected), mended)
         or _of_the_links(meant, expected, mended)
         or _of_the_schemas(meant, expected, mended)
         or _of_the_start(echo.facts["start"], expected, mended)
@@ -193,6 +193,19 @@ def _of_the_parts(parts: Sequence[Part], expected: str, prompt: str) -> str | No
         if first_part.place_in(prompt) > second.place_in(prompt):
             return f"the order changes: {quoted(second.text)} comes before {quoted(first_part.text)}"
     return None
+
+
+def _right_prompts(echo: EchoClient, meant: Json, expected: str) -> list[str]:
+    """A server may make one of the system messages that open a request, and must for some APIs."""
+    joined = _joined(meant)
+    prompts = [expected, echo.template("prompt", joined)]
+    opening = [*takewhile(lambda one: one["role"] == "system", joined["messages"])]
+    if opening[1:]:
+        system = {"role": "system", "content": "\n".join(one.get("content") or "" for one in opening)}
+        messages = [system, *joined["messages"][len(opening) :]]
+        with suppress(Settled):  # An older receipt lacks it.
+            prompts.append(echo.template("prompt", joined | {"messages": messages}))
+    return [one for one in prompts if one]
 
 
 def _joined(request: Json) -> Json:

@@ -129,7 +129,9 @@ def _stops_in_the_format(line: Line, says: Said, stops: Sequence[str]) -> bool:
     if any(PLACEHOLDER.search(one) for one in (says.reasoning, says.content)):
         says = line.said
     own = [says.reasoning, says.content, *strings_in([call.arguments for call in says.calls])]
-    return any(line.shown.count(one) != sum(text.count(one) for text in own) for one in stops)
+    # A format that trims one away may write another elsewhere.
+    is_changed = any(one in text and text not in line.shown for one in stops for text in own[:2])
+    return is_changed or any(line.shown.count(one) != sum(text.count(one) for text in own) for one in stops)
 
 
 def round_trip(echo: EchoClient, trip: Trip, ways: Sequence[Way] = WAYS) -> Outcome:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from crux_contracts.checks.parse import Parse, _fault_of_a_cut
+from crux_contracts.checks.round_trip import _stops_in_the_format
 from crux_contracts.digest import digest_data
 from crux_contracts.echo.model import echo_model
 from crux_contracts.judge.echo_client import Line
@@ -106,6 +107,12 @@ def test_a_cut_may_hold_back_part_of_a_tag_or_a_character_and_no_more(said, writ
     whole = said["content"] if rest is None else written + rest
     found = _fault_of_a_cut(Line(Said.model_validate(said), whole, 0, {}), written, got)
     assert found is None if fault is None else fault in found
+
+
+def test_a_stop_string_that_the_format_moves_is_not_held_against_the_server():
+    said = Said(reasoning="Hm.", content="two\n\n")
+    assert _stops_in_the_format(Line(said, "Hm.</think>\n\ntwo", 0, {}), said, ["\n\n"])
+    assert not _stops_in_the_format(Line(said, "Hm.</think>two\n\n", 0, {}), said, ["\n\n"])
 
 
 def test_only_plain_text_is_owed_where_no_template_is_applied():

@@ -10,9 +10,10 @@ from crux_contracts.checks.grammar_keywords import broken_keyword, relaxed, vali
 from crux_contracts.checks.render import Render
 from crux_contracts.echo.model import echo_model
 from crux_contracts.echo.prompts import Part, parts_of
+from crux_contracts.echo.turns import PLAIN, tools_for
 from crux_contracts.fuzz.generating import generate
 from crux_contracts.model.echo import PromptCase, SchemaCase
-from tests.support.echo import DOUBLE, cases, llama_cpp, only, ours, unmet
+from tests.support.echo import DOUBLE, cases, llama_cpp, llama_cpp_templates, only, ours, unmet
 
 USER, LAST = {"role": "user", "content": "Alfa1"}, {"role": "user", "content": "Zulu1"}
 THINKS = {"role": "assistant", "content": "Echo1", "reasoning_content": "Golf1"}
@@ -32,9 +33,9 @@ def schema_case(schema):
 
 @pytest.fixture
 def check(cli, tmp_path):
-    def run(target, template, glob, **sections):
+    def run(target, template, glob, api="chat", **sections):
         (file := tmp_path / "mine.json").write_text(json.dumps({"schema": "crux-echo-cases/v1", **sections}))
-        options = ("--template", template, "--api", "chat", "--cases", file, *only(glob))
+        options = ("--template", template, "--api", api, "--cases", file, *only(glob))
         return cli("check", target, *options, "--format", "json")
 
     return run
@@ -114,6 +115,16 @@ def test_a_last_message_that_the_template_leaves_out_is_not_held_against_the_ser
     prompts = [{"name": "mine", "sends": {"messages": [USER, *CALLED]}}]
     result = check(DOUBLE, template, "render/chat/mine", prompts=prompts)
     assert "the template leaves out the last message" in unmet(result)["render/deaf/chat/mine"]
+
+
+@pytest.mark.engines
+def test_two_system_messages_may_become_one(check):
+    """Beside tools, this template writes the message after the first as the user's, whatever its role."""
+    systems = [{"role": "system", "content": one} for one in ("Kilo1", "Lima1")]
+    prompts = [{"name": "mine", "sends": {"messages": [*systems, USER], "tools": tools_for(PLAIN)}}]
+    [_, template] = llama_cpp_templates("meta-llama-Llama-3.1-8B-Instruct")
+    result = check(llama_cpp(), template, "render/messages/mine", api="messages", prompts=prompts)
+    assert (unmet(result), len(cases(result))) == ({}, 2)
 
 
 @pytest.mark.engines
