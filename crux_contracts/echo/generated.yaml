@@ -1,230 +1,209 @@
 # The cases of the check `generated`. Do not edit them: `make generated` writes this file from the generators
-# of `fuzz`, with a fixed seed and the built-in templates. No build runs it. Each name has a digest of its case.
+# of `fuzz`, with a fixed seed and the built-in templates. No build runs it. A name holds its case's digest.
 schema: crux-echo-cases/v1
 
 replies:
-  - name: reply-a3d5d70b
+  - name: reply-a6b0bef5
     apis: [chat]
-    says:
-      reasoning: "\r\n<tool_Yesgogo\U000000a0"
-      content: a🦉</think\nש
-      calls: [{arguments: {ab: -9007199254740991, arguments: 4096, type: 9007199254740992}}]
-    parameters: {ab: {type: [integer, "null"]}}
-    split: [45, 59, 85, 226]
-    framing: true
-  - name: reply-2f7e1426
-    apis: [chat]
-    says: {calls: [{name: look, arguments: {max_n: -317499.470327}}]}
-    sends:
-      tools:
-        - type: function
-          function: {name: look, description: Finds out., parameters: {type: object, properties: {max_n: {description: Its value., type: number}}, required: []}}
-    framing: true
-  - name: reply-4873c519
-    apis: [chat]
-    says:
-      content: "🦉"
-      calls:
-        - {name: look_up_all, arguments: {a: false, name: false}}
-        - {name: F, arguments: {a: false, name: null}}
-        - {name: look, arguments: {name: true}}
-    parameters: {name: {anyOf: [{type: boolean}, {type: "null"}]}}
-    limit: 71
-  - name: reply-52d9777c
-    apis: [chat]
-    says: {content: "\U000000a0 fox"}
-    sends: {stop: [f~, " fox", foé]}
-    expects: {content: "\U000000a0"}
-  - name: reply-acbcfe37
-    apis: [chat]
-    says:
-      content: "\U0000200d"
-      calls:
-        - {name: look, arguments: {ab: two𝄞so, file-path: 78}}
-        - {arguments: {ab: "{}", file-path: -658}}
-    parameters: {ab: {anyOf: [{type: "null"}, {type: string}]}}
-  - name: reply-c24615cb
-    apis: [chat]
-    says: {content: "two\n\n"}
-    sends: {tools: true, stop: ["O\n", "\n\n"]}
-    expects: {content: two}
-  - name: reply-f7eddad0
-    apis: [chat]
-    says: {calls: [{name: look_up_all}, {arguments: {b: 2}}, {name: look}]}
-    parameters: {b: {type: integer, minimum: 0, maximum: 10}}
-    split: [1]
-  - name: reply-f2f7eb9a
-    apis: [chat]
-    says: {reasoning: a  a, content: "7<para \"[&amp;"}
-    sends: {tools: true, stop: [ar, 7<p]}
+    says: {content: "|'", calls: [{name: look_up_all, arguments: {ab: null, city: true}}]}
+    sends: {stop: ["|'é", "|'"]}
+    parameters: {ab: {type: [string, "null"]}}
     expects: {}
-  - name: reply-c83add76
-    apis: [responses]
-    says: {content: "</fu", calls: [{name: look_up_all, arguments: {b: []}}]}
-    sends: {tool_choice: auto}
-    parameters:
-      b:
-        type: array
-        items: {type: object, properties: {name: {type: string}}, required: [name]}
     framing: true
-  - name: reply-c4ea80bc
-    apis: [messages]
+  - name: reply-309220e4
+    apis: [chat]
+    says: {content: go7}
+    split: [1]
+    limit: 1
+    framing: true
+  - name: reply-69173d28
+    apis: [chat]
+    says: {reasoning: 東\n</t🦉, content: 東\n</t🦉}
+  - name: reply-1f1adc94
+    apis: [chat]
+    says: {reasoning: " foxgogogo", content: " fourYestwo7"}
+    split: [6, 12]
+  - name: reply-a53044cf
+    apis: [chat]
     says:
-      content: "</functi"
-      calls: [{name: my-Server_read2, arguments: {file-path: 0.0, max_n: "```</fun"}}]
-    parameters: {max_n: {type: string, enum: ["```</fun", "</functiososo"]}}
-  - name: reply-34bedbf7
+      content: "so go one two three four 7 42 Yes a b \n, threego so go one two three four 7 42 Yes a b }, threego."
+    split: [34, 60, 84]
+  - name: reply-231a600e
+    apis: [chat]
+    says: {content: "42</sdata: 🦉.<"}
+    sends: {stop: [" 🦉.", dat]}
+    expects: {content: 42</s}
+  - name: reply-42482c8e
+    apis: [chat]
+    says:
+      reasoning: " twoabgof(x)\n["
+      calls: [{name: ask, arguments: {a: 2586, arguments: " there", type: 1303780}}]
+    parameters:
+      arguments: {anyOf: [{type: string}, {type: "null"}]}
+      type: {anyOf: [{type: integer}, {type: boolean}]}
+  - name: reply-1e5035a2
+    apis: [chat]
+    says: {content: "<"}
+    sends: {tools: true, stop: ["<"]}
+    expects: {}
+  - name: reply-6e06907c
+    apis: [responses]
+    says:
+      calls:
+        - {name: F, arguments: {b: true}}
+        - {name: ask, arguments: {b: false}}
+        - {arguments: {b: true}}
+    sends: {tool_choice: required}
+    split: [18, 42, 43, 57]
+    framing: true
+  - name: reply-bd50ac14
+    apis: [messages]
+    says: {reasoning: one then three, content: 東 fourtwoYes}
+    sends: {stop: [URT, " FOU", woY]}
+    expects: {content: 東 fourt}
+  - name: reply-766fe518
     apis: [ollama]
     says:
-      reasoning: "#data: "
-      content: "42"
-      calls: [{arguments: {city: false, file-path: "7", max_n: {a: 4, b: true}}}]
-    parameters:
-      max_n: {type: object, properties: {a: {type: integer, enum: [4]}, b: {type: boolean}}, required: [a, b]}
-    split: [13]
+      content: " three four42 three\U000000a0\U000000a0"
+      calls: [{name: function, arguments: {type: true}}, {name: look, arguments: {type: true}}]
+    sends: {stop: [hree~]}
+    parameters: {type: {type: [boolean, integer]}}
+    framing: true
 
 prompts:
-  - name: prompt-2b59e128
+  - name: prompt-68b9ff0a
     apis: [chat]
     sends:
-      messages: [{role: user, content: "Golf1 7<pa\n\n"}, {role: user, content: Kilo1 7go}, {role: assistant, content: Lima1, tool_calls: [{id: call00001, type: function, function: {name: alfa1, arguments: "{\"mike1\": \"Papa1 \\n \\na\"}"}}]}, {role: tool, content: Xray1, tool_call_id: call00001}, {role: assistant, content: "Zulu1 \t  "}, {role: user, content: "𝄞 Alfa2"}]
-      tools: [{type: function, function: {name: alfa1, description: "Echo1 \r\n", parameters: {type: object, properties: {}}}}]
-  - name: prompt-cd67ee7e
-    apis: [chat]
-    sends:
-      messages: [{role: developer, content: [{type: text, text: Alfa1}]}, {role: system, content: [{type: text, text: "Echo1 ["}, {type: text, text: Golf1}, {type: text, text: "東\n\n Kilo1"}]}, {role: user, content: "Lima1 ["}]
+      messages: [{role: system, content: Alfa1}, {role: developer, content: Echo1 🦊}, {role: user, content: Golf1 </th</t}, {role: assistant, content: Kilo1}, {role: user, content: Lima1}]
     stands_for:
-      - {role: system, content: [{type: text, text: Alfa1}]}
-      - {role: system, content: [{type: text, text: "Echo1 ["}, {type: text, text: Golf1}, {type: text, text: "東\n\n Kilo1"}]}
-      - {role: user, content: "Lima1 ["}
-  - name: prompt-19c5e36f
+      - {role: system, content: Alfa1}
+      - {role: system, content: Echo1 🦊}
+      - {role: user, content: Golf1 </th</t}
+      - {role: assistant, content: Kilo1}
+      - {role: user, content: Lima1}
+  - name: prompt-b670fb5e
     apis: [chat]
     sends:
       messages:
-        - {role: user, content: Papa1 <|i}
-        - {role: assistant, content: [{type: text, text: Xray1 |<|im_startwo}], reasoning_content: Zulu1, reasoning: Zulu1}
-        - {role: user, content: Alfa2}
+        - {role: developer, content: [{type: text, text: Alfa1}, {type: text, text: "Echo1 \U000000a0"}, {type: text, text: Golf1 gotwo`}]}
+        - {role: user, content: Kilo1 go}
+    stands_for:
+      - role: system
+        content: [{type: text, text: Alfa1}, {type: text, text: "Echo1 \U000000a0"}, {type: text, text: Golf1 gotwo`}]
+      - {role: user, content: Kilo1 go}
+  - name: prompt-01a2f9be
+    apis: [chat]
+    sends:
+      messages:
+        - {role: user, content: Golf1}
+        - {role: assistant, tool_calls: [{id: call00001, type: function, function: {name: alfa1_B, arguments: "{\"lima1\": \"Mike1 \\\"a\"}"}}, {id: call00002, type: function, function: {name: kilo1, arguments: "{}"}}]}
+        - {role: tool, content: Papa1, tool_call_id: call00001}
+        - {role: tool, content: "Xray1 \n\n", tool_call_id: call00002}
       tools:
-        - {type: function, function: {name: lima1, description: Mike1, parameters: {type: object, properties: {alfa1: {type: object, properties: {echo1: {type: [string, "null"], description: "Golf1 🦊7\U00002028"}}, required: [echo1], description: Kilo1}}}}}
-  - name: prompt-db8dce28
+        - {type: function, function: {name: alfa1_B, description: Echo1 ab, parameters: {type: object, properties: {}}}}
+  - name: prompt-f8dbee82
     apis: [responses]
     sends:
       instructions: Alfa1
-      messages: [{role: user, content: "\\n` Papa1"}]
-      tools:
-        - type: function
-          function: {name: lima1, description: "\\n` Mike1", parameters: {type: object, properties: {echo1: {type: string, enum: ["Golf1 </function,42"], description: "Kilo1 \nYesso"}}, required: [echo1]}}
-    stands_for: [{role: system, content: Alfa1}, {role: user, content: "\\n` Papa1"}]
-  - name: prompt-b0830b41
+      messages: [{role: user, content: "Echo1 \r\n["}, {role: user, content: [{type: text, text: Golf1 é東|}, {type: text, text: Kilo1 ab}]}]
+    stands_for:
+      - {role: system, content: Alfa1}
+      - {role: user, content: "Echo1 \r\n["}
+      - {role: user, content: [{type: text, text: Golf1 é東|}, {type: text, text: Kilo1 ab}]}
+  - name: prompt-f650417c
     apis: [messages]
     sends:
-      messages:
-        - {role: system, content: [{type: text, text: Alfa1 ```}, {type: text, text: Echo1}]}
-        - {role: system, content: Golf1}
-        - {role: user, content: Alfa2}
+      messages: [{role: user, content: Xray1}]
       tools:
         - type: function
-          function: {name: xray1, description: Zulu1, parameters: {type: object, properties: {kilo1: {type: object, properties: {lima1: {type: integer, description: "Mike1 [/INYes[/INST"}}, description: "Papa1   one[/INST"}}}}
-  - name: prompt-effb5e46
+          function: {name: kilo1, description: "Lima1 go  ", parameters: {type: object, properties: {alfa1: {type: object, properties: {echo1: {type: [string, "null"]}}, required: [echo1]}, golf1: {type: string, pattern: "^a+$"}}, required: [alfa1], additionalProperties: false}}
+        - type: function
+          function: {name: mike1-b, description: "Papa1 [", parameters: {type: object, properties: {}}}
+  - name: prompt-7b5865c1
     apis: [ollama]
     sends:
-      messages: [{role: user, content: Mike1}, {role: user, content: Papa1}]
-      tools:
-        - type: function
-          function:
-            name: kilo1
-            description: Lima1 42\é
-            parameters: {type: object, properties: {alfa1_B: {type: object, properties: {echo1: {type: string, enum: [Golf1]}}, required: [echo1]}}, required: [alfa1_B]}
+      messages: [{role: system, content: Alfa1}, {role: system, content: [{type: text, text: Echo1}, {type: text, text: Golf1}, {type: text, text: "Kilo1 ]🦊\\u00e9"}]}, {role: user, content: Lima1}, {role: assistant, content: "Mike1  "}, {role: system, content: [{type: text, text: Papa1}, {type: text, text: Xray1}]}, {role: user, content: Zulu1}, {role: assistant, content: "(\\u00e9\n\n Alfa2"}, {role: user, content: Echo2}]
 
 schemas:
-  - name: schema-e460661a
+  - name: schema-1b61f921
+    apis: [chat]
+    schema: {type: string, enum: ["<f🦊", " é", ababé]}
+    valid: [" é"]
+    invalid: ["<f🦊a", "<f", "<F🦊"]
+  - name: schema-647f20e2
+    apis: [chat]
+    schema: {type: [object, "null"], properties: {c: {type: integer, minimum: 1}}, required: [c]}
+    valid: [null, {c: 1}, {c: 2}, {c: 5}]
+    invalid: [{}]
+  - name: schema-7541f5ab
     apis: [chat]
     schema:
-      anyOf:
-        - {type: string, enum: ["<tool_call`[", "<think"]}
-        - {type: integer, minimum: 963, maximum: 985}
-    valid: ["<think", 963, 964]
-    invalid: ["<tool_call`[a"]
-  - name: schema-eb988dfa
-    apis: [chat]
-    schema:
-      "$ref": "#/$defs/a-b"
-      "$defs":
-        a-b:
-          type: object
-          properties: {a: {type: [number, "null"]}, b: {"$ref": "#/$defs/a-b"}}
-          required: [a]
-    valid: [{a: 25.771}]
-  - name: schema-bb7b6b7f
-    apis: [chat]
-    schema:
-      type: [array, "null"]
-      items: {type: integer, exclusiveMaximum: 1356, not: {const: -1796449}}
-      minItems: 0
-      maxItems: 0
-    valid: [[], null]
-  - name: schema-208ef8ca
+      type: array
+      prefixItems: [{type: integer, exclusiveMinimum: 0.5, exclusiveMaximum: 3.5}]
+      minItems: 1
+      maxItems: 1
+    valid: [[1], [3]]
+    invalid: [[0], [-1], [4], []]
+  - name: schema-edc3691d
     apis: [responses]
-    schema:
-      type: object
-      properties: {a: {type: boolean}}
-      additionalProperties: false
-      minProperties: 1
-    valid: [{a: true}]
-    invalid: [{}, {a: true, z: 1}]
-  - name: schema-7db2a83f
+    schema: {anyOf: [{const: "</to"}, {type: number, minimum: 283, exclusiveMaximum: 285}]}
+    valid: ["</to", 283.25, 284.75]
+    invalid: ["</toa", "</TO", 285, 285.25]
+  - name: schema-41b52d06
     apis: [ollama]
-    schema: {type: string, pattern: "^[^a]?.*$", if: {const: a0éé.}, then: {const: 0éé.}}
-    valid: [0éé., 0é., 0éa., 0éé..]
+    schema: {const: " é"}
+    valid: [" é"]
+    invalid: [" ", " É"]
 
 rolls:
-  - name: roll-2abf5f21
+  - name: roll-5b12fc94
     apis: [chat]
-    sends: {stream: true, logprobs: true, top_logprobs: 5, seed: 0, temperature: 1.75}
-  - name: roll-78cadf8b
+    sends: {presence_penalty: 1, temperature: 0.5, repeat_penalty: 1.84, min_p: 1, stream: true}
+  - name: roll-0dcd3beb
     apis: [chat]
-    sends: {logit_bias: {"257": -100, "258": -1.87, "260": 2.2}, temperature: 0, top_k: 5}
-  - name: roll-4363cf89
+    sends: {repeat_penalty: 1, temperature: 0, top_logprobs: 1, logprobs: true, seed: 0}
+  - name: roll-1e69a1c9
     apis: [chat]
-    sends: {min_p: 0.58, presence_penalty: -2, "n": 2}
-  - name: roll-674c62b5
+    sends: {logit_bias: {"258": -100, "260": -1.86}, presence_penalty: -2, frequency_penalty: 0.5}
+  - name: roll-0c9300f7
     apis: [chat]
-    sends: {stream: true, temperature: 1.14, top_p: 0.76, presence_penalty: 1.28}
-  - name: roll-c8f73f50
+    sends: {seed: 2147483647, temperature: 1e-06, top_p: 0.01, "n": 3}
+  - name: roll-c4078ec5
     apis: [completions]
-    sends: {top_p: 1, stream: true, frequency_penalty: 0.5}
-  - name: roll-93b2ee50
+    sends: {temperature: 1.42, presence_penalty: 0.5, min_p: 0.5}
+  - name: roll-4f9215b8
     apis: [messages]
-    sends: {temperature: 1}
-  - name: roll-a5a1d2f6
+    sends: {top_p: 0, temperature: 0.5, top_k: 1}
+  - name: roll-8463e7a2
     apis: [ollama]
-    sends: {stream: true, min_p: 0}
+    sends: {frequency_penalty: 2, temperature: 1, top_p: 0}
 
 sequences:
-  - name: sequence-58cce06c
+  - name: sequence-51e6a32e
     apis: [chat]
     steps:
-      - {ask: a27 6}
-      - {send: a27 6, with: {logit_bias: {"113": 100}}}
-      - {send: a27 6, with: {grammar: "root ::= \"q\"+"}}
-      - {ask: a@512 2}
+      - {ask: b39 6 e10}
+      - {together: [b39 6 e10, b39 6 e10, b39 6 e10]}
+      - {ask: b39 6 e10 / c34 7 e21}
+      - {ask: b39 6 e10 / c34 7 e21 / d18 4}
+      - {leave: b@126 9 e22}
       - {others: 4}
-      - {ask: a27 6 d3 7 e36}
-      - {ask: a@512 2 / c1 0 f200}
-  - name: sequence-9acfa39f
+      - {ask: b39 1 e10}
+  - name: sequence-8f4b2e2c
     apis: [chat]
     steps:
-      - {ask: b@65 2}
-      - send: b@65 c256 6
-        with:
-          response_format: {type: json_schema, json_schema: {name: a, schema: {type: none such}}}
-      - {send: b@65 c1 1, with: {temperature: 2}}
-  - name: sequence-b019faf3
+      - {ask: a@126 4 e1}
+      - {leave: a@126 4 e1}
+      - {together: [a@126 4 e1, a@126 4 e1]}
+      - {leave: b1 1 e1}
+      - {send: a@126 4 e1, with: {temperature: 2}}
+      - {leave: a@126 c1 1}
+  - name: sequence-85e9a696
     apis: [chat]
     steps:
-      - {ask: a@128 5 f6}
-      - {send: a@128 d1 0 e17 5 f6, with: {temperature: hot}}
-      - {ask: a@128 6 f6}
-      - {leave: a100 4}
-      - {send: a42 3, with: {stop: [d, e, o, "y"]}}
-      - {ask: a39 9 e17, "n": 3}
+      - {ask: a15 8}
+      - {ask: a15 9, "n": 2}
+      - {ask: a9 9, "n": 2}
+      - {send: a15 8, with: {logit_bias: {"113": 100}}}
+      - {ask: b8 8 f29, "n": 2}
+      - {send: a10 0, with: {temperature: hot}}

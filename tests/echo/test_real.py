@@ -31,6 +31,7 @@ LLAMA_CPP_FAULTS = {
     r"parse/list/chat/text-quotes-a-call": "status 500",
     rf"grammar/json/chat/\w+/({UNENFORCED})": "is not enforced",
     r"grammar/json/messages/format/.*": "is ignored",
+    r"generated/json/responses/\w+/schema-edc3691d": "against `exclusiveMaximum` of a number",
     r"stream/json/messages/framing-split-character": "`message_start`",
     r"stream/json/messages/framing-stop": "its `stop_reason` is `end_turn`",
     r"stream/json/responses/framing-text": "`sequence_number`",

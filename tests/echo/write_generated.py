@@ -86,16 +86,21 @@ def traits(value, path=""):
     """Its keys, the kinds of its values, and which kind of item follows which."""
     if isinstance(value, dict):
         has_own_keys = path.endswith(("arguments", "properties", "parameters", "logit_bias", "$defs"))
-        return {path}.union(
+        return {(path, dict)}.union(
             *(traits(one, f"{path}/{'*' if has_own_keys else k}") for k, one in value.items())
         )
     if isinstance(value, list):
         kinds = [one.get("role", next(iter(one), "")) for one in value if isinstance(one, dict)]
-        own = {(path, min(len(value), 3)), *((path, pair) for pair in pairwise(kinds) if "$" not in path)}
+        own = {(path, min(len(value), 3)), *((path, pair) for pair in pairwise(kinds))}
         return own.union(*(traits(one, path) for one in value))
     if isinstance(value, str) and not path.endswith(("role", "type", "tool_choice")):
         return {(path, "text"), *((path, one) for one in KINDS_OF_TEXT if re.search(one, value))}
     return {(path, value if isinstance(value, str | bool | None) else type(value))}
+
+
+def worth(new):
+    """A key near the top, such as `limit`, is a kind of case, and one deep in a schema is a detail."""
+    return sum(0.25 ** path.count("/") for path, _ in new)
 
 
 def varied(section):
@@ -104,7 +109,7 @@ def varied(section):
     for api, count in COUNTS[section.name].items():
         left = {one["name"]: (one, traits(one | {"name": ""})) for one in candidates(section, api)}
         for _ in range(count):
-            case, its = left.pop(max(left, key=lambda name: len(left[name][1] - seen)))
+            case, its = left.pop(max(left, key=lambda name: worth(left[name][1] - seen)))
             chosen.append(case)
             seen |= its
     return chosen
