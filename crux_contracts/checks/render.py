@@ -180,7 +180,8 @@ def _of_the_parts(parts: Sequence[Part], expected: str, prompt: str) -> str | No
     for part in parts:
         times, wanted = part.count_in(prompt), part.count_in(expected)
         if not times:
-            is_changed = len(first := part.text.split()[0]) > 3 and first in prompt
+            first = part.text.split()[0]  # The template may have that word too.
+            is_changed = len(first) > 3 and prompt.count(first) >= max(1, expected.count(first))
             how = "reaches the model changed" if is_changed else "does not reach the model"
             where = (
                 f", where the prompt has {quoted(prompt[prompt.index(first) :], 30)}" if is_changed else ""
