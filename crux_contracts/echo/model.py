@@ -139,10 +139,10 @@ class EchoModel:
             return longest + _SPARE_TOKENS <= self.delay
         if isinstance(case, SchemaCase):
             calls = [call_with(one) for one in (*case.valid, *case.invalid)]
-            longest = max((json.dumps(one.calls[0].arguments, ensure_ascii=False) for one in calls), key=len)
+            text = max((json.dumps(one.calls[0].arguments, ensure_ascii=False) for one in calls), key=len)
             in_calls = (self._fitting_turn(one, tools_for(one, {"v": case.value_schema})) for one in calls)
             has_calls = self._turns["parse/call"] is not None
-            return bool(self._fitting_turn(Said(content=longest), None)) and (not has_calls or all(in_calls))
+            return bool(self._fitting_turn(Said(content=text), None)) and (not has_calls or all(in_calls))
         # A bias could replace the tokens with which a format opens its reply.
         return self._is_bare or not (isinstance(case, RollCase) and case.sends.logit_bias)
 
