@@ -53,7 +53,11 @@ def broken_keyword(case: SchemaCase, value: Any) -> Broken:
 
 def _innermost(error: "ValidationError") -> "ValidationError":
     """Of alternatives, the first that the value is of the right kind for."""
-    near = (one for one in error.context or () if one.path or one.validator not in ("type", "const", "enum"))
+    near = (
+        one
+        for one in error.context or ()
+        if one.path or one.validator not in ("type", "const", "enum") or _OWNERS.keys() & one.schema_path
+    )
     return _innermost(inner) if (inner := next(near, None)) else error
 
 

@@ -130,7 +130,10 @@ def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: 
     for less in _with_less(marked):
         if history_of(template, less, tools, thinks) == history_of(template, marked, tools, thinks):
             return None
-    in_json = _in_json(text, marked)
+    own = " ".join(strings_in(marked.model_dump()))
+    if any(text.count(word) > own.count(word) > 0 for word in _PYTHON_WORDS):
+        return None  # Nothing tells which `True` a model may write as JSON does, and which is in a string.
+    in_json = _in_json(text, marked, own)
     return Turn(said, thinks, tail, text, None if in_json == text else in_json)
 
 
@@ -162,11 +165,11 @@ def _holds(text: str, said: Said) -> bool:
     return all(any(one in text for one in spellings(part)) for part in parts)
 
 
-def _in_json(text: str, said: Said) -> str:
+def _in_json(text: str, said: Said, own: str) -> str:
+    """`own` has the strings of the message."""
     values = [value for call in said.calls for value in call.arguments.values()]
     for value in (one for one in values if one and isinstance(one, list | dict)):
         text = text.replace(str(value), json.dumps(value, ensure_ascii=False))
-    own = " ".join(strings_in(said.model_dump()))
     for word, in_json in _PYTHON_WORDS.items():
         text = text if word in own else re.sub(rf"\b{word}\b", in_json, text)
     return text

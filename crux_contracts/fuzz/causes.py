@@ -1,16 +1,27 @@
 """The causes of a failure, and whether the known failures have one."""
 
+import re
 from collections.abc import Sequence
 
 from crux_contracts.judge.causes import shared_text, wording
 from crux_contracts.model.known_file import KnownCases
-from crux_contracts.model.readiness import cell_matches
+from crux_contracts.model.readiness import ANY_TEXT, cell_matches
 from crux_contracts.setup.check_run import CheckResult
+
+_BESIDE_THE_POINT = re.compile(
+    r"^(?:when the model writes|where ordinary tokens) [^,]*, (?=a valid request gets status 4)"
+    r"|^where ordinary tokens [^,]*, (?=in a call's arguments, [a-z ]+ becomes)"
+    r"|(?<=^when the model writes )(?:a call|several calls)"
+    r"|(?:(?<=enforced in )|(?<=gets through ))(?:`response_format`|a strict tool)"
+)
+"""Words in which the messages of one bug differ. A refusal comes before the model writes anything, a type
+follows from the schema, and one grammar serves both formats and tools."""
 
 
 def cause_of(reason: str) -> str:
     """With `...` for all that differs from case to case."""
-    return shared_text([wording(reason, is_dictated=False)])
+    general = _BESIDE_THE_POINT.sub(lambda found: ANY_TEXT * bool(found.start()), reason)
+    return shared_text([wording(general, is_dictated=False)])
 
 
 def reasons_of(result: CheckResult) -> Sequence[str]:

@@ -193,6 +193,8 @@ class _Conversation:
     def _variables(self) -> Json:
         names = [one for one in _VARIABLES if one in self._model.template.source]
         chosen = self._draw(some_of(names, 2)) if names and self._one_in(2) else []
+        if "enable_thinking" in chosen and "thinking" in chosen:  # Two names for one switch could disagree.
+            chosen.remove("thinking")
         return {name: self._draw(pick(_VARIABLES[name])) for name in chosen}
 
     def _text(self, *, is_message: bool = False) -> str:

@@ -1,0 +1,56 @@
+"""Which failures `fuzz` takes for one cause, and cases that it once held against a server wrongly."""
+
+import pytest
+
+from crux_contracts.checks.grammar_keywords import broken_keyword
+from crux_contracts.echo.turns import tools_for, turn_of
+from crux_contracts.fuzz.causes import cause_of
+from crux_contracts.model.echo import Said, SaidCall, SchemaCase
+from tests.support.echo import ours
+
+QUOTES = "where ordinary tokens spell a delimiter in an argument, "
+REFUSED, FAILS = (f"a valid request gets status {status}: 'No parser.'" for status in (400, 500))
+RETYPED = "in a call's arguments, null becomes a string: 'null' comes back as '\"null\"'"
+LET_THROUGH = "a keyword is not enforced in {}: '0' gets through '{{}}', against `{}`"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (f"when the model writes a call, {REFUSED}", QUOTES + REFUSED),
+        (f"when the model writes a call, {FAILS}", f"when the model writes several calls, {FAILS}"),
+        (RETYPED, QUOTES + RETYPED),
+        (LET_THROUGH.format("`response_format`", "not"), LET_THROUGH.format("a strict tool", "not")),
+        ("the text is dropped: '<'", "the text is dropped: '<t'"),
+    ],
+)
+def test_one_bug_has_one_cause(first, second):
+    assert cause_of(first) == cause_of(second)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (f"when the model writes a call, {FAILS}", QUOTES + FAILS),
+        (f"when the model writes a call, {FAILS}", f"when the model writes text, {FAILS}"),
+        (LET_THROUGH.format("a strict tool", "if"), LET_THROUGH.format("a strict tool", "not")),
+        ("the text is dropped: '<'", f"{QUOTES}the text is dropped: '<'"),
+    ],
+)
+def test_two_bugs_have_two(first, second):
+    assert cause_of(first) != cause_of(second)
+
+
+def test_a_keyword_inside_an_alternative_is_named_and_not_the_alternative():
+    schema = {"anyOf": [{"type": "string"}, {"type": "integer", "if": {"const": 3}, "then": {"const": 1}}]}
+    case = SchemaCase.model_validate({"name": "a", "schema": schema, "valid": [1]})
+    assert broken_keyword(case, 3).words == "`if`"
+
+
+@pytest.mark.parametrize(("other", "is_written"), [("False", False), ("false", True)])
+def test_a_format_with_pythons_words_cannot_write_one_both_as_a_value_and_in_a_string(other, is_written):
+    xml = ours("xml")
+    template = xml.but(source=xml.source.replace("tojson", "string"))
+    said = Said(calls=[SaidCall(arguments={"a": other, "b": False})])
+    turn = turn_of(template, said, tools_for(said))
+    assert bool(turn and "False" in turn.text and "False" not in turn.in_json) == bool(turn) == is_written
