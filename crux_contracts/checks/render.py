@@ -1,6 +1,7 @@
 import copy
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -155,6 +156,10 @@ def _of_the_characters(parts: Sequence[Part], prompt: str) -> tuple[str | None, 
     fault = None
     for part in (one for one in parts if not one.count_in(prompt)):
         for text in spellings(part.text):
+            # A tokenizer may compose accents, as transformers' does for our checkpoint's architecture.
+            if (composed := unicodedata.normalize("NFC", text)) in prompt:
+                prompt = prompt.replace(composed, text)
+                break
             runs = re.split(_NOT_ASCII, text)
             if len("".join(runs)) >= SHORTEST and (
                 found := re.search(_NOT_ASCII.join(map(re.escape, runs)), prompt)

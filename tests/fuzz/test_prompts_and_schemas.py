@@ -7,7 +7,7 @@ import pytest
 
 from crux_contracts.checks.grammar import Grammar
 from crux_contracts.checks.grammar_keywords import broken_keyword, relaxed, validator_of
-from crux_contracts.checks.render import Render
+from crux_contracts.checks.render import Render, _of_the_characters
 from crux_contracts.echo.model import echo_model
 from crux_contracts.echo.prompts import Part, parts_of
 from crux_contracts.echo.turns import PLAIN, tools_for
@@ -107,6 +107,12 @@ def test_reasoning_may_be_dropped_only_from_before_the_last_question(check, monk
     result = check(DOUBLE, "built-in/json", "render/chat/mine-*", prompts=prompts)
     assert cases(result)["render/json/chat/mine-old"]["verdict"] == "GREEN"
     assert "earlier reasoning does not reach" in unmet(result)["render/json/chat/mine-new"]
+
+
+def test_an_accent_may_be_composed_and_not_changed():
+    parts = [Part("a message", "Golf1 e\u0301東", "user")]
+    assert _of_the_characters(parts, "<Golf1 \u00e9東>") == (None, "<Golf1 e\u0301東>")
+    assert "not ASCII" in _of_the_characters([Part("a message", "Golf1 \u00e9", "user")], "Golf1 \u00e8")[0]
 
 
 def test_a_last_message_that_the_template_leaves_out_is_not_held_against_the_server(check, tmp_path):
