@@ -28,7 +28,7 @@ GONE = "the server stopped answering in an earlier check"
 SHORT_REQUEST = {"messages": [{"role": "user", "content": "Hi."}], "max_tokens": 1}
 
 _SLOW_CALL_S = 30
-_MOST_ERRORS = 8
+MOST_ERRORS = 8
 
 
 def serve(endpoint: Endpoint, job: Job, route: str, model: str, render: Render, **extra: Any) -> Observation:
@@ -125,7 +125,7 @@ class LiveServer:
         endpoint, sent = self._endpoint, [one for one in seen.exchanges or () if one.sent]
         if not (endpoint.start and sent):
             return
-        if self._job.bench.echo and len(sent) > _MOST_ERRORS and sum(map(_is_error, sent)) > _MOST_ERRORS:
+        if self._job.bench.echo and len(sent) > MOST_ERRORS and sum(map(_is_error, sent)) > MOST_ERRORS:
             endpoint.is_broken_down = True
         elif endpoint.answered and all(map(_is_error, sent)):
             with suppress(Unavailable):

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, product
 from math import ceil
 from operator import ge
 
@@ -16,6 +16,7 @@ from crux_contracts.apis.content import Json
 from crux_contracts.apis.registry import generating
 from crux_contracts.digest import digest_data
 from crux_contracts.echo.turns import PLAIN
+from crux_contracts.engines.serving import MOST_ERRORS
 from crux_contracts.fuzz.causes import cause_of, reasons_of
 from crux_contracts.fuzz.found import Found
 from crux_contracts.fuzz.generating import Fails, generate
@@ -25,12 +26,13 @@ from crux_contracts.fuzz.trials import Failures, Over, Trials, Turn
 from crux_contracts.model.listing import first_few
 from crux_contracts.setup.check_run import CheckResult
 
-_MOST_RUNS, _MOST_IN_VAIN, _MOST_HANGS, _MOST_OFFERS = 120, 40, 4, 1000
-"""Shrinking ends after so many runs, runs in a row that pass, hangs, or cases that Hypothesis offers."""
+_MOST_RUNS, _MOST_IN_VAIN, _MOST_RESTARTS, _MOST_OFFERS = 120, 40, 12, 1000
+"""Shrinking ends after so many runs, runs in a row that pass, restarts, or cases that Hypothesis offers."""
+_RESTARTS_IN_A_HANG = 3
 _MOST_UNCONFIRMED = 3
 """After so many tries, a cause that shows only on a server in use is no longer shrunk."""
-_FEW_STARTS = 6
-"""With more, the first turns are shorter, so that a short run reaches each."""
+_FEW_TEMPLATES = 6
+"""With more, each has shorter turns, so that a short run reaches them all."""
 _LONGEST_TURN = 4
 _SHARE_OF_OTHER_APIS = 1 / 3
 
@@ -52,20 +54,20 @@ class _Suspect:
     offers: int = 0
     runs: int = 0
     runs_in_vain: int = 0
-    hangs: int = 0
+    restarts: int = 0
 
     def is_worth_a_run(self, case: Json) -> bool:
         """Most cases that Hypothesis offers are simpler only in how they were drawn."""
         self.offers += 1
-        counts = self.runs, self.runs_in_vain, self.hangs, self.offers
-        if any(map(ge, counts, (_MOST_RUNS, _MOST_IN_VAIN, _MOST_HANGS, _MOST_OFFERS))):
+        counts = self.runs, self.runs_in_vain, self.restarts, self.offers
+        if any(map(ge, counts, (_MOST_RUNS, _MOST_IN_VAIN, _MOST_RESTARTS, _MOST_OFFERS))):
             raise _Shrunk
         return len(json.dumps(case)) < len(json.dumps(self.case))
 
     def note(self, case: Json, failures: Failures) -> None:
         self.runs += 1
         self.runs_in_vain += 1
-        self.hangs += any(_has_broken(one, "hung") for one in failures.values())
+        self.restarts += max(map(_restarts, failures.values()), default=0)
         if self.cause in failures:
             self.case, self.result, self.runs_in_vain = case, failures[self.cause], 0
 
@@ -94,13 +96,15 @@ class Search:
             self._tally.untested += self._untested()
 
     def _round(self, number: int) -> Iterator[tuple[Turn, int]]:
+        """The first rounds are short, so that a slow server gets some of each section."""
         starts = self._trials.servers.starts
-        scale = min(_LONGEST_TURN, (number + 1) * min(1, _FEW_STARTS / len(starts)))
+        templates = sum(one.model.kind == "echo" and not one.variant for one in starts)
         for start in starts:
             sections = [one for one in self._sections if start.takes(one)]
-            for api in self._apis if sections and self._echo_works(start) else ():
-                share = 1 if api == self._apis[0] else _SHARE_OF_OTHER_APIS
-                yield from ((Turn(start, one, api), 1 + ceil(one.batch * scale * share)) for one in sections)
+            for api, section in product(self._apis, sections) if sections and self._echo_works(start) else ():
+                scale = (number + 1) / 2 * (1 if api == self._apis[0] else _SHARE_OF_OTHER_APIS)
+                scale *= min(1, _FEW_TEMPLATES / templates) if section.is_for_each_template else 1
+                yield Turn(start, section, api), 1 + ceil(section.batch * min(scale, _LONGEST_TURN))
 
     def _echo_works(self, start: Start) -> bool:
         """If one plain sentence does not come back, no generated case could show more."""
@@ -243,9 +247,15 @@ class Search:
         starts = (one for one in trials.servers.starts if any(map(one.takes, self._sections)))
         if unreached := [one.title for one in starts if one.title not in self._works]:
             yield f"the search ended before it reached {first_few(unreached, 5)}"
-        elif untried := [one.name for one in self._sections if not self._tally.tried[one.name]]:
+        if untried := [one.name for one in self._sections if not self._tally.tried[one.name]]:
             yield f"no case was tried of {', '.join(untried)}"
 
 
 def _has_broken(result: CheckResult, *ways: str) -> bool:
     return any(one.broke in ways for one in result.seen.exchanges or ())
+
+
+def _restarts(result: CheckResult) -> int:
+    """What a failure costs a shrink, counted without a clock. Many errors make us start a server again."""
+    errors = sum((one.status or 0) >= 500 for one in result.seen.exchanges or ())
+    return _RESTARTS_IN_A_HANG if _has_broken(result, "hung") else int(errors > MOST_ERRORS)
