@@ -84,7 +84,7 @@ def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
         or _of_the_roles(parts, _right_prompts(echo, meant, expected), mended)
         or _of_the_links(meant, expected, mended)
         or _of_the_schemas(meant, expected, mended)
-        or _of_the_start(echo.facts["start"], expected, mended)
+        or _of_the_start(echo.facts, expected, mended)
     )
     if found := [one for one in (garbled, fault) if one]:
         both = (expected, _FILLER.sub("", prompt, 1))
@@ -283,10 +283,12 @@ def _lost_from(schema: Json, theirs: object) -> str | None:
     return None
 
 
-def _of_the_start(start: str, expected: str, prompt: str) -> str | None:
+def _of_the_start(facts: Json, expected: str, prompt: str) -> str | None:
+    """Where a reply has a header, a parser may take the first token that is read back for that."""
+    start = facts["start"]
     if prompt.startswith(2 * start) and not expected.startswith(2 * start):
         return f"the prompt opens with the start token twice: {quoted(prompt, 30)}"
-    if expected.startswith(start) and prompt == expected.removeprefix(start):
+    if facts["is_bare"] and expected.startswith(start) and prompt == expected.removeprefix(start):
         return f"the prompt lacks the start token that its template writes: {quoted(prompt, 30)}"
     return None
 

@@ -149,11 +149,21 @@ def _with_less(said: Said) -> Iterator[Said]:
     """Some templates write only the first call, or nothing for a value that is null or empty."""
     if len(said.calls) > 1:
         yield said.but(calls=said.calls[:-1])
-    for call in said.calls[:1]:
-        for empty in (key for key, one in call.arguments.items() if not one):
-            kept = {key: one for key, one in call.arguments.items() if key != empty}
-            for less in (kept, *[call.arguments | {empty: ""}] * (call.arguments[empty] != "")):
-                yield said.but(calls=[call.but(arguments=less), *said.calls[1:]])
+    for at, call in enumerate(said.calls):
+        for less in _with_one_empty_less(call.arguments):
+            yield said.but(calls=[*said.calls[:at], call.but(arguments=less), *said.calls[at + 1 :]])
+
+
+def _with_one_empty_less(value: Any) -> Iterator[Any]:
+    """At any depth, it is left out, or is an empty string."""
+    if not isinstance(value, dict | list):
+        return
+    entries = value if isinstance(value, dict) else dict(enumerate(value))
+    for key, one in entries.items():
+        others = _with_one_empty_less(one) if one else [""] * (one != "")
+        lacking = [] if one else [{its: kept for its, kept in entries.items() if its != key}]
+        for less in (*lacking, *(entries | {key: other} for other in others)):
+            yield less if isinstance(value, dict) else list(less.values())
 
 
 def _holds(text: str, said: Said) -> bool:

@@ -12,6 +12,7 @@ _BESIDE_THE_POINT = re.compile(
     r"^(?:when the model writes|where ordinary tokens) [^,]*, (?=a valid request gets status 4)"
     r"|^where ordinary tokens [^,]*, (?=in a call's arguments, [a-z ]+ becomes)"
     r"|(?<=^when the model writes )(?:a call|several calls)"
+    r"|(?<=^a tool's )(?:name|description|parameter)"
     r"|(?:(?<=enforced in )|(?<=gets through ))(?:`response_format`|a strict tool)"
 )
 """Words in which the messages of one bug differ. A refusal comes before the model writes anything, a type

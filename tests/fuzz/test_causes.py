@@ -3,6 +3,7 @@
 import pytest
 
 from crux_contracts.checks.grammar_keywords import broken_keyword
+from crux_contracts.checks.render import _of_the_start
 from crux_contracts.echo.turns import tools_for, turn_of
 from crux_contracts.fuzz.causes import cause_of
 from crux_contracts.model.echo import Said, SaidCall, SchemaCase
@@ -54,3 +55,24 @@ def test_a_format_with_pythons_words_cannot_write_one_both_as_a_value_and_in_a_s
     said = Said(calls=[SaidCall(arguments={"a": other, "b": False})])
     turn = turn_of(template, said, tools_for(said))
     assert bool(turn and "False" in turn.text and "False" not in turn.in_json) == bool(turn) == is_written
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_written"),
+    [
+        ([{"a": [1]}, {"a": {"b": 2}}], True),
+        ([{"a": [None]}], False),
+        ([{"a": 1}, {"a": {"b": None}}], False),
+    ],
+)
+def test_a_null_that_a_format_writes_as_an_empty_string_makes_no_case(arguments, is_written):
+    json = ours("json")
+    template = json.but(source=json.source.replace("| tojson", "| tojson | replace('null', '\"\"')"))
+    said = Said(calls=[SaidCall(arguments=one) for one in arguments])
+    assert turn_of(json, said, tools_for(said))
+    assert bool(turn_of(template, said, tools_for(said))) == is_written
+
+
+@pytest.mark.parametrize("is_bare", [True, False])
+def test_a_start_token_is_missed_only_where_a_reply_has_no_header(is_bare):
+    assert bool(_of_the_start({"start": "<s>", "is_bare": is_bare}, "<s>Alfa", "Alfa")) == is_bare

@@ -48,7 +48,8 @@ _SPARE_TOKENS = 24
 
 
 def cases(model: EchoModel, api: Api) -> st.SearchStrategy[Json]:
-    if "messages" not in api.features or "render/user" not in model.writes:
+    # A prompt is read back as bare text, of which a parser that expects a header may take a part.
+    if not ("messages" in api.features and "render/user" in model.writes and model.facts()["is_bare"]):
         return st.nothing()
     tags = delimiters(model)
     # A template may cut a message at a whole delimiter, and a server may guard against one.
