@@ -46,6 +46,7 @@ class CasesCheck(ApiCheck, Generic[C]):
     files: list[Filled] = []
 
     _own: Sequence[C] = PrivateAttr(())
+    _sections: Sequence[tuple[str, str]] = PrivateAttr(())
 
     @abstractmethod
     def cases_of(self, case: C, *, is_built_in: bool) -> Iterable[ApiCase]: ...
@@ -88,10 +89,13 @@ class CasesCheck(ApiCheck, Generic[C]):
     def with_files(self, read: Callable[[str], bytes]) -> tuple[Self, list[Finding]]:
         own: list[C] = []
         findings: list[Finding] = []
+        sections: list[tuple[str, str]] = []
         names = set(self.taken_names)
         for file in self.files:
             loaded, mistakes = parse_content(file, read(file), EchoCases)
             findings += mistakes
+            filled = (name for name, one in (loaded.value if loaded else ()) if one and isinstance(one, list))
+            sections += [(file, name) for name in filled]
             for index, case in enumerate(getattr(loaded.value, self.section) if loaded else ()):
                 at = loaded.at(self.section, index) if loaded else Location(file)
                 why = (
@@ -100,7 +104,12 @@ class CasesCheck(ApiCheck, Generic[C]):
                 findings += [Finding("value-invalid", why, at)] if why else []
                 names.add(case.name)
                 own.append(case)
-        return self.with_cases(own), findings
+        check = self.with_cases(own)
+        check._sections = sections
+        return check, findings
+
+    def sections_of_files(self) -> Iterable[tuple[str, str, bool]]:
+        return [(file, name, name == self.section) for file, name in self._sections]
 
     def with_cases(self, own: Sequence[C]) -> Self:
         copy = self.but()
@@ -108,7 +117,11 @@ class CasesCheck(ApiCheck, Generic[C]):
         return copy
 
     def idle_cases(self, cases: Sequence[Case]) -> list[str]:
-        asked = {dig(case.request.options, CASE, "data", "name") for case in cases}
+        """The random model takes a case whatever its `templates`, so it would hide a mistake in them."""
+        every = ((dig(one.request.options, CASE, "data"), is_on_random(one.request)) for one in cases)
+        asked = {
+            data["name"] for data, is_random in every if data and not (is_random and "templates" in data)
+        }
         return [one.name for one in self._own if one.name not in asked]
 
     def mistake_in(self, case: C) -> str | None:

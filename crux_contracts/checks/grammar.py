@@ -145,7 +145,7 @@ def _blamed(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient, faile
     for less in islice(relaxed(case), _MOST_RELAXED):
         line = (trip := _trip(less.case, value, is_tool, echo)).line
         if _holds(echo.say(line, echo.script(line.in_json or line.text), **trip.sends), value, is_tool):
-            if less.is_spelt_by_the_server:
+            if failed.status == 200 and less.spells_a_part_of(value):
                 return failed.not_applicable("a grammar may space a constant list or object in its own way")
             both = f"{quoted(json.dumps(value))} fits {quoted(json.dumps(case.value_schema), 120)}"
             why = f"a valid value gets through {_where(is_tool)} only without `{less.keyword}`: {both}"

@@ -68,11 +68,11 @@ class Relaxed(NamedTuple):
     value: Any
     case: SchemaCase
 
-    @property
-    def is_spelt_by_the_server(self) -> bool:
+    def spells_a_part_of(self, value: Any) -> bool:
         """A grammar has one spelling of a constant, with or without the spaces of a list or an object."""
         constants = {"const": [self.value], "enum": self.value}.get(self.keyword, ())
-        return any(json.dumps(one) != json.dumps(one, separators=(",", ":")) for one in constants)
+        spaced = (one for one in constants if json.dumps(one) != json.dumps(one, separators=(",", ":")))
+        return any(json.dumps(one, sort_keys=True) in json.dumps(value, sort_keys=True) for one in spaced)
 
 
 def relaxed(case: SchemaCase) -> Iterator[Relaxed]:

@@ -44,8 +44,8 @@ _CUT = {
     "call": (CALL, ["tools"], "parse/call"),
 }
 _FEW_CUTS = 3
-_SIGN = re.compile(r"[^\w\s.,\x80-\U0010ffff]")
-"""A delimiter may start with one."""
+_SIGN = re.compile(r"""[^-\w\s.,!?;:'"()\x80-\U0010ffff]""")
+"""A delimiter may start with one, and never with the punctuation of prose."""
 
 
 class Parse(CasesCheck[ReplyCase]):

@@ -129,22 +129,23 @@ class EchoModel:
 
     def acts_out(self, case: EchoCase) -> bool:
         """Whether the template can write a case that did not shape this model, and it fits the delay."""
-        if isinstance(case, ReplyCase):
-            return self._can_reply(case)
         if isinstance(case, PromptCase):
             # A server's parser may refuse the bare text in which a prompt is read back.
-            if not (self._is_bare and (prompt := self._usable_prompt(case))):
-                return False
-            longest = max(map(self.count, (prompt, self._thinking_prompt(case) or "")))
-            return longest + _SPARE_TOKENS <= self.delay
-        if isinstance(case, SchemaCase):
-            calls = [call_with(one) for one in (*case.valid, *case.invalid)]
-            text = max((json.dumps(one.calls[0].arguments, ensure_ascii=False) for one in calls), key=len)
-            in_calls = (self._fitting_turn(one, tools_for(one, {"v": case.value_schema})) for one in calls)
-            has_calls = self._turns["parse/call"] is not None
-            return bool(self._fitting_turn(Said(content=text), None)) and (not has_calls or all(in_calls))
+            return bool(self._is_bare and self._usable_prompt(case)) and self.has_room_for(case)
+        turns = self._turns_of(case)
+        if not all(one and self._fits(self._length(one)) for one in turns):
+            return False
+        if isinstance(case, ReplyCase):
+            return self._can_reply(case, turns[0])
         # A bias could replace the tokens with which a format opens its reply.
         return self._is_bare or not (isinstance(case, RollCase) and case.sends.logit_bias)
+
+    def has_room_for(self, case: EchoCase) -> bool:
+        """Whether it fits the delay. What the template cannot write takes no room."""
+        if isinstance(case, PromptCase):
+            prompts = self.prompt(_meant(case)), self._thinking_prompt(case)
+            return all(self._fits(self.count(one)) for one in prompts if one)
+        return all(self._fits(self._length(one)) for one in self._turns_of(case) if one)
 
     @property
     def rank(self) -> int:
@@ -212,14 +213,28 @@ class EchoModel:
         """In the most tokens that a case may split it into."""
         return len(self.vocabulary.script(turn.tail + turn.text, "bytes"))
 
-    def _fitting_turn(self, said: Said, tools: list[Json] | None) -> Turn | None:
-        turn = turn_of(self.template, said, tools)
-        return turn if turn and self._length(turn) + _SPARE_TOKENS <= self.delay else None
+    def _fits(self, tokens: int) -> bool:
+        return tokens + _SPARE_TOKENS <= self.delay
 
-    def _can_reply(self, case: ReplyCase) -> bool:
+    def _turns_of(self, case: EchoCase) -> list[Turn | None]:
+        """Those that it dictates, with None for one that the template cannot write."""
+        if isinstance(case, ReplyCase):
+            if isinstance(case.says, Said):
+                return [turn_of(self.template, case.says, offered_tools(case))]
+            plain = turn_of(self.template, PLAIN, offered_tools(case))
+            return [plain and plain._replace(text=case.says)]
+        if not isinstance(case, SchemaCase):
+            return []
+        calls = [call_with(one) for one in (*case.valid, *case.invalid)]
+        text = max((json.dumps(one.calls[0].arguments, ensure_ascii=False) for one in calls), key=len)
+        in_calls = (turn_of(self.template, one, tools_for(one, {"v": case.value_schema})) for one in calls)
+        has_calls = self._turns["parse/call"] is not None
+        return [turn_of(self.template, Said(content=text), None), *(in_calls if has_calls else ())]
+
+    def _can_reply(self, case: ReplyCase, turn: Turn | None) -> bool:
         """Its stop strings must be only in the text, and its limit must fall inside the reply."""
         said = case.says
-        if not (isinstance(said, Said) and (turn := self._fitting_turn(said, offered_tools(case)))):
+        if not (isinstance(said, Said) and turn):
             return False
         stops = strings_in(case.sends.get("stop"))
         is_cut = not case.limit or case.limit < len(self.script(turn.text, case.split or "words"))
@@ -230,7 +245,7 @@ class EchoModel:
 
     def _usable_prompt(self, case: PromptCase) -> str | None:
         """None if the template refuses the request, or writes nothing for what sets it apart."""
-        request = {**case.sends, "messages": case.stands_for or case.sends["messages"]}
+        request = _meant(case)
         prompt = self.prompt(request)
         if prompt is None or not all(part.count_in(prompt) for part in parts_of(request) if part.is_needed):
             return None
@@ -253,6 +268,10 @@ class EchoModel:
         lines = (line for one in prompts for run in special.split(one)[::2] for line in run.splitlines())
         found = dict.fromkeys(one.strip() for line in lines for one in re.split(r"[\"'\\]", line))
         return [*_OF_TOOLS, *(one for one in found if len(one) >= _SHORTEST_PHRASE and one in source)]
+
+
+def _meant(case: PromptCase) -> Json:
+    return {**case.sends, "messages": case.stands_for or case.sends["messages"]}
 
 
 def echo_model(template: Template, least_delay: int = 0) -> EchoModel:

@@ -39,6 +39,8 @@ class EchoTimes:
         self._totals: dict[int, tuple[float, int, int, int]] = {}
         """The seconds, the number, the characters and the tokens of replies of about one length."""
         self._longest_s = 0.0
+        self.was_only_slow = False
+        """A second try was answered. The next stall may get none, so no wait is short any more."""
 
     def note(self, call: Call, size: Size, seconds: float) -> None:
         is_first, kind = not self._most_late_s, _exact_kind(call)
@@ -61,7 +63,7 @@ class EchoTimes:
             return math.inf if api_at(call.path) else _SHORTEST_S
         if (expected_s := self._expected_s(size)) is None:
             return math.inf
-        if not may_be_short:
+        if self.was_only_slow or not may_be_short:
             return _SHORTEST_S + _SLACK * expected_s
         late_s = self._most_late_s.get(_exact_kind(call), math.inf)
         wait_s = min(_SHORTEST_S, _SHORTEST_ON_ECHO_S + 3 * late_s) + _SLACK * expected_s

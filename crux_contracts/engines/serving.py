@@ -219,7 +219,9 @@ class LiveServer:
             return hung
         earlier_s = hung.seconds + time.monotonic() - started
         wait_s = self._wait_s(Size(len(body or ""), call.budget), call)
-        return self._response(call, body, wait_s).later_by(earlier_s)
+        response = self._response(call, body, wait_s)
+        patience.on_echo.was_only_slow |= response.broke != "hung"
+        return response.later_by(earlier_s)
 
     def _switches(self, call: Call) -> dict[str, Any]:
         """Only thinking is set for a check. The server's own defaults are what it tests."""

@@ -252,6 +252,10 @@ class Check(Closed):
         """The names of the project's own echo cases that are not among these."""
         return []
 
+    def sections_of_files(self) -> Iterable[tuple[str, str, bool]]:
+        """Each of its files of echo cases, with each section that has some, and whether it runs those."""
+        return ()
+
     def with_files(self, read: Callable[[str], bytes]) -> tuple[Self, list[Finding]]:
         """A copy that holds what it needs of the project's files, and what is wrong with them."""
         return self, []

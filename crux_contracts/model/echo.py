@@ -78,6 +78,8 @@ class ReplyCase(EchoCase):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        if isinstance(self.says, str) and self.limit:
+            raise ValueError("a case with a `limit` needs a message, as in `says: {content: ...}`")
         if isinstance(self.says, str) and self.expects is None:
             raise ValueError("a case that `says` a text needs `expects`; for a message, write `content: ...`")
         if self.limit and self.expects is not None:

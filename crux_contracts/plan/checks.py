@@ -162,10 +162,20 @@ def _echo_cells(
             if model.echo and model.echo.is_tokenizer:
                 message = f"no check of the profile has a case for the model {model.file}; add `tokenizer`"
             scope.refuse("selector-empty", message, scope.at("checks"))
-    for named in scope.checks if asked else ():
+    has_a_template = any(scope.config.value.models[name].template for name in scope.selectors)
+    for named in scope.checks if asked or not has_a_template else ():  # A host may not have its models yet.
         for name in named.check.idle_cases(asked[named.title]):
             message = f"the case `{name}` of `{named.name}` {RUNS_NOWHERE}"
             scope.refuse("case-unused", message, named.at)
+    _warn_of_idle_sections(scope)
+
+
+def _warn_of_idle_sections(scope: Scope) -> None:
+    """`fuzz --save` may add a section to a file that the profile names only for other checks."""
+    listed = [one for named in scope.checks for one in named.check.sections_of_files()]
+    for file, section in sorted({one[:2] for one in listed if (*one[:2], True) not in listed}):
+        message = f"no check runs the `{section}` of {file}; add it to the `files` of their check"
+        scope.findings.append(Finding("case-unused", message, scope.at("checks"), "warning"))
 
 
 def _encoder_cells(

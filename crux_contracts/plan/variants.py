@@ -220,7 +220,7 @@ def _is_a_further_template(model: OwedModel) -> bool:
 
 def _is_the_projects_own(asked: CheckCase) -> bool:
     """It may be there for a bug that only a variant shows, with any template and API."""
-    return dig(asked.request.options, CASE, "data") is not None
+    return asked.files is not None and dig(asked.request.options, CASE, "data") is not None
 
 
 def _with_flags(asked: CheckCase, words: list[str]) -> CheckCase:

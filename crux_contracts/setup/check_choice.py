@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from crux_contracts import entry_points
 from crux_contracts.apis.registry import CHAT, COMPLETIONS, api_named, generating
+from crux_contracts.echo.model import echo_model
+from crux_contracts.echo.template import Template
 from crux_contracts.errors import CannotJudge
 from crux_contracts.judge.api_check import ApiCheck, ServerCheck
 from crux_contracts.model.check import ECHO, check_class
@@ -128,10 +130,16 @@ def with_cases(choice: Choice, named: Sequence[str]) -> Choice:
     return choice._replace(files=choice.files | copies, cases=list(copies))
 
 
-def needs_a_long_delay(choice: Choice) -> bool:
-    """The user's cases may be long. A sequence never is, and the delay would lengthen each of its turns."""
+def needs_a_long_delay(choice: Choice, templates: Sequence[Template]) -> bool:
+    """The user's cases may be long. But the delay lengthens each turn of a sequence, which may then no
+    longer show what `fuzz` found. So with sequences it is raised only for a case that does not fit.
+    """
     loaded = (parse_content(name, choice.files[name], EchoCases)[0] for name in choice.cases)
-    return any(one and one.value.model_fields_set - {"format", "sequences"} for one in loaded)
+    files = [one.value for one in loaded if one]
+    if not any(one.sequences for one in files):
+        return bool(files)
+    cases = [case for one in files for case in (*one.replies, *one.prompts, *one.schemas)]
+    return not all(echo_model(one).has_room_for(case) for one in templates for case in cases)
 
 
 def _file_and_its_copy(named: str) -> tuple[str, str]:

@@ -73,7 +73,8 @@ class CheckPlan:
     def draft(self, intended: Sequence[IntendedChange], folder: Path | None = None) -> Draft:
         """Of a project in `folder`, or else of one that lasts for this run."""
         checks = seen_from_project(self.choice.checks, folder) if folder else self.choice.checks
-        selectors = self.models.selectors(self.target, has_long_delay=needs_a_long_delay(self.choice))
+        is_long = needs_a_long_delay(self.choice, self.models.templates)
+        selectors = self.models.selectors(self.target, has_long_delay=is_long)
         return replace(
             draft_for(self.target, self.baseline, checks, folder, selectors),
             timeout_s=self.given.timeout_s,

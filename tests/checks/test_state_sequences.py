@@ -167,9 +167,32 @@ def test_generated_sequences_are_valid_and_pass_a_healthy_engine():
         assert outcome("echo", json.dumps(case["steps"])[1:-1]).correct, case
 
 
+LONG = "word " * 300
+
+
 @pytest.mark.parametrize(
-    ("more", "is_long"), [("", False), ("replies: [{name: a, says: {content: a}}]", True)]
+    ("more", "is_long"),
+    [
+        ("", False),
+        ("replies: [{name: a, says: {content: a}}, {name: b, says: b, expects: {}}]", False),
+        ("replies: [{name: a, says: {reasoning: a, calls: [{}]}, sends: {stop: [<]}}]", False),
+        ("prompts: [{name: a, sends: {messages: [{role: user, content: Alfa}]}}]\nrolls: [name: a]", False),
+        ("schemas: [{name: a, schema: {}, valid: [1]}]", False),
+        (f"replies: [{{name: a, says: {{content: {LONG}}}}}]", True),
+        (f"replies: [{{name: a, says: {LONG}, expects: {{}}}}]", True),
+        (f"prompts: [{{name: a, sends: {{messages: [{{role: user, content: {LONG}}}]}}}}]", True),
+        (f"schemas: [{{name: a, schema: {{}}, valid: [{LONG}]}}]", True),
+    ],
+    ids=lambda one: str(one)[:30],
 )
-def test_sequences_alone_keep_the_delay_with_which_fuzz_found_them(more, is_long):
+def test_a_sequence_keeps_the_delay_with_which_fuzz_found_it_if_the_other_cases_fit(more, is_long):
     text = f"schema: crux-echo-cases/v1\nsequences: [{{name: a, steps: [ask: a8]}}]\n{more}"
-    assert needs_a_long_delay(Choice({}, {}, {"a.yaml": text.encode()}, ["a.yaml"])) == is_long
+    choice = Choice({}, {}, {"a.yaml": text.encode()}, ["a.yaml"])
+    assert needs_a_long_delay(choice, [ours("json"), ours("list")]) == is_long
+
+
+@pytest.mark.parametrize(("templates", "idle"), [("*", []), ("jsno", ["a"])])
+def test_the_random_model_hides_no_mistake_in_templates(templates, idle):
+    text = f"schema: crux-echo-cases/v1\nsequences: [{{name: a, templates: '{templates}', steps: [ask: a8]}}]"
+    check, _ = State(files=["cases.yaml"]).with_files(lambda _: text.encode())
+    assert check.idle_cases([*check.random_cases(TARGET)]) == idle

@@ -110,6 +110,12 @@ def test_only_replies_and_prompts_are_owed_on_a_further_template(run, root):
     }
 
 
+def test_the_quick_set_of_a_variant_has_none_of_them(run, root):
+    write_contract(root, checks=["generated"], variants=["--quick"])
+    varied = [one for one in owed(run) if one.startswith("variants/")]
+    assert (bool(varied), [one for one in varied if "/generated/" in one]) == (True, [])
+
+
 def test_a_case_is_owed_until_an_inventory_says_that_it_does_not_fit(run, root):
     write_contract(root, checks=["generated"], leave_out=[])
     with_facts(root, {"generated": {}})

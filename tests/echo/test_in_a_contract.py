@@ -94,6 +94,21 @@ def test_a_contract_that_an_echo_model_cannot_meet_is_refused(run, root, changes
     assert (result.code, any(said in one["message"] for one in result.errors)) == (1, True)
 
 
+def test_a_roll_that_the_profile_would_not_owe_is_named(run, root):
+    def said():
+        return [
+            (one["severity"], one["message"]) for one in run("plan").json["findings"] if "roll" in str(one)
+        ]
+
+    (root / "cases.yaml").write_text(CASES + "rolls: [name: my-roll]")
+    assert said() == [
+        ("warning", "no check runs the `rolls` of cases.yaml; add it to the `files` of their check")
+    ]
+    project = PROJECT | {"models": {"real": {"file": "a.gguf"}}}
+    write_contract(root, project, checks=[{"sampling": {"files": ["cases.yaml"]}}])
+    assert said() == [("error", "the case `my-roll` of `sampling` runs on none of the templates and APIs")]
+
+
 def test_a_case_can_be_left_out_for_one_template(run, root):
     (root / "templates/other.jinja").write_text(ours("json").source + " ")
     write(root, checks=["echo", "render"], leave_out=["render/chat/[!s]*", "render/*@other"])

@@ -91,6 +91,7 @@ def test_a_limit_that_is_off_by_one_fails(judged, fault, said):
         ({"content": "a東"}, "a\ufffd", None, reply("a\ufffd\ufffd", "", "length"), None),
         ({"content": "a <b"}, "a <", None, reply("a", "", "length"), None),
         ({"content": "a <b"}, "a <", None, reply("", "", "length"), "its text is lost"),
+        ({"content": '"a" (b) c'}, '"a" (b)', None, reply("", "", "length"), "its text is lost"),
         ({"reasoning": "ab", "content": "a"}, "<t>ab</t>", "a", reply("", "ab", "length"), None),
         (
             {"reasoning": "ab", "content": "a"},
@@ -129,6 +130,11 @@ def test_only_plain_text_is_owed_where_no_template_is_applied():
 def test_a_limit_cannot_go_with_expects():
     _, findings = parse_with(a={"says": {"content": "a"}, "expects": {}, "limit": 1})
     assert ["remove `expects`" in one.message for one in findings] == [True]
+
+
+def test_a_limit_needs_a_message():
+    _, findings = parse_with(a={"says": "a b", "limit": 1})
+    assert ["needs a message" in one.message for one in findings] == [True]
 
 
 def test_the_digest_of_a_file_has_the_newer_keys_only_if_they_are_set():

@@ -188,6 +188,17 @@ def test_a_kind_of_request_gets_one_second_try_in_all_cells(served):
     assert breaks == [None, "hung"]
 
 
+@pytest.mark.parametrize(("hangs", "is_short"), [(1, False), (2, True)])
+def test_a_server_that_was_only_slow_gets_no_short_wait_again(served, monkeypatch, hangs, is_short):
+    monkeypatch.setattr(patience, "_SHORTEST_ON_ECHO_S", 0)
+    times, size = served.endpoint.patience.on_echo, patience.Size(9, 9)
+    for _ in range(2):
+        times.note(SLOW, size, 0)
+    served.hangs = hanging(hangs)
+    served.cell().send([SLOW])
+    assert (times.wait_s(size, SLOW, may_be_short=True) < WAIT_S) == is_short
+
+
 def test_a_cell_gets_one_second_try(served):
     cell, breaks = served.cell(), []
     for _ in range(2):

@@ -2,9 +2,11 @@
 
 import json
 from itertools import permutations
+from unittest.mock import MagicMock
 
 import pytest
 
+from crux_contracts.checks import grammar
 from crux_contracts.checks.grammar import Grammar
 from crux_contracts.checks.grammar_keywords import broken_keyword, relaxed, validator_of
 from crux_contracts.checks.render import Render, _of_the_characters
@@ -12,7 +14,9 @@ from crux_contracts.echo.model import echo_model
 from crux_contracts.echo.prompts import Part, parts_of
 from crux_contracts.echo.turns import PLAIN, tools_for
 from crux_contracts.fuzz.generating import generate
+from crux_contracts.judge.http_reply import Reply
 from crux_contracts.model.echo import PromptCase, SchemaCase
+from crux_contracts.model.observation import Exchange
 from tests.support.echo import DOUBLE, cases, llama_cpp, llama_cpp_templates, only, ours, unmet
 
 USER, LAST = {"role": "user", "content": "Alfa1"}, {"role": "user", "content": "Zulu1"}
@@ -131,6 +135,17 @@ def test_two_system_messages_may_become_one(check):
     [_, template] = llama_cpp_templates("meta-llama-Llama-3.1-8B-Instruct")
     result = check(llama_cpp(), template, "render/messages/mine", api="messages", prompts=prompts)
     assert (unmet(result), len(cases(result))) == ({}, 2)
+
+
+@pytest.mark.parametrize(
+    ("value", "status", "is_excused"), [([1, 2], 200, True), ("a", 200, False), ([1, 2], 500, False)]
+)
+def test_a_constant_list_excuses_only_a_reply_that_spells_it(monkeypatch, value, status, is_excused):
+    monkeypatch.setattr(grammar, "_trip", lambda *_: MagicMock(sends={}))
+    monkeypatch.setattr(grammar, "_holds", lambda *_: True)
+    failed = Reply(0, Exchange(call="", path="/v1/chat/completions", status=status))
+    found = grammar._blamed(schema_case({"enum": [[1, 2], "a"]}), value, False, MagicMock(), failed)
+    assert (found.measured, found.correct) == (not is_excused, False)
 
 
 @pytest.mark.engines
