@@ -6,8 +6,9 @@ import io
 import os
 import signal
 import sys
+import threading
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -136,6 +137,14 @@ def _stop_as_if_interrupted(received: list[int]) -> None:
         if len(received) == 1:
             raise KeyboardInterrupt
 
+    def if_dropped(unraisable: Any) -> None:
+        """Python drops an exception in a finalizer or in a callback of the collector, as Hypothesis has."""
+        if unraisable.exc_type is not KeyboardInterrupt or not received:
+            return sys.__unraisablehook__(unraisable)
+        threading.Timer(0.05, os.kill, (os.getpid(), received[0])).start()
+        return received.clear()
+
+    sys.unraisablehook = if_dropped
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # `nohup` has it ignored
             signal.signal(number, interrupt)

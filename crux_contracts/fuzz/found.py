@@ -35,7 +35,7 @@ class Tally:
 
     `known` counts failures by the `shows` of their entry. `in_baseline` counts those that the baseline does
     not get right either. `untested` says what was never judged, and why. `unmeasured` counts, by their
-    reason, the cases of which nothing was learnt.
+    reason, the cases of which nothing was learnt. Each of the `gaps` keeps the run from passing.
     """
 
     seed: int
@@ -47,4 +47,5 @@ class Tally:
     in_baseline: int = 0
     untested: list[str] = field(default_factory=list)
     unmeasured: Counter[str] = field(default_factory=Counter)
+    gaps: list[str] = field(default_factory=list)
     was_interrupted: bool = False

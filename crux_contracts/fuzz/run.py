@@ -21,7 +21,7 @@ from crux_contracts.setup.check_options import CheckOptions
 from crux_contracts.setup.check_plan import CheckPlan, fitted_to_the_servers, from_options, with_the_servers
 from crux_contracts.setup.deployment import targets_of
 from crux_contracts.setup.draft import write_files
-from crux_contracts.system.credentials import exported
+from crux_contracts.system.credentials import error_without_secrets, exported
 from crux_contracts.system.locks import workspace
 
 _SEEDS = 1_000_000
@@ -60,15 +60,19 @@ def fuzz(
         on_plan(plan)
         say(f"fuzzing {plan.title}, with the seed {tally.seed}")
         tally.untested += plan.models.passed_over
-        with workspace() as folder:
-            write_files(folder, plan.draft(()).files())
-            with planned_host(folder, plan.options) as planned:
-                trials = Trials(plan, Servers(*planned, intended), causes, tally, limits, watch)
-                try:
+        try:  # Also around the stopping of the servers, which may take seconds.
+            with workspace() as folder:
+                write_files(folder, plan.draft(()).files())
+                with planned_host(folder, plan.options) as planned:
+                    trials = Trials(plan, Servers(*planned, intended), causes, tally, limits, watch)
                     Search(trials, sections).run()
-                except KeyboardInterrupt:
-                    tally.was_interrupted = True
-                tally.seconds = trials.elapsed_s
+        except KeyboardInterrupt:
+            tally.was_interrupted = True
+        except CannotJudge as error:  # As when the server is built anew. What was found by then still counts.
+            if not tally.found:
+                raise
+            tally.gaps.append(f"the search ended early: {error_without_secrets(error).message}")
+        tally.seconds = time.monotonic() - limits.began
     return plan, tally
 
 

@@ -1,6 +1,7 @@
 """Runs a generated case as `measure` runs a cell, on the same servers and with the same judge."""
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from crux_contracts.fuzz.sections import Section
 from crux_contracts.judge.api_check import ApiCheck
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.measure.local_host import LocalHost
-from crux_contracts.measure.machine import HostScan, Task
+from crux_contracts.measure.machine import HostScan, Task, TaskResult
 from crux_contracts.model.check import CASE, Case, check_class
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.intended import IntendedChange, for_cell
@@ -25,6 +26,7 @@ from crux_contracts.setup.check_run import CheckResult
 from crux_contracts.setup.targets import BASELINE, SUBJECT
 
 _FILE = "generated.json"
+_LAST_BREATH_S = 0.05
 
 
 class Start(NamedTuple):
@@ -74,18 +76,23 @@ class Servers:
             if dig(one.request.options, CASE, "data")
         ]
 
-    def result(self, cell: PlannedCell, timeout_s: float, *, to_its_end: bool = False) -> CheckResult:
-        """`to_its_end` stops the server afterwards, which shows a crash that follows the last reply."""
-        task = self._task(cell, SUBJECT, timeout_s)
-        done = next(self._host.run([task]))[1] if to_its_end else self._host.do(task)
-        return _judged(cell, {SUBJECT: done.observation})
+    def result(self, cell: PlannedCell, timeout_s: float) -> CheckResult:
+        return _judged(cell, {SUBJECT: self._host.do(self._task(cell, SUBJECT, timeout_s)).observation})
 
-    def beside_the_baseline(self, ours: CheckResult, timeout_s: float) -> CheckResult | None:
-        """None unless the baseline passes the case."""
-        theirs = self._host.do(self._task(ours.planned, BASELINE, timeout_s)).observation
-        if _judged(ours.planned, {SUBJECT: theirs}).word != "GREEN":
-            return None
-        return _judged(ours.planned, {SUBJECT: ours.seen, BASELINE: theirs})
+    def of_the_baseline(self, cell: PlannedCell, timeout_s: float) -> CheckResult:
+        """Judged as if it were the target."""
+        return _judged(cell, {SUBJECT: self._host.do(self._task(cell, BASELINE, timeout_s)).observation})
+
+    def compared(self, ours: CheckResult, theirs: CheckResult) -> CheckResult:
+        return _judged(ours.planned, {SUBJECT: ours.seen, BASELINE: theirs.seen})
+
+    def with_its_end(self, last: CheckResult, *, is_gone: bool) -> CheckResult | None:
+        """Stops the target. Gives its last result anew, if it has died since then."""
+        time.sleep(_LAST_BREATH_S)
+        task = self._task(last.planned, SUBJECT, 0)
+        seen = self._host.with_its_end(task, TaskResult(last.seen)).observation
+        seen = seen.but(fault="the server no longer answers after its last reply") if is_gone else seen
+        return None if seen.ended_well else _judged(last.planned, {SUBJECT: seen})
 
     def stop(self) -> None:
         """The next case gets a freshly started server."""
@@ -116,6 +123,15 @@ class Servers:
     def _task(self, cell: PlannedCell, engine: str, timeout_s: float) -> Task:
         task = Task(cell.cell.host, engine, self._builds.get(engine), cell.job.request, timeout_s)
         return replace(task, side_files=cell.side_files.digest, criteria=cell.job.criteria)
+
+
+def was_cut_off(result: CheckResult) -> bool:
+    return any(one.broke in ("hung", "dropped", "unreachable") for one in result.seen.exchanges or ())
+
+
+def was_reached(result: CheckResult) -> bool:
+    """The server had started, and took a connection."""
+    return any(one.broke != "unreachable" for one in result.seen.exchanges or ())
 
 
 def _judged(cell: PlannedCell, observations: dict[str, Observation]) -> CheckResult:

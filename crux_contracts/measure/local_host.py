@@ -122,9 +122,9 @@ class LocalHost:
         last = next((one for one in own if one.logits_after is None), None)
         for task in tasks:
             result = self.do(task)
-            yield task, self._with_its_end(task, result) if task is last else result
+            yield task, self.with_its_end(task, result) if task is last else result
 
-    def _with_its_end(self, task: Task, result: TaskResult) -> TaskResult:
+    def with_its_end(self, task: Task, result: TaskResult) -> TaskResult:
         """No later cell would see a crash after the subject's last reply, or while it is being stopped."""
         engine, seen = self._installed.engines.get(task.engine), result.observation
         if engine is None or not seen.ended_well:

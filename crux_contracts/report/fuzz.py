@@ -70,7 +70,7 @@ def fuzz_report(
         "known": dict(tally.known),
         "in_baseline": tally.in_baseline,
         "unmeasured": dict(tally.unmeasured),
-        "untested": tally.untested,
+        "untested": [*tally.untested, *tally.gaps],
         "found": [_data(one, entry) for one, entry in pairs],
         "checks": [entry.data({word: word for word in ORDER}) for entry in entries],
     }
@@ -142,7 +142,7 @@ def _notes(tally: Tally, plan: CheckPlan) -> Iterator[str]:
     if tally.in_baseline:
         yield f"not reported, since the baseline fails too: {counted(tally.in_baseline, 'case')}"
     yield from (f"not measured: {why} ({counted(count, 'case')})" for why, count in tally.unmeasured.items())
-    yield from (f"not tested: {why}" for why in tally.untested)
+    yield from (f"not tested: {why}" for why in (*tally.untested, *tally.gaps))
     yield from replace(plan.models, passed_over=()).notes
     yield from (note for one in plan.targets for note in one.secret_notes())
     if tally.was_interrupted:
@@ -159,7 +159,7 @@ def _why_declined(tally: Tally, plan: CheckPlan) -> str | None:
         return f"{counted(tally.unmeasured.total(), 'case')} could not be measured"
     if tally.was_interrupted:
         return f"interrupted after {counted(tally.tried.total(), 'case')}, with no finding"
-    return next(iter(plan.models.passed_over), None)
+    return next(iter([*tally.gaps, *plan.models.passed_over]), None)
 
 
 def fuzz_text(report: Report, view: View) -> str:

@@ -3,11 +3,13 @@
 import json
 import os
 import shlex
+import signal
 import socket
 import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,14 +17,16 @@ from xml.etree import ElementTree
 
 import pytest
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
 
 from crux_contracts import api, fuzzing
 from crux_contracts.cli.fuzz import command
 from crux_contracts.cli.fuzz_progress import FuzzProgress
 from crux_contracts.documents.reader import read_documents
-from crux_contracts.fuzz import generating, run
+from crux_contracts.fuzz import generating, run, trials
 from crux_contracts.fuzz.found import Tally
 from crux_contracts.fuzz.saving import SCHEMA, add_case, yaml_lines
+from crux_contracts.fuzz.servers import Servers
 from crux_contracts.report.bug_report import bug_report
 from crux_contracts.report.formats import render
 from crux_contracts.setup.draft import write_files
@@ -172,6 +176,84 @@ def test_a_run_that_proves_nothing_does_not_pass(replayed, changes, said):
 def test_what_the_baseline_gets_wrong_too_is_only_counted(fuzz):
     result = fuzz(RENAMES, "--against", f"OLD=1 {RENAMES}", "--format", "json", most=1)
     assert (result.code, result.json["found"], result.json["in_baseline"]) == (0, [], 1)
+
+
+def test_a_baseline_that_cannot_echo_excuses_nothing(fuzz):
+    result = fuzz(RENAMES, "--against", f"ECHO_FAULT=rope-and-renames {DOUBLE}", most=1)
+    assert result.code == 2 and "not measured: the baseline does not work with json" in result.stdout
+
+
+def test_a_variant_that_was_never_reached_does_not_pass(fuzz):
+    result = fuzz(DOUBLE, "--variant=--fast", most=1)
+    assert (result.code, result.stdout.splitlines()[-1]) == (2, "DECLINED: no case was judged under `--fast`")
+
+
+def test_a_crash_after_the_last_reply_is_a_finding(fuzz):
+    result = fuzz(f"ECHO_FAULT=dies-after-two-calls {DOUBLE}", cases=st.just(calling(1, 2)), most=1)
+    assert result.code == 1 and "signal 6" in result.stdout
+
+
+@pytest.mark.parametrize(("now_s", "code", "said"), [(61, 1, "name changes"), (999, 2, "still busy")])
+def test_a_failure_that_ends_after_the_time_is_up_does_not_pass(fuzz, monkeypatch, now_s, code, said):
+    clock, result = [0], Servers.result
+
+    def slow_to_fail(*arguments):
+        seen = result(*arguments)
+        clock[0] = now_s if seen.has_failed else clock[0]
+        return seen
+
+    monkeypatch.setattr(Servers, "result", slow_to_fail)
+    monkeypatch.setattr(trials.Trials, "elapsed_s", property(lambda _: clock[0]))
+    late = fuzz(RENAMES, cases=st.just(calling(1)))
+    assert late.code == code and said in late.stdout
+
+
+def test_a_crash_that_shows_only_while_another_failure_is_shrunk_is_kept(fuzz, monkeypatch):
+    def two_cases(*arguments):
+        for case in (saying(content="Wait. " * 20, calls=calling(1)["says"]["calls"]), calling(1, 2)):
+            with suppress(generating.Fails):
+                arguments[-1](case)
+
+    monkeypatch.setattr("crux_contracts.fuzz.search.generate", two_cases)
+    result = fuzz(f"ECHO_FAULT=renames-then-dies {DOUBLE}", "--format", "json", most=2)
+    assert [one["confirmed"] for one in result.json["found"]] == [True, True]
+    assert "signal 6" in result.errors[1]["message"]
+
+
+def test_an_error_of_ours_that_comes_once_is_not_swallowed(monkeypatch):
+    errors = [OSError("the disk is full")]
+
+    def attempt(_):
+        if errors:
+            raise errors.pop()
+
+    generate(monkeypatch, CALLS)
+    with pytest.raises(OSError, match="the disk is full"):
+        generating.generate("replies", None, "chat", 1, 3, attempt)
+
+
+def test_ctrl_c_in_a_callback_of_the_collector_is_not_dropped():
+    program = """
+import gc, signal, time
+from crux_contracts.cli.main import _stop_as_if_interrupted
+_stop_as_if_interrupted([])
+gc.callbacks.append(lambda *_: gc.callbacks.clear() or signal.raise_signal(signal.SIGTERM))
+gc.collect()
+time.sleep(30)
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == -signal.SIGINT
+
+
+def test_the_literals_of_the_users_modules_do_not_change_the_cases(monkeypatch, tmp_path):
+    (tmp_path / "mine.py").write_text(f"NUMBERS = {list(range(7000, 7100))}")
+    generate(monkeypatch, st.lists(st.integers(), min_size=9))
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(providers, "is_local_module_file", lambda path: path.endswith("mine.py"))
+    before, after = [], []
+    generating.generate("replies", None, "chat", 1, 20, before.append)
+    __import__("mine")
+    generating.generate("replies", None, "chat", 1, 20, after.append)
+    assert before == after
 
 
 def test_a_known_failure_is_only_counted(fuzz, saved):

@@ -8,6 +8,7 @@ with tools: `end` takes no end token, which changes no reply, and `words` demand
 import json
 import os
 import re
+import signal
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -47,7 +48,7 @@ class Llama:
 
     def _steps(self, ids, room):
         """The logits after `ids`, and then after each id that is sent. Keys and values are kept."""
-        base = self.meta["llama.rope.freq_base"] * (1.01 if FAULT == "rope" else 1)
+        base = self.meta["llama.rope.freq_base"] * (1.01 if FAULT.startswith("rope") else 1)
         keys, values = np.empty((room, 32), complex), np.empty((room, len(self.weights["blk.0.attn_v"])))
         end = 0
         while True:
@@ -146,14 +147,16 @@ class Handler(BaseHTTPRequestHandler):
         made, finish = self.server.llama.generate(ids, body)
         shown = (self.server.llama.tokens[one] for one in made if self.server.llama.kinds[one] != 3)
         text = b"".join(shown).decode(errors="replace")
-        if FAULT == "dies-of-two-calls" and text.count("<tool_call>") > 1:
+        if FAULT in ("dies-of-two-calls", "renames-then-dies") and text.count("<tool_call>") > 1:
             os.abort()
+        if FAULT == "dies-after-two-calls" and text.count("<tool_call>") > 1:
+            self.server.is_doomed = True
         if FAULT == "floats-then-dies-of-logprobs" and body.get("logprobs"):
             os.abort()
         tokens = [self.server.llama.tokens[one] for one in made]
         forbidden = forbidden_in(tokens, body)
         message = message_of("Derailed." if forbidden and GRAMMAR == "words" else text)
-        if FAULT == "stream-renames-a-call" and body.get("stream") and "tool_calls" in message:
+        if "renames" in FAULT and body.get("stream") and "tool_calls" in message:
             message["tool_calls"][0]["function"]["name"] += "_"
         if FAULT == "bytes-lose-a-call" and b" n a m e " in b" ".join(tokens):
             message.pop("tool_calls", None)
@@ -184,4 +187,6 @@ class Handler(BaseHTTPRequestHandler):
 if __name__ == "__main__":
     server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[2])), Handler)
     server.llama = Llama(sys.argv[1])
+    if FAULT == "dies-after-two-calls":  # When it is stopped, so that no test depends on timing.
+        signal.signal(signal.SIGTERM, lambda *_: os.abort() if hasattr(server, "is_doomed") else os._exit(0))
     server.serve_forever()
