@@ -139,10 +139,12 @@ def _stop_as_if_interrupted(received: list[int]) -> None:
 
     def if_dropped(unraisable: Any) -> None:
         """Python drops an exception in a finalizer or in a callback of the collector, as Hypothesis has."""
-        if unraisable.exc_type is not KeyboardInterrupt or not received:
-            return sys.__unraisablehook__(unraisable)
-        threading.Timer(0.05, os.kill, (os.getpid(), received[0])).start()
-        return received.clear()
+        if unraisable.exc_type is KeyboardInterrupt and received:
+            again = threading.Timer(0.05, os.kill, (os.getpid(), received[0]))
+            received.clear()
+            again.start()
+        else:
+            sys.__unraisablehook__(unraisable)
 
     sys.unraisablehook = if_dropped
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

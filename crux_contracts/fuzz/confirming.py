@@ -68,12 +68,23 @@ class Suspects:
         if earlier and not is_confirmed:
             self._waiting.pop(suspect.cause, None)
             return _count(earlier, suspect.smallest)
+        causes = list(map(cause_of, reasons_of(result)))
+        # A crash reads in two ways, by whether the next request had been sent.
+        if (
+            is_confirmed
+            and len(causes) == 1
+            and (same := self._by_cause.get(causes[-1]))
+            and same.is_confirmed
+        ):
+            self._by_cause[suspect.cause] = same
+            self._waiting.pop(suspect.cause, None)
+            return _count(same, suspect.smallest)
         seconds, named = suspect.first.seconds, section.named(case)
         found = Found(suspect.cause, section.name, named, api, result, seconds, start.variant, is_confirmed)
         found.templates, found.apis = {start.model.file}, {api}
         self._tally.found = [*(one for one in self._tally.found if one is not earlier), found]
         # The smallest case is one finding, also if it is wrong in several ways.
-        for cause in (suspect.cause, *map(cause_of, reasons_of(result))):
+        for cause in (suspect.cause, *causes):
             if self._by_cause.get(cause, earlier) is earlier:
                 self._by_cause[cause] = found
                 self._waiting.pop(cause, None)

@@ -161,7 +161,7 @@ class Trials:
             return None
         self.is_gone = self.is_gone or bool(self.plan.target.silence())
         result = self.servers.with_its_end(last.result, is_gone=self.is_gone)
-        return result and last._replace(result=result)
+        return last._replace(result=result) if result else None
 
     def _in_time(self, ask: Callable[[float], CheckResult]) -> CheckResult | None:
         """What our own clock has cut short shows nothing, and the run cannot pass."""
