@@ -130,6 +130,9 @@ class Search:
             new = self._suspects.note(failures, before)
             if self._trials.is_gone:  # It cannot be started again, so dying in mid-request is all the proof.
                 self._shrinking = None
+                if before:
+                    said = json.dumps(before.case, ensure_ascii=False)
+                    self._tally.untested.append(f"whether the server died of the case before: {said}")
                 for one in new:
                     if was_cut_off(one.smallest.result) and was_reached(one.smallest.result):
                         self._suspects.add(one, is_confirmed=True)
@@ -138,6 +141,7 @@ class Search:
                 self._shrinking.note(failures)
             elif new:
                 self._shrinking = new[0]
+                new[0].smallest = failures[new[0].cause]  # Hypothesis sets out from this case.
         if self._shrinking and self._shrinking.cause in self._causes[key]:
             raise Fails
 
