@@ -338,7 +338,13 @@ def _forbidden(echo: EchoClient, trip: Trip, way: Way) -> list[tuple[str, str]]:
         line = chat.line(line.said, line.parameters.get("tools"))
     script = chat.script(line.text, way.split)
     reply = chat.say(line, script, logprobs=True, top_logprobs=1, **trip.sends)
-    places = [at for at, entry in enumerate(reply.first.logprobs or ()) if entry.logprob < _FORBIDDEN]
+    entries = reply.first.logprobs or ()
+    places = [at for at, entry in enumerate(entries) if entry.logprob < _FORBIDDEN]
+    is_whole = all(one.utf8.decode(errors="ignore").encode() == one.utf8 for one in entries)
+    if places and is_whole and not line.text.isascii():
+        # llama.cpp has no entry for a token that ends inside a character.
+        whole = [*chat.template("whole_tokens", script), len(script)]
+        places = [whole[at] for at in places if at < len(whole)]
     return [
         (chat.template("text_of", script[:at]), chat.template("text_of", script[at : at + 1]))
         for at in places[:_MOST_FORBIDDEN]

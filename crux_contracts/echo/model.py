@@ -198,6 +198,9 @@ class EchoModel:
     def text_of(self, script: str) -> str:
         return self.vocabulary.text_of(script)
 
+    def whole_tokens(self, script: str) -> list[int]:
+        return self.vocabulary.whole_tokens(script)
+
     def count(self, prompt: str) -> int:
         return self.vocabulary.count(prompt)
 

@@ -4,6 +4,7 @@ The bytes come first, then the faces of the die, then the special tokens with th
 aliases, and the ids of the faces, are the same in every echo model.
 """
 
+import codecs
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -84,6 +85,14 @@ class Vocabulary:
     def text_of(self, script: str) -> str:
         tokens = (self.tokens[at] if at < len(self.tokens) else b"\xff" for at in map(number_of, script))
         return b"".join(tokens).decode(errors="replace")
+
+    def whole_tokens(self, script: str) -> list[int]:
+        """The places of those that do not end inside a character."""
+        decoder, places = codecs.getincrementaldecoder("utf-8")("replace"), []
+        for at, letter in enumerate(script):
+            decoder.decode(self.tokens[number_of(letter)])
+            places += [] if decoder.getstate()[0] else [at]
+        return places
 
     def count(self, prompt: str) -> int:
         """How many tokens a server makes of it."""

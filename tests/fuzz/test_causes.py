@@ -1,5 +1,7 @@
 """Which failures `fuzz` takes for one cause, and cases that it once held against a server wrongly."""
 
+from json import dumps
+
 import pytest
 
 from crux_contracts.checks.grammar_keywords import broken_keyword
@@ -7,7 +9,7 @@ from crux_contracts.checks.render import _of_the_start
 from crux_contracts.echo.turns import tools_for, turn_of
 from crux_contracts.fuzz.causes import cause_of
 from crux_contracts.model.echo import Said, SaidCall, SchemaCase
-from tests.support.echo import ours
+from tests.support.echo import llama_cpp, ours, unmet
 
 QUOTES = "where ordinary tokens spell a delimiter in an argument, "
 REFUSED, FAILS = (f"a valid request gets status {status}: 'No parser.'" for status in (400, 500))
@@ -76,3 +78,12 @@ def test_a_null_that_a_format_writes_as_an_empty_string_makes_no_case(arguments,
 @pytest.mark.parametrize("is_bare", [True, False])
 def test_a_start_token_is_missed_only_where_a_reply_has_no_header(is_bare):
     assert bool(_of_the_start({"start": "<s>", "is_bare": is_bare}, "<s>Alfa", "Alfa")) == is_bare
+
+
+@pytest.mark.engines
+def test_a_forbidden_token_is_named_rightly_after_a_character_of_several_tokens(cli, tmp_path):
+    case = {"name": "mine", "says": {"calls": [{"arguments": {"a": "\u2028\u05e9", "b": 1e-05}}]}}
+    (file := tmp_path / "mine.json").write_text(dumps({"schema": "crux-echo-cases/v1", "replies": [case]}))
+    options = ("--template", "built-in/json", "--api", "chat", "--cases", file, "--only", "parse/chat/mine")
+    result = cli("check", llama_cpp(), *options, "--format", "json")
+    assert "forbids '5' inside a number" in unmet(result)["parse/json/chat/mine"]
