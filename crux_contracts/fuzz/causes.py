@@ -10,7 +10,7 @@ from crux_contracts.setup.check_run import CheckResult
 
 _BESIDE_THE_POINT = re.compile(
     r"^(?:when the model writes|where ordinary tokens) [^,]*, (?=a valid request gets status 4)"
-    r"|^where ordinary tokens [^,]*, (?=in a call's arguments, [a-z ]+ becomes)"
+    r"|^where ordinary tokens [^,]*, (?=in a call's arguments, (?:[a-z ]+ becomes|a number changes))"
     r"|(?<=^when the model writes )(?:a call|several calls)"
     r"|(?<=^a tool's )(?:name|description|parameter)"
     r"|(?:(?<=enforced in )|(?<=gets through ))(?:`response_format`|a strict tool)"
