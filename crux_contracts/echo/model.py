@@ -183,10 +183,11 @@ class EchoModel:
 
     def writes_alike(self, first: Json, second: Json, tools: list[Json] | None, thinks: bool) -> bool:
         with suppress(NotRendered):
-            written = (
-                history_of(self.template, Said.model_validate(one), tools, thinks) for one in (first, second)
-            )
-            return len(set(written)) == 1
+            ours, theirs = (Said.model_validate(one) for one in (first, second))
+            written = {history_of(self.template, one, tools, thinks) for one in (ours, theirs)}
+            # History may leave out reasoning, which the model did write.
+            is_shown = ours.reasoning == theirs.reasoning or all(ours.reasoning in one for one in written)
+            return len(written) == 1 and is_shown
         return False
 
     def tail(self, thinks: bool) -> str:

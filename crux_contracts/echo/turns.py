@@ -17,6 +17,7 @@ PLAIN = Said(content="Hello there.")
 CALL = Said(calls=[SaidCall(arguments={"city": "Oslo"})])
 THOUGHT = Said(reasoning="Let me see.", content="It is so.")
 
+_AFTER, _SHORTEST_TELLING = "After9", 8
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _OPEN_THOUGHT = re.compile(r"<((?:\w+:)?think)>\s*$")
 _EMPTY_THOUGHT = re.compile(r"\s?<think>\s*</think>\s*$")
@@ -125,7 +126,7 @@ def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: 
     text, end, *_ = [*any_of([template.end, *template.other_ends]).split(history.removeprefix(tail)), ""]
     text += end if said.calls and end != template.end else ""  # Some formats end a call with its own token.
     text = re.sub(r"<\|end\|>\s*$", "", text)  # History may close a turn with the tag that closes its parts.
-    if not _holds(text, marked):
+    if not _holds(text, marked) or _is_rewritten(template, marked, tools, thinks):
         return None
     for less in _with_less(marked):
         if history_of(template, less, tools, thinks) == history_of(template, marked, tools, thinks):
@@ -143,6 +144,18 @@ def _reads_as_reasoning(template: Template, turn: Turn) -> bool:
         return False
     thought = _turn(template, THOUGHT, None, True)
     return thought is not None and thought.tail == turn.tail and thought.text.startswith(THOUGHT.reasoning)
+
+
+def _is_rewritten(template: Template, said: Said, tools: Sequence[Json] | None, thinks: bool) -> bool:
+    """A template may escape a text, and one that is short or like a tag is then still found in the format."""
+    for name in ("reasoning", "content"):
+        part = getattr(said, name).strip()
+        if part and (len(part) < _SHORTEST_TELLING or part in " ".join([template.source, *template.special])):
+            history = history_of(template, said.but(**{name: part + _AFTER}), tools, thinks)
+            # Reasoning that history lacks is put in by us, as it is.
+            if part + _AFTER not in history and (_AFTER in history or name == "content"):
+                return True
+    return False
 
 
 def _with_less(said: Said) -> Iterator[Said]:

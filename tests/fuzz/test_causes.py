@@ -1,12 +1,14 @@
 """Which failures `fuzz` takes for one cause, and cases that it once held against a server wrongly."""
 
+import re
 from json import dumps
 
 import pytest
 
 from crux_contracts.checks.grammar_keywords import broken_keyword
 from crux_contracts.checks.render import _of_the_start
-from crux_contracts.echo.turns import tools_for, turn_of
+from crux_contracts.echo.model import echo_model
+from crux_contracts.echo.turns import CALL, tools_for, turn_of
 from crux_contracts.fuzz.causes import cause_of
 from crux_contracts.model.echo import Said, SaidCall, SchemaCase
 from tests.support.echo import llama_cpp, ours, unmet
@@ -87,3 +89,20 @@ def test_a_forbidden_token_is_named_rightly_after_a_character_of_several_tokens(
     options = ("--template", "built-in/json", "--api", "chat", "--cases", file, "--only", "parse/chat/mine")
     result = cli("check", llama_cpp(), *options, "--format", "json")
     assert "forbids '5' inside a number" in unmet(result)["parse/json/chat/mine"]
+
+
+@pytest.mark.parametrize(("content", "is_written"), [("a <", True), ("<", True), ("<t", False)])
+def test_a_text_that_the_template_escapes_makes_no_case_though_its_tags_hold_that_text(content, is_written):
+    json = ours("json")
+    escapes = "{%- set message = dict(message, content=message.content | replace('<t', '< t')) %}"
+    template = json.but(source=re.sub(r"(for message in messages %})", rf"\1{escapes}", json.source))
+    assert template != json
+    assert bool(turn_of(template, Said(reasoning="So it is.", content=content), None)) == is_written
+
+
+def test_messages_are_not_alike_for_reasoning_that_history_leaves_out():
+    json = ours("json")
+    model = echo_model(json.but(source=json.source.replace("message.reasoning_content", "none")))
+    first, second = (CALL.but(reasoning=one).model_dump() for one in ("Let me see.", "Let me"))
+    assert model.writes_alike(first, first, None, True)
+    assert not model.writes_alike(first, second, None, True)
