@@ -300,9 +300,15 @@ def _ignored_variable(echo: EchoClient, meant: Json, expected: str, prompt: str)
         rest = {key: one for key, one in variables.items() if key != name}
         for others in (rest, *[rest | {name: not value}] * isinstance(value, bool)):
             other = echo.template("prompt", meant | {_VARIABLES: others})
-            if other not in (None, expected) and _is_nearer(prompt, other, expected):
+            if other not in (None, expected) and _is_without_it(prompt, other, expected):
                 return str(name)
     return None
+
+
+def _is_without_it(prompt: str, other: str, expected: str) -> bool:
+    """A server's default for another argument may explain the first difference, but not also the last."""
+    ends_rightly = _is_nearer(prompt[::-1], expected[::-1], other[::-1])
+    return _is_nearer(prompt, other, expected) and not ends_rightly
 
 
 def _is_nearer(prompt: str, other: str, expected: str) -> bool:

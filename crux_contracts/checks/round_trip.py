@@ -225,7 +225,8 @@ def tried(echo: EchoClient, trip: Trip, way: Way) -> tuple[Reply, str | None]:
 def _kept_stop(trip: Trip, reply: Reply) -> str | None:
     """One at which the text should have ended. A server may trim the white space in it."""
     before, got = trip.expects.content, reply.first.text.strip()
-    reached = [one for one in trip.stops if trip.line.said.content.startswith(before + one)]
+    stops = (one for one in trip.stops if (before + one).strip())
+    reached = [one for one in stops if trip.line.said.content.startswith(before + one)]
     kept = (one for one in reached if got != before.strip() and got.startswith((before + one).strip()))
     return next(kept, None)
 

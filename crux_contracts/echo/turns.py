@@ -128,6 +128,8 @@ def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: 
     text = re.sub(r"<\|end\|>\s*$", "", text)  # History may close a turn with the tag that closes its parts.
     if not _holds(text, marked) or _is_rewritten(template, marked, tools, thinks):
         return None
+    if _escapes_a_constant(text, said, tools):
+        return None
     for less in _with_less(marked):
         if history_of(template, less, tools, thinks) == history_of(template, marked, tools, thinks):
             return None
@@ -156,6 +158,21 @@ def _is_rewritten(template: Template, said: Said, tools: Sequence[Json] | None, 
             if part + _AFTER not in history and (_AFTER in history or name == "content"):
                 return True
     return False
+
+
+def _escapes_a_constant(text: str, said: Said, tools: Sequence[Json] | None) -> bool:
+    """A grammar has one spelling of each value of an `enum`, and a real model adapts to that."""
+    values = set(strings_in([call.arguments for call in said.calls])) & set(_constants_in(tools))
+    written = text.replace(ORDINARY, "")
+    return any(one not in written and json.dumps(one, ensure_ascii=False) not in written for one in values)
+
+
+def _constants_in(schema: object) -> Iterator[str]:
+    if isinstance(schema, Mapping):
+        yield from strings_in([schema.get("enum"), schema.get("const")])
+        schema = list(schema.values())
+    for inner in schema if isinstance(schema, list | tuple) else ():
+        yield from _constants_in(inner)
 
 
 def _with_less(said: Said) -> Iterator[Said]:
