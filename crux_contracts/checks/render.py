@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise, permutations, takewhile
+from os.path import commonprefix
 from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
@@ -307,8 +308,8 @@ def _ignored_variable(echo: EchoClient, meant: Json, expected: str, prompt: str)
 
 def _is_without_it(prompt: str, other: str, expected: str) -> bool:
     """A server's default for another argument may explain the first difference, but not also the last."""
-    ends_rightly = _is_nearer(prompt[::-1], expected[::-1], other[::-1])
-    return _is_nearer(prompt, other, expected) and not ends_rightly
+    ours, its = (len(commonprefix([prompt[::-1], one[::-1]])) for one in (expected, other))
+    return _is_nearer(prompt, other, expected) and ours <= its
 
 
 def _is_nearer(prompt: str, other: str, expected: str) -> bool:
