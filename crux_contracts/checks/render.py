@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise, permutations, takewhile
-from os.path import commonprefix
 from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
@@ -308,7 +307,7 @@ def _ignored_variable(echo: EchoClient, meant: Json, expected: str, prompt: str)
 
 def _is_without_it(prompt: str, other: str, expected: str) -> bool:
     """A server's default for another argument may explain the first difference, but not also the last."""
-    ours, its = (len(commonprefix([prompt[::-1], one[::-1]])) for one in (expected, other))
+    ours, its = (first_difference(f"{prompt[::-1]}\0", one[::-1]) or 0 for one in (expected, other))
     return _is_nearer(prompt, other, expected) and ours <= its
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from crux_contracts.documents.jinja import NotRendered
+from crux_contracts.documents.json_values import dig
 from crux_contracts.echo.template import Json, Template, any_of, spellings, strings_in
 from crux_contracts.model.echo import PLACEHOLDER, Said, SaidCall
 
@@ -130,8 +131,8 @@ def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: 
         return None
     if _escapes_a_constant(text, said, tools):
         return None
-    for less in _with_less(marked):
-        if history_of(template, less, tools, thinks) == history_of(template, marked, tools, thinks):
+    for other in (*_with_less(marked), *_with_a_string_read(marked, tools)):
+        if history_of(template, other, tools, thinks) == history_of(template, marked, tools, thinks):
             return None
     own = " ".join(strings_in(marked.model_dump()))
     if any(text.count(word) > own.count(word) > 0 for word in _PYTHON_WORDS):
@@ -182,6 +183,31 @@ def _with_less(said: Said) -> Iterator[Said]:
     for at, call in enumerate(said.calls):
         for less in _with_one_empty_less(call.arguments):
             yield said.but(calls=[*said.calls[:at], call.but(arguments=less), *said.calls[at + 1 :]])
+
+
+def _with_a_string_read(said: Said, tools: Sequence[Json] | None) -> Iterator[Said]:
+    """With 42 for "42", where the tool takes both. A format with bare strings has one text for the two."""
+    schemas = {
+        dig(one, "function", "name"): dig(one, "function", "parameters", "properties") for one in tools or ()
+    }
+    for at, call in enumerate(said.calls):
+        for key, text in call.arguments.items():
+            schema = dig(schemas, call.name, key) or {}
+            if isinstance(text, str) and schema.get("type") != "string":
+                for value in _values_spelt(text, schema):
+                    other = call.but(arguments=call.arguments | {key: value})
+                    yield said.but(calls=[*said.calls[:at], other, *said.calls[at + 1 :]])
+
+
+def _values_spelt(text: str, schema: Json) -> list[Any]:
+    try:
+        value = json.loads(_PYTHON_WORDS.get(text, text))
+    except ValueError:
+        return []
+    from jsonschema import Draft202012Validator
+
+    is_taken = "$ref" not in json.dumps(schema) and Draft202012Validator(schema).is_valid(value)
+    return [value] if is_taken else []
 
 
 def _with_one_empty_less(value: Any) -> Iterator[Any]:

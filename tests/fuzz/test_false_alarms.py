@@ -89,3 +89,16 @@ def test_an_argument_is_not_ignored_if_the_prompts_end_follows_it(end, is_ignore
     turn = "<user>Alfa</user><assistant>{}Echo</assistant><user>Golf</user><assistant>{}".format
     without, expected = turn("<think></think>", "<think>"), turn("</think>", "</think>")
     assert _is_without_it(turn("<think></think>", end), without, expected) == is_ignored
+
+
+@pytest.mark.parametrize(
+    ("template", "kinds", "is_written"),
+    [
+        ("xml", ["string", "integer"], False),
+        ("xml", ["string", "null"], True),
+        ("json", ["string", "integer"], True),
+    ],
+)
+def test_a_bare_string_that_spells_another_value_of_its_parameter_makes_no_case(template, kinds, is_written):
+    said = Said(calls=[SaidCall(arguments={"a": "42"})])
+    assert bool(turn_of(ours(template), said, tools_for(said, {"a": {"type": kinds}}))) == is_written
