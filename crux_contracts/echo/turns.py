@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from crux_contracts.documents.jinja import NotRendered
-from crux_contracts.documents.json_values import dig
+from crux_contracts.echo.near_messages import PYTHON_WORDS, near_messages
 from crux_contracts.echo.template import Json, Template, any_of, spellings, strings_in
 from crux_contracts.model.echo import PLACEHOLDER, Said, SaidCall
 
@@ -22,7 +22,6 @@ _AFTER, _SHORTEST_TELLING = "After9", 8
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
 _OPEN_THOUGHT = re.compile(r"<((?:\w+:)?think)>\s*$")
 _EMPTY_THOUGHT = re.compile(r"\s?<think>\s*</think>\s*$")
-_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
 
 class Turn(NamedTuple):
@@ -131,11 +130,11 @@ def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: 
         return None
     if _escapes_a_constant(text, said, tools):
         return None
-    for other in (*_with_less(marked), *_with_a_string_read(marked, tools)):
+    for other in near_messages(marked, tools):
         if history_of(template, other, tools, thinks) == history_of(template, marked, tools, thinks):
             return None
     own = " ".join(strings_in(marked.model_dump()))
-    if any(text.count(word) > own.count(word) > 0 for word in _PYTHON_WORDS):
+    if any(text.count(word) > own.count(word) > 0 for word in PYTHON_WORDS):
         return None  # Nothing tells which `True` a model may write as JSON does, and which is in a string.
     in_json = _in_json(text, marked, own)
     return Turn(said, thinks, tail, text, None if in_json == text else in_json)
@@ -176,52 +175,6 @@ def _constants_in(schema: object) -> Iterator[str]:
         yield from _constants_in(inner)
 
 
-def _with_less(said: Said) -> Iterator[Said]:
-    """Some templates write only the first call, or nothing for a value that is null or empty."""
-    if len(said.calls) > 1:
-        yield said.but(calls=said.calls[:-1])
-    for at, call in enumerate(said.calls):
-        for less in _with_one_empty_less(call.arguments):
-            yield said.but(calls=[*said.calls[:at], call.but(arguments=less), *said.calls[at + 1 :]])
-
-
-def _with_a_string_read(said: Said, tools: Sequence[Json] | None) -> Iterator[Said]:
-    """With 42 for "42", where the tool takes both. A format with bare strings has one text for the two."""
-    schemas = {
-        dig(one, "function", "name"): dig(one, "function", "parameters", "properties") for one in tools or ()
-    }
-    for at, call in enumerate(said.calls):
-        for key, text in call.arguments.items():
-            schema = dig(schemas, call.name, key) or {}
-            if isinstance(text, str) and schema.get("type") != "string":
-                for value in _values_spelt(text, schema):
-                    other = call.but(arguments=call.arguments | {key: value})
-                    yield said.but(calls=[*said.calls[:at], other, *said.calls[at + 1 :]])
-
-
-def _values_spelt(text: str, schema: Json) -> list[Any]:
-    try:
-        value = json.loads(_PYTHON_WORDS.get(text, text))
-    except ValueError:
-        return []
-    from jsonschema import Draft202012Validator
-
-    is_taken = "$ref" not in json.dumps(schema) and Draft202012Validator(schema).is_valid(value)
-    return [value] if is_taken else []
-
-
-def _with_one_empty_less(value: Any) -> Iterator[Any]:
-    """At any depth, it is left out, or is an empty string."""
-    if not isinstance(value, dict | list):
-        return
-    entries = value if isinstance(value, dict) else dict(enumerate(value))
-    for key, one in entries.items():
-        others = _with_one_empty_less(one) if one else [""] * (one != "")
-        lacking = [] if one else [{its: kept for its, kept in entries.items() if its != key}]
-        for less in (*lacking, *(entries | {key: other} for other in others)):
-            yield less if isinstance(value, dict) else list(less.values())
-
-
 def _holds(text: str, said: Said) -> bool:
     if said.calls and said.content and text.find(said.content.strip()) > text.find(said.calls[0].name):
         return False  # History may put text after the calls, where no model writes it.
@@ -236,7 +189,7 @@ def _in_json(text: str, said: Said, own: str) -> str:
     values = [value for call in said.calls for value in call.arguments.values()]
     for value in (one for one in values if one and isinstance(one, list | dict)):
         text = text.replace(str(value), json.dumps(value, ensure_ascii=False))
-    for word, in_json in _PYTHON_WORDS.items():
+    for word, in_json in PYTHON_WORDS.items():
         text = text if word in own else re.sub(rf"\b{word}\b", in_json, text)
     return text
 
