@@ -4,7 +4,14 @@ import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    WithJsonSchema,
+    model_serializer,
+    model_validator,
+)
 
 from crux_contracts.documents.json_values import message_content
 from crux_contracts.model.base import Closed, Filled, Name, Positive, Sha256, Text
@@ -143,21 +150,26 @@ class SequenceCase(EchoCase):
         return self
 
 
-_Share = Annotated[int | float, Field(ge=0, le=1)]
-_Penalty = Annotated[int | float, Field(ge=-2, le=2)]
+def _between(least: int, most: int) -> tuple[Any, ...]:
+    """On a union, Pydantic enforces the bounds, and writes them under names that JSON Schema lacks."""
+    return Field(ge=least, le=most), WithJsonSchema({"type": "number", "minimum": least, "maximum": most})
+
+
+_Share = Annotated[int | float, *_between(0, 1)]
+_Penalty = Annotated[int | float, *_between(-2, 2)]
 
 
 class Sampled(Closed):
     """Parameters in the chat API's words. The keys of `logit_bias` are the die's tokens, 256 to 261."""
 
-    temperature: Annotated[int | float, Field(ge=0, le=2)] | None = None
+    temperature: Annotated[int | float, *_between(0, 2)] | None = None
     top_p: _Share | None = None
     top_k: Annotated[int, Field(ge=0)] | None = None
     min_p: _Share | None = None
     frequency_penalty: _Penalty | None = None
     presence_penalty: _Penalty | None = None
-    repeat_penalty: Annotated[int | float, Field(ge=1, le=3)] | None = None
-    logit_bias: dict[Text, Annotated[int | float, Field(ge=-100, le=100)]] | None = None
+    repeat_penalty: Annotated[int | float, *_between(1, 3)] | None = None
+    logit_bias: dict[Text, Annotated[int | float, *_between(-100, 100)]] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     logprobs: bool = False
     top_logprobs: Annotated[int, Field(ge=0, le=20)] | None = None

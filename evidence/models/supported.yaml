@@ -7,11 +7,11 @@ models:
   size: 135m
   cited_by_count: 2
   cited_by:
-  - README.md:45
-  - README.md:63
+  - README.md:46
+  - README.md:64
 - name: smollm2-360m
   family: smollm2
   size: 360m
   cited_by_count: 1
   cited_by:
-  - README.md:63
+  - README.md:64
