@@ -113,7 +113,7 @@ def only(*engines):
 def without_checks(page):
     """The checks take minutes, so only the first test runs them."""
     page = page.replace("crux-contracts init", "crux-contracts init --no-checks")
-    cells = re.search(r"\d+ (?=cells owed)", page)[0]
+    cells = re.search(r"\d+ (?=cells owed)", FIRST_TAG)[0]
     return re.sub(r"left out .*\n", "", page).replace(cells, "4 ")
 
 
