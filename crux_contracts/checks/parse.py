@@ -163,9 +163,9 @@ def _in_whole_characters(text: str) -> str:
 
 def _surely_shown(line: Line, part: str, written: str) -> str:
     """What the model has written of the text or the reasoning, up to what may start a delimiter."""
-    part = part.strip()
+    part, written = part.strip(), _in_whole_characters(written)
     if line.shown.strip() == part:
-        part = _in_whole_characters(written)
+        part = written
     elif written.count(part) < line.shown.count(part):  # So far, those letters may be another part's.
         return ""
     return _SIGN.split(part)[0].strip()

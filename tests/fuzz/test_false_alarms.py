@@ -6,9 +6,11 @@ from json import dumps
 import pytest
 
 from crux_contracts.checks.grammar_keywords import broken_keyword
+from crux_contracts.checks.parse import _surely_shown
 from crux_contracts.checks.render import _is_without_it, _of_the_start
 from crux_contracts.echo.model import echo_model
 from crux_contracts.echo.turns import CALL, tools_for, turn_of
+from crux_contracts.judge.echo_client import Line
 from crux_contracts.model.echo import Said, SaidCall, SchemaCase
 from tests.support.echo import llama_cpp, ours, unmet
 
@@ -102,3 +104,10 @@ def test_an_argument_is_not_ignored_if_the_prompts_end_follows_it(end, is_ignore
 def test_a_bare_string_that_spells_another_value_of_its_parameter_makes_no_case(template, kinds, is_written):
     said = Said(calls=[SaidCall(arguments={"a": "42"})])
     assert bool(turn_of(ours(template), said, tools_for(said, {"a": {"type": kinds}}))) == is_written
+
+
+@pytest.mark.parametrize(("written", "owed"), [("<think>\na\ufffd", ""), ("<think>\na\ufffd\n</", "a\ufffd")])
+def test_a_character_that_the_limit_cuts_is_not_taken_for_a_replacement_character(written, owed):
+    said = Said(reasoning="a\ufffd", content="b")
+    line = Line(said, "<think>\na\ufffd\n</think>b", 0, {})
+    assert _surely_shown(line, said.reasoning, written) == owed
