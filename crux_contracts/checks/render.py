@@ -68,7 +68,7 @@ class Render(CasesCheck[PromptCase]):
 
 
 def _is_rendered(case: PromptCase, echo: EchoClient) -> Outcome:
-    meant: Json = {**case.sends, "messages": case.stands_for or case.sends["messages"]}
+    meant = case.meant
     if (expected := echo.template("prompt", meant)) is None:
         return unmeasured("does not apply: the template refuses this request", "not-applicable")
     last = [one for one in parts_of({"messages": meant["messages"][-1:]}) if one.role][-1:]

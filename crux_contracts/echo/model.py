@@ -143,7 +143,7 @@ class EchoModel:
     def has_room_for(self, case: EchoCase) -> bool:
         """Whether it fits the delay. What the template cannot write takes no room."""
         if isinstance(case, PromptCase):
-            prompts = self.prompt(_meant(case)), self._thinking_prompt(case)
+            prompts = self.prompt(case.meant), self._thinking_prompt(case)
             return all(self._fits(self.count(one)) for one in prompts if one)
         return all(self._fits(self._length(one)) for one in self._turns_of(case) if one)
 
@@ -249,7 +249,7 @@ class EchoModel:
 
     def _usable_prompt(self, case: PromptCase) -> str | None:
         """None if the template refuses the request, or writes nothing for what sets it apart."""
-        request = _meant(case)
+        request = case.meant
         prompt = self.prompt(request)
         if prompt is None or not all(part.count_in(prompt) for part in parts_of(request) if part.is_needed):
             return None
@@ -272,10 +272,6 @@ class EchoModel:
         lines = (line for one in prompts for run in special.split(one)[::2] for line in run.splitlines())
         found = dict.fromkeys(one.strip() for line in lines for one in re.split(r"[\"'\\]", line))
         return [*_OF_TOOLS, *(one for one in found if len(one) >= _SHORTEST_PHRASE and one in source)]
-
-
-def _meant(case: PromptCase) -> Json:
-    return {**case.sends, "messages": case.stands_for or case.sends["messages"]}
 
 
 def echo_model(template: Template, least_delay: int = 0) -> EchoModel:

@@ -110,7 +110,7 @@ def sample_texts(template: Template) -> Iterator[str]:
 
 def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: bool) -> Turn | None:
     tail, marked = tail_of(template, thinks, tools), with_marks(template, said)
-    history = history_of(template, marked, tools, thinks)
+    history = as_rendered = history_of(template, marked, tools, thinks)
     if (opened := _OPEN_THOUGHT.search(tail)) and f"</{opened[1]}>" not in history:
         # The prompt opens a thought, which the template leaves out of history.
         if not (said.reasoning and history.startswith(tail[: opened.start()])):
@@ -131,7 +131,7 @@ def _turn(template: Template, said: Said, tools: Sequence[Json] | None, thinks: 
     if _escapes_a_constant(text, said, tools):
         return None
     for other in near_messages(marked, tools):
-        if history_of(template, other, tools, thinks) == history_of(template, marked, tools, thinks):
+        if history_of(template, other, tools, thinks) == as_rendered:
             return None
     own = " ".join(strings_in(marked.model_dump()))
     if any(text.count(word) > own.count(word) > 0 for word in PYTHON_WORDS):

@@ -1,7 +1,6 @@
 """A finding as an entry of a file of cases, and adding it to one."""
 
 import fcntl
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -16,9 +15,7 @@ from crux_contracts.documents.edit.rewrite import edited, new_document
 from crux_contracts.documents.json_values import dig
 from crux_contracts.documents.reader import read_documents
 from crux_contracts.fuzz.found import Found
-from crux_contracts.fuzz.sections import SECTIONS
-from crux_contracts.judge.api_check import ApiCheck
-from crux_contracts.model.check import check_class
+from crux_contracts.fuzz.sections import SCHEMA, SECTIONS, Section
 from crux_contracts.model.echo import EchoCases
 from crux_contracts.model.parse import parse_content
 from crux_contracts.project.tree import TypedPaths
@@ -26,15 +23,13 @@ from crux_contracts.setup.check_choice import CASES_FILE
 from crux_contracts.setup.check_data import refuse_mistakes
 from crux_contracts.system.atomic import CannotWrite, write_through_links
 
-SCHEMA = "crux-echo-cases/v1"
-
 _HEADER = """Cases that `crux-contracts fuzz` found. It adds to this file, and keeps your changes.
 Run them with `check --cases`, or name the file in the `files` of a contract's checks."""
 _MOST_LINES, _WIDTH = 10, 96
 
 
-def check_of(found: Found) -> str:
-    return next(one.check for one in SECTIONS if one.name == found.section)
+def section_of(found: Found) -> Section:
+    return next(one for one in SECTIONS if one.name == found.section)
 
 
 def case_to_keep(found: Found) -> Json:
@@ -51,11 +46,7 @@ def case_to_keep(found: Found) -> Json:
 
 def _apis_of(found: Found) -> set[str]:
     """Those that run the case when a server has every API."""
-    content = json.dumps({"schema": SCHEMA, found.section: [found.case]}).encode()
-    check, _ = (
-        check_class(check_of(found)).model_validate({"files": ["a.json"]}).with_files(lambda _: content)
-    )
-    assert isinstance(check, ApiCheck)
+    check, _ = section_of(found).check_with(found.case)
     model = found.result.planned.cell.model
     owed = check.owed_cases(api_names(), on_echo=True, on_random=bool(model and model.kind == "random"))
     return {api for api, case in owed if case.data}

@@ -1,12 +1,18 @@
 """The kinds of case that `fuzz` generates. Each is a section of a file of cases, and has its check."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from crux_contracts.apis.content import Json
 from crux_contracts.digest import digest_data
 from crux_contracts.errors import CannotJudge
+from crux_contracts.findings import Finding
+from crux_contracts.judge.api_check import ApiCheck
+from crux_contracts.model.check import check_class
 from crux_contracts.model.wording import did_you_mean
+
+SCHEMA = "crux-echo-cases/v1"
 
 
 class Section(NamedTuple):
@@ -21,6 +27,13 @@ class Section(NamedTuple):
 
     def named(self, case: Json) -> Json:
         return {"name": f"{self.noun}-{digest_data(case)[:8]}", **case}
+
+    def check_with(self, case: Json) -> tuple[ApiCheck, list[Finding]]:
+        """Its check, as if a file of cases held only this one, and the mistakes that it sees in it."""
+        content = json.dumps({"schema": SCHEMA, self.name: [case]}).encode()
+        check = check_class(self.check).model_validate({"files": ["generated.json"]})
+        assert isinstance(check, ApiCheck)
+        return check.with_files(lambda _: content)
 
 
 REPLIES = Section("replies", "parse", "reply", 48, is_for_each_template=True)

@@ -1,6 +1,5 @@
 """Runs a generated case as `measure` runs a cell, on the same servers and with the same judge."""
 
-import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from crux_contracts.judge.api_check import ApiCheck
 from crux_contracts.judge.cell import judge_cell
 from crux_contracts.measure.local_host import LocalHost
 from crux_contracts.measure.machine import HostScan, Task, TaskResult
-from crux_contracts.model.check import CASE, Case, check_class
+from crux_contracts.model.check import CASE, Case
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.intended import IntendedChange, for_cell
 from crux_contracts.model.observation import Observation
@@ -25,7 +24,6 @@ from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.setup.check_run import CheckResult
 from crux_contracts.setup.targets import BASELINE, SUBJECT
 
-_FILE = "generated.json"
 _LAST_BREATH_S = 0.05
 
 
@@ -62,13 +60,10 @@ class Servers:
 
     def cells(self, start: Start, section: Section, api: str, case: Json) -> list[PlannedCell]:
         """None for a case that the check refuses, or that this API or template cannot take."""
-        content = json.dumps({"schema": "crux-echo-cases/v1", section.name: [case]}).encode()
-        check, mistakes = (
-            check_class(section.check).model_validate({"files": [_FILE]}).with_files(lambda _: content)
-        )
+        check, mistakes = section.check_with(case)
         if start.variant and start.variant.tolerance:
             check = check.tolerating(start.variant.tolerance)
-        assert isinstance(check, ApiCheck) and start.model.echo
+        assert start.model.echo
         owed = () if mistakes else check.written_cases(Case(start.first.job.request), start.model.echo, [api])
         return [
             self._cell(start, section.check, check, one)

@@ -104,6 +104,11 @@ class PromptCase(EchoCase):
     sends: dict[str, JsonValue]
     stands_for: list[dict[str, JsonValue]] | None = None
 
+    @property
+    def meant(self) -> dict[str, Any]:
+        """The request as the template is given it."""
+        return {**self.sends, "messages": self.stands_for or self.sends["messages"]}
+
     @model_validator(mode="after")
     def _ends_in_a_turn(self) -> Self:
         _refuse_ours(self.sends)

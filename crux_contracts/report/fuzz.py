@@ -11,7 +11,8 @@ from crux_contracts.documents.edit.emit import inline
 from crux_contracts.documents.json_values import dig
 from crux_contracts.findings import CellResult, Finding, Report
 from crux_contracts.fuzz.found import Found, Tally
-from crux_contracts.fuzz.saving import SCHEMA, case_to_keep, check_of, yaml_lines
+from crux_contracts.fuzz.saving import case_to_keep, section_of, yaml_lines
+from crux_contracts.fuzz.sections import SCHEMA
 from crux_contracts.model.check import CASE
 from crux_contracts.model.listing import first_few
 from crux_contracts.report.check import Run, entries_in, evidence
@@ -87,7 +88,7 @@ def entry_of(found: Found, plan: CheckPlan, saved_in: Path | None) -> Entry:
     run = Run(plan.target, plan.baseline, plan.choice, [], {}, plan.models, [str(saved_in or file)])
     # A case may give several cells, which have its name within theirs.
     part = dig(result.planned.job.request.options, CASE, "name") or found.case["name"]
-    only = f"{check_of(found)}/{found.api}/{part.replace(found.case['name'], case['name'])}"
+    only = f"{section_of(found).check}/{found.api}/{part.replace(found.case['name'], case['name'])}"
     variant = ["--variant", as_typed(found.variant)] if found.variant else []
     command = shlex.join([*run.words_for(result), *variant, "--api", found.api, "--only", only])
     if not saved_in:

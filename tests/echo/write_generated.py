@@ -13,8 +13,8 @@ from crux_contracts.echo.model import echo_model
 from crux_contracts.echo.template import any_of, strings_in
 from crux_contracts.fuzz.generating import generate
 from crux_contracts.fuzz.generators.text import delimiters
-from crux_contracts.fuzz.saving import SCHEMA, yaml_lines
-from crux_contracts.fuzz.sections import SECTIONS
+from crux_contracts.fuzz.saving import yaml_lines
+from crux_contracts.fuzz.sections import SCHEMA, SECTIONS
 from crux_contracts.model.check import check_class
 from crux_contracts.model.echo import EchoCases
 from crux_contracts.model.steps import turns_of

@@ -25,7 +25,8 @@ from crux_contracts.cli.fuzz_progress import FuzzProgress
 from crux_contracts.documents.reader import read_documents
 from crux_contracts.fuzz import generating, run, trials
 from crux_contracts.fuzz.found import Tally
-from crux_contracts.fuzz.saving import SCHEMA, add_case, yaml_lines
+from crux_contracts.fuzz.saving import add_case, yaml_lines
+from crux_contracts.fuzz.sections import SCHEMA
 from crux_contracts.fuzz.servers import Servers
 from crux_contracts.report.bug_report import bug_report
 from crux_contracts.report.formats import render
