@@ -33,7 +33,7 @@ def _with_a_string_read(said: Said, tools: Sequence[Json] | None) -> Iterator[Sa
     for at, call in enumerate(said.calls):
         for key, text in call.arguments.items():
             schema = dig(schemas, call.name, key) or {}
-            if isinstance(text, str) and schema.get("type") != "string":
+            if isinstance(text, str) and dig(schema, "type") != "string":
                 for value in _values_spelt(text, schema):
                     other = call.but(arguments=call.arguments | {key: value})
                     yield said.but(calls=[*said.calls[:at], other, *said.calls[at + 1 :]])

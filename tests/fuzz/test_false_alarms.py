@@ -111,3 +111,11 @@ def test_a_character_that_the_limit_cuts_is_not_taken_for_a_replacement_characte
     said = Said(reasoning="a\ufffd", content="b")
     line = Line(said, "<think>\na\ufffd\n</think>b", 0, {})
     assert _surely_shown(line, said.reasoning, written) == owed
+
+
+@pytest.mark.parametrize(("text", "is_written"), [("Oslo", True), ("42", False)])
+def test_a_parameters_schema_may_be_true(text, is_written):
+    said = Said(calls=[SaidCall(arguments={"a": text})])
+    [tool] = tools_for(said)
+    tool["function"]["parameters"]["properties"]["a"] = True
+    assert bool(turn_of(ours("xml"), said, [tool])) == is_written
