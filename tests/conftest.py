@@ -85,6 +85,14 @@ def samples(shared):
 
 
 @pytest.fixture
+def current_llama_cpp(monkeypatch):
+    """For a test that any llama.cpp will serve. The pinned build has no AVX, and takes five times as long."""
+    folder = os.environ.get("CRUX_TEST_CURRENT_LLAMA_CPP")
+    need(folder, "engines", "the current llama.cpp is not built; run `make engines`, then `. .engines/env`")
+    monkeypatch.setenv("CRUX_LLAMA_CPP_BIN", folder)
+
+
+@pytest.fixture
 def project(tmp_path):
     """A project yet to be built: change it, then call `build()`."""
     from tests.support.project import ProjectDouble

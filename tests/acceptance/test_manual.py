@@ -123,14 +123,12 @@ def engines_heard(folder):
 
 @pytest.mark.engines
 def test_a_gguf_reaches_a_tag_then_a_refusal_is_fixed_and_a_plugin_is_added(
-    with_model, tmp_path, monkeypatch
+    with_model, current_llama_cpp, tmp_path
 ):
     assert sum(step.command.count("crux-contracts ") for step in steps_of(FIRST_TAG)) <= 6
     source = manual_files()["my-checks/my_checks.py"]
     write_package(tmp_path / "site", "my_checks", source, checks={"content-parts": "ContentParts"})
     page = FIRST_TAG + REFUSAL + sections("docs/plugins.md")["A whole check"]
-    # The current build is the quicker one, and states a version.
-    monkeypatch.setenv("CRUX_LLAMA_CPP_BIN", os.environ["CRUX_TEST_CURRENT_LLAMA_CPP"])
     one_thread = {"LLAMA_ARG_THREADS": "1", "CRUX_PASS_ENV": "LLAMA_ARG_THREADS"}
     steps = steps_of(page.replace("0.1.0", "1.0.0-dev"))
     follow(steps, with_model, PYTHONPATH=str(tmp_path / "site"), **only("LLAMA_CPP"), **one_thread)
@@ -148,7 +146,7 @@ def test_with_ollama_too_the_tag_is_corroborated(with_model):
 
 
 @pytest.fixture
-def server(with_model):
+def server(with_model, current_llama_cpp):
     """llama-server stands for the reader's own."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -177,13 +175,13 @@ def test_a_server_as_the_subject(with_model, server):
 
 
 @pytest.mark.engines
-def test_the_tutorial_reaches_a_second_release(with_model):
+def test_the_tutorial_reaches_a_second_release(with_model, current_llama_cpp):
     follow(steps_of("".join(TUTORIAL)), with_model, **only("LLAMA_CPP"))
     assert git(with_model, "tag").split() == ["v1.0.0", "v1.1.0"]
 
 
 @pytest.mark.engines
-def test_a_script_as_the_subject_tells_when_a_reply_is_cut_off(with_model):
+def test_a_script_as_the_subject_tells_when_a_reply_is_cut_off(with_model, current_llama_cpp):
     cut = Step("sed -i 's/max_tokens: 256/max_tokens: 7/' contracts/prompts.yaml; crux-contracts measure")
     follow([*steps_of(PLUGIN), cut], with_model, **only("LLAMA_CPP"))
     assert engines_heard(with_model) == {("llama.cpp", "mytool")}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.engines import need_engine, real_model
+from tests.support.engines import real_model
 from tests.support.git import git
 
 PROJECT = Path(__file__).with_name("myllm")
@@ -17,10 +17,9 @@ def test_the_project_has_under_40_lines():
 
 
 @pytest.fixture
-def release(shared, tmp_path, monkeypatch, cli):
-    need_engine("llama.cpp")
+def release(shared, current_llama_cpp, tmp_path, monkeypatch, cli):
     monkeypatch.setenv("CRUX_MODELS", str(real_model().parent))
-    monkeypatch.setenv("PATH", os.pathsep.join([os.environ["PATH"], os.environ["CRUX_LLAMA_CPP_BIN"]]))
+    monkeypatch.setenv("PATH", os.pathsep.join([os.environ["CRUX_LLAMA_CPP_BIN"], os.environ["PATH"]]))
     root, text = shutil.copytree(PROJECT, tmp_path / "project"), (shared / "prototypes/myllm.py").read_text()
     # The port after its own may be taken, by any connection that another test has made.
     free = 'back_port = socket.create_server(("127.0.0.1", 0)).getsockname()[1]; '

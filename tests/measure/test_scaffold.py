@@ -154,7 +154,7 @@ def test_a_second_engine_becomes_a_pinned_comparator(tmp_path, cli, install, fla
 
 @pytest.mark.engines
 @pytest.mark.parametrize("engines", [["LLAMA_CPP"], ["LLAMA_CPP", "OLLAMA"]], ids="+".join)
-def test_a_folder_with_a_gguf_reaches_a_green_gate(tmp_path, cli, monkeypatch, engines):
+def test_a_folder_with_a_gguf_reaches_a_green_gate(tmp_path, cli, monkeypatch, current_llama_cpp, engines):
     model = Path(os.environ.get("CRUX_MODELS", "")) / "smollm2-135m-instruct-q8_0.gguf"
     need(
         model.is_file() and all(f"CRUX_{name}_BIN" in os.environ for name in engines),

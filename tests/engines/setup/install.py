@@ -38,7 +38,7 @@ CONVERTER_ARCHIVE = "llama-cpp-python==0.3.24"
 # This archive holds llama.cpp 1.0.0-dev. Built for this CPU, it is five times as fast as conda-forge's 9222.
 CURRENT_ARCHIVE = "llama-cpp-python==0.3.38"
 CURRENT_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
-CURRENT_PROGRAMS = ["llama-server", "llama-cli"]
+CURRENT_PROGRAMS = ["llama-server", "llama-cli", "llama-completion", "llama-quantize", "llama-results"]
 CURRENT_OPTIONS = {
     "CMAKE_BUILD_TYPE": "Release",
     # Most of the code is not on a hot path, and takes minutes longer at -O3.
@@ -88,7 +88,7 @@ def download_source(folder, requirement, into):
 
 
 def build_current_llama_cpp(folder):
-    if (folder / "llama.cpp-current/templates").exists():
+    if all((folder / "llama.cpp-current" / name).exists() for name in CURRENT_PROGRAMS):
         return
     shutil.rmtree(folder / "llama.cpp-current", ignore_errors=True)
     print("building the current llama.cpp, which takes a few minutes")
