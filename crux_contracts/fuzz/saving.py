@@ -1,10 +1,9 @@
 """A finding as an entry of a file of cases, and adding it to one."""
 
-import fcntl
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from crux_contracts.project.tree import TypedPaths
 from crux_contracts.setup.check_choice import CASES_FILE
 from crux_contracts.setup.check_data import refuse_mistakes
 from crux_contracts.system.atomic import CannotWrite, write_through_links
+from crux_contracts.system.locks import folder_lock
 
 _HEADER = """Cases that `crux-contracts fuzz` found. It adds to this file, and keeps your changes.
 Run them with `check --cases`, or name the file in the `files` of a contract's checks."""
@@ -113,15 +113,12 @@ def _read(file: Path) -> tuple[bytes, dict[str, Any]]:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Searches with several seeds may save to one folder at once."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if not os.access(folder, os.W_OK):
-            raise PermissionError("the folder is read-only")
-        descriptor = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise CannotWrite(folder / CASES_FILE, error) from error
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with ExitStack() as held:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if not os.access(folder, os.W_OK):
+                raise PermissionError("the folder is read-only")
+            held.enter_context(folder_lock(folder))
+        except OSError as error:
+            raise CannotWrite(folder / CASES_FILE, error) from error
         yield
-    finally:
-        os.close(descriptor)
