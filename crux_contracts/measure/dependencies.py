@@ -150,7 +150,6 @@ def _libraries(binaries: Sequence[Path], setup: Setup, env: Mapping[str, str]) -
 
 def _output(command: Sequence[str], setup: Setup, env: Mapping[str, str]) -> str:
     with suppress(CannotStart):
-        return run(command, cwd=setup.workspace, env=env, timeout_s=_TIMEOUT_S).stdout.decode(
-            errors="replace"
-        )
+        done = run(command, cwd=setup.workspace, env=env, timeout_s=_TIMEOUT_S, ends_by_itself=True)
+        return done.stdout.decode(errors="replace")
     return ""

@@ -6,8 +6,9 @@ import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crux_contracts.apis.registry import CHAT
 from crux_contracts.errors import CannotJudge
@@ -20,6 +21,9 @@ from crux_contracts.project import paths
 from crux_contracts.resources import shipped
 from crux_contracts.setup.accept import with_entries
 from crux_contracts.system.atomic import write_atomic
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 TEMPLATES = Path(__file__).with_name("templates")
 SCHEMAS = {paths.CONFIG: "project", paths.READINESS: "release-readiness", paths.PROMPTS: "prompts"}
@@ -83,13 +87,19 @@ def pin(version_line: str, name: str, *, is_file_name: bool = False) -> str:
 
 
 def filled(template: str, values: Mapping[str, object]) -> bytes:
+    return _templates().get_template(template).render(values).encode()
+
+
+@cache
+def _templates() -> "Environment":
+    """One for all drafts, since it keeps what it has compiled."""
     import jinja2
 
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES), trim_blocks=True, keep_trailing_newline=True
     )
     templates.filters["yaml"] = _in_flow_style
-    return templates.get_template(template).render(values).encode()
+    return templates
 
 
 def entry_name(model: str) -> str:
