@@ -38,8 +38,10 @@ class Result:
 
 
 def pytest_configure():
-    """The rate that the command sets for itself. The tests call it in this process."""
+    # The rate that the command sets for itself. The tests call it in this process.
     gc.set_threshold(100_000)
+    # In each process that imports numpy, its other threads would spin for a while. The cores are busy anyway.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_collection_finish():

@@ -5,6 +5,7 @@ the template `built-in/json`. `ECHO_FAULT` plants one bug. `ECHO_GRAMMAR` forbid
 with tools: `end` takes no end token, which changes no reply, and `words` demands a call in whole words.
 """
 
+import functools
 import json
 import os
 import re
@@ -82,9 +83,14 @@ class Llama:
         return made, "length"
 
 
-def prompt_of(llama, body):
+@functools.cache
+def compiled(template):
     jinja = jinja2.Environment(trim_blocks=True, lstrip_blocks=True)
     jinja.filters["tojson"] = lambda value: json.dumps(value, ensure_ascii=False)
+    return jinja.from_string(template)
+
+
+def prompt_of(llama, body):
     for message in body["messages"]:
         if isinstance(parts := message.get("content"), list):
             message["content"] = "\n".join(one["text"] for one in parts[-(FAULT == "last-part-only") :])
@@ -98,7 +104,7 @@ def prompt_of(llama, body):
             call["function"]["name"] = "tango"
     for tool in body.get("tools", []) if FAULT == "required-dropped" else ():
         del tool["function"]["parameters"]["required"]
-    template = jinja.from_string(llama.meta["tokenizer.chat_template"])
+    template = compiled(llama.meta["tokenizer.chat_template"])
     return template.render(messages=body["messages"], tools=body.get("tools"), add_generation_prompt=True)
 
 

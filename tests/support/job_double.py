@@ -8,7 +8,6 @@ import json
 import os
 import sys
 import time
-import urllib.request
 from itertools import pairwise
 from pathlib import Path
 
@@ -115,6 +114,8 @@ def bench(_model, tokens):
 
 
 def pull(repo, name):
+    import urllib.request
+
     with urllib.request.urlopen(f"{os.environ['HF_ENDPOINT']}/{repo}/resolve/main/{name}") as response:
         content = response.read()
     content = content[:-9] + bytes(9) if BUG == "damages" else content

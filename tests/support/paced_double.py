@@ -11,10 +11,8 @@ import contextlib
 import json
 import os
 import signal
-import subprocess
 import sys
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 HEALTHY = {
@@ -63,7 +61,7 @@ def pieces(now, prompt, budget, number):
         due += now["token_s"] + now["late_s"] * (at >= 40)
 
 
-class Handler(BaseHTTPRequestHandler):
+class Routes:
     disable_nagle_algorithm = True
 
     def do_GET(self):
@@ -121,6 +119,17 @@ def main(verb, argument=None):
         if isinstance(now["answers"].get(argument), int):
             sys.exit(1)
         return print("".join(pieces(now, argument, 8, 0)))
+    return serve(now, int(argument))
+
+
+def serve(now, port):
+    # These imports are half of the time of a start, and many starts serve nothing.
+    import subprocess
+    from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+    class Handler(Routes, BaseHTTPRequestHandler):
+        pass
+
     if now["child_mib"]:
         holder = f"import sys; kept = b'x' * ({now['child_mib']} << 20); print(flush=True); sys.stdin.read()"
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -129,8 +138,8 @@ def main(verb, argument=None):
     log("start")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with contextlib.suppress(SystemExit):
-        ThreadingHTTPServer(("127.0.0.1", int(argument)), Handler).serve_forever()
-    return log("stop")
+        ThreadingHTTPServer(("127.0.0.1", port), Handler).serve_forever()
+    log("stop")
 
 
 if __name__ == "__main__":

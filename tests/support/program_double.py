@@ -8,7 +8,6 @@ import json
 import os
 import sys
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 HERE = Path(sys.argv[0]).parent
@@ -37,7 +36,7 @@ def chat(given):
         print(reply(given.system, turns))
 
 
-class Server(BaseHTTPRequestHandler):
+class Routes:
     def send(self, status, body, **headers):
         self.send_response(status)
         for name, value in headers.items():
@@ -63,6 +62,16 @@ class Server(BaseHTTPRequestHandler):
         return self.send(200, f"data: {body}\n\ndata: [DONE]\n\n" if asked["stream"] else body)
 
 
+def serve(port):
+    # This import is half of the time of a start, and most starts serve nothing.
+    from http.server import BaseHTTPRequestHandler, HTTPServer
+
+    class Handler(Routes, BaseHTTPRequestHandler):
+        pass
+
+    HTTPServer(("127.0.0.1", port), Handler).serve_forever()
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--version", action="version", version="ours 1.0.0")
@@ -85,7 +94,7 @@ def main():
     elif given.verb == "chat":
         chat(given)
     else:
-        HTTPServer(("127.0.0.1", int(given.port)), Server).serve_forever()
+        serve(int(given.port))
 
 
 if __name__ == "__main__":

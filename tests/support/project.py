@@ -1,5 +1,6 @@
 """A green project to damage. Its observations are test doubles: no engine is run."""
 
+import functools
 import io
 import json
 from pathlib import Path
@@ -25,6 +26,14 @@ PROBE = "list/lab/-/-/-/-/defaults"
 
 def sha(text):
     return digest_bytes(text.encode())
+
+
+@functools.cache
+def _as_yaml(json_text):
+    """ruamel writes slowly, and most tests write the same few files."""
+    stream = io.StringIO()
+    YAML().dump(json.loads(json_text), stream)
+    return stream.getvalue()
 
 
 def argument(name, role, **fields):
@@ -142,9 +151,7 @@ class ProjectDouble:
         elif file.suffix == ".json":
             file.write_text(json.dumps(content, indent=2) + "\n")
         else:
-            stream = io.StringIO()
-            YAML().dump(json.loads(json.dumps(content)), stream)
-            file.write_text(stream.getvalue())
+            file.write_text(_as_yaml(json.dumps(content)))
 
     def write(self):
         self.put(paths.CONFIG, self.config)

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import functools
 import itertools
 import json
 import sys
@@ -88,14 +89,19 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 32
 
 
+@functools.cache
+def _by_request():
+    found = defaultdict(list)
+    for exchange in captured():
+        found[_key(exchange.path, exchange.request_body or "")].append(exchange)
+    return found
+
+
 @contextlib.contextmanager
 def replay_double(port=0):
     """A request that was made several times gets its replies in turn, and an unknown chat a plain one."""
-    by_request = defaultdict(list)
-    for exchange in captured():
-        by_request[_key(exchange.path, exchange.request_body or "")].append(exchange)
     with _Server(("127.0.0.1", port), _Handler) as server:
-        server.replies = {key: itertools.cycle(replies) for key, replies in by_request.items()}
+        server.replies = {key: itertools.cycle(replies) for key, replies in _by_request().items()}
         server.models, server.received, server.fault = [MODEL], [], lambda _: None
         server.engine = Engine()  # The prompts of `state` are new in each run, so no capture has them.
         server.url = f"http://127.0.0.1:{server.server_port}"
