@@ -2,9 +2,14 @@
 PYTHON ?= python3
 VENV ?= .venv
 ENGINES ?= .engines
+# One more than the cores, since many tests wait for a clock.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 ON_ENGINES = . $(abspath $(ENGINES))/env && CRUX_TEST_REQUIRE=engines,$$CRUX_TEST_REQUIRE $(BIN)/pytest -q
+
+# With it, each start of the command and of a worker would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install test lint docs generated demo engines test-engines test-wheel bench bench-engines bench-regressions bench-mutants bench-fuzz
 
@@ -17,7 +22,8 @@ $(INSTALLED): pyproject.toml .ci/constraints.txt
 	touch $@
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q --numprocesses auto -m 'not engines and not wheel'
+	$(BIN)/python -m compileall -q crux_contracts tests/support
+	$(BIN)/pytest -q --numprocesses $(WORKERS) -m 'not engines and not wheel'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -42,8 +48,9 @@ demo: $(INSTALLED)
 engines: $(INSTALLED)
 	$(BIN)/python tests/engines/setup/install.py $(ENGINES)
 
+# The files go in the order of their names, so the longest, acceptance/test_manual.py, starts at once.
 test-engines: engines
-	$(ON_ENGINES) -m 'engines and not timed and not long' --numprocesses auto --dist loadfile
+	$(ON_ENGINES) -m 'engines and not timed and not long' --numprocesses auto --dist loadfile --no-loadscope-reorder
 	$(ON_ENGINES) -m 'engines and timed'
 
 test-wheel: $(INSTALLED)
