@@ -34,7 +34,8 @@ def lines(work: Path) -> Iterator[str]:
     command = shlex.join([str(server), "-m", str(model), "--port", "{port}", "-t", "1"])
     yield _line("`check` of llama.cpp's server", work, ["check", command, "--api", "chat"], (0, 1))
     command = shlex.join([str(server), "-m", "{model}", "--port", "{port}"])
-    yield _line("`check` of it with the echo model", work, ["check", command], (0, 1), _MOST_SHARE_ON_ECHO)
+    words = ["check", command, "--jobs", "1"]  # The time of a second job would count as the engine's.
+    yield _line("`check` of it with the echo model", work, words, (0, 1), _MOST_SHARE_ON_ECHO)
 
 
 def _line(

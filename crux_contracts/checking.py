@@ -1,6 +1,7 @@
 """One run of `check`, from its options to its report. The command and `api.check` both call this."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from crux_contracts.engines.throttle import one_run
@@ -50,7 +51,7 @@ def _checked(
     with prepared(given, target, plan.copies):
         plan = fitted_to_the_servers(with_the_servers(plan), say)
         say(f"checking {plan.title}")
-        draft, results, saved = _measured(plan, known_file, listener)
+        draft, results, saved = _measured(plan, known_file, say, listener)
         silent = {one.name: why for one in plan.targets if (why := one.silence())}
         notes = plan.untested()
         if to_accept_in:
@@ -69,18 +70,19 @@ def _checked(
 
 
 def _measured(
-    plan: CheckPlan, known_file: Loaded[KnownFile] | None, listener: Listener
+    plan: CheckPlan, known_file: Loaded[KnownFile] | None, say: Say, listener: Listener
 ) -> tuple[Draft, list[CheckResult], list[str]]:
     """Also the draft that would repeat the run, and notes on what was saved."""
     given, intended = plan.given, known_file.value.intended_changes if known_file else ()
     reason = why_unproven(given.unproven_gpu)
     draft, saved = with_unproven_memory(plan.draft(intended), reason), list[str]()
+    options = replace(plan.options, say=say)
     if given.save:
         project, of_gpu = on_the_backend_seen(plan.draft(intended, given.save), draft, plan.options, reason)
-        results, saved = measure_and_save(given, plan.target, project, plan.options, listener, of_gpu)
+        results, saved = measure_and_save(given, plan.target, project, options, listener, of_gpu)
     else:
         excuses = partial(is_known, known_file)
-        results = run_checks(draft, plan.options, listener, fail_fast=given.fail_fast, is_known=excuses)
+        results = run_checks(draft, options, listener, fail_fast=given.fail_fast, is_known=excuses)
     if plan.models.is_unnamed and results[0].word != "GREEN":
         hint = "Start it with the files that `crux-contracts models echo DIR` writes."
         raise CannotJudge(f"the server does not seem to hold the echo model: {results[0].why}", hint)

@@ -10,6 +10,7 @@ from crux_contracts.cli.common import (
     check_progress,
     converter_option,
     emit,
+    jobs_option,
     report_options,
     show_progress,
 )
@@ -129,6 +130,7 @@ from crux_contracts.findings import Report
     "--unproven-gpu", metavar="REASON", help="Why the GPU's driver cannot see the server, as in a container."
 )
 @timeout_option
+@jobs_option
 @click.option(
     "--save",
     metavar="DIR",

@@ -64,6 +64,13 @@ models_option = click.option(
     type=click.Path(exists=True, path_type=Path),
     help="Where the model files are, if not in CRUX_MODELS.",
 )
+jobs_option = click.option(
+    "--jobs",
+    metavar="N",
+    type=click.IntRange(1),
+    help="The most servers to run at once, each on a template of its own.  "
+    "[default: the usable cores, for a server that is known to allow it]",
+)
 receipts_option = click.option(
     "--receipts",
     metavar="DIR",

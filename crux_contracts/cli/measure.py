@@ -7,6 +7,7 @@ import click
 
 from crux_contracts.cli.common import (
     emit,
+    jobs_option,
     models_option,
     profile_option,
     project_root,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     type=click.Path(file_okay=False, path_type=Path),
     help="Write to this folder in place of evidence/.",
 )
+@jobs_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @click.option(
     "--worker-wait",
@@ -60,6 +62,7 @@ def command(
     again: bool,
     model_folders: tuple[Path, ...],
     receipts: Path | None,
+    jobs: int | None,
     scheduler: str | None,
     worker_wait: int | None,
     output_format: str,
@@ -74,6 +77,10 @@ def command(
         raise click.UsageError("--worker-wait goes with --scheduler")
     if scheduler is not None and model_folders:
         raise click.UsageError("with --scheduler, each worker finds its models through its own CRUX_MODELS")
+    if scheduler is not None and jobs is not None:
+        raise click.UsageError(
+            "with --scheduler, each worker is one job; start more workers in place of --jobs"
+        )
 
     def produce() -> Report:
         from crux_contracts.measure.runner import WORKER_WAIT_S, Options, measure
@@ -82,7 +89,16 @@ def command(
         selection = Selection(hosts, models, verbs, cells, None if shard is None else Shard.parse(shard))
         wait_s = WORKER_WAIT_S if worker_wait is None else worker_wait
         options = Options(
-            selection, profile, again, model_folders, receipts, scheduler, wait_s, version=version
+            selection,
+            profile,
+            again,
+            model_folders,
+            receipts,
+            scheduler,
+            wait_s,
+            version=version,
+            jobs=jobs,
+            say=show_progress,
         )
         return measure(project_root(), options, _show)
 

@@ -1,5 +1,6 @@
 """A server of ours on loopback, kept warm for as long as cells ask for the same one."""
 
+import errno
 import os
 import shutil
 import socket
@@ -63,6 +64,7 @@ class Running:
     child: Child
     endpoint: Endpoint
     port: int
+    claim: socket.socket
     folder: Path
     env: dict[str, str]
     log: str = ""
@@ -160,10 +162,12 @@ class WarmServer:
         if running:
             running.endpoint.close()
             running.child.stop(grace_s)
+            running.claim.close()
             shutil.rmtree(running.folder, ignore_errors=True)
 
     def _start(self, launch: Launch, job: Job) -> Running:
-        port = str(_free_port())
+        claim = _claim_on_a_port()
+        port = str(claim.getsockname()[1])
         self._launcher.setup.workspace.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="server-", dir=self._launcher.setup.workspace))
         command = [word.replace(PORT, port) for word in launch.command]
@@ -173,6 +177,7 @@ class WarmServer:
         try:
             child = self._launcher.start(command, folder, launch.placement, env=env, rest_s=rest_s)
         except Unavailable:
+            claim.close()
             shutil.rmtree(folder, ignore_errors=True)
             raise
         child.send(b"", close=True)
@@ -181,7 +186,7 @@ class WarmServer:
             f"http://{LOOPBACK}:{port}", local=True, key=launch.key, patience=patience, access=launch.access
         )
         endpoint.start = os.urandom(4).hex()
-        return Running(launch, child, endpoint, int(port), folder, env)
+        return Running(launch, child, endpoint, int(port), claim, folder, env)
 
 
 def _answers(running: Running, job: Job) -> bool:
@@ -195,10 +200,22 @@ def _answers(running: Running, job: Job) -> bool:
     return False
 
 
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])
+def _claim_on_a_port() -> socket.socket:
+    """A free TCP port, whose number we hold in UDP so that no other job chooses it before the server binds.
+
+    Two servers that set SO_REUSEPORT could both listen on it, and would get each other's requests.
+    """
+    while True:
+        with socket.socket() as probe:
+            probe.bind((LOOPBACK, 0))
+            claim = socket.socket(type=socket.SOCK_DGRAM)
+            try:
+                claim.bind(probe.getsockname())
+                return claim
+            except OSError as error:
+                claim.close()
+                if error.errno != errno.EADDRINUSE:
+                    raise
 
 
 def _port_was_taken(completed: Completed) -> bool:

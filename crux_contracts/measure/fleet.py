@@ -1,10 +1,11 @@
-"""A fleet on dask.distributed. Dask places and carries the tasks; receipts are judged and written here."""
+"""A fleet on dask.distributed. Dask carries the tasks; receipts are judged and written here."""
 
 import itertools
+import math
 import queue
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from crux_contracts import __version__
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure import worker
 from crux_contracts.measure.machine import HostScan, Lost, Statement, Task, TaskResult
+from crux_contracts.measure.order import rounds_of
+from crux_contracts.measure.placing import Homes, Placing
 from crux_contracts.model.config import Config
 from crux_contracts.project.source import changes, subject_source
 from crux_contracts.project.tree import FolderTree
@@ -21,6 +24,8 @@ from crux_contracts.system.network import is_loopback
 
 _CONNECT_S = 15
 _POLL_S = 0.25
+_LOOK_S = 1
+_KILLS_WORKERS = Lost("worker-unfit", "one worker after another was lost in the same task")
 _DOCS_HINT = "docs/fleet.md shows how to start a fleet with TLS."
 
 
@@ -84,6 +89,7 @@ class Fleet:
         )
         self._numbers = itertools.count()
         self._used: set[str] = set()
+        self._homes: Homes = {}
 
     def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan | Lost]:
         deadline = time.monotonic() + self._wait_s
@@ -98,21 +104,42 @@ class Fleet:
         return {host: self._agreed(host, futures, own) for host, futures in asked.items()}
 
     def statement(self, host: str, baseline: str | None) -> Statement | Lost:
-        [(_, answer)] = self._answers({self._submit(worker.statement, host, (host, baseline)): host})
-        said: Statement | Lost = answer
+        said: Statement | Lost = self._answer(self._submit(worker.statement, host, (host, baseline)), host)
         return said
 
     def forget_samples(self, host: str, journal: Path) -> None:
-        list(self._answers({self._submit(worker.forget_samples, host, (host, journal), priority=1): host}))
+        self._answer(self._submit(worker.forget_samples, host, (host, journal), priority=1), host)
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult | Lost]]:
-        by_future = {
-            self._submit(worker.do, task.host, task, priority=-index): task
-            for index, task in enumerate(tasks)
-        }
-        for future, answer in self._answers({future: task.host for future, task in by_future.items()}):
-            yield by_future.pop(future), answer
-            future.release()
+        """Dask would scatter a round over a host's workers, so each is given to one that is free."""
+        placing = Placing(rounds_of(tasks, self._config.subject.name), self._homes)
+        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        asked: dict[Any, Task] = {}
+        last_seen = dict.fromkeys((task.host for task in tasks), time.monotonic())
+        present: dict[str, list[str]] = {}
+        checked = -math.inf
+        while placing.has_work:
+            if (now := time.monotonic()) - checked >= _LOOK_S:
+                checked, present = now, self._workers(list(last_seen))
+                last_seen |= {host: now for host, addresses in present.items() if addresses}
+                left, given_up = placing.without_the_lost(present)
+                if stranded := [future for future, task in asked.items() if task in left]:
+                    self._client.cancel(stranded)
+                asked = {future: task for future, task in asked.items() if task not in left}
+                yield from ((task, _KILLS_WORKERS) for task in given_up)
+                for host in (host for host, seen in last_seen.items() if now - seen > self._wait_s):
+                    yield from ((task, self._no_worker(host)) for task in placing.give_up(host))
+            for address, its in placing.for_the_free(present):
+                for index, task in enumerate(its.tasks):
+                    step = task, task is its.last
+                    future = self._submit(worker.do, task.host, step, workers=[address], priority=-index)
+                    asked[future] = task
+                    future.add_done_callback(ended.put)
+            future, answer = self._next(ended, asked)
+            if answer is not None:
+                placing.finish(task := asked.pop(future))
+                yield task, answer
+                future.release()
 
     def close(self) -> None:
         with suppress(Exception):  # A worker that cannot be reached frees its GPU by itself.
@@ -144,37 +171,28 @@ class Fleet:
             "the scheduler was lost", "The receipts so far are kept. Restart it, and measure again."
         )
 
-    def _answers(self, hosts: Mapping[Any, str], only: str | None = None) -> Iterator[tuple[Any, Any]]:
-        """Each future with its result as it ends, or with `Lost` once its host is too long without a worker.
-
-        `only` is the one worker that the futures may run on.
-        """
+    def _answer(self, future: Any, host: str, only: str | None = None) -> Any:
+        """`Lost` once the host is too long without a worker, or the `only` one that may run it is gone."""
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        open_futures = dict(hosts)
-        for future in open_futures:
-            future.add_done_callback(ended.put)
-        checked = time.monotonic()
-        last_seen = dict.fromkeys(hosts.values(), checked)
-        while open_futures:
-            with suppress(queue.Empty):
-                future = ended.get(timeout=_POLL_S)
-                if future.status == "pending":  # Its worker died with the result, so Dask runs it again.
-                    future.add_done_callback(ended.put)
-                elif future in open_futures and (answer := self._result(future)) is not None:
-                    del open_futures[future]
-                    yield future, answer
-                elif future in open_futures:
-                    future.add_done_callback(ended.put)
-            if (now := time.monotonic()) - checked < 4 * _POLL_S:
-                continue
-            checked = now
-            for host, addresses in self._workers(list(last_seen)).items():
-                if only in addresses if only else addresses:
-                    last_seen[host] = now
-                elif only or now - last_seen[host] > self._wait_s:
-                    for future in [one for one, its_host in open_futures.items() if its_host == host]:
-                        del open_futures[future]
-                        yield future, self._no_worker(host)
+        future.add_done_callback(ended.put)
+        last_seen = time.monotonic()
+        while (answer := self._next(ended, [future])[1]) is None:
+            addresses = self._workers([host])[host]
+            if only in addresses if only else addresses:
+                last_seen = time.monotonic()
+            elif only or time.monotonic() - last_seen > self._wait_s:
+                return self._no_worker(host)
+        return answer
+
+    def _next(self, ended: "queue.SimpleQueue[Any]", awaited: Container[Any]) -> tuple[Any, Any]:
+        """A future with its result, which is None if none comes soon."""
+        with suppress(queue.Empty):
+            if (future := ended.get(timeout=_POLL_S)) in awaited:
+                # One is pending again if its worker died with the result.
+                if future.status != "pending" and (answer := self._result(future)) is not None:
+                    return future, answer
+                future.add_done_callback(ended.put)
+        return None, None
 
     def _result(self, future: Any) -> object:
         """None if it has to be waited for again."""
@@ -195,7 +213,7 @@ class Fleet:
         """The scan that all of a host's workers give, if it is of this checkout's source."""
         scans: dict[str, HostScan] = {}
         for address, future in futures.items():
-            [(_, answer)] = self._answers({future: host}, only=address)
+            answer = self._answer(future, host, only=address)
             if not isinstance(answer, Lost):
                 scans[address] = answer
             elif answer.rule != "worker-missing":

@@ -52,7 +52,7 @@ class Installed:
     def engine(self, name: str) -> Engine:
         """Raises `Unavailable`."""
         if name not in self.engines:
-            engine = self.subject.engine if name == self._name else make_engine(self._setup(name))
+            engine = self.subject.engine if name == self._name else make_engine(self.setup(name))
             files = self.subject.files() if name == self._name else engine.programs()
             self.programs += files
             self._files[name] = self._with_dependencies(name, files)
@@ -71,7 +71,7 @@ class Installed:
 
     def named_models(self) -> list[Path]:
         """The GGUF files and the folders of weights that the engines' commands name."""
-        files = (file for name in self.engines for file in command_of(self._setup(name)).weights)
+        files = (file for name in self.engines for file in command_of(self.setup(name)).weights)
         return [file if file.suffix.lower() == ".gguf" else file.parent for file in files]
 
     def changed_files(self, name: str) -> list[str]:
@@ -123,7 +123,7 @@ class Installed:
         )
 
     def _named_and_loaded(self, name: str, files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-        loaded, weights = self._loads[name].files, command_of(self._setup(name)).weights
+        loaded, weights = self._loads[name].files, command_of(self.setup(name)).weights
         return [file for file in files if file not in (*loaded, *weights)], loaded
 
     def with_subject(self, scan: HostScan) -> HostScan:
@@ -151,7 +151,7 @@ class Installed:
         self, own: Sequence[Path], loaded: Sequence[Path], source: Collection[str]
     ) -> str | None:
         subject, found = self._config.subject, self._loads[self._name]
-        command = command_of(self._setup(self._name))
+        command = command_of(self.setup(self._name))
         named = [file for file in own if file not in command.weights]
         if not self.subject.engine.programs():
             return "a server at a URL may run any copy of it"
@@ -186,7 +186,7 @@ class Installed:
 
     def _with_dependencies(self, name: str, files: Sequence[Path]) -> list[Path]:
         """Nothing is kept of a command that is run as typed, so it needs none."""
-        loaded = Dependencies([]) if self._as_typed_in else dependencies_of(files, self._setup(name))
+        loaded = Dependencies([]) if self._as_typed_in else dependencies_of(files, self.setup(name))
         self._loads[name] = loaded
         return [*files, *loaded.files]
 
@@ -194,7 +194,7 @@ class Installed:
         """Other weights, settings or wrappers make no other build. Only the subject has `binary`."""
 
         def code(name: str) -> object:
-            engine, setup = self.engines[name], self._setup(name)
+            engine, setup = self.engines[name], self.setup(name)
             if not (programs := engine.programs()):
                 return engine.address if isinstance(engine, OpenAI) else None
             has_more = name == self._name and self._config.subject.binary
@@ -213,7 +213,7 @@ class Installed:
         own = code(self._name) if others else None
         return [name for name in others if own and code(name) == own]
 
-    def _setup(self, name: str) -> Setup:
+    def setup(self, name: str) -> Setup:
         settings = self._config.engines.get(name) or self._config.subject
         folder = self._own_folder(name)
         if name == LAST_TAG and self.last_build:  # It was started as the subject, and takes the same key.

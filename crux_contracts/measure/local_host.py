@@ -1,4 +1,4 @@
-"""This machine: its engines and model files, with one model loaded at a time.
+"""This machine as one job sees it: its engines and model files, with one model loaded at a time.
 
 One engine runs at a time too, except while two are timed in turn.
 """
@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from crux_contracts.digest import digest_data
 from crux_contracts.documents.json_values import dig
@@ -24,8 +24,10 @@ from crux_contracts.measure.engine_call import EngineCall, Work, plainly, watchi
 from crux_contracts.measure.gpu_lock import GpuLock, needs_gpu
 from crux_contracts.measure.hardware import measure_hardware
 from crux_contracts.measure.installed import Installed
+from crux_contracts.measure.last_build import LastBuild
 from crux_contracts.measure.machine import HostScan, Statement, Task, TaskResult
 from crux_contracts.measure.model_files import MODELS_VARIABLE, LocalModel, find_models, served_model
+from crux_contracts.measure.order import Round
 from crux_contracts.measure.own_program import top_of
 from crux_contracts.measure.pairing import pairing_for
 from crux_contracts.measure.scrub import Scrubber, installation_places
@@ -56,6 +58,19 @@ class Changed(CannotJudge):
         super().__init__(f"{what} is not what it was when this run began{named}", hint + own)
 
 
+class Briefing(NamedTuple):
+    """What a `LocalHost` was opened with and has found, so that another need not build or make it again."""
+
+    root: Path
+    config: Config
+    model_folders: Sequence[Path]
+    as_typed_in: Path | None
+    models: list[LocalModel]
+    engines: list[str]
+    last_build: LastBuild | None
+    versions: dict[str, str | Unavailable]
+
+
 class LocalHost:
     def __init__(
         self,
@@ -74,7 +89,7 @@ class LocalHost:
         self._model_folders = model_folders
         self._folder = folder
         self._gpu = GpuLock(self._root)
-        self._installed = Installed(self._root, config, folder, as_typed_in)
+        self.installed = Installed(self._root, config, folder, as_typed_in)
         self._versions: dict[str, str | Unavailable] = {}
         self._scrubbers: dict[tuple[Path | None, int], Scrubber] = {}
         self._loaded: dict[str, tuple[object, ...]] = {}
@@ -89,12 +104,12 @@ class LocalHost:
         )
 
     def scan(self, hosts: Sequence[str]) -> Mapping[str, HostScan]:
-        builds = self._installed.builds()
+        builds = self.installed.builds()
         source = subject_source(FolderTree(self._root), self._config.subject)
-        models = [model.entry for model in self._models]
+        models = [model.entry for model in self.models]
         hardware = {host: measure_hardware(self._config.hosts[host]) for host in hosts}
         return {
-            host: self._installed.with_subject(HostScan(one, models, builds, source))
+            host: self.installed.with_subject(HostScan(one, models, builds, source))
             for host, one in hardware.items()
         }
 
@@ -104,12 +119,12 @@ class LocalHost:
         version = self._version(self._config.subject.name)
         scrubber = self._scrubber()
         try:
-            surface = self._installed.subject.surface_bytes()
+            surface = self.installed.subject.surface_bytes()
         except Unavailable as error:
             raise CannotJudge(f"the subject cannot be run: {error}") from error
         if isinstance(version, str):
             return Statement(scrubber.version(version), surface, theirs)
-        if surface is None and not (self._config.subject.version and self._installed.subject.files()):
+        if surface is None and not (self._config.subject.version and self.installed.subject.files()):
             raise CannotJudge(f"the subject does not say its version: {scrubber.text(str(version))}")
         return Statement(None, surface, theirs)
 
@@ -117,16 +132,29 @@ class LocalHost:
         with suppress(OSError):
             journal.unlink()
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult]]:
-        own = (one for one in reversed(tasks) if one.engine == self._config.subject.name)
-        last = next((one for one in own if one.logits_after is None), None)
-        for task in tasks:
-            result = self.do(task)
-            yield task, self.with_its_end(task, result) if task is last else result
+    def briefing(self) -> Briefing:
+        installed = self.installed
+        found = self.models, list(installed.engines), installed.last_build, self._versions
+        return Briefing(self._root, self._config, self._model_folders, self._as_typed_in, *found)
+
+    def take_over(self, briefing: Briefing) -> None:
+        """In place of `scan`. Each task still proves its engine and its model."""
+        self.models, self._versions = briefing.models, briefing.versions
+        self.installed.last_build = briefing.last_build
+        for name in briefing.engines:  # The folders of them all are hidden in what is stored.
+            self.installed.engine(name)
+
+    def run_round(self, tasks: Round) -> Iterator[tuple[Task, TaskResult]]:
+        for task in tasks.tasks:
+            yield task, self.in_its_round(task, task is tasks.last)
+
+    def in_its_round(self, task: Task, is_last: bool) -> TaskResult:
+        result = self.do(task)
+        return self.with_its_end(task, result) if is_last else result
 
     def with_its_end(self, task: Task, result: TaskResult) -> TaskResult:
         """No later cell would see a crash after the subject's last reply, or while it is being stopped."""
-        engine, seen = self._installed.engines.get(task.engine), result.observation
+        engine, seen = self.installed.engines.get(task.engine), result.observation
         if engine is None or not seen.ended_well:
             return result
         if isinstance(engine, OpenAI) and not self._as_typed_in and engine.is_gone():
@@ -206,7 +234,7 @@ class LocalHost:
 
     def _do(self, task: Task, work: Work, beside: str | None = None) -> TaskResult:
         try:
-            engine = self._installed.engine(task.engine)
+            engine = self.installed.engine(task.engine)
             model = self._proven_model(task)
             self._make_room_for(task, beside)
             version = task.version or self._pinned_version(task.engine)
@@ -239,7 +267,7 @@ class LocalHost:
         return self._written[model.echo.digest]
 
     def echo_model(self, sha256: str) -> "EchoModel":
-        return next(one.echo for one in self._models if one.echo and one.entry.sha256 == sha256)
+        return next(one.echo for one in self.models if one.echo and one.entry.sha256 == sha256)
 
     def unload(self) -> None:
         """Stops the warm engines and gives the GPU back."""
@@ -247,16 +275,16 @@ class LocalHost:
         with ExitStack() as stack:
             stack.callback(self._gpu.give_back)
             for name in loaded:
-                stack.callback(self._installed.engines[name].release)
+                stack.callback(self.installed.engines[name].release)
 
     def close(self) -> None:
         with ExitStack() as stack:
             stack.callback(self.unload)
-            for engine in self._installed.engines.values():
+            for engine in self.installed.engines.values():
                 stack.callback(engine.release)
 
     @cached_property
-    def _models(self) -> list[LocalModel]:
+    def models(self) -> list[LocalModel]:
         selectors = self._config.models.values()
         names = list(dict.fromkeys(one.served for one in selectors if one.served and not one.template))
         served = [served_model(name, names) for name in names]
@@ -280,14 +308,14 @@ class LocalHost:
 
     def _proven_model(self, task: Task) -> LocalModel | None:
         """The task's model file, if both it and the engine are still the ones that the task names."""
-        if self._installed.digest(task.engine) != task.build:
-            raise Changed(task.engine, self._installed.changed_files(task.engine))
+        if self.installed.digest(task.engine) != task.build:
+            raise Changed(task.engine, self.installed.changed_files(task.engine))
         if (wanted := task.request.model) is None:
             return None
         for look_again in (False, True):
             if look_again:
-                del self._models
-            for model in self._models:
+                del self.models
+            for model in self.models:
                 is_named = model.entry.sha256 == wanted and task.side_files in (None, model.entry.side_files)
                 if is_named and model.is_unchanged():
                     return model
@@ -302,7 +330,7 @@ class LocalHost:
         if not kept:
             self.unload()
         for name in self._loaded.keys() - kept.keys():
-            self._installed.engines[name].release()
+            self.installed.engines[name].release()
         self._loaded = kept | {task.engine: _load_of(task)}
 
     def _build_of(self, task: Task) -> str | None:
@@ -316,7 +344,7 @@ class LocalHost:
             return f"commit {self._config.engines[name].pin}"
         if name not in self._versions:
             try:
-                self._versions[name] = self._installed.engine(name).version()
+                self._versions[name] = self.installed.engine(name).version()
             except Unavailable as error:
                 self._versions[name] = error
         return self._versions[name]
@@ -336,17 +364,17 @@ class LocalHost:
         return top_of(self._root)
 
     def _scrubber(self, model: Path | None = None) -> Scrubber:
-        key = model, len(self._installed.programs)
+        key = model, len(self.installed.programs)
         if key not in self._scrubbers:
             places = {
                 self._folder.parent: "{tmp}",
                 self._checkout: "{checkout}",
-                **installation_places(self._installed.programs, self._root, os.environ),
+                **installation_places(self.installed.programs, self._root, os.environ),
             }
-            places |= {found.parts[0].parent: "{models}" for found in self._models if found.parts}
+            places |= {found.parts[0].parent: "{models}" for found in self.models if found.parts}
             # A server may list its model by its path, which every request then holds.
-            places |= dict.fromkeys(self._installed.named_models(), "{model}")
-            places |= {last.top: "{last-tag}"} if (last := self._installed.last_build) else {}
+            places |= dict.fromkeys(self.installed.named_models(), "{model}")
+            places |= {last.top: "{last-tag}"} if (last := self.installed.last_build) else {}
             places |= {self._root: ".", self._folder: "{workspace}"} | ({model: "{model}"} if model else {})
             self._scrubbers[key] = Scrubber(None if self._as_typed_in else places, os.environ)
         return self._scrubbers[key]

@@ -121,4 +121,4 @@ class Machine(Protocol):
         """Once they are in a receipt."""
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, TaskResult | Lost]]:
-        """Starts each host's tasks in order, and yields each as it ends. May be called between two yields."""
+        """Does each model's tasks in order, and yields each as it ends. May be called between two yields."""

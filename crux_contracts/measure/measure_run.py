@@ -22,7 +22,7 @@ from crux_contracts.measure.comparator_cache import (
     recall_logits,
 )
 from crux_contracts.measure.machine import HostScan, Lost, Machine, Sampling, Task, TaskResult
-from crux_contracts.measure.order import batches, in_turns
+from crux_contracts.measure.order import batches, in_order, in_turns
 from crux_contracts.measure.progress import Forecast, Listener, Progress
 from crux_contracts.measure.store import Store
 from crux_contracts.model.adapters import traits_of
@@ -47,6 +47,7 @@ class MeasureRun:
     """With `again`, comparators are asked anew and nothing that they said before is used.
 
     On the `unidentified` hosts, the subject may be another build than it was at the last attempt.
+    If it `keeps_order`, cells are closed in the order of a single job, however many there are.
     """
 
     def __init__(
@@ -62,7 +63,9 @@ class MeasureRun:
         unidentified: Container[str] = (),
         may_stop_early: bool = False,
         keeps_receipts: bool = True,
+        keeps_order: bool = False,
     ) -> None:
+        self._keeps_order = keeps_order
         self._keeps_receipts = keeps_receipts
         self._unidentified = unidentified
         self._may_stop_early = may_stop_early
@@ -96,7 +99,8 @@ class MeasureRun:
                 Progress(cell, task.engine, verdict, why, *counts, judgement, seen, sheet.record.planned)
             )
 
-        for task, outcome in self._machine.run(tasks):
+        ended = self._machine.run(tasks)
+        for task, outcome in in_order(tasks, ended) if self._keeps_order else ended:
             sheets = self._awaiting.pop(task)
             if isinstance(outcome, Lost):
                 forecast.note(task, 0)

@@ -1,11 +1,26 @@
 """The order of work: a broken set-up shows early, and each engine loads each model as seldom as it can."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
+from typing import TypeVar
 
 from crux_contracts.gate.results import Record
 from crux_contracts.measure.gpu_lock import needs_gpu
 from crux_contracts.measure.machine import Task
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """Tasks in a row on one model. One job or worker does them all, so each server starts once.
+
+    After `last`, the subject is stopped, and a crash until then fails that task.
+    """
+
+    tasks: Sequence[Task]
+    last: Task | None
 
 
 def batches(records: Iterable[Record], *, growing: bool = False) -> Iterator[list[Record]]:
@@ -30,6 +45,25 @@ def in_turns(comparators: Sequence[Task], subject: Sequence[Task]) -> list[Task]
         place = {task.request.digest(): at for at, task in reversed(list(enumerate(subject)))}
         return sorted([*comparators, *subject], key=lambda task: place.get(task.request.digest(), -1))
     return [*sorted(comparators, key=_server), *sorted(subject, key=_server)]
+
+
+def rounds_of(tasks: Sequence[Task], subject: str) -> list[Round]:
+    rounds = []
+    for _, group in groupby(tasks, key=lambda task: (task.host, task.request.model)):
+        its = list(group)
+        own = (one for one in reversed(its) if one.engine == subject and one.logits_after is None)
+        rounds.append(Round(its, next(own, None)))
+    return rounds
+
+
+def in_order(tasks: Sequence[Task], ended: Iterable[tuple[Task, T]]) -> Iterator[tuple[Task, T]]:
+    """Holds back each result that comes before that of an earlier task."""
+    early: dict[Task, T] = {}
+    due = list(reversed(tasks))
+    for task, result in ended:
+        early[task] = result
+        while due and due[-1] in early:
+            yield due[-1], early.pop(due.pop())
 
 
 def _batch(record: Record) -> tuple[bool, bool, str, bool, str]:

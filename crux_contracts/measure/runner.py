@@ -1,7 +1,7 @@
 """`measure`: identify the hosts, find what is missing or stale, and fill it in."""
 
-from collections.abc import Container, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Report, has_errors
 from crux_contracts.gate.results import CellResults, Record, results_of
+from crux_contracts.measure.at_once import AtOnce, at_once
 from crux_contracts.measure.identity import identify, is_as_recorded, is_in_force, own_version, source_of
 from crux_contracts.measure.local_host import LocalHost, open_local_host
 from crux_contracts.measure.machine import HostScan, Lost, Machine, Statement
@@ -38,6 +39,9 @@ class Options:
     With `as_typed_in`, servers start in that folder with the user's own environment, and may be of any
     version, and only the listener gets the results. If it `may_stop_early`, the first cells are finished
     before the baseline is asked the rest. A `version` is first written to crux.yaml.
+
+    `jobs` is the most servers to run at once, and `say` gets a line if there are fewer. If it `keeps_order`,
+    the listener gets the results in the same order for any number of jobs.
     """
 
     selection: Selection = field(default_factory=Selection)
@@ -50,6 +54,9 @@ class Options:
     as_typed_in: Path | None = None
     may_stop_early: bool = False
     version: str | None = None
+    jobs: int | None = None
+    say: Callable[[str], None] = field(default=lambda _: None)
+    keeps_order: bool = False
 
 
 def measure(root: Path, options: Options, listener: Listener = lambda _: None) -> Report:
@@ -94,7 +101,8 @@ def planned_host(root: Path, options: Options) -> Iterator[tuple[Plan, LocalHost
         raise CannotJudge("; ".join(one.message for one in _mistakes(project)))
     store = Store(root, None, project.version, None, stamped=False)
     with open_local_host(root, project.config.value, options.model_folders, options.as_typed_in) as host:
-        plan, scan = _Run(root, options, project.config, host, store, None).first_host(project)
+        machine = AtOnce(host, project.config.value.subject.name, 1, options.say)
+        plan, scan = _Run(root, options, project.config, machine, store, None).first_host(project)
         yield plan, host, scan
 
 
@@ -122,12 +130,19 @@ def _mistakes(project: Project) -> list[Finding]:
     ]
 
 
-def _machine(root: Path, config: Config, options: Options) -> AbstractContextManager[Machine]:
+@contextmanager
+def _machine(root: Path, config: Config, options: Options) -> Iterator[Machine]:
     if options.scheduler is None:
-        return open_local_host(root, config, options.model_folders, options.as_typed_in)
-    from crux_contracts.measure.fleet import open_fleet
+        with (
+            open_local_host(root, config, options.model_folders, options.as_typed_in) as host,
+            at_once(host, config.subject.name, options.jobs, options.say) as machine,
+        ):
+            yield machine
+    else:
+        from crux_contracts.measure.fleet import open_fleet
 
-    return open_fleet(root, config, options.scheduler, options.worker_wait_s)
+        with open_fleet(root, config, options.scheduler, options.worker_wait_s) as fleet:
+            yield fleet
 
 
 class _Run:
@@ -205,6 +220,7 @@ class _Run:
             unidentified=unidentified,
             may_stop_early=options.may_stop_early,
             keeps_receipts=not options.as_typed_in,
+            keeps_order=options.keeps_order,
         )
         records = self._selected(results)
         if mistakes := _mistakes(results.project):

@@ -102,8 +102,8 @@ def forget_samples(parcel: Parcel[tuple[str, Path]]) -> Path | Lost:
     return _desk.serve(parcel.order, lambda local_host: local_host.forget_samples(host, journal)) or journal
 
 
-def do(parcel: Parcel[Task]) -> TaskResult | Lost:
-    return _desk.serve(parcel.order, lambda local_host: local_host.do(parcel.content))
+def do(parcel: Parcel[tuple[Task, bool]]) -> TaskResult | Lost:
+    return _desk.serve(parcel.order, lambda local_host: local_host.in_its_round(*parcel.content))
 
 
 def finish(order: Order) -> None:

@@ -17,6 +17,7 @@ _RANGES = {
     "seconds": Field(gt=0, allow_inf_nan=False),
     "seed": Field(ge=0),
     "max_cases": Field(ge=1),
+    "jobs": Field(ge=1),
     "min_accuracy": Field(gt=0, le=1),
     "max_drop": Field(ge=0, lt=1),
     "max_error": Field(gt=0, lt=1),

@@ -55,6 +55,7 @@ class CheckOptions:
     fail_fast: bool = False
     strict: bool = False
     timeout_s: int = 300
+    jobs: int | None = None
 
     known: Path | None = None
     write_known: Path | None = None

@@ -68,7 +68,7 @@ class CheckPlan:
     def options(self) -> Options:
         folders = [*filter(None, [self.given.weights]), *self.families.folders]
         cases = named_cases(self.given.only, self.choice.checks)
-        return Options(cases, model_folders=folders, as_typed_in=Path.cwd())
+        return Options(cases, model_folders=folders, as_typed_in=Path.cwd(), jobs=self.given.jobs)
 
     def draft(self, intended: Sequence[IntendedChange], folder: Path | None = None) -> Draft:
         """Of a project in `folder`, or else of one that lasts for this run."""

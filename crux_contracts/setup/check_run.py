@@ -159,7 +159,7 @@ def measure_checks(
     run = _Run(draft.subject, listener, fail_fast, is_known, has_several_models)
     with suppress(_Enough):
         try:
-            report = measure(folder, replace(options, may_stop_early=fail_fast), run.note)
+            report = measure(folder, replace(options, may_stop_early=fail_fast, keeps_order=True), run.note)
         except NoMatch as error:
             check, _, case = error.value.partition("/*/*/")
             hint = "Write it like parse/chat/two-calls. A template has only the cases that it can write."

@@ -13,7 +13,12 @@ import pytest
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.fleet import is_encrypted
+from crux_contracts.measure.machine import Task
+from crux_contracts.measure.order import rounds_of
+from crux_contracts.measure.placing import Placing
+from crux_contracts.model.request import Request
 from tests.support.measuring import REPOSITORY, Lab, prompt, stored_receipts, tiny_gguf
+from tests.support.meeting import Meeting
 from tests.support.needs import need
 
 QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -147,6 +152,35 @@ def test_hosts_without_a_fit_worker_are_named_and_their_cells_stay_missing(lab, 
         first.kill()
         assert "worker-missing" in run.stdout.read()
     assert run.returncode == 1
+
+
+def test_each_template_goes_whole_to_a_worker_of_its_host(tmp_path, cli):
+    need(importlib.util.find_spec("distributed"), "fleet", "the fleet extra is not installed")
+    meeting = Meeting(tmp_path, cli)
+    meeting.save(fault="dies-after-two-calls")
+    meeting.wait_for("one.asked", "two.asked")  # Neither is answered unless both run at once.
+    with contextlib.ExitStack() as stack:
+        cluster = Cluster(meeting, stack)
+        cluster.scheduler()
+        workers = {cluster.worker("box").pid for _ in range(2)}
+        assert meeting.run("measure", "--scheduler", cluster.address).code == 0
+    assert [name for name, *_ in meeting.starts()] == ["one", "two"]
+    assert {parent for *_, parent in meeting.starts()} == workers
+    # Each server crashes only when it is stopped.
+    assert meeting.verdicts() == {
+        **{f"echo/{name}/chat": "GREEN" for name in ("one", "two")},
+        **{f"parse/{name}/chat/two-calls": "RED" for name in ("one", "two")},
+    }
+
+
+def test_a_task_that_kills_three_workers_is_given_up_and_its_round_goes_on():
+    deadly, last = (Task("lab", "ours", None, Request(action="run", lane="cpu"), 1) for _ in range(2))
+    placing, given_up = Placing(rounds_of([deadly, last], "ours"), {}), []
+    for address in "abc":
+        assert [one.tasks for _, one in placing.for_the_free({"lab": [address]})] == [[deadly, last]]
+        given_up.append(placing.without_the_lost({"lab": []})[1])
+    [(_, rest)] = placing.for_the_free({"lab": ["d"]})
+    assert (given_up, rest.tasks, rest.last) == ([[], [], [deadly]], [last], last)
 
 
 def test_over_tls_as_the_manual_sets_it_up(lab, cluster, monkeypatch):
