@@ -30,13 +30,17 @@ main()
 """
 
 
+def copied_to(folder):
+    for name in ("contracts", "evidence", "docs"):
+        shutil.copytree(REPOSITORY / name, folder / name)
+    for name in ("crux.yaml", "README.md"):
+        shutil.copy(REPOSITORY / name, folder)
+    return folder
+
+
 @pytest.fixture
 def copy(tmp_path):
-    for name in ("contracts", "evidence", "docs"):
-        shutil.copytree(REPOSITORY / name, tmp_path / name)
-    for name in ("crux.yaml", "README.md"):
-        shutil.copy(REPOSITORY / name, tmp_path)
-    return tmp_path
+    return copied_to(tmp_path)
 
 
 def test_the_evidence_is_valid(cli):
@@ -71,8 +75,14 @@ def test_this_apr_is_tagged_with_its_known_failures(cli, copy):
         assert fnmatch.filter(green, pattern), pattern
 
 
-def test_with_no_known_failure_each_covered_cell_refuses(cli, copy):
-    entries = cli("-C", copy, "gate", "--format", "json").json["known_failures"]
+@pytest.fixture(scope="module")
+def entries(cli, tmp_path_factory):
+    """The known failures of an unchanged copy, each with the cells that it covers."""
+    folder = copied_to(tmp_path_factory.mktemp("unchanged"))
+    return cli("-C", folder, "gate", "--format", "json").json["known_failures"]
+
+
+def test_with_no_known_failure_each_covered_cell_refuses(cli, copy, entries):
     contract = YAML(typ="safe").load(copy / READINESS)
     del contract["known_failures"]
     YAML().dump(contract, copy / READINESS)
@@ -83,8 +93,8 @@ def test_with_no_known_failure_each_covered_cell_refuses(cli, copy):
 
 
 @pytest.mark.parametrize("index", [0, len(ENTRIES) - 1])
-def test_a_known_failure_is_needed_and_still_owes_its_receipts(cli, copy, index):
-    covered = cli("-C", copy, "gate", "--format", "json").json["known_failures"][index]["cells"]
+def test_a_known_failure_is_needed_and_still_owes_its_receipts(cli, copy, entries, index):
+    covered = entries[index]["cells"]
     contract = YAML(typ="safe").load(copy / READINESS)
     del contract["known_failures"][index]
     YAML().dump(contract, copy / READINESS)

@@ -14,8 +14,9 @@ from crux_contracts.model.request import Request
 from crux_contracts.parity.logprob_error import error_of_logits, error_of_top
 from tests.support.engines import Driven
 from tests.support.git import commit, plain_git  # noqa: F401
+from tests.support.maker_double import logits
 from tests.support.measuring import tiny_gguf
-from tests.support.tiny import logits, put_tiny_model
+from tests.support.tiny import put_tiny_model
 
 
 def said(result):

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support import replay
 from tests.support.engine_doubles import program_double
 from tests.support.git import git
 from tests.support.measuring import REPOSITORY
@@ -78,7 +79,8 @@ def command_double(tmp_path, monkeypatch):
         f"sys.path.insert(0, {str(REPOSITORY)!r})\n"
         f"with open({str(tmp_path / 'started')!r}, 'a') as started:\n"
         "    print(os.getpid(), file=started)\n"
-        "runpy.run_module('tests.support.replay', run_name='__main__')\n"
+        # By its path, since a module's name would make all of `tests` a part of its build.
+        f"runpy.run_path({replay.__file__!r}, run_name='__main__')\n"
     )
     return shlex.join([sys.executable, "server_double.py", "{port}"])
 

@@ -3,14 +3,25 @@
 import json
 import os
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
 
-from tests.support.tiny import PROMPT_TOKENS, REPLY_TOKENS, logits
-from tests.support.tiny_double import MARK, WORDS
+from tests.support.tiny_double import MARK, OTHERS, WORDS
 
 MODEL_TYPES = ("llama", "qwen2", "bloom", "gpt_neox", "mpt", "newformer", "rwkv")
+PROMPT_TOKENS, REPLY_TOKENS = 48, 7
+
+
+def logits(seed):
+    """The likeliest word is 2 ahead of the next."""
+    random = np.random.default_rng(zlib.crc32(seed.encode()))
+    rows = [
+        [*random.permutation([3, *np.linspace(-2, 1, len(WORDS) - 1)]), *[-9] * len(OTHERS)]
+        for _ in range(54)
+    ]
+    return np.array(rows, dtype=np.float32)
 
 
 def build(ask):

@@ -2,27 +2,15 @@
 
 import json
 import sys
-import zlib
 
 import numpy as np
 
 from crux_contracts.model.tiny import Recipe, tools_for
 from crux_contracts.plan.recipes import recipe_digest, recipes_of
 from tests.support import tiny_double
+from tests.support.maker_double import PROMPT_TOKENS, REPLY_TOKENS, logits
 from tests.support.measuring import Lab, tiny_gguf
-from tests.support.tiny_double import MARK, OTHERS, WORDS
-
-PROMPT_TOKENS, REPLY_TOKENS = 48, 7
-
-
-def logits(seed):
-    """The likeliest word is 2 ahead of the next."""
-    random = np.random.default_rng(zlib.crc32(seed.encode()))
-    rows = [
-        [*random.permutation([3, *np.linspace(-2, 1, len(WORDS) - 1)]), *[-9] * len(OTHERS)]
-        for _ in range(54)
-    ]
-    return np.array(rows, dtype=np.float32)
+from tests.support.tiny_double import MARK, WORDS
 
 
 def put_tiny_model(models, family, quant="F32", recipe=None):
