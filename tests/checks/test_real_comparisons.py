@@ -53,13 +53,13 @@ def test_a_slower_or_larger_server_is_caught(cli, shared, fault, check, case):
 
 @pytest.mark.timed
 def test_the_llama_cpp_adapter_is_measured_against_itself(request):
-    model, program = real_model(), llama_server(pinned=True)[0].replace("llama-server", "llama-cli")
+    model, program = real_model(), llama_server()[0].replace("llama-server", "llama-cli")
     pair = request.getfixturevalue("pair")  # It has a folder of models of its own.
     for file in pair.models.iterdir():
         file.unlink()
     (pair.models / "a.gguf").symlink_to(model)
     engine = {"adapter": "llama.cpp", "command": [program], "threads": 1}
-    pair.config["subject"] |= engine
+    pair.config["subject"] |= engine | {"version": "1.0.0-dev"}
     pair.config["engines"]["old"] = engine | {"pin": "version"}
     pair.profile["checks"] = [{"speed": {"measures": ["decode-early"], "max_slowdown": 2}}, "memory"]
     result = pair.gate()
