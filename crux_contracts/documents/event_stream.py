@@ -1,4 +1,4 @@
-"""Server-sent events, read by httpx-sse as a client would read them."""
+"""Server-sent events, read as the HTML standard says."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,17 +7,29 @@ DONE = "[DONE]"
 
 def read_events(pieces: Iterable[bytes]) -> Iterator[tuple[str, str]]:
     """The type and the data of each event, as soon as the piece that completes it has been taken."""
-    import httpx
-    from httpx_sse import EventSource
+    name, data = b"", list[bytes]()
+    for line in _lines(pieces):
+        if line:
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                data.append(value.removeprefix(b" "))
+            elif field == b"event":
+                name = value.removeprefix(b" ")
+        elif name or data:
+            yield name.decode(errors="replace") or "message", b"\n".join(data).decode(errors="replace")
+            name, data = b"", []
 
-    def content() -> Iterator[bytes]:
-        tail = b""
-        for piece in pieces:
-            tail = (tail + piece).rstrip()[-len(DONE) :]
-            yield piece
-        if tail == DONE.encode():  # Clients accept a last event with no blank line after it.
-            yield b"\n\n"
 
-    response = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=content())
-    for event in EventSource(response).iter_sse():
-        yield event.event, event.data
+def _lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    unended, last, had_return = list[bytes](), b"", False
+    for piece in filter(None, pieces):
+        lines = (piece.removeprefix(b"\n") if had_return else piece).splitlines()
+        had_return = piece.endswith(b"\r")
+        rest = [] if piece.endswith((b"\n", b"\r")) else [lines.pop()]
+        if lines and unended:
+            lines[0], unended = b"".join([*unended, lines[0]]), []
+        unended += rest
+        last = (last + piece).rstrip()[-len(DONE) :]
+        yield from lines
+    if last == DONE.encode():  # Clients accept a last event with no blank line after it.
+        yield from (b"".join(unended), b"")

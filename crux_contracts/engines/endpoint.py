@@ -16,7 +16,8 @@ from crux_contracts.apis.registry import api_at, path_as_sent
 from crux_contracts.documents.event_stream import DONE
 from crux_contracts.documents.json_values import error_message, loaded
 from crux_contracts.engines.access import Access
-from crux_contracts.engines.deadline import Deadline
+from crux_contracts.engines.connection import Connection, NoReply
+from crux_contracts.engines.http_client import HttpClient
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.routes import read_reply
@@ -182,10 +183,6 @@ class Endpoint:
         patience: Patience | None = None,
         access: Access | None = None,
     ) -> None:
-        import httpx
-
-        from crux_contracts.engines.http_client import HttpClient
-
         url, _, self._query = url.partition("?")
         self.access = access or Access()
         self.answered = 0
@@ -199,17 +196,7 @@ class Endpoint:
         """Its errors would be blamed on later cells, unless it is started again."""
         self.memos: dict[str, dict[str, Any]] = {}
         self.patience = patience or Patience()
-        self._client = HttpClient(
-            base_url=url,
-            headers={"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {}),
-            trust_env=not local,
-            verify=url.lower().startswith("https:")
-            and self.access.trust(),  # loading the certificates is slow
-            limits=httpx.Limits(max_keepalive_connections=0),
-        )
-
-    def close(self) -> None:
-        self._client.close()
+        self._client = HttpClient(url, self.access, local=local)
 
     def exchange(
         self,
@@ -238,35 +225,25 @@ class Endpoint:
         limit: int,
         leave_after: int | None,
     ) -> Response:
-        import httpx
-
         method = "GET" if content is None else "POST"
-        headers = httpx.Headers({"Content-Type": "application/json"} if isinstance(content, str) else {})
-        for more in filter(None, (_api_headers(path, self._key), self.access.headers)):
-            headers.update(more)
-        got = Response([method, path], [], status=None)
-        with Deadline(timeout_s) as deadline:
-            started = time.monotonic()
-            try:
-                with self._client.stream(
-                    method,
-                    self._client.url_of(path_as_sent(path, is_base=self.is_base, query=self._query)),
-                    content=content,
-                    headers=headers,
-                    timeout=max(timeout_s, 0.001),
-                    extensions={"trace": deadline.trace},
-                ) as response:
-                    got = got._replace(status=response.status_code, headers=response.headers)
-                    got = got._replace(broke=_read(response.iter_bytes(), got, started, limit, leave_after))
-                del response.stream  # It refers back, so the whole connection would wait for the collector.
-            except httpx.TimeoutException:
-                got = got._replace(broke="hung")
-            except httpx.HTTPError as error:
-                broke: Break = "unreachable" if isinstance(error, httpx.ConnectError) else "dropped"
-                got = got._replace(broke=broke, error=_told(error))
-            got = got._replace(seconds=time.monotonic() - started)
-        if deadline.has_passed and got.broke not in ("flooded", "left"):
-            got = got._replace(broke="hung")
+        headers = {"Content-Type": "application/json"} if isinstance(content, str) else {}
+        headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        headers |= {**_api_headers(path, self._key), **self.access.headers}
+        target = path_as_sent(path, is_base=self.is_base, query=self._query)
+        body = content.encode() if isinstance(content, str) else content
+        got, started = Response([method, path], [], status=None), time.monotonic()
+        broke: Break | None
+        error = ""
+        try:
+            with Connection(timeout_s) as connection:
+                answer = self._client.send(connection, target, headers, body)
+                got = Response(got.command, [], status=answer.status, headers=answer.headers)
+                broke = _read(answer.pieces, got, started, limit, leave_after)
+        except TimeoutError:
+            broke = "hung"
+        except NoReply as fault:
+            broke, error = "unreachable" if str(fault) == "ConnectError" else "dropped", _told(fault)
+        got = got._replace(seconds=time.monotonic() - started, broke=broke, error=error)
         self.answered += method == "POST" and got.status == 200 and got.broke is None
         return got
 
@@ -326,15 +303,13 @@ class Endpoint:
         return seen.but(fault=seen.fault or "stream_truncated") if exchange.broken else seen
 
 
-def _told(error: BaseException) -> str:
-    """Its kind, and OpenSSL's reason if it has one."""
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, ssl.SSLError):
-        cause = cause.__cause__ or cause.__context__
+def _told(fault: NoReply) -> str:
+    """Its kind, or OpenSSL's reason if it has one."""
+    cause = fault.__cause__
     if isinstance(cause, ssl.SSLCertVerificationError):
         return f"{_UNTRUSTED} ({cause.verify_message})"
-    reason = getattr(cause, "reason", None)
-    return f"{_NO_TLS} ({reason})" if reason else type(error).__name__
+    reason = isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None)
+    return f"{_NO_TLS} ({reason})" if reason else str(fault)
 
 
 def _api_headers(path: str, key: str | None) -> dict[str, str]:

@@ -280,9 +280,7 @@ class OpenAI:
     def release(self) -> None:
         if self._server:
             self._server.stop()
-        if self._open:
-            self._open.close()
-            self._open = None
+        self._open = None
 
     def _ask(self, endpoint: Endpoint, job: Job) -> Observation:
         route = route_of(job, self._setup, (CHAT, COMPLETIONS))

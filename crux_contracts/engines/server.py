@@ -158,7 +158,6 @@ class WarmServer:
     def stop(self, grace_s: float = _GRACE_S) -> None:
         running, self._running = self._running, None
         if running:
-            running.endpoint.close()
             running.child.stop(grace_s)
             shutil.rmtree(running.folder, ignore_errors=True)
 

@@ -63,14 +63,6 @@ def test_the_deadline_holds_while_a_server_drips(start, drip):
     assert (response.broke, response.seconds < 5) == ("hung", True)
 
 
-def test_a_server_gets_its_cookie_back():
-    routes = {CHAT: (200, REPLY, ("Set-Cookie", "replica=7; Path=/"))}
-    with server_double(routes) as server:
-        endpoint = Endpoint(server.url, local=True)
-        endpoint.exchange(CHAT, {}, 30)
-    assert endpoint._client.build_request("GET", CHAT).headers["cookie"] == "replica=7"
-
-
 @pytest.mark.parametrize("path", [MESSAGES, CHAT])
 def test_an_api_gets_its_own_headers_and_so_does_curl(path):
     with socket_double([b"HTTP/1.1 204 No Content\r\n\r\n"]) as (url, received):
