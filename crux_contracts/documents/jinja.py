@@ -22,7 +22,7 @@ def rendered(template: str, strftime: Callable[[str], str], **variables: object)
         raise NotRendered(str(error)) from error
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=256)  # A run goes through all its templates four times before the first case.
 def _compiled(template: str) -> "Template":
     return _jinja().from_string(template)
 
@@ -44,9 +44,14 @@ def _jinja() -> "Environment":
             parser.stream.skip()
             return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
 
-    jinja = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, Generation]
-    )
+    class Sandbox(ImmutableSandboxedEnvironment):
+        def handle_exception(self, source: str | None = None) -> NoReturn:
+            """Jinja would rewrite the traceback of a rendering, which is slow, and we drop it."""
+            if source is not None:
+                super().handle_exception(source)
+            raise
+
+    jinja = Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, Generation])
     jinja.filters["tojson"] = functools.partial(json.dumps, ensure_ascii=False)
     return jinja
 

@@ -39,6 +39,9 @@ class Template(Closed):
     origin: str = Field("", exclude=True)
     """How `--template` would name it."""
 
+    def __hash__(self) -> int:
+        return hash(self.source)
+
     @cached_property
     def hidden(self) -> list[str]:
         return list(dict.fromkeys([self.end, self.start, *self.other_ends, *self.control]))

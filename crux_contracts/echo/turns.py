@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from crux_contracts.documents.jinja import NotRendered
@@ -65,7 +66,14 @@ def _schema(value: object) -> Json:
 
 def tail_of(template: Template, thinks: bool, tools: Sequence[Json] | None = None) -> str:
     """What the template puts after the user's last words. Raises `NotRendered`."""
-    prompt = template.render([{"role": "user", "content": ASKED}], tools, {"enable_thinking": thinks})
+    return _tail(template, thinks, json.dumps(tools))
+
+
+@lru_cache(maxsize=256)
+def _tail(template: Template, thinks: bool, tools: str) -> str:
+    """Most cases have the tools of another, and a prompt with tools is slow to render."""
+    asked = [{"role": "user", "content": ASKED}]
+    prompt = template.render(asked, json.loads(tools), {"enable_thinking": thinks})
     if ASKED not in prompt:
         raise NotRendered("it leaves out the user's message")
     return prompt.rpartition(ASKED)[2]
