@@ -3,6 +3,7 @@
 h11 does the parsing, as it does for OpenAI's and Anthropic's clients, so we refuse the replies that they do.
 """
 
+import itertools
 import socket
 import ssl
 import time
@@ -10,6 +11,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self, cast
 
 import h11
+
+from crux_contracts.engines.idleness import LOOK_S, Idleness
 
 _READ_BYTES = 1 << 16
 _MOST_HEADER_BYTES = 100 << 10
@@ -30,9 +33,13 @@ class NoReply(Exception):
 
 
 class Connection:
-    """Its methods raise `NoReply`, or `TimeoutError` once the time is up, even while a server drips."""
+    """Its methods raise `NoReply`, or `TimeoutError` once the time is up, even while a server drips.
 
-    def __init__(self, timeout_s: float) -> None:
+    With `idleness`, the time is also up when that finds the server stuck.
+    """
+
+    def __init__(self, timeout_s: float, idleness: Idleness | None = None) -> None:
+        self._idleness = idleness
         self._end = time.monotonic() + timeout_s
         self._socket: socket.socket | None = None
         self._http: h11.Connection
@@ -100,7 +107,7 @@ class Connection:
     def _next(self) -> object:
         try:
             while (event := self._http.next_event()) is h11.NEED_DATA:
-                self._http.receive_data(self._timed().recv(_READ_BYTES))
+                self._http.receive_data(self._read())
         except h11.RemoteProtocolError as error:
             raise NoReply("RemoteProtocolError") from error
         except TimeoutError:
@@ -108,6 +115,21 @@ class Connection:
         except OSError as error:
             raise NoReply("ReadError") from error
         return event
+
+    def _read(self) -> bytes:
+        if self._idleness is None:
+            return self._timed().recv(_READ_BYTES)
+        for looks in itertools.count(1):
+            connected = self._timed(LOOK_S)
+            try:
+                piece = connected.recv(_READ_BYTES)
+            except TimeoutError:
+                if self._idleness.is_stuck(looks):
+                    raise
+            else:
+                break
+        self._idleness.note_reply()
+        return piece
 
     def _secure(self, place: Place) -> None:
         if place.tls is None:
@@ -124,9 +146,9 @@ class Connection:
         except OSError as error:
             raise NoReply("ConnectError") from error
 
-    def _timed(self) -> socket.socket:
+    def _timed(self, most_s: float = _LONGEST_WAIT_S) -> socket.socket:
         assert self._socket is not None
-        self._socket.settimeout(self._left_s())
+        self._socket.settimeout(min(self._left_s(), most_s))
         return self._socket
 
     def _left_s(self) -> float:

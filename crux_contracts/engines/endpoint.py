@@ -18,6 +18,7 @@ from crux_contracts.documents.json_values import error_message, loaded
 from crux_contracts.engines.access import Access
 from crux_contracts.engines.connection import Connection, NoReply
 from crux_contracts.engines.http_client import HttpClient
+from crux_contracts.engines.idleness import Idleness
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.routes import read_reply
@@ -194,6 +195,8 @@ class Endpoint:
         """Tells one start of a server of ours from the next."""
         self.is_broken_down = False
         """Its errors would be blamed on later cells, unless it is started again."""
+        self.idleness: Idleness | None = None
+        """Of a server of ours with the echo model."""
         self.memos: dict[str, dict[str, Any]] = {}
         self.patience = patience or Patience()
         self._client = HttpClient(url, self.access, local=local)
@@ -235,7 +238,7 @@ class Endpoint:
         broke: Break | None
         error = ""
         try:
-            with Connection(timeout_s) as connection:
+            with Connection(timeout_s, self.idleness) as connection:
                 answer = self._client.send(connection, target, headers, body)
                 got = Response(got.command, [], status=answer.status, headers=answer.headers)
                 broke = _read(answer.pieces, got, started, limit, leave_after)

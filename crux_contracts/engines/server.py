@@ -14,6 +14,7 @@ from crux_contracts.engines.crashes import note_ready
 from crux_contracts.engines.device import Placement
 from crux_contracts.engines.endpoint import Endpoint
 from crux_contracts.engines.environment import echo_environment
+from crux_contracts.engines.idleness import Idleness, cpu_seconds
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, observed, placed
 from crux_contracts.engines.patience import Patience
@@ -180,6 +181,8 @@ class WarmServer:
             f"http://{LOOPBACK}:{port}", local=True, key=launch.key, patience=patience, access=launch.access
         )
         endpoint.start = os.urandom(4).hex()
+        if job.bench.echo:  # With a real model, a healthy server may wait long for a GPU.
+            endpoint.idleness = Idleness(lambda: cpu_seconds(child.processes()))
         return Running(launch, child, endpoint, int(port), folder, env)
 
 

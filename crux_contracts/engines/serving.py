@@ -192,6 +192,8 @@ class LiveServer:
             patience.note(response.last_try_s, generated)
             if self._job.bench.echo:
                 patience.on_echo.note(call, Size(len(body or ""), generated), response.last_try_s)
+            if idleness := self._endpoint.idleness:
+                idleness.counts = not patience.on_echo.was_only_slow
         return exchange
 
     def _response(self, call: Call, body: str | None, wait_s: float) -> Response:

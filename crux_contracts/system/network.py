@@ -36,22 +36,27 @@ def listeners(processes: Iterable["Process"], port: int | None = None) -> list["
     found = []
     for process in processes:
         with suppress(psutil.Error):
-            ports = {
-                one.laddr.port for one in process.net_connections("tcp") if one.status == psutil.CONN_LISTEN
-            }
-            found += [process] if ports and port in (None, *ports) else []
+            # Each kind is a table of all the machine's sockets, which is slow to read.
+            held = (one for kind in ("tcp4", "tcp6") for one in process.net_connections(kind))
+            if any(one.status == psutil.CONN_LISTEN and port in (None, one.laddr.port) for one in held):
+                found.append(process)
     return found
 
 
 def may_serve(processes: Sequence["Process"], port: int) -> bool:
     """Whether what answers on the port can be theirs."""
+    return may_work_unseen(processes) or bool(listeners(processes, port))
+
+
+def may_work_unseen(processes: Sequence["Process"]) -> bool:
+    """One of them has its work done by a daemon, on another machine or as another user."""
     import psutil
 
     for process in processes:
         with suppress(psutil.Error):
             if process.name() in _GO_BETWEENS or process.uids().effective != os.geteuid():
                 return True
-    return bool(listeners(processes, port))
+    return False
 
 
 def is_loopback(host: str) -> bool:
