@@ -9,6 +9,7 @@ from crux_contracts.findings import Report
 from crux_contracts.model.known_file import KnownFile
 from crux_contracts.model.parse import Loaded
 from crux_contracts.report.check import Run, check_report
+from crux_contracts.setup.asking import silence
 from crux_contracts.setup.check_accept import accept_in, file_to_accept_in
 from crux_contracts.setup.check_encoders import with_encoder_apis
 from crux_contracts.setup.check_gpu import on_the_backend_seen, why_unproven, with_unproven_memory
@@ -51,7 +52,7 @@ def _checked(
         plan = fitted_to_the_servers(with_the_servers(plan), say)
         say(f"checking {plan.title}")
         draft, results, saved = _measured(plan, known_file, listener)
-        silent = {one.name: why for one in plan.targets if (why := one.silence())}
+        silent = {one.name: why for one in plan.targets if (why := silence(one))}
         notes = plan.untested()
         if to_accept_in:
             known_file, results, accepted = accept_in(to_accept_in, given.accept or "", results)

@@ -9,15 +9,16 @@ from urllib.parse import urlsplit
 
 from crux_contracts.apis.api import Api
 from crux_contracts.apis.content import Json
-from crux_contracts.apis.registry import path_as_sent
 from crux_contracts.digest import digest_data
-from crux_contracts.documents.json_values import as_text, dig, loaded
+from crux_contracts.documents.json_values import as_text, dig
 from crux_contracts.engines.access import Access, access_of
+from crux_contracts.engines.base_url import MODELS, api_root, is_base, query_of
 from crux_contracts.engines.endpoint import Endpoint, Response
 from crux_contracts.engines.environment import passed_names, variable
 from crux_contracts.engines.hub_cache import source_folder
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher
+from crux_contracts.engines.model_names import ModelNames, Unlisted, bare_name
 from crux_contracts.engines.patience import Patience
 from crux_contracts.engines.projector import with_its_projector
 from crux_contracts.engines.protocol import Bench, Setup, Unavailable
@@ -37,66 +38,10 @@ from crux_contracts.system.credentials import Secrets, expanded, referenced, rem
 from crux_contracts.system.gpu import may_be_in_use_unseen
 from crux_contracts.system.network import is_loopback
 
-MODELS = "/v1/models"
-
-_FINDING_S = 5
 _VERSION_ROUTES = (("/version", "version"), ("/api/version", "version"), ("/props", "build_info"))
 _OF_A_MODEL = ("root", "parent", "meta", "max_model_len", "digest", "size")
 _OF_A_SERVER = ("build_info", "model_path", "chat_template")
 _HUB_PLACES = {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME"}
-
-
-def api_root(url: str) -> str:
-    """Without the query."""
-    return _without_route(url).removesuffix("/v1")
-
-
-def query_of(url: str) -> str:
-    return url.partition("?")[2]
-
-
-def _without_route(url: str) -> str:
-    url = url.partition("?")[0].rstrip("/")
-    return url.removesuffix("/models" if url.endswith(MODELS) else "/chat/completions")
-
-
-def _is_base(endpoint: Endpoint, url: str) -> bool:
-    """Whether the API is right under a URL's path, as the `openai` client has it, and not under `/v1`."""
-    path = urlsplit(_without_route(url)).path
-    if path.endswith("/v1"):
-        return False
-    if urlsplit(url).path.rstrip("/").endswith("/chat/completions"):
-        return True
-    if not path:
-        is_absent = endpoint.exchange(MODELS, None, _FINDING_S).is_absent
-        return is_absent and _lists_models(endpoint.exchange("/models", None, _FINDING_S))
-    for route, body in ((MODELS, None), (CHAT, "{}")):  # Not every server lists its models.
-        below = endpoint.exchange(route, body, _FINDING_S)
-        if _lists_models(below):
-            return False
-        if below.broke:
-            break
-        direct = endpoint.exchange(path_as_sent(route, is_base=True), body, _FINDING_S)
-        if _lists_models(direct) or below.is_absent != direct.is_absent:
-            return _lists_models(direct) or below.is_absent
-        if below.status == 403 and direct.status not in (None, 401, 403):  # A gateway's word for no route.
-            return True
-        if not (below.is_absent or below.status == 403):
-            break
-    return re.search(r"/v[0-9]+$", path) is not None
-
-
-def _takes_our_key(endpoint: Endpoint) -> bool:
-    """A gateway may forbid every route but that of the chat API."""
-    return endpoint.exchange(CHAT, "{}", _FINDING_S).status not in (None, 401, 403)
-
-
-def _lists_models(response: Response) -> bool:
-    return isinstance(dig(loaded(response.body), "data"), list)
-
-
-def _bare(name: str) -> str:
-    return name.rpartition("/")[2].removesuffix(":latest").removesuffix(".gguf").lower()
 
 
 def _asked_version(launcher: Launcher, arguments: list[str]) -> str:
@@ -119,10 +64,10 @@ class OpenAI:
         self._patience = Patience()
         self._may_use_gpu = False
         self._server_version: str | None = None
-        self._names: dict[str, str] = {}
         is_ours = any(PORT in word for word in setup.settings.command or ())
         self._launcher = Launcher(setup, setup.name) if is_ours else None
         self._server = WarmServer(self._launcher) if self._launcher else None
+        self._names = ModelNames(setup, self._launcher, self._given, self._hidden)
 
     def programs(self) -> list[Path]:
         """A URL has none, so its version line is all that identifies the build."""
@@ -146,7 +91,7 @@ class OpenAI:
         if self._launcher:
             return Path(self._launcher.words()[0]).name
         try:
-            listed = self._listed(self._endpoint(), 30)
+            listed = self._names.listed(self._endpoint(), 30)
         except Unlisted as error:
             if not (self._setup.as_typed_in and error.is_the_servers_fault):
                 raise
@@ -181,14 +126,14 @@ class OpenAI:
         """
         if self._launcher or (listing := self._endpoint().peek(MODELS)) is None:
             return None
-        wanted = {_bare(name) for name in (*models, self._setup.settings.model_name or "")}
+        wanted = {bare_name(name) for name in (*models, self._setup.settings.model_name or "")}
         # ollama has its digests on a route of its own.
         lists = (dig(listing, "data"), dig(self._endpoint().peek("/api/tags"), "models"))
         said = [
             {key: entry[key] for key in _OF_A_MODEL if dig(entry, key)}
             for entries in lists
             for entry in (entries if isinstance(entries, list) else ())
-            if _bare(str(dig(entry, "id") or dig(entry, "name"))) in wanted
+            if bare_name(str(dig(entry, "id") or dig(entry, "name"))) in wanted
         ]
         properties = self._endpoint().peek("/props")
         said.append({key: value for key in _OF_A_SERVER if (value := dig(properties, key))})
@@ -197,10 +142,10 @@ class OpenAI:
     def models(self, bench: Bench) -> list[str]:
         """What the server lists. Raises `Unavailable`."""
         if self._server is None:
-            return self._listed(self._endpoint(), bench.timeout_s)
+            return self._names.listed(self._endpoint(), bench.timeout_s)
         job = Job(Request(action="serve", lane="cpu"), bench)
         try:
-            return self._listed(self._server.ready(self._launch(job), job).endpoint, job.remaining_s)
+            return self._names.listed(self._server.ready(self._launch(job), job).endpoint, job.remaining_s)
         except Failed as failure:
             seen = failure.seen
             how = (
@@ -285,7 +230,7 @@ class OpenAI:
     def _ask(self, endpoint: Endpoint, job: Job) -> Observation:
         route = route_of(job, self._setup, (CHAT, COMPLETIONS))
         try:
-            model = self._model_name(endpoint, job)
+            model = self._names.for_job(endpoint, job)
         except Unlisted as error:
             if not (self._setup.as_typed_in and error.is_the_servers_fault):
                 raise
@@ -379,102 +324,16 @@ class OpenAI:
             endpoint = Endpoint(
                 root, local=is_local, key=self._key, patience=self._patience, access=self._access
             )
-            endpoint.is_base = _is_base(endpoint, url)
+            endpoint.is_base = is_base(endpoint, url)
             self._open = endpoint
         return self._open
-
-    def _listed(self, endpoint: Endpoint, timeout_s: float) -> list[str]:
-        """Empty for a server that has no such route."""
-        response = endpoint.patiently(MODELS, None, timeout_s)
-        if response.is_absent or (response.status == 403 and _takes_our_key(endpoint)):
-            return []
-        if response.broken:
-            raise Unlisted(self._hidden(f"GET {MODELS} failed: {Failed(response.broken)}"), response)
-        models = dig(loaded(response.body), "data")
-        names = [as_text(dig(model, "id")) for model in models] if isinstance(models, list) else []
-        return [name for name in names if name]
-
-    def _model_name(self, endpoint: Endpoint, job: Job) -> str:
-        """It must be listed, since llama-server answers for any name with whatever it has loaded."""
-        chosen, served = self._setup.settings.model_name, job.bench.served
-        if not (served or chosen) and self._launcher and (job.bench.is_ours or self._setup.as_typed_in):
-            return self._name_of_its_one_model(endpoint, job)
-        if served:
-            wanted = [chosen] if chosen else [served, f"{served}:latest"]
-        elif chosen:
-            wanted = [chosen.replace("{file}", job.model.name).replace("{stem}", job.model.stem)]
-        elif self._launcher and self._given(job) not in (job.model, job.model.parent):
-            wanted = [str(self._given(job))]  # A listed name that is like the GGUF's is another model.
-        else:
-            wanted = [job.model.name, job.model.stem, f"{job.model.stem}:latest", job.model.parent.name]
-        # A server that has hung may not list its models either, and must not cost another wait.
-        if served and served in self._names:
-            return self._names[served]
-        listed = self._listed(endpoint, min(job.remaining_s, 30))
-        matching = [name for name in wanted if name in listed] or [
-            name for name in listed if name.rstrip("/").rpartition("/")[2] in wanted
-        ]
-        if served and (matching or not listed):
-            return self._names.setdefault(served, (matching or wanted)[0])
-        if matching:
-            return matching[0]
-        if not (served or chosen) and self._launcher and takes_a_model(self._launcher.words()):
-            return self._name_that_it_takes(endpoint, job, listed)
-        has = self._hidden(", ".join(listed[:5]) or "nothing")
-        raise Unavailable(f"the server lists {has} and not {wanted[0]}; load it, or set `model_name`")
-
-    def _name_of_its_one_model(self, endpoint: Endpoint, job: Job) -> str:
-        """Of a server that was started with the model. It may list an alias, or models that it has not
-        loaded.
-        """
-        if endpoint.start not in self._names:
-            path = str(self._given(job))
-            listed = self._listed(endpoint, min(job.remaining_s, 30))
-            names = [one for one in listed if _bare(one) == _bare(path)] or [*listed[:1], path]
-            asked = (
-                (one, endpoint.exchange(CHAT, {"model": one, **SHORT_REQUEST}, job.remaining_s))
-                for one in names[:-1]
-            )
-            taken = (one for one, response in asked if not 400 <= (response.status or 0) < 500)
-            self._names[endpoint.start or ""] = next(taken, names[-1])
-        return self._names[endpoint.start or ""]
-
-    def _name_that_it_takes(self, endpoint: Endpoint, job: Job, listed: list[str]) -> str:
-        """The path comes first, since a server may list other models and load whichever is asked for."""
-        start, path = endpoint.start or "", str(self._given(job))
-        if path in listed or not listed:
-            return path
-        if start not in self._names:
-            response = endpoint.exchange(CHAT, {"model": path, **SHORT_REQUEST}, job.remaining_s)
-            if not 400 <= (response.status or 0) < 500:
-                alias = as_text(dig(loaded(response.body), "model"))
-                self._names[start] = alias if alias and alias in listed else path
-            elif len(listed) == 1:
-                self._names[start] = listed[0]
-            else:
-                has = self._hidden(", ".join(listed[:5]))
-                raise Unavailable(f"the server lists {has}, and refuses the model's path; set `model_name`")
-        return self._names[start]
 
     def name_of_its_model(self, bench: Bench) -> str:
         """Of a server that `models` has started with the bench's model."""
         assert self._server is not None
         job = Job(Request(action="serve", lane="cpu"), bench)
-        return self._name_of_its_one_model(self._server.ready(self._launch(job), job).endpoint, job)
+        return self._names.of_its_one_model(self._server.ready(self._launch(job), job).endpoint, job)
 
     def _hidden(self, text: str) -> str:
         """Servers quote a key that they refuse."""
         return Secrets({self._key_variable: self._key}).all_hidden_in(text)
-
-
-class Unlisted(Unavailable):
-    """The server would not list its models. `response` is what came instead."""
-
-    def __init__(self, message: str, response: Response) -> None:
-        super().__init__(message)
-        self.response = response
-
-    @property
-    def is_the_servers_fault(self) -> bool:
-        """A 5xx or a hang, and not a wrong address or key."""
-        return self.response.broke in ("hung", "flooded") or (self.response.status or 0) >= 500

@@ -13,6 +13,7 @@ from crux_contracts.fuzz.found import Found, Tally
 from crux_contracts.fuzz.sections import REPLIES, Section
 from crux_contracts.fuzz.servers import Servers, Start, was_cut_off, was_reached
 from crux_contracts.plan.planned import PlannedCell
+from crux_contracts.setup.asking import silence
 from crux_contracts.setup.check_plan import CheckPlan
 from crux_contracts.setup.check_run import CheckResult
 
@@ -148,7 +149,7 @@ class Trials:
     def _run(self, turn: Turn, case: Json, cell: PlannedCell) -> Trial | None:
         if self.is_gone or not (result := self._in_time(partial(self.servers.result, cell))):
             return None
-        if was_cut_off(result) and self.plan.target.silence():
+        if was_cut_off(result) and silence(self.plan.target):
             self.is_gone = True
             if self.last and not was_reached(result):
                 return self._late_crash()
@@ -159,7 +160,7 @@ class Trials:
         last, self.last = self.last, None
         if last is None or not last.result.seen.ended_well or was_cut_off(last.result):
             return None
-        self.is_gone = self.is_gone or bool(self.plan.target.silence())
+        self.is_gone = self.is_gone or bool(silence(self.plan.target))
         result = self.servers.with_its_end(last.result, is_gone=self.is_gone)
         return last._replace(result=result) if result else None
 

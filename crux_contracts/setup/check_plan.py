@@ -8,6 +8,7 @@ from crux_contracts.apis.registry import api_named, api_names
 from crux_contracts.measure.runner import Options
 from crux_contracts.model.intended import IntendedChange
 from crux_contracts.model.variant import Variant
+from crux_contracts.setup.asking import asked
 from crux_contracts.setup.check_choice import (
     Choice,
     Kinds,
@@ -116,7 +117,8 @@ def with_the_servers(plan: CheckPlan) -> CheckPlan:
         api_named(name)
     models = with_encoders(plan.models, given.apis, given, plan.target)
     find_apis = (depends_on_apis(plan.choice) or bool(models.templates)) and not given.apis
-    target = plan.target.asked(
+    target = asked(
+        plan.target,
         next(iter(given.models), None),
         given.timeout_s,
         others=given.models[1:],
@@ -124,7 +126,8 @@ def with_the_servers(plan: CheckPlan) -> CheckPlan:
         find_apis=find_apis,
         echo=models.first(),
     )
-    baseline = plan.baseline and plan.baseline.asked(
+    baseline = plan.baseline and asked(
+        plan.baseline,
         target.model,
         given.timeout_s,
         others=target.other_models,

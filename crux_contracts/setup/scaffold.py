@@ -22,6 +22,7 @@ from crux_contracts.model.base import Name
 from crux_contracts.model.config import EngineSettings, Source
 from crux_contracts.project import paths
 from crux_contracts.project.command_files import read_command
+from crux_contracts.setup.asking import without_path
 from crux_contracts.setup.check_choice import server_checks
 from crux_contracts.setup.check_run import Listener, run_checks, without_unsupported
 from crux_contracts.setup.draft import (
@@ -35,7 +36,6 @@ from crux_contracts.setup.draft import (
     write_files,
 )
 from crux_contracts.setup.source_choice import choose_source, usual_exclusions
-from crux_contracts.setup.targets import without_path
 from crux_contracts.system.locks import workspace
 
 ENGINES = ("apr", "llama.cpp", "ollama", "llamafile")

@@ -4,32 +4,21 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from crux_contracts.apis.registry import CHAT, api_named, api_names
-from crux_contracts.encoder.model import TinyEncoder
+from crux_contracts.apis.registry import CHAT
+from crux_contracts.engines.base_url import api_root, query_of
 from crux_contracts.engines.environment import variable
-from crux_contracts.engines.ollama import Ollama
-from crux_contracts.engines.openai import OpenAI, Unlisted, api_root, query_of
-from crux_contracts.engines.protocol import Bench, Setup, Unavailable
 from crux_contracts.engines.server import LOOPBACK, PORT
-from crux_contracts.errors import CannotJudge, CannotStart
-from crux_contracts.measure.dependencies import command_of, dependencies_of
-from crux_contracts.measure.origin import is_code
+from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.own_program import seen_from
-from crux_contracts.model.config import EngineSettings
-from crux_contracts.model.observation import Break
 from crux_contracts.model.placeholders import MMPROJ, takes_a_model, takes_a_projector
-from crux_contracts.model.wording import did_you_mean
 from crux_contracts.project.command_files import ASSIGNMENT, read_command
 from crux_contracts.setup.draft import Draft, Settings, entry_name, pin, release_number
-from crux_contracts.setup.encoder_flags import apis_told
-from crux_contracts.setup.offered_apis import offered_apis
 from crux_contracts.system.credentials import (
     expanded,
     expanded_header,
@@ -40,22 +29,15 @@ from crux_contracts.system.credentials import (
     remember_header,
     with_references,
 )
-from crux_contracts.system.locks import workspace
-
-if TYPE_CHECKING:
-    from crux_contracts.echo.model import EchoModel
 
 SUBJECT, BASELINE = "server", "baseline"
 
 PROJECTOR_HINT = f"Add {MMPROJ} to the command, as in `--mmproj {MMPROJ}`."
 
-_UNLISTED_MODEL = "default"
+UNLISTED_MODEL = "default"
 _SHELL_ONLY = re.compile(r"&&?|\|\|?|;|[12&]?>.*|<")
 _BARE_ADDRESS = re.compile(r"(\S+@)?[\w.-]+:\d+(/\S*)?")
 _PLAIN_WORD = re.compile(r"[\w{}@%+=:,./-]+")
-_MODELS_SHOWN = 8
-_LAST_REQUEST_S = 10
-_PROBE_S = 10
 _OWN_KEYS = ("API_KEY", "LLAMA_API_KEY", "VLLM_API_KEY")
 
 
@@ -130,14 +112,14 @@ class Target:
         return query_of(self.url or "")
 
     @property
-    def _header_flag(self) -> str:
+    def header_flag(self) -> str:
         return "--header" if self.name == SUBJECT else "--against-header"
 
     @property
     def flags(self) -> list[str]:
         """Those with which `check` reaches it in the same way again."""
         words = [
-            word for name, value in self.headers.items() for word in (self._header_flag, f"{name}: {value}")
+            word for name, value in self.headers.items() for word in (self.header_flag, f"{name}: {value}")
         ]
         extra = self.deployment.get("extra")
         shared = {
@@ -177,7 +159,7 @@ class Target:
 
     @property
     def is_model_made_up(self) -> bool:
-        return self.model == _UNLISTED_MODEL
+        return self.model == UNLISTED_MODEL
 
     @property
     def key_variable(self) -> str | None:
@@ -212,142 +194,6 @@ class Target:
                 words, Path.cwd(), os.environ.get("PATH", ""), partial(seen_from, project)
             ).words
         return {"adapter": adapter, "command": list(words), **self.deployment}
-
-    def asked(
-        self,
-        model: str | None,
-        timeout_s: float,
-        *,
-        others: Sequence[str] = (),
-        or_its_only_one: bool = False,
-        to_save: bool = False,
-        find_apis: bool = False,
-        echo: "EchoModel | TinyEncoder | None" = None,
-    ) -> Self:
-        """Reaches the server, starting it if need be, and learns which model to ask for.
-
-        A command that takes a model is started with `echo`. `others` are further models to check.
-        """
-        if self.takes_a_model and echo:
-            return self._asked_with(echo, timeout_s, to_save=to_save, find_apis=find_apis)
-        with self._engine() as (engine, setup):
-            bench = Bench("local", setup.workspace, timeout_s)
-            try:
-                engine.programs()
-                listed = _models(engine, bench)
-                version = engine.version() if listed is not None else ""
-                known = self._with_its_code(engine, setup, bench) if to_save and self.command else self
-                known = replace(known, is_base=engine.is_base)
-            except Unavailable as error:
-                raise self._unusable(error) from error
-            model = listed[0] if or_its_only_one and listed and len(listed) == 1 and not others else model
-            chosen = self._chosen(model, listed or [])
-            more = [one for name in others if (one := self._chosen(name, listed or [])) != chosen]
-            known = replace(known, described=f"{chosen} {engine.model_path(bench, chosen) if listed else ''}")
-            if find_apis and listed is not None:
-                wait_s = min(_PROBE_S, timeout_s / 4)
-                try:
-                    post = partial(engine.post, bench, chosen, wait_s)
-                    known = replace(known, apis=offered_apis(post, apis_told(self.command)))
-                except Unavailable as error:
-                    raise self._unusable(error) from error
-        short, *rest = (
-            without_path(one, listed) if listed else one for one in dict.fromkeys([chosen, *more])
-        )
-        return replace(known, model=short, other_models=rest, listed_as=chosen, version=version)
-
-    def _asked_with(
-        self, echo: "EchoModel | TinyEncoder", timeout_s: float, *, to_save: bool, find_apis: bool
-    ) -> Self:
-        from crux_contracts.echo.files import write_model
-        from crux_contracts.encoder.files import write_encoder
-
-        with self._engine() as (engine, setup):
-            try:
-                if self.is_ollama:
-                    apis = [name for name in api_names() if api_named(name).task != "rerank"]
-                    return replace(self, version=Ollama(setup).version(), apis=apis)
-                engine.programs()
-                known = replace(self, version=engine.version())
-                bench, folder = Bench("local", setup.workspace, timeout_s), setup.workspace / echo.title
-                if isinstance(echo, TinyEncoder):
-                    bench = replace(bench, model=write_encoder(echo, folder))
-                else:
-                    bench = replace(bench, model=write_model(echo, folder), echo=echo)
-                engine.models(bench)
-                post = partial(
-                    engine.post, bench, engine.name_of_its_model(bench), min(_PROBE_S, timeout_s / 4)
-                )
-                if find_apis:  # An echo model may be unable to show the API that the flags turn on.
-                    known = replace(known, apis=[*offered_apis(post), *apis_told(self.command)])
-                return known._with_its_code(engine, setup, bench) if to_save else known
-            except Unavailable as error:
-                raise self._unusable(error) from error
-
-    def silence(self) -> Break | None:
-        """Why a server at a URL no longer answers. One that we started is stopped anyway."""
-        if self.url is None:
-            return None
-        # With its route spelt out, no wait goes into finding that again.
-        url = f"{api_root(self.url)}{'' if self.is_base else '/v1'}/chat/completions?{self.query}"
-        with replace(self, url=url)._engine() as (engine, _), suppress(Unavailable):
-            return engine.silence(api_named(self.apis[0]), self.listed_as, _LAST_REQUEST_S)
-        return None
-
-    @contextmanager
-    def _engine(self) -> Iterator[tuple[OpenAI, Setup]]:
-        with workspace() as folder:
-            for name, content in self.copies.items():
-                (folder / name).write_bytes(content)
-            settings = EngineSettings(**self.settings())
-            setup = Setup(self.name, settings, folder, folder, os.environ, as_typed_in=Path.cwd())
-            engine = OpenAI(setup)
-            try:
-                yield engine, setup
-            finally:
-                engine.release()
-
-    def _with_its_code(self, engine: OpenAI, setup: Setup, bench: Bench) -> Self:
-        named = command_of(setup).files
-        loaded = dependencies_of(named, setup)
-        known = {file.resolve() for file in named}
-        starts = [file for file in engine.listening_files(bench) if is_code(file) and file not in known]
-        return replace(
-            self, starts=starts, hides_code=not starts and (loaded.starts_more or loaded.imports_more)
-        )
-
-    def _chosen(self, model: str | None, listed: Sequence[str]) -> str:
-        if not listed:
-            return model or _UNLISTED_MODEL
-        shown = ", ".join(listed[:_MODELS_SHOWN]) + (", ..." if len(listed) > _MODELS_SHOWN else "")
-        if model is None and len(listed) > 1:
-            raise CannotJudge(
-                f"the {self.name} has {len(listed)} models: {shown}", "Choose one with --model."
-            )
-        model = model or listed[0]
-        spellings = (model, f"{model}:latest")
-        found = [name for name in listed if name in spellings]
-        found = found or [name for name in listed if name.rpartition("/")[2] in spellings]
-        if not found:
-            raise CannotJudge(
-                f"the {self.name} lists {shown}, and not `{model}`{did_you_mean(model, listed)}"
-            )
-        return found[0]
-
-    def _unusable(self, error: Unavailable) -> CannotJudge:
-        response = error.response if isinstance(error, Unlisted) else None
-        hint, kind = None, CannotStart if self.name == SUBJECT else CannotJudge
-        if response and response.status in (401, 403):
-            kind = CannotJudge
-            hint = f"Put its key in CRUX_{self.name.upper()}_KEY, or send it with {self._header_flag}."
-        elif response and response.failed_in_tls:
-            hint = "Name the certificate, or its authority's, with --ca-file or SSL_CERT_FILE."
-            return CannotJudge(
-                f"the {self.name} cannot be used: {response.error}", hint if response.is_untrusted else None
-            )
-        elif response and response.broke in ("unreachable", "dropped") and not response.is_cut_short:
-            return kind(f"nothing answers at {self.url}", "Start the server, or check its port.")
-        return kind(f"the {self.name} cannot be used: {error}", hint)
 
 
 def draft_for(
@@ -389,24 +235,6 @@ def _served(models: Sequence[str]) -> dict[str, Settings]:
         name = entry_name(model.rpartition("/")[2])
         entries[f"{name}-{len(entries) + 1}" if name in entries else name] = {"served": model}
     return entries
-
-
-def without_path(model: str, listed: Sequence[str]) -> str:
-    """Some servers list a model by its path, which has no place in a project."""
-    short = Path(model).name
-    is_unique = sum(Path(name).name == short for name in listed) == 1
-    is_path = Path(model).is_absolute() or os.path.exists(model)  # noqa: PTH110 - it takes any length
-    return short if is_path and short and is_unique else model
-
-
-def _models(engine: OpenAI, bench: Bench) -> list[str] | None:
-    """None if the listing fails as only a faulty server's does. The checks will then say what is wrong."""
-    try:
-        return engine.models(bench)
-    except Unlisted as error:
-        if error.is_the_servers_fault:
-            return None
-        raise
 
 
 def _is_ollama(words: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from crux_contracts.measure.runner import Options
+from crux_contracts.setup.asking import asked
 from crux_contracts.setup.check_choice import server_checks
 from crux_contracts.setup.check_run import run_checks
 from crux_contracts.setup.targets import SUBJECT, Target, draft_for
@@ -21,7 +22,7 @@ _KEPT = {"path", "sent", "status", "content_type", "body"}
 def main():
     with serving([*llama_server(), "--alias", MODEL]) as url:
         checks = {name: {} for name in server_checks() if name != "state"}  # Its prompts never come again.
-        draft = draft_for(Target.parse(SUBJECT, url).asked(None, 60), None, checks)
+        draft = draft_for(asked(Target.parse(SUBJECT, url), None, 60), None, checks)
         results = run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
     # The double is of a healthy server, and llama-server gives a 500 for a call with broken arguments.
     results = [one for one in results if one.case != "chat/messages/call-cut-short"]

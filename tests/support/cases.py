@@ -5,6 +5,7 @@ from pathlib import Path
 
 from crux_contracts.measure.runner import Options
 from crux_contracts.model.check import Attempt
+from crux_contracts.setup.asking import asked
 from crux_contracts.setup.check_choice import Kinds, server_checks
 from crux_contracts.setup.check_run import run_checks
 from crux_contracts.setup.targets import SUBJECT, Target, draft_for
@@ -12,7 +13,7 @@ from crux_contracts.setup.targets import SUBJECT, Target, draft_for
 
 def by_check(url, names, apis=("chat",), model=None):
     """The result of each case."""
-    target = replace(Target.parse(SUBJECT, url).asked(model, 60), apis=apis)
+    target = replace(asked(Target.parse(SUBJECT, url), model, 60), apis=apis)
     draft, found = draft_for(target, None, {name: {} for name in names}), {}
     for result in run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None):
         found.setdefault(result.name, []).append(result)
