@@ -22,9 +22,8 @@ _UNCLOSED = no_answer("its think block never closed", CUT_OFF)
 
 
 def final_text(observation: Observation) -> str | None:
-    if observation.text is None and observation.turns:
-        return observation.turns[-1]
-    return observation.text
+    text = observation.text
+    return observation.turns[-1] if text is None and observation.turns else text
 
 
 def may_be_cut_off(observation: Observation, budget: int) -> bool:
@@ -63,14 +62,16 @@ def answer_outcome(criteria: Criteria, oracle: Oracle, observation: Observation 
 
 
 def _short_prompt(criteria: Criteria, observation: Observation) -> Outcome | None:
-    owed, read = criteria.min_prompt_tokens, observation.prompt_tokens
-    if owed is not None and read is not None and read < owed:
+    owed = criteria.min_prompt_tokens
+    if owed is not None and (read := observation.prompt_tokens) is not None and read < owed:
         return no_answer(f"it read {read} prompt tokens of at least {owed}")
     return None
 
 
 def _broken_text(criteria: Criteria, observation: Observation) -> Outcome | None:
-    for text in filter(None, (observation.text, *(observation.turns or ()))):
+    for text in (observation.text, *(observation.turns or ())):
+        if not text or _BROKEN not in text:
+            continue
         # A limit that the prompt asks for may fall inside a character.
         whole = text.removesuffix(_BROKEN) if observation.finish == "length" else text
         if _BROKEN in whole and not any(_BROKEN in turn for turn in criteria.asked):
@@ -113,7 +114,7 @@ def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) ->
     if text is None:
         return no_answer("no reply")
     said, thought, flaw = spoken(text)
-    if said is None or (observation.reasoning and flaw == "empty"):
+    if said is None or (flaw == "empty" and observation.reasoning):
         return _UNCLOSED
     if flaw and (rest := oracle.beside_answer(said)) is not None and (flaw := degeneracy(rest)):
         return no_answer(f"degenerate: {flaw}", DEGENERATE)

@@ -42,18 +42,19 @@ def judge_cell(
         return Judgement(
             "UNJUDGED", unmeasured(doubt), judgement.comparators, reasons, before=judgement.before
         )
-    text = final_text(seen) if criteria.owes == "answer" else None
-    return judgement._replace(reply=None if text is None else hash(text.strip()))
+    return judgement
 
 
 def _doubt(criteria: Criteria, seen: Observation) -> str | None:
     """What keeps a right result from passing, unless the contract says that it cannot be proved."""
     is_on_gpu = criteria.lane == "gpu" and "gpu-use" not in criteria.unproven
-    if is_on_gpu and seen.device and (why := unconfirmed_gpu(seen.device)):
+    if is_on_gpu and (device := seen.device) and (why := unconfirmed_gpu(device)):
         return f"{why} (`unproven: gpu-use` in the contract is for a host that cannot show it)"
-    if criteria.budget and "finish" not in criteria.unproven and may_be_cut_off(seen, criteria.budget):
+    if seen.finish or "finish" in criteria.unproven:
+        return None
+    if criteria.budget and may_be_cut_off(seen, criteria.budget):
         return f"the reply may have been cut off: nothing says that it ended within {criteria.budget} tokens"
-    if criteria.owes == "answer" and "finish" not in criteria.unproven and ends_in_mid_sentence(seen):
+    if criteria.owes == "answer" and ends_in_mid_sentence(seen):
         return "the reply may have been cut off: it ends in mid-sentence, and nothing says why"
     return None
 
@@ -83,8 +84,9 @@ def _judge_answer(
     if oracle is None:
         why = "the cell has no oracle"
         return Judgement("UNJUDGED", unmeasured(why), {}, (why,))
-    subject = answer_outcome(criteria, oracle, observations.get(criteria.subject))
+    subject = answer_outcome(criteria, oracle, seen := observations.get(criteria.subject))
     comparators = {
         name: answer_outcome(criteria, oracle, observations.get(name)) for name in criteria.comparators
     }
-    return corroborate(criteria, subject, comparators, same_file)
+    text = None if seen is None else final_text(seen)
+    return corroborate(criteria, subject, comparators, same_file, None if text is None else hash(text.strip()))

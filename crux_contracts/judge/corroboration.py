@@ -1,6 +1,7 @@
 """From each engine's outcome to a verdict, under the profile's policy."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import assert_never
 
 from crux_contracts.judge.answers import CUT_OFF
@@ -12,18 +13,20 @@ from crux_contracts.outcome import Outcome
 
 Outcomes = Mapping[str, Outcome]
 
+_is_correct = attrgetter("correct")
+
 
 def corroborate(
-    criteria: Criteria, subject: Outcome, comparators: Outcomes, same_file: Family | None
+    criteria: Criteria, subject: Outcome, comparators: Outcomes, same_file: Family | None, reply: int | None
 ) -> Judgement:
-    """`same_file` is the family whose engines read the very file under test."""
+    """`same_file` is the family whose engines read the very file under test. `reply` is for a GREEN cell."""
     if not subject.correct:
         right = [name for name, outcome in comparators.items() if outcome.correct]
         others = [f"right: {', '.join(right)}"] if right else explained(comparators)
         verdict = _verdict_against(criteria, subject, comparators)
         return Judgement(verdict, subject, comparators, (f"{criteria.subject}: {subject.why}", *others))
     dissent = tuple(explained(comparators))
-    green = Judgement("GREEN", subject, comparators, (), dissent)
+    green = Judgement("GREEN", subject, comparators, (), dissent, None, reply)
     match criteria.corroboration:
         case "oracle":
             return green
@@ -32,7 +35,7 @@ def corroborate(
             if objection is None:
                 return green
             return Judgement(objection[0], subject, comparators, (*objection[1], *dissent))
-        case "any" if any(outcome.correct for outcome in comparators.values()):
+        case "any" if any(map(_is_correct, comparators.values())):
             return green
         case "any" if any(outcome.answered for outcome in comparators.values()):
             return green._replace(unconfirmed=f"no comparator answered rightly: {'; '.join(dissent)}")

@@ -28,10 +28,10 @@ _CUDA_CONTEXT_BYTES = 256 << 20
 
 def announces(override: Override, *outputs: str | None) -> bool:
     """Whether an engine said that its own checks were switched off."""
-    return any(
-        text and override.variable in text and f"\n{override.announcement}" in f"\n{without_escapes(text)}"
-        for text in outputs
-    )
+    for text in outputs:
+        if text and override.variable in text and f"\n{override.announcement}" in f"\n{without_escapes(text)}":
+            return True
+    return False
 
 
 def is_crash(status: int | None) -> bool:
@@ -42,14 +42,16 @@ def unfinished(observation: Observation) -> Outcome | None:
     """Set unless the engine ran and ended by itself, with whatever status."""
     if observation.refused is not None:
         return unmeasured(f"refused: {observation.refused}")
-    if observation.exceeded == "time":
+    if (exceeded := observation.exceeded) == "time":
         return unmeasured("out of time")
-    if observation.exceeded == "output":
+    if exceeded == "output":
         return no_answer("wrote more than the output limit")
-    if observation.failure.http_status in ABOUT_THE_CLIENT:
-        return unmeasured(f"the server turned us away ({observation.fault})")
     if observation.fault is not None:
+        if observation.failure.http_status in ABOUT_THE_CLIENT:
+            return unmeasured(f"the server turned us away ({observation.fault})")
         return no_answer(observation.fault)
+    if observation.status == 0:
+        return None
     if observation.status is None:
         return unmeasured("no exit status was recorded")
     if observation.status < 0:

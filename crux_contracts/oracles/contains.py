@@ -74,13 +74,13 @@ class Contains(Oracle):
         return None if said in map(normalized, (*self.any, *self.all)) else reply
 
     def _is_in(self, text: str, reply: str) -> bool:
-        text, reply = (normalized(one, ignore_case=self.ignore_case) for one in (text, reply))
+        ignore_case = self.ignore_case
+        text, reply = normalized(text, ignore_case=ignore_case), normalized(reply, ignore_case=ignore_case)
         if text not in reply:
             return False
-        places = _places(text, self.whole_words).finditer(reply)
         if not _DIGIT.search(text):
-            return any(places)
-        numerals = _numerals(reply)
+            return not self.whole_words or _places(text, True).search(reply) is not None
+        numerals, places = _numerals(reply), _places(text, self.whole_words).finditer(reply)
         return any(numerals.stands_whole(one.start(), one.start() + len(text)) for one in places)
 
 
