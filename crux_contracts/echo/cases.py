@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from crux_contracts.echo.turns import tools_for
-from crux_contracts.model.echo import EchoCase, EchoCases, EchoFacts, ReplyCase, Said, SaidCall
+from crux_contracts.model.echo import EchoCase, EchoCases, ReplyCase, Said, SaidCall
+from crux_contracts.model.inventory import EchoFacts
 from crux_contracts.model.parse import parse_content
 
 GENERATED = Path(__file__).with_name("generated.yaml")

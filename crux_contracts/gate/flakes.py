@@ -84,7 +84,8 @@ class Flakes:
 
         A replay shows whether the exchanges are the same, and then the edit must not undo a failure.
         """
-        named = self._cases.get(attempt.cell, {})
+        if (named := self._cases.get(attempt.cell)) is None:
+            return []
         return [
             one
             for request, one in named.items()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from crux_contracts.digest import digest_data
-from crux_contracts.model.config import Comparator, EngineSettings
+from crux_contracts.model.config import Comparator, Config, EngineSettings
 from crux_contracts.model.criteria import Criteria
 from crux_contracts.model.inventory import Inventory
 from crux_contracts.model.placeholders import is_a_checkpoint
@@ -25,10 +25,14 @@ def has_our_protocol(receipt: Receipt) -> bool:
     return major_of(receipt.protocol) == _MAJOR
 
 
-def _how_started(settings: EngineSettings) -> dict[str, object]:
+def _subject_as_started(config: Config) -> object:
+    """It is dumped through `config`, whose schema is already built."""
+    return config.model_dump(include={"subject": _HOW_STARTED}, exclude_defaults=True)["subject"]
+
+
+def _as_started(engine: Comparator) -> object:
     """A subject's `version` is that of the release, and a comparator's is a command line."""
-    fields = _HOW_STARTED | {"version"} if isinstance(settings, Comparator) else _HOW_STARTED
-    return settings.model_dump(include=fields, exclude_defaults=True)
+    return engine.model_dump(include=_HOW_STARTED | {"version"}, exclude_defaults=True)
 
 
 def _surroundings(inventory: Inventory) -> list[object]:
@@ -64,7 +68,7 @@ class Freshness:
         self._inventories: dict[str, Inventory] = {
             host: inventory.value for host in hosts if (inventory := project.evidence.inventory(host))
         }
-        subject = _how_started(config.subject)
+        subject = _subject_as_started(config)
         started = {
             host: [subject, config.hosts[host].backend, one.hardware.isa, one.hardware.gpu]
             for host, one in self._inventories.items()
@@ -79,7 +83,7 @@ class Freshness:
         self._hf_engines = {name for name, engine in engines.items() if engine.adapter_as(name) == "hf"}
         self._of_checkpoints = {name for name, one in engines.items() if one.takes_a_checkpoint_as(name)}
         self._weights: dict[str, str] = {}
-        self._comparators = {name: digest_data(_how_started(one)) for name, one in project.engines.items()}
+        self._comparators = {name: digest_data(_as_started(one)) for name, one in project.engines.items()}
 
     def inputs(self, planned: PlannedCell) -> Inputs:
         """What a receipt made now must name. The cell's host must have an inventory."""
@@ -121,7 +125,7 @@ class Freshness:
         return (*changed, *replaced, *self._comparator_changes(job.criteria, receipt))
 
     def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
-        changed = []
+        changed, inputs = [], receipt.inputs
         for name in criteria.comparators:
             pin, observation = self._pins[name], receipt.observations.get(name)
             if name == LAST_TAG and (observation is None or observation.pin != pin):
@@ -130,16 +134,17 @@ class Freshness:
                 return ["list of engines"]
             if observation.pin != pin or not (observation.refused or pin in (observation.version or "")):
                 changed.append(f"pin of {name}")
-            if receipt.inputs.comparators.get(name) != self._comparators[name]:
+            if inputs.comparators.get(name) != self._comparators[name]:
                 changed.append(f"settings of {name}")
-            then = (receipt.inputs.builds or {}).get(name)
+            then = (inputs.builds or {}).get(name)
             if then and self._inventories[receipt.host].engines.get(name, then) != then:
                 changed.append(f"build of {name}")
         return changed
 
     def _weights_digest(self, planned: PlannedCell) -> str | None:
+        if not (loaders := self._hf_engines) and not self._of_checkpoints:
+            return None
         model, criteria, owed = planned.job.model, planned.job.criteria, planned.cell.model
-        loaders = self._hf_engines
         if self._of_checkpoints and owed and not (owed.echo or owed.encoder or is_a_checkpoint(owed.file)):
             loaders = loaders | self._of_checkpoints
         if model is None or not loaders or loaders.isdisjoint((criteria.subject, *criteria.comparators)):

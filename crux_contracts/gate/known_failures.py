@@ -6,10 +6,8 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from crux_contracts.documents.document import Step
-from crux_contracts.documents.edit.emit import block
 from crux_contracts.findings import Finding, KnownFailure, Location
 from crux_contracts.gate.flakes import OUT_OF_TIME, failure_at, wavers
-from crux_contracts.gate.known_drafts import as_written, draft_entries
 from crux_contracts.gate.known_matching import Failure, covering, says_enough
 from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.judgement import Judgement
@@ -180,6 +178,9 @@ def _fixed(entry: KnownFailureEntry, named: Sequence[Record]) -> list[Record]:
 
 def ready_entry(results: CellResults, record: Record) -> str | None:
     """YAML that would cover a failed cell until the next minor version, if its failure has text to match."""
+    from crux_contracts.documents.edit.emit import block
+    from crux_contracts.gate.known_drafts import as_written, draft_entries
+
     entries = draft_entries([failure_in(results, record)], record.planned.job.criteria.subject)
     until = raised(results.project.version or "")
     written = [as_written(one, issue="https://example.com/issues/1", until=until) for one in entries]

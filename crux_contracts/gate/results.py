@@ -176,7 +176,7 @@ class _Reader:
             current, stale = None, ("set of timings",)
         if current is None or judgement is None:
             return Record(planned, attempts, stale=stale, unsupported=unsupported)
-        is_named = any(entry.names(planned.cell.ids) for entry in self._known_hangs)
+        is_named = self._known_hangs and any(entry.names(planned.cell.ids) for entry in self._known_hangs)
         # Only a person can say that a cell which never ends is hung, and not short of time.
         if is_named and flakes.always_hangs(planned, current, self._limit_s):
             judgement = as_hung(planned)
@@ -191,7 +191,7 @@ class _Reader:
         One from outside can be, and so can the project's if a newer one was lost.
         """
         last = self._evidence.attempts(current.version)[current.cell][-1]
-        if (last.job.binary, last.job.setup, last.model) == (
+        if last is current or (last.job.binary, last.job.setup, last.model) == (
             current.job.binary,
             current.job.setup,
             current.model,

@@ -29,7 +29,11 @@ _CUDA_CONTEXT_BYTES = 256 << 20
 def announces(override: Override, *outputs: str | None) -> bool:
     """Whether an engine said that its own checks were switched off."""
     for text in outputs:
-        if text and override.variable in text and f"\n{override.announcement}" in f"\n{without_escapes(text)}":
+        if (
+            text
+            and override.variable in text
+            and f"\n{override.announcement}" in f"\n{without_escapes(text)}"
+        ):
             return True
     return False
 

@@ -16,7 +16,6 @@ from crux_contracts.manifests.manifest import Change, Manifest, absent
 from crux_contracts.model.correspondence import Answer, Correspondence, Entry
 from crux_contracts.model.derivation import ReasonRule
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.prompts import ACTIONS
 from crux_contracts.model.surface import Command, Surface
 from crux_contracts.project import paths
 from crux_contracts.project.tree import Tree
@@ -135,6 +134,8 @@ class _Deriver:
     def answer(self, command: Command, engine: str) -> dict[str, str]:
         if (reason := self.reason(command, engine)) or engine not in self.servers.engines:
             return {"none": reason}
+        from crux_contracts.model.prompts import ACTIONS  # it loads the oracles' models
+
         answers_prompts = command.takes_model and command.key in (*ACTIONS, *self.servers.answer)
         return {"api": _CHAT_API} if answers_prompts else {"none": _ONLY_A_SERVER}
 

@@ -12,8 +12,7 @@ from crux_contracts.echo.tokenizing.sources import not_tested, read_tokenizers
 from crux_contracts.errors import CannotJudge
 from crux_contracts.measure.model_files import LocalModel
 from crux_contracts.model.config import Config
-from crux_contracts.model.echo import EchoFacts
-from crux_contracts.model.inventory import ModelFile
+from crux_contracts.model.inventory import EchoFacts, ModelFile
 from crux_contracts.project.templates import templates_digest, tokenizers_digest
 from crux_contracts.project.tree import FolderTree
 

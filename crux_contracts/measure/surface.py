@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from crux_contracts.engines.protocol import Unavailable
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location
 from crux_contracts.limits import MAX_FILE_BYTES
@@ -43,6 +42,8 @@ def find_surface(
         if require_live:
             raise CannotJudge(f"{subject.name} has no surface command", "Set `subject.surface` in crux.yaml.")
         return _snapshot(project, [])
+    from crux_contracts.engines.protocol import Unavailable
+
     try:
         return _live(root, subject)
     except Unavailable as error:

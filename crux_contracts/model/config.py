@@ -210,13 +210,12 @@ class Config(Closed):
 
     def remember_secrets(self) -> None:
         """Each command, list of arguments, URL and header may hold one."""
-        subject, tiny = self.subject, self.tiny_models or TinyModels()
+        subject, tiny = self.subject, self.tiny_models
         found = [
             subject.build,
             *subject.arguments.values(),
             *subject.probes.values(),
-            tiny.converter,
-            tiny.quantizer,
+            *((tiny.converter, tiny.quantizer) if tiny else ()),
         ]
         found += [host.queue for host in self.hosts.values()]
         found += [engine.version for engine in self.engines.values()]

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from crux_contracts.documents.json_values import message_content
-from crux_contracts.model.base import Closed, Filled, Name, Positive, Sha256, Text
+from crux_contracts.model.base import Closed, Filled, Name, Positive, Text
 from crux_contracts.model.steps import Step
 
 _SET_BY_US = ("model", "stream", "max_tokens", "temperature")
@@ -215,24 +215,6 @@ class EchoCases(Closed):
                 if count > 1:
                     raise ValueError(f"{count} cases are called `{name}`")
         return self
-
-
-class EchoFacts(Closed):
-    """`template` is as crux.yaml names it, and `files` digests those of its files that are in the project.
-
-    Its template `writes` these built-in cases, as in `parse/two-calls`. Checks that do not
-    depend on the chat format run on the template with the lowest `rank`. If it `is_random`, it is that
-    template's random model. If it `is_tokenizer`, it carries the template's tokenizer. `generated` says of
-    each generated case whether the model can act it out.
-    """
-
-    template: Filled
-    files: Sha256 | None = None
-    writes: list[str] = []
-    generated: dict[str, bool] = {}
-    rank: int = 0
-    is_random: bool = False
-    is_tokenizer: bool = False
 
 
 def _refuse_ours(sends: dict[str, JsonValue], *more: str) -> None:

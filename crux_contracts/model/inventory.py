@@ -8,7 +8,6 @@ from pydantic import Field
 from crux_contracts.digest import digest_data
 from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha256
 from crux_contracts.model.config import Subject
-from crux_contracts.model.echo import EchoFacts
 from crux_contracts.model.encoder import EncoderTask
 from crux_contracts.model.request import Thinking
 from crux_contracts.model.tiny import TinyName
@@ -17,6 +16,24 @@ Origin = Literal["build", "source", "commit", "unknown"]
 """What ties a program to the source: `subject.build` made it, it is the source, or it names the commit."""
 
 EDITED = re.compile(r"dirty|modified|[0-9a-f]{7}\.d[0-9]{8}", re.IGNORECASE)
+
+
+class EchoFacts(Closed):
+    """`template` is as crux.yaml names it, and `files` digests those of its files that are in the project.
+
+    Its template `writes` these built-in cases, as in `parse/two-calls`. Checks that do not
+    depend on the chat format run on the template with the lowest `rank`. If it `is_random`, it is that
+    template's random model. If it `is_tokenizer`, it carries the template's tokenizer. `generated` says of
+    each generated case whether the model can act it out.
+    """
+
+    template: Filled
+    files: Sha256 | None = None
+    writes: list[str] = []
+    generated: dict[str, bool] = {}
+    rank: int = 0
+    is_random: bool = False
+    is_tokenizer: bool = False
 
 
 class ModelFile(Closed):

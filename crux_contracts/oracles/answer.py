@@ -2,9 +2,13 @@ import re
 from abc import abstractmethod
 from typing import Literal
 
+from crux_contracts.judge.reply import quoted
+from crux_contracts.model.base import Filled
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.oracle import Oracle
 from crux_contracts.oracles.contains import Contains
 from crux_contracts.oracles.normal_form import normalized
-from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
+from crux_contracts.outcome import RIGHT, Outcome, wrong
 
 _TAG = re.compile(r"<(/?)answer>", re.IGNORECASE)
 _INTEGER = re.compile(r"([+-]?)([0-9]+)")

@@ -1,16 +1,10 @@
 from crux_contracts.judge.code_blocks import last_code_block, tests_digest
-from crux_contracts.plugin import (
-    RIGHT,
-    CodeTests,
-    Filled,
-    Observation,
-    Oracle,
-    Outcome,
-    Positive,
-    quoted,
-    unmeasured,
-    wrong,
-)
+from crux_contracts.judge.reply import quoted
+from crux_contracts.model.base import Filled, Positive
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.oracle import Oracle
+from crux_contracts.model.request import CodeTests
+from crux_contracts.outcome import RIGHT, Outcome, unmeasured, wrong
 
 
 class Code(Oracle):

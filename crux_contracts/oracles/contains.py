@@ -4,9 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from crux_contracts.judge.reply import quoted
+from crux_contracts.model.base import Filled
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.oracle import Oracle
 from crux_contracts.oracles.normal_form import normalized
 from crux_contracts.oracles.numerals import Numerals
-from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
+from crux_contracts.outcome import RIGHT, Outcome, wrong
 
 Texts = Annotated[list[Filled], Field(min_length=1)]
 

@@ -1,6 +1,10 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
+from crux_contracts.judge.reply import quoted
+from crux_contracts.model.base import Filled
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.oracle import Oracle
 from crux_contracts.oracles.digressions import on_topic
 from crux_contracts.oracles.final_choice import final_choice, names_a_label
 from crux_contracts.oracles.final_number import final_number
@@ -10,7 +14,7 @@ from crux_contracts.oracles.numerals import as_number
 from crux_contracts.oracles.options import label_of, offered_for
 from crux_contracts.oracles.solutions import end_of_solution
 from crux_contracts.oracles.statements import BOLD, Mention, marked
-from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
+from crux_contracts.outcome import RIGHT, Outcome, wrong
 
 
 class FinalAnswer(Oracle):

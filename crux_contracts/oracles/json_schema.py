@@ -6,8 +6,11 @@ from pydantic import AfterValidator, Field, JsonValue
 from crux_contracts.documents.document import Malformed
 from crux_contracts.documents.json_text import read_json
 from crux_contracts.gate.user_rules.schemas import first_failure, vet_schema
+from crux_contracts.judge.reply import quoted
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.oracle import Oracle
 from crux_contracts.oracles.normal_form import normalized
-from crux_contracts.plugin import RIGHT, Observation, Oracle, Outcome, quoted, wrong
+from crux_contracts.outcome import RIGHT, Outcome, wrong
 
 
 def _vetted(schema: dict[str, Any]) -> dict[str, Any]:

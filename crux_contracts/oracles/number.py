@@ -4,8 +4,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from crux_contracts.judge.reply import quoted
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.oracle import Oracle
 from crux_contracts.oracles.solutions import end_of_solution
-from crux_contracts.plugin import RIGHT, Observation, Oracle, Outcome, quoted, wrong
+from crux_contracts.outcome import RIGHT, Outcome, wrong
 
 # A dash after a letter or a digit joins a range or a name, and is no sign.
 _NUMBER = re.compile(

@@ -3,9 +3,12 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
+from crux_contracts.judge.reply import quoted
 from crux_contracts.model.base import Regex as Pattern
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.oracle import Oracle
 from crux_contracts.oracles.normal_form import normalized
-from crux_contracts.plugin import RIGHT, Observation, Oracle, Outcome, quoted, wrong
+from crux_contracts.outcome import RIGHT, Outcome, wrong
 from crux_contracts.system.patterns import PatternTimeout, UserPattern
 
 _ODD_REPLIES = (

@@ -2,9 +2,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from crux_contracts.judge.reply import quoted
+from crux_contracts.model.base import Filled
 from crux_contracts.oracles.answer import InAnswerTag
 from crux_contracts.oracles.normal_form import normalized
-from crux_contracts.plugin import RIGHT, Filled, Outcome, quoted, wrong
+from crux_contracts.outcome import RIGHT, Outcome, wrong
 
 
 class Structure(InAnswerTag):

@@ -5,12 +5,14 @@ Tokens are known by their bytes, since servers give no ids, and every number is 
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crux_contracts.errors import CannotJudge
-from crux_contracts.model.criteria import Limits
 from crux_contracts.model.observation import ReplyDrift, TokenDrift
 from crux_contracts.outcome import RIGHT, Outcome, no_answer, unmeasured, wrong
+
+if TYPE_CHECKING:  # Every engine imports this module, and none needs the contract's models.
+    from crux_contracts.model.criteria import Limits
 
 _TINY = 1e-9  # a listed mass can round to 1, which leaves nothing for the rest
 _MAX_EXPONENT = 700
@@ -72,7 +74,7 @@ def drift_of(replies: Sequence[ReplyDrift]) -> Drift:
     )
 
 
-def drift_outcome(replies: Sequence[ReplyDrift], owed: int, limits: Limits) -> Outcome:
+def drift_outcome(replies: Sequence[ReplyDrift], owed: int, limits: "Limits") -> Outcome:
     if len(replies) != owed or not all(reply.tokens for reply in replies):
         return unmeasured(f"{sum(bool(reply.tokens) for reply in replies)} of {owed} replies were scored")
     for number, reply in enumerate(replies, 1):
@@ -88,7 +90,7 @@ def drift_outcome(replies: Sequence[ReplyDrift], owed: int, limits: Limits) -> O
     return RIGHT
 
 
-def _over_budget(drift: Drift, limits: Limits) -> Iterator[str]:
+def _over_budget(drift: Drift, limits: "Limits") -> Iterator[str]:
     ratio, bound = drift.perplexity_ratio, limits.max_perplexity_ratio
     if limits.max_mean_kl is not None and drift.kl > limits.max_mean_kl:
         yield f"KL {drift.kl:.6f} is over {limits.max_mean_kl}"

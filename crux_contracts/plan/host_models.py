@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from crux_contracts.echo.cases import written_cases
 from crux_contracts.findings import Finding
 from crux_contracts.model.check import EchoTarget
 from crux_contracts.model.config import ModelSelector
@@ -166,6 +165,10 @@ def _echo_models(files: list[ModelFile]) -> tuple[OwedModel, ...]:
     ranked = sorted(
         ((one.echo.rank, one.file, one, one.echo) for one in files if one.echo), key=lambda one: one[:2]
     )
+    if not ranked:
+        return ()
+    from crux_contracts.echo.cases import written_cases
+
     return tuple(
         OwedModel(name, file.sha256, None, ("off",), (), echo=EchoTarget(name, written_cases(facts), not at))
         for at, (_, name, file, facts) in enumerate(ranked)

@@ -13,7 +13,6 @@ from crux_contracts.model.readiness import Profile
 from crux_contracts.model.surface import Command, Surface
 from crux_contracts.parity.cells import account_for_supported, drift_cells, parity_cells
 from crux_contracts.plan.cell import Cell, OwedHost, Setting
-from crux_contracts.plan.checks import check_cells
 from crux_contracts.plan.derived import cells_of_verbs, within_limit
 from crux_contracts.plan.expectations import expected_of, why_untested
 from crux_contracts.plan.host_models import owed_hosts, unselected_files
@@ -153,6 +152,8 @@ class _Planner:
 
     def _check_cells(self) -> Iterator[PlannedCell]:
         if self._scope.checks or self._scope.profile.variants:
+            from crux_contracts.plan.checks import check_cells  # it loads the client, APIs and echo cases
+
             verbs = [verb for verb in self._verbs("verbs") if self._jobs.action(verb)]
             needs_models = self._scope.profile.variants or any(
                 one.check.takes_model for one in self._scope.checks

@@ -71,7 +71,7 @@ class FolderTree:
 
         def opened() -> BinaryIO:
             try:
-                return real().open("rb")
+                return real().open("rb", buffering=1 << 16)
             except (OSError, RuntimeError, ValueError) as error:
                 raise _unreadable(path, error) from error
 
