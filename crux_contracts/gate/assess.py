@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from crux_contracts.findings import Report, has_errors
 from crux_contracts.gate.controls import broken_controls
 from crux_contracts.gate.documents import check_documents, check_receipts
-from crux_contracts.gate.effects import OutputComparison
 from crux_contracts.gate.facts import state_facts, underived_cells
 from crux_contracts.gate.freshness import NONE_REPLACED, Replaced
 from crux_contracts.gate.identity import (
@@ -16,6 +15,7 @@ from crux_contracts.gate.identity import (
 )
 from crux_contracts.gate.known_failures import KnownFailures
 from crux_contracts.gate.manifests import stale_manifests
+from crux_contracts.gate.outputs import OutputComparison
 from crux_contracts.gate.parity import host_agreement, unknown_keys
 from crux_contracts.gate.refusals import explained
 from crux_contracts.gate.replies import suspect_replies

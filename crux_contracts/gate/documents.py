@@ -5,22 +5,24 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from crux_contracts.documents.document import Document
 from crux_contracts.documents.reader import DOCUMENT_SUFFIXES
 from crux_contracts.errors import CannotJudge
 from crux_contracts.findings import Finding, Location, Report
 from crux_contracts.gate.machine_paths import machine_paths, machine_paths_in_receipts
-from crux_contracts.model.check import read_checks
 from crux_contracts.model.formats import Format, recognise, resembles_a_format
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.readiness import Readiness
 from crux_contracts.project import paths
 from crux_contracts.project.files import Conventions, Files
-from crux_contracts.project.project import Project
 from crux_contracts.project.receipt_file import ReceiptFile
 from crux_contracts.project.streams import openers, walk
 from crux_contracts.project.tree import FolderTree, has_config
+
+if TYPE_CHECKING:  # aprender's layout needs neither, and nor does `validate PATH`.
+    from crux_contracts.model.readiness import Readiness
+    from crux_contracts.project.project import Project
 
 _CONVENTIONAL = {value for name, value in vars(paths).items() if name.isupper()}
 _WRITTEN_AS_PROSE = ("contract", "prompts", "upstream-crux-prompts", "own-shapes")
@@ -146,12 +148,14 @@ def _moved(finding: Finding, folder: str) -> Finding:
     return replace(finding, location=finding.location._replace(file=f"{folder}/{finding.location.file}"))
 
 
-def check(readiness: Loaded[Readiness], files: Files, *, gate: bool) -> list[Finding]:
+def check(readiness: "Loaded[Readiness]", files: Files, *, gate: bool) -> list[Finding]:
+    from crux_contracts.model.check import read_checks
+
     profiles = readiness.value.profiles
     return [finding for name in profiles for finding in read_checks(readiness, name, files.tree)[1]]
 
 
-def check_documents(project: Project, *, gate: bool) -> Iterator[Finding]:
+def check_documents(project: "Project", *, gate: bool) -> Iterator[Finding]:
     """Reads every document of a project, but for its receipts and the inventories that were replaced."""
     files, evidence = project.files, project.evidence
     beside_receipts = _documents(walk(files.tree, paths.EVIDENCE, without=paths.BLOBS))
@@ -171,7 +175,7 @@ def check_documents(project: Project, *, gate: bool) -> Iterator[Finding]:
             )
 
 
-def check_receipts(project: Project, *, gate: bool) -> Iterator[Finding]:
+def check_receipts(project: "Project", *, gate: bool) -> Iterator[Finding]:
     """What reading them does not find by itself. The gate leaves past releases to `validate`."""
     evidence = project.evidence
     for store, release in zip(evidence.stores, evidence.releases(project.version or ""), strict=True):

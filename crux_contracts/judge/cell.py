@@ -89,6 +89,5 @@ def _judge_answer(
         name: answer_outcome(criteria, oracle, observations.get(name)) for name in criteria.comparators
     }
     text = None if seen is None else final_text(seen)
-    return corroborate(
-        criteria, subject, comparators, same_file, None if text is None else hash(text.strip())
-    )
+    reply = None if text is None else hash(text.strip())
+    return corroborate(criteria, subject, comparators, same_file, reply)
