@@ -71,7 +71,7 @@ def native_rows(work: Path) -> Iterator[Row]:
     own = work / "own"
     workloads.own_release(own, MODELS_FOR[15_000])
     gate = crux("`gate`, 15,000 cells", own, "gate")
-    yield Row(gate, conftest(work, 15_000), 2.0, most_mib=150)
+    yield Row(gate, conftest(work, 15_000), 1.5, most_mib=150)
     workloads.with_past_releases(own, work / "past", 30)
     for label, flags, most in (("", (), 1.2), (" as JSON", ("--format", "json"), 2.0)):
         past = crux(f"`gate`{label}, 15,000 cells, 30 past releases", work / "past", "gate", *flags)
@@ -85,7 +85,7 @@ def native_rows(work: Path) -> Iterator[Row]:
 def large_rows(work: Path) -> Iterator[Row]:
     workloads.own_release(work / "large", MODELS_FOR[150_000])
     yield Row(
-        crux("`gate`, 150,000 cells", work / "large", "gate"), conftest(work, 150_000), 1.5, most_mib=800
+        crux("`gate`, 150,000 cells", work / "large", "gate"), conftest(work, 150_000), 1.0, most_mib=800
     )
 
 

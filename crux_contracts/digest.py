@@ -4,6 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False, check_circular=False)
+
 
 def digest_bytes(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
@@ -16,7 +18,7 @@ def digest_file(path: Path) -> str:
 
 def canonical_json(data: object) -> str:
     """The same text whatever the order of the keys and whatever the platform."""
-    return json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return _CANONICAL.encode(data)
 
 
 def digest_data(data: object) -> str:

@@ -14,14 +14,18 @@ from tests.support.parity import own_record, put, raw_record, sentinel, threshol
 LISTS_MODULES = """
 import sys
 from crux_contracts.cli.main import run
-status = run([*sys.argv[1:], "--output", "../output"])
-print(*(name for name in sys.modules if name.startswith("crux_contracts.aprender")))
+status = run([*sys.argv[2:], "--output", "../output"])
+print(*(name for name in sys.modules if name.startswith(sys.argv[1])))
 sys.exit(status)
 """
 
 
 def aprender_modules(root, *arguments):
-    words = [sys.executable, "-c", LISTS_MODULES, *arguments]
+    return loaded_modules("crux_contracts.aprender", root, *arguments)
+
+
+def loaded_modules(prefix, root, *arguments):
+    words = [sys.executable, "-c", LISTS_MODULES, prefix, *arguments]
     done = subprocess.run(words, cwd=root, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr + (root.parent / "output").read_text()
     return {name.removeprefix("crux_contracts.") for name in done.stdout.split()}
@@ -55,6 +59,12 @@ def native(project):
 )
 def test_a_native_project_loads_nothing_of_aprender(native, command):
     assert aprender_modules(native, *command.split()) == set()
+
+
+def test_a_gate_on_prompts_loads_neither_the_checks_nor_sparql(native):
+    loaded = loaded_modules("", native, "gate")
+    assert {"pyshacl", "oracles.contains"} <= loaded
+    assert not {"pyparsing", "plugin", "plan.checks", "judge.client", "model.echo"} & loaded
 
 
 def test_a_record_in_aprenders_format_loads_only_that_format_and_is_checked(cli, native):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from crux_contracts.documents.scalars import as_typed
+from crux_contracts.system.deferred import deferred
 from crux_contracts.system.patterns import UserPattern
 
 
@@ -24,6 +25,11 @@ class Closed(BaseModel):
     def but(self, **fields: Any) -> Self:
         """A copy with these fields changed."""
         return self.model_copy(update=fields)
+
+
+# The first schema makes Pydantic import this to look for plug-ins, even where that search is switched off.
+with deferred("importlib.metadata"):
+    Closed.model_rebuild()
 
 
 class Tolerant(Closed):

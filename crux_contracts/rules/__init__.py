@@ -1,6 +1,5 @@
 """The catalogue of rules: one TOML file an area, one table a rule id."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,8 @@ class Rule(NamedTuple):
 
 @cache
 def catalogue() -> dict[str, Rule]:
+    import tomllib  # a report without findings needs no rule
+
     return {
         rule_id: Rule(rule_id, path.stem, **entry)
         for path in sorted(Path(__file__).parent.glob("*.toml"))

@@ -11,10 +11,10 @@ from rdflib.term import Node as Term
 from crux_contracts.findings import Severity
 from crux_contracts.model.listing import first_few
 from crux_contracts.shacl.counterexamples import Counterexample, counterexamples_for
-from crux_contracts.shacl.deferred import deferred
 from crux_contracts.shacl.graph import CRUX, FactGraph, local_name
 from crux_contracts.shacl.node import Node
 from crux_contracts.shacl.shapes import Shapes
+from crux_contracts.system.deferred import deferred
 
 # Building SPARQL's grammar is three quarters of pySHACL's import, and only SHACL Core is run.
 with deferred("rdflib.plugins.sparql.operators", "rdflib.plugins.sparql.sparql"):

@@ -15,6 +15,7 @@ class _Name:
         self._module, self._name = module, name
 
     def _real(self) -> Any:
+        _withdraw(self._module)
         return getattr(import_module(self._module), self._name)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
@@ -31,13 +32,21 @@ class _Module(ModuleType):
         return _Name(self.__name__, name)
 
 
+def _withdraw(module: str) -> None:
+    if isinstance(sys.modules.get(module), _Module):
+        del sys.modules[module]
+
+
 @contextmanager
 def deferred(*modules: str) -> Iterator[None]:
-    """Inside the block, `from module import name` does not import the module yet."""
-    waiting = {name: _Module(name) for name in modules if name not in sys.modules}
-    sys.modules.update(waiting)
+    """Inside the block, importing one of `modules` is put off until one of its names is used.
+
+    Those names must be functions or classes, and can only be called or given to `isinstance`.
+    """
+    for name in modules:
+        sys.modules.setdefault(name, _Module(name))
     try:
         yield
     finally:
-        for name in waiting:
-            del sys.modules[name]
+        for name in modules:
+            _withdraw(name)
