@@ -17,7 +17,8 @@ shapes = """
 <urn:shape> sh:targetNode <urn:a> ; sh:sparql [ sh:select "SELECT $this WHERE { $this <urn:bad> true }" ] .
 """
 for data in ("<urn:a> <urn:bad> true .", "<urn:a> <urn:bad> false ."):
-    print(pyshacl.validate(Graph().parse(data=data), shacl_graph=Graph().parse(data=shapes), advanced=True)[0])
+    graph = Graph().parse(data=data)
+    print(pyshacl.validate(graph, shacl_graph=Graph().parse(data=shapes), advanced=True)[0])
 '''
 
 
@@ -55,7 +56,5 @@ def test_a_module_that_is_already_imported_is_left_alone():
 
 
 def test_a_program_that_imports_us_can_still_use_sparql_in_pyshacl():
-    assert subprocess.check_output([sys.executable, "-c", USES_SPARQL], text=True).split() == [
-        "False",
-        "True",
-    ]
+    printed = subprocess.check_output([sys.executable, "-c", USES_SPARQL], text=True)
+    assert printed.split() == ["False", "True"]
