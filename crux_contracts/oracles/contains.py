@@ -82,10 +82,11 @@ class Contains(Oracle):
         text, reply = normalized(text, ignore_case=ignore_case), normalized(reply, ignore_case=ignore_case)
         if text not in reply:
             return False
+        places = _places(text, self.whole_words)
         if not _DIGIT.search(text):
-            return not self.whole_words or _places(text, True).search(reply) is not None
-        numerals, places = _numerals(reply), _places(text, self.whole_words).finditer(reply)
-        return any(numerals.stands_whole(one.start(), one.start() + len(text)) for one in places)
+            return places.search(reply) is not None
+        numerals, found = _numerals(reply), places.finditer(reply)
+        return any(numerals.stands_whole(one.start(), one.start() + len(text)) for one in found)
 
 
 _numerals = lru_cache(maxsize=16)(Numerals)

@@ -10,8 +10,8 @@ from crux_contracts.model.request import Message, Request
 from crux_contracts.model.supported import Supported, SupportedModel
 from crux_contracts.parity.thresholds import Threshold, Thresholds, model_names
 from crux_contracts.plan import built_in
-from crux_contracts.plan.cell import Cell, OwedHost, OwedModel
-from crux_contracts.plan.host_models import side_files_of
+from crux_contracts.plan.cell import Cell, OwedHost, OwedModel, SideFiles
+from crux_contracts.plan.host_models import side_files_on
 from crux_contracts.plan.jobs import without_thought
 from crux_contracts.plan.planned import PlannedCell, PlannedJob
 from crux_contracts.plan.scope import Scope, unknown_name
@@ -117,7 +117,8 @@ def _bound_file(scope: Scope, host: str, sha256: str, owed_by: Location) -> Owed
     if host in names and names[host] is None:
         scope.refuse("selector-empty", f"{host} holds no file with the digest {sha256[:12]}", owed_by)
     name = next(filter(None, names.values()), sha256[:12])
-    return OwedModel(name, sha256, None, (), (), side_files=side_files_of(scope, host, names.get(host) or ""))
+    side_files = side_files_on(scope, host).get(names.get(host) or "", SideFiles())
+    return OwedModel(name, sha256, None, (), (), side_files=side_files)
 
 
 def _parity(scope: Scope, host: str, model: OwedModel, reference: str, owed_by: Location) -> PlannedCell:

@@ -79,12 +79,18 @@ def owed_hosts(scope: Scope) -> list[OwedHost]:
     return hosts
 
 
-def side_files_of(scope: Scope, host: str, name: str) -> SideFiles:
+def side_files_on(scope: Scope, host: str) -> dict[str, SideFiles]:
+    """By the name of each model file. Of two with one name, the first counts."""
     inventory = scope.project.evidence.inventory(host)
-    file = next((one for one in inventory.value.models if one.file == name), None) if inventory else None
-    if inventory is None or file is None or file.side_files is None:
-        return SideFiles()
-    return SideFiles(file.side_files, file.side_files not in inventory.value.side_files_at_first(file.sha256))
+    if inventory is None:
+        return {}
+    at_first = inventory.value.side_files_at_first
+    return {
+        file.file: SideFiles(
+            digest := file.side_files, digest is not None and digest not in at_first(file.sha256)
+        )
+        for file in reversed(inventory.value.models)
+    }
 
 
 def _identity(file: ModelFile) -> tuple[str, str]:
@@ -119,8 +125,9 @@ def _owed_host(scope: Scope, host: str, rungs: list[Rung]) -> OwedHost:
         scope.refuse(
             "selector-empty", f"no entry of `models` applies to {host}", scope.config.at("hosts", host)
         )
+    sides = side_files_on(scope, host)
     models = tuple(
-        _owed_model(scope, host, taken[identity], rungs)
+        _owed_model(scope, host, taken[identity], rungs, sides)
         for identity in sorted(taken)
         if not (taken[identity].echo or taken[identity].tiny or taken[identity].encoder)
     )
@@ -182,7 +189,9 @@ def _refuse_changed_templates(scope: Scope, host: str, name: str, file: ModelFil
         scope.findings.append(Finding("template-changed", message, scope.config.at("models", name)))
 
 
-def _owed_model(scope: Scope, host: str, file: ModelFile, rungs: list[Rung]) -> OwedModel:
+def _owed_model(
+    scope: Scope, host: str, file: ModelFile, rungs: list[Rung], sides: dict[str, SideFiles]
+) -> OwedModel:
     modes = [mode for mode in ("on", "off") if mode in (file.thinking_modes or ["off"])]
     owed_modes = tuple(mode for mode in modes if mode in (scope.profile.thinking or modes))
     if not owed_modes:
@@ -201,7 +210,7 @@ def _owed_model(scope: Scope, host: str, file: ModelFile, rungs: list[Rung]) -> 
         kv_bytes_per_token=file.kv_bytes_per_token,
         workspace_bytes=None if settings.backend == "cpu" else settings.workspace_bytes,
         switches_thinking=len(modes) > 1,
-        side_files=side_files_of(scope, host, file.file),
+        side_files=sides.get(file.file, SideFiles()),
     )
 
 
