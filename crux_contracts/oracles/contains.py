@@ -4,9 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from crux_contracts.judge.reply import quoted
+from crux_contracts.model.base import Filled
+from crux_contracts.model.observation import Observation
+from crux_contracts.model.oracle import Oracle
 from crux_contracts.oracles.normal_form import normalized
 from crux_contracts.oracles.numerals import Numerals
-from crux_contracts.plugin import RIGHT, Filled, Observation, Oracle, Outcome, quoted, wrong
+from crux_contracts.outcome import RIGHT, Outcome, wrong
 
 Texts = Annotated[list[Filled], Field(min_length=1)]
 
@@ -74,14 +78,15 @@ class Contains(Oracle):
         return None if said in map(normalized, (*self.any, *self.all)) else reply
 
     def _is_in(self, text: str, reply: str) -> bool:
-        text, reply = (normalized(one, ignore_case=self.ignore_case) for one in (text, reply))
+        ignore_case = self.ignore_case
+        text, reply = normalized(text, ignore_case=ignore_case), normalized(reply, ignore_case=ignore_case)
         if text not in reply:
             return False
-        places = _places(text, self.whole_words).finditer(reply)
+        places = _places(text, self.whole_words)
         if not _DIGIT.search(text):
-            return any(places)
-        numerals = _numerals(reply)
-        return any(numerals.stands_whole(one.start(), one.start() + len(text)) for one in places)
+            return places.search(reply) is not None
+        numerals, found = _numerals(reply), places.finditer(reply)
+        return any(numerals.stands_whole(one.start(), one.start() + len(text)) for one in found)
 
 
 _numerals = lru_cache(maxsize=16)(Numerals)
