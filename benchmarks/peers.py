@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import own_share, workloads
+from benchmarks import own_share, templates, tenfold, workloads
 from benchmarks.workloads import BENCH, MODELS_FOR, REPOSITORY
 from crux_contracts.project import paths
 
@@ -148,12 +148,18 @@ def measured(row: Row, runs: int) -> str:
 
 
 GROUPS = {"native": native_rows, "large": large_rows, "aprender": aprender_rows, "small": small_rows}
+ON_ENGINES = {
+    "engines": lambda work, options: own_share.lines(work),
+    "templates": lambda work, options: templates.lines(work, options.templates),
+    "tenfold": lambda work, options: tenfold.lines(work),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--only", nargs="+", choices=[*GROUPS, "engines"], default=[*GROUPS, "engines"])
+    parser.add_argument("--only", nargs="+", choices=[*GROUPS, *ON_ENGINES], default=[*GROUPS, *ON_ENGINES])
+    parser.add_argument("--templates", type=int, metavar="N", help="run only so many of llama.cpp's")
     options = parser.parse_args()
     if not BENCH.is_dir():
         sys.exit("The workloads are in ../shared/bench, which is not there.")
@@ -163,8 +169,8 @@ def main() -> None:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.setdefault("PYTHONPYCACHEPREFIX", f"{work}/compiled")
         for group in options.only:
-            if group == "engines":
-                lines = own_share.lines(Path(work))
+            if group in ON_ENGINES:
+                lines = ON_ENGINES[group](Path(work), options)
             else:
                 lines = (measured(row, options.runs) for row in GROUPS[group](Path(work)))
             for line in lines:
