@@ -1,6 +1,7 @@
 """The client that checks talk to, through any API. It does the same on a live server and on a receipt."""
 
 import secrets
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -56,7 +57,8 @@ class Client:
         self._send = send
         self._name = api
         self._known = {} if known is None else known
-        self._learner = Learner(self, self._known, api, thinking_tokens)
+        # With a cycle, each case's replies would wait for the collector, which the gate all but turns off.
+        self._learner = Learner(weakref.proxy(self), self._known, api, thinking_tokens)
         self._refused: set[str] = set()
         self.kept: Json = {}
         """What the receipt keeps beside the exchanges, and a replay starts with."""
