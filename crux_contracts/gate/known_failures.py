@@ -1,6 +1,7 @@
 """Known failures: which failed cells each entry covers, and what makes an entry itself an error."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from urllib.parse import urlsplit
@@ -58,6 +59,16 @@ def failure_in(results: CellResults, record: Record) -> Failure:
     return Failure(record.planned.cell.ids, record.verdict, reasons, is_dictated, figure=figure)
 
 
+def _named_by_each(entries: Sequence[KnownFailureEntry], records: Sequence[Record]) -> Iterator[list[Record]]:
+    places = defaultdict(list)
+    for at, record in enumerate(records if entries else ()):
+        for one in record.planned.cell.ids:
+            places[one].append(at)
+    for entry in entries:
+        named = {at for one in matcher(*entry.patterns).among(places) for at in places[one]}
+        yield [records[at] for at in sorted(named)]
+
+
 class KnownFailures:
     """The contract's entries, held against one profile's cells."""
 
@@ -66,10 +77,7 @@ class KnownFailures:
         self._project = project = results.project
         self._subject = project.config.value.subject.name if project.config else ""
         written = project.readiness.value.known_failures if project.readiness and results.plan.profile else []
-        self._named = [
-            (entry, [record for record in results.records if entry.names(record.planned.cell.ids)])
-            for entry in written
-        ]
+        self._named = list(zip(written, _named_by_each(written, results.records), strict=True))
 
     @cached_property
     def listed(self) -> list[KnownFailure]:

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import translate
 from functools import lru_cache
 from itertools import product
@@ -39,12 +39,26 @@ def only_id(pattern: str) -> str | None:
     return None if _GLOB.search(_ESCAPED.sub("", pattern)) else _ESCAPED.sub(r"\1", pattern)
 
 
-@lru_cache(maxsize=1024)
-def matcher(*patterns: str) -> Callable[[str], bool]:
+def has_wildcard(pattern: str) -> bool:
+    return bool(_GLOB.search(pattern))
+
+
+class Matcher:
     """An id matches itself, whatever it holds."""
-    globs = {*patterns, *(one for pattern in patterns for one in expanded(pattern))}
-    wild = [re.compile(translate(one)) for one in globs if _GLOB.search(one)]
-    return lambda cell: cell in globs or any(one.match(cell) for one in wild)
+
+    def __init__(self, *patterns: str) -> None:
+        self._globs = {*patterns, *(one for pattern in patterns for one in expanded(pattern))}
+        self._wild = [re.compile(translate(one)) for one in self._globs if has_wildcard(one)]
+
+    def __call__(self, cell: str) -> bool:
+        return cell in self._globs or any(one.match(cell) for one in self._wild)
+
+    def among(self, cells: Collection[str]) -> list[str]:
+        """Those that match, in any order. Without a wildcard, it only looks them up."""
+        return [*filter(self, cells)] if self._wild else [one for one in self._globs if one in cells]
+
+
+matcher = lru_cache(maxsize=1024)(Matcher)
 
 
 def patterns_for(cells: Iterable[str]) -> list[str]:

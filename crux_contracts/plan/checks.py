@@ -26,7 +26,7 @@ from crux_contracts.model.config import Family
 from crux_contracts.model.criteria import CheckCase
 from crux_contracts.model.intended import for_cell
 from crux_contracts.model.job_check import JobCheck
-from crux_contracts.model.readiness import LAST_TAG, cell_matches
+from crux_contracts.model.readiness import LAST_TAG
 from crux_contracts.model.request import Request, Thinking
 from crux_contracts.model.tiny_check import TinyCheck
 from crux_contracts.model.variant import VARIANTS
@@ -88,7 +88,7 @@ def check_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str
                 scope.refuse("selector-empty", f"`{name}` has no {check.needs} to work on", owed_by)
             for model, cases in owed:
                 yield from _planned(scope, named, host, model, cases or [], others)
-    yield from (one for one, case, model in varied if not _is_left_out(scope, VARIANTS, case, model))
+    yield from (one for one, case, model in varied if not scope.left_out.naming(VARIANTS, case, model))
 
 
 def _variant_cells(scope: Scope, jobs: Jobs, hosts: list[OwedHost], verbs: list[str]) -> Iterator[Varying]:
@@ -245,19 +245,8 @@ def _whole_check(check: Check, case: Case) -> tuple[str, ...]:
     return tuple(dict.fromkeys(case.request.but(options=one).digest() for one in spellings))
 
 
-def _is_named(pattern: str, check: str, case: Case, model: OwedModel) -> bool:
-    """A pattern that ends in `@NAME` names the case on that template or model file alone."""
-    pattern, at, named = pattern.partition("@")
-    is_its = not at or not model.file or cell_matches(named, model.file)
-    return is_its and case.part_of is not None and cell_matches(pattern, f"{check}/{case.name}")
-
-
 def _kept(scope: Scope, name: str, cases: list[_Asked], model: OwedModel) -> list[_Asked]:
-    return [one for one in cases if not _is_left_out(scope, name, one[0], model)]
-
-
-def _is_left_out(scope: Scope, check: str, case: Case, model: OwedModel) -> bool:
-    return any(_is_named(glob, check, case, model) for glob in scope.profile.leave_out)
+    return [one for one in cases if not scope.left_out.naming(name, one[0], model)]
 
 
 def _refuse_unknown_apis(scope: Scope) -> None:
@@ -294,10 +283,11 @@ def _refuse_idle_patterns(
             cases += [
                 (one.name, case, its) for case, _ in _encoder_cases(scope, jobs, one, scope.hosts[0], its)
             ]
+    used = {pattern for one in cases for pattern in scope.left_out.naming(*one)}
     for index, pattern in enumerate(scope.profile.leave_out):
         if scope.profile.variants and not varied and pattern.startswith(VARIANTS):  # No host has models yet.
             continue
-        if not any(_is_named(pattern, *one) for one in cases):
+        if pattern not in used:
             message = f"`{pattern}` names no case; write it like `stop/chat/streamed`"
             scope.refuse("selector-empty", message, scope.at("leave_out", index))
 
@@ -371,6 +361,7 @@ def _asked(jobs: Jobs, named: NamedCheck, owed: Iterator[Case]) -> list[_Asked]:
     name, check, _ = named
     try:
         cases = [case._replace(request=_driven(jobs, named, case.request)) for case in owed]
+        files = check.files_digest if cases else None
         return [
             (
                 case,
@@ -379,7 +370,7 @@ def _asked(jobs: Jobs, named: NamedCheck, owed: Iterator[Case]) -> list[_Asked]:
                     check=check,
                     request=case.request,
                     for_comparators=check.for_comparators(case.request),
-                    files=check.files_digest,
+                    files=files,
                     prompt=case.prompt,
                 ),
             )

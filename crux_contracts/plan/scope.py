@@ -16,6 +16,7 @@ from crux_contracts.model.readiness import NO_BASELINE, Readiness
 from crux_contracts.model.request import Lane
 from crux_contracts.model.surface import Surface
 from crux_contracts.model.wording import did_you_mean
+from crux_contracts.plan.left_out import LeftOut
 from crux_contracts.project.project import Project
 
 _NAMES_SHOWN = 12
@@ -49,6 +50,7 @@ class Scope:
         self.readiness = readiness
         self.name = name
         self.profile = readiness.value.profiles[name]
+        self.left_out = LeftOut(self.profile.leave_out)
         self.surface = surface
         self.findings: list[Finding] = []
         self.untested: dict[str, str] = {}
