@@ -25,7 +25,7 @@ from crux_contracts.system.locks import folder_lock
 
 _WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _FULL_BYTES = 32 << 20
-"""A stamped file ends here, well below what hosting sites refuse."""
+"""A file ends here, well below what hosting sites refuse. The next one has a new stamp."""
 
 Divide = Callable[[Sequence[bytes]], tuple[list[bytes], list[bytes]]]
 """From a file's lines to those that stay and those that go."""
@@ -86,9 +86,9 @@ class Store:
         with self._turn(file):
             self._catch_up()
             attempt = max(receipt.attempt, self._last_attempt.get(receipt.cell, 0) + 1)
-            _add(file, receipt := receipt.but(attempt=attempt))
+            self._add(file, receipt := receipt.but(attempt=attempt))
             if receipt.verdict != "GREEN":
-                _add(self._inside(file.with_suffix(paths.COPIES)), receipt)
+                self._add(self._inside(file.with_suffix(paths.COPIES)), receipt)
 
     def restore(self, receipt: Receipt) -> None:
         """Puts a failed attempt back as it was, unless another run has."""
@@ -96,7 +96,7 @@ class Store:
         with self._turn(file):
             self._catch_up()
             if _mark(receipt.model_dump()) not in self._failures:
-                _add(file, receipt)
+                self._add(file, receipt)
 
     def set_aside(self, path: str, divide: Divide) -> str | None:
         """Moves lines of a file of receipts to a blob, and gives that blob's path if there were any."""
@@ -116,9 +116,18 @@ class Store:
             self._read_to, self._last_attempt, self._failures = {}, {}, set()
             return blob.relative_to(self._top).as_posix()
 
+    def _add(self, file: Path, receipt: Receipt) -> None:
+        """After `_catch_up`, in the same turn. The next one need not read the line back."""
+        line = f"{receipt.model_dump_json(exclude_defaults=True)}\n".encode()
+        (_append if file.exists() else write_atomic)(file, line)
+        status = file.stat()
+        self._read_to[file] = (status.st_ino, status.st_size)
+        if file.suffix == ".jsonl":
+            self._note(receipt.model_dump(exclude={"observations"}))
+
     def _file(self, host: str) -> Path:
         file = self.folder / f"{host}{self._shard}{self._stamp}.jsonl"
-        if self._stamp and self._read_to.get(file, (0, 0))[1] > _FULL_BYTES:
+        if self._read_to.get(file, (0, 0))[1] > _FULL_BYTES:
             self._stamp = _new_stamp()
             return self._file(host)
         return self._inside(file)
@@ -150,12 +159,14 @@ class Store:
 
     def _count(self, line: bytes) -> None:
         with suppress(ValueError, KeyError, TypeError, RecursionError):
-            receipt = json.loads(line)
-            if type(receipt["attempt"]) is int:
-                cell = receipt["cell"]
-                self._last_attempt[cell] = max(receipt["attempt"], self._last_attempt.get(cell, 0))
-            if receipt["verdict"] != "GREEN":
-                self._failures.add(_mark(receipt))
+            self._note(json.loads(line))
+
+    def _note(self, receipt: Mapping[str, Any]) -> None:
+        if type(receipt["attempt"]) is int:
+            cell = receipt["cell"]
+            self._last_attempt[cell] = max(receipt["attempt"], self._last_attempt.get(cell, 0))
+        if receipt["verdict"] != "GREEN":
+            self._failures.add(_mark(receipt))
 
     def _inside(self, path: Path) -> Path:
         if not Path(os.path.realpath(path)).is_relative_to(self._top):
@@ -185,11 +196,6 @@ def _new_stamp() -> str:
 def _mark(receipt: Mapping[str, Any]) -> tuple[object, ...]:
     job = (receipt["inputs"].get(name) for name in Job._fields)
     return *(receipt[key] for key in ("cell", "attempt", "version", "host", "measured_at", "verdict")), *job
-
-
-def _add(file: Path, receipt: Receipt) -> None:
-    line = f"{receipt.model_dump_json(exclude_defaults=True)}\n".encode()
-    (_append if file.exists() else write_atomic)(file, line)
 
 
 def _whole_lines(file: Path, start: int) -> bytes:

@@ -75,3 +75,20 @@ def test_nothing_is_written_through_a_link_that_leads_out(tmp_path):
     with pytest.raises(CannotJudge, match="leads outside"):
         Store(tmp_path / "project", None, "1.0").append(RECEIPT)
     assert list((tmp_path / "elsewhere").iterdir()) == []
+
+
+@pytest.mark.parametrize("stamped", [False, True])
+def test_a_full_file_is_followed_by_another_and_the_numbering_goes_on(tmp_path, monkeypatch, stamped):
+    monkeypatch.setattr("crux_contracts.measure.store._FULL_BYTES", 1)
+    store = Store(tmp_path, None, "1.0", stamped=stamped)
+    for _ in range(3):
+        store.append(RECEIPT)
+    files = [file.read_text().splitlines() for file in store.folder.glob("h*.jsonl")]
+    assert sorted([json.loads(line)["attempt"] for line in lines] for lines in files) == [[1], [2], [3]]
+
+
+def test_a_failure_that_this_run_wrote_is_not_restored_twice(tmp_path):
+    store, failed = Store(tmp_path, None, "1.0"), RECEIPT.but(verdict="RED")
+    store.append(failed)
+    store.restore(failed)
+    assert len((store.folder / "h.jsonl").read_text().splitlines()) == 1
