@@ -5,7 +5,7 @@ import math
 import re
 import ssl
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -34,7 +34,7 @@ _LOADING_PAUSE_S = 0.5
 _REPEATED = re.compile(r"(.{4,200}?)\1{15,}", re.DOTALL)
 _RUN = re.compile(r"([^\x00-\x7f])\1{63,}")
 """The padding of an echo model's script. To look for more in each short request costs too much."""
-_LONG_BODY = 4000
+_LONG_BODY, _PROBE_STEP = 4000, 256
 
 
 class Response(NamedTuple):
@@ -157,11 +157,22 @@ def _asked_pause_s(retry_after: str) -> float:
     return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()
 
 
+def _repeats(text: str) -> Iterator[re.Match[str]]:
+    """Each place that the pattern tries costs 200 comparisons, so it searches only where a probe hits."""
+    start = 0
+    for at in range(0, len(text), _PROBE_STEP):
+        if at >= start and _REPEATED.match(text, at):
+            run = _REPEATED.search(text, max(start, at - _PROBE_STEP))
+            assert run
+            start = run.end()
+            yield run
+
+
 def compact(text: str) -> list[str | Repeat]:
     """A prompt that must overflow the context can be megabytes of one sentence."""
     parts: list[str | Repeat] = []
     start = 0
-    for run in (_REPEATED if len(text) > _LONG_BODY else _RUN).finditer(text):
+    for run in _repeats(text) if len(text) > _LONG_BODY else _RUN.finditer(text):
         parts += [text[start : run.start()], Repeat(text=run[1], times=len(run[0]) // len(run[1]))]
         start = run.end()
     return [*parts, text[start:]]
