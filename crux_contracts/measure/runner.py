@@ -48,6 +48,8 @@ class Options:
     scheduler: str | None = None
     worker_wait_s: float = WORKER_WAIT_S
     as_typed_in: Path | None = None
+    summarises: bool = True
+    """Whether the report has the cells, for which every receipt is judged once more."""
     may_stop_early: bool = False
     version: str | None = None
 
@@ -210,7 +212,7 @@ class _Run:
         if mistakes := _mistakes(results.project):
             return summarise([], [*self._findings, *mistakes])
         measuring.run(self._due(records, unidentified), listener)
-        if options.as_typed_in:
+        if options.as_typed_in or not options.summarises:
             return Report([*self._findings, *plan.findings])
         stored = Project(results.project.files, _open(self._root, options).outside)
         return summarise(

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from crux_contracts.engines.environment import variable
 from crux_contracts.errors import CannotJudge
-from crux_contracts.gate.results import read_results
 from crux_contracts.measure.build import build_subject
 from crux_contracts.measure.last_build import has_code_in
 from crux_contracts.measure.local_host import NO_ECHO
@@ -22,6 +21,7 @@ from crux_contracts.model.config import Subject
 from crux_contracts.model.inventory import SubjectBuild
 from crux_contracts.model.readiness import LAST_TAG
 from crux_contracts.model.versions import raised
+from crux_contracts.plan.owed import plan_release
 from crux_contracts.project import paths
 from crux_contracts.project.command_files import read_command
 from crux_contracts.project.history import DEFAULT_PATTERN, History
@@ -101,7 +101,7 @@ def measure_and_save(
     version = _after_the_tags(folder) if draft.version == FIRST_VERSION else draft.version
     draft, files, notes = with_source(folder, replace(draft, settings=settings, version=version))
     write_files(folder, files)
-    options = replace(options, as_typed_in=None)
+    options = replace(options, as_typed_in=None, summarises=False)
     results = measure_checks(folder, draft, options, listener)
     if target.command and any(one.word != "GREEN" and not one.is_excused for one in results):
         notes += _KEPT_APART
@@ -181,9 +181,14 @@ def _has_no_verdict(result: CheckResult) -> bool:
 
 def _without_broken_echoes(folder: Path, draft: Draft) -> Draft:
     """Where `echo` itself fails, that template's other cases are never asked."""
-    records = read_results(open_project(FolderTree(folder)), None, None).records
+    project, mark = open_project(FolderTree(folder)), NO_ECHO.encode()
+    refused = {
+        one.cell
+        for one in project.evidence.every_attempt(lambda line: mark in line)
+        if one.version == project.version and one.value.observations[draft.subject].refused == NO_ECHO
+    }
     unasked = (
-        one.planned.cell for one in records if one.judgement and NO_ECHO in (one.judgement.subject.why or "")
+        [one.cell for one in plan_release(project, None).cells if one.cell.id in refused] if refused else []
     )
     patterns = {
         f"{cell.verb}/*@{glob.escape(cell.model.file)}": "the echo model does not work with this template"

@@ -1,5 +1,6 @@
 """Templates among a contract's models, through `measure` and `gate`, on a test double of an engine."""
 
+import gc
 import json
 import os
 import shutil
@@ -8,6 +9,10 @@ import subprocess
 import pytest
 
 from crux_contracts.documents import jinja
+from crux_contracts.gate.results import read_results
+from crux_contracts.model.observation import Exchange
+from crux_contracts.project.project import open_project
+from crux_contracts.project.tree import FolderTree
 from tests.support.echo import DOUBLE, PROJECT, only, ours, write_contract
 from tests.support.git import ENVIRONMENT
 
@@ -149,3 +154,25 @@ def test_check_saves_a_project_with_a_copy_of_its_templates(cli, root, tmp_path)
     shutil.rmtree(root)
     assert [cli("-C", saved, command).code for command in ("measure", "gate")] == [0, 0]
     assert (saved / "templates/mine.jinja").read_text() == ours("json").source
+
+
+def test_judging_leaves_no_reply_for_the_collector(root):
+    """The gate all but turns it off, so each reply in a cycle would stay until the end."""
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        records = read_results(open_project(FolderTree(root)), None, None).records
+        gc.collect()
+        left = [one for one in gc.garbage if isinstance(one, Exchange)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert ({one.verdict for one in records}, left) == ({"GREEN"}, [])
+
+
+def test_check_saves_no_case_of_a_template_whose_echo_fails(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("ECHO_FAULT", "rope")
+    monkeypatch.setenv("CRUX_PASS_ENV", "ECHO_FAULT")
+    flags = ["--template", "built-in/json", *only("echo", "stop"), "--save", tmp_path]
+    assert cli("check", DOUBLE, *flags).code == 1
+    assert '- "stop/*@json"' in (tmp_path / "contracts/release-readiness.yaml").read_text()
