@@ -137,7 +137,8 @@ class CasesCheck(ApiCheck, Generic[C]):
         return {name: one for name, one in super().request_options(request).items() if name != "files"}
 
     def weaker_than(self, old: Self) -> bool:
-        return any(one not in self._own for one in old._own)
+        now = {one.name: one for one in self._own}
+        return any(now.get(one.name) != one for one in old._own)
 
     def _own_cases(self, api: Api, cases_of: Callable[[C], Iterable[ApiCase]]) -> Iterator[ApiCase]:
         for case in (one for one in self._own if is_for(one, api)):
