@@ -246,13 +246,24 @@ class _Run:
         )
         if self.has_several_models and (model := progress.planned.cell.model):
             result = replace(result, model=model.file)
-        self.results.append(result)
+        self.results.append(_as_kept(result))
         self.listener(progress, result)
         is_a_stream = any(Reply(0, one).is_streamed for one in (seen.exchanges or ())[:1])
         must_stop = self.fail_fast and result.has_failed and not self.is_known(result)
         if not (was_answered or is_a_stream or result.template or result.model) or must_stop:
             raise _Enough
         return None
+
+
+def _as_kept(result: CheckResult) -> CheckResult:
+    """No report shows the replies of a case that passed, and thousands of them are most of a run's memory.
+
+    They stay beside a baseline and under a variant, where the verdict may still change.
+    """
+    criteria = result.planned.job.criteria
+    if result.word != "GREEN" or not result.seen.exchanges or criteria.comparators or criteria.variant:
+        return result
+    return replace(result, seen=result.seen.but(exchanges=None, found=None, stdout=None), observations={})
 
 
 def unanswered_model(results: Sequence[CheckResult]) -> str | None:

@@ -6,12 +6,10 @@ Run it when a check sends something else. The tests that need no engine replay w
 import json
 import os
 import sys
-from pathlib import Path
 
-from crux_contracts.measure.runner import Options
 from crux_contracts.setup.check_choice import server_checks
-from crux_contracts.setup.check_run import run_checks
 from crux_contracts.setup.targets import SUBJECT, Target, draft_for
+from tests.support.cases import with_replies
 from tests.support.replay import CAPTURED, MODEL, NOT_FOR_ITS_MODEL
 from tests.support.servers import llama_server, serving
 
@@ -22,7 +20,7 @@ def main():
     with serving([*llama_server(), "--alias", MODEL]) as url:
         checks = {name: {} for name in server_checks() if name != "state"}  # Its prompts never come again.
         draft = draft_for(Target.parse(SUBJECT, url).asked(None, 60), None, checks)
-        results = run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
+        results = with_replies(draft)
     # The double is of a healthy server, and llama-server gives a 500 for a call with broken arguments.
     results = [one for one in results if one.case != "chat/messages/call-cut-short"]
     if failed := [

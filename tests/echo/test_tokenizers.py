@@ -15,13 +15,11 @@ from crux_contracts.echo.tokenizing.library import Reference, Untestable
 from crux_contracts.echo.tokenizing.model import tokenizer_model
 from crux_contracts.echo.tokenizing.sources import Source, read_tokenizers
 from crux_contracts.errors import CannotJudge
-from crux_contracts.measure.runner import Options
 from crux_contracts.model.config import ModelSelector
 from crux_contracts.release.weakenings.profiles import _takes_all
-from crux_contracts.setup.check_run import run_checks
 from crux_contracts.setup.check_tokenizers import chosen_tokenizers
 from crux_contracts.setup.targets import SUBJECT, Target, draft_for
-from tests.support.cases import judged_counterexamples
+from tests.support.cases import judged_counterexamples, with_replies
 from tests.support.echo import cases, llama_cpp, unmet
 
 DOUBLE = [
@@ -56,7 +54,7 @@ def on_the_double(*words):
     target = replace(Target.parse(SUBJECT, shlex.join([*DOUBLE, *words])), apis=("chat", "completions"))
     models = {"ours": {"template": "built-in/llama-bpe", "tokenizer": True}}
     draft = draft_for(target, None, {"tokenizer": {}}, models=models)
-    results = run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
+    results = with_replies(draft)
     return {one.case.partition("/")[2]: one for one in results}
 
 

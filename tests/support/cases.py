@@ -10,11 +10,19 @@ from crux_contracts.setup.check_run import run_checks
 from crux_contracts.setup.targets import SUBJECT, Target, draft_for
 
 
+def with_replies(draft):
+    """Its results, with the replies that a run does not keep for a case that passed."""
+    heard = []
+    results = run_checks(draft, Options(as_typed_in=Path.cwd()), lambda _, one: one and heard.append(one))
+    pairs = zip(results, heard, strict=True)
+    return [replace(one, seen=whole.seen, observations=whole.observations) for one, whole in pairs]
+
+
 def by_check(url, names, apis=("chat",), model=None):
     """The result of each case."""
     target = replace(Target.parse(SUBJECT, url).asked(model, 60), apis=apis)
     draft, found = draft_for(target, None, {name: {} for name in names}), {}
-    for result in run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None):
+    for result in with_replies(draft):
         found.setdefault(result.name, []).append(result)
     return found
 
@@ -24,7 +32,7 @@ def on_echo(command, template, apis=("chat", "completions", "messages", "respons
     checks = server_checks(apis=apis, kinds=Kinds(real=False, echo=True))
     del checks["tokenizer"]  # It has models of its own.
     draft = draft_for(target, None, checks, models={"echo": {"template": template}})
-    return run_checks(draft, Options(as_typed_in=Path.cwd()), lambda *_: None)
+    return with_replies(draft)
 
 
 def judged(result, seen, **others):
