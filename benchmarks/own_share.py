@@ -21,8 +21,8 @@ def lines(work: Path) -> Iterator[str]:
     yield line
     command = llama_server(Path(os.environ["CRUX_MODELS"]) / runner.MODEL, "-t", "1")
     yield _line("`check` of llama.cpp's server", work, ["check", command, "--api", "chat"], (0, 1))
-    command = llama_server()
-    yield _line("`check` of it with the echo model", work, ["check", command], (0, 1), _MOST_SHARE_ON_ECHO)
+    words = ["check", llama_server(), "--jobs", "1"]  # The time of a second job would count as the engine's.
+    yield _line("`check` of it with the echo model", work, words, (0, 1), _MOST_SHARE_ON_ECHO)
 
 
 def _line(
