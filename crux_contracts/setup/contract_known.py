@@ -1,5 +1,7 @@
 """`crux-contracts known`: entries in the contract for the failures that it does not know yet."""
 
+from collections.abc import Container
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,17 +12,27 @@ from crux_contracts.gate.intended import ACCEPT, can_be_accepted
 from crux_contracts.gate.known_drafts import as_written, draft_entries
 from crux_contracts.gate.known_failures import can_be_followed, failure_in
 from crux_contracts.gate.known_matching import unknown_reasons
-from crux_contracts.gate.results import read_results, source_listing
+from crux_contracts.gate.results import results_of, source_listing
 from crux_contracts.measure.project_file import write_inside
 from crux_contracts.model.versions import has_reached, is_version
+from crux_contracts.plan.owed import plan_release
 from crux_contracts.project.project import Project, open_project, open_receipts
+from crux_contracts.project.source import source_digest
 from crux_contracts.project.tree import FolderTree
 
 
 def add_known_failures(
-    root: Path, issue: str, until: str, profile: str | None, receipts: Path | None
+    root: Path,
+    issue: str,
+    until: str,
+    profile: str | None,
+    receipts: Path | None,
+    passed: Container[str] = (),
 ) -> Report:
-    """The entries that are there stay as they are, since to widen one is a weakening."""
+    """The entries that are there stay as they are, since to widen one is a weakening.
+
+    The cells that have just `passed` their first attempt need no entry, and are not judged for one.
+    """
     project = open_project(FolderTree(root), open_receipts(receipts))
     config, contract = project.config, project.readiness
     if config is None or contract is None:
@@ -30,7 +42,9 @@ def add_known_failures(
             "there is no project here", "Without one, use `crux-contracts check --write-known`."
         )
     _refuse_bad_terms(project, issue, until)
-    results = read_results(project, profile, source_listing(project))
+    plan, listing = plan_release(project, profile), source_listing(project)
+    plan = replace(plan, cells=[one for one in plan.cells if one.cell.id not in passed])
+    results = results_of(project, plan, None if listing is None else source_digest(listing))
     if has_errors(results.plan.findings):
         return Report(results.plan.findings)
     if not any(one.current for one in results.records):

@@ -219,7 +219,8 @@ def _write_known_failures(folder: Path, version: str, results: Sequence[CheckRes
         return []
     page, until = folder / KNOWN_PAGE, raised(version, steps=_KNOWN_FOR_RELEASES)
     page.touch()  # An entry's issue must exist.
-    entries = add_known_failures(folder, KNOWN_PAGE, until, None, None).details.get("known_failures")
+    passed = {one.cell for one in results if one.word == "GREEN"}
+    entries = add_known_failures(folder, KNOWN_PAGE, until, None, None, passed).details.get("known_failures")
     if not isinstance(entries, list) or not entries:
         page.unlink()
         return []
