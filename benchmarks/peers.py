@@ -11,11 +11,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import own_share, templates, tenfold, workloads
+from benchmarks import each_request, own_share, templates, tenfold, waits, workloads
 from benchmarks.workloads import BENCH, MODELS_FOR, REPOSITORY
 from crux_contracts.project import paths
 
@@ -148,10 +149,13 @@ def measured(row: Row, runs: int) -> str:
 
 
 GROUPS = {"native": native_rows, "large": large_rows, "aprender": aprender_rows, "small": small_rows}
+
 ON_ENGINES = {
-    "engines": lambda work, options: own_share.lines(work),
-    "templates": lambda work, options: templates.lines(work, options.templates),
-    "tenfold": lambda work, options: tenfold.lines(work),
+    "engines": own_share.lines,
+    "requests": each_request.lines,
+    "waits": waits.lines,
+    "templates": templates.lines,
+    "tenfold": tenfold.lines,
 }
 
 
@@ -161,6 +165,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=[*GROUPS, *ON_ENGINES], default=[*GROUPS, *ON_ENGINES])
     parser.add_argument("--templates", type=int, metavar="N", help="run only so many of llama.cpp's")
     options = parser.parse_args()
+    on_engines = ON_ENGINES | {"templates": partial(templates.lines, count=options.templates)}
     if not BENCH.is_dir():
         sys.exit("The workloads are in ../shared/bench, which is not there.")
     print("| Work | Ours | Beside | Its cost | Ratio | Aim |\n|---|---|---|---|---|---|")
@@ -169,8 +174,8 @@ def main() -> None:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.setdefault("PYTHONPYCACHEPREFIX", f"{work}/compiled")
         for group in options.only:
-            if group in ON_ENGINES:
-                lines = ON_ENGINES[group](Path(work), options)
+            if group in on_engines:
+                lines = on_engines[group](Path(work))
             else:
                 lines = (measured(row, options.runs) for row in GROUPS[group](Path(work)))
             for line in lines:

@@ -21,6 +21,7 @@ def lines(work: Path, count: int | None = None) -> Iterator[str]:
     if "CRUX_TEST_CURRENT_LLAMA_CPP" not in os.environ or len(os.sched_getaffinity(0)) < 2:
         yield "| llama.cpp's templates | | | need `. .engines/env` and two cores | | |"
         return
+    work /= "all-templates"
     count = _copy_templates(work / "templates", count)
     run(work, "check", llama_server(), "--only", "echo", "--save", "warm-up")  # digests the engine's files
     one, two = (_saved(work, cores) for cores in (1, 2))
@@ -43,7 +44,7 @@ def lines(work: Path, count: int | None = None) -> Iterator[str]:
 def _copy_templates(folder: Path, count: int | None) -> int:
     every = sorted(Path(os.environ["CRUX_TEST_CURRENT_LLAMA_CPP"], "templates").glob("*.jinja"))
     count = min(count or len(every), len(every))
-    folder.mkdir()
+    folder.mkdir(parents=True)
     for at in range(count):
         shutil.copy(every[at * len(every) // count], folder)
     return count

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from crux_contracts.measure.runner import Options
 from crux_contracts.model.check import Attempt
+from crux_contracts.setup.asking import asked
 from crux_contracts.setup.check_choice import Kinds, server_checks
 from crux_contracts.setup.check_run import run_checks
 from crux_contracts.setup.targets import SUBJECT, Target, draft_for
@@ -20,7 +21,7 @@ def with_replies(draft):
 
 def by_check(url, names, apis=("chat",), model=None):
     """The result of each case."""
-    target = replace(Target.parse(SUBJECT, url).asked(model, 60), apis=apis)
+    target = replace(asked(Target.parse(SUBJECT, url), model, 60), apis=apis)
     draft, found = draft_for(target, None, {name: {} for name in names}), {}
     for result in with_replies(draft):
         found.setdefault(result.name, []).append(result)
