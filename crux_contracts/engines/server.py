@@ -15,6 +15,7 @@ from crux_contracts.engines.crashes import note_ready
 from crux_contracts.engines.device import Placement
 from crux_contracts.engines.endpoint import Endpoint
 from crux_contracts.engines.environment import echo_environment
+from crux_contracts.engines.idleness import Idleness, cpu_seconds
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.launcher import Launcher, observed, placed
 from crux_contracts.engines.patience import Patience
@@ -160,7 +161,6 @@ class WarmServer:
     def stop(self, grace_s: float = _GRACE_S) -> None:
         running, self._running = self._running, None
         if running:
-            running.endpoint.close()
             running.child.stop(grace_s)
             running.claim.close()
             shutil.rmtree(running.folder, ignore_errors=True)
@@ -186,6 +186,8 @@ class WarmServer:
             f"http://{LOOPBACK}:{port}", local=True, key=launch.key, patience=patience, access=launch.access
         )
         endpoint.start = os.urandom(4).hex()
+        if job.bench.echo:  # With a real model, a healthy server may wait long for a GPU.
+            endpoint.idleness = Idleness(lambda: cpu_seconds(child.processes()))
         return Running(launch, child, endpoint, int(port), claim, folder, env)
 
 

@@ -1,15 +1,14 @@
 """Known failures: which failed cells each entry covers, and what makes an entry itself an error."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from urllib.parse import urlsplit
 
 from crux_contracts.documents.document import Step
-from crux_contracts.documents.edit.emit import block
 from crux_contracts.findings import Finding, KnownFailure, Location
 from crux_contracts.gate.flakes import OUT_OF_TIME, failure_at, wavers
-from crux_contracts.gate.known_drafts import as_written, draft_entries
 from crux_contracts.gate.known_matching import Failure, covering, says_enough
 from crux_contracts.gate.results import CellResults, Record
 from crux_contracts.judge.judgement import Judgement
@@ -58,6 +57,16 @@ def failure_in(results: CellResults, record: Record) -> Failure:
     return Failure(record.planned.cell.ids, record.verdict, reasons, is_dictated, figure=figure)
 
 
+def _named_by_each(entries: Sequence[KnownFailureEntry], records: Sequence[Record]) -> Iterator[list[Record]]:
+    places = defaultdict(list)
+    for at, record in enumerate(records if entries else ()):
+        for one in record.planned.cell.ids:
+            places[one].append(at)
+    for entry in entries:
+        named = {at for one in matcher(*entry.patterns).among(places) for at in places[one]}
+        yield [records[at] for at in sorted(named)]
+
+
 class KnownFailures:
     """The contract's entries, held against one profile's cells."""
 
@@ -66,10 +75,7 @@ class KnownFailures:
         self._project = project = results.project
         self._subject = project.config.value.subject.name if project.config else ""
         written = project.readiness.value.known_failures if project.readiness and results.plan.profile else []
-        self._named = [
-            (entry, [record for record in results.records if entry.names(record.planned.cell.ids)])
-            for entry in written
-        ]
+        self._named = list(zip(written, _named_by_each(written, results.records), strict=True))
 
     @cached_property
     def listed(self) -> list[KnownFailure]:
@@ -180,6 +186,9 @@ def _fixed(entry: KnownFailureEntry, named: Sequence[Record]) -> list[Record]:
 
 def ready_entry(results: CellResults, record: Record) -> str | None:
     """YAML that would cover a failed cell until the next minor version, if its failure has text to match."""
+    from crux_contracts.documents.edit.emit import block
+    from crux_contracts.gate.known_drafts import as_written, draft_entries
+
     entries = draft_entries([failure_in(results, record)], record.planned.job.criteria.subject)
     until = raised(results.project.version or "")
     written = [as_written(one, issue="https://example.com/issues/1", until=until) for one in entries]
