@@ -16,8 +16,6 @@ from crux_contracts.apis.registry import api_at, path_as_sent
 from crux_contracts.documents.event_stream import DONE
 from crux_contracts.documents.json_values import error_message, loaded
 from crux_contracts.engines.access import Access
-from crux_contracts.engines.connection import Connection, NoReply
-from crux_contracts.engines.http_client import HttpClient
 from crux_contracts.engines.idleness import Idleness
 from crux_contracts.engines.job import Job
 from crux_contracts.engines.patience import Patience
@@ -195,6 +193,8 @@ class Endpoint:
         patience: Patience | None = None,
         access: Access | None = None,
     ) -> None:
+        from crux_contracts.engines.http_client import HttpClient
+
         url, _, self._query = url.partition("?")
         self.access = access or Access()
         self.answered = 0
@@ -239,6 +239,11 @@ class Endpoint:
         limit: int,
         leave_after: int | None,
     ) -> Response:
+        import httpcore
+
+        from crux_contracts.engines.deadline import Deadline
+        from crux_contracts.engines.http_client import FAULTS
+
         method = "GET" if content is None else "POST"
         headers = {"Content-Type": "application/json"} if isinstance(content, str) else {}
         headers |= {"Authorization": f"Bearer {self._key}"} if self._key else {}
@@ -249,14 +254,14 @@ class Endpoint:
         broke: Break | None
         error = ""
         try:
-            with Connection(timeout_s, self.idleness) as connection:
-                answer = self._client.send(connection, target, headers, body)
+            with self._client.send(target, headers, body, Deadline(timeout_s, self.idleness)) as answer:
                 got = Response(got.command, [], status=answer.status, headers=answer.headers)
                 broke = _read(answer.pieces, got, started, limit, leave_after)
-        except TimeoutError:
+        except httpcore.TimeoutException:
             broke = "hung"
-        except NoReply as fault:
-            broke, error = "unreachable" if str(fault) == "ConnectError" else "dropped", _told(fault)
+        except FAULTS as fault:
+            broke = "unreachable" if isinstance(fault, httpcore.ConnectError) else "dropped"
+            error = _told(fault)
         got = got._replace(seconds=time.monotonic() - started, broke=broke, error=error)
         self.answered += method == "POST" and got.status == 200 and got.broke is None
         return got
@@ -317,13 +322,13 @@ class Endpoint:
         return seen.but(fault=seen.fault or "stream_truncated") if exchange.broken else seen
 
 
-def _told(fault: NoReply) -> str:
+def _told(fault: Exception) -> str:
     """Its kind, or OpenSSL's reason if it has one."""
     cause = fault.__cause__
     if isinstance(cause, ssl.SSLCertVerificationError):
         return f"{_UNTRUSTED} ({cause.verify_message})"
     reason = isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None)
-    return f"{_NO_TLS} ({reason})" if reason else str(fault)
+    return f"{_NO_TLS} ({reason})" if reason else type(fault).__name__
 
 
 def _api_headers(path: str, key: str | None) -> dict[str, str]:

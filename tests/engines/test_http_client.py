@@ -6,6 +6,7 @@ import itertools
 import select
 import socket
 import ssl
+import sys
 import threading
 from urllib.parse import urlsplit
 
@@ -16,7 +17,6 @@ from httpx_sse import EventSource
 from crux_contracts.documents.event_stream import read_events
 from crux_contracts.engines.access import Access
 from crux_contracts.engines.endpoint import Endpoint
-from crux_contracts.engines.http_client import _proxy_for
 from crux_contracts.engines.protocol import Unavailable
 from tests.support.gateway import self_signed
 
@@ -178,27 +178,23 @@ def test_a_tunnel_may_be_refused_and_its_far_end_is_verified(monkeypatch, certif
     assert errors == ["ProxyError", "its certificate is not trusted"]
 
 
-EXEMPT = (
-    *("*", "llm.test", ".llm.test", "a.llm.test", "A.LLM.test", ".a.llm.test", "lm.test", "a.llm.test:81"),
-    *("a.llm.test:82", ",", "x,a.llm.test", "http://a.llm.test", "https://a.llm.test", "::1", "127.0.0.1/8"),
+@pytest.mark.parametrize(
+    ("entry", "is_direct"),
+    [("*", True), ("x, 127.0.0.1", True), ("127.0.0.1:{port}", True), ("127.0.0.1:1", False), (",", False)],
 )
-
-
-@pytest.mark.parametrize("entry", EXEMPT)
-def test_no_proxy_means_what_it_does_to_httpx(monkeypatch, entry):
-    """Nothing is sent."""
-    monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")
-    monkeypatch.setenv("NO_PROXY", entry)
-    with httpx.Client(verify=False) as client:
-        for url in ("http://a.llm.test:81", "http://[::1]:81", "http://127.0.0.1"):
-            is_direct = client._transport_for_url(httpx.URL(url)) is client._transport
-            assert (_proxy_for(urlsplit(url)) is None) == is_direct, url
+def test_a_server_that_no_proxy_names_is_asked_directly(monkeypatch, entry, is_direct):
+    with listening(PLAIN) as (url, direct), listening(PLAIN) as (proxy, proxied):
+        monkeypatch.setenv("HTTP_PROXY", proxy)
+        monkeypatch.setenv("NO_PROXY", entry.format(port=urlsplit(url).port))
+        assert get(url, local=False).status == 200
+    assert (len(direct), len(proxied)) == (is_direct, not is_direct)
 
 
 @pytest.mark.parametrize("proxy", ["socks5://a:secret@127.0.0.1:1", "http://127.0.0.1:port", "http://"])
 def test_a_proxy_that_we_cannot_use_is_named_by_its_variable(monkeypatch, proxy):
     monkeypatch.setenv("ALL_PROXY", proxy)
-    with pytest.raises(Unavailable, match=r"^ALL_PROXY must be an http or https URL; [^:]+$"):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    with pytest.raises(Unavailable, match=r"^ALL_PROXY must be an http or https URL, [^:]+$"):
         Endpoint("http://127.0.0.1:1", local=False)
 
 

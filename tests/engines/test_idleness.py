@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from crux_contracts.engines import connection, idleness
+from crux_contracts.engines import deadline, idleness
 from crux_contracts.engines.endpoint import Endpoint
 from crux_contracts.engines.idleness import Idleness, cpu_seconds
 from crux_contracts.engines.job import Job
@@ -83,7 +83,7 @@ def test_work_that_is_done_elsewhere_has_no_cpu_time():
 )
 def test_a_request_is_given_up_once_a_warm_server_is_stuck(monkeypatch, is_warm, was_only_slow, broke):
     """The reply comes only after more looks than a stuck server gets."""
-    for module in (connection, idleness):
+    for module in (deadline, idleness):
         monkeypatch.setattr(module, "LOOK_S", 0.002)
     enough = threading.Event()
 
