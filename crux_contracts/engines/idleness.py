@@ -4,9 +4,11 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crux_contracts.system.network import may_work_unseen
+from crux_contracts.system.network import asks_another, may_work_unseen
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -23,7 +25,7 @@ _IDLE_SHARE = 0.015
 class Idleness:
     """Looks are counted, and not seconds, so a pause of the whole machine is not held against the server.
 
-    `cpu_s` gives its CPU time, or None where that is not all to be seen.
+    `cpu_s` gives its CPU time, or None where that does not show whether it works.
     """
 
     def __init__(self, cpu_s: Callable[[], float | None]) -> None:
@@ -60,6 +62,19 @@ def cpu_seconds(processes: Sequence["Process"]) -> float | None:
     if not processes or may_work_unseen(processes):
         return None
     try:
+        if any(map(_is_kept_waiting, processes)) or asks_another(processes):
+            return None
         return sum(sum(one.cpu_times()[:4]) for one in processes)
     except psutil.Error:
         return None
+
+
+def _is_kept_waiting(process: "Process") -> bool:
+    """For a core, as under `nice` on a busy machine, or for a disk, as when it was swapped out.
+
+    psutil gives the state of the main thread alone.
+    """
+    with suppress(OSError):
+        threads = Path(f"/proc/{process.pid}/task").glob("*/stat")
+        return any(one.read_bytes().rpartition(b") ")[2].startswith((b"R", b"D")) for one in threads)
+    return False

@@ -59,6 +59,16 @@ def may_work_unseen(processes: Sequence["Process"]) -> bool:
     return False
 
 
+def asks_another(processes: Sequence["Process"]) -> bool:
+    """One of them is the client of a server that is not among them, as a proxy is. Raises `psutil.Error`."""
+    import psutil
+
+    held = [one for process in processes for one in process.net_connections("tcp")]
+    own = {one.laddr.port for one in held if one.status == psutil.CONN_LISTEN}
+    waiting = (one for one in held if one.status in (psutil.CONN_ESTABLISHED, psutil.CONN_SYN_SENT))
+    return any(one.raddr and own.isdisjoint((one.laddr.port, one.raddr.port)) for one in waiting)
+
+
 def is_loopback(host: str) -> bool:
     """No name is looked up: only `localhost` is taken at its word."""
     try:

@@ -2,6 +2,9 @@
 
 import itertools
 import os
+import socket
+import subprocess
+import sys
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +21,7 @@ from crux_contracts.engines.routes import CHAT
 from crux_contracts.engines.serving import LiveServer
 from crux_contracts.model.check import Call
 from crux_contracts.model.request import Request
+from crux_contracts.system.threads import in_threads
 from tests.support.engine_doubles import completion, server_double
 
 
@@ -71,11 +75,49 @@ def test_a_request_after_a_hang_waits_anew_only_if_something_came(clock, has_rep
     assert looks_until_stuck(watch, clock) == looks
 
 
-def test_work_that_is_done_elsewhere_has_no_cpu_time():
-    own = psutil.Process()
-    docker_double = SimpleNamespace(name=lambda: "docker")
-    assert cpu_seconds([own]) >= os.times().user - 0.1 > 0
-    assert [cpu_seconds([own, docker_double]), cpu_seconds([])] == [None, None]
+@pytest.fixture
+def stopped():
+    """Starts a process that holds these sockets, and stops it once it has used some CPU time."""
+    started = []
+
+    def start(*sockets):
+        code = (
+            "import os, signal\nwhile sum(os.times()[:2]) < 0.02: pass\nos.kill(os.getpid(), signal.SIGSTOP)"
+        )
+        child = subprocess.Popen([sys.executable, "-Sc", code], pass_fds=[one.fileno() for one in sockets])
+        started.append(child)
+        os.waitpid(child.pid, os.WUNTRACED)
+        return psutil.Process(child.pid)
+
+    yield start
+    for child in started:
+        child.kill()
+        child.wait()
+
+
+def test_work_that_is_done_elsewhere_has_no_cpu_time(stopped):
+    server, docker_double = stopped(), SimpleNamespace(name=lambda: "docker")
+    assert cpu_seconds([server]) >= 0.02
+    assert [cpu_seconds([server, docker_double]), cpu_seconds([])] == [None, None]
+
+
+def test_a_proxy_is_idle_only_if_the_server_behind_it_is_ours_too(stopped):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listening,
+        socket.create_connection(listening.getsockname()) as asking,
+        listening.accept()[0] as answering,
+    ):
+        proxy, server = stopped(asking), stopped(listening, answering)
+        assert cpu_seconds([proxy]) is None
+        assert cpu_seconds([server]) >= 0.02
+        assert cpu_seconds([proxy, server]) >= 0.04
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows the state of each thread")
+def test_a_server_with_a_thread_that_is_ready_to_run_is_not_idle(monkeypatch):
+    """The main thread sleeps, and the one that looks is running."""
+    monkeypatch.setattr(idleness, "asks_another", lambda _: False)
+    assert in_threads(cpu_seconds, [[psutil.Process()]]) == [None]
 
 
 @pytest.mark.parametrize(
