@@ -155,18 +155,16 @@ class LocalHost:
     def with_its_end(self, task: Task, result: TaskResult) -> TaskResult:
         """No later cell would see a crash after the subject's last reply, or while it is being stopped."""
         engine, seen = self.installed.engines.get(task.engine), result.observation
-        if engine is None or not seen.ended_well:
+        if engine is None:
             return result
-        if isinstance(engine, OpenAI) and not self._as_typed_in and engine.is_gone():
+        if seen.ended_well and isinstance(engine, OpenAI) and not self._as_typed_in and engine.is_gone():
             seen = seen.but(fault="the server no longer takes connections after its last reply")
         self._loaded.pop(task.engine, None)
         engine.release()
         end = with_crash(Observation(status=0), self._folder / task.engine)
         if not end.ended_well:
-            log = self._scrubber().text(end.stderr or "")
-            seen = seen.but(
-                status=end.status, fault=end.fault, stderr=f"{log}\n(after its last reply)".strip()
-            )
+            log = f"{self._scrubber().text(end.stderr or '')}\n(after its last reply)".strip()
+            seen = seen.but(refused=None, exceeded=None, status=end.status, fault=end.fault, stderr=log)
         return replace(result, observation=seen)
 
     def do(self, task: Task) -> TaskResult:
