@@ -34,8 +34,10 @@ class HostProcess:
     def __init__(self, briefing: Briefing) -> None:
         self._unsent = pickle.dumps(briefing)
         self._received = bytearray()
+        # A relative entry may have led to this package once, and leads to a project's folder by now.
+        search_path = [*filter(Path.is_absolute, map(Path, sys.path)), Path(__file__).parents[2]]
         self._child = Child(
-            [sys.executable, "-c", _START, *map(str, sys.path)],
+            [sys.executable, "-c", _START, *map(str, search_path)],
             cwd=Path.cwd(),
             env=os.environ,
             limit=sys.maxsize,

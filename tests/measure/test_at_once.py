@@ -13,10 +13,11 @@ import pytest
 from crux_contracts import api
 from crux_contracts.echo.model import echo_model
 from crux_contracts.measure import sharing
+from crux_contracts.measure.host_process import HostProcess
 from crux_contracts.measure.installed import Installed
-from crux_contracts.measure.local_host import LocalHost
+from crux_contracts.measure.local_host import Briefing, LocalHost
 from crux_contracts.measure.machine import Task, TaskResult
-from crux_contracts.measure.order import in_order, rounds_of
+from crux_contracts.measure.order import Round, in_order, rounds_of
 from crux_contracts.model.config import Config
 from crux_contracts.model.inventory import ModelFile
 from crux_contracts.model.observation import Observation
@@ -102,6 +103,23 @@ def test_two_jobs_overlap_and_store_what_one_does_and_memory_is_read_alone(meeti
     assert together == stored("1")[1]
 
 
+def test_a_crash_at_the_stop_is_its_own_templates_though_the_last_case_was_refused(meeting, monkeypatch):
+    meeting.save(fault="dies-after-two-calls")
+    do = LocalHost.do
+
+    def hooked(host, task):
+        result = do(host, task)
+        is_last = task.request.exercise == "parse"
+        return TaskResult(Observation(refused="a test double"), asked=False) if is_last else result
+
+    monkeypatch.setattr(LocalHost, "do", hooked)
+    meeting.run("measure", "--jobs", "1")
+    assert meeting.verdicts() == {
+        **dict.fromkeys(("echo/one/chat", "echo/two/chat"), "GREEN"),
+        **dict.fromkeys(("parse/one/chat/two-calls", "parse/two/chat/two-calls"), "RED"),
+    }
+
+
 def without_times(value):
     if isinstance(value, dict):
         return {
@@ -147,6 +165,21 @@ def test_ctrl_c_stops_the_other_job_in_the_middle_of_a_request(meeting, monkeypa
     once_the_other_job_waits(meeting, monkeypatch, interrupt)
     assert meeting.run("measure", "--jobs", "2").code == 130
     assert (running(meeting), meeting.verdicts()["echo/one/chat"]) == ([], "GREEN")
+
+
+def test_a_job_imports_nothing_from_the_working_folder(tmp_path, monkeypatch):
+    """As in a notebook that has changed to a project's folder."""
+    (tmp_path / "signal.py").write_text("raise SystemExit('the project was imported')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend("")
+    config = Config.model_validate(PROJECT)
+    job = HostProcess(Briefing(tmp_path, config, (), None, [], [], None, {}))
+    task = Task("box", "server", "another build", Request(action="serve", lane="cpu"), 1)
+    try:
+        with pytest.raises(api.CannotJudge, match="server is not what it was when this run began"):
+            list(job.run(Round([task], None)))
+    finally:
+        job.stop()
 
 
 def test_results_that_come_early_are_held_back():
