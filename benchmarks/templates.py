@@ -25,8 +25,9 @@ def lines(work: Path, count: int | None = None) -> Iterator[str]:
     count = _copy_templates(work / "templates", count)
     run(work, "check", llama_server(), "--only", "echo", "--save", "warm-up")  # digests the engine's files
     one, two = (_saved(work, cores) for cores in (1, 2))
-    if (cells := _cells(two)) != _cells(one):
-        sys.exit("The runs on one core and on two did not have the same cases.")
+    cells = _cells(two)
+    if differing := (cells ^ _cells(one)) | (_cells(two, "GREEN") ^ _cells(one, "GREEN")):
+        sys.exit(f"The runs on one core and on two differ in {', '.join(sorted(differing))}.")
     ratio = two.wall_s / one.wall_s
     yield (
         f"| `check --save` of {count} templates, {len(cells):,} cases, on two cores | {two.wall_s:.0f} s of "
