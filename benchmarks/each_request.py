@@ -10,6 +10,7 @@ from statistics import median
 
 import openai
 
+from benchmarks.metered import outcome
 from crux_contracts.echo.model import EchoModel, echo_model
 from crux_contracts.echo.sources import read_templates
 from crux_contracts.echo.turns import tail_of
@@ -54,9 +55,8 @@ def lines(work: Path) -> Iterator[str]:
                 for number in range(_ROUNDS + 1)
             ]
             own, theirs = map(median, zip(*rounds[1:], strict=True))  # The first imports and builds classes.
-            outcome = "met" if own <= theirs else "**missed**"
             costs = f"{own:.2f} ms | `openai` {openai.__version__} | {theirs:.2f} ms"
-            yield f"| One request, {label} | {costs} | {own / theirs:.2f} | 1.0: {outcome} |"
+            yield f"| One request, {label} | {costs} | {own / theirs:.2f} | 1.0: {outcome(own <= theirs)} |"
 
 
 def _ours(server: LiveServer, scrubber: Scrubber, body: dict) -> str:

@@ -11,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.metered import llama_server, outcome
+
 _FIRST_RESULT_S, _HUNG_S = 2, 15
 
 # Prints the time of each event. With HANG_AT, the server is stopped before a request of that length.
@@ -53,7 +55,7 @@ def lines(work: Path) -> Iterator[str]:
         yield "| Waits in `check` | | | need `. .engines/env` | | |"
         return
     folder = Path(os.environ["CRUX_TEST_CURRENT_LLAMA_CPP"])
-    check = ["check", shlex.join([str(folder / "llama-server"), "-m", "{model}", "--port", "{port}"])]
+    check = ["check", llama_server()]
     for label, templates in (("3 templates", "built-in"), ("all templates", folder / "templates")):
         events = _events(work, [*check, "--template", str(templates)], "GREEN")
         (_, started), (_, asked), *_, (_, ready), (_, first) = events
@@ -77,6 +79,4 @@ def _events(work: Path, words: list[str], last: str, **variables: str) -> list[t
 
 
 def _line(label: str, seconds: float, beside: str, aim: float) -> str:
-    return (
-        f"| {label} | {seconds:.2f} s | {beside} | | {aim} s: {'met' if seconds <= aim else '**missed**'} |"
-    )
+    return f"| {label} | {seconds:.2f} s | {beside} | | {aim} s: {outcome(seconds <= aim)} |"

@@ -1,6 +1,5 @@
 """`models make` and `models list`."""
 
-import os
 import shlex
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +26,7 @@ from crux_contracts.plan.scope import Scope
 from crux_contracts.project.project import Project, open_project
 from crux_contracts.project.tree import FolderTree
 from crux_contracts.system.atomic import exclusive
+from crux_contracts.system.capacity import usable_cores
 from crux_contracts.system.locks import workspace
 
 _MOST_JOBS = 8
@@ -207,7 +207,7 @@ def _refuse_impossible(folder: Path, orders: Sequence[Order], commands: TinyMode
 
 def _in_parallel(orders: Sequence[Order], setting: Setting, first: Tools) -> Iterator[Result]:
     # Each further worker imports torch, which takes as long as making a few models.
-    jobs = min(os.cpu_count() or 1, _MOST_JOBS, 1 + len(orders) // _WORTH_A_JOB)
+    jobs = min(usable_cores(), _MOST_JOBS, 1 + len(orders) // _WORTH_A_JOB)
     workers = [first, *(Tools() for _ in range(jobs - 1))]
     idle: SimpleQueue[Tools] = SimpleQueue()
     for worker in workers:
