@@ -16,6 +16,12 @@ from crux_contracts.plugin import (
     Request,
     Settled,
     quoted,
+    unmeasured,
+)
+
+_NO_LINE = (
+    "cannot tell: no plain reply can be dictated, so the template's other cases were not sent. Either it "
+    "writes none, or the model reads back another end of the prompt, as with a wrong template or RoPE"
 )
 
 
@@ -41,7 +47,12 @@ class Echo(ApiCheck):
 
 
 def _works(echo: EchoClient) -> Outcome:
-    line = echo.line(PLAIN)
+    try:
+        line = echo.line(PLAIN)
+    except Settled as early:
+        if early.outcome.obstacle != "not-applicable":
+            raise
+        return unmeasured(_NO_LINE, "cannot-tell")  # As N/A it would pass, with nothing tested.
     reply = echo.accepted(echo.say(line))
     # Where the reasoning arrives is for `parse` to judge.
     is_said = line.said.reasoning and reply.text.strip() == PLAIN.content

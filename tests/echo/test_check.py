@@ -138,6 +138,14 @@ def test_a_server_on_which_the_echo_does_not_work_has_that_one_finding(check, mo
     assert "the model attends to the wrong position" in result.errors[0]["message"]
 
 
+def test_a_template_on_which_nothing_can_be_dictated_does_not_pass(check, monkeypatch):
+    monkeypatch.setenv("ECHO_FAULT", "prompt-ends-otherwise")
+    result = check(*JSON, *only("parse", "render"))
+    [(name, case)] = cases(result).items()
+    assert (result.code, name, case["verdict"]) == (2, "echo/json/chat", "INCONCLUSIVE")
+    assert "other cases were not sent" in case["why"]
+
+
 def test_a_crash_costs_one_cell(check, monkeypatch):
     monkeypatch.setenv("ECHO_FAULT", "dies-of-two-calls")
     result = check(*JSON, *only("parse/chat/two-calls", "parse/chat/numbers", "render/chat/user"))

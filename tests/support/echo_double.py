@@ -105,7 +105,8 @@ def prompt_of(llama, body):
     for tool in body.get("tools", []) if FAULT == "required-dropped" else ():
         del tool["function"]["parameters"]["required"]
     template = compiled(llama.meta["tokenizer.chat_template"])
-    return template.render(messages=body["messages"], tools=body.get("tools"), add_generation_prompt=True)
+    prompt = template.render(messages=body["messages"], tools=body.get("tools"), add_generation_prompt=True)
+    return prompt + "<think>?" * (FAULT == "prompt-ends-otherwise")
 
 
 def forbidden_in(tokens, body):
