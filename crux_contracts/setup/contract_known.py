@@ -47,7 +47,7 @@ def add_known_failures(
     results = results_of(project, plan, None if listing is None else source_digest(listing))
     if has_errors(results.plan.findings):
         return Report(results.plan.findings)
-    if not any(one.current for one in results.records):
+    if not (passed or any(one.current for one in results.records)):
         raise CannotJudge("no cell has a fresh receipt", "Run `crux-contracts measure` first.")
     # A drafted entry holds no number, so it would cover any later difference from the baseline.
     differing = [one for one in results.records if one.judgement and can_be_accepted(one.judgement)]
