@@ -6,7 +6,7 @@ from itertools import islice, product
 from typing import Any
 
 from crux_contracts.checks.echo_cases import CasesCheck
-from crux_contracts.checks.grammar_keywords import broken_keyword, relaxed, validator_of
+from crux_contracts.checks.grammar_keywords import broken_keywords, relaxed, validator_of
 from crux_contracts.checks.message_difference import changed_value, difference_from, failure_of
 from crux_contracts.checks.round_trip import CHANGED, Trip, Way, attempted, round_trip, wrong_after
 from crux_contracts.checks.shared import faults
@@ -155,14 +155,19 @@ def _blamed(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient, faile
 
 def _which_keyword(case: SchemaCase, value: Any, is_tool: bool, echo: EchoClient) -> str:
     """In fixed words, so that a known failure of one keyword does not cover another."""
-    broken = broken_keyword(case, value)
+    candidates = broken_keywords(case, value)
+    for broken in candidates:
+        if not (broken.alone and _stops_its_value(broken.alone, is_tool, echo)):
+            return f", against {broken.words}"
+    return f", against {candidates[0].words}, which holds only where it stands alone"
+
+
+def _stops_its_value(case: SchemaCase, is_tool: bool, echo: EchoClient) -> bool:
     with suppress(Settled):
-        if alone := broken.alone:
-            trip = _trip(alone, alone.invalid[0], is_tool, echo)
-            reply = echo.say(trip.line, **trip.sends)
-            if not (failure_of(reply) or _holds(reply, alone.invalid[0], is_tool)):
-                return f", against {broken.words}, which holds only where it stands alone"
-    return f", against {broken.words}"
+        trip = _trip(case, case.invalid[0], is_tool, echo)
+        reply = echo.say(trip.line, **trip.sends)
+        return not (failure_of(reply) or _holds(reply, case.invalid[0], is_tool))
+    return False
 
 
 def _refuses_prose(echo: EchoClient) -> Outcome:

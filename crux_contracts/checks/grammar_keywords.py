@@ -34,8 +34,12 @@ def validator_of(case: SchemaCase) -> "Draft202012Validator":
     return Draft202012Validator(case.whole_schema, registry=Registry(), format_checker=FormatChecker())
 
 
-def broken_keyword(case: SchemaCase, value: Any) -> Broken:
-    error = _innermost(next(validator_of(case).iter_errors({"v": value})))
+def broken_keywords(case: SchemaCase, value: Any) -> list[Broken]:
+    """One for each alternative through which a server could have let the value."""
+    return [_broken(case, one) for one in _innermost(next(validator_of(case).iter_errors({"v": value})))]
+
+
+def _broken(case: SchemaCase, error: "ValidationError") -> Broken:
     if owner := next((_OWNERS[one] for one in map(str, error.absolute_schema_path) if one in _OWNERS), None):
         return Broken(f"`{owner}`")
     if not isinstance(schema := error.schema, dict):
@@ -51,14 +55,13 @@ def broken_keyword(case: SchemaCase, value: Any) -> Broken:
     return Broken(words, case.model_copy(update={"value_schema": own, "invalid": [error.instance]}))
 
 
-def _innermost(error: "ValidationError") -> "ValidationError":
-    """Of alternatives, the first that the value is of the right kind for."""
-    near = (
-        one
-        for one in error.context or ()
-        if one.path or one.validator not in ("type", "const", "enum") or _OWNERS.keys() & one.schema_path
-    )
-    return _innermost(inner) if (inner := next(near, None)) else error
+def _innermost(error: "ValidationError") -> list["ValidationError"]:
+    """Of each alternative that the value is of the right kind for, the first."""
+    near: dict[object, ValidationError] = {}
+    for one in error.context or ():
+        if one.path or one.validator not in ("type", "const", "enum") or _OWNERS.keys() & one.schema_path:
+            near.setdefault(one.schema_path[0], one)
+    return [inner for one in near.values() for inner in _innermost(one)] or [error]
 
 
 class Relaxed(NamedTuple):

@@ -5,7 +5,7 @@ from json import dumps
 
 import pytest
 
-from crux_contracts.checks.grammar_keywords import broken_keyword
+from crux_contracts.checks.grammar_keywords import broken_keywords
 from crux_contracts.checks.parse import _surely_shown
 from crux_contracts.checks.render import _is_without_it, _of_the_start
 from crux_contracts.echo.model import echo_model
@@ -18,7 +18,7 @@ from tests.support.echo import llama_cpp, ours, unmet
 def test_a_keyword_inside_an_alternative_is_named_and_not_the_alternative():
     schema = {"anyOf": [{"type": "string"}, {"type": "integer", "if": {"const": 3}, "then": {"const": 1}}]}
     case = SchemaCase.model_validate({"name": "a", "schema": schema, "valid": [1]})
-    assert broken_keyword(case, 3).words == "`if`"
+    assert [one.words for one in broken_keywords(case, 3)] == ["`if`"]
 
 
 @pytest.mark.parametrize(("other", "is_written"), [("False", False), ("false", True)])

@@ -8,7 +8,7 @@ import pytest
 
 from crux_contracts.checks import grammar
 from crux_contracts.checks.grammar import Grammar
-from crux_contracts.checks.grammar_keywords import broken_keyword, relaxed, validator_of
+from crux_contracts.checks.grammar_keywords import broken_keywords, relaxed, validator_of
 from crux_contracts.checks.render import Render, _of_the_characters
 from crux_contracts.echo.model import echo_model
 from crux_contracts.echo.prompts import Part, parts_of
@@ -82,7 +82,7 @@ def test_each_invalid_value_breaks_one_keyword_and_each_valid_one_none():
     ],
 )
 def test_the_keyword_that_a_value_breaks_is_named(schema, value, words, alone):
-    broken = broken_keyword(schema_case(schema), value)
+    [broken] = broken_keywords(schema_case(schema), value)
     assert (broken.words, broken.alone and (broken.alone.value_schema, broken.alone.invalid)) == (
         words,
         alone,
@@ -158,6 +158,11 @@ def test_each_fault_of_llama_cpps_grammar_has_words_of_its_own(check):
             {"type": "integer", "minimum": 0, "exclusiveMinimum": 1},
             [2],
             [1],
+        ),
+        "against `multipleOf` of an integer": (
+            {"anyOf": [{"type": "integer", "minimum": 5}, {"type": "integer", "multipleOf": 2}]},
+            [5],
+            [3],
         ),
         "only without `allOf`": ({"allOf": both}, ["a"], []),
         "may space a constant list or object in its own way": ({"enum": lists}, lists, []),
