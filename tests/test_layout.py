@@ -61,10 +61,16 @@ def test_a_native_project_loads_nothing_of_aprender(native, command):
     assert aprender_modules(native, *command.split()) == set()
 
 
-def test_a_gate_on_prompts_loads_neither_the_checks_nor_sparql(native):
+def test_a_gate_on_prompts_does_not_load_the_checks(native):
     loaded = loaded_modules("", native, "gate")
     assert {"pyshacl", "oracles.contains"} <= loaded
-    assert not {"pyparsing", "plugin", "plan.checks", "judge.client", "model.echo"} & loaded
+    assert not {"plugin", "plan.checks", "judge.client", "model.echo"} & loaded
+
+
+def test_derive_loads_no_model_of_a_block_that_the_project_lacks(native):
+    loaded = loaded_modules("crux_contracts.model", native, "derive", "--check", "--surface", paths.SURFACE)
+    assert "model.config" in loaded
+    assert not {"model.jobs", "model.tiny", "model.request", "model.user_shapes"} & loaded
 
 
 def test_a_record_in_aprenders_format_loads_only_that_format_and_is_checked(cli, native):

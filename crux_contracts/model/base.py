@@ -3,10 +3,18 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    StringConstraints,
+)
+from pydantic_core.core_schema import no_info_before_validator_function, str_schema
 
 from crux_contracts.documents.scalars import as_typed
-from crux_contracts.system.deferred import deferred
 from crux_contracts.system.patterns import UserPattern
 
 
@@ -25,11 +33,6 @@ class Closed(BaseModel):
     def but(self, **fields: Any) -> Self:
         """A copy with these fields changed."""
         return self.model_copy(update=fields)
-
-
-# The first schema makes Pydantic import this to look for plug-ins, even where that search is switched off.
-with deferred("importlib.metadata"):
-    Closed.model_rebuild()
 
 
 class Tolerant(Closed):
@@ -55,15 +58,20 @@ def _compiles(source: str) -> str:
     return source
 
 
-_AS_TYPED = BeforeValidator(as_typed)
+def _as_typed(**constraints: Any) -> GetPydanticSchema:
+    """Text, which YAML may have read as a number. Hundreds of fields are, so the schema is given outright."""
+    return GetPydanticSchema(
+        lambda _source, _handler: no_info_before_validator_function(as_typed, str_schema(**constraints))
+    )
 
-Text = Annotated[str, _AS_TYPED]
-Filled = Annotated[str, Field(pattern=r"\S"), _AS_TYPED]
-Name = Annotated[str, Field(pattern=_NAME), _AS_TYPED]
-Sha256 = Annotated[str, StringConstraints(pattern=_SHA256, to_lower=True), _AS_TYPED]
+
+Text = Annotated[str, _as_typed()]
+Filled = Annotated[str, _as_typed(pattern=r"\S")]
+Name = Annotated[str, _as_typed(pattern=_NAME)]
+Sha256 = Annotated[str, _as_typed(pattern=_SHA256, to_lower=True)]
 Digest = Annotated[str, StringConstraints(pattern=_SHA256, to_lower=True)]
 """A `Sha256` in a format that is never YAML, and so never read as a number. It is quicker to check."""
-Commit = Annotated[str, StringConstraints(pattern=_COMMIT, to_lower=True), _AS_TYPED]
+Commit = Annotated[str, _as_typed(pattern=_COMMIT, to_lower=True)]
 Regex = Annotated[Filled, AfterValidator(_compiles)]
 Words = Annotated[list[Text], Field(min_length=1)]
 Count = Annotated[int, Field(ge=0)]

@@ -1,6 +1,6 @@
 """`crux.yaml`: what is released, what it is compared with, and where."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,13 +10,20 @@ from crux_contracts.model.base import Closed, Count, Filled, Name, Positive, Sha
 from crux_contracts.model.deployment import SETTINGS, Extra, Gentle, Headers
 from crux_contracts.model.derivation import Derivation
 from crux_contracts.model.encoder import EncoderTask
-from crux_contracts.model.jobs import Jobs
+from crux_contracts.model.on_demand import on_demand
 from crux_contracts.model.placeholders import CHECKPOINT
-from crux_contracts.model.request import Terminal
-from crux_contracts.model.tiny import TinyModels
 from crux_contracts.model.user_rules import UserRules
 from crux_contracts.model.versions import Part
 from crux_contracts.system.credentials import remember, remember_header
+
+if TYPE_CHECKING:
+    from crux_contracts.model.jobs import Jobs
+    from crux_contracts.model.request import Terminal
+    from crux_contracts.model.tiny import TinyModels
+else:
+    Jobs = on_demand("jobs", "Jobs")
+    Terminal = on_demand("request", "Terminal")
+    TinyModels = on_demand("tiny", "TinyModels")
 
 Backend = Literal["cpu", "cuda", "rocm", "metal", "vulkan", "wgpu"]
 

@@ -158,7 +158,7 @@ FORMATS = (
         marks="metadata | proof_obligations | falsification_tests",
         checker="aprender.contract",
     ),
-    _format("own-shapes", "model.user_rules.UserShapes", marks="shapes", checker="gate.user_rules.shapes"),
+    _format("own-shapes", "model.user_shapes.UserShapes", marks="shapes", checker="gate.user_rules.shapes"),
 )
 BY_NAME = {format.name: format for format in FORMATS}
 _BY_SCHEMA = {schema: format for format in FORMATS for schema in format.schemas}

@@ -122,6 +122,8 @@ class _Sifter:
     def _unwrap(self, schema: Schema) -> Schema:
         """Past defaults, validators, references and all else that adds nothing to an error's `loc`."""
         while True:
+            if on_demand := schema.get("metadata", {}).get("on_demand"):
+                schema = on_demand.schema()
             self._definitions.update({entry["ref"]: entry for entry in schema.get("definitions", ())})
             inner = (
                 self._definitions.get(schema.get("schema_ref", ""))

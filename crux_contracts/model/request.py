@@ -23,9 +23,7 @@ class Message(Closed):
 
 
 # Stated, since engines differ in the system prompt that they supply when there is none.
-_SYSTEM = Message(
-    role="system", content="You are a helpful assistant. You write plain English with no emoji."
-)
+_SYSTEM = "You are a helpful assistant. You write plain English with no emoji."
 
 
 def conversation(*turns: str) -> list[Message]:
@@ -33,7 +31,7 @@ def conversation(*turns: str) -> list[Message]:
     said = (
         Message(role="assistant" if index % 2 else "user", content=turn) for index, turn in enumerate(turns)
     )
-    return [_SYSTEM, *said]
+    return [Message(role="system", content=_SYSTEM), *said]
 
 
 class Sampling(Closed):

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+import pyshacl
+from pyshacl.errors import ReportableRuntimeError
 from rdflib import SH, Graph, Literal
 from rdflib.term import Node as Term
 
@@ -14,12 +16,6 @@ from crux_contracts.shacl.counterexamples import Counterexample, counterexamples
 from crux_contracts.shacl.graph import CRUX, FactGraph, local_name
 from crux_contracts.shacl.node import Node
 from crux_contracts.shacl.shapes import Shapes
-from crux_contracts.system.deferred import deferred
-
-# Building SPARQL's grammar is three quarters of pySHACL's import, and only SHACL Core is run.
-with deferred("rdflib.plugins.sparql.operators", "rdflib.plugins.sparql.sparql"):
-    import pyshacl
-    from pyshacl.errors import ReportableRuntimeError
 
 _VALUES_SHOWN = 5
 

@@ -14,7 +14,7 @@ from crux_contracts.documents.document import Malformed, position_of, refuse_con
 from crux_contracts.documents.text import decode
 from crux_contracts.errors import UnreadableFile
 from crux_contracts.findings import Finding, Location
-from crux_contracts.model.user_rules import NodeShape, PropertyShape, UserShapes
+from crux_contracts.model.user_shapes import NodeShape, PropertyShape, UserShapes
 from crux_contracts.project.files import Files
 from crux_contracts.shacl.graph import CRUX, literal
 

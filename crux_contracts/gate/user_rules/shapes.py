@@ -12,7 +12,7 @@ from crux_contracts.findings import Finding, Location
 from crux_contracts.gate.user_rules.graph import ShapeFile, read_shape_file
 from crux_contracts.gate.user_rules.vetting import vet
 from crux_contracts.model.parse import Loaded
-from crux_contracts.model.user_rules import UserShapes
+from crux_contracts.model.user_shapes import UserShapes
 from crux_contracts.project.files import Files
 from crux_contracts.shacl.apply import apply_own_shapes
 from crux_contracts.shacl.graph import CRUX, local_name, values_of
