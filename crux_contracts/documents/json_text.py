@@ -35,6 +35,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _SURROGATE_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..))", re.IGNORECASE)
+_MAY_BE_SURROGATE = re.compile(r"\\u[dD]")
 _SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},\n'))
 _LATER_DOCUMENT = re.compile(r"^(?:\{|\[\s*(?:$|\{))", re.MULTILINE)
@@ -92,7 +93,7 @@ def load_json(file: str, text: str, first_line: int = 1) -> Document:
         raise _first_fault(text, first_line) from error
     if too_nested:
         raise _first_fault(text, first_line)
-    if "\\ud" in text or "\\uD" in text:
+    if _MAY_BE_SURROGATE.search(text):
         for escape in _SURROGATE_ESCAPE.finditer(text):
             if escape["half"]:
                 raise half_character(position_of(text, escape.start(), first_line))

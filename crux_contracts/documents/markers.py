@@ -27,13 +27,13 @@ def _markers(lines: list[str]) -> list[tuple[int, str | None]]:
     found = []
     fence = ""
     for index, line in enumerate(lines):
-        if opening := _FENCE.match(line):
+        if ("```" in line or "~~~" in line) and (opening := _FENCE.match(line)):
             run, rest = opening.groups()
             if not fence and "`" not in rest:
                 fence = run
             elif fence and run.startswith(fence) and not rest.strip():
                 fence = ""
-        elif not fence and (marker := _MARKER.fullmatch(line)):
+        elif not fence and "crux:" in line and (marker := _MARKER.fullmatch(line)):
             found.append((index, marker["name"]))
     return found
 

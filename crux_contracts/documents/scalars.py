@@ -30,7 +30,7 @@ def resolve(text: str) -> object:
     """What an unquoted scalar means. `on`, `no` and dates are text."""
     if text in _WORDS:
         return _WORDS[text]
-    match = _NUMBER.fullmatch(text) if len(text) <= _LONGEST_NUMBER else None
+    match = _NUMBER.fullmatch(text) if text[0] in "+-.0123456789" and len(text) <= _LONGEST_NUMBER else None
     if match is None:
         return text
     number: SpelledInt | SpelledFloat

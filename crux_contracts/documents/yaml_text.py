@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.reader import Reader
 
 from crux_contracts.documents.document import (
     Document,
@@ -31,6 +30,8 @@ _CHARACTERS_A_NODE = 100
 _CORE = "tag:yaml.org,2002:"
 _TAGGED_TYPES = {"int": int, "float": int | float, "bool": bool, "null": type(None)}
 
+# ruamel has the complement of what is allowed, which takes longer to compile than most files take to read.
+_NOT_PRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _BESIDE_SYNTAX = re.compile(r"^ *-?[^\x00-\x7f]|:[^\x00-\x7f]")
 _SLOW_TO_RETRY = 200_000
 _WRONG_IN_ANY_VERSION = (
@@ -76,7 +77,7 @@ def _build_documents(stream: Iterable[Any]) -> list[YamlNode]:
     """The root of each document that is not empty. Raises `Malformed`."""
     builder = _Builder()
     for count, event in enumerate(stream):
-        position = (event.start_mark.line + 1, event.start_mark.column + 1) if event.start_mark else (1, 1)
+        position = (mark.line + 1, mark.column + 1) if (mark := event.start_mark) else (1, 1)
         if count > MAX_YAML_NODES:
             message = f"the file holds more than the limit of {MAX_YAML_NODES} YAML nodes"
             raise Malformed("limit-exceeded", message, position)
@@ -106,8 +107,11 @@ class _Builder:
             children = self.children
             start, position, self.children = self._open.pop()
             node = (_mapping if isinstance(event, events.MappingEndEvent) else _list)(children, position)
-            node.size += sum([child.size for child in children])
-            node.height = 1 + max([child.height for child in children], default=0)
+            node.height = 1
+            for child in children:
+                node.size += child.size
+                if child.height >= node.height:
+                    node.height = child.height + 1
             self._add(node, start.anchor)
         elif isinstance(event, events.AliasEvent):
             self.children.append(self._alias(event.anchor, position))
@@ -166,8 +170,9 @@ def _list(items: list[YamlNode], position: Position) -> YamlNode:
 def _mapping(children: list[YamlNode], position: Position) -> YamlNode:
     """Keys are always text, as typed: `4096:` is "4096", as it would be in JSON."""
     members: dict[Step, tuple[Position, YamlNode]] = {}
-    previous = None
-    for key, value in zip(children[::2], children[1::2], strict=True):
+    data: dict[Step, Any] = {}
+    previous, nodes = None, iter(children)
+    for key, value in zip(nodes, nodes, strict=True):
         if key.text is None:
             hint = "If this is text that holds `{`, `[` or `?`, put it in quotes."
             raise Malformed("yaml-syntax", "a key must be text, not a list or a mapping", key.position, hint)
@@ -178,11 +183,12 @@ def _mapping(children: list[YamlNode], position: Position) -> YamlNode:
             raise duplicate_key(key.text, members[key.text][0], key.position)
         if value.data is None and previous is not None:
             _refuse_decimal_comma(previous, key)
-        members[key.text] = (key.position, value)
+        members[key.text], data[key.text] = (key.position, value), value.data
         previous = value
     if "<<" in members and not next(key for key in children[::2] if key.text == "<<").is_quoted:
         members = _merged(members.pop("<<")[1]) | members
-    return YamlNode({name: value.data for name, (_, value) in members.items()}, position, None, members)
+        data = {name: value.data for name, (_, value) in members.items()}
+    return YamlNode(data, position, None, members)
 
 
 def _edges(key: str) -> str:
@@ -220,7 +226,7 @@ def read_yaml(file: str, text: str) -> Document:
             "limit-exceeded", f"the file is over the YAML size limit of {MAX_YAML_CHARACTERS} characters"
         )
     refuse_conflict(text)
-    control = Reader.NON_PRINTABLE.search(text)
+    control = _NOT_PRINTABLE.search(text)
     if control:
         message = f"the control character U+{ord(control[0]):04X} cannot stand in a YAML file"
         raise Malformed("file-encoding", message, position_of(text, control.start()))
