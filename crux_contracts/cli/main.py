@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -152,9 +153,15 @@ def _stop_as_if_interrupted(received: list[int]) -> None:
             signal.signal(number, interrupt)
 
 
+def only_reads() -> bool:
+    """Whether this process's command starts no server, and so has nothing to clean up at its end."""
+    named = (word for before, word in pairwise(sys.argv) if word in _COMMANDS and before != "-C")
+    return next(named, None) in _ONLY_READING
+
+
 def main() -> NoReturn:
     # Parsed evidence is large and has no cycles; at the default rate the collector walks it over and over.
-    gc.set_threshold(10_000_000 if _ONLY_READING.intersection(sys.argv) else 100_000)
+    gc.set_threshold(10_000_000 if only_reads() else 100_000)
     # We use no plugin of pydantic's, and its search for them reads every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     received: list[int] = []
