@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
 from crux_contracts.errors import CannotJudge
 from crux_contracts.outcome import Outcome, unmeasured
@@ -22,6 +22,7 @@ ORACLES = "crux_contracts.oracles"
 APIS = "crux_contracts.apis"
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 def installed(group: str) -> list[str]:
@@ -53,10 +54,10 @@ def load(group: str, name: str, base: type[T]) -> type[T]:
     return found
 
 
-def judged_by(name: str, judge: Callable[[], Outcome]) -> Outcome:
+def judged_by(name: str, judge: Callable[[*Ts], Outcome], *arguments: *Ts) -> Outcome:
     """A plug-in's own fault costs its cell, and is never a pass."""
     try:
-        outcome: object = judge()
+        outcome: object = judge(*arguments)
     except (Exception, SystemExit) as error:
         return unmeasured(failure_of(name, error))
     if not isinstance(outcome, Outcome):

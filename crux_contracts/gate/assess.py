@@ -82,8 +82,10 @@ def assess(
     results, *outside_profile = results_of_each(project, plans, source, whole=not gate, replaced=replaced)
     findings += check_receipts(project, gate=gate)
     # An adapter refuses what it cannot send, so that matters here only while a cell is open.
-    is_open = not results.records or any(record.needs_measuring for record in results.records)
-    findings += [one for one in plan.findings if is_open or one.rule != UNSENDABLE]
+    is_settled = bool(plan.findings and results.records) and not any(
+        record.needs_measuring for record in results.records
+    )
+    findings += [one for one in plan.findings if not (is_settled and one.rule == UNSENDABLE)]
 
     # 4. Set the known failures beside the RED cells.
     known = KnownFailures(results)

@@ -17,7 +17,6 @@ Replaced = Mapping[str, Sequence[str]]
 NONE_REPLACED: Replaced = {}
 
 _MAJOR = major_of(PROTOCOL)
-_SIDE_FILES = "model's side files"
 _HOW_STARTED = {*EngineSettings.model_fields, "offline"} - {"url", "ca_file", "gentle"}
 
 
@@ -107,22 +106,29 @@ class Freshness:
         host, job, seen = planned.cell.host, planned.job, receipt.inputs
         if host not in self._inventories or receipt.host != host:
             return ("host",)
-        build, weights = self._inventories[host].subject, self._weights_digest(planned)
-        same_model = seen.model == job.model
-        holds = {
-            "source": self._source is None or seen.source == self._source,
-            "binary": seen.binary == build.binary,
-            "loaded code, subject settings or hardware": seen.setup == self._setups[host],
-            "surface": seen.surface == build.surface,
-            "model": same_model,
-            _SIDE_FILES: not same_model or _has_the_side_files(planned, receipt),
-            "request": seen.request in (job.request_digest, *planned.whole_check) or not same_model,
-            "source weights": weights is None or seen.weights == weights,
-            "protocol": has_our_protocol(receipt),
-        }
-        changed = () if all(holds.values()) else [what for what in holds if not holds[what]]
-        replaced = [self._replaced[host]] if host in self._replaced and holds["binary"] else ()
-        return (*changed, *replaced, *self._comparator_changes(job.criteria, receipt))
+        build, changed = self._inventories[host].subject, []
+        if self._source is not None and seen.source != self._source:
+            changed.append("source")
+        if seen.binary != build.binary:
+            changed.append("binary")
+        if seen.setup != self._setups[host]:
+            changed.append("loaded code, subject settings or hardware")
+        if seen.surface != build.surface:
+            changed.append("surface")
+        if seen.model != job.model:
+            changed.append("model")
+        else:
+            if not _has_the_side_files(planned, receipt):
+                changed.append("model's side files")
+            if seen.request != job.request_digest and seen.request not in planned.whole_check:
+                changed.append("request")
+        if (weights := self._weights_digest(planned)) is not None and seen.weights != weights:
+            changed.append("source weights")
+        if not has_our_protocol(receipt):
+            changed.append("protocol")
+        if host in self._replaced and "binary" not in changed:
+            changed.append(self._replaced[host])
+        return tuple(changed + self._comparator_changes(job.criteria, receipt))
 
     def _comparator_changes(self, criteria: Criteria, receipt: Receipt) -> list[str]:
         changed, inputs = [], receipt.inputs
@@ -136,7 +142,7 @@ class Freshness:
                 changed.append(f"pin of {name}")
             if inputs.comparators.get(name) != self._comparators[name]:
                 changed.append(f"settings of {name}")
-            then = (inputs.builds or {}).get(name)
+            then = inputs.builds and inputs.builds.get(name)
             if then and self._inventories[receipt.host].engines.get(name, then) != then:
                 changed.append(f"build of {name}")
         return changed

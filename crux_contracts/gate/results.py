@@ -137,10 +137,10 @@ class _Reader:
         self._readings: dict[Attempt, _Reading] = {}
 
     def see(self, attempts: Iterable[Attempt]) -> None:
-        owed = [(planned, one) for one in attempts if (planned := self._owed.get(one.cell))]
-        changes = [self.freshness.changes(planned, one.value) for planned, one in owed]
-        for (planned, attempt), changed in zip(owed, changes, strict=True):
-            self._readings[attempt] = _judged(planned, attempt.value, changed)
+        owed = [(planned, one, one.value) for one in attempts if (planned := self._owed.get(one.cell))]
+        changes = [self.freshness.changes(planned, receipt) for planned, _, receipt in owed]
+        for (planned, attempt, receipt), changed in zip(owed, changes, strict=True):
+            self._readings[attempt] = _judged(planned, receipt, changed)
 
     def _read(self, planned: PlannedCell, attempt: Attempt) -> _Reading:
         return _judged(planned, attempt.value, self.freshness.changes(planned, attempt.value))

@@ -43,8 +43,8 @@ def describe(results: CellResults, known: Sequence[KnownFailure]) -> tuple[dict[
     if plan.untested:
         notes.append(f"verbs and flags that are untested: {len(plan.untested)}; `plan` gives the reasons")
     more, lines = _figures(results)
-    judged = {one.planned.cell.id: one.judgement for one in results.records if one.judgement}
     entries = project.readiness.value.intended_changes if project.readiness else []
+    judged = {one.planned.cell.id: one.judgement for one in results.records if entries and one.judgement}
     details["intended_changes"], intended = describe_intended(entries, judged)
     return details | more, [*notes, *lines, *intended, *(f"known failure: {one}" for one in known)]
 

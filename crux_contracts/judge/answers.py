@@ -48,53 +48,43 @@ def spoken(text: str) -> tuple[str | None, bool, str | None]:
 def answer_outcome(criteria: Criteria, oracle: Oracle, observation: Observation | None) -> Outcome:
     if observation is None:
         return NOT_RUN
-    outcome = failed_run(observation, criteria.lane) or _short_prompt(criteria, observation)
-    outcome = outcome or _broken_conversation(criteria, observation)
-    outcome = outcome or judged_by(oracle.type, lambda: _last_reply(criteria, oracle, observation))
-    outcome = (outcome.correct and _broken_text(criteria, observation)) or outcome
+    lane, owed, turns = criteria.lane, criteria.min_prompt_tokens, observation.turns
+    if failure := failed_run(observation, lane):
+        return failure
+    if owed is not None and (read := observation.prompt_tokens) is not None and read < owed:
+        return no_answer(f"it read {read} prompt tokens of at least {owed}")
+    if why := missing_turns(turns, criteria.turns):
+        return no_answer(why)
+    if turns and (failure := _broken_conversation(turns, observation.text)):
+        return failure
+    outcome = judged_by(oracle.type, _last_reply, criteria, oracle, observation)
+    if outcome.correct:
+        for text in (observation.text, *(turns or ())):
+            if text and _BROKEN in text and _is_broken(text, criteria, observation):
+                return no_answer(f"the reply holds broken UTF-8: {quoted(text)}")
     if not outcome.answered:
         return outcome
-    doubt = unverified_device(observation.device, criteria.lane) or _uncounted(criteria, observation)
+    doubt = unverified_device(observation.device, lane)
+    if doubt is None and owed is not None and observation.prompt_tokens is None:
+        doubt = unmeasured(f"it gave no count to show that it read {owed} prompt tokens")
     if doubt is None:
         return outcome
     # A wrong reply stays measured, so that a retry cannot make it go away.
     return doubt if outcome.correct else no_answer(f"{outcome.why}; {doubt.why}")
 
 
-def _short_prompt(criteria: Criteria, observation: Observation) -> Outcome | None:
-    owed = criteria.min_prompt_tokens
-    if owed is not None and (read := observation.prompt_tokens) is not None and read < owed:
-        return no_answer(f"it read {read} prompt tokens of at least {owed}")
-    return None
+def _is_broken(text: str, criteria: Criteria, observation: Observation) -> bool:
+    """A limit that the prompt asks for may fall inside a character."""
+    whole = text.removesuffix(_BROKEN) if observation.finish == "length" else text
+    return _BROKEN in whole and not any(_BROKEN in turn for turn in criteria.asked)
 
 
-def _broken_text(criteria: Criteria, observation: Observation) -> Outcome | None:
-    for text in (observation.text, *(observation.turns or ())):
-        if not text or _BROKEN not in text:
-            continue
-        # A limit that the prompt asks for may fall inside a character.
-        whole = text.removesuffix(_BROKEN) if observation.finish == "length" else text
-        if _BROKEN in whole and not any(_BROKEN in turn for turn in criteria.asked):
-            return no_answer(f"the reply holds broken UTF-8: {quoted(text)}")
-    return None
-
-
-def _uncounted(criteria: Criteria, observation: Observation) -> Outcome | None:
-    if criteria.min_prompt_tokens is not None and observation.prompt_tokens is None:
-        return unmeasured(f"it gave no count to show that it read {criteria.min_prompt_tokens} prompt tokens")
-    return None
-
-
-def _broken_conversation(criteria: Criteria, observation: Observation) -> Outcome | None:
+def _broken_conversation(turns: list[str], text: str | None) -> Outcome | None:
     """Only the last reply has to be right, but every one has to be a reply."""
-    if why := missing_turns(observation.turns, criteria.turns):
-        return no_answer(why)
-    if not observation.turns:
-        return None
-    for number, turn in enumerate(observation.turns[:-1], 1):
+    *earlier, last = turns
+    for number, turn in enumerate(earlier, 1):
         if flaw := spoken(turn)[2]:
             return no_answer(f"degenerate reply to turn {number}: {flaw}", DEGENERATE)
-    text, last = observation.text, observation.turns[-1]
     if (
         text is not None
         and text != last
@@ -118,12 +108,10 @@ def _last_reply(criteria: Criteria, oracle: Oracle, observation: Observation) ->
         return _UNCLOSED
     if flaw and (rest := oracle.beside_answer(said)) is not None and (flaw := degeneracy(rest)):
         return no_answer(f"degenerate: {flaw}", DEGENERATE)
-    if (
-        criteria.finish
-        and (said_finish := observation.finish_reason or observation.finish) != criteria.finish
-    ):
-        return wrong(f"its finish reason is `{said_finish}`, and not `{criteria.finish}`")
-    if observation.finish == "length" and not criteria.finish:
+    if owed := criteria.finish:
+        if (said_finish := observation.finish_reason or observation.finish) != owed:
+            return wrong(f"its finish reason is `{said_finish}`, and not `{owed}`")
+    elif observation.finish == "length":
         word = observation.finish_reason
         is_odd = word and word != "length" and not is_own_end(word)
         return no_answer(

@@ -44,11 +44,13 @@ class Contains(Oracle):
         return {"any": [target]}
 
     def judge(self, reply: str, seen: Observation) -> Outcome:
-        if self.any and not any(self._is_in(text, reply) for text in self.any):
+        said = normalized(reply, ignore_case=self.ignore_case)
+        if self.any and not self._found(self.any, said):
             return wrong(f"mismatch: {quoted(reply)} holds none of {', '.join(map(quoted, self.any))}")
-        if self.all and (missing := [text for text in self.all if not self._is_in(text, reply)]):
+        if self.all and (found := self._found(self.all, said)) != self.all:
+            missing = [text for text in self.all if text not in found]
             return wrong(f"mismatch: {quoted(reply)} lacks {', '.join(map(quoted, missing))}")
-        if self.none and (banned := [text for text in self.none if self._is_in(text, reply)]):
+        if self.none and (banned := self._found(self.none, said)):
             return wrong(f"mismatch: {quoted(reply)} holds {', '.join(map(quoted, banned))}")
         return RIGHT
 
@@ -77,25 +79,35 @@ class Contains(Oracle):
         said = normalized(reply.strip().removesuffix("."))
         return None if said in map(normalized, (*self.any, *self.all)) else reply
 
-    def _is_in(self, text: str, reply: str) -> bool:
-        ignore_case = self.ignore_case
-        text, reply = normalized(text, ignore_case=ignore_case), normalized(reply, ignore_case=ignore_case)
-        if text not in reply:
-            return False
-        places = _places(text, self.whole_words)
-        if not _DIGIT.search(text):
-            return places.search(reply) is not None
-        numerals, found = _numerals(reply), places.finditer(reply)
-        return any(numerals.stands_whole(one.start(), one.start() + len(text)) for one in found)
+    def _found(self, texts: list[str], said: str) -> list[str]:
+        found = []
+        for text in texts:
+            expected, places = _sought(text, self.ignore_case, self.whole_words)
+            if expected in said and (places is None or _stands_whole(expected, places, said)):
+                found.append(text)
+        return found
 
 
 _numerals = lru_cache(maxsize=16)(Numerals)
 
 
+def _stands_whole(expected: str, places: re.Pattern[str], said: str) -> bool:
+    if not _DIGIT.search(expected):
+        return places.search(said) is not None
+    numerals, found = _numerals(said), places.finditer(said)
+    return any(numerals.stands_whole(one.start(), one.start() + len(expected)) for one in found)
+
+
 @lru_cache(maxsize=4096)
-def _places(expected: str, as_words: bool) -> re.Pattern[str]:
-    """It matches where `expected` starts, so that places which overlap are all found."""
+def _sought(text: str, ignore_case: bool, as_words: bool) -> tuple[str, re.Pattern[str] | None]:
+    """The text in normal form and, unless any place will do, a pattern for those that may.
+
+    That matches where the text starts, so that places which overlap are all found.
+    """
+    expected = normalized(text, ignore_case=ignore_case)
     before = f"(?<!{_LETTER})" if as_words and re.match(_LETTER, expected[0]) else ""
     after = f"(?!{_LETTER})" if as_words and re.match(_LETTER, expected[-1]) else ""
     before += r"(?<!\d)" if expected[0].isdigit() else ""
-    return re.compile(f"{before}(?={re.escape(expected)}{after})")
+    if not (before or after or _DIGIT.search(expected)):
+        return expected, None
+    return expected, re.compile(f"{before}(?={re.escape(expected)}{after})")
