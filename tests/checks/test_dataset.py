@@ -336,7 +336,7 @@ def test_no_answer_is_lost_to_a_full_disk(pair, monkeypatch):
 
     owe(pair, min_accuracy=0.8)
     with monkeypatch.context() as patch:
-        patch.setattr("crux_contracts.measure.store._add", full)
+        patch.setattr("crux_contracts.measure.store.Store._add", full)
         pair.gate()
     assert (pair.measured.code, set(QUESTIONS) <= set(pair.asked("new"))) == (2, True)
     assert (pair.gate().code, set(QUESTIONS) & set(pair.asked("new"))) == (0, set())
