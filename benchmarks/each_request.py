@@ -27,7 +27,7 @@ from crux_contracts.model.observation import Observation
 from crux_contracts.model.request import Request
 from tests.support.servers import serving
 
-_ROUNDS, _REQUESTS = 5, 30
+_ROUNDS, _REQUESTS = 21, 30
 _SENTENCE = "Reply {} is as long as most."
 
 Ask = Callable[[dict], str]

@@ -3,6 +3,7 @@
 import itertools
 import ssl
 import time
+from contextlib import suppress
 from typing import Any
 
 import httpcore
@@ -37,8 +38,12 @@ class _Stream(httpcore.NetworkStream):
     def __init__(self, stream: httpcore.NetworkStream, deadline: Deadline) -> None:
         self._stream = stream
         self._deadline = deadline
+        self._unsent = bytearray()
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        if self._unsent:
+            with suppress(httpcore.WriteError):  # A server that refuses a request early says why.
+                self._send()
         if (idleness := self._deadline.idleness) is None:
             return self._stream.read(max_bytes, self._deadline.left_s())
         for looks in itertools.count(1):
@@ -52,8 +57,15 @@ class _Stream(httpcore.NetworkStream):
         return piece
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        for at in range(0, len(buffer), _WRITE_BYTES):  # A server may take a long request slowly.
-            self._stream.write(buffer[at : at + _WRITE_BYTES], self._deadline.left_s())
+        """A short request goes in one piece, when its reply is waited for."""
+        self._unsent += buffer
+        if len(self._unsent) >= _WRITE_BYTES:
+            self._send()
+
+    def _send(self) -> None:
+        whole, self._unsent = self._unsent, bytearray()
+        for at in range(0, len(whole), _WRITE_BYTES):  # A server may take a long request slowly.
+            self._stream.write(bytes(whole[at : at + _WRITE_BYTES]), self._deadline.left_s())
 
     def start_tls(
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
