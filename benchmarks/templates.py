@@ -30,8 +30,8 @@ def lines(work: Path, count: int | None = None) -> Iterator[str]:
         sys.exit(f"The runs on one core and on two differ in {', '.join(sorted(differing))}.")
     ratio = two.wall_s / one.wall_s
     yield (
-        f"| `check --save` of {count} template files, {len(cells):,} cases, on two cores | {two.wall_s:.0f} s of "
-        f"wall time | the same on one | {one.wall_s:.0f} s | {ratio:.3g} "
+        f"| `check --save` of {count} template files, {len(cells):,} cases, on two cores "
+        f"| {two.wall_s:.0f} s of wall time | the same on one | {one.wall_s:.0f} s | {ratio:.3g} "
         f"| {_MOST_ON_TWO_CORES}: {outcome(ratio <= _MOST_ON_TWO_CORES)} |"
     )
     yield _gate(work / "on-2", two)
