@@ -37,6 +37,7 @@ def test_the_toy_project(folder):
 
 @pytest.mark.engines
 def test_the_readme_opens_with_a_real_bug(folder):
+    """The page stops at the forbidden token: the next best tie, and the CPU's rounding picks one."""
     builds = Path(llama_server()[0]).parent
     follow(steps_of(OPENING), folder, PATH=f"{builds}{os.pathsep}{os.environ['PATH']}")
 
@@ -70,6 +71,8 @@ def test_the_second_page_lists_known_failures_and_accepts_a_change(folder):
         "```console\n$ echo one\ntwo\n```",
         "```console\n$ echo one; echo two\none\n```",
         "```console\n$ echo one\n...\ntwo\n```",
+        "```console\n$ echo one two\none three...\n```",
+        "```console\n$ echo one; echo two\non...\n```",
         "```console\n$ echo REFUSED: no\nREFUSED: no\n```",
         "```console\n$ false\n```",
         "```sh\nfalse\ntrue\n```",

@@ -1,7 +1,8 @@
 """Reads the code blocks of a Markdown page, and runs them in one shell as a reader would.
 
 - `sh`: every command must succeed. A block that starts by installing something is left out.
-- `console`: commands follow `$ `, and what each prints must match. A line `...` stands for any lines.
+- `console`: commands follow `$ `, and what each prints must match. A line `...` stands for any lines,
+  and `...` at the end of a line for the rest of it.
   A command must exit 1 if it is shown as refused, and else 0.
 - Any other block whose first line is `# path/to/file` is saved there.
 """
@@ -48,8 +49,13 @@ def steps_of(markdown):
 
 
 def matches(shown, printed):
-    lines = (r"(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in shown.splitlines())
-    return re.fullmatch("".join(lines), printed) is not None
+    return re.fullmatch("".join(map(_pattern, shown.splitlines())), printed) is not None
+
+
+def _pattern(line):
+    if line == "...":
+        return r"(?:.*\n)*"
+    return re.escape(line.removesuffix("...")) + ".*" * line.endswith("...") + "\n"
 
 
 def follow(steps, folder, **environment):
